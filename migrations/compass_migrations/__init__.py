@@ -1,0 +1,28 @@
+"""The Alembic migrations, and the two things that the product does with them."""
+
+from pathlib import Path
+
+import sqlalchemy as sa
+from alembic import command
+from alembic.config import Config
+from alembic.script import ScriptDirectory
+
+_FOLDER = Path(__file__).parent
+_MIGRATION_LOCK = 0x636F6D70617373  # "compass"
+
+
+def revisions() -> list[str]:
+    """Every revision that this release knows, newest first."""
+    return [script.revision for script in ScriptDirectory(_FOLDER).walk_revisions()]
+
+
+def upgrade(owner_url: sa.URL, app_role: str) -> None:
+    """Bring the schema up to date as its owner, granting `app_role` what the services need."""
+    config = Config(attributes={"app_role": app_role})
+    config.set_main_option("script_location", str(_FOLDER).replace("%", "%%"))
+    engine = sa.create_engine(owner_url, poolclass=sa.NullPool, connect_args={"connect_timeout": 5})
+    with engine.begin() as conn:
+        # Several replicas may run the migration job at once.
+        conn.execute(sa.select(sa.func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
+        config.attributes["connection"] = conn
+        command.upgrade(config, "head")

@@ -1,0 +1,1 @@
+"""The gRPC edge: keys, validation, wire mapping and streams."""

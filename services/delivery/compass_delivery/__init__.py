@@ -1,0 +1,1 @@
+"""The Celery workers that route posts and replay what is owed."""

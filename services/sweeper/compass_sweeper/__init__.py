@@ -1,0 +1,1 @@
+"""The periodic duties that repair whatever the fast path dropped."""

@@ -1,0 +1,1 @@
+"""Rules, storage, Redis keys, settings and metrics shared by the services."""

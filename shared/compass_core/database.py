@@ -1,0 +1,98 @@
+"""Connections to PostgreSQL, and transactions that are confined to one workspace."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, Concatenate, ParamSpec, TypeVar
+
+import sqlalchemy as sa
+from psycopg.types.string import TextLoader
+from pydantic import SecretStr
+from sqlalchemy.ext.asyncio import create_async_engine
+
+from compass_core.settings import Settings
+from compass_core.store.queries import load_queries
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+# The database is down, slow or contended. Nothing is wrong with the request: try it again.
+OUTAGES = (
+    sa.exc.OperationalError,
+    sa.exc.InterfaceError,
+    sa.exc.InternalError,
+    sa.exc.TimeoutError,
+)
+
+_SQL = load_queries(__file__)
+
+
+def engine_url(url: SecretStr) -> sa.URL:
+    return sa.make_url(url.get_secret_value()).set(drivername="postgresql+psycopg")
+
+
+def _engine_options(settings: Settings) -> dict[str, Any]:
+    return {
+        "url": engine_url(settings.database_url),
+        "pool_size": settings.database_pool_size,
+        "max_overflow": 0,
+        "pool_timeout": 10,
+        "pool_use_lifo": True,
+        "hide_parameters": True,
+        "connect_args": {"connect_timeout": 5, "tcp_user_timeout": 15_000, "prepare_threshold": 0},
+    }
+
+
+def _configure_connection(dbapi_connection: Any, _record: object) -> None:
+    connection = getattr(dbapi_connection, "driver_connection", dbapi_connection)
+    connection.adapters.register_loader("uuid", TextLoader)
+    connection.prepared_max = 500
+
+
+def enter_workspace(conn: sa.Connection, workspace_id: str | None) -> None:
+    """Confine the rest of the transaction to a workspace. With None, it sees no tenant rows."""
+    _SQL["EnterWorkspace"].run(conn, workspace_id=workspace_id or "")
+
+
+class Database:
+    """For workers, the sweeper and commands. Create it after a fork, never before."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.engine = sa.create_engine(**_engine_options(settings))
+        sa.event.listen(self.engine, "connect", _configure_connection)
+
+    @contextmanager
+    def transaction(self, workspace_id: str | None) -> Iterator[sa.Connection]:
+        with self.engine.begin() as conn:
+            enter_workspace(conn, workspace_id)
+            yield conn
+
+    def close(self) -> None:
+        self.engine.dispose()
+
+
+class AsyncDatabase:
+    """For the API, which calls the same store functions without blocking its event loop."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.engine = create_async_engine(**_engine_options(settings))
+        sa.event.listen(self.engine.sync_engine, "connect", _configure_connection)
+
+    async def run(
+        self,
+        workspace_id: str | None,
+        work: Callable[Concatenate[sa.Connection, P], T],
+        *args: P.args,
+        **kwargs: P.kwargs,
+    ) -> T:
+        """Call a store function in a transaction of its own."""
+
+        def transact(conn: sa.Connection) -> T:
+            with conn.begin():
+                enter_workspace(conn, workspace_id)
+                return work(conn, *args, **kwargs)
+
+        async with self.engine.connect() as conn:
+            return await conn.run_sync(transact)
+
+    async def close(self) -> None:
+        await self.engine.dispose()

@@ -1,0 +1,25 @@
+"""Ids are UUIDs, held as lower-case strings everywhere."""
+
+import os
+import re
+import time
+import uuid
+
+# Matches no row, so a malformed id takes the same path as an unknown one.
+NO_ID = "00000000-0000-0000-0000-000000000000"
+
+_UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+
+
+def new_id() -> str:
+    """A version 7 UUID. It leads with the time, so inserts stay at one end of an index."""
+    raw = bytearray((time.time_ns() // 1_000_000).to_bytes(6) + os.urandom(10))
+    raw[6] = 0x70 | raw[6] & 0x0F
+    raw[8] = 0x80 | raw[8] & 0x3F
+    return str(uuid.UUID(bytes=bytes(raw)))
+
+
+def parse_id(text: str) -> str:
+    """The id that a caller typed, or NO_ID if it cannot be one."""
+    text = text.strip().lower()
+    return text if _UUID.fullmatch(text) else NO_ID

@@ -1,0 +1,147 @@
+"""Every `COMPASS_*` variable that the services read."""
+
+import ipaddress
+from pathlib import Path
+from typing import Annotated, Literal, NamedTuple, Self
+from urllib.parse import urlsplit
+
+from pydantic import (
+    BeforeValidator,
+    Field,
+    PositiveFloat,
+    PositiveInt,
+    SecretStr,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+from compass_core.errors import StartupError
+
+KIB = 1024
+MIB = 1024 * KIB
+
+
+class Address(NamedTuple):
+    host: str
+    port: int
+
+    def __str__(self) -> str:
+        return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
+
+    @property
+    def is_loopback(self) -> bool:
+        try:
+            return ipaddress.ip_address(self.host).is_loopback
+        except ValueError:
+            return self.host == "localhost"
+
+
+def _parse_address(value: object) -> object:
+    if not isinstance(value, str):
+        return value
+    parts = urlsplit(f"//{value.strip()}")
+    if not parts.hostname or parts.port is None:
+        raise ValueError(f"expected host:port, such as 127.0.0.1:50051, not {value!r}")
+    return Address(parts.hostname, parts.port)
+
+
+HostPort = Annotated[Address, NoDecode, BeforeValidator(_parse_address)]
+
+
+class Limits(BaseSettings):
+    """What one request, agent or process may ask for."""
+
+    model_config = SettingsConfigDict(env_prefix="COMPASS_", env_ignore_empty=True, frozen=True)
+
+    # A frame holds up to 1 MiB plus one batch, and must stay under gRPC's 4 MiB.
+    max_message_bytes: int = Field(256 * KIB, gt=0, le=2 * MIB)
+    max_batch_bytes: int = Field(MIB, gt=0, le=2 * MIB)
+    max_batch_messages: int = Field(100, gt=0, le=1_000)
+    max_message_blocks: PositiveInt = 64
+    max_handle_length: PositiveInt = 64
+    max_name_length: int = Field(128, gt=0, le=512)  # Longer ones could overflow an index entry.
+    max_handles_per_request: PositiveInt = 1_000
+    max_ids_per_request: PositiveInt = 10_000
+    max_tree_depth: PositiveInt = 128
+    max_agents_per_owner: PositiveInt = 100_000
+    max_agents_per_stream: PositiveInt = 10_000
+    max_streams: PositiveInt = 20_000
+    max_lease_seconds: PositiveInt = 2 * 60 * 60
+    post_rate: PositiveFloat = 200
+    post_burst: PositiveInt = 1_000
+
+
+class Settings(Limits):
+    database_url: SecretStr
+    migration_database_url: SecretStr | None = None
+    database_pool_size: PositiveInt = 10
+
+    redis_url: SecretStr = SecretStr("redis://127.0.0.1:6379/0")
+    redis_prefix: str = "compass"
+
+    api_address: HostPort = Address("127.0.0.1", 50051)
+    tls_cert_file: Path | None = None
+    tls_key_file: Path | None = None
+    allow_plaintext: bool = False
+    metrics_address: HostPort = Address("127.0.0.1", 0)
+    log_level: Literal["DEBUG", "INFO", "WARNING", "ERROR"] = "INFO"
+
+    worker_concurrency: PositiveInt = 2
+    sweep_interval_seconds: PositiveFloat = 2
+    default_lease_seconds: PositiveInt = 5 * 60
+    reoffer_seconds: PositiveFloat = 60
+    event_retention_seconds: PositiveInt = 7 * 24 * 60 * 60
+
+    @field_validator("log_level", mode="before")
+    @classmethod
+    def _any_case(cls, level: str) -> str:
+        return level.upper()
+
+    @field_validator("database_url", "migration_database_url")
+    @classmethod
+    def _is_postgresql(cls, url: SecretStr | None) -> SecretStr | None:
+        return _require_scheme(url, "postgresql", "postgres", "postgresql+psycopg")
+
+    @field_validator("redis_url")
+    @classmethod
+    def _is_redis(cls, url: SecretStr) -> SecretStr | None:
+        return _require_scheme(url, "redis", "rediss")
+
+    @model_validator(mode="after")
+    def _is_coherent(self) -> Self:
+        if (self.tls_cert_file is None) != (self.tls_key_file is None):
+            raise ValueError("set both COMPASS_TLS_CERT_FILE and COMPASS_TLS_KEY_FILE, or neither")
+        if self.default_lease_seconds > self.max_lease_seconds:
+            raise ValueError("COMPASS_DEFAULT_LEASE_SECONDS is above COMPASS_MAX_LEASE_SECONDS")
+        return self
+
+
+def _require_scheme(url: SecretStr | None, *schemes: str) -> SecretStr | None:
+    if url is None:
+        return None
+    try:
+        parts = urlsplit(url.get_secret_value())
+        well_formed = parts.scheme in schemes and parts.port != 0
+    except ValueError:  # Its text would quote part of the URL, perhaps the password.
+        well_formed = False
+    if not well_formed:
+        raise ValueError(f"expected a URL like {schemes[0]}://user:password@host:port/database")
+    return url
+
+
+def load_settings() -> Settings:
+    """Read the environment, or raise a StartupError that names each bad variable."""
+    try:
+        return Settings()
+    except ValidationError as error:
+        problems = []
+        for problem in error.errors():
+            text = problem["msg"].removeprefix("Value error, ")
+            if problem["type"] == "missing":
+                text = "is not set; set it, or run `compass up` for a local fleet"
+            variable = f"COMPASS_{problem['loc'][0]}: ".upper() if problem["loc"] else ""
+            problems.append(variable + text)
+        # Not chained: pydantic's own text repeats the values, passwords included.
+        raise StartupError("; ".join(problems)) from None

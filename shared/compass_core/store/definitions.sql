@@ -1,0 +1,96 @@
+-- Definitions shared by the store's statements, which include one by its name in double braces.
+--
+-- Throughout the store, `LATERAL (... OFFSET 0)` pins a join to one index probe for each outer
+-- row, whatever the statistics say. Both walks use UNION, so they end on cyclic rows.
+
+-- name: descent
+-- Who participates in some channels. Needs `WITH RECURSIVE asked_channels (id)`; defines
+-- `participants (channel_id, account_id, is_agent, subscribed, swept)`, where swept means that
+-- the channel is in that agent's sweep set.
+subtree (channel_id, account_id) AS (
+    SELECT c.id, c.anchor_id
+    FROM asked_channels asked,
+         LATERAL (SELECT id, anchor_id FROM channels WHERE id = asked.id AND is_tree OFFSET 0) c
+    UNION
+    SELECT s.channel_id, child.id
+    FROM subtree s,
+         LATERAL (SELECT id FROM accounts WHERE parent_id = s.account_id OFFSET 0) child
+),
+derived (channel_id, account_id, is_agent) AS (
+    SELECT channel_id, account_id, true FROM subtree
+    UNION ALL
+    SELECT c.id, (SELECT owner_id FROM accounts WHERE id = c.anchor_id), false
+    FROM asked_channels asked,
+         LATERAL (SELECT id, anchor_id FROM channels WHERE id = asked.id AND is_tree OFFSET 0) c
+),
+participants (channel_id, account_id, is_agent, subscribed, swept) AS (
+    SELECT m.channel_id, m.account_id, m.is_agent, m.subscribed, m.owed_after IS NOT NULL
+    FROM asked_channels asked,
+         LATERAL (SELECT * FROM channel_members WHERE channel_id = asked.id OFFSET 0) m
+    UNION ALL
+    SELECT d.channel_id, d.account_id, d.is_agent,
+           coalesce(s.subscribed, false), s.owed_after IS NOT NULL
+    FROM derived d
+    LEFT JOIN LATERAL (
+        SELECT subscribed, owed_after FROM channel_subscriptions
+        WHERE channel_id = d.channel_id AND account_id = d.account_id OFFSET 0
+    ) s ON true
+)
+
+-- name: ascent
+-- Where some accounts participate. Needs `WITH RECURSIVE asked_accounts (id)`; defines
+-- `participations (account_id, channel_id, owed_after)`, where owed_after is not null if the
+-- channel is in that agent's sweep set.
+ancestry (account_id, ancestor_id) AS (
+    SELECT id, id FROM asked_accounts
+    UNION
+    SELECT a.account_id, up.parent_id
+    FROM ancestry a,
+         LATERAL (
+             SELECT parent_id FROM accounts
+             WHERE id = a.ancestor_id AND parent_id IS NOT NULL OFFSET 0
+         ) up
+),
+anchors (account_id, anchor_id) AS (
+    SELECT account_id, ancestor_id FROM ancestry
+    UNION ALL
+    SELECT asked.id, owned.id
+    FROM asked_accounts asked,
+         LATERAL (SELECT id FROM accounts WHERE owner_id = asked.id OFFSET 0) owned
+),
+participations (account_id, channel_id, owed_after) AS (
+    SELECT m.account_id, m.channel_id, m.owed_after
+    FROM asked_accounts asked,
+         LATERAL (SELECT * FROM channel_members WHERE account_id = asked.id OFFSET 0) m
+    UNION ALL
+    SELECT a.account_id, c.id,
+           (SELECT owed_after FROM channel_subscriptions
+            WHERE channel_id = c.id AND account_id = a.account_id)
+    FROM anchors a,
+         LATERAL (SELECT id FROM channels WHERE anchor_id = a.anchor_id AND is_tree OFFSET 0) c
+)
+
+-- name: participates
+-- The ascent for one pair, as a condition on a `channels` row `c` and an `accounts` row `me`.
+-- It costs the depth of the tree at most, and an EXPLICIT channel never starts the walk.
+CASE
+    WHEN NOT c.is_tree THEN (
+        SELECT count(*) > 0 FROM channel_members WHERE channel_id = c.id AND account_id = me.id
+    )
+    WHEN me.kind <> 'agent' THEN me.id = (SELECT owner_id FROM accounts WHERE id = c.anchor_id)
+    ELSE EXISTS (
+        WITH RECURSIVE chain (id) AS (
+            SELECT me.id
+            UNION
+            SELECT (SELECT parent_id FROM accounts WHERE id = chain.id)
+            FROM chain WHERE chain.id IS NOT NULL
+        )
+        SELECT FROM chain WHERE chain.id = c.anchor_id
+    )
+END
+
+-- name: message_columns
+-- What `messages.to_message` needs, from a `messages` row `m`.
+m.id, m.channel_id, m.topic_id, m.author_id, m.body,
+(extract(epoch FROM m.created_at) * 1000)::float8 AS at_unix_ms,
+(SELECT handle FROM accounts WHERE id = m.author_id) AS author_handle
