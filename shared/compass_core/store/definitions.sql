@@ -94,3 +94,29 @@ END
 m.id, m.channel_id, m.topic_id, m.author_id, m.body,
 (extract(epoch FROM m.created_at) * 1000)::float8 AS at_unix_ms,
 (SELECT handle FROM accounts WHERE id = m.author_id) AS author_handle
+
+-- name: reach
+-- The workspaces that an `identities` row `i` may enter, as (workspace_id, level, entered_at).
+-- An agent needs a grant, and its owner must still be a member.
+SELECT m.workspace_id, m.role AS level, m.entered_at FROM memberships m WHERE m.user_id = i.id
+UNION ALL
+SELECT g.workspace_id, g.level, g.entered_at
+FROM grants g,
+     LATERAL (
+         SELECT FROM memberships WHERE user_id = i.owner_id AND workspace_id = g.workspace_id
+         OFFSET 0
+     ) owner_is_member
+WHERE g.agent_id = i.id
+
+-- name: access_version
+(SELECT version FROM access_versions WHERE workspace_id = current_tenant())
+
+-- name: owed_after
+-- For a `pair (agent_id, channel_id)`: the position after which delivers are owed, or null
+-- outside the sweep set. It does not ask whether the agent still participates in a TREE channel.
+coalesce(
+    (SELECT owed_after FROM channel_members
+     WHERE channel_id = pair.channel_id AND account_id = pair.agent_id),
+    (SELECT owed_after FROM channel_subscriptions
+     WHERE channel_id = pair.channel_id AND account_id = pair.agent_id)
+)

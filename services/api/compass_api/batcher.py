@@ -1,0 +1,54 @@
+"""Group commit: work that arrives while one batch runs goes together in the next."""
+
+import asyncio
+from collections import deque
+from collections.abc import Awaitable, Callable, Hashable, Sequence
+from typing import Generic, TypeVar
+
+Group = TypeVar("Group", bound=Hashable)
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+class Batcher(Generic[Group, Item, Result]):
+    """Runs one batch at a time for each group, in order. An idle group adds no delay.
+
+    `run` returns one result for each item. A batch finishes even if those waiting for it are
+    cancelled, so whatever `run` does after its commit is never skipped.
+    """
+
+    def __init__(
+        self, run: Callable[[Group, list[Item]], Awaitable[Sequence[Result]]], most: int
+    ) -> None:
+        self._run = run
+        self._most = most
+        self._queues: dict[Group, deque[tuple[Item, asyncio.Future[Result]]]] = {}
+        self._tasks: set[asyncio.Task[None]] = set()
+
+    def submit(self, group: Group, item: Item) -> asyncio.Future[Result]:
+        if group not in self._queues:
+            self._queues[group] = deque()
+            task = asyncio.create_task(self._drain(group))
+            self._tasks.add(task)
+            task.add_done_callback(self._tasks.discard)
+        future: asyncio.Future[Result] = asyncio.get_running_loop().create_future()
+        self._queues[group].append((item, future))
+        return future
+
+    async def finish(self) -> None:
+        await asyncio.gather(*self._tasks)
+
+    async def _drain(self, group: Group) -> None:
+        queue = self._queues[group]
+        while queue:
+            batch = [queue.popleft() for _ in range(min(len(queue), self._most))]
+            try:
+                results = await self._run(group, [item for item, _ in batch])
+                for (_, future), result in zip(batch, results, strict=True):
+                    if not future.done():
+                        future.set_result(result)
+            except Exception as error:
+                for _, future in batch:
+                    if not future.done():
+                        future.set_exception(error)
+        del self._queues[group]

@@ -1,0 +1,89 @@
+"""Finds the caller behind a key."""
+
+import asyncio
+import re
+import time
+from collections.abc import Sequence
+from typing import Any
+
+import grpc
+from cachetools import TTLCache
+
+from compass_api.batcher import Batcher
+from compass_core.caller import Caller, Level
+from compass_core.database import AsyncDatabase
+from compass_core.errors import Unauthenticated
+from compass_core.secrets import hash_secret
+from compass_core.store.access import Credential, authenticate
+
+BAD_KEY = "The key is wrong, expired or revoked, or its agent is suspended. Use another key."
+
+# A revocation must bite within two seconds on every node, including the time to check it.
+_TRUST_SECONDS = 1
+_SLUG = re.compile(r"[a-z0-9._-]{0,256}")
+
+
+def make_credential(key: str, workspace: str) -> Credential:
+    slug = workspace.strip().lower()
+    return Credential(hash_secret(key), slug if _SLUG.fullmatch(slug) else "?")
+
+
+def call_metadata(context: grpc.aio.ServicerContext[Any, Any]) -> tuple[str | None, str]:
+    """The key of a call, if it has one, and the workspace that it names."""
+    key, workspace = None, ""
+    for name, value in context.invocation_metadata() or ():
+        if name == "authorization":
+            scheme, _, token = str(value).strip().partition(" ")
+            key = token if scheme.lower() == "bearer" else ""
+        elif name == "compass-workspace":
+            workspace = str(value)
+    return key, workspace
+
+
+def credential_of(context: grpc.aio.ServicerContext[Any, Any]) -> Credential | None:
+    key, workspace = call_metadata(context)
+    return None if key is None else make_credential(key, workspace)
+
+
+class Authenticator:
+    def __init__(self, database: AsyncDatabase) -> None:
+        self._database = database
+        self._lookups = Batcher(self._look_up, most=64)
+        self._trusted: TTLCache[Credential, tuple[Caller, float]] = TTLCache(
+            100_000, _TRUST_SECONDS
+        )
+
+    async def cached(self, credential: Credential | None) -> Caller:
+        if not credential or credential.key_hash == _NO_KEY:
+            raise Unauthenticated("No key was sent. Send `authorization: Bearer <key>`.")
+        caller, until = self._trusted.get(credential, (None, 0.0))
+        if caller is not None and time.monotonic() < until:
+            return caller
+        trusted, asked_at = self._trusted, time.monotonic()
+        (caller,) = await self.check([credential])
+        if caller is None:
+            raise Unauthenticated(BAD_KEY)
+        # Only full access is remembered, so a new grant works at once on every node.
+        if caller.level >= Level.WRITE:
+            lifetime = (caller.key_expires_at or float("inf")) - time.time()
+            trusted[credential] = caller, asked_at + min(_TRUST_SECONDS, lifetime)
+        return caller
+
+    def check(self, credentials: Sequence[Credential]) -> asyncio.Future[list[Caller | None]]:
+        """Ask the database now. None stands for a key that is not valid."""
+        return self._lookups.submit(None, credentials)
+
+    def forget(self) -> None:
+        """After taking access away, so that it bites at once on this node."""
+        # A new cache, because look-ups still in flight will write to the old one.
+        self._trusted = TTLCache(self._trusted.maxsize, _TRUST_SECONDS)
+
+    async def _look_up(
+        self, _: None, requests: list[Sequence[Credential]]
+    ) -> list[list[Caller | None]]:
+        distinct = list({credential for request in requests for credential in request})
+        callers = await self._database.run(None, authenticate, distinct)
+        return [[callers.get(credential) for credential in request] for request in requests]
+
+
+_NO_KEY = hash_secret("")

@@ -1,0 +1,16 @@
+"""What the servicers of one API process share."""
+
+from dataclasses import dataclass
+
+from compass_api.keys import Authenticator
+from compass_api.route_requests import RouteRequests
+from compass_core.database import AsyncDatabase
+from compass_core.settings import Settings
+
+
+@dataclass(frozen=True, slots=True)
+class Node:
+    settings: Settings
+    database: AsyncDatabase
+    authenticator: Authenticator
+    route_requests: RouteRequests

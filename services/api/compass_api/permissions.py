@@ -1,0 +1,65 @@
+"""Who may call each RPC. One that is missing from the table is refused."""
+
+from enum import Enum, auto
+
+from compass_core.caller import Caller, Level
+from compass_core.errors import NotFound, PermissionDenied
+
+
+class Permission(Enum):
+    # The first three need no workspace.
+    OPTIONAL_KEY = auto()
+    ANY_KEY = auto()
+    PERSON = auto()
+    READ = auto()
+    AGENT = auto()
+    WRITE = auto()
+    ADMIN = auto()
+
+
+PERMISSIONS = {
+    "CreateUser": Permission.ADMIN,
+    "CreateAgent": Permission.WRITE,
+    "ListAccounts": Permission.READ,
+    "ReparentAgent": Permission.WRITE,
+    "CreateChannel": Permission.WRITE,
+    "ListChannels": Permission.READ,
+    "GetChannel": Permission.READ,
+    "ListChannelMembers": Permission.READ,
+    "UpdateChannelMembers": Permission.WRITE,
+    "ReparentChannel": Permission.WRITE,
+    "SetChannelPolicy": Permission.WRITE,
+    "PostMessage": Permission.WRITE,
+    "ListMessages": Permission.READ,
+    "ListTopics": Permission.READ,
+    # Each agent on the stream is checked as AGENT when it attaches.
+    "Listen": Permission.OPTIONAL_KEY,
+    "Fetch": Permission.AGENT,
+    "Ack": Permission.AGENT,
+    "BeginTurn": Permission.AGENT,
+    "EndTurn": Permission.AGENT,
+    "GetCurrentIdentity": Permission.ANY_KEY,
+    "RedeemInvite": Permission.OPTIONAL_KEY,
+    "CreateKey": Permission.PERSON,
+    "ListKeys": Permission.PERSON,
+    "RevokeKey": Permission.PERSON,
+    "SetAgentGrant": Permission.ADMIN,
+}
+
+_WITHOUT_WORKSPACE = {Permission.OPTIONAL_KEY, Permission.ANY_KEY, Permission.PERSON}
+
+
+def authorise(caller: Caller, permission: Permission, method: str) -> None:
+    """Refuse what this key may never do. It looks nothing up, so it reveals nothing."""
+    if permission not in _WITHOUT_WORKSPACE and caller.level is Level.NONE:
+        raise NotFound(
+            "Workspace not found. Check its name; an agent needs a grant from an admin there."
+        )
+    if permission is Permission.PERSON and caller.is_agent:
+        raise PermissionDenied(f"{method} is for people. Use the key of the agent's owner.")
+    if permission is Permission.AGENT and not caller.is_agent:
+        raise PermissionDenied(f"{method} needs an agent's key, and this one is a person's.")
+    if permission is Permission.WRITE and caller.level < Level.WRITE:
+        raise PermissionDenied(f"{method} needs a WRITE grant. Ask a workspace admin for one.")
+    if permission is Permission.ADMIN and caller.level < Level.ADMIN:
+        raise PermissionDenied(f"{method} needs the personal key of a workspace admin.")

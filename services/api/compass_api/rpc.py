@@ -1,0 +1,123 @@
+"""Turns a servicer's methods into gRPC handlers that authorise, count and report errors.
+
+A unary method is `async def Name(self, request, caller) -> response`. Its caller has already
+been checked against `permissions.PERMISSIONS`, and any Refusal that it raises becomes a status.
+"""
+
+import logging
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
+from datetime import timedelta
+from typing import Any
+
+import grpc
+from google.protobuf import any_pb2, message_factory
+from google.protobuf.descriptor import MethodDescriptor, ServiceDescriptor
+from google.protobuf.message import DecodeError, Message
+from google.rpc import error_details_pb2, status_pb2  # type: ignore[import-untyped]
+from grpc_status import rpc_status
+
+from compass_api import metrics
+from compass_api.keys import Authenticator, credential_of
+from compass_api.permissions import PERMISSIONS, Permission, authorise
+from compass_core.caller import Caller
+from compass_core.database import OUTAGES
+from compass_core.errors import InvalidArgument, PermissionDenied, Refusal, ResourceExhausted
+
+log = logging.getLogger(__name__)
+
+Context = grpc.aio.ServicerContext[Any, Any]
+
+# Status text travels in a header, which clients cap at 8 KiB after percent-encoding.
+_MOST_DETAIL_BYTES = 1_500
+
+
+def service_handler(
+    service: ServiceDescriptor, authenticator: Authenticator, *servicers: object
+) -> grpc.GenericRpcHandler:
+    """Serve each RPC of `service` from whichever of `servicers` has a method of its name."""
+    handlers = {}
+    for method in service.methods:
+        (servicer,) = (each for each in servicers if hasattr(each, method.name))
+        handlers[method.name] = _handler(method, authenticator, getattr(servicer, method.name))
+    return grpc.method_handlers_generic_handler(service.full_name, handlers)
+
+
+def parse(request_type: type[Message], data: bytes) -> Any:
+    try:
+        return request_type.FromString(data)
+    except DecodeError:
+        raise InvalidArgument(
+            f"The request is not a valid {request_type.DESCRIPTOR.name}. Text must be UTF-8."
+        ) from None
+
+
+def _handler(
+    method: MethodDescriptor, authenticator: Authenticator, serve: Callable[..., Awaitable[Any]]
+) -> "grpc.RpcMethodHandler[Any, Any]":
+    request_type = message_factory.GetMessageClass(method.input_type)
+    permission = PERMISSIONS.get(method.name)
+    duration = metrics.RPC_SECONDS.labels(method.name)
+
+    async def identify(context: Context) -> Caller | None:
+        if permission is None:
+            raise PermissionDenied(f"Nobody may call {method.name}.")
+        credential = credential_of(context)
+        if credential is None and permission is Permission.OPTIONAL_KEY:
+            return None
+        caller = await authenticator.cached(credential)
+        authorise(caller, permission, method.name)
+        return caller
+
+    async def unary(data: bytes, context: Context) -> bytes:
+        started = time.perf_counter()
+        async with _reported(method.name, context):
+            caller = await identify(context)
+            response: Message = await serve(parse(request_type, data), caller)
+        duration.observe(time.perf_counter() - started)
+        return response.SerializeToString()
+
+    async def two_way(_requests: object, context: Context) -> None:
+        async with _reported(method.name, context):
+            await serve(await identify(context), context)
+
+    if method.client_streaming:
+        return grpc.stream_stream_rpc_method_handler(two_way)
+    return grpc.unary_unary_rpc_method_handler(unary)
+
+
+@asynccontextmanager
+async def _reported(method: str, context: Context) -> AsyncIterator[None]:
+    code = "CANCELLED"
+    try:
+        yield
+        code = "OK"
+    except Exception as error:
+        status = _status_of(method, error)
+        code = status.code.name
+        await context.abort(status.code, status.details, status.trailing_metadata)
+    finally:
+        metrics.RPCS.labels(method, code).inc()
+
+
+def _status_of(method: str, error: Exception) -> grpc.Status:
+    details = []
+    if isinstance(error, Refusal):
+        code, text = grpc.StatusCode[error.status], str(error)
+    elif isinstance(error, OUTAGES):
+        log.warning("%s could not use the database: %s", method, str(error).partition("\n")[0])
+        code, text = grpc.StatusCode.UNAVAILABLE, "The database is unavailable. Try again."
+    else:
+        log.error("%s failed", method, exc_info=error)
+        code, text = grpc.StatusCode.INTERNAL, "Compass failed. The API's log has the cause."
+    if isinstance(error, ResourceExhausted) and error.retry_after is not None:
+        details.append(any_pb2.Any())
+        details[0].Pack(
+            error_details_pb2.RetryInfo(retry_delay=timedelta(seconds=error.retry_after))
+        )
+    if len(encoded := text.encode()) > _MOST_DETAIL_BYTES:
+        text = encoded[:_MOST_DETAIL_BYTES].decode(errors="ignore") + "..."
+    return rpc_status.to_status(
+        status_pb2.Status(code=code.value[0], message=text, details=details)
+    )

@@ -1,0 +1,16 @@
+"""Keys and invite codes: random, stored hashed, shown once."""
+
+import hashlib
+import secrets
+
+KEY_PREFIX = "cmp_"
+INVITE_PREFIX = "cmpinv_"
+
+
+def new_secret(prefix: str) -> str:
+    return prefix + secrets.token_hex(24)
+
+
+def hash_secret(secret: str) -> bytes:
+    # 192 random bits cannot be guessed, so a slow or salted hash would add nothing.
+    return hashlib.sha256(secret.strip().encode()).digest()

@@ -1,0 +1,48 @@
+-- name: Authenticate
+SELECT asked.ordinal, i.id, i.handle, i.owner_id, k.id AS key_id,
+       extract(epoch FROM k.expires_at)::float8 AS key_expires_at,
+       entered.workspace_id, entered.slug, entered.level,
+       (SELECT version FROM access_versions WHERE workspace_id = entered.workspace_id) AS version
+FROM unnest(:hashes::bytea[], :slugs::text[]) WITH ORDINALITY AS asked (hash, slug, ordinal)
+CROSS JOIN LATERAL (
+    SELECT * FROM keys
+    WHERE secret_hash = asked.hash AND revoked_at IS NULL AND coalesce(expires_at > now(), true)
+    OFFSET 0
+) k
+CROSS JOIN LATERAL (
+    SELECT * FROM identities WHERE id = k.identity_id AND suspended_at IS NULL OFFSET 0
+) i
+LEFT JOIN LATERAL (
+    SELECT reach.workspace_id, reach.level, w.slug
+    FROM ({{reach}}) reach,
+         LATERAL (SELECT slug FROM workspaces WHERE id = reach.workspace_id OFFSET 0) w
+    WHERE asked.slug IN ('', w.slug)
+    ORDER BY reach.entered_at
+    LIMIT 1
+) entered ON true;
+
+-- name: NarrowAccess
+UPDATE access_versions SET version = version + 1 WHERE workspace_id = current_tenant();
+
+-- name: RevokeAccess
+WITH bumped AS (
+    UPDATE access_versions SET version = version + 1
+    WHERE workspace_id IN (
+        SELECT workspace_id FROM access_versions
+        WHERE workspace_id = ANY (:workspace_ids::uuid[])
+        ORDER BY workspace_id FOR NO KEY UPDATE
+    )
+    RETURNING workspace_id, version
+)
+INSERT INTO revocations (identity_id, workspace_id, version)
+SELECT :identity_id::uuid, workspace_id, version FROM bumped
+ON CONFLICT (identity_id, workspace_id) DO UPDATE SET version = excluded.version;
+
+-- name: AccessChanges
+SELECT asked.workspace_id,
+       (SELECT version FROM access_versions WHERE workspace_id = asked.workspace_id) AS version,
+       ARRAY(
+           SELECT identity_id FROM revocations
+           WHERE workspace_id = asked.workspace_id AND version > asked.version
+       ) AS revoked
+FROM unnest(:workspace_ids::uuid[], :versions::bigint[]) AS asked (workspace_id, version);
