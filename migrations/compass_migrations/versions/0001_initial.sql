@@ -58,13 +58,16 @@ CREATE TABLE grants (
 CREATE TABLE keys (
     id uuid PRIMARY KEY,
     identity_id uuid NOT NULL REFERENCES identities,
+    -- The person who manages the key: its holder, or the owner of the agent that holds it.
+    owner_id uuid NOT NULL REFERENCES identities,
     secret_hash bytea NOT NULL UNIQUE,
     prefix text NOT NULL,
     created_at timestamptz NOT NULL DEFAULT now(),
     expires_at timestamptz,
     revoked_at timestamptz
 );
-CREATE INDEX keys_by_identity ON keys (identity_id);
+CREATE INDEX keys_by_identity ON keys (identity_id, id);
+CREATE INDEX keys_by_owner ON keys (owner_id, id);
 
 CREATE TABLE invites (
     code_hash bytea PRIMARY KEY,
@@ -113,6 +116,8 @@ CREATE TABLE accounts (
     parent_id uuid,
     role text NOT NULL DEFAULT '',
     home_channel_id uuid,
+    -- How many agents a user has here. Locking this row makes changes to their tree serial.
+    agent_count integer NOT NULL DEFAULT 0,
     created_at timestamptz NOT NULL DEFAULT now(),
     PRIMARY KEY (id, tenant_id),
     FOREIGN KEY (owner_id, tenant_id) REFERENCES accounts,
@@ -124,6 +129,7 @@ CREATE INDEX accounts_by_parent ON accounts (parent_id, tenant_id) INCLUDE (id)
     WHERE parent_id IS NOT NULL;
 CREATE INDEX accounts_by_owner ON accounts (owner_id, handle, tenant_id)
     WHERE owner_id IS NOT NULL;
+CREATE INDEX accounts_of_users ON accounts (tenant_id, handle) WHERE kind = 'user';
 
 CREATE TABLE channel_groups (
     tenant_id uuid NOT NULL DEFAULT current_tenant(),
@@ -148,6 +154,10 @@ CREATE TABLE channels (
     purpose text NOT NULL CHECK (purpose IN ('ordinary', 'home', 'coordination', 'dm')),
     group_id uuid,
     anchor_id uuid,
+    -- Who sees the channel besides its members: the anchor's owner, with that owner's agents, or
+    -- in a shared group the workspace. It follows from the two columns above, and is stored so
+    -- that a page of visible channels is an index range.
+    audience_id uuid,
     is_tree boolean NOT NULL DEFAULT false,
     -- Set exactly when the post policy is OWNER_ONLY.
     owner_id uuid,
@@ -166,6 +176,8 @@ CREATE UNIQUE INDEX channels_anchor_name ON channels (anchor_id, name, tenant_id
 CREATE UNIQUE INDEX channels_group_name ON channels (group_id, name, tenant_id)
     WHERE group_id IS NOT NULL;
 CREATE INDEX channels_by_name ON channels (name, tenant_id);
+CREATE INDEX channels_by_audience ON channels (audience_id, id, tenant_id)
+    WHERE audience_id IS NOT NULL;
 
 ALTER TABLE accounts ADD FOREIGN KEY (home_channel_id, tenant_id) REFERENCES channels
     DEFERRABLE INITIALLY DEFERRED;

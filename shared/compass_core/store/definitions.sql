@@ -120,3 +120,64 @@ coalesce(
     (SELECT owed_after FROM channel_subscriptions
      WHERE channel_id = pair.channel_id AND account_id = pair.agent_id)
 )
+
+-- name: me
+-- The caller's account, as the `me` that other definitions need.
+(SELECT * FROM accounts WHERE id = :caller_id::uuid OFFSET 0) me
+
+-- name: visible_channels
+-- Who may see a channel: its members and its audience, which covers every TREE participant.
+-- Yields the ids that an `accounts` row `me` sees within a `span (low, high, most)`. The first
+-- `most` of them are all there, unsorted and perhaps twice.
+(SELECT channel_id AS id FROM channel_members
+ WHERE account_id = me.id AND channel_id BETWEEN span.low AND span.high
+ ORDER BY channel_id LIMIT span.most)
+UNION ALL
+SELECT seen.id
+FROM (VALUES (coalesce(me.owner_id, me.id)), (me.tenant_id)) AS audience (id),
+     LATERAL (
+         SELECT id FROM channels
+         WHERE audience_id = audience.id AND id BETWEEN span.low AND span.high
+         ORDER BY id LIMIT span.most
+     ) seen
+
+-- name: sees_channel
+-- The same for one pair, as a condition on a `channels` row `c` and an `accounts` row `me`.
+(SELECT count(*) > 0
+ FROM (SELECT c.id AS low, c.id AS high, 1 AS most) span, LATERAL ({{visible_channels}}) visible)
+
+-- name: sees_account
+-- Whether the `accounts` row `me` sees the `accounts` row `a`. A TREE channel never spans two
+-- owners, so only stored members can add anyone.
+CASE
+    WHEN a.kind = 'user' OR a.owner_id = coalesce(me.owner_id, me.id) THEN true
+    ELSE EXISTS (
+        SELECT FROM (SELECT channel_id FROM channel_members WHERE account_id = a.id OFFSET 0) theirs,
+        LATERAL (
+            SELECT FROM channel_members WHERE channel_id = theirs.channel_id AND account_id = me.id
+            OFFSET 0
+        ) mine
+        OFFSET 0
+    )
+END
+
+-- name: sees_group
+-- Whether the `accounts` row `me` sees the `channel_groups` row `g`.
+(g.is_shared OR g.owner_id = coalesce(me.owner_id, me.id))
+
+-- name: account_columns
+-- What `accounts.to_account` needs, from an `accounts` row `a`.
+a.id, a.kind, a.handle, a.owner_id, a.parent_id, a.role, a.home_channel_id,
+(SELECT display_name FROM identities WHERE id = a.id) AS display_name,
+CASE WHEN a.kind = 'user' THEN (
+    SELECT role <> 'member' FROM memberships WHERE user_id = a.id AND workspace_id = a.tenant_id
+) END AS is_admin
+
+-- name: in_snapshot
+-- Whether a `messages` row `m` existed at the event that `events.snapshot_bound` gave. One that
+-- is missing from the log is either not numbered yet, or so old that its event was pruned.
+(:snapshot_seq::bigint = 0 OR coalesce(
+    (SELECT seq FROM events WHERE subject_id = m.id AND kind = 'message_posted')
+        <= :snapshot_seq::bigint,
+    m.id NOT IN (SELECT subject_id FROM pending_events WHERE kind = 'message_posted')
+))

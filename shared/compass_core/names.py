@@ -1,0 +1,39 @@
+"""Rules for the free text that names or labels something."""
+
+from compass_core.errors import InvalidArgument
+from compass_core.settings import Limits
+
+HOME_TOPIC = "general"
+RESERVED_GROUPS = frozenset({"__dm__", "__coordination__"})
+
+# Even at four bytes a character, a label fits in an index entry.
+_MOST_LABEL_CHARACTERS = 256
+_MOST_QUOTED_CHARACTERS = 140
+
+
+def quoted(text: str) -> str:
+    """What a caller typed, made safe and short enough for an error."""
+    ellipsis = "..." if len(text) > _MOST_QUOTED_CHARACTERS else ""
+    return repr(text[:_MOST_QUOTED_CHARACTERS]) + ellipsis
+
+
+def refuse_nul(text: str, what: str) -> None:
+    if "\0" in text:
+        raise InvalidArgument(f"The {what} contains a NUL character (U+0000). Remove it.")
+
+
+def check_label(text: str, what: str, most: int = _MOST_LABEL_CHARACTERS) -> None:
+    refuse_nul(text, what)
+    if len(text) > most:
+        raise InvalidArgument(
+            f"The {what} has {len(text)} characters; the limit is {most}. Shorten it."
+        )
+
+
+def clean_name(text: str, what: str, limits: Limits) -> str:
+    """The name of a channel, topic or group, without surrounding spaces."""
+    name = text.strip()
+    if not name:
+        raise InvalidArgument(f"The {what} is blank. Give it at least one character.")
+    check_label(name, what, limits.max_name_length)
+    return name

@@ -1,0 +1,47 @@
+-- name: RecordEvent
+INSERT INTO pending_events (kind, subject_id, detail)
+VALUES (:kind, :subject_id::uuid, :detail::jsonb);
+
+-- name: RecordTreeChanges
+INSERT INTO pending_events (kind, subject_id, detail)
+SELECT 'channel_changed', c.id, :detail::jsonb
+FROM unnest(:anchor_ids::uuid[]) AS anchor (id),
+     LATERAL (SELECT id FROM channels WHERE anchor_id = anchor.id AND is_tree OFFSET 0) c;
+
+-- name: LockEventHead
+SELECT FROM event_heads WHERE tenant_id = current_tenant() FOR NO KEY UPDATE;
+
+-- name: NumberEvents
+WITH taken AS (
+    DELETE FROM pending_events
+    WHERE id <= (
+        SELECT max(id) FROM (SELECT id FROM pending_events ORDER BY id LIMIT :most::bigint) oldest
+    )
+    RETURNING *
+),
+numbered AS (
+    INSERT INTO events (seq, kind, subject_id, detail, at)
+    SELECT (SELECT head FROM event_heads WHERE tenant_id = current_tenant())
+               + row_number() OVER (ORDER BY id),
+           kind, subject_id, detail, at
+    FROM taken
+    RETURNING seq
+),
+advanced AS (
+    UPDATE event_heads SET head = (SELECT max(seq) FROM numbered)
+    WHERE tenant_id = current_tenant() AND EXISTS (SELECT FROM numbered)
+)
+SELECT count(*) FROM numbered;
+
+-- name: PruneEvents
+-- Times do not quite follow seq, so it stops at the first event that must stay.
+DELETE FROM events
+WHERE seq < (
+    SELECT coalesce(min(seq) FILTER (WHERE at >= now() - :age::interval), max(seq) + 1)
+    FROM (SELECT seq, at FROM events ORDER BY seq LIMIT :most::bigint) oldest
+);
+
+-- name: LogExtent
+SELECT head, coalesce((SELECT seq - 1 FROM events ORDER BY seq LIMIT 1), head) AS pruned_through
+FROM event_heads
+WHERE tenant_id = current_tenant();

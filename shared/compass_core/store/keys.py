@@ -1,0 +1,96 @@
+"""Minting, listing and revoking keys. A person manages their own and their agents', no others."""
+
+import time
+from datetime import UTC, datetime, timedelta
+from typing import Any, NamedTuple
+
+from sqlalchemy import Connection, Row
+
+from compass.v1 import identity_pb2
+from compass_core.caller import Caller
+from compass_core.errors import InvalidArgument, NotFound
+from compass_core.handles import unknown_handles
+from compass_core.ids import new_id, parse_id
+from compass_core.paging import Page, Paging
+from compass_core.secrets import KEY_PREFIX, hash_secret, new_secret
+from compass_core.store import access, identities
+from compass_core.store.queries import load_queries
+
+_SQL = load_queries(__file__)
+
+_SHOWN_CHARACTERS = len(KEY_PREFIX) + 6
+_EPOCH = datetime.fromtimestamp(0, UTC)
+_LATEST_EXPIRY_MS = datetime(9999, 1, 1, tzinfo=UTC).timestamp() * 1000
+
+
+class NewKey(NamedTuple):
+    id: str
+    secret: str
+
+
+def mint(
+    conn: Connection, identity_id: str, owner_id: str, expires_at: datetime | None = None
+) -> NewKey:
+    key = NewKey(new_id(), new_secret(KEY_PREFIX))
+    _SQL["InsertKey"].run(
+        conn,
+        id=key.id,
+        identity_id=identity_id,
+        owner_id=owner_id,
+        secret_hash=hash_secret(key.secret),
+        prefix=key.secret[:_SHOWN_CHARACTERS],
+        expires_at=expires_at,
+    )
+    return key
+
+
+def create_key(conn: Connection, caller: Caller, agent_handle: str, expires_at_ms: int) -> NewKey:
+    if expires_at_ms and not time.time() * 1000 < expires_at_ms < _LATEST_EXPIRY_MS:
+        raise InvalidArgument(
+            f"The expiry {expires_at_ms} is not between now and the year 9999. "
+            "Give milliseconds since 1970, or 0 for a key that never expires."
+        )
+    holder_id = _own_agent_id(conn, caller, agent_handle) if agent_handle else caller.id
+    expires_at = _EPOCH + timedelta(milliseconds=expires_at_ms) if expires_at_ms else None
+    return mint(conn, holder_id, caller.id, expires_at)
+
+
+def list_keys(
+    conn: Connection, caller: Caller, agent_handle: str, paging: Paging
+) -> Page[identity_pb2.Key]:
+    query, whose = _SQL["KeysOfOwner"], caller.id
+    if agent_handle:
+        query, whose = _SQL["KeysOfAgent"], _own_agent_id(conn, caller, agent_handle)
+    rows = query.rows(conn, whose=whose, after=paging.after_id(), most=paging.most_rows)
+    return paging.page(rows, lambda row: row.id, _to_key)
+
+
+def revoke_key(conn: Connection, caller: Caller, key_id: str) -> None:
+    key = _SQL["LockKey"].first(conn, id=parse_id(key_id))
+    if key is None or key.owner_id != caller.id:
+        raise NotFound("Key not found among yours and your agents'. List them to find its id.")
+    if _SQL["RevokeKey"].run(conn, id=key.id):
+        workspace_ids = identities.reachable_workspaces(conn, key.identity_id)
+        access.revoke_access(conn, key.identity_id, workspace_ids)
+
+
+def _own_agent_id(conn: Connection, caller: Caller, typed: str) -> str:
+    agent = identities.find_agent(conn, caller, typed)
+    if agent is None or agent.owner_id != caller.id:
+        raise unknown_handles([typed], "agent of yours")
+    return agent.id
+
+
+def _to_key(row: Row[Any]) -> identity_pb2.Key:
+    return identity_pb2.Key(
+        id=row.id,
+        prefix=row.prefix,
+        agent_handle=row.agent_handle,
+        created_at_unix_ms=_unix_ms(row.created_at),
+        expires_at_unix_ms=_unix_ms(row.expires_at),
+        revoked_at_unix_ms=_unix_ms(row.revoked_at),
+    )
+
+
+def _unix_ms(moment: datetime | None) -> int:
+    return (moment - _EPOCH) // timedelta(milliseconds=1) if moment else 0
