@@ -1,7 +1,7 @@
 """The event log: mutations record events, which are numbered once they have committed."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Collection
 from datetime import timedelta
 from typing import Literal
 
@@ -22,9 +22,12 @@ def record(conn: Connection, kind: EventKind, subject_id: str, **detail: object)
     )
 
 
-def record_tree_changes(conn: Connection, anchor_ids: Iterable[str], **detail: object) -> None:
+def record_tree_changes(conn: Connection, anchor_ids: Collection[str], **detail: object) -> None:
     """Record that the participants changed in every TREE channel on these agents."""
-    _SQL["RecordTreeChanges"].run(conn, anchor_ids=id_array(anchor_ids), detail=json.dumps(detail))
+    if anchor_ids:
+        _SQL["RecordTreeChanges"].run(
+            conn, anchor_ids=id_array(anchor_ids), detail=json.dumps(detail)
+        )
 
 
 def number_events(conn: Connection, most: int) -> int:

@@ -1,0 +1,58 @@
+-- name: RegisterAgent
+WITH agent AS (
+    INSERT INTO identities (id, kind, handle, display_name, owner_id)
+    VALUES (:id::uuid, 'agent', :handle, :display_name, :owner_id::uuid)
+    ON CONFLICT DO NOTHING
+    RETURNING id, owner_id
+),
+granted AS (
+    INSERT INTO grants (agent_id, workspace_id, level, granted_by)
+    SELECT id, current_tenant(), 'write', owner_id FROM agent WHERE :granted::boolean
+)
+SELECT count(*) FROM agent;
+
+-- name: LockTree
+SELECT FROM accounts WHERE id = :owner_id::uuid FOR NO KEY UPDATE;
+
+-- name: CountAgentIn
+-- Takes the same lock as LockTree.
+UPDATE accounts SET agent_count = agent_count + 1 WHERE id = :owner_id::uuid RETURNING agent_count;
+
+-- name: IsPlaced
+SELECT count(*) > 0 FROM accounts WHERE id = :id::uuid;
+
+-- name: PlaceAgent
+-- One statement, because the owner's other agents wait for it.
+WITH account AS (
+    INSERT INTO accounts (id, kind, handle, owner_id, parent_id, role, home_channel_id)
+    VALUES (:id::uuid, 'agent', :handle::text, :owner_id::uuid, :parent_id::uuid, :role,
+            :home_id::uuid)
+),
+home AS (INSERT INTO channels (id, name, purpose) VALUES (:home_id::uuid, :handle::text, 'home')),
+head AS (INSERT INTO channel_heads (channel_id) VALUES (:home_id::uuid)),
+members AS (
+    INSERT INTO channel_members (channel_id, account_id, is_agent, subscribed)
+    VALUES (:home_id::uuid, :id::uuid, true, true), (:home_id::uuid, :owner_id::uuid, false, false)
+)
+INSERT INTO pending_events (kind, subject_id)
+VALUES ('account_changed', :id::uuid), ('channel_changed', :home_id::uuid);
+
+-- name: Lineage
+WITH RECURSIVE asked_accounts (id) AS (SELECT :id::uuid),
+{{ascent}}
+SELECT ancestor_id FROM ancestry;
+
+-- name: SubtreeHeight
+-- An agent has one parent, so a descent can loop only through the agent that it began at.
+WITH RECURSIVE levels (id, depth) AS (
+    SELECT :id::uuid, 1
+    UNION ALL
+    SELECT child.id, l.depth + 1
+    FROM levels l, LATERAL (SELECT id FROM accounts WHERE parent_id = l.id OFFSET 0) child
+    WHERE child.id <> :id::uuid
+)
+SELECT max(depth) FROM levels;
+
+-- name: SetParent
+UPDATE accounts SET parent_id = :parent_id::uuid
+WHERE id = :id::uuid AND parent_id IS DISTINCT FROM :parent_id::uuid;

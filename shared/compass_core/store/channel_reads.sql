@@ -1,0 +1,67 @@
+-- name: LoadChannels
+WITH RECURSIVE asked_channels (id) AS (SELECT unnest(:ids::uuid[])),
+{{descent}},
+lists AS (
+    -- The caller sorts first, so the cap never cuts it off.
+    SELECT channel_id, count(account_id) AS member_count,
+           array_agg(account_id ORDER BY account_id <> :caller_id::uuid, account_id)
+               FILTER (WHERE account_id IS NOT NULL) AS members,
+           array_agg(account_id ORDER BY account_id <> :caller_id::uuid, account_id)
+               FILTER (WHERE subscribed) AS subscribers
+    FROM (
+        SELECT channel_id, account_id, subscribed FROM participants
+        UNION ALL
+        -- Keeps a channel that everyone has left.
+        SELECT id, NULL, false FROM asked_channels
+    ) listed
+    GROUP BY channel_id
+)
+SELECT c.id, c.name, c.group_id, c.anchor_id, c.is_tree, c.owner_id, c.mandatory, l.member_count,
+       l.members[1 : :most_listed::integer] AS member_ids,
+       l.subscribers[1 : :most_listed::integer] AS subscriber_ids
+FROM lists l, LATERAL (SELECT * FROM channels WHERE id = l.channel_id OFFSET 0) c
+ORDER BY c.id;
+
+-- name: VisibleChannels
+-- A span includes its lower end, which was on the previous page, so it takes one id more.
+SELECT DISTINCT visible.id
+FROM {{me}},
+     (SELECT :after::uuid AS low, 'ffffffff-ffff-ffff-ffff-ffffffffffff'::uuid AS high,
+             :most::bigint + 1 AS most) span,
+     LATERAL ({{visible_channels}}) visible
+WHERE visible.id <> span.low
+ORDER BY visible.id LIMIT :most::bigint;
+
+-- name: ChannelsByName
+-- A full name shows an anchor or a group only to a caller who sees it.
+WITH named (id) AS (
+    SELECT id FROM channels WHERE name = :name::text
+    UNION
+    SELECT c.id
+    FROM unnest(:anchor_ids::uuid[], :names_on_anchors::text[]) AS asked (anchor_id, name),
+         LATERAL (SELECT id, name FROM channels WHERE anchor_id = asked.anchor_id OFFSET 0) c
+    WHERE c.name = asked.name
+    UNION
+    SELECT c.id
+    FROM {{me}},
+         (SELECT id, group_id FROM channels WHERE name = :name_in_group::text OFFSET 0) c,
+         LATERAL (SELECT * FROM channel_groups WHERE id = c.group_id OFFSET 0) g
+    WHERE g.name = :group_name::text AND {{sees_group}}
+)
+SELECT c.id,
+       concat(
+           (SELECT concat(
+                '@',
+                (SELECT handle || '/' FROM accounts
+                 WHERE id = nullif(a.owner_id, coalesce(me.owner_id, me.id))),
+                a.handle, '/')
+            FROM (SELECT * FROM accounts WHERE id = c.anchor_id OFFSET 0) a
+            WHERE {{sees_account}}),
+           (SELECT g.name || '/'
+            FROM (SELECT * FROM channel_groups WHERE id = c.group_id OFFSET 0) g
+            WHERE {{sees_group}}),
+           c.name
+       ) AS full_name
+FROM {{me}}, named, LATERAL (SELECT * FROM channels WHERE id = named.id OFFSET 0) c
+WHERE {{sees_channel}}
+LIMIT :most::bigint;

@@ -1,0 +1,22 @@
+-- name: SeenGroup
+SELECT g.id, g.name, g.is_shared
+FROM {{me}}, (SELECT * FROM channel_groups WHERE id = :id::uuid OFFSET 0) g
+WHERE {{sees_group}};
+
+-- name: InsertChannel
+WITH head AS (INSERT INTO channel_heads (channel_id) VALUES (:id::uuid))
+INSERT INTO channels (
+    id, name, purpose, group_id, anchor_id, audience_id, is_tree, owner_id, mandatory
+)
+VALUES (:id::uuid, :name, 'ordinary', :group_id::uuid, :anchor_id::uuid, :audience_id::uuid,
+        :is_tree, :owner_id::uuid, :mandatory);
+
+-- name: SetAnchor
+UPDATE channels SET anchor_id = :anchor_id::uuid, audience_id = :audience_id::uuid
+WHERE id = :id::uuid;
+
+-- name: SetPolicy
+UPDATE channels SET owner_id = :owner_id::uuid, mandatory = :mandatory WHERE id = :id::uuid;
+
+-- name: AgentMembers
+SELECT account_id FROM channel_members WHERE channel_id = :id::uuid AND is_agent;

@@ -1,0 +1,66 @@
+-- The statements that write rely on the lock on the channel's row, and return whom they changed.
+
+-- name: AddMembers
+INSERT INTO channel_members (channel_id, account_id, is_agent)
+SELECT :channel_id::uuid, asked.id, (SELECT kind = 'agent' FROM accounts WHERE id = asked.id)
+FROM unnest(:account_ids::uuid[]) AS asked (id)
+ON CONFLICT DO NOTHING
+RETURNING account_id;
+
+-- name: RemoveMembers
+DELETE FROM channel_members
+WHERE ctid = ANY (ARRAY(
+    SELECT (SELECT ctid FROM channel_members
+            WHERE channel_id = :channel_id::uuid AND account_id = asked.id)
+    FROM unnest(:account_ids::uuid[]) AS asked (id)
+))
+RETURNING account_id;
+
+-- name: SetMembersSubscribed
+UPDATE channel_members SET subscribed = NOT subscribed
+WHERE ctid = ANY (ARRAY(
+    SELECT (SELECT ctid FROM channel_members
+            WHERE channel_id = :channel_id::uuid AND account_id = asked.id
+              AND subscribed <> asked.subscribed)
+    FROM unnest(:account_ids::uuid[], :subscribed::boolean[]) AS asked (id, subscribed)
+))
+RETURNING account_id;
+
+-- name: SetOverrides
+INSERT INTO channel_subscriptions (channel_id, account_id, subscribed)
+SELECT :channel_id::uuid, asked.id, asked.subscribed
+FROM unnest(:account_ids::uuid[], :subscribed::boolean[]) AS asked (id, subscribed)
+WHERE asked.subscribed <> coalesce(
+    (SELECT subscribed FROM channel_subscriptions
+     WHERE channel_id = :channel_id::uuid AND account_id = asked.id),
+    false
+)
+ON CONFLICT (channel_id, account_id, tenant_id) DO UPDATE SET subscribed = excluded.subscribed
+RETURNING account_id;
+
+-- name: ParticipantsAmong
+SELECT me.id
+FROM (SELECT * FROM channels WHERE id = :channel_id::uuid OFFSET 0) c,
+     unnest(:account_ids::uuid[]) AS asked (id),
+     LATERAL (SELECT * FROM accounts WHERE id = asked.id OFFSET 0) me
+WHERE {{participates}};
+
+-- name: ResidentsAmong
+-- The agent whose home this is, and its user.
+SELECT resident.id
+FROM (SELECT account_id FROM channel_members WHERE channel_id = :channel_id::uuid OFFSET 0) m,
+     LATERAL (SELECT * FROM accounts WHERE id = m.account_id OFFSET 0) a,
+     LATERAL (VALUES (a.id), (a.owner_id)) AS resident (id)
+WHERE a.home_channel_id = :channel_id::uuid AND resident.id = ANY (:account_ids::uuid[]);
+
+-- name: UsersOfStayingAgents
+-- Of the accounts to be removed. Members are read only if a user is among those.
+WITH leaving AS MATERIALIZED (
+    SELECT asked.id, (SELECT kind = 'user' FROM accounts WHERE id = asked.id) AS is_user
+    FROM unnest(:account_ids::uuid[]) AS asked (id)
+)
+SELECT id FROM leaving WHERE is_user
+INTERSECT
+SELECT (SELECT owner_id FROM accounts WHERE id = m.account_id)
+FROM (SELECT account_id FROM channel_members WHERE channel_id = :channel_id::uuid OFFSET 0) m
+WHERE (SELECT bool_or(is_user) FROM leaving) AND m.account_id NOT IN (SELECT id FROM leaving);

@@ -1,0 +1,113 @@
+"""Posting. The usual post is one statement, and takes no lock on its channel."""
+
+import hashlib
+from dataclasses import dataclass, replace
+from typing import Any
+
+from sqlalchemy import Connection, Row
+
+from compass.v1 import comms_pb2
+from compass_core.blocks import assign_ask_ids, checked_body
+from compass_core.caller import Caller
+from compass_core.errors import AlreadyExists, InvalidArgument, NotFound
+from compass_core.ids import new_id, parse_id
+from compass_core.names import HOME_TOPIC, check_label, clean_name, quoted
+from compass_core.settings import Limits
+from compass_core.store import channel_gate, topics
+from compass_core.store.messages import to_message
+from compass_core.store.queries import load_queries
+
+_SQL = load_queries(__file__)
+
+
+@dataclass(frozen=True, slots=True)
+class Draft:
+    """A post that has passed every check that needs no database."""
+
+    channel_id: str
+    # If it is None, the topic is the one with this name.
+    topic_id: str | None
+    topic_name: str
+    create_topic: bool
+    body: bytes
+    client_request_id: str | None
+    request_hash: bytes | None
+
+
+def draft(request: comms_pb2.PostMessageRequest, limits: Limits) -> Draft:
+    body = checked_body(request.blocks, limits)
+    check_label(request.client_request_id, "client_request_id")
+    channel_id = channel_gate.parse_channel_id(request.channel_id)
+    topic_id = parse_id(request.topic_id) if request.topic_id else None
+    topic_name = clean_name(request.topic_name or HOME_TOPIC, "topic name", limits)
+    request_hash = None
+    if request.client_request_id:
+        # Taken before the asks get their ids, which would differ on a retry.
+        place = f"{channel_id}\0{topic_id or ''}\0{topic_name.casefold()}\0"
+        content = body.SerializeToString(deterministic=True)
+        request_hash = hashlib.sha256(place.encode() + content).digest()
+    assign_ask_ids(body)
+    return Draft(
+        channel_id=channel_id,
+        topic_id=topic_id,
+        topic_name=topic_name,
+        create_topic=request.create_topic,
+        body=body.SerializeToString(),
+        client_request_id=request.client_request_id or None,
+        request_hash=request_hash,
+    )
+
+
+def post(conn: Connection, caller: Caller, draft: Draft) -> comms_pb2.Message:
+    """Store a message and mark it to be routed, or return the one that this request repeats."""
+    outcome = _try_to_post(conn, caller, draft)
+    if outcome.id is not None:
+        return to_message(outcome)
+    if (first := _first_post(conn, caller, draft)) is not None:
+        return first
+    if draft.topic_id is not None:
+        raise InvalidArgument(
+            "The topic_id is not a topic of this channel. List its topics, or use topic_name."
+        )
+    topic_id = topics.open_topic(
+        conn, caller, draft.channel_id, draft.topic_name, create=draft.create_topic
+    )
+    return post(conn, caller, replace(draft, topic_id=topic_id))
+
+
+def _try_to_post(conn: Connection, caller: Caller, draft: Draft) -> Row[Any]:
+    """The new message. Its columns are null after a repeat, or if no open topic was found."""
+    outcome = _SQL["PostMessage"].first(
+        conn,
+        id=new_id(),
+        caller_id=caller.id,
+        channel_id=draft.channel_id,
+        topic_id=draft.topic_id,
+        folded_topic_name=draft.topic_name.casefold() if draft.topic_id is None else None,
+        body=draft.body,
+        client_request_id=draft.client_request_id,
+        request_hash=draft.request_hash,
+    )
+    if outcome is None:
+        raise channel_gate.no_such_channel()
+    if not outcome.may_post:
+        raise NotFound(
+            "This channel is OWNER_ONLY, so only its owner may post. Reply in another channel."
+        )
+    return outcome
+
+
+def _first_post(conn: Connection, caller: Caller, draft: Draft) -> comms_pb2.Message | None:
+    if draft.client_request_id is None:
+        return None
+    first = _SQL["FirstPost"].first(
+        conn, caller_id=caller.id, client_request_id=draft.client_request_id
+    )
+    if first is None:
+        return None
+    if first.request_hash != draft.request_hash:
+        raise AlreadyExists(
+            f"The client_request_id {quoted(draft.client_request_id)} was already used for another "
+            "channel, topic or content. Give each message its own."
+        )
+    return to_message(first)
