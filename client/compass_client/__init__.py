@@ -1,0 +1,48 @@
+"""The asyncio SDK for Compass.
+
+`run_agent` and `Runner` give a handler its mail turn by turn, `Listener` reads and acks without
+turns, and `Client` makes every other call. Only the names below are public.
+"""
+
+from compass_client._agent import Agent
+from compass_client._client import Client
+from compass_client._errors import (
+    AlreadyExists,
+    CompassError,
+    Displaced,
+    FailedPrecondition,
+    InvalidArgument,
+    NotFound,
+    PermissionDenied,
+    ResourceExhausted,
+    SettingsError,
+    Unauthenticated,
+    Unavailable,
+)
+from compass_client._listener import Listener
+from compass_client._mail import Batch, Delivery, text_of
+from compass_client._runner import Runner, run_agent
+from compass_client._turn import Turn
+
+__all__ = [
+    "Agent",
+    "AlreadyExists",
+    "Batch",
+    "Client",
+    "CompassError",
+    "Delivery",
+    "Displaced",
+    "FailedPrecondition",
+    "InvalidArgument",
+    "Listener",
+    "NotFound",
+    "PermissionDenied",
+    "ResourceExhausted",
+    "Runner",
+    "SettingsError",
+    "Turn",
+    "Unauthenticated",
+    "Unavailable",
+    "run_agent",
+    "text_of",
+]

@@ -1,0 +1,71 @@
+"""People, agents, keys and grants. Accounts are named by handle: `name` or `owner/name`."""
+
+from datetime import datetime
+from typing import Literal
+
+from compass.v1 import comms_pb2, identity_pb2
+from compass_client._calls import Calls
+
+
+class AccountCalls(Calls):
+    async def whoami(self) -> identity_pb2.GetCurrentIdentityResponse:
+        """The key's account, and the workspaces that it reaches."""
+        request = identity_pb2.GetCurrentIdentityRequest()
+        return await self._call(self._connection.identity.GetCurrentIdentity, request)
+
+    async def create_user(
+        self, handle: str, *, display_name: str = ""
+    ) -> comms_pb2.CreateUserResponse:
+        """Add a person. The response holds their invite code, which is shown only once."""
+        request = comms_pb2.CreateUserRequest(handle=handle, display_name=display_name)
+        return await self._call(self._connection.comms.CreateUser, request, repeatable=False)
+
+    async def redeem_invite(self, invite_code: str) -> identity_pb2.RedeemInviteResponse:
+        """With `key=""`, get a new user's first key. With a person's key, join as that person."""
+        request = identity_pb2.RedeemInviteRequest(invite_code=invite_code)
+        return await self._call(
+            self._connection.identity.RedeemInvite, request, repeatable=False, needs_key=False
+        )
+
+    async def create_agent(
+        self, handle: str, *, parent: str = "", display_name: str = "", role: str = ""
+    ) -> comms_pb2.Account:
+        request = comms_pb2.CreateAgentRequest(
+            handle=handle, parent_handle=parent, display_name=display_name, role=role
+        )
+        response = await self._call(self._connection.comms.CreateAgent, request, repeatable=False)
+        return response.account
+
+    async def move_agent(self, agent: str, *, parent: str | None) -> comms_pb2.Account:
+        """Move an agent and its subtree under `parent`, or with None to the root."""
+        request = comms_pb2.ReparentAgentRequest(agent_handle=agent, new_parent_handle=parent or "")
+        return (await self._call(self._connection.comms.ReparentAgent, request)).account
+
+    async def list_accounts(self) -> list[comms_pb2.Account]:
+        pages = self._pages(self._connection.comms.ListAccounts, comms_pb2.ListAccountsRequest())
+        return [account async for page in pages for account in page.accounts]
+
+    async def set_grant(self, agent: str, level: Literal["none", "read", "write"]) -> None:
+        request = identity_pb2.SetAgentGrantRequest(
+            agent_handle=agent, level=identity_pb2.GrantLevel.Value(f"GRANT_LEVEL_{level.upper()}")
+        )
+        await self._call(self._connection.identity.SetAgentGrant, request)
+
+    async def create_key(
+        self, agent: str = "", *, expires_at: datetime | None = None
+    ) -> identity_pb2.CreateKeyResponse:
+        """A key for one of the caller's agents, or without one a personal key."""
+        request = identity_pb2.CreateKeyRequest(
+            agent_handle=agent,
+            expires_at_unix_ms=int(expires_at.timestamp() * 1_000) if expires_at else 0,
+        )
+        return await self._call(self._connection.identity.CreateKey, request, repeatable=False)
+
+    async def list_keys(self, agent: str = "") -> list[identity_pb2.Key]:
+        request = identity_pb2.ListKeysRequest(agent_handle=agent)
+        pages = self._pages(self._connection.identity.ListKeys, request)
+        return [key async for page in pages for key in page.keys]
+
+    async def revoke_key(self, key_id: str) -> None:
+        request = identity_pb2.RevokeKeyRequest(key_id=key_id)
+        await self._call(self._connection.identity.RevokeKey, request)

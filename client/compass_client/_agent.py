@@ -1,0 +1,63 @@
+"""An agent's place on a stream."""
+
+import asyncio
+import time
+import uuid
+
+from compass.v1 import delivery_pb2
+from compass_client._client import Client
+from compass_client._errors import CompassError
+
+DEFAULT_MAX_MESSAGES = 100
+DEFAULT_MAX_BYTES = 1024 * 1024
+
+
+class Agent:
+    """An attached agent, as `Runner.add` and `Listener.add` return it."""
+
+    def __init__(self, client: Client, slot: int, max_messages: int, max_bytes: int) -> None:
+        self.id = ""
+        self.handle = ""
+        self.workspace = ""
+        # Makes calls as this agent.
+        self.client = client
+        self._slot = slot
+        self._max_messages = max_messages
+        self._max_bytes = max_bytes
+        self._reader_id = uuid.uuid4().hex
+        self._added_at = time.monotonic()
+        self._turn_id = ""
+        self._leaving = False
+        self._answered = asyncio.Event()
+        self._gone = asyncio.Event()
+        self._error: CompassError | None = None
+
+    async def wait(self) -> None:
+        """Return once the agent has been removed, or raise the reason why the server let it go."""
+        await self._gone.wait()
+        if self._error is not None:
+            raise self._error
+
+    def __repr__(self) -> str:
+        return f"<Agent @{self.handle}>"
+
+    def _attach_request(self) -> delivery_pb2.Attach:
+        return delivery_pb2.Attach(
+            slot=self._slot,
+            key=self.client._credentials.key,
+            workspace=self.workspace or self.client._credentials.workspace,
+            max_messages=self._max_messages,
+            max_bytes=self._max_bytes,
+            reader_id=self._reader_id,
+            reconnect=bool(self.id),
+            turn_id=self._turn_id,
+        )
+
+    def _attached(self, result: delivery_pb2.Attached) -> None:
+        self.id, self.handle, self.workspace = result.account_id, result.handle, result.workspace
+        self._answered.set()
+
+    def _detached(self, error: CompassError | None) -> None:
+        self._error = error
+        self._answered.set()
+        self._gone.set()

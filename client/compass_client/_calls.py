@@ -1,0 +1,96 @@
+"""What all unary calls share: the key, the deadline, typed errors, retries and paging."""
+
+import asyncio
+import re
+import time
+from collections.abc import AsyncIterator, Iterable
+from typing import Protocol, TypeVar
+
+import grpc
+
+from compass_client._connection import Connection, backoff
+from compass_client._errors import ResourceExhausted, Unauthenticated, Unavailable, error_of_call
+from compass_client._settings import Credentials
+
+_ID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_PAGE_SIZE = 1_000
+
+
+class _PageRequest(Protocol):
+    page_size: int
+    page_token: str
+
+
+class _Page(Protocol):
+    next_page_token: str
+
+
+Request = TypeVar("Request")
+Response = TypeVar("Response")
+PageRequest = TypeVar("PageRequest", bound=_PageRequest)
+Page = TypeVar("Page", bound=_Page)
+
+
+def is_id(text: str) -> bool:
+    return _ID.fullmatch(text) is not None
+
+
+def listed(names: Iterable[str]) -> list[str]:
+    """A lone string counts as one name, not as its letters."""
+    return [names] if isinstance(names, str) else list(names)
+
+
+class Calls:
+    _connection: Connection
+    _credentials: Credentials
+
+    def _require_key(self) -> None:
+        if not self._credentials.key:
+            raise Unauthenticated(
+                f"There is no key for {self._connection.endpoint.url}. Set COMPASS_KEY."
+            )
+
+    async def _call(
+        self,
+        method: "grpc.aio.UnaryUnaryMultiCallable[Request, Response]",
+        request: Request,
+        *,
+        repeatable: bool = True,
+        needs_key: bool = True,
+        wait: float = 0,
+    ) -> Response:
+        """`repeatable`: doing it twice is harmless, so it is tried again when no answer comes."""
+        if needs_key:
+            self._require_key()
+        connection, delays = self._connection, backoff()
+        give_up_at = None
+        while True:
+            try:
+                return await method(
+                    request,
+                    metadata=self._credentials.metadata(),
+                    timeout=connection.timeout + wait,
+                )
+            except grpc.aio.AioRpcError as failure:
+                error = error_of_call(failure, connection.endpoint.url)
+            if isinstance(error, ResourceExhausted) and error.retry_after is not None:
+                delay = error.retry_after + next(delays)
+            elif isinstance(error, Unavailable) and repeatable:
+                delay = next(delays)
+            else:
+                raise error
+            give_up_at = give_up_at or time.monotonic() + connection.retry_for
+            if time.monotonic() + delay > give_up_at:
+                raise error
+            await asyncio.sleep(delay)
+
+    async def _pages(
+        self, method: "grpc.aio.UnaryUnaryMultiCallable[PageRequest, Page]", request: PageRequest
+    ) -> AsyncIterator[Page]:
+        request.page_size = request.page_size or _PAGE_SIZE
+        while True:
+            page = await self._call(method, request)
+            yield page
+            if not page.next_page_token:
+                return
+            request.page_token = page.next_page_token

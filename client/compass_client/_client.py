@@ -1,0 +1,58 @@
+"""The client: settings, a connection and every unary call."""
+
+import copy
+import os
+from typing import Self
+
+from compass_client._account_calls import AccountCalls
+from compass_client._connection import Connection
+from compass_client._message_calls import MessageCalls
+from compass_client._settings import make_credentials, resolve_settings
+
+
+class Client(AccountCalls, MessageCalls):
+    """Calls Compass with one key. It connects on first use; close it, or use `async with`.
+
+    An argument left out is read from COMPASS_URL, COMPASS_KEY, COMPASS_WORKSPACE, COMPASS_TLS or
+    COMPASS_TLS_CA_FILE; failing that, the URL and key are those of a default `compass up`.
+
+    TLS is on beyond loopback, or with a `ca_file`, unless `tls` says otherwise. `timeout` bounds
+    one attempt at a call, and `retry_for` the seconds spent retrying it after the first failure.
+    """
+
+    def __init__(
+        self,
+        url: str | None = None,
+        key: str | None = None,
+        *,
+        workspace: str | None = None,
+        tls: bool | None = None,
+        ca_file: str | os.PathLike[str] | None = None,
+        timeout: float = 30,
+        retry_for: float = 30,
+    ) -> None:
+        endpoint, self._credentials = resolve_settings(url, key, workspace, tls, ca_file)
+        self._connection = Connection(endpoint, timeout, retry_for)
+        self._owns_connection = True
+
+    def with_key(self, key: str, *, workspace: str | None = None) -> Self:
+        """A client for another key on the same connection. It lasts until this one is closed."""
+        other = copy.copy(self)
+        other._credentials = make_credentials(
+            key, self._credentials.workspace if workspace is None else workspace
+        )
+        other._owns_connection = False
+        return other
+
+    async def close(self) -> None:
+        if self._owns_connection:
+            await self._connection.close()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    def __repr__(self) -> str:
+        return f"<Client of {self._connection.endpoint.url}>"

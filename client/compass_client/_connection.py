@@ -1,0 +1,78 @@
+"""The gRPC channel that a client, its copies and its streams share."""
+
+import random
+from collections.abc import Iterator
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import grpc
+
+from compass.v1 import comms_pb2_grpc, delivery_pb2_grpc, identity_pb2_grpc
+from compass_client._settings import Endpoint
+
+if TYPE_CHECKING:
+    from compass.v1.comms_pb2_grpc import CommsServiceAsyncStub
+    from compass.v1.delivery_pb2_grpc import DeliveryServiceAsyncStub
+    from compass.v1.identity_pb2_grpc import IdentityServiceAsyncStub
+
+_OPTIONS = (
+    # A silent peer is noticed within 25 s. The server allows a ping every 10 s.
+    ("grpc.keepalive_time_ms", 15_000),
+    ("grpc.keepalive_timeout_ms", 10_000),
+    ("grpc.http2.ping_timeout_ms", 10_000),
+    ("grpc.keepalive_permit_without_calls", 1),
+    ("grpc.http2.max_pings_without_data", 0),
+    # Left alone, gRPC waits up to two minutes between attempts to connect.
+    ("grpc.initial_reconnect_backoff_ms", 100),
+    ("grpc.max_reconnect_backoff_ms", 1_000),
+    ("grpc.dns_min_time_between_resolutions_ms", 1_000),
+    # Otherwise all clients of a process share one socket, and its backoff.
+    ("grpc.use_local_subchannel_pool", 1),
+    # A page of history can be far above the default of 4 MiB.
+    ("grpc.max_receive_message_length", -1),
+)
+
+
+def backoff() -> Iterator[float]:
+    """Seconds to wait before each retry, jittered so that a fleet does not return all at once."""
+    ceiling = 0.2
+    while True:
+        yield random.uniform(ceiling / 4, ceiling)
+        ceiling = min(ceiling * 2, 2.0)
+
+
+class Connection:
+    def __init__(self, endpoint: Endpoint, timeout: float, retry_for: float) -> None:
+        self.endpoint = endpoint
+        self.timeout = timeout
+        self.retry_for = retry_for
+        self._channel: grpc.aio.Channel | None = None
+
+    @cached_property
+    def comms(self) -> "CommsServiceAsyncStub":
+        return comms_pb2_grpc.CommsServiceStub(self._open())
+
+    @cached_property
+    def delivery(self) -> "DeliveryServiceAsyncStub":
+        return delivery_pb2_grpc.DeliveryServiceStub(self._open())
+
+    @cached_property
+    def identity(self) -> "IdentityServiceAsyncStub":
+        return identity_pb2_grpc.IdentityServiceStub(self._open())
+
+    async def close(self) -> None:
+        if self._channel is not None:
+            await self._channel.close()
+
+    def _open(self) -> grpc.aio.Channel:
+        # On first use, because a channel belongs to the event loop that is running then.
+        if self._channel is None:
+            target = f"dns:///{self.endpoint.url}"
+            # An http_proxy variable must not carry loopback traffic, and its key, off the machine.
+            options = (*_OPTIONS, ("grpc.enable_http_proxy", int(not self.endpoint.is_loopback)))
+            if self.endpoint.tls:
+                trust = grpc.ssl_channel_credentials(self.endpoint.ca_certificates)
+                self._channel = grpc.aio.secure_channel(target, trust, options)
+            else:
+                self._channel = grpc.aio.insecure_channel(target, options)
+        return self._channel

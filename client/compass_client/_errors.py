@@ -1,0 +1,105 @@
+"""One exception for each way in which Compass says no."""
+
+import grpc
+
+from compass.v1 import delivery_pb2
+
+
+class CompassError(Exception):
+    """The base of every error of the SDK. Its text names the cause and the cure."""
+
+
+class SettingsError(CompassError):
+    """An argument of Client, or the variable that stands in for it, is missing or malformed."""
+
+
+class InvalidArgument(CompassError):
+    """The request breaks a rule or a limit, and would do so again."""
+
+
+class NotFound(CompassError):
+    """It does not exist, or the caller may not see it."""
+
+
+class AlreadyExists(CompassError):
+    """The name, or the client_request_id, is taken."""
+
+
+class FailedPrecondition(CompassError):
+    """The request does not fit the present state, such as a move that would make a cycle."""
+
+
+class PermissionDenied(CompassError):
+    """This key may never make this call."""
+
+
+class Unauthenticated(CompassError):
+    """The key is missing, wrong, expired or revoked, or its agent is suspended."""
+
+
+class Unavailable(CompassError):
+    """No answer came. The call may or may not have taken effect."""
+
+
+class ResourceExhausted(CompassError):
+    """A limit was reached. `retry_after` is the wait in seconds, if the server named one."""
+
+    retry_after: float | None = None
+
+
+class Displaced(CompassError):
+    """A newer reader has attached this agent."""
+
+
+_BY_STATUS: dict[grpc.StatusCode, type[CompassError]] = {
+    grpc.StatusCode.INVALID_ARGUMENT: InvalidArgument,
+    grpc.StatusCode.NOT_FOUND: NotFound,
+    grpc.StatusCode.ALREADY_EXISTS: AlreadyExists,
+    grpc.StatusCode.FAILED_PRECONDITION: FailedPrecondition,
+    grpc.StatusCode.PERMISSION_DENIED: PermissionDenied,
+    grpc.StatusCode.UNAUTHENTICATED: Unauthenticated,
+}
+_NO_ANSWER = {
+    grpc.StatusCode.UNAVAILABLE,
+    grpc.StatusCode.DEADLINE_EXCEEDED,
+    grpc.StatusCode.CANCELLED,  # By a server that is stopping.
+}
+_BY_DETACH_REASON: dict[int, type[CompassError]] = {
+    delivery_pb2.DETACH_REASON_DISPLACED: Displaced,
+    delivery_pb2.DETACH_REASON_UNAUTHENTICATED: Unauthenticated,
+    delivery_pb2.DETACH_REASON_NO_ACCESS: NotFound,
+    delivery_pb2.DETACH_REASON_NOT_AN_AGENT: PermissionDenied,
+    delivery_pb2.DETACH_REASON_STREAM_FULL: ResourceExhausted,
+}
+
+
+def error_of_call(error: grpc.aio.AioRpcError, url: str) -> CompassError:
+    text = error.details() or error.code().name
+    if error.code() in _NO_ANSWER:
+        return Unavailable(
+            f"Compass at {url} is unavailable. Check that it is running (`compass up`), "
+            f"and check COMPASS_URL and COMPASS_TLS. The cause: {text}"
+        )
+    if error.code() is grpc.StatusCode.RESOURCE_EXHAUSTED:
+        exhausted = ResourceExhausted(text)
+        exhausted.retry_after = _retry_delay(error)
+        return exhausted
+    return _BY_STATUS.get(error.code(), CompassError)(text)
+
+
+def error_of_detach(notice: delivery_pb2.Detached) -> CompassError | None:
+    if notice.reason == delivery_pb2.DETACH_REASON_REQUESTED:
+        return None
+    return _BY_DETACH_REASON.get(notice.reason, CompassError)(notice.detail)
+
+
+def _retry_delay(error: grpc.aio.AioRpcError) -> float | None:
+    # Imported here because most processes never meet a limit.
+    from google.rpc import error_details_pb2, status_pb2  # type: ignore[import-untyped]
+
+    advice = error_details_pb2.RetryInfo()
+    for status in error.trailing_metadata().get_all("grpc-status-details-bin"):
+        for detail in status_pb2.Status.FromString(status).details:
+            if detail.Unpack(advice):
+                return float(advice.retry_delay.ToTimedelta().total_seconds())
+    return None

@@ -1,0 +1,119 @@
+"""Reading and acking for many agents on one stream, without turns."""
+
+import asyncio
+from collections import deque
+from dataclasses import replace
+from typing import Self
+
+from compass.v1 import delivery_pb2
+from compass_client._agent import DEFAULT_MAX_BYTES, DEFAULT_MAX_MESSAGES, Agent
+from compass_client._client import Client
+from compass_client._errors import CompassError
+from compass_client._mail import Batch
+from compass_client._outbox import ACK, Action, Operation
+from compass_client._stream import Stream
+
+
+class Listener(Stream):
+    """Iterate over it for batches, each shared by all the agents that got the same mail.
+
+    It reconnects by itself and passes on every offer, repeats included. Iteration ends when the
+    listener is closed, and raises the reason when the server has let its last agent go.
+    """
+
+    def __init__(self, client: Client) -> None:
+        super().__init__(client)
+        self._batches: deque[Batch] = deque()
+        self._unconfirmed_frame = 0
+        self._removed: set[Agent] = set()
+        # Queued batches may name agents that have gone since.
+        self._stale = False
+        self._failure: CompassError | None = None
+        self._changed = asyncio.Event()
+
+    async def add(
+        self,
+        key: str | None = None,
+        *,
+        workspace: str | None = None,
+        max_messages: int = DEFAULT_MAX_MESSAGES,
+        max_bytes: int = DEFAULT_MAX_BYTES,
+    ) -> Agent:
+        """Attach the agent with this key, or the client's, displacing any other reader of it."""
+        agent = self._attach(key, workspace, max_messages, max_bytes)
+        self._failure = None
+        return await self._until_attached(agent)
+
+    def remove(self, agent: Agent) -> None:
+        """Detach an agent after its acks have committed. `agent.wait()` waits for that."""
+        if self._carries(agent) and agent not in self._removed:
+            self._removed.add(agent)
+            self._detach(agent)
+
+    def ack(self, batch: Batch) -> None:
+        """Settle a batch for all its agents. To settle a part, narrow it with `replace`."""
+        message_ids = tuple([delivery.id for delivery in batch.deliveries])
+        self._outbox.submit(Action(ACK, message_ids), [agent._slot for agent in batch.agents])
+
+    async def flush(self) -> None:
+        """Wait until the acks so far have committed, for the agents that are still attached."""
+        await self._flushed()
+
+    async def close(self) -> None:
+        """Flush the acks and end the stream."""
+        self._changed.set()
+        await self._disconnect()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    def __aiter__(self) -> Self:
+        return self
+
+    async def __anext__(self) -> Batch:
+        while not self._closed:
+            if self._batches:
+                batch = self._batches.popleft()
+                self._confirm_if_drained()
+                if (self._removed or self._stale) and not (batch := self._narrowed(batch)).agents:
+                    continue
+                return batch
+            if self._failure is not None:
+                raise self._failure
+            self._stale = False
+            self._changed.clear()
+            await self._changed.wait()
+        raise StopAsyncIteration
+
+    def _narrowed(self, batch: Batch) -> Batch:
+        staying = (each for each in batch.agents if self._carries(each))
+        return replace(batch, agents=tuple(each for each in staying if each not in self._removed))
+
+    def _confirm_if_drained(self) -> None:
+        # Until then the server's window stays shut, so a slow consumer costs fixed memory.
+        if self._unconfirmed_frame and not self._batches:
+            self._outbox.confirm_receipt(self._unconfirmed_frame)
+            self._unconfirmed_frame = 0
+
+    def _on_batches(self, batches: list[Batch], frame: int) -> None:
+        self._batches += batches
+        self._unconfirmed_frame = frame
+        self._changed.set()
+        self._confirm_if_drained()
+
+    def _on_outcome(self, operation: Operation, outcome: delivery_pb2.Outcome) -> None:
+        """An ack needs no follow-up."""
+
+    def _on_detached(self, agent: Agent) -> None:
+        self._removed.discard(agent)
+        self._stale = True
+        if agent.id and not self._agents:
+            self._failure = agent._error
+            self._changed.set()
+
+    def _on_disconnected(self) -> None:
+        self._batches.clear()
+        self._unconfirmed_frame = 0

@@ -1,0 +1,89 @@
+"""What an agent is handed, and how it is read off the wire."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from compass.v1 import comms_pb2, delivery_pb2
+
+if TYPE_CHECKING:
+    from compass_client._agent import Agent
+
+
+def text_of(message: comms_pb2.Message) -> str:
+    """A message's text blocks and the questions of its asks, as paragraphs."""
+    paragraphs = []
+    for block in message.blocks:
+        if block.HasField("text"):
+            paragraphs.append(block.text)
+        paragraphs += [question.question for question in block.ask.questions]
+    return "\n\n".join(paragraphs)
+
+
+@dataclass(frozen=True, slots=True)
+class Delivery:
+    """One message for an agent. Agents on a stream share it, so leave `message` unchanged."""
+
+    id: str
+    message: comms_pb2.Message
+    channel_name: str
+    topic_name: str
+    is_steer: bool
+    redelivered: bool
+
+    @property
+    def author(self) -> str:
+        return self.message.author_handle
+
+    @property
+    def text(self) -> str:
+        return text_of(self.message)
+
+
+@dataclass(frozen=True, slots=True)
+class Batch:
+    """The same deliveries, steers first, for each of `agents` (none, from `Client.fetch`)."""
+
+    agents: Sequence["Agent"]
+    deliveries: Sequence[Delivery]
+    # How many more messages each agent is owed.
+    remaining: int
+    # The one message was in a failed turn.
+    retry: bool
+
+
+def fetched_batch(response: delivery_pb2.FetchResponse) -> Batch:
+    deliveries = tuple(
+        _delivery(each, each.kind == delivery_pb2.DELIVERY_KIND_STEER, each.redelivered)
+        for each in response.deliveries
+    )
+    return Batch((), deliveries, response.remaining, retry=False)
+
+
+def batches_of(
+    frame: delivery_pb2.ListenResponse, agents: Mapping[int, "Agent"]
+) -> Iterator[Batch]:
+    """Each envelope is decoded once per frame, however many agents get it."""
+    envelopes = frame.envelopes
+    decoded: dict[tuple[int, bool, bool], Delivery] = {}
+    for batch in frame.batches:
+        repeats = set(batch.redelivered)
+        deliveries = []
+        for is_steer, indexes in ((True, batch.steers), (False, batch.delivers)):
+            for index in indexes:
+                variant = index, is_steer, index in repeats
+                if (delivery := decoded.get(variant)) is None:
+                    delivery = decoded[variant] = _delivery(envelopes[index], *variant[1:])
+                deliveries.append(delivery)
+        recipients = tuple(filter(None, map(agents.get, batch.slots)))
+        if recipients and deliveries:
+            yield Batch(recipients, tuple(deliveries), batch.remaining, batch.retry)
+
+
+def _delivery(
+    envelope: delivery_pb2.Envelope | delivery_pb2.Delivery, is_steer: bool, redelivered: bool
+) -> Delivery:
+    message = envelope.message
+    return Delivery(
+        message.id, message, envelope.channel_name, envelope.topic_name, is_steer, redelivered
+    )

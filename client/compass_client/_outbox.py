@@ -1,0 +1,142 @@
+"""Everything that a stream has yet to send or to see confirmed, packed into few frames."""
+
+import asyncio
+from collections import deque
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from compass.v1 import delivery_pb2
+from compass_client._agent import Agent
+
+ACK = delivery_pb2.OPERATION_KIND_ACK
+BEGIN_TURN = delivery_pb2.OPERATION_KIND_BEGIN_TURN
+RENEW_TURN = delivery_pb2.OPERATION_KIND_RENEW_TURN
+END_TURN = delivery_pb2.OPERATION_KIND_END_TURN
+
+# The server takes 10,000 ids in an operation and 4 MiB in a frame. One more part of the largest
+# size still fits a frame that has reached _FRAME_BYTES.
+_MOST_IDS = 4_000
+_FRAME_BYTES = 2 * 1024 * 1024
+
+
+class Action(NamedTuple):
+    """Agents that take an equal action share one operation."""
+
+    kind: "delivery_pb2.OperationKind.ValueType"
+    message_ids: tuple[str, ...] = ()
+    lease_seconds: int = 0
+    failed: bool = False
+
+
+@dataclass(slots=True)
+class Operation:
+    id: int
+    action: Action
+    slots: list[int] = field(default_factory=list)
+    turn_ids: list[str] = field(default_factory=list)
+
+
+class Outbox:
+    def __init__(self) -> None:
+        self._received = 0
+        self._attaches: deque[Agent] = deque()
+        self._detaches: list[int] = []
+        self._last_id = 0
+        self._unsent: deque[Operation] = deque()
+        self._joinable: dict[Action, Operation] = {}
+        # Sent or not, in the order of their ids.
+        self._unconfirmed: dict[int, Operation] = {}
+        self._watchers: deque[tuple[int, Callable[[], object]]] = deque()
+        self._has_work = asyncio.Event()
+
+    def confirm_receipt(self, frame: int) -> None:
+        self._received = frame
+        self._has_work.set()
+
+    def attach(self, agent: Agent) -> None:
+        self._attaches.append(agent)
+        self._has_work.set()
+
+    def detach(self, slot: int) -> None:
+        self._detaches.append(slot)
+        self._has_work.set()
+
+    def submit(self, action: Action, slots: Sequence[int], turn_ids: Sequence[str] = ()) -> None:
+        while len(ids := action.message_ids) > _MOST_IDS:
+            if action.kind in (ACK, END_TURN):
+                self.submit(Action(ACK, ids[:_MOST_IDS]), slots)
+            action = action._replace(message_ids=ids[_MOST_IDS:])
+        for start in range(0, len(slots), _MOST_IDS):
+            some = slots[start : start + _MOST_IDS]
+            operation = self._joinable.get(action)
+            if operation is None or len(operation.slots) + len(some) > _MOST_IDS:
+                operation = self._start(action)
+            operation.slots += some
+            operation.turn_ids += turn_ids[start : start + _MOST_IDS]
+        self._has_work.set()
+
+    def confirm(self, operation_id: int) -> Operation | None:
+        return self._unconfirmed.pop(operation_id, None)
+
+    def when_flushed(self, callback: Callable[[], object]) -> None:
+        """Call back once all that was submitted so far has committed or been given up."""
+        self._watchers.append((self._last_id, callback))
+        self.notify_watchers()
+
+    def notify_watchers(self) -> None:
+        while self._watchers:
+            oldest = next(iter(self._unconfirmed), self._last_id + 1)
+            if oldest <= self._watchers[0][0]:
+                return
+            self._watchers.popleft()[1]()
+
+    def restart(self, agents: Iterable[Agent]) -> None:
+        """Prepare for a new stream: attach everybody, then repeat what was not confirmed."""
+        self._received = 0
+        self._attaches = deque(agents)
+        self._detaches.clear()
+        self._joinable.clear()
+        # An attach ends any turn that a lost BEGIN_TURN may have opened.
+        self._unconfirmed = {
+            operation.id: operation
+            for operation in self._unconfirmed.values()
+            if self._attaches and operation.action.kind != BEGIN_TURN
+        }
+        self._unsent = deque(self._unconfirmed.values())
+        self._has_work.set()
+        self.notify_watchers()
+
+    async def next_frame(self) -> delivery_pb2.ListenRequest:
+        while not (self._received or self._attaches or self._unsent or self._detaches):
+            self._has_work.clear()
+            await self._has_work.wait()
+        frame = delivery_pb2.ListenRequest(received=self._received)
+        self._received = 0
+        self._joinable.clear()
+        # Sharing operations shuffles an agent's own. Kinds are numbered in the order of a turn.
+        self._unsent = deque(sorted(self._unsent, key=lambda operation: operation.action.kind))
+        room = _FRAME_BYTES
+        while self._attaches and room > 0:
+            attach = self._attaches.popleft()._attach_request()
+            frame.attaches.append(attach)
+            room -= attach.ByteSize()
+        while self._unsent and room > 0:
+            operation = self._unsent.popleft()
+            room -= frame.operations.add(
+                id=operation.id,
+                slots=operation.slots,
+                turn_ids=operation.turn_ids,
+                **operation.action._asdict(),
+            ).ByteSize()
+        if room > 0:
+            frame.detach_slots.extend(self._detaches)
+            self._detaches.clear()
+        return frame
+
+    def _start(self, action: Action) -> Operation:
+        self._last_id += 1
+        operation = self._joinable[action] = Operation(self._last_id, action)
+        self._unconfirmed[operation.id] = operation
+        self._unsent.append(operation)
+        return operation

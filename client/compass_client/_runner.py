@@ -1,0 +1,136 @@
+"""Runs handlers turn by turn, for one agent or thousands."""
+
+import asyncio
+from collections import OrderedDict
+from typing import Self
+
+from compass.v1 import delivery_pb2
+from compass_client._agent import DEFAULT_MAX_BYTES, DEFAULT_MAX_MESSAGES, Agent
+from compass_client._client import Client
+from compass_client._mail import Batch
+from compass_client._outbox import BEGIN_TURN, END_TURN, RENEW_TURN, Operation
+from compass_client._stream import Stream
+from compass_client._turn import Handler
+from compass_client._turn_cycle import TurnCycle
+
+
+async def run_agent(handler: Handler, key: str | None = None) -> None:
+    """Run one agent, set up as `Client` is, until it is cancelled or the server lets it go."""
+    async with Client(key=key) as client, Runner(client) as runner:
+        agent = await runner.add(handler)
+        await agent.wait()
+
+
+class Runner(Stream):
+    """Hosts agents on one stream, with at most `max_turns` handlers running at once.
+
+    It opens, renews and ends their turns, and reconnects by itself. `lease_seconds` is how long
+    a turn survives without word from this process, not a limit on the handler.
+    """
+
+    def __init__(self, client: Client, *, max_turns: int = 100, lease_seconds: int = 300) -> None:
+        if max_turns < 1 or not 0 < lease_seconds < 2**32:
+            raise ValueError("max_turns and lease_seconds must be at least 1.")
+        super().__init__(client)
+        self._max_turns = max_turns
+        self._lease_seconds = lease_seconds
+        self._cycles: dict[int, TurnCycle] = {}
+        # Served in order of arrival, so that a busy agent cannot starve the others.
+        self._waiting: OrderedDict[TurnCycle, None] = OrderedDict()
+        self._busy: set[TurnCycle] = set()
+
+    async def add(
+        self,
+        handler: Handler,
+        key: str | None = None,
+        *,
+        workspace: str | None = None,
+        max_messages: int = DEFAULT_MAX_MESSAGES,
+        max_bytes: int = DEFAULT_MAX_BYTES,
+    ) -> Agent:
+        """Attach the agent with this key, or the client's, displacing any other reader of it."""
+        agent = self._attach(key, workspace, max_messages, max_bytes)
+        self._cycles[agent._slot] = TurnCycle(
+            agent, handler, self._outbox, self._lease_seconds, self._on_free
+        )
+        return await self._until_attached(agent)
+
+    def remove(self, agent: Agent) -> None:
+        """Detach an agent once its current turn is over. `agent.wait()` waits for that."""
+        if self._carries(agent) and not (cycle := self._cycles[agent._slot]).retiring:
+            cycle.retiring = True
+            if cycle not in self._busy:
+                self._detach(agent)
+
+    async def wait(self) -> None:
+        """Wait until no agent is left."""
+        await self._empty.wait()
+
+    async def close(self, grace: float = 10) -> None:
+        """Give handlers `grace` seconds, cancel the rest, end their turns and end the stream."""
+        self._closed = True
+        self._waiting.clear()
+        for cycle in self._cycles.values():
+            cycle.retiring = True
+        try:
+            if handlers := [task for cycle in self._busy if (task := cycle.handler_task)]:
+                await asyncio.wait(handlers, timeout=grace)
+                for cycle in self._busy:
+                    cycle.interrupt()
+                await asyncio.wait(handlers)
+        finally:
+            await self._disconnect()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, error_type: object, *_: object) -> None:
+        # Somebody who pressed Ctrl-C does not want to wait.
+        await (self.close() if error_type is None else self.close(grace=0))
+
+    def _on_batches(self, batches: list[Batch], frame: int) -> None:
+        self._outbox.confirm_receipt(frame)
+        for batch in batches:
+            for agent in batch.agents:
+                cycle = self._cycles[agent._slot]
+                cycle.receive(batch)
+                if cycle.wants_turn:
+                    self._waiting[cycle] = None
+        self._start_turns()
+
+    def _start_turns(self) -> None:
+        while self._waiting and len(self._busy) < self._max_turns:
+            cycle, _ = self._waiting.popitem(last=False)
+            if cycle.wants_turn:
+                self._busy.add(cycle)
+                cycle.begin()
+
+    def _on_free(self, cycle: TurnCycle) -> None:
+        self._busy.discard(cycle)
+        if cycle.retiring and not self._closed:
+            self._detach(cycle.agent)
+        self._start_turns()
+
+    def _on_outcome(self, operation: Operation, outcome: delivery_pb2.Outcome) -> None:
+        kind, stale = operation.action.kind, set(outcome.stale_slots)
+        for index, slot in enumerate(operation.slots):
+            if (cycle := self._cycles.get(slot)) is None:
+                continue
+            if kind == BEGIN_TURN:
+                cycle.begun(outcome.turn_ids[index])
+            elif kind == RENEW_TURN:
+                cycle.renewed(operation.turn_ids[index], lapsed=slot in stale)
+            elif kind == END_TURN:
+                cycle.ended()
+
+    def _on_detached(self, agent: Agent) -> None:
+        # Its mail is another reader's now, or nobody's, so a running handler must stop.
+        cycle = self._cycles.pop(agent._slot)
+        self._waiting.pop(cycle, None)
+        cycle.interrupt()
+        cycle.forget_stream()
+
+    def _on_disconnected(self) -> None:
+        self._waiting.clear()
+        for cycle in list(self._cycles.values()):
+            cycle.forget_stream()
