@@ -1,6 +1,6 @@
 """Who is making a request."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import IntEnum
 
 SYSTEM_ID = "00000000-0000-7000-8000-000000000001"
@@ -24,6 +24,7 @@ class Caller:
     # A person is their own owner.
     owner_id: str
     key_id: str
+    key_hash: bytes = field(repr=False)
     # Unix seconds.
     key_expires_at: float | None
     # NO_ID, an empty slug and Level.NONE when the key does not reach the workspace.

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import sqlalchemy as sa
+from psycopg.errors import DeadlockDetected
 from psycopg.types.string import TextLoader
 from pydantic import SecretStr
 from sqlalchemy.ext.asyncio import create_async_engine
@@ -84,12 +85,17 @@ class AsyncDatabase:
         *args: P.args,
         **kwargs: P.kwargs,
     ) -> T:
-        """Call a store function in a transaction of its own."""
+        """Call a store function in a transaction of its own, again if it loses a deadlock."""
 
-        def transact(conn: sa.Connection) -> T:
-            with conn.begin():
-                enter_workspace(conn, workspace_id)
-                return work(conn, *args, **kwargs)
+        def transact(conn: sa.Connection, retries: int = 2) -> T:
+            try:
+                with conn.begin():
+                    enter_workspace(conn, workspace_id)
+                    return work(conn, *args, **kwargs)
+            except sa.exc.OperationalError as error:
+                if retries and isinstance(error.orig, DeadlockDetected):
+                    return transact(conn, retries - 1)
+                raise
 
         async with self.engine.connect() as conn:
             return await conn.run_sync(transact)

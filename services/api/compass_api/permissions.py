@@ -46,15 +46,15 @@ PERMISSIONS = {
     "SetAgentGrant": Permission.ADMIN,
 }
 
+NO_WORKSPACE = "Workspace not found. Check its name; an agent needs a grant from an admin there."
+
 _WITHOUT_WORKSPACE = {Permission.OPTIONAL_KEY, Permission.ANY_KEY, Permission.PERSON}
 
 
 def authorise(caller: Caller, permission: Permission, method: str) -> None:
     """Refuse what this key may never do. It looks nothing up, so it reveals nothing."""
     if permission not in _WITHOUT_WORKSPACE and caller.level is Level.NONE:
-        raise NotFound(
-            "Workspace not found. Check its name; an agent needs a grant from an admin there."
-        )
+        raise NotFound(NO_WORKSPACE)
     if permission is Permission.PERSON and caller.is_agent:
         raise PermissionDenied(f"{method} is for people. Use the key of the agent's owner.")
     if permission is Permission.AGENT and not caller.is_agent:

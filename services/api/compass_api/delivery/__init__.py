@@ -1,0 +1,1 @@
+"""DeliveryService: streams, long polls, acks and turns."""

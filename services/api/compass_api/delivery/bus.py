@@ -1,0 +1,126 @@
+"""The node's one subscription to Redis, and its own publishes."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable
+
+import msgspec
+import redis.asyncio as redis
+from redis.asyncio.client import PubSub
+
+from compass_core.broker import SOCKET_OPTIONS
+from compass_core.mail import notices
+from compass_core.settings import Settings
+
+log = logging.getLogger(__name__)
+
+_PING_SECONDS = 1
+_SILENCE_SECONDS = 5
+_RECONNECT_SECONDS = 0.25
+
+OnNotice = Callable[[notices.Notice], None]
+# Called with True when notices start to arrive, and with False when they may be missed.
+OnLive = Callable[[bool], None]
+
+
+class Bus:
+    def __init__(self, settings: Settings) -> None:
+        self._redis = redis.Redis.from_url(
+            settings.redis_url.get_secret_value(),
+            protocol=2,
+            max_connections=1_000,
+            **SOCKET_OPTIONS,
+        )
+        self._topics: dict[bytes, tuple[OnNotice, OnLive]] = {}
+        # Topics to subscribe to again or to leave, whichever `_topics` says by then.
+        self._changed: set[bytes] = set()
+        self._has_changes = asyncio.Event()
+        self._heard_at = 0.0
+        self._connected = True
+
+    def subscribe(self, topic: str, on_notice: OnNotice, on_live: OnLive) -> None:
+        self._topics[topic.encode()] = on_notice, on_live
+        self._change(topic)
+
+    def unsubscribe(self, topic: str) -> None:
+        del self._topics[topic.encode()]
+        self._change(topic)
+
+    def _change(self, topic: str) -> None:
+        self._changed.add(topic.encode())
+        self._has_changes.set()
+
+    async def publish(self, topic: str, notice: notices.Notice) -> None:
+        """Best effort. Nodes that lost Redis too will replay, and the sweeper covers the rest."""
+        if self._connected:
+            try:
+                await self._redis.publish(topic, notices.encode(notice))
+            except (redis.RedisError, OSError) as error:
+                log.warning("could not publish to Redis: %s", error)
+
+    async def run(self) -> None:
+        try:
+            while True:
+                try:
+                    await self._stay_subscribed()
+                except* (redis.RedisError, OSError) as errors:
+                    if self._connected:
+                        log.warning(
+                            "Redis is unavailable, so pushes wait: %s", errors.exceptions[0]
+                        )
+                self._connected = False
+                for _, on_live in list(self._topics.values()):
+                    on_live(False)
+                await asyncio.sleep(_RECONNECT_SECONDS)
+        finally:
+            await self._redis.aclose()
+
+    async def _stay_subscribed(self) -> None:
+        async with self._redis.pubsub() as pubsub, asyncio.TaskGroup() as tasks:
+            self._changed.clear()
+            await pubsub.subscribe(*self._topics)
+            if not self._connected:
+                log.info("Redis is back")
+            self._connected, self._heard_at = True, time.monotonic()
+            tasks.create_task(self._read(pubsub))
+            tasks.create_task(self._write(pubsub))
+
+    async def _read(self, pubsub: PubSub) -> None:
+        while True:
+            message = await pubsub.get_message(timeout=_SILENCE_SECONDS)
+            if message is None:
+                continue
+            self._heard_at = time.monotonic()
+            if message["channel"] not in self._topics:
+                continue
+            on_notice, on_live = self._topics[message["channel"]]
+            if message["type"] == "subscribe":
+                on_live(True)
+            elif message["type"] == "message":
+                try:
+                    on_notice(notices.decode(message["data"]))
+                except msgspec.DecodeError:
+                    # From a newer release, perhaps. A replay stands in for it.
+                    on_live(True)
+
+    async def _write(self, pubsub: PubSub) -> None:
+        pinged_at = time.monotonic()
+        while True:
+            try:
+                async with asyncio.timeout(_PING_SECONDS):
+                    await self._has_changes.wait()
+            except TimeoutError:
+                pass
+            self._has_changes.clear()
+            changed, self._changed = self._changed, set()
+            if left := changed - self._topics.keys():
+                await pubsub.unsubscribe(*left)
+            if joined := changed - left:
+                await pubsub.subscribe(*joined)
+            # Measured between pings, so that a pause of this process is not blamed on Redis.
+            if pinged_at - self._heard_at > _SILENCE_SECONDS:
+                raise redis.TimeoutError("no answer to pings")
+            if time.monotonic() - pinged_at >= _PING_SECONDS:
+                await pubsub.ping()
+                pinged_at = time.monotonic()

@@ -1,0 +1,109 @@
+"""Builds one frame of mail for the readers of a stream."""
+
+import time
+from collections import defaultdict
+from collections.abc import Callable
+
+from compass.v1 import delivery_pb2 as pb
+from compass_api import metrics
+from compass_api.delivery.reader import Reader
+from compass_core.mail.offers import MissingLetters, Offer, Want, choose
+from compass_core.mail.records import Letter, Place
+from compass_core.settings import MIB
+
+# With one more batch it stays under the 4 MiB that gRPC clients accept.
+_FULL_BYTES = MIB
+_MOST_MISSING = 2_000
+
+_HANDED = {kind: metrics.DELIVERIES.labels(kind) for kind in ("steer", "deliver")}
+_LATENCY = {
+    (kind, waited): metrics.FANOUT_LATENCY.labels(kind, "waited" if waited else "ready")
+    for kind in _HANDED
+    for waited in (False, True)
+}
+
+
+def count_offer(offer: Offer, recipients: int, online_at: float, free_at: float) -> None:
+    """Record a hand-over to agents that came online, and were last busy, at these Unix times."""
+    now = time.time()
+    for kind, share, ready_at in (
+        ("steer", offer.steers, online_at),
+        ("deliver", offer.delivers, free_at),
+    ):
+        if share.letters:
+            _HANDED[kind].inc(len(share.letters) * recipients)
+            for letter in share.letters:
+                if letter.message_id not in share.redelivered:
+                    latency = _LATENCY[kind, letter.posted_at < ready_at]
+                    latency.observe(max(0, now - letter.posted_at))
+        if share.redelivered:
+            metrics.REDELIVERIES.inc(len(share.redelivered) * recipients)
+
+
+class MailFrame:
+    def __init__(self, letter_at: Callable[[Place], Letter | None]) -> None:
+        self._letter_at = letter_at
+        # An offer, or None where letters are missing, and who gets it.
+        self._batches: dict[Want, tuple[Offer | None, list[Reader]]] = {}
+        self._indexes: dict[str, int] = {}
+        self._wires: list[bytes] = []
+        self._size = 0
+        # By workspace: the letters to load for `blocked`.
+        self.missing: dict[str, dict[Place, None]] = defaultdict(dict)
+        self.blocked: list[Reader] = []
+
+    @property
+    def is_full(self) -> bool:
+        return self._size >= _FULL_BYTES
+
+    @property
+    def has_mail(self) -> bool:
+        return bool(self._wires)
+
+    def add(self, reader: Reader, want: Want) -> bool:
+        """Hand the reader its next batch. Returns whether it may have another after this one."""
+        batch = self._batches.get(want)
+        if batch is None:
+            batch = self._batches[want] = self._choose(reader.hub.workspace_id, want), []
+        offer, readers = batch
+        if offer is None:
+            self.blocked.append(reader)
+        elif offer:
+            reader.mailbox.hand_out(offer)
+            readers.append(reader)
+            return offer.remaining > 0
+        else:
+            reader.is_full = True
+        return False
+
+    def _choose(self, workspace_id: str, want: Want) -> Offer | None:
+        try:
+            offer = choose(want, self._letter_at)
+        except MissingLetters as missing:
+            if len(self.missing[workspace_id]) < _MOST_MISSING:
+                self.missing[workspace_id].update(dict.fromkeys(missing.places))
+            return None
+        for letter in offer.steers.letters + offer.delivers.letters:
+            self._size += 4  # Its index in the batch.
+            if letter.message_id not in self._indexes:
+                self._indexes[letter.message_id] = len(self._wires)
+                self._wires.append(letter.wire)
+                self._size += len(letter.wire)
+        return offer
+
+    def serialise(self, response: pb.ListenResponse) -> bytes:
+        """The bytes of `response` with this frame's mail added."""
+        index = self._indexes.__getitem__
+        for offer, readers in self._batches.values():
+            if offer and readers:
+                steers, delivers = offer.steers, offer.delivers
+                response.batches.add(
+                    slots=[reader.slot for reader in readers],
+                    steers=map(index, steers.out),
+                    delivers=map(index, delivers.out),
+                    redelivered=map(index, steers.redelivered | delivers.redelivered),
+                    remaining=min(offer.remaining, 2**32 - 1),
+                    retry=offer.is_retry,
+                )
+                count_offer(offer, len(readers), readers[0].online_at, readers[0].free_at)
+        return b"".join([response.SerializeToString(), *self._wires])

@@ -1,0 +1,85 @@
+"""Polls the access version of every workspace that has readers, and lets go of revoked ones."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+
+from compass.v1 import delivery_pb2 as pb
+from compass_api.delivery.hub import Hub
+from compass_api.keys import BAD_KEY
+from compass_api.node import Node
+from compass_api.permissions import NO_WORKSPACE
+from compass_core.caller import Caller, Level
+from compass_core.database import OUTAGES
+from compass_core.store.access import AccessChanges, Credential, access_changes
+
+log = logging.getLogger(__name__)
+
+_POLL_SECONDS = 0.5
+
+
+def refusal(caller: Caller | None) -> tuple[pb.DetachReason.ValueType, str] | None:
+    """Why this caller may not be attached, if it may not."""
+    if caller is None:
+        return pb.DETACH_REASON_UNAUTHENTICATED, BAD_KEY
+    if not caller.is_agent:
+        return pb.DETACH_REASON_NOT_AN_AGENT, "Only agents listen, and this key is a person's."
+    if caller.level is Level.NONE:
+        return pb.DETACH_REASON_NO_ACCESS, NO_WORKSPACE
+    return None
+
+
+class Gatekeeper:
+    def __init__(self, node: Node, hubs: Mapping[str, Hub]) -> None:
+        self._node = node
+        self._hubs = hubs
+        self._hurried = asyncio.Event()
+
+    def hurry(self) -> None:
+        self._hurried.set()
+
+    async def run(self) -> None:
+        failing = False
+        while True:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_POLL_SECONDS):
+                    await self._hurried.wait()
+            self._hurried.clear()
+            try:
+                await self._poll()
+                failing = False
+            except OUTAGES:
+                if not failing:
+                    log.warning("the database is unavailable, so nothing is handed over")
+                failing = True
+                await asyncio.sleep(_POLL_SECONDS)
+
+    async def _poll(self) -> None:
+        hubs = [hub for hub in self._hubs.values() if hub.readers]
+        if not hubs:
+            return
+        since = {hub.workspace_id: hub.gate.keys_checked_at or 0 for hub in hubs}
+        started_at = time.monotonic()
+        changes = await self._node.database.run(None, access_changes, since)
+        for hub in hubs:
+            change = changes[hub.workspace_id]
+            await self._check_keys(hub, change)
+            hub.gate.looked(started_at, since[hub.workspace_id], change.version)
+            hub.gate_checked()
+
+    async def _check_keys(self, hub: Hub, change: AccessChanges) -> None:
+        # A loop, because a reader whose key was checked earlier may attach in the meantime.
+        while doubtful := [
+            reader
+            for reader in map(hub.readers.get, change.revoked_identity_ids)
+            if reader is not None and reader.caller.access_version < change.version
+        ]:
+            credentials = [Credential.of(reader.caller) for reader in doubtful]
+            callers = await self._node.authenticator.check(credentials)
+            for reader, caller in zip(doubtful, callers, strict=True):
+                if (refused := refusal(caller)) and reader.attached:
+                    hub.release(reader, *refused)
+                elif caller is not None:
+                    reader.caller = caller

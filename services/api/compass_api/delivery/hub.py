@@ -1,0 +1,138 @@
+"""The agents of one workspace that are listening or polling on this node."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from compass.v1 import delivery_pb2 as pb
+from compass_api import metrics
+from compass_api.delivery.gate import Gate
+from compass_api.delivery.reader import Push, Reader
+from compass_core.mail import notices
+
+if TYPE_CHECKING:
+    from compass_api.delivery.dispatch import Dispatch
+
+DISPLACED = "This agent has attached somewhere else, and an agent has one stream at a time."
+
+
+class Hub:
+    def __init__(self, workspace_id: str, dispatch: "Dispatch") -> None:
+        self.workspace_id = workspace_id
+        self.gate = Gate()
+        self.readers: dict[str, Reader] = {}
+        # Subscribed to Redis. A replay asked for earlier could miss what follows it.
+        self.live = False
+        # In the order that they needed it.
+        self.to_replay: dict[Reader, None] = {}
+        self._dispatch = dispatch
+        self._pollers: dict[str, set[asyncio.Event]] = defaultdict(set)
+        self._at_gate: set[Reader] = set()
+
+    def is_empty(self) -> bool:
+        return not (self.readers or self._pollers)
+
+    def add(self, reader: Reader) -> None:
+        other = self.readers.get(reader.caller.id)
+        if other is not None:
+            self.release(other, pb.DETACH_REASON_DISPLACED, DISPLACED)
+            # Its marks may not reach the database before the replay reads them.
+            reader.mailbox.steers.offered_through = other.mailbox.steers.offered_through
+            reader.mailbox.delivers.offered_through = other.mailbox.delivers.offered_through
+        self.readers[reader.caller.id] = reader
+        self.gate.admit(reader.caller.access_version)
+        metrics.ATTACHED_AGENTS.inc()
+        reader.need_replay()
+
+    def release(self, reader: Reader, reason: pb.DetachReason.ValueType, detail: str) -> None:
+        self.remove([reader])
+        reader.outbox.detached(reader.slot, reason, detail)
+
+    def remove(self, readers: list[Reader]) -> None:
+        for reader in readers:
+            reader.attached = False
+            del self.readers[reader.caller.id], reader.outbox.readers[reader.slot]
+            self.to_replay.pop(reader, None)
+            self._at_gate.discard(reader)
+        metrics.ATTACHED_AGENTS.dec(len(readers))
+        self._dispatch.ledger.note(
+            self.workspace_id,
+            marks=[mark for reader in readers for mark in reader.new_marks()],
+            detached={reader.caller.id: reader.epoch for reader in readers},
+        )
+
+    @contextmanager
+    def polling(self, agent_id: str) -> Iterator[asyncio.Event]:
+        """An event that is set whenever the agent may have something new."""
+        woken = asyncio.Event()
+        self._pollers[agent_id].add(woken)
+        try:
+            yield woken
+        finally:
+            self._pollers[agent_id].discard(woken)
+            if not self._pollers[agent_id]:
+                del self._pollers[agent_id]
+
+    def on_notice(self, notice: notices.Notice) -> None:
+        if isinstance(notice, notices.Routed):
+            self._push(notice)
+        elif isinstance(notice, notices.Changed) and notice.origin != self._dispatch.node_id:
+            self.changed(notice.agent_ids)
+
+    def on_live(self, live: bool) -> None:
+        self.live = live
+        if live:
+            self.changed([*self.readers, *self._pollers])
+            self._dispatch.replays.consider(self)
+
+    def changed(self, agent_ids: list[str]) -> None:
+        for agent_id in agent_ids:
+            if reader := self.readers.get(agent_id):
+                reader.need_replay()
+        self.wake_pollers(agent_ids)
+
+    def wake_pollers(self, agent_ids: Iterable[str]) -> None:
+        if self._pollers:
+            for agent_id in self._pollers.keys() & agent_ids:
+                for woken in self._pollers[agent_id]:
+                    woken.set()
+
+    def _push(self, routed: notices.Routed) -> None:
+        self.gate.saw(routed.access_version)
+        is_wanted = False
+        for audience in routed.audiences:
+            push = Push(
+                routed.channel_id, routed.first, routed.last, routed.access_version, audience
+            )
+            for reader in map(self.readers.get, audience.agent_ids):
+                if reader is not None:
+                    reader.receive(push)
+                    is_wanted = True
+            self.wake_pollers(audience.agent_ids)
+        if is_wanted:
+            self._dispatch.letters.keep(routed.letters)
+
+    def queue_replay(self, reader: Reader) -> None:
+        if reader.attached:
+            self.to_replay[reader] = None
+            self._dispatch.replays.consider(self)
+
+    def replayed(self, readers: dict[str, Reader], answer: notices.Replayed) -> None:
+        self.gate.saw(answer.access_version)
+        for inbox in answer.inboxes:
+            reader = readers[inbox.agent_id]
+            if reader.attached and inbox.reader_epoch > reader.epoch:
+                self.release(reader, pb.DETACH_REASON_DISPLACED, DISPLACED)
+            elif reader.attached:
+                reader.replay_arrived(inbox, answer.access_version)
+
+    def hold_at_gate(self, reader: Reader) -> None:
+        self._at_gate.add(reader)
+        self._dispatch.gatekeeper.hurry()
+
+    def gate_checked(self) -> None:
+        held, self._at_gate = self._at_gate, set()
+        for reader in held:
+            reader.outbox.consider(reader)

@@ -1,0 +1,55 @@
+"""The node's cache of recently routed messages, shared by all its streams."""
+
+import asyncio
+from collections.abc import Iterable
+
+from cachetools import TTLCache
+
+from compass_core.database import AsyncDatabase
+from compass_core.mail.records import Letter, Place
+from compass_core.settings import MIB
+from compass_core.store.letters import load_letters
+
+_CACHE_BYTES = 64 * MIB
+_ENTRY_OVERHEAD_BYTES = 500
+# Bounds how long an edit or a rename can go unnoticed.
+_CACHE_SECONDS = 10
+# Catching up must leave connections free for posts and acks.
+_CONCURRENT_LOADS = 2
+
+_Request = tuple[str, tuple[Place, ...]]
+
+
+class Letters:
+    def __init__(self, database: AsyncDatabase) -> None:
+        self._database = database
+        self._cache: TTLCache[Place, Letter] = TTLCache(
+            _CACHE_BYTES,
+            _CACHE_SECONDS,
+            getsizeof=lambda letter: len(letter.wire) + _ENTRY_OVERHEAD_BYTES,
+        )
+        self._loading: dict[_Request, asyncio.Task[dict[Place, Letter]]] = {}
+        self._turns = asyncio.Semaphore(_CONCURRENT_LOADS)
+
+    def get(self, place: Place) -> Letter | None:
+        return self._cache.get(place)
+
+    def keep(self, letters: Iterable[Letter]) -> None:
+        for letter in letters:
+            self._cache[letter.place] = letter
+
+    async def load(self, workspace_id: str, places: Iterable[Place]) -> dict[Place, Letter]:
+        """Load at least the first of these. Streams that ask for the same share one query."""
+        request = workspace_id, tuple(places)
+        if request not in self._loading:
+            self._loading[request] = asyncio.create_task(self._load(request))
+        return await asyncio.shield(self._loading[request])
+
+    async def _load(self, request: _Request) -> dict[Place, Letter]:
+        try:
+            async with self._turns:
+                letters = await self._database.run(request[0], load_letters, request[1])
+            self.keep(letters.values())
+            return letters
+        finally:
+            del self._loading[request]

@@ -1,0 +1,195 @@
+"""One attached agent: its mailbox, and whether that can be trusted."""
+
+import asyncio
+import time
+from typing import TYPE_CHECKING, NamedTuple
+
+from compass_api.delivery.ledger import Committed
+from compass_core.caller import Caller
+from compass_core.mail.mailbox import Mailbox
+from compass_core.mail.offers import Budget, Want
+from compass_core.mail.records import Audience, Inbox, Place
+from compass_core.store.inboxes import OfferMark
+from compass_core.store.turns import Operation, Step
+
+if TYPE_CHECKING:
+    from compass_api.delivery.hub import Hub
+    from compass_api.delivery.outbox import Outbox
+
+_MOST_EARLY_PUSHES = 256
+_MOST_REOFFER_FACTOR = 10
+
+
+class Push(NamedTuple):
+    channel_id: str
+    first: int
+    last: int
+    access_version: int
+    audience: Audience
+
+
+class Replay:
+    """A replay that is under way, and what has happened to the reader since it was asked for."""
+
+    __slots__ = ("early", "handed", "outdated")
+
+    def __init__(self, handed: frozenset[Place]) -> None:
+        self.handed = handed
+        self.early: list[Push] = []
+        self.outdated = False
+
+
+class Reader:
+    """Nothing is handed over from the moment a replay is needed until it has arrived."""
+
+    __slots__ = (
+        "_judged_at",
+        "_marks",
+        "_must_reach",
+        "_reoffer_factor",
+        "_replay",
+        "_watched",
+        "_watched_since",
+        "attached",
+        "caller",
+        "epoch",
+        "free_at",
+        "hub",
+        "is_full",
+        "mailbox",
+        "online_at",
+        "outbox",
+        "slot",
+        "stale",
+    )
+
+    def __init__(
+        self, slot: int, caller: Caller, epoch: int, budget: Budget, hub: "Hub", outbox: "Outbox"
+    ) -> None:
+        self.slot = slot
+        self.caller = caller
+        self.epoch = epoch
+        self.hub = hub
+        self.outbox = outbox
+        self.mailbox = Mailbox(budget)
+        self.attached = True
+        self.stale = False
+        # For the latency metric: what was posted before these times waited for the agent.
+        self.online_at = self.free_at = time.time()
+        # Its budget is used up.
+        self.is_full = False
+        self._replay: Replay | None = None
+        # Access versions: the oldest at which its mail was judged, and the newest that the
+        # agent may have seen take effect.
+        self._judged_at = 0
+        self._must_reach = 0
+        self._watched: str | None = None
+        self._watched_since = 0.0
+        self._reoffer_factor = 1
+        self._marks: list[tuple[str, int, int]] = []
+
+    def receive(self, push: Push) -> None:
+        if self.stale:
+            if self._replay is not None:
+                if len(self._replay.early) < _MOST_EARLY_PUSHES:
+                    self._replay.early.append(push)
+                else:
+                    self._replay.outdated = True
+            return
+        channel_id, first, last, access_version, audience = push
+        mailbox = self.mailbox
+        if access_version < self._judged_at or not (mailbox.has_waiting() or mailbox.has_out()):
+            self._judged_at = access_version
+        if mailbox.receive(channel_id, first, last, audience):
+            self.outbox.consider(self)
+        else:
+            self.need_replay()
+
+    def want(self) -> Want | None:
+        """What may be handed over at this instant."""
+        if self.stale or not self.attached:
+            return None
+        mailbox = self.mailbox
+        if (mailbox.delivers.unlisted or mailbox.steers.unlisted) and mailbox.ran_dry():
+            self.need_replay()
+            return None
+        want = mailbox.want()
+        if want is not None and self._judged_at < max(self._must_reach, self.hub.gate.floor):
+            self.need_replay()
+            return None
+        return want
+
+    def commit(self, operation: Operation, committed: Committed) -> None:
+        """Follow an operation of this stream that has just committed."""
+        mailbox, step = self.mailbox, operation.step
+        stale = self.caller.id in committed.stale
+        self._must_reach = committed.access_version
+        if step is Step.BEGIN and not stale:
+            mailbox.begin_turn(operation.turn_ids[self.caller.id])
+        elif step is not Step.BEGIN and step is not Step.RENEW:
+            if self.is_full or step is not Step.ACK or mailbox.retrying:
+                self.is_full, self.free_at = False, time.time()
+            stale |= not mailbox.settle(operation.message_ids)
+        if step is Step.END or step is Step.FAIL:
+            stale |= step is Step.FAIL or (mailbox.retrying and mailbox.has_out())
+            mailbox.end_turn()
+        turn_changed = step is not Step.ACK and step is not Step.RENEW
+        if stale or (self.stale and turn_changed):
+            self.need_replay()
+        elif mailbox.has_waiting() or mailbox.delivers.unlisted or mailbox.steers.unlisted:
+            self.outbox.consider(self)
+
+    def need_replay(self) -> None:
+        if self._replay is not None:
+            self._replay.outdated = True
+        elif not self.stale:
+            self.stale = True
+            self.hub.queue_replay(self)
+
+    def replay_asked(self) -> None:
+        self._replay = Replay(self.mailbox.out_places())
+
+    def replay_arrived(self, inbox: Inbox, access_version: int) -> None:
+        replay, self._replay, self.stale = self._replay, None, False
+        if replay is None or replay.outdated:
+            self.need_replay()
+            return
+        if self.mailbox.turn_open or self.mailbox.retrying:
+            self.free_at = time.time()
+        self.mailbox.load(inbox, replay.handed)
+        self._judged_at = access_version
+        if self.mailbox.backing_off:
+            asyncio.get_running_loop().call_later(inbox.backoff_seconds, self._backoff_over)
+        for push in replay.early:
+            self.receive(push)
+        self.outbox.consider(self)
+
+    def _backoff_over(self) -> None:
+        if self.attached and self.mailbox.backing_off:
+            self.need_replay()
+
+    def tick(self, now: float, reoffer_seconds: float) -> list[OfferMark]:
+        """Once a second: offer again what an idle agent never acked. Returns offers to record."""
+        mailbox = self.mailbox
+        steers, delivers = mailbox.steers.out, mailbox.delivers.out
+        if self._watched not in steers and self._watched not in delivers:
+            if (oldest := next(iter(delivers or steers), None)) is not None:
+                self._watched, self._reoffer_factor = oldest, 1
+            if oldest is not None or not mailbox.turn_open:
+                self._watched_since = now
+                return []
+        if now - self._watched_since >= reoffer_seconds * self._reoffer_factor:
+            self._watched_since = now
+            # In a turn, the replay only checks that its end has not been missed.
+            if not mailbox.turn_open:
+                self._reoffer_factor = min(2 * self._reoffer_factor, _MOST_REOFFER_FACTOR)
+                mailbox.forget_out()
+            self.need_replay()
+        return self.new_marks()
+
+    def new_marks(self) -> list[OfferMark]:
+        marks = self.mailbox.offer_marks()
+        if marks == self._marks:
+            return []
+        self._marks = marks
+        return [(self.caller.id, *mark) for mark in marks]

@@ -1,0 +1,143 @@
+"""The RPCs of DeliveryService."""
+
+import asyncio
+import time
+from contextlib import suppress
+
+from compass.v1 import delivery_pb2 as pb
+from compass_api import metrics
+from compass_api.delivery import requests
+from compass_api.delivery.dispatch import Dispatch
+from compass_api.delivery.frames import count_offer
+from compass_api.delivery.stream import Stream
+from compass_api.keys import BAD_KEY
+from compass_api.node import Node
+from compass_api.permissions import PERMISSIONS, authorise
+from compass_api.rpc import Context
+from compass_core.caller import Caller
+from compass_core.errors import FailedPrecondition, ResourceExhausted, Unauthenticated, Unavailable
+from compass_core.ids import NO_ID, new_id, parse_id
+from compass_core.mail.offers import Offer
+from compass_core.store.fetch import fetch
+from compass_core.store.turns import Operation, Step
+
+_MOST_WAIT_SECONDS = 300
+# A poll looks again this often unprompted, in case a notice was lost or Redis is down.
+_LOOK_AGAIN_SECONDS = 1.5
+_DRAINING = "This API node is shutting down. Connect again."
+
+
+class DeliveryServicer:
+    def __init__(self, node: Node, dispatch: Dispatch) -> None:
+        self._node = node
+        self._dispatch = dispatch
+        self._streams: set[Stream] = set()
+        self._draining = False
+        metrics.STREAMS.set_function(lambda: len(self._streams))
+
+    def drain(self) -> None:
+        self._draining = True
+        for stream in self._streams:
+            stream.end(Unavailable(_DRAINING))
+
+    async def Listen(self, caller: Caller | None, context: Context) -> None:
+        if self._draining:
+            raise Unavailable(_DRAINING)
+        most = self._node.settings.max_streams
+        if len(self._streams) >= most:
+            raise ResourceExhausted(
+                f"This API node has its limit of {most} streams. Put more agents on each stream, "
+                "or add a node.",
+                retry_after=5,
+            )
+        stream = Stream(self._node, self._dispatch, context, has_key=caller is not None)
+        self._streams.add(stream)
+        try:
+            await stream.run()
+        finally:
+            self._streams.remove(stream)
+
+    async def Fetch(self, request: pb.FetchRequest, caller: Caller) -> pb.FetchResponse:
+        budget = requests.budget(self._node.settings, request.max_messages, request.max_bytes)
+        deadline = time.monotonic() + min(request.wait_ms / 1000, _MOST_WAIT_SECONDS)
+        online_at = free_at = time.time()
+        was_busy = False
+        with self._dispatch.hub(caller.workspace_id).polling(caller.id) as woken:
+            while True:
+                woken.clear()
+                fetched = await self._node.database.run(caller.workspace_id, fetch, caller, budget)
+                if fetched.caller is None:
+                    raise Unauthenticated(BAD_KEY)
+                authorise(fetched.caller, PERMISSIONS["Fetch"], "Fetch")
+                if was_busy:
+                    free_at = time.time()
+                if fetched.offer:
+                    count_offer(fetched.offer, 1, online_at, free_at)
+                    return _fetch_response(fetched.offer)
+                left = deadline - time.monotonic()
+                if left <= 0 or self._draining:
+                    return pb.FetchResponse()
+                was_busy = fetched.is_busy
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(
+                        min(left, _LOOK_AGAIN_SECONDS, fetched.backoff_seconds or left)
+                    ):
+                        await woken.wait()
+
+    async def Ack(self, request: pb.AckRequest, caller: Caller) -> pb.AckResponse:
+        message_ids = requests.message_ids(self._node.settings, request.message_ids)
+        await self._commit(caller, Operation(Step.ACK, {caller.id: NO_ID}, message_ids))
+        return pb.AckResponse()
+
+    async def BeginTurn(self, request: pb.BeginTurnRequest, caller: Caller) -> pb.BeginTurnResponse:
+        settings = self._node.settings
+        turn_id = parse_id(request.turn_id) if request.turn_id else new_id()
+        operation = Operation(
+            Step.RENEW if request.turn_id else Step.BEGIN,
+            {caller.id: turn_id},
+            requests.message_ids(settings, request.message_ids),
+            requests.lease_seconds(settings, request.lease_seconds),
+        )
+        if not await self._commit(caller, operation):
+            raise FailedPrecondition(
+                "That turn is no longer open: it ended, lapsed or was replaced. Begin a new one."
+            )
+        return pb.BeginTurnResponse(turn_id=turn_id)
+
+    async def EndTurn(self, request: pb.EndTurnRequest, caller: Caller) -> pb.EndTurnResponse:
+        operation = Operation(
+            Step.FAIL if request.failed else Step.END,
+            {caller.id: parse_id(request.turn_id)},
+            requests.message_ids(self._node.settings, request.ack_message_ids),
+        )
+        await self._commit(caller, operation)
+        return pb.EndTurnResponse()
+
+    async def _commit(self, caller: Caller, operation: Operation) -> bool:
+        """Commit, and tell whichever node has the agent. Returns False for a stale turn."""
+
+        async def commit() -> bool:
+            committed = await self._dispatch.ledger.apply(caller.workspace_id, operation)
+            if operation.step is not Step.RENEW:
+                await self._dispatch.announce(caller.workspace_id, [caller.id], here=True)
+            return not committed.stale
+
+        return await asyncio.shield(commit())
+
+
+def _fetch_response(offer: Offer) -> pb.FetchResponse:
+    response = pb.FetchResponse(remaining=min(offer.remaining, 2**32 - 1))
+    for kind, share in (
+        (pb.DELIVERY_KIND_STEER, offer.steers),
+        (pb.DELIVERY_KIND_DELIVER, offer.delivers),
+    ):
+        for letter in share.letters:
+            (envelope,) = pb.ListenResponse.FromString(letter.wire).envelopes
+            response.deliveries.add(
+                message=envelope.message,
+                kind=kind,
+                redelivered=letter.message_id in share.redelivered,
+                channel_name=envelope.channel_name,
+                topic_name=envelope.topic_name,
+            )
+    return response

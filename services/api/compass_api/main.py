@@ -1,0 +1,127 @@
+"""Runs an API node."""
+
+import asyncio
+import logging
+import signal
+from contextlib import closing
+
+import grpc
+import uvloop
+from grpc_health.v1 import health, health_pb2, health_pb2_grpc
+from grpc_reflection.v1alpha import reflection
+
+from compass.v1 import comms_pb2, delivery_pb2, identity_pb2
+from compass_api import comms
+from compass_api.delivery.dispatch import Dispatch
+from compass_api.delivery.servicer import DeliveryServicer
+from compass_api.identity import IdentityServicer
+from compass_api.keys import Authenticator
+from compass_api.node import Node
+from compass_api.route_requests import RouteRequests
+from compass_api.rpc import service_handler
+from compass_core.broker import Broker
+from compass_core.database import AsyncDatabase
+from compass_core.errors import StartupError
+from compass_core.schema import check_database
+from compass_core.settings import Settings
+from compass_core.telemetry import configure_logging, serve_metrics
+
+log = logging.getLogger(__name__)
+
+_GRACE_SECONDS = 10
+
+
+def run(settings: Settings) -> None:
+    configure_logging(settings)
+    credentials = _credentials(settings)
+    check_database(settings)
+    with closing(Broker(settings)) as broker:
+        uvloop.run(_serve(settings, credentials, broker))
+
+
+def _credentials(settings: Settings) -> grpc.ServerCredentials | None:
+    if settings.tls_cert_file and settings.tls_key_file:
+        try:
+            pair = settings.tls_key_file.read_bytes(), settings.tls_cert_file.read_bytes()
+        except OSError as error:
+            raise StartupError(
+                f"Cannot read {error.filename}: {error.strerror}. "
+                "Check COMPASS_TLS_CERT_FILE and COMPASS_TLS_KEY_FILE."
+            ) from None
+        return grpc.ssl_server_credentials([pair])
+    if not (settings.api_address.is_loopback or settings.allow_plaintext):
+        raise StartupError(
+            f"{settings.api_address} is beyond loopback, where keys would travel in plaintext. Set "
+            "COMPASS_TLS_CERT_FILE and COMPASS_TLS_KEY_FILE, or COMPASS_ALLOW_PLAINTEXT=1 behind "
+            "a proxy that ends TLS."
+        )
+    return None
+
+
+def _bound_server(
+    settings: Settings, credentials: grpc.ServerCredentials | None
+) -> tuple[grpc.aio.Server, int]:
+    server = grpc.aio.server(
+        options=[
+            # Otherwise a stale server would silently share the port.
+            ("grpc.so_reuseport", 0),
+            # After a restart, every stream comes back at once.
+            ("grpc.server.max_pending_requests", settings.max_streams + 1_000),
+            ("grpc.server.max_pending_requests_hard_limit", settings.max_streams + 3_000),
+            ("grpc.keepalive_time_ms", 30_000),
+            ("grpc.keepalive_timeout_ms", 20_000),
+            ("grpc.keepalive_permit_without_calls", 1),
+            ("grpc.http2.ping_timeout_ms", 20_000),
+            ("grpc.http2.max_pings_without_data", 0),
+            ("grpc.http2.min_ping_interval_without_data_ms", 5_000),
+        ]
+    )
+    address = str(settings.api_address)
+    try:
+        if credentials is None:
+            return server, server.add_insecure_port(address)
+        return server, server.add_secure_port(address, credentials)
+    except RuntimeError:
+        cure = ", and check the TLS certificate and key" if credentials else ""
+        raise StartupError(
+            f"Cannot listen on {address}. Free that port or change COMPASS_API_ADDRESS{cure}."
+        ) from None
+
+
+async def _serve(
+    settings: Settings, credentials: grpc.ServerCredentials | None, broker: Broker
+) -> None:
+    server, port = _bound_server(settings, credentials)
+    database = AsyncDatabase(settings)
+    node = Node(settings, database, Authenticator(database), RouteRequests(broker))
+    dispatch = Dispatch(node, broker)
+    delivery = DeliveryServicer(node, dispatch)
+    services = {
+        comms_pb2.DESCRIPTOR.services_by_name["CommsService"]: comms.servicers(node),
+        delivery_pb2.DESCRIPTOR.services_by_name["DeliveryService"]: [delivery],
+        identity_pb2.DESCRIPTOR.services_by_name["IdentityService"]: [IdentityServicer(node)],
+    }
+    status = health.aio.HealthServicer()
+    health_pb2_grpc.add_HealthServicer_to_server(status, server)
+    for service, servicers in services.items():
+        server.add_generic_rpc_handlers([service_handler(service, node.authenticator, *servicers)])
+        await status.set(service.full_name, health_pb2.HealthCheckResponse.SERVING)
+    names = [service.full_name for service in services]
+    reflection.enable_server_reflection(
+        [*names, health.SERVICE_NAME, reflection.SERVICE_NAME], server
+    )
+
+    stopping = asyncio.Event()
+    for number in signal.SIGINT, signal.SIGTERM:
+        asyncio.get_running_loop().add_signal_handler(number, stopping.set)
+    serve_metrics(settings)
+    async with dispatch.running():
+        await server.start()
+        log.info("listening on %s", settings.api_address._replace(port=port))
+        await stopping.wait()
+        await status.enter_graceful_shutdown()
+        # The grace period would otherwise be spent waiting for streams that never end.
+        delivery.drain()
+        await server.stop(_GRACE_SECONDS)
+    await node.route_requests.finish()
+    await database.close()

@@ -1,0 +1,40 @@
+"""Starts Celery on the delivery queues."""
+
+import os
+
+from celery import signals
+from prometheus_client import CollectorRegistry
+from prometheus_client.multiprocess import MultiProcessCollector
+
+from compass_core.broker import celery_app
+from compass_core.redis_keys import REPLAY_QUEUE, ROUTE_QUEUE
+from compass_core.schema import check_database
+from compass_core.settings import Settings
+from compass_core.telemetry import configure_logging, serve_metrics
+from compass_delivery.tasks import Tasks
+
+
+def work(settings: Settings) -> None:
+    configure_logging(settings)
+    check_database(settings)
+    registry = CollectorRegistry()
+    MultiProcessCollector(registry)  # type: ignore[no-untyped-call]
+    serve_metrics(settings, registry)
+
+    # A receiver of this signal tells Celery to leave logging as it is.
+    signals.setup_logging.connect(lambda **_: None, weak=False)
+    # Celery's warning about root concerns pickled tasks, and ours are JSON.
+    os.environ["C_FORCE_ROOT"] = "1"
+    app = celery_app(settings)
+    Tasks(settings).register(app)
+    worker = app.Worker(
+        queues=[ROUTE_QUEUE, REPLAY_QUEUE],
+        concurrency=settings.worker_concurrency,
+        without_gossip=True,
+        without_heartbeat=True,
+        without_mingle=True,
+        quiet=True,
+    )
+    worker.start()
+    if worker.exitcode:
+        raise SystemExit(worker.exitcode)

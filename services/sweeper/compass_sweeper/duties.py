@@ -1,0 +1,109 @@
+"""The sweeper's duties. Each does a bounded amount, is safe to run twice, and returns a count."""
+
+import time
+from datetime import timedelta
+
+from compass_core.broker import REPLAY_MISSED_TASK, RESTORE_CURSORS_TASK, Broker
+from compass_core.database import Database
+from compass_core.mail.notices import Changed
+from compass_core.routing import Router
+from compass_core.settings import Settings
+from compass_core.store import events, sweeps, turns
+from compass_sweeper import metrics
+
+_OVERDUE = timedelta(seconds=2)
+# Longer than an API node takes to record an offer that has not been acked.
+_UNOFFERED = timedelta(seconds=3)
+_ROUTING_SECONDS = 2
+_MOST_CHANNELS = 1_000
+_MOST_TURNS = 5_000
+_MOST_EVENTS = 50_000
+_D1_AGENTS = 1_000
+_D2_AGENTS = 10_000
+
+
+class Duties:
+    def __init__(self, settings: Settings, database: Database, broker: Broker) -> None:
+        self._database = database
+        self._broker = broker
+        self._event_retention = timedelta(seconds=settings.event_retention_seconds)
+        self._d1_after = self._d2_after = sweeps.FIRST_PAGE
+
+    def route_overdue(self, waited: timedelta = _OVERDUE) -> int:
+        """Route here rather than through a queue, so that it needs neither Redis nor a worker."""
+        with self._database.transaction(None) as conn:
+            oldest_seconds, set_aside = sweeps.routing_backlog(conn)
+            channels = sweeps.overdue_channels(conn, waited, _MOST_CHANNELS)
+        metrics.OLDEST_UNROUTED.set(oldest_seconds)
+        metrics.SET_ASIDE.set(set_aside)
+        router = Router(self._database, self._broker)
+        deadline = time.monotonic() + _ROUTING_SECONDS
+        routed = 0
+        while channels and time.monotonic() < deadline:
+            channel = channels.pop(0)
+            progress = router.route(*channel, wait=False)
+            routed += progress.routed
+            if progress.more_waiting:
+                channels.append(channel)
+        if channels:
+            self._broker.request_routing(channels)
+        return routed
+
+    def lapse_turns(self) -> int:
+        with self._database.transaction(None) as conn:
+            expired = sweeps.lapsed_turns(conn, _MOST_TURNS)
+        lapsed = 0
+        for workspace_id, turn_ids in expired.items():
+            with self._database.transaction(workspace_id) as conn:
+                agent_ids = turns.end_turns(conn, turn_ids, turns.Outcome.LAPSED)
+            self._broker.tell_workspace(workspace_id, Changed(list(agent_ids)))
+            lapsed += len(agent_ids)
+        return lapsed
+
+    def restore_cursors(self) -> int:
+        """D1, for the next page of agents: find sweep-set members that have no cursor."""
+        with self._database.transaction(None) as conn:
+            page, self._d1_after = sweeps.agent_page(
+                conn, self._d1_after, _D1_AGENTS, listening=False
+            )
+        found = 0
+        for workspace_id, agent_ids in page.items():
+            with self._database.transaction(workspace_id) as conn:
+                short = sweeps.agents_short_of_cursors(conn, agent_ids)
+            if short:
+                self._broker.request_replay(RESTORE_CURSORS_TASK, workspace_id, short)
+                found += len(short)
+        return found
+
+    def replay_missed(self, waited: timedelta = _UNOFFERED) -> int:
+        """D2, for the next page of listening agents: find mail that they were never offered."""
+        with self._database.transaction(None) as conn:
+            page, self._d2_after = sweeps.agent_page(
+                conn, self._d2_after, _D2_AGENTS, listening=True
+            )
+        found = 0
+        for workspace_id, agent_ids in page.items():
+            with self._database.transaction(workspace_id) as conn:
+                missed = [tuple(row) for row in sweeps.unoffered_mail(conn, agent_ids, waited)]
+            if missed:
+                self._broker.request_replay(REPLAY_MISSED_TASK, workspace_id, missed)
+                found += len(missed)
+        return found
+
+    def number_events(self) -> int:
+        with self._database.transaction(None) as conn:
+            workspace_ids = sweeps.workspaces_with_pending_events(conn)
+        numbered = 0
+        for workspace_id in workspace_ids:
+            with self._database.transaction(workspace_id) as conn:
+                numbered += events.number_events(conn, _MOST_EVENTS)
+        return numbered
+
+    def prune(self) -> int:
+        with self._database.transaction(None) as conn:
+            pruned = sweeps.prune_nodes(conn)
+            workspace_ids = sweeps.workspaces_with_old_events(conn, self._event_retention)
+        for workspace_id in workspace_ids:
+            with self._database.transaction(workspace_id) as conn:
+                pruned += events.prune_events(conn, self._event_retention, _MOST_EVENTS)
+        return pruned

@@ -1,0 +1,56 @@
+"""Runs the sweeper: every duty in turn, every few seconds."""
+
+import logging
+import signal
+import threading
+import time
+from collections.abc import Callable
+from contextlib import closing
+
+from compass_core.broker import Broker
+from compass_core.database import OUTAGES, Database
+from compass_core.schema import check_database
+from compass_core.settings import Settings
+from compass_core.telemetry import configure_logging, serve_metrics
+from compass_sweeper import metrics
+from compass_sweeper.duties import Duties
+
+log = logging.getLogger(__name__)
+
+
+def run(settings: Settings) -> None:
+    configure_logging(settings)
+    check_database(settings)
+    stopping = threading.Event()
+    for number in signal.SIGINT, signal.SIGTERM:
+        signal.signal(number, lambda *_: stopping.set())
+    serve_metrics(settings)
+    with closing(Database(settings)) as database, closing(Broker(settings)) as broker:
+        duties = Duties(settings, database, broker)
+        schedule: list[Callable[[], int]] = [
+            duties.route_overdue,
+            duties.lapse_turns,
+            duties.restore_cursors,
+            duties.replay_missed,
+            duties.number_events,
+            duties.prune,
+        ]
+        while not stopping.is_set():
+            due = time.monotonic() + settings.sweep_interval_seconds
+            for duty in schedule:
+                _perform(duty)
+            stopping.wait(due - time.monotonic())
+
+
+def _perform(duty: Callable[[], int]) -> None:
+    """A duty that fails must not stop the others."""
+    name = duty.__name__
+    try:
+        with metrics.FAILURES.labels(name).count_exceptions():
+            with metrics.DUTY_SECONDS.labels(name).time():
+                metrics.HANDLED.labels(name).inc(duty())
+            metrics.LAST_SUCCESS.labels(name).set_to_current_time()
+    except OUTAGES as error:
+        log.warning("%s could not use the database: %s", name, str(error).partition("\n")[0])
+    except Exception:
+        log.exception("%s failed", name)

@@ -1,0 +1,18 @@
+"""What the sweeper reports to Prometheus."""
+
+from prometheus_client import Counter, Gauge, Histogram
+
+from compass_core.telemetry import LATENCY_BUCKETS
+
+HANDLED = Counter("compass_sweeper_handled", "Items that a duty found to do.", ["duty"])
+FAILURES = Counter("compass_sweeper_failures", "Runs of a duty that failed.", ["duty"])
+DUTY_SECONDS = Histogram(
+    "compass_sweeper_duty_seconds", "Time to run a duty.", ["duty"], buckets=LATENCY_BUCKETS
+)
+LAST_SUCCESS = Gauge(
+    "compass_sweeper_last_success_timestamp_seconds", "When a duty last finished.", ["duty"]
+)
+OLDEST_UNROUTED = Gauge(
+    "compass_oldest_unrouted_seconds", "Age of the oldest message that waits for routing."
+)
+SET_ASIDE = Gauge("compass_set_aside_messages", "Messages that failed routing and await a retry.")

@@ -1,0 +1,111 @@
+"""Queues tasks for the workers, and publishes notices to the API nodes."""
+
+import logging
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import redis
+from celery import Celery
+from kombu.exceptions import KombuError
+
+from compass_core.mail import notices
+from compass_core.redis_keys import REPLAY_QUEUE, ROUTE_QUEUE, RedisKeys
+from compass_core.settings import Settings
+
+log = logging.getLogger(__name__)
+
+ROUTE_TASK = "compass.route"
+REPLAY_TASK = "compass.replay"
+RESTORE_CURSORS_TASK = "compass.restore_cursors"
+REPLAY_MISSED_TASK = "compass.replay_missed"
+
+SOCKET_OPTIONS: dict[str, Any] = {
+    "socket_timeout": 2,
+    "socket_connect_timeout": 2,
+    "socket_keepalive": True,
+}
+
+# If the task is lost, posts wait for the sweeper no longer than this.
+_ROUTE_MARK_SECONDS = 2
+# Whoever asked for a replay or a repair has asked again by then.
+_REPLAY_EXPIRY_SECONDS = 30
+
+
+def celery_app(settings: Settings) -> Celery:
+    app = Celery("compass", broker=settings.redis_url.get_secret_value(), set_as_current=False)
+    app.conf.update(
+        broker_transport_options={
+            **SOCKET_OPTIONS,
+            # Longer than the worker's blocking read of its queues.
+            "socket_timeout": 5,
+            "global_keyprefix": RedisKeys(settings.redis_prefix).queues,
+            # PostgreSQL remembers the work, so a lost task needs no second copy in Redis.
+            "ack_emulation": False,
+        },
+        broker_connection_max_retries=None,
+        broker_connection_retry_on_startup=True,
+        broker_channel_error_retry=True,
+        broker_pool_acquire_timeout=2,
+        task_publish_retry_policy={"max_retries": 0},
+        task_ignore_result=True,
+        worker_enable_remote_control=False,
+        worker_hijack_root_logger=False,
+    )
+    return app
+
+
+class Broker:
+    """Best effort throughout: a failure is logged, and the sweeper makes up for it."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._keys = RedisKeys(settings.redis_prefix)
+        self._celery = celery_app(settings)
+        self._redis = redis.Redis.from_url(settings.redis_url.get_secret_value(), **SOCKET_OPTIONS)
+        self._failing = False
+
+    def request_routing(self, channels: Collection[tuple[str, str]]) -> None:
+        """Queue a task for each (workspace id, channel id) that has none waiting."""
+        with self._best_effort():
+            marks = self._redis.pipeline(transaction=False)
+            for channel in channels:
+                marks.set(self._keys.route_requested(*channel), 1, nx=True, ex=_ROUTE_MARK_SECONDS)
+            for channel, is_first in zip(channels, marks.execute(), strict=True):
+                if is_first:
+                    self._send(ROUTE_TASK, ROUTE_QUEUE, channel)
+
+    def routing_started(self, workspace_id: str, channel_id: str) -> None:
+        """Let the next post queue a task, since this one may no longer see it."""
+        with self._best_effort():
+            self._redis.delete(self._keys.route_requested(workspace_id, channel_id))
+
+    def request_replay(self, task: str, *arguments: object) -> None:
+        with self._best_effort():
+            self._send(task, REPLAY_QUEUE, arguments, expires=_REPLAY_EXPIRY_SECONDS)
+
+    def tell_workspace(self, workspace_id: str, notice: notices.Notice) -> None:
+        with self._best_effort():
+            self._redis.publish(self._keys.workspace_notices(workspace_id), notices.encode(notice))
+
+    def tell_node(self, node_id: str, notice: notices.Notice) -> None:
+        with self._best_effort():
+            self._redis.publish(self._keys.node_notices(node_id), notices.encode(notice))
+
+    def close(self) -> None:
+        self._redis.close()
+        self._celery.close()
+
+    def _send(self, task: str, queue: str, arguments: tuple[object, ...], **options: Any) -> None:
+        # Without argsrepr, Celery formats every argument for its logs.
+        self._celery.send_task(task, arguments, queue=queue, argsrepr="", **options)
+
+    @contextmanager
+    def _best_effort(self) -> Iterator[None]:
+        try:
+            yield
+        except (redis.RedisError, KombuError, OSError) as error:
+            if not self._failing:
+                log.warning("Redis is unavailable, so pushes wait: %s", error)
+            self._failing = True
+        else:
+            self._failing = False

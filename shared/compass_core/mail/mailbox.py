@@ -1,0 +1,161 @@
+"""One agent's mail and turn, and the rules for what it may be handed now.
+
+A mailbox holds positions, never bodies, so a backlog of any length costs the same. Listen keeps
+one up to date for each attached agent; Fetch builds one for a single batch.
+"""
+
+from collections.abc import Collection
+
+from compass_core.mail.offers import Budget, Lane, Offer, Room, Want
+from compass_core.mail.records import Audience, Inbox, Place, Retry
+from compass_core.mail.tray import Tray
+from compass_core.settings import MIB
+
+# Steers must reach an agent whose budget is used up, so they have a bound of their own.
+_STEERS_OUT = Budget(1_000, 8 * MIB)
+_NO_ROOM = Room(0, 0, False)
+
+
+class Mailbox:
+    __slots__ = (
+        "backing_off",
+        "budget",
+        "delivers",
+        "heads",
+        "retries",
+        "retrying",
+        "steers",
+        "turn_id",
+        "turn_open",
+    )
+
+    def __init__(self, budget: Budget) -> None:
+        self.budget = budget
+        self.steers = Tray()
+        self.delivers = Tray()
+        # By channel: the position through which the trays are complete.
+        self.heads: dict[str, int] = {}
+        self.turn_id: str | None = None
+        self.turn_open = False
+        # While retrying, the messages of failed turns go first, one at a time.
+        self.retries: list[Retry] = []
+        self.retrying = False
+        self.backing_off = False
+
+    def load(self, inbox: Inbox, handed: Collection[Place] = ()) -> None:
+        """Take the database's view. `handed` is what was out when that view was asked for."""
+        if not inbox.turn_open and (self.turn_open or inbox.turn_id != self.turn_id):
+            # A turn ended elsewhere or lapsed, so everything unacked comes again.
+            self.forget_out()
+            handed = ()
+        self.turn_id, self.turn_open = inbox.turn_id, inbox.turn_open
+        self.heads = {mail.channel_id: mail.head for mail in inbox.channels}
+        self.steers.replace(((mail.channel_id, mail.steers) for mail in inbox.channels), handed)
+        self.delivers.replace(((mail.channel_id, mail.delivers) for mail in inbox.channels), handed)
+        self.retries = [retry for retry in inbox.retries if retry.place not in handed]
+        self.retrying = bool(inbox.retries)
+        self.backing_off = self.retrying and inbox.backoff_seconds > 0
+
+    def receive(self, channel_id: str, first: int, last: int, audience: Audience) -> bool:
+        """Add a routed batch. False if it leaves a gap, which only a replay can fill."""
+        head = self.heads.get(channel_id, -1)
+        if head >= last:
+            return True
+        if audience.in_sweep_set:
+            if head != first - 1:
+                return False
+            self.heads[channel_id] = last
+        if audience.steers:
+            self.steers.add(channel_id, audience.steers)
+        if audience.delivers:
+            self.delivers.add(channel_id, audience.delivers)
+        return True
+
+    def want(self) -> Want | None:
+        """What may be handed over now, if anything."""
+        steers, delivers = self.steers, self.delivers
+        if self.retrying and not (self.retries or self.has_out()):
+            self.retrying = self.backing_off = False
+        flowing = not (self.turn_open or self.retrying)
+        if steers.waiting or (flowing and delivers.waiting):
+            beyond = sum(steers.unlisted.values())
+            if flowing:
+                beyond += sum(delivers.unlisted.values())
+            elif not self.turn_open:
+                beyond += delivers.count() + len(self.retries)
+            return Want(
+                self.budget,
+                steers.lanes(),
+                steers.room(_STEERS_OUT),
+                delivers.lanes() if flowing else (),
+                delivers.room(self.budget),
+                beyond,
+                False,
+            )
+        if self.retries and not (self.turn_open or self.backing_off or self.has_out()):
+            return self._want_retry()
+        return None
+
+    def _want_retry(self) -> Want:
+        retry = self.retries[0]
+        channel_id, position = retry.place
+        lanes: tuple[Lane, ...] = ((channel_id, ((position, position + 1),), position),)
+        room = Room(1, 0, True)
+        beyond = len(self.retries) - 1 + self.delivers.count()
+        if retry.is_steer:
+            return Want(self.budget, lanes, room, (), _NO_ROOM, beyond, True)
+        return Want(self.budget, (), _NO_ROOM, lanes, room, beyond, True)
+
+    def hand_out(self, offer: Offer) -> None:
+        if offer.is_retry:
+            del self.retries[0]
+        if offer.steers.out:
+            self.steers.hand_out(offer.steers, from_waiting=not offer.is_retry)
+        if offer.delivers.out:
+            self.delivers.hand_out(offer.delivers, from_waiting=not offer.is_retry)
+
+    def settle(self, message_ids: frozenset[str]) -> bool:
+        """Note an ack. False if it names a message that is not out, and so may be waiting."""
+        settled = self.delivers.settle(message_ids)
+        if self.steers.out:
+            settled += self.steers.settle(message_ids)
+        return settled == len(message_ids)
+
+    def begin_turn(self, turn_id: str) -> None:
+        self.turn_id, self.turn_open = turn_id, True
+
+    def end_turn(self) -> None:
+        """After a turn that went well: whatever is still unacked waits again."""
+        self.turn_open = False
+        for tray in self.steers, self.delivers:
+            if tray.out:
+                tray.take_back()
+
+    def forget_out(self) -> None:
+        """So that the next `load` offers it again."""
+        self.steers.forget_out()
+        self.delivers.forget_out()
+
+    def has_out(self) -> bool:
+        return bool(self.delivers.out or self.steers.out)
+
+    def has_waiting(self) -> bool:
+        return bool(self.delivers.waiting or self.steers.waiting or self.retries)
+
+    def ran_dry(self) -> bool:
+        """Whether a channel has mail that was only counted, and none listed ahead of it."""
+        return any(
+            not tray.out and not tray.unlisted.keys() <= tray.waiting.keys()
+            for tray in (self.steers, self.delivers)
+        )
+
+    def out_places(self) -> frozenset[Place]:
+        return frozenset(self.steers.out_places() + self.delivers.out_places())
+
+    def offer_marks(self) -> list[tuple[str, int, int]]:
+        """How far steers and delivers were offered, in each channel that has something out."""
+        steers, delivers = self.steers.offered_through, self.delivers.offered_through
+        return [
+            (channel_id, steers.get(channel_id, 0), delivers.get(channel_id, 0))
+            for channel_id in {place.channel_id for place in self.out_places()}
+        ]

@@ -1,0 +1,39 @@
+"""What is published to API nodes through Redis. Any of it may be lost without losing mail."""
+
+from msgspec import Struct, msgpack
+
+from compass_core.mail.records import Audience, Inbox, Letter
+
+
+class Routed(Struct, frozen=True, tag=True):
+    """A batch of a channel's messages has its positions, `first` to `last`."""
+
+    channel_id: str
+    first: int
+    last: int
+    access_version: int
+    audiences: list[Audience]
+    # Empty when they are too large to publish; a node then loads them.
+    letters: list[Letter]
+
+
+class Changed(Struct, frozen=True, tag=True):
+    """What a node knows of these agents may be out of date."""
+
+    agent_ids: list[str]
+    # The node that sent it, and so knows already.
+    origin: str | None = None
+
+
+class Replayed(Struct, frozen=True, tag=True):
+    """A worker's answer to one node's request for inboxes."""
+
+    request_id: int
+    access_version: int
+    inboxes: list[Inbox]
+
+
+Notice = Routed | Changed | Replayed
+
+encode = msgpack.Encoder().encode
+decode = msgpack.Decoder(Notice).decode

@@ -1,0 +1,72 @@
+"""The values that the store, the workers and the API nodes pass to one another."""
+
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from compass_core.mail.positions import Positions
+
+# More gaps than this in one agent's view of one channel are counted, not listed, which keeps
+# the cost of a stalled reader fixed.
+MOST_RANGES = 256
+
+
+class Place(NamedTuple):
+    """Where a routed message stands."""
+
+    channel_id: str
+    position: int
+
+
+class Letter(Struct, frozen=True, array_like=True):
+    """A routed message, serialised once for everyone who gets it."""
+
+    place: Place
+    message_id: str
+    # Unix seconds.
+    posted_at: float
+    # A ListenResponse that holds this one envelope. Joining such bytes merges them.
+    wire: bytes
+
+
+class Owed(Struct, frozen=True, array_like=True):
+    """The steers, or the delivers, that one agent is owed in one channel."""
+
+    listed: Positions = ()
+    unlisted: int = 0
+    offered_through: int = 0
+
+
+class ChannelMail(Struct, frozen=True, array_like=True):
+    channel_id: str
+    head: int
+    steers: Owed
+    delivers: Owed
+
+
+class Retry(Struct, frozen=True, array_like=True):
+    place: Place
+    is_steer: bool
+
+
+class Inbox(Struct, array_like=True):
+    """All that one agent is owed and may be handed, at one moment."""
+
+    agent_id: str
+    reader_epoch: int
+    turn_id: str | None
+    turn_open: bool
+    backoff_seconds: float
+    # Longest waiting first.
+    channels: list[ChannelMail]
+    # Messages of failed turns, oldest first. They are not in `channels`.
+    retries: list[Retry]
+
+
+class Audience(Struct, frozen=True, array_like=True):
+    """Agents who are all owed the same from one routed batch."""
+
+    agent_ids: list[str]
+    in_sweep_set: bool
+    steers: Positions
+    delivers: Positions

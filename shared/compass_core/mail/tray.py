@@ -1,0 +1,97 @@
+"""One kind of mail for one agent: what waits, and what is out unacked."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+from compass_core.mail import positions
+from compass_core.mail.offers import Budget, Lane, Room, Share
+from compass_core.mail.positions import Positions
+from compass_core.mail.records import MOST_RANGES, Owed, Place
+
+
+class Tray:
+    __slots__ = ("offered_through", "out", "out_bytes", "unlisted", "waiting")
+
+    def __init__(self) -> None:
+        # By channel, in the order to serve them.
+        self.waiting: dict[str, Positions] = {}
+        self.unlisted: dict[str, int] = {}
+        self.offered_through: dict[str, int] = {}
+        # By message id, oldest first.
+        self.out: dict[str, tuple[Place, int]] = {}
+        self.out_bytes = 0
+
+    def add(self, channel_id: str, routed: Positions) -> None:
+        waiting = self.waiting.get(channel_id, ())
+        if channel_id in self.unlisted or len(waiting) >= MOST_RANGES:
+            self.unlisted[channel_id] = self.unlisted.get(channel_id, 0) + positions.count(routed)
+        else:
+            self.waiting[channel_id] = positions.union(waiting, routed) if waiting else routed
+
+    def replace(self, owed: Iterable[tuple[str, Owed]], handed: Iterable[Place]) -> None:
+        """Start over from the database's view, leaving out what has been handed over."""
+        self.waiting.clear()
+        self.unlisted.clear()
+        skipped = _by_channel(handed)
+        for channel_id, mail in owed:
+            if waiting := positions.without(mail.listed, skipped.get(channel_id, ())):
+                self.waiting[channel_id] = waiting
+            if mail.unlisted:
+                self.unlisted[channel_id] = mail.unlisted
+            if mail.offered_through > self.offered_through.get(channel_id, 0):
+                self.offered_through[channel_id] = mail.offered_through
+
+    def lanes(self) -> tuple[Lane, ...]:
+        lanes = []
+        for channel_id, waiting in self.waiting.items():
+            offered = self.offered_through.get(channel_id, 0)
+            # A mark below the waiting mail changes nothing, and would set equal agents apart.
+            lanes.append((channel_id, waiting, offered if offered >= waiting[0][0] else 0))
+        return tuple(lanes)
+
+    def room(self, most: Budget) -> Room:
+        return Room(most.messages - len(self.out), most.bytes - self.out_bytes, not self.out)
+
+    def count(self) -> int:
+        return sum(map(positions.count, self.waiting.values())) + sum(self.unlisted.values())
+
+    def hand_out(self, share: Share, from_waiting: bool) -> None:
+        self.out.update(share.out)
+        self.out_bytes += share.size
+        for channel_id, last, left in share.lanes if from_waiting else ():
+            del self.waiting[channel_id]
+            if left:
+                self.waiting[channel_id] = left
+            if last > self.offered_through.get(channel_id, 0):
+                self.offered_through[channel_id] = last
+
+    def settle(self, message_ids: frozenset[str]) -> int:
+        """Forget those that are out, and return how many were."""
+        if message_ids.issuperset(self.out):
+            settled = len(self.out)
+            self.forget_out()
+            return settled
+        known = self.out.keys() & message_ids
+        for message_id in known:
+            self.out_bytes -= self.out.pop(message_id)[1]
+        return len(known)
+
+    def take_back(self) -> None:
+        """Make what is out wait again."""
+        for channel_id, again in _by_channel(self.out_places()).items():
+            self.waiting[channel_id] = positions.union(again, self.waiting.get(channel_id, ()))
+        self.forget_out()
+
+    def forget_out(self) -> None:
+        self.out.clear()
+        self.out_bytes = 0
+
+    def out_places(self) -> list[Place]:
+        return [place for place, _ in self.out.values()]
+
+
+def _by_channel(places: Iterable[Place]) -> dict[str, Positions]:
+    grouped = defaultdict(list)
+    for channel_id, position in places:
+        grouped[channel_id].append(position)
+    return {channel_id: positions.of(listed) for channel_id, listed in grouped.items()}

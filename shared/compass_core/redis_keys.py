@@ -1,0 +1,27 @@
+"""Every name that Compass uses in Redis. Nothing stored under them is of lasting value."""
+
+from dataclasses import dataclass
+
+ROUTE_QUEUE = "route"
+REPLAY_QUEUE = "replay"
+
+
+@dataclass(frozen=True, slots=True)
+class RedisKeys:
+    # Pub/sub ignores the database number, so only this keeps two deployments apart.
+    prefix: str
+
+    @property
+    def queues(self) -> str:
+        """What Celery puts before the name of each queue."""
+        return f"{self.prefix}:queue:"
+
+    def route_requested(self, workspace_id: str, channel_id: str) -> str:
+        """Exists while a route task for the channel is queued."""
+        return f"{self.prefix}:route-requested:{workspace_id}:{channel_id}"
+
+    def workspace_notices(self, workspace_id: str) -> str:
+        return f"{self.prefix}:workspace:{workspace_id}"
+
+    def node_notices(self, node_id: str) -> str:
+        return f"{self.prefix}:node:{node_id}"
