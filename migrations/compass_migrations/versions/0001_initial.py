@@ -35,6 +35,7 @@ def upgrade() -> None:
         "channel_log",
         "cursors",
         "steers",
+        "offers",
         "turns",
         "retries",
         "readers",
@@ -45,7 +46,7 @@ def upgrade() -> None:
     helpers.privileged_functions(
         "overdue_channels",
         "routing_backlog",
-        "workspaces_with_lapsed_turns",
+        "lapsed_turns",
         "workspaces_with_pending_events",
         "workspaces_with_old_events",
         "agents_after",

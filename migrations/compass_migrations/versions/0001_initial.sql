@@ -291,8 +291,6 @@ CREATE TABLE cursors (
     channel_id uuid NOT NULL,
     -- The positions that are not owed: before the subscription, the agent's own, or acked.
     settled int8multirange NOT NULL,
-    -- Written only for offers that stay unacked for a while.
-    offered_through bigint NOT NULL DEFAULT 0,
     PRIMARY KEY (agent_id, channel_id, tenant_id)
 ) WITH (fillfactor = 50);
 
@@ -302,12 +300,20 @@ CREATE TABLE steers (
     agent_id uuid NOT NULL,
     channel_id uuid NOT NULL,
     position bigint NOT NULL,
-    routed_at timestamptz NOT NULL DEFAULT now(),
-    offered boolean NOT NULL DEFAULT false,
     PRIMARY KEY (agent_id, channel_id, position, tenant_id)
 ) WITH (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 1000);
 
--- Each agent's latest turn.
+-- How far mail has been offered. Written only for offers that are not acked promptly.
+CREATE TABLE offers (
+    tenant_id uuid NOT NULL DEFAULT current_tenant(),
+    agent_id uuid NOT NULL,
+    channel_id uuid NOT NULL,
+    steers_through bigint NOT NULL,
+    delivers_through bigint NOT NULL,
+    PRIMARY KEY (agent_id, channel_id, tenant_id)
+) WITH (fillfactor = 70);
+
+-- Each agent's latest turn. No index covers a column that changes, so updates stay in place.
 CREATE TABLE turns (
     tenant_id uuid NOT NULL DEFAULT current_tenant(),
     agent_id uuid NOT NULL,
@@ -322,7 +328,6 @@ CREATE TABLE turns (
     retry_at timestamptz,
     PRIMARY KEY (agent_id, tenant_id)
 ) WITH (fillfactor = 50);
-CREATE INDEX turns_open ON turns (expires_at, tenant_id) WHERE outcome IS NULL;
 
 -- Messages of failed turns, which come again one at a time. An ack deletes the row.
 CREATE TABLE retries (
@@ -330,7 +335,6 @@ CREATE TABLE retries (
     agent_id uuid NOT NULL,
     channel_id uuid NOT NULL,
     position bigint NOT NULL,
-    routed_at timestamptz NOT NULL,
     PRIMARY KEY (agent_id, channel_id, position, tenant_id)
 );
 
@@ -395,10 +399,12 @@ BEGIN ATOMIC
     FROM unrouted;
 END;
 
-CREATE FUNCTION workspaces_with_lapsed_turns() RETURNS SETOF uuid
-LANGUAGE sql STABLE SECURITY DEFINER
+CREATE FUNCTION lapsed_turns(most integer)
+RETURNS TABLE (workspace_id uuid, agent_id uuid, turn_id uuid)
+LANGUAGE sql STABLE SECURITY DEFINER SET enable_seqscan = on
 BEGIN ATOMIC
-    SELECT DISTINCT tenant_id FROM turns WHERE outcome IS NULL AND expires_at <= now();
+    SELECT t.tenant_id, t.agent_id, t.id FROM turns t
+    WHERE t.outcome IS NULL AND t.expires_at <= now() LIMIT most;
 END;
 
 CREATE FUNCTION workspaces_with_pending_events() RETURNS SETOF uuid

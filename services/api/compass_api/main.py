@@ -7,6 +7,7 @@ from contextlib import closing
 
 import grpc
 import uvloop
+from google.protobuf.descriptor import ServiceDescriptor
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
@@ -96,7 +97,7 @@ async def _serve(
     node = Node(settings, database, Authenticator(database), RouteRequests(broker))
     dispatch = Dispatch(node, broker)
     delivery = DeliveryServicer(node, dispatch)
-    services = {
+    services: dict[ServiceDescriptor, list[object]] = {
         comms_pb2.DESCRIPTOR.services_by_name["CommsService"]: comms.servicers(node),
         delivery_pb2.DESCRIPTOR.services_by_name["DeliveryService"]: [delivery],
         identity_pb2.DESCRIPTOR.services_by_name["IdentityService"]: [IdentityServicer(node)],

@@ -26,6 +26,10 @@ class Credential(NamedTuple):
     # Empty: the workspace that the identity entered first.
     workspace_slug: str
 
+    @classmethod
+    def of(cls, caller: Caller) -> "Credential":
+        return cls(caller.key_hash, caller.workspace_slug)
+
 
 class AccessChanges(NamedTuple):
     version: int
@@ -46,6 +50,7 @@ def authenticate(conn: Connection, credentials: Sequence[Credential]) -> dict[Cr
             is_agent=row.owner_id is not None,
             owner_id=row.owner_id or row.id,
             key_id=row.key_id,
+            key_hash=credentials[row.ordinal - 1].key_hash,
             key_expires_at=row.key_expires_at,
             workspace_id=row.workspace_id or NO_ID,
             workspace_slug=row.slug or "",

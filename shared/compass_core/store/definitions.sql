@@ -181,3 +181,35 @@ CASE WHEN a.kind = 'user' THEN (
         <= :snapshot_seq::bigint,
     m.id NOT IN (SELECT subject_id FROM pending_events WHERE kind = 'message_posted')
 ))
+
+-- name: letter_columns
+-- What `letters.to_letter` needs, from a `messages` row `m`, besides its position.
+{{message_columns}},
+(SELECT name FROM channels WHERE id = m.channel_id) AS channel_name,
+(SELECT name FROM topics WHERE id = m.topic_id) AS topic_name
+
+-- name: settle_positions
+-- Adds `settling (agent_id, channel_id, positions)` to those cursors that exist. An upsert,
+-- unlike a joined update, always probes the key and takes its locks in the order given.
+INSERT INTO cursors (agent_id, channel_id, settled)
+SELECT s.agent_id, s.channel_id, existing.settled + s.positions
+FROM settling s,
+     LATERAL (
+         SELECT settled FROM cursors
+         WHERE agent_id = s.agent_id AND channel_id = s.channel_id AND NOT settled @> s.positions
+         OFFSET 0
+     ) existing
+ORDER BY s.agent_id, s.channel_id
+ON CONFLICT (agent_id, channel_id, tenant_id) DO UPDATE
+SET settled = cursors.settled + excluded.settled
+
+-- name: unsettled
+-- The positions that a `cursors` row `cur` does not hold, up to `h.head`.
+(int8multirange(int8range(0, h.head + 1)) - cur.settled)
+
+-- name: turn_changes
+-- The parameter `changes` as a `change` row for each operation and a `turn` row for each agent.
+json_to_recordset(:changes::json) AS change (
+    agent_ids uuid[], turn_ids uuid[], epochs bigint[], taken uuid[], lease_seconds integer
+),
+unnest(change.agent_ids, change.turn_ids, change.epochs) AS turn (agent_id, id, epoch)

@@ -10,7 +10,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import msgspec
 from sqlalchemy import Connection, Row
+
+AnyRow = Row[*tuple[Any, ...]]
 
 _HEADER = re.compile(r"^-- name: (\w+)\n", re.MULTILINE)
 _COMMENT = re.compile(r"^ *--.*\n", re.MULTILINE)
@@ -26,13 +29,13 @@ class Query:
         """Execute, and return the number of rows changed."""
         return conn.exec_driver_sql(self.sql, parameters).rowcount
 
-    def rows(self, conn: Connection, /, **parameters: object) -> Sequence[Row[Any]]:
+    def rows(self, conn: Connection, /, **parameters: object) -> Sequence[AnyRow]:
         return conn.exec_driver_sql(self.sql, parameters).all()
 
-    def one(self, conn: Connection, /, **parameters: object) -> Row[Any]:
+    def one(self, conn: Connection, /, **parameters: object) -> AnyRow:
         return conn.exec_driver_sql(self.sql, parameters).one()
 
-    def first(self, conn: Connection, /, **parameters: object) -> Row[Any] | None:
+    def first(self, conn: Connection, /, **parameters: object) -> AnyRow | None:
         return conn.exec_driver_sql(self.sql, parameters).first()
 
     def column(self, conn: Connection, /, **parameters: object) -> list[Any]:
@@ -45,6 +48,11 @@ class Query:
 def id_array(ids: Iterable[str]) -> str:
     """A `uuid[]` parameter from well-formed ids, far cheaper than adapting a long list."""
     return "{" + ",".join(ids) + "}"
+
+
+def json_rows(rows: object) -> str:
+    """A `json` parameter, for rows that hold arrays of their own."""
+    return msgspec.json.encode(rows).decode()
 
 
 def _statements(path: Path) -> dict[str, str]:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection
 
+from compass_core import metrics
 from compass_core.store.access import narrow_access
 from compass_core.store.queries import id_array, load_queries
 
@@ -14,9 +15,6 @@ _SQL = load_queries(__file__)
 class SweptChannel(NamedTuple):
     agent_id: str
     channel_id: str
-    # The channel's head when it entered the sweep set.
-    owed_after: int
-    head: int
     has_cursor: bool
 
 
@@ -26,20 +24,21 @@ def reconcile_cursors(conn: Connection, channel_id: str, account_ids: Iterable[s
     An agent that entered the sweep set is owed what follows the channel's head, and one that
     left it forfeits its unacked delivers. One that was removed forfeits its steers too.
     """
-    accounts = id_array(account_ids)
-    _SQL["MarkSweepSet"].run(conn, channel_id=channel_id, account_ids=accounts)
-    if _SQL["ReconcileCursors"].value(conn, channel_id=channel_id, account_ids=accounts):
+    head = _SQL["HoldHead"].value(conn, channel_id=channel_id)
+    changed = {"channel_id": channel_id, "account_ids": id_array(account_ids)}
+    _SQL["MarkSweepSet"].run(conn, head=head, **changed)
+    if _SQL["ReconcileCursors"].value(conn, **changed):
         narrow_access(conn)
 
 
+@metrics.QUERY_SECONDS.labels("SweepChannels").time()
 def sweep_channels(conn: Connection, agent_ids: Iterable[str]) -> list[SweptChannel]:
     rows = _SQL["SweepChannels"].rows(conn, agent_ids=id_array(agent_ids))
     return [SweptChannel(*row) for row in rows]
 
 
-def in_sweep_set(
-    conn: Connection, pairs: Sequence[tuple[str, str]]
-) -> dict[tuple[str, str], bool]:
+@metrics.QUERY_SECONDS.labels("InSweepSet").time()
+def in_sweep_set(conn: Connection, pairs: Sequence[tuple[str, str]]) -> dict[tuple[str, str], bool]:
     """Judge (agent id, channel id) pairs. Those where the agent is no participant are left out."""
     rows = _SQL["InSweepSet"].rows(
         conn,
@@ -49,10 +48,7 @@ def in_sweep_set(
     return {(agent_id, channel_id): swept for agent_id, channel_id, swept in rows}
 
 
-def restore_cursors(conn: Connection, missing: Sequence[SweptChannel]) -> int:
-    """Give each a cursor that skips nothing owed, and return how many were made."""
-    return _SQL["RestoreCursors"].run(
-        conn,
-        agent_ids=id_array(swept.agent_id for swept in missing),
-        channel_ids=id_array(swept.channel_id for swept in missing),
-    )
+def restore_cursors(conn: Connection, channel_id: str, agent_ids: Iterable[str]) -> int:
+    """Give each agent a cursor that skips nothing owed, and return how many were made."""
+    _SQL["HoldHead"].run(conn, channel_id=channel_id)
+    return _SQL["RestoreCursors"].run(conn, channel_id=channel_id, agent_ids=id_array(agent_ids))

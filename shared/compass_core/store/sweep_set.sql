@@ -1,8 +1,7 @@
 -- name: SweepChannels
 WITH RECURSIVE asked_accounts (id) AS (SELECT unnest(:agent_ids::uuid[])),
 {{ascent}}
-SELECT p.account_id, p.channel_id, p.owed_after,
-       (SELECT head FROM channel_heads WHERE channel_id = p.channel_id),
+SELECT p.account_id, p.channel_id,
        (SELECT count(*) > 0 FROM cursors WHERE agent_id = p.account_id AND channel_id = p.channel_id)
 FROM participations p
 WHERE p.owed_after IS NOT NULL;
@@ -14,40 +13,84 @@ FROM unnest(:agent_ids::uuid[], :channel_ids::uuid[]) AS pair (agent_id, channel
      LATERAL (SELECT * FROM channels WHERE id = pair.channel_id OFFSET 0) c
 WHERE {{participates}};
 
+-- name: HoldHead
+-- Keeps routing out until commit. Otherwise it could miss a cursor that is about to appear, and
+-- leave that agent owed its own post.
+SELECT head FROM channel_heads WHERE channel_id = :channel_id::uuid FOR SHARE;
+
 -- name: MarkSweepSet
 -- The one definition of the sweep set: subscribed, home or mandatory. An agent that is already
 -- in it keeps its mark, so subscribing again moves nothing.
-WITH wanted AS MATERIALIZED (
-    SELECT a.id AS agent_id, c.mandatory OR a.home_channel_id = c.id AS regardless,
-           (SELECT head FROM channel_heads WHERE channel_id = c.id) AS head
-    FROM channels c,
-         unnest(:account_ids::uuid[]) AS asked (id),
-         LATERAL (SELECT * FROM accounts WHERE id = asked.id AND kind = 'agent' OFFSET 0) a
-    WHERE c.id = :channel_id::uuid
-),
-members AS (
+WITH members AS (
     UPDATE channel_members m
-    SET owed_after = CASE WHEN m.owed_after IS NULL THEN found.head END
-    FROM (
-        SELECT stored.ctid, w.head FROM wanted w,
-        LATERAL (
-            SELECT ctid FROM channel_members
-            WHERE channel_id = :channel_id::uuid AND account_id = w.agent_id
-              AND (subscribed OR w.regardless) = (owed_after IS NULL)
-            OFFSET 0
-        ) stored
-    ) found
-    WHERE m.ctid = found.ctid
+    SET owed_after = CASE WHEN m.owed_after IS NULL THEN :head::bigint END
+    WHERE m.channel_id = :channel_id::uuid AND m.account_id = ANY (:account_ids::uuid[])
+      AND m.is_agent
+      AND (m.owed_after IS NULL) = (
+          m.subscribed
+          OR m.channel_id = (SELECT home_channel_id FROM accounts WHERE id = m.account_id)
+          OR (SELECT mandatory FROM channels WHERE id = :channel_id::uuid)
+      )
 )
 UPDATE channel_subscriptions s
-SET owed_after = CASE WHEN s.owed_after IS NULL THEN found.head END
-FROM (
-    SELECT stored.ctid, w.head FROM wanted w,
-    LATERAL (
-        SELECT ctid FROM channel_subscriptions
-        WHERE channel_id = :channel_id::uuid AND account_id = w.agent_id
-          AND subscribed = (owed_after IS NULL)
-        OFFSET 0
-    ) stored
-) found
-WHERE s.ctid = found.ctid;
+SET owed_after = CASE WHEN s.owed_after IS NULL THEN :head::bigint END
+WHERE s.channel_id = :channel_id::uuid AND s.account_id = ANY (:account_ids::uuid[])
+  AND (SELECT kind FROM accounts WHERE id = s.account_id) = 'agent'
+  AND (s.owed_after IS NULL) = s.subscribed;
+
+-- name: ReconcileCursors
+-- Returns whether anyone forfeited anything.
+WITH judged AS MATERIALIZED (
+    SELECT pair.agent_id, {{owed_after}} AS owed_after,
+           NOT c.is_tree AND NOT (
+               SELECT count(*) > 0 FROM channel_members
+               WHERE channel_id = c.id AND account_id = pair.agent_id
+           ) AS removed
+    FROM (SELECT id, is_tree FROM channels WHERE id = :channel_id::uuid OFFSET 0) c,
+         LATERAL (SELECT DISTINCT unnest(:account_ids::uuid[]), c.id) pair (agent_id, channel_id)
+),
+opened AS (
+    INSERT INTO cursors (agent_id, channel_id, settled)
+    SELECT agent_id, :channel_id::uuid, int8multirange(int8range(0, owed_after + 1))
+    FROM judged WHERE owed_after IS NOT NULL
+    ORDER BY agent_id
+    ON CONFLICT (agent_id, channel_id, tenant_id) DO UPDATE
+    SET settled = cursors.settled + excluded.settled
+    WHERE NOT cursors.settled @> excluded.settled
+),
+closed AS (
+    DELETE FROM cursors
+    WHERE channel_id = :channel_id::uuid
+      AND agent_id = ANY (ARRAY(SELECT agent_id FROM judged WHERE owed_after IS NULL))
+    RETURNING 1
+),
+unsteered AS (
+    DELETE FROM steers
+    WHERE channel_id = :channel_id::uuid
+      AND agent_id = ANY (ARRAY(SELECT agent_id FROM judged WHERE removed))
+),
+not_retried AS (
+    DELETE FROM retries r
+    WHERE r.channel_id = :channel_id::uuid
+      AND r.agent_id = ANY (ARRAY(SELECT agent_id FROM judged WHERE owed_after IS NULL))
+      AND (r.agent_id IN (SELECT agent_id FROM judged WHERE removed) OR NOT (
+          SELECT count(*) > 0 FROM steers
+          WHERE agent_id = r.agent_id AND channel_id = r.channel_id AND position = r.position
+      ))
+)
+SELECT EXISTS (SELECT FROM closed) OR EXISTS (SELECT FROM judged WHERE removed);
+
+-- name: RestoreCursors
+-- Acks since the subscription cannot be recovered, so those messages come again.
+INSERT INTO cursors (agent_id, channel_id, settled)
+SELECT pair.agent_id, pair.channel_id,
+       int8multirange(int8range(0, entered.owed_after + 1)) + (
+           SELECT coalesce(range_agg(int8range(l.position, l.position + 1)), '{}')
+           FROM channel_log l
+           WHERE l.channel_id = pair.channel_id AND l.position > entered.owed_after
+             AND (SELECT author_id FROM messages WHERE id = l.message_id) = pair.agent_id
+       )
+FROM (SELECT unnest(:agent_ids::uuid[]), :channel_id::uuid) pair (agent_id, channel_id),
+     LATERAL (SELECT {{owed_after}} AS owed_after OFFSET 0) entered
+WHERE entered.owed_after IS NOT NULL
+ON CONFLICT DO NOTHING;

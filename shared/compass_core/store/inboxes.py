@@ -1,0 +1,60 @@
+"""What agents are owed, read from their cursors and steers: the ascent."""
+
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from typing import Any
+
+from sqlalchemy import Connection, Row
+
+from compass_core import metrics
+from compass_core.mail import positions
+from compass_core.mail.records import MOST_RANGES, ChannelMail, Inbox, Owed, Place, Retry
+from compass_core.store.queries import id_array, json_rows, load_queries
+
+_SQL = load_queries(__file__)
+
+# An agent's id, a channel's id, and how far steers and delivers were offered there.
+OfferMark = tuple[str, str, int, int]
+
+
+def load_inboxes(conn: Connection, agent_ids: Sequence[str]) -> tuple[int, list[Inbox]]:
+    """The agents' inboxes, and an access version no later than the moment they were read."""
+    states = _SQL["DeliveryStates"].rows(conn, agent_ids=id_array(agent_ids))
+    inboxes = {
+        row.agent_id: Inbox(row.agent_id, row.epoch, row.turn_id, row.open, row.backoff, [], [])
+        for row in states
+    }
+    # Agents in one channel mostly stand at the same place, and then share one value.
+    owed = lru_cache(maxsize=None)(_owed)
+    for row in undelivered_messages(conn, agent_ids):
+        inbox = inboxes[row.agent_id]
+        inbox.channels.append(
+            ChannelMail(
+                row.channel_id,
+                row.head,
+                owed(row.steers, row.steers_through),
+                owed(row.delivers, row.delivers_through),
+            )
+        )
+        if row.retries:
+            inbox.retries += (
+                Retry(Place(row.channel_id, position), is_steer)
+                for position, is_steer in row.retries
+            )
+    return states[0].access_version, list(inboxes.values())
+
+
+@metrics.QUERY_SECONDS.labels("UndeliveredMessages").time()
+def undelivered_messages(conn: Connection, agent_ids: Iterable[str]) -> Sequence[Row[Any]]:
+    return _SQL["UndeliveredMessages"].rows(conn, agent_ids=id_array(agent_ids))
+
+
+def _owed(multirange: str, offered_through: int) -> Owed:
+    ranges = positions.parse(multirange)
+    return Owed(ranges[:MOST_RANGES], positions.count(ranges[MOST_RANGES:]), offered_through)
+
+
+def record_offers(conn: Connection, marks: Sequence[OfferMark]) -> None:
+    columns = "agent_id", "channel_id", "steers", "delivers"
+    rows = [dict(zip(columns, mark, strict=True)) for mark in marks]
+    _SQL["RecordOffers"].run(conn, marks=json_rows(rows))

@@ -1,0 +1,64 @@
+-- name: DeliveryStates
+SELECT asked.id AS agent_id,
+       coalesce((SELECT epoch FROM readers WHERE agent_id = asked.id), 0) AS epoch,
+       t.id AS turn_id, t.id IS NOT NULL AND t.outcome IS NULL AS open,
+       greatest(extract(epoch FROM t.retry_at - now()), 0)::float8 AS backoff,
+       {{access_version}} AS access_version
+FROM unnest(:agent_ids::uuid[]) AS asked (id)
+LEFT JOIN LATERAL (SELECT * FROM turns WHERE agent_id = asked.id OFFSET 0) t ON true;
+
+-- name: UndeliveredMessages
+-- One row for each channel that is in an agent's sweep set or owes it a steer. Positions are
+-- dense, so the delivers are a subtraction: the cost follows the gaps, not the backlog.
+WITH RECURSIVE asked_accounts (id) AS (SELECT unnest(:agent_ids::uuid[])),
+{{ascent}}
+SELECT p.account_id AS agent_id, p.channel_id, h.head,
+       (s.positions - r.positions)::text AS steers,
+       (owed.positions - s.positions - r.positions)::text AS delivers,
+       CASE WHEN NOT isempty(r.positions) THEN (
+           SELECT json_agg(json_build_array(position, s.positions @> position) ORDER BY position)
+           FROM unnest(r.positions * owed.positions) AS run,
+                generate_series(lower(run), upper(run) - 1) AS position
+       ) END AS retries,
+       coalesce(o.steers_through, 0) AS steers_through,
+       coalesce(o.delivers_through, 0) AS delivers_through
+FROM participations p
+CROSS JOIN LATERAL (SELECT head FROM channel_heads WHERE channel_id = p.channel_id OFFSET 0) h
+CROSS JOIN LATERAL (
+    SELECT coalesce(range_agg(int8range(position, position + 1)), '{}') AS positions
+    FROM steers WHERE agent_id = p.account_id AND channel_id = p.channel_id
+) s
+LEFT JOIN LATERAL (
+    SELECT settled FROM cursors
+    WHERE agent_id = p.account_id AND channel_id = p.channel_id AND p.owed_after IS NOT NULL
+    OFFSET 0
+) cur ON true
+CROSS JOIN LATERAL (SELECT coalesce({{unsettled}}, '{}') + s.positions AS positions OFFSET 0) owed
+CROSS JOIN LATERAL (
+    SELECT coalesce(range_agg(int8range(position, position + 1)), '{}') AS positions
+    FROM retries
+    WHERE agent_id = p.account_id AND channel_id = p.channel_id AND NOT isempty(owed.positions)
+) r
+LEFT JOIN LATERAL (
+    SELECT * FROM offers
+    WHERE agent_id = p.account_id AND channel_id = p.channel_id AND NOT isempty(owed.positions)
+    OFFSET 0
+) o ON true
+WHERE cur.settled IS NOT NULL OR NOT isempty(s.positions)
+ORDER BY CASE WHEN NOT isempty(owed.positions) THEN (
+    SELECT routed_at FROM channel_log
+    WHERE channel_id = p.channel_id AND position = lower(owed.positions)
+) END;
+
+-- name: RecordOffers
+INSERT INTO offers (agent_id, channel_id, steers_through, delivers_through)
+SELECT agent_id, channel_id, max(steers), max(delivers)
+FROM json_to_recordset(:marks::json)
+    AS marks (agent_id uuid, channel_id uuid, steers bigint, delivers bigint)
+GROUP BY agent_id, channel_id
+ORDER BY agent_id, channel_id
+ON CONFLICT (agent_id, channel_id, tenant_id) DO UPDATE
+SET steers_through = greatest(offers.steers_through, excluded.steers_through),
+    delivers_through = greatest(offers.delivers_through, excluded.delivers_through)
+WHERE excluded.steers_through > offers.steers_through
+   OR excluded.delivers_through > offers.delivers_through;

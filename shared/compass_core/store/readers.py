@@ -1,0 +1,48 @@
+"""Which stream, on which API node, has each agent."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from sqlalchemy import Connection
+
+from compass_core.store.queries import id_array, json_rows, load_queries
+from compass_core.store.turns import Outcome, end_turns, open_turns
+
+_SQL = load_queries(__file__)
+
+
+class Claim(NamedTuple):
+    agent_id: str
+    reader_id: str
+    reconnect: bool
+    # The open turn that the reader carries on with.
+    turn_id: str
+
+
+def attach(conn: Connection, node_id: str, claims: Sequence[Claim]) -> list[int | None]:
+    """The new epoch for each claim, or None where a newer reader has the agent."""
+    # Of two claims on one agent the later wins, but a reconnect never beats a fresh start.
+    winners = {claim.agent_id: claim for claim in sorted(claims, key=lambda c: not c.reconnect)}
+    rows = _SQL["Attach"].rows(
+        conn, node_id=node_id, claims=json_rows([claim._asdict() for claim in winners.values()])
+    )
+    epochs = {row.agent_id: row.epoch for row in rows}
+    orphaned = {
+        agent_id: turn_id
+        for agent_id, turn_id in open_turns(conn, epochs).items()
+        if turn_id != winners[agent_id].turn_id
+    }
+    for reconnect, outcome in (True, Outcome.INTERRUPTED), (False, Outcome.ABANDONED):
+        if turns := {a: turn for a, turn in orphaned.items() if winners[a].reconnect == reconnect}:
+            end_turns(conn, turns, outcome)
+    return [epochs.get(c.agent_id) if winners[c.agent_id] is c else None for c in claims]
+
+
+def detach(conn: Connection, epochs: Mapping[str, int]) -> None:
+    """Mark agents as not listening, unless they have attached again since that epoch."""
+    _SQL["DetachIfCurrent"].run(conn, agent_ids=id_array(epochs), epochs=json_rows(epochs))
+
+
+def keep_node_alive(conn: Connection, node_id: str, seconds: float) -> None:
+    """The node's readers count as listening for this much longer."""
+    _SQL["KeepNodeAlive"].run(conn, node_id=node_id, seconds=seconds)

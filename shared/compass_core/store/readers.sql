@@ -1,0 +1,22 @@
+-- name: Attach
+INSERT INTO readers (agent_id, reader_id, node_id)
+SELECT claim.agent_id, claim.reader_id, :node_id::uuid
+FROM json_to_recordset(:claims::json) AS claim (agent_id uuid, reader_id text, reconnect boolean)
+WHERE NOT claim.reconnect OR (
+    SELECT count(*) = 0 FROM readers r
+    WHERE r.agent_id = claim.agent_id AND r.reader_id <> claim.reader_id
+      AND (SELECT alive_until > now() FROM api_nodes WHERE id = r.node_id)
+)
+ORDER BY claim.agent_id
+ON CONFLICT (agent_id, tenant_id) DO UPDATE
+SET epoch = readers.epoch + 1, reader_id = excluded.reader_id, node_id = excluded.node_id
+RETURNING agent_id, epoch;
+
+-- name: DetachIfCurrent
+UPDATE readers SET node_id = NULL
+WHERE agent_id = ANY (:agent_ids::uuid[]) AND epoch = (:epochs::jsonb ->> agent_id::text)::bigint;
+
+-- name: KeepNodeAlive
+INSERT INTO api_nodes (id, alive_until)
+VALUES (:node_id::uuid, now() + :seconds::float8 * interval '1 second')
+ON CONFLICT (id) DO UPDATE SET alive_until = excluded.alive_until;

@@ -1,0 +1,92 @@
+-- name: LockHead
+SELECT head FROM channel_heads WHERE channel_id = :channel_id::uuid FOR NO KEY UPDATE;
+
+-- name: TryLockHead
+SELECT head FROM channel_heads WHERE channel_id = :channel_id::uuid FOR NO KEY UPDATE SKIP LOCKED;
+
+-- name: TakeUnrouted
+-- Numbers the waiting messages, clears their marks, and settles each in its author's own cursor.
+WITH waiting AS MATERIALIZED (
+    SELECT stored.*, :head::bigint + row_number() OVER in_order AS position,
+           sum(octet_length(stored.body)) OVER in_order - octet_length(stored.body) AS bytes_before
+    FROM (
+        SELECT seq, message_id FROM unrouted
+        WHERE channel_id = :channel_id::uuid AND seq >= :from_seq::bigint
+          AND coalesce(retry_at <= now(), true)
+        ORDER BY seq LIMIT :most::integer + 1
+    ) u,
+    LATERAL (
+        SELECT u.seq, id, channel_id, topic_id, author_id, body, created_at
+        FROM messages WHERE id = u.message_id OFFSET 0
+    ) stored
+    WINDOW in_order AS (ORDER BY u.seq)
+),
+taken AS MATERIALIZED (
+    SELECT * FROM waiting
+    WHERE position <= :head::bigint + :most::integer AND bytes_before < :bytes::integer
+),
+cleared AS (
+    DELETE FROM unrouted
+    WHERE channel_id = :channel_id::uuid AND seq = ANY (ARRAY(SELECT seq FROM taken))
+),
+logged AS (
+    INSERT INTO channel_log (channel_id, position, message_id)
+    SELECT channel_id, position, id FROM taken
+),
+advanced AS (
+    UPDATE channel_heads SET head = (SELECT max(position) FROM taken)
+    WHERE channel_id = :channel_id::uuid AND EXISTS (SELECT FROM taken)
+),
+settling (agent_id, channel_id, positions) AS (
+    SELECT author_id, channel_id, range_agg(int8range(position, position + 1))
+    FROM taken GROUP BY author_id, channel_id
+),
+own_posts AS ({{settle_positions}})
+SELECT m.position, {{letter_columns}}, {{access_version}} AS access_version,
+       (SELECT count(*) FROM waiting) > (SELECT count(*) FROM taken) AS more_waiting
+FROM taken m
+ORDER BY m.position;
+
+-- name: SubscribedAgents
+-- One text value, because a row for each of thousands of agents costs more than the walk.
+WITH RECURSIVE asked_channels (id) AS (SELECT :channel_id::uuid),
+{{descent}}
+SELECT string_agg(account_id::text, ',') FROM participants WHERE swept;
+
+-- name: ChannelAgentMembers
+WITH RECURSIVE asked_channels (id) AS (SELECT :channel_id::uuid),
+{{descent}}
+SELECT a.id, a.handle, a.parent_id
+FROM participants p,
+     LATERAL (SELECT id, handle, parent_id FROM accounts WHERE id = p.account_id OFFSET 0) a
+WHERE p.is_agent;
+
+-- name: MeantAgents
+SELECT asked.author_id, asked.mention,
+       CASE WHEN asked.mention = 'parent' THEN author.parent_id ELSE (
+           SELECT id FROM accounts
+           WHERE handle = split_part(asked.mention, '/', -1)
+             AND owner_id = CASE WHEN strpos(asked.mention, '/') > 0
+                 THEN (SELECT id FROM identities
+                       WHERE kind = 'user' AND handle = split_part(asked.mention, '/', 1))
+                 ELSE coalesce(author.owner_id, author.id)
+             END
+       ) END
+FROM unnest(:author_ids::uuid[], :mentions::text[]) AS asked (author_id, mention),
+     LATERAL (SELECT * FROM accounts WHERE id = asked.author_id OFFSET 0) author;
+
+-- name: RecordSteers
+INSERT INTO steers (agent_id, channel_id, position)
+SELECT unnest(steered.agent_ids::uuid[]), :channel_id::uuid, steered.position
+FROM unnest(:positions::bigint[], :agent_ids::text[]) AS steered (position, agent_ids);
+
+-- name: NextUnrouted
+SELECT seq, message_id FROM unrouted
+WHERE channel_id = :channel_id::uuid AND coalesce(retry_at <= now(), true)
+ORDER BY seq LIMIT 1;
+
+-- name: SetAside
+UPDATE unrouted
+SET attempts = attempts + 1,
+    retry_at = now() + least(2 ^ least(attempts, 9), 300) * interval '1 second'
+WHERE channel_id = :channel_id::uuid AND seq = :seq::bigint;

@@ -1,0 +1,75 @@
+"""Finds work for the sweeper. None of it reads messages, so history does not slow it."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from datetime import timedelta
+from typing import Any, NamedTuple
+
+from sqlalchemy import Connection, Row
+
+from compass_core.ids import NO_ID
+from compass_core.store.queries import id_array, load_queries
+
+_SQL = load_queries(__file__)
+
+
+class AgentPage(NamedTuple):
+    by_workspace: dict[str, list[str]]
+    # Where the next page starts. After the last page it is the beginning again.
+    after: tuple[str, str]
+
+
+FIRST_PAGE = (NO_ID, NO_ID)
+
+
+def overdue_channels(conn: Connection, waited: timedelta, most: int) -> list[tuple[str, str]]:
+    rows = _SQL["OverdueChannels"].rows(conn, waited=waited, most=most)
+    return [(row.workspace_id, row.channel_id) for row in rows]
+
+
+def routing_backlog(conn: Connection) -> tuple[float, int]:
+    """The age in seconds of the oldest unrouted message, and how many are set aside."""
+    row = _SQL["RoutingBacklog"].one(conn)
+    return row.oldest_seconds, row.set_aside
+
+
+def lapsed_turns(conn: Connection, most: int) -> dict[str, dict[str, str]]:
+    """By workspace and agent: the open turns that are past their lease."""
+    turns: dict[str, dict[str, str]] = defaultdict(dict)
+    for row in _SQL["LapsedTurns"].rows(conn, most=most):
+        turns[row.workspace_id][row.agent_id] = row.turn_id
+    return turns
+
+
+def agent_page(
+    conn: Connection, after: tuple[str, str], most: int, *, listening: bool
+) -> AgentPage:
+    query = _SQL["ListeningAgentsAfter" if listening else "AgentsAfter"]
+    rows = query.rows(conn, agent_id=after[0], workspace_id=after[1], most=most)
+    by_workspace = defaultdict(list)
+    for agent_id, workspace_id in rows:
+        by_workspace[workspace_id].append(agent_id)
+    return AgentPage(by_workspace, (rows[-1][0], rows[-1][1]) if len(rows) == most else FIRST_PAGE)
+
+
+def agents_short_of_cursors(conn: Connection, agent_ids: Iterable[str]) -> list[str]:
+    return _SQL["AgentsShortOfCursors"].column(conn, agent_ids=id_array(agent_ids))
+
+
+def unoffered_mail(
+    conn: Connection, agent_ids: Iterable[str], waited: timedelta
+) -> Sequence[Row[Any]]:
+    """(agent id, channel id, whether it is delivers) where mail seems to have been missed."""
+    return _SQL["UnofferedMail"].rows(conn, agent_ids=id_array(agent_ids), waited=waited)
+
+
+def workspaces_with_pending_events(conn: Connection) -> list[str]:
+    return _SQL["WorkspacesWithPendingEvents"].column(conn)
+
+
+def workspaces_with_old_events(conn: Connection, age: timedelta) -> list[str]:
+    return _SQL["WorkspacesWithOldEvents"].column(conn, age=age)
+
+
+def prune_nodes(conn: Connection) -> int:
+    return _SQL["PruneNodes"].run(conn)
