@@ -1,0 +1,3 @@
+from compass_cli.main import main
+
+main()

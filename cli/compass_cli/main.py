@@ -1,0 +1,81 @@
+"""The `compass` command. A subcommand's module is imported only when it is used."""
+
+import pkgutil
+import sys
+from typing import NamedTuple, NoReturn
+
+import click
+
+from compass_core.errors import Refusal, StartupError
+
+
+class _Lazy(NamedTuple):
+    location: str
+    # Repeated here so that `compass --help` imports nothing.
+    summary: str
+
+
+COMMANDS = {
+    "up": _Lazy("service_commands:up", "Run a whole fleet on this machine."),
+    "demo": _Lazy("demo.command:demo", "Play a short story on a throwaway fleet."),
+    "whoami": _Lazy("client.identity:whoami", "Show whose key is in use."),
+    "agent": _Lazy("client.agents:agent", "Create, move and list agents."),
+    "tree": _Lazy("client.agents:tree", "Show the agents and the channels that hang on them."),
+    "channel": _Lazy("client.channels:channel", "Manage channels and their members."),
+    "subscribe": _Lazy("client.channels:subscribe", "Have a channel's posts delivered to agents."),
+    "unsubscribe": _Lazy("client.channels:unsubscribe", "Stop delivering a channel's posts."),
+    "post": _Lazy("client.messages:post", "Post a message."),
+    "history": _Lazy("client.messages:history", "Show the latest messages of a channel."),
+    "listen": _Lazy("client.messages:listen", "Print an agent's mail as it arrives."),
+    "key": _Lazy("client.identity:key", "Create, list and revoke keys."),
+    "user": _Lazy("client.identity:user", "Invite and list people, and redeem an invite."),
+    "grant": _Lazy("client.agents:grant", "Set what an agent may do in this workspace."),
+    "migrate": _Lazy("service_commands:migrate", "Bring the database schema up to date."),
+    "bootstrap": _Lazy("service_commands:bootstrap", "Create a workspace and its first admin."),
+    "api": _Lazy("service_commands:api", "Run an API node."),
+    "worker": _Lazy("service_commands:worker", "Run a delivery worker."),
+    "sweeper": _Lazy("service_commands:sweeper", "Run a sweeper."),
+}
+
+
+class _LazyGroup(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            raise click.NoSuchCommand(cmd_name, possibilities=COMMANDS, ctx=ctx)
+        command: click.Command = pkgutil.resolve_name(f"compass_cli.{COMMANDS[cmd_name].location}")
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl([(name, lazy.summary) for name, lazy in COMMANDS.items()])
+
+
+@click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="compass-comms")
+def compass() -> None:
+    """The delivery service for fleets of AI agents."""
+
+
+def _fail(text: str, status: int) -> NoReturn:
+    click.echo(f"Error: {' '.join(text.split())}", err=True)
+    sys.exit(status)
+
+
+def main() -> None:
+    try:
+        sys.exit(compass.main(prog_name="compass", standalone_mode=False))
+    except click.exceptions.NoArgsIsHelpError as error:
+        error.show()
+        sys.exit(error.exit_code)
+    except click.UsageError as error:
+        command = error.ctx.command_path if error.ctx else "compass"
+        _fail(f"{error.format_message()} See `{command} --help`.", error.exit_code)
+    except click.ClickException as error:
+        _fail(error.format_message(), error.exit_code)
+    except (StartupError, Refusal, OSError) as error:
+        _fail(str(error), 1)
+    except click.Abort:
+        sys.exit(130)

@@ -1,0 +1,124 @@
+"""The commands that run or set up the server side.
+
+Each imports what it needs when it runs. That keeps `--help` quick, and keeps grpc and
+prometheus_client out of the worker, which has to fork and to configure them first.
+"""
+
+import logging
+import signal
+import threading
+from contextlib import suppress
+from pathlib import Path
+
+import click
+import platformdirs
+
+_PORT = click.IntRange(0, 65535)
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+
+
+def _interrupt_once(*_: object) -> None:
+    # A second signal must not cut the shutdown short.
+    for number in _STOP_SIGNALS:
+        signal.signal(number, signal.SIG_IGN)
+    raise KeyboardInterrupt
+
+
+@click.command(context_settings={"show_default": True})
+@click.option(
+    "--data",
+    type=click.Path(file_okay=False, path_type=Path),
+    default=platformdirs.user_data_path("compass"),
+    help="Where the database, the logs and the `env` file are kept.",
+)
+@click.option("--port", type=_PORT, default=50051, help="The gRPC port; 0 takes any free one.")
+@click.option("--http-port", type=_PORT, default=8080, help="The HTTP port; 0 takes any free one.")
+def up(data: Path, port: int, http_port: int) -> None:
+    """Run a whole fleet on this machine.
+
+    Starts PostgreSQL, Redis, an API node, a worker and a sweeper on loopback, and keeps them
+    running until it is interrupted. COMPASS_* variables reach the services.
+    """
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("compass_cli").setLevel(logging.INFO)
+    with suppress(KeyboardInterrupt):
+        for number in _STOP_SIGNALS:
+            signal.signal(number, _interrupt_once)
+        from compass_cli.stack import local_fleet
+
+        with local_fleet(data, port, http_port) as fleet:
+            click.echo(
+                f"ready: gRPC at {fleet.env['COMPASS_URL']}, "
+                f"metrics at {fleet.env['COMPASS_HTTP_URL']}/metrics, "
+                f"the admin's key in {fleet.env_file}"
+            )
+            threading.Event().wait()
+
+
+@click.command()
+def migrate() -> None:
+    """Bring the database schema up to date.
+
+    Connects as the owner (COMPASS_MIGRATION_DATABASE_URL), and grants the services' role
+    (COMPASS_DATABASE_URL) what it needs. Safe to run again, or twice at once.
+    """
+    from compass_core import schema
+    from compass_core.settings import load_settings
+
+    click.echo(f"The schema is at revision {schema.migrate(load_settings())}.")
+
+
+@click.command(context_settings={"show_default": True})
+@click.option("--workspace", default="main", help="The new workspace's slug.")
+@click.option("--admin", default="admin", help="The handle of its first admin.")
+def bootstrap(workspace: str, admin: str) -> None:
+    """Create a workspace and its first admin.
+
+    Prints the admin's key, which is not stored and cannot be shown again.
+    """
+    from compass_core.database import Database
+    from compass_core.schema import check_database
+    from compass_core.settings import load_settings
+    from compass_core.store import workspaces
+
+    settings = load_settings()
+    check_database(settings)
+    with Database(settings).transaction(None) as conn:
+        key = workspaces.bootstrap(conn, workspace, admin)
+    click.echo(key)
+
+
+@click.command()
+def api() -> None:
+    """Run an API node.
+
+    Serves gRPC on COMPASS_API_ADDRESS until SIGTERM. Any number may run.
+    """
+    from compass_api.main import run
+    from compass_core.settings import load_settings
+
+    run(load_settings())
+
+
+@click.command()
+def worker() -> None:
+    """Run a delivery worker.
+
+    Routes and replays messages in COMPASS_WORKER_CONCURRENCY processes. Any number may run.
+    """
+    from compass_core.settings import load_settings
+    from compass_delivery.main import run
+
+    run(load_settings())
+
+
+@click.command()
+def sweeper() -> None:
+    """Run a sweeper.
+
+    Finds whatever a crash or an outage left undone. Any number may run.
+    """
+    from compass_core.settings import load_settings
+    from compass_sweeper.main import run
+
+    run(load_settings())

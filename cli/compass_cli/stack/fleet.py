@@ -1,0 +1,92 @@
+"""Starts the servers and the services in order, and stops them in reverse."""
+
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, closing, contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from pydantic import SecretStr
+
+from compass_cli.stack.child import start_together, stop_together
+from compass_cli.stack.data_folder import DataFolder, open_data_folder
+from compass_cli.stack.metrics import serving_metrics
+from compass_cli.stack.ports import HOST, claim_port
+from compass_cli.stack.postgres import DatabaseUrls, Postgres
+from compass_cli.stack.reaper import Reaper
+from compass_cli.stack.redis import Redis
+from compass_cli.stack.service import Service
+from compass_cli.stack.supervisor import supervising
+from compass_core import schema
+from compass_core.database import Database
+from compass_core.errors import AlreadyExists, StartupError
+from compass_core.settings import Settings
+from compass_core.store import workspaces
+
+# A shell may hold these for another fleet, and no service needs them.
+_NOT_INHERITED = ("COMPASS_KEY", "COMPASS_MIGRATION_DATABASE_URL")
+
+
+@dataclass(frozen=True)
+class LocalFleet:
+    env: dict[str, str] = field(repr=False)
+    env_file: Path
+
+
+@contextmanager
+def local_fleet(
+    data_dir: str | Path, port: int = 0, http_port: int = 0, settings: Mapping[str, str] = {}
+) -> Iterator[LocalFleet]:
+    """Run a fleet for the length of the block. `settings` adds COMPASS_* variables, by full name."""
+    if port == http_port != 0:
+        raise StartupError(f"--port and --http-port are both {port}. Give each its own.")
+    with ExitStack() as stack:
+        folder = stack.enter_context(open_data_folder(Path(data_dir)))
+        port, http_port = claim_port(port, "--port"), claim_port(http_port, "--http-port")
+        reaper = stack.enter_context(closing(Reaper(keep_open=[folder.children_lock])))
+
+        redis = Redis(folder.redis, folder.logs, reaper)
+        postgres = Postgres(folder.postgres, folder.state.passwords, folder.logs, reaper)
+        servers = [redis, postgres]
+        stack.callback(stop_together, servers)
+        start_together(servers)
+        urls = postgres.ensure_database("compass")
+        _prepare_database(urls, folder)
+
+        stores = {"COMPASS_DATABASE_URL": urls.service, "COMPASS_REDIS_URL": redis.url}
+        inherited = {name: text for name, text in os.environ.items() if name not in _NOT_INHERITED}
+        service_env = {**inherited, **settings, **stores}
+        services = [
+            Service("api", service_env, folder.logs, reaper, api_port=port),
+            Service("worker", service_env, folder.logs, reaper),
+            Service("sweeper", service_env, folder.logs, reaper),
+        ]
+        stack.enter_context(serving_metrics(services, http_port))
+        stack.callback(stop_together, services)
+        start_together(services)
+        stack.enter_context(supervising([*servers, *services]))
+
+        env = {
+            "COMPASS_URL": f"{HOST}:{port}",
+            "COMPASS_KEY": folder.state.admin_key,
+            "COMPASS_HTTP_URL": f"http://{HOST}:{http_port}",
+            **stores,
+        }
+        folder.write_env(env)
+        yield LocalFleet(env, folder.env_file)
+
+
+def _prepare_database(urls: DatabaseUrls, folder: DataFolder) -> None:
+    # Built without reading the environment, whose settings are the services' to judge.
+    settings = Settings.model_construct(
+        database_url=SecretStr(urls.service), migration_database_url=SecretStr(urls.owner)
+    )
+    schema.migrate(settings)
+    with (
+        closing(Database(settings)) as database,
+        suppress(AlreadyExists),
+        database.transaction(None) as conn,
+    ):
+        folder.state.admin_key = workspaces.bootstrap(conn, "main", "admin")
+        # Before the commit: a crash in between must not leave an admin whose key nobody has.
+        folder.save_state()

@@ -1,0 +1,51 @@
+"""One `/metrics` endpoint for all the services of a local fleet."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+
+from prometheus_client import CollectorRegistry, start_http_server
+from prometheus_client.core import GaugeMetricFamily, Metric
+from prometheus_client.parser import text_string_to_metric_families
+from prometheus_client.registry import Collector
+
+from compass_cli.stack.ports import HOST
+from compass_cli.stack.service import SCRAPE_ERRORS, Service
+
+
+class _Merged(Collector):
+    def __init__(self, services: Sequence[Service]) -> None:
+        self._services = services
+
+    def collect(self) -> Iterable[Metric]:
+        up = GaugeMetricFamily(
+            "compass_service_up", "Whether the service answered this scrape.", labels=["service"]
+        )
+        merged: dict[str, Metric] = {}
+        for service in self._services:
+            try:
+                text = service.scrape()
+            except SCRAPE_ERRORS:
+                up.add_metric([service.name], 0)
+                continue
+            up.add_metric([service.name], 1)
+            for family in text_string_to_metric_families(text):
+                # The format allows each family once, and the services have some in common.
+                into = merged.setdefault(
+                    family.name, Metric(family.name, family.documentation, family.type)
+                )
+                for sample in family.samples:
+                    labels = {**sample.labels, "service": service.name}
+                    into.add_sample(sample.name, labels, sample.value)
+        return [up, *merged.values()]
+
+
+@contextmanager
+def serving_metrics(services: Sequence[Service], port: int) -> Iterator[None]:
+    registry = CollectorRegistry()
+    registry.register(_Merged(services))
+    server, _ = start_http_server(port, HOST, registry)
+    try:
+        yield
+    finally:
+        server.shutdown()
+        server.server_close()

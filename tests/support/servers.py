@@ -1,0 +1,48 @@
+"""The PostgreSQL and Redis that one pytest process shares among its tests."""
+
+import itertools
+from functools import cached_property
+
+from psycopg import sql
+
+from compass_cli.stack.child import start_together, stop_together
+from compass_cli.stack.postgres import Postgres, new_passwords
+from compass_cli.stack.reaper import Reaper
+from compass_cli.stack.redis import Redis
+from compass_core import schema
+from compass_core.settings import Settings
+
+
+def settings_for(urls, **others):
+    return Settings(database_url=urls.service, migration_database_url=urls.owner, **others)
+
+
+class Servers:
+    def __init__(self, folder):
+        self.reaper = Reaper()
+        self.redis = Redis(folder / "redis", folder, self.reaper)
+        self.postgres = Postgres(
+            folder / "postgres", new_passwords(), folder, self.reaper, durable=False
+        )
+        self._names = (f"test_{number}" for number in itertools.count())
+        start_together([self.redis, self.postgres])
+
+    def empty_database(self):
+        return self.postgres.ensure_database(next(self._names))
+
+    def migrated_database(self):
+        return self.postgres.ensure_database(next(self._names), self._template)
+
+    def drop_database(self, urls):
+        name = sql.Identifier(urls.owner.rpartition("/")[2])
+        with self.postgres.connect_as_superuser() as conn:
+            conn.execute(sql.SQL("DROP DATABASE {} WITH (FORCE)").format(name))
+
+    def close(self):
+        stop_together([self.redis, self.postgres])
+        self.reaper.close()
+
+    @cached_property
+    def _template(self):
+        schema.migrate(settings_for(self.postgres.ensure_database("migrated")))
+        return "migrated"
