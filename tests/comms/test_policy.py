@@ -1,0 +1,79 @@
+from functools import partial
+
+from compass.v1 import comms_pb2
+from tests.comms.support import OWNER_ONLY, TREE, race, refusals
+from tests.support.errors import refused
+
+
+def test_any_participant_sets_the_policy_until_the_channel_has_an_owner(world, team):
+    channel = world.channel("news", [team.lead, team.worker])
+    set_policy = {"channel_id": channel.id, "post_policy": OWNER_ONLY, "owner_handle": "lead"}
+
+    owned = team.worker.SetChannelPolicy(**set_policy, mandatory_subscription=True).channel
+
+    assert (owned.post_policy, owned.owner_account_id) == (OWNER_ONLY, team.lead.id)
+    assert owned.mandatory_subscription
+    for other in (team.worker, team.admin):
+        with refused("NOT_FOUND", "owner"):
+            other.SetChannelPolicy(channel_id=channel.id)
+    team.lead.SetChannelPolicy(channel_id=channel.id)
+    assert team.admin.GetChannel(channel_id=channel.id).channel == channel
+
+
+def test_only_the_owner_posts_under_owner_only_and_only_participants_learn_why(team):
+    news = team.lead.CreateChannel(name="news", post_policy=OWNER_ONLY, owner_handle="lead").channel
+
+    with refused("NOT_FOUND", "OWNER_ONLY"):
+        team.admin.post(news, "me too")
+    with refused("NOT_FOUND") as outsider:
+        team.loner.post(news, "me too")
+
+    assert "OWNER_ONLY" not in outsider.details
+    assert team.lead.ListTopics(channel_id=news.id).topics == []
+    assert team.lead.post(news, "hear this").channel_id == news.id
+
+
+def test_incoherent_policies_are_refused(world, team):
+    channel = world.channel("news", [team.lead])
+    for channel_id, fields, cause in [
+        (channel.id, {"post_policy": OWNER_ONLY}, "needs an owner"),
+        (channel.id, {"owner_handle": "lead"}, "has no owner"),
+        (channel.id, {"post_policy": OWNER_ONLY, "owner_handle": "loner"}, "not a member"),
+        (channel.id, {"post_policy": 5}, "not a post policy"),
+        (team.room.id, {"post_policy": OWNER_ONLY, "owner_handle": "lead"}, "TREE"),
+        (team.room.id, {"mandatory_subscription": True}, "TREE"),
+        (team.lead.home_channel_id, {}, "home"),
+    ]:
+        with refused("INVALID_ARGUMENT", cause):
+            team.lead.SetChannelPolicy(channel_id=channel_id, **fields)
+
+    assert team.lead.SetChannelPolicy(channel_id=team.room.id).channel.membership_mode == TREE
+
+
+def test_no_request_but_creation_carries_a_membership_mode():
+    methods = comms_pb2.DESCRIPTOR.services_by_name["CommsService"].methods
+
+    carriers = [m.name for m in methods if "membership_mode" in m.input_type.fields_by_name]
+
+    assert carriers == ["CreateChannel"]
+
+
+def test_an_account_is_never_made_owner_and_removed_at_once(world, team):
+    for _ in range(10):
+        channel = world.channel("news", [team.lead])
+
+        outcomes = race(
+            partial(
+                team.admin.SetChannelPolicy,
+                channel_id=channel.id,
+                post_policy=OWNER_ONLY,
+                owner_handle="lead",
+            ),
+            partial(
+                team.admin.UpdateChannelMembers,
+                channel_id=channel.id,
+                remove_member_handles=["lead"],
+            ),
+        )
+
+        assert refusals(outcomes) == ["INVALID_ARGUMENT"]

@@ -1,0 +1,96 @@
+import secrets
+
+import pytest
+
+from compass_core.errors import AlreadyExists, InvalidArgument
+from compass_core.store import workspaces
+from tests.comms.support import ids, race, refusal, refusals
+from tests.support.errors import refused
+from tests.support.world import Actor
+
+
+def invite(world):
+    return world.admin.CreateUser(handle=f"guest-{secrets.token_hex(4)}", display_name="Guest")
+
+
+def slugs(actor):
+    return [workspace.slug for workspace in actor.GetCurrentIdentity().workspaces]
+
+
+def test_an_invite_yields_the_new_users_first_key_once(world):
+    created, nobody = invite(world), Actor(world, None)
+
+    redeemed = nobody.RedeemInvite(invite_code=created.invite_code)
+
+    assert redeemed.workspace_slug == world.slug
+    assert Actor(world, redeemed.secret).GetCurrentIdentity().account == created.account
+    used = refusal(nobody.RedeemInvite, invite_code=created.invite_code)
+    assert used == refusal(nobody.RedeemInvite, invite_code="cmpinv_0")
+    assert used[0] == "NOT_FOUND"
+
+
+def test_one_of_several_racing_redemptions_wins(world):
+    code = invite(world).invite_code
+
+    outcomes = race(*[lambda: Actor(world, None).RedeemInvite(invite_code=code)] * 6)
+
+    assert refusals(outcomes) == ["NOT_FOUND"] * 5
+
+
+def test_an_existing_person_joins_as_a_member_and_gets_no_key(fleet, world):
+    home = fleet.world()
+    code = invite(world).invite_code
+
+    redeemed = home.admin.RedeemInvite(invite_code=code)
+
+    assert (redeemed.secret, redeemed.workspace_slug) == ("", world.slug)
+    assert slugs(home.admin) == [home.slug, world.slug]
+    (joined,) = [a for a in world.admin.ListAccounts().accounts if a.id == home.admin.id]
+    assert joined.user == invite(world).account.user
+    with refused("NOT_FOUND"):
+        Actor(world, None).RedeemInvite(invite_code=code)
+
+
+def test_naming_a_person_of_another_workspace_does_not_bring_them_in(fleet, world):
+    outsider = fleet.world().admin
+
+    with refused("ALREADY_EXISTS"):
+        world.admin.CreateUser(handle=outsider.handle)
+    with refused("NOT_FOUND"):
+        world.admin.CreateChannel(name="c", member_handles=[outsider.handle])
+
+    assert ids(*world.admin.ListAccounts().accounts) == ids(world.admin)
+
+
+def test_a_refused_redemption_does_not_use_the_invite_up(world):
+    code = invite(world).invite_code
+
+    for caller, status in [
+        (world.agent("aide"), "PERMISSION_DENIED"),
+        (world.admin, "ALREADY_EXISTS"),
+        (Actor(world, "cmp_wrong"), "UNAUTHENTICATED"),
+    ]:
+        with refused(status) as answer:
+            caller.RedeemInvite(invite_code=code)
+        assert code not in answer.details
+
+    assert Actor(world, None).RedeemInvite(invite_code=code).secret
+
+
+def test_bootstrap_never_takes_over_a_workspace_or_a_person(fleet, world):
+    fresh = f"fresh-{secrets.token_hex(4)}"
+
+    def bootstrap(slug, handle):
+        with fleet.database.transaction(None) as conn:
+            return workspaces.bootstrap(conn, slug, handle)
+
+    for slug, handle, error in [
+        (world.slug, fresh, AlreadyExists),
+        (fresh, world.admin.handle, AlreadyExists),
+        ("No Slug", fresh, InvalidArgument),
+        (fresh, "compass", InvalidArgument),
+    ]:
+        with pytest.raises(error):
+            bootstrap(slug, handle)
+
+    assert slugs(Actor(world, bootstrap(fresh, fresh))) == [fresh]
