@@ -24,6 +24,7 @@ from compass_client._mail import Batch, batches_of
 from compass_client._outbox import Operation, Outbox
 
 log = logging.getLogger("compass_client")
+connection_log = log.getChild("connection")
 
 # How long closing waits for the last acks. Without them, messages come again; none is lost.
 _FLUSH_SECONDS = 5
@@ -113,7 +114,9 @@ class Stream(ABC):
                 await self._flushed()
                 await self._flushed()
         except TimeoutError:
-            log.warning("Compass did not confirm the last acks. Those messages may come again.")
+            connection_log.warning(
+                "Compass did not confirm the last acks. Those messages may come again."
+            )
         finally:
             self._drop_all(None)
             if self._task is not None:
@@ -132,7 +135,7 @@ class Stream(ABC):
                 self._give_up_where_hopeless(error)
                 self._outbox.restart(self._agents.values())
                 if not warned and any(agent.id for agent in self._agents.values()):
-                    log.warning("Reconnecting. %s", error)
+                    connection_log.warning("Reconnecting. %s", error)
                     warned = True
                 await asyncio.sleep(next(delays))
         except Exception as error:

@@ -1,0 +1,184 @@
+"""`compass whoami`, `compass key` and `compass user`."""
+
+import re
+import time
+from datetime import UTC, datetime, timedelta
+
+import click
+
+from compass.v1 import comms_pb2, identity_pb2
+from compass_cli.client.names import handle
+from compass_cli.client.output import (
+    as_dict,
+    hint,
+    json_option,
+    local_time,
+    say,
+    say_json,
+    say_table,
+)
+from compass_cli.client.session import with_client
+from compass_client import Client
+
+_UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days"}
+
+
+@click.command()
+@json_option
+@with_client
+async def whoami(client: Client, as_json: bool) -> None:
+    """Show whose key is in use, and the workspaces that it reaches."""
+    identity = await client.whoami()
+    if as_json:
+        say_json(as_dict(identity))
+        return
+    say(f"@{identity.account.handle} ({_kind(identity.account)})")
+    for access in identity.workspaces:
+        level = identity_pb2.GrantLevel.Name(access.level).removeprefix("GRANT_LEVEL_").lower()
+        say(f"workspace {access.slug}: {level}")
+    if not identity.workspaces:
+        hint("This key reaches no workspace. An admin can change that with `compass grant`.")
+
+
+def _kind(account: comms_pb2.Account) -> str:
+    if account.HasField("agent"):
+        return "agent"
+    return "admin" if account.user.role == comms_pb2.USER_ROLE_ADMIN else "member"
+
+
+@click.group()
+def key() -> None:
+    """Create, list and revoke your keys and your agents'."""
+
+
+def _expiry(_ctx: click.Context, _param: click.Parameter, typed: str | None) -> datetime | None:
+    if typed is None:
+        return None
+    span = re.fullmatch(r"([1-9][0-9]{0,5}) ?([smhd])", typed.strip().lower())
+    if span is None:
+        raise click.BadParameter(f"{typed!r} is not a span of time like 90m, 12h or 30d.")
+    return datetime.now(UTC) + timedelta(**{_UNITS[span[2]]: int(span[1])})
+
+
+@key.command("create")
+@click.argument("agent", required=False, callback=handle)
+@click.option("--expires", metavar="SPAN", callback=_expiry, help="Such as 90m, 12h or 30d.")
+@json_option
+@with_client
+async def create_key(
+    client: Client, agent: str | None, expires: datetime | None, as_json: bool
+) -> None:
+    """Print a new key for AGENT, or a personal one. It cannot be shown again."""
+    created = await client.create_key(agent or "", expires_at=expires)
+    if as_json:
+        say_json(as_dict(created))
+        return
+    say(created.secret)
+    whose = f"the key of @{agent}" if agent else "a personal key, with all your rights"
+    hint(f"That is {whose}. It is shown only once; pass it as COMPASS_KEY.")
+
+
+@key.command("list")
+@click.argument("agent", required=False, callback=handle)
+@click.option("--all", "everything", is_flag=True, help="Include revoked and expired keys.")
+@json_option
+@with_client
+async def list_keys(client: Client, agent: str | None, everything: bool, as_json: bool) -> None:
+    """List the keys of AGENT, or all of yours and your agents'."""
+    keys = [each for each in await client.list_keys(agent or "") if everything or _works(each)]
+    if as_json:
+        say_json([as_dict(each) for each in keys])
+        return
+    say_table(
+        ("KEY", "FOR", "CREATED", "STATE"),
+        (
+            (each.prefix, _holder(each), local_time(each.created_at_unix_ms), _state(each))
+            for each in keys
+        ),
+    )
+
+
+@key.command("revoke")
+@click.argument("typed", metavar="KEY")
+@with_client
+async def revoke_key(client: Client, typed: str) -> None:
+    """End a key within two seconds. KEY is its beginning, as `compass key list` shows it."""
+    typed = typed.strip().lower()
+    keys = await client.list_keys()
+    matches = [each for each in keys if typed == each.id or typed.startswith(each.prefix)]
+    # What was typed may be a whole key, so no error repeats it.
+    if not matches:
+        raise click.ClickException("None of your keys begins like that. See `compass key list`.")
+    if len(matches) > 1:
+        candidates = ", ".join(f"{each.id} ({_holder(each)})" for each in matches)
+        raise click.ClickException(f"Several keys begin like that. Give one id: {candidates}.")
+    await client.revoke_key(matches[0].id)
+    say(f"Revoked {matches[0].prefix} ({_holder(matches[0])}).")
+
+
+def _holder(each: identity_pb2.Key) -> str:
+    return f"@{each.agent_handle}" if each.agent_handle else "personal"
+
+
+def _works(each: identity_pb2.Key) -> bool:
+    return not (each.revoked_at_unix_ms or 0 < each.expires_at_unix_ms <= time.time() * 1_000)
+
+
+def _state(each: identity_pb2.Key) -> str:
+    if not _works(each):
+        return "revoked" if each.revoked_at_unix_ms else "expired"
+    return f"expires {local_time(each.expires_at_unix_ms)}" if each.expires_at_unix_ms else "active"
+
+
+@click.group()
+def user() -> None:
+    """Invite and list people, and redeem an invite."""
+
+
+@user.command("create")
+@click.argument("name", callback=handle)
+@click.option("--display-name", default="", help="Their name for people.")
+@json_option
+@with_client
+async def create_user(client: Client, name: str, display_name: str, as_json: bool) -> None:
+    """Add a person and print their invite code. For admins."""
+    created = await client.create_user(name, display_name=display_name)
+    if as_json:
+        say_json(as_dict(created))
+        return
+    say(created.invite_code)
+    hint(
+        f"That is the invite of @{name}. `compass user redeem CODE` turns it into their key, once."
+    )
+
+
+@user.command("redeem")
+@click.argument("code")
+@click.option("--join", is_flag=True, help="Join as the person whose key is in use instead.")
+@json_option
+@with_client
+async def redeem(client: Client, code: str, join: bool, as_json: bool) -> None:
+    """Turn an invite code into your first key."""
+    redeemed = await (client if join else client.with_key("")).redeem_invite(code)
+    if as_json:
+        say_json(as_dict(redeemed))
+    elif redeemed.secret:
+        say(redeemed.secret)
+        hint("That is your key. It is shown only once; pass it as COMPASS_KEY.")
+    else:
+        say(f"Joined {redeemed.workspace_slug}. Choose it with COMPASS_WORKSPACE.")
+
+
+@user.command("list")
+@json_option
+@with_client
+async def list_users(client: Client, as_json: bool) -> None:
+    """List the people of this workspace."""
+    users = [each for each in await client.list_accounts() if each.HasField("user")]
+    users.sort(key=lambda each: each.handle)
+    if as_json:
+        say_json([as_dict(each) for each in users])
+        return
+    say_table(
+        ("USER", "ROLE", "NAME"), ((each.handle, _kind(each), each.display_name) for each in users)
+    )

@@ -1,0 +1,81 @@
+"""Between what people type and read, and the ids on the wire."""
+
+from difflib import get_close_matches
+from typing import Self
+
+import click
+
+from compass.v1 import comms_pb2
+from compass_client import Client, NotFound
+
+
+def handle(_ctx: click.Context, _param: click.Parameter, typed: str | None) -> str | None:
+    """A click callback: `@Scout` is `scout`. An empty one would mean "nobody" to the server."""
+    if typed is None:
+        return None
+    if not (bare := typed.strip().removeprefix("@").lower()):
+        raise click.BadParameter("The handle is empty.")
+    return bare
+
+
+class Directory:
+    """The accounts that the caller sees, under the names that the caller would type."""
+
+    def __init__(self, me: comms_pb2.Account, accounts: list[comms_pb2.Account]) -> None:
+        self.me = me
+        self.accounts = {account.id: account for account in accounts}
+        self._my_owner = me.agent.owner_user_id or me.id
+        self._user_handles = {each.handle for each in accounts if each.HasField("user")}
+
+    @classmethod
+    async def load(cls, client: Client) -> Self:
+        return cls((await client.whoami()).account, await client.list_accounts())
+
+    def name(self, account_id: str) -> str:
+        """`name` or `owner/name`; the id of somebody out of sight."""
+        account = self.accounts.get(account_id)
+        if account is None:
+            return account_id
+        owner_id = account.agent.owner_user_id
+        is_clear = owner_id == self._my_owner and account.handle not in self._user_handles
+        return account.handle if is_clear else self._full_name(account)
+
+    def channel_name(self, channel: comms_pb2.Channel) -> str:
+        if channel.parent_agent_id:
+            return f"@{self.name(channel.parent_agent_id)}/{channel.name}"
+        return f"#{channel.name}"
+
+    def agents(self) -> list[comms_pb2.Account]:
+        agents = (each for each in self.accounts.values() if each.HasField("agent"))
+        return sorted(agents, key=lambda agent: self.name(agent.id))
+
+    def find_agent(self, name: str) -> comms_pb2.Account | None:
+        for agent in self.agents():
+            is_mine = agent.agent.owner_user_id == self._my_owner
+            if name == self._full_name(agent) or (is_mine and name == agent.handle):
+                return agent
+        return None
+
+    def _full_name(self, account: comms_pb2.Account) -> str:
+        owner = self.accounts.get(account.agent.owner_user_id)
+        return f"{owner.handle}/{account.handle}" if owner else account.handle
+
+
+async def find_channel(client: Client, typed: str) -> comms_pb2.Channel:
+    """Whatever the SDK takes, and `@agent` for that agent's home channel."""
+    try:
+        return await client.get_channel(typed)
+    except NotFound:
+        directory = await Directory.load(client)
+    name = typed.strip().lower()
+    if name.startswith("@") and (agent := directory.find_agent(name[1:])):
+        return await client.get_channel(agent.agent.home_channel_id)
+    known = {each.name.lower(): each for each in await client.list_channels()}
+    cure = "See `compass channel list`."
+    for close in get_close_matches(name.removeprefix("#").rpartition("/")[2], known, n=1):
+        cure = f"Did you mean {directory.channel_name(known[close])!r}? {cure}"
+    raise NotFound(f"There is no channel {typed!r} that you can see. {cure}")
+
+
+def is_tree(channel: comms_pb2.Channel) -> bool:
+    return channel.membership_mode == comms_pb2.CHANNEL_MEMBERSHIP_MODE_TREE

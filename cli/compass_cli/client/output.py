@@ -1,0 +1,68 @@
+"""Everything that the client commands print. What users wrote stays inert text."""
+
+import json
+import re
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+from typing import Any
+
+import click
+from google.protobuf.json_format import MessageToDict
+from google.protobuf.message import Message as Proto
+
+from compass.v1 import comms_pb2
+from compass_client import text_of
+
+# Control characters but the tab, line separators, and the marks that reorder text.
+_UNSAFE = re.compile(r"[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+
+def inert(text: str) -> str:
+    """One line that cannot move the cursor, recolour the terminal or start another line."""
+    return _UNSAFE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+
+
+def say(line: str) -> None:
+    click.echo(inert(line))
+
+
+def hint(line: str) -> None:
+    """For the person at the terminal, so it stays out of pipes."""
+    click.echo(inert(line), err=True)
+
+
+def as_dict(proto: Proto, **extra: object) -> dict[str, Any]:
+    fields = MessageToDict(
+        proto, preserving_proto_field_name=True, always_print_fields_with_no_presence=True
+    )
+    # Protobuf's JSON quotes 64-bit integers, which no timestamp needs.
+    times = {name: int(value) for name, value in fields.items() if name.endswith("_unix_ms")}
+    return fields | times | extra
+
+
+def say_json(value: object) -> None:
+    click.echo(json.dumps(value))
+
+
+def say_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    table = [header, *([inert(str(cell)) for cell in row] for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    for row in table:
+        click.echo("  ".join(map(str.ljust, row, widths)).rstrip())
+
+
+def local_time(unix_ms: int) -> str:
+    return f"{datetime.fromtimestamp(unix_ms / 1_000):%Y-%m-%d %H:%M:%S}"
+
+
+def say_message(message: comms_pb2.Message, place: str, notes: Sequence[str] = ()) -> None:
+    """The text is indented, so that it cannot pass for the heading of another message."""
+    heading = f"{local_time(message.at_unix_ms)}  @{message.author_handle} in {place}"
+    if notes:
+        heading += f"  [{', '.join(notes)}]"
+    lines = re.split(r"\r?\n", text_of(message))
+    click.echo(
+        "\n".join([click.style(inert(heading), bold=True), *(f"  {inert(x)}" for x in lines)])
+    )

@@ -1,0 +1,1 @@
+"""`compass demo`: a short story on a real fleet."""
