@@ -116,7 +116,7 @@ class World:
             handle=handle, parent_handle=parent.ref if parent else ""
         ).account
         ref = f"{owner.handle}/{account.handle}"
-        owner.SetAgentGrant(agent_handle=ref, level=identity_pb2.GRANT_LEVEL_WRITE)
+        self.admin.SetAgentGrant(agent_handle=ref, level=identity_pb2.GRANT_LEVEL_WRITE)
         return Actor(self, owner.CreateKey(agent_handle=ref).secret, account, owner)
 
     def tree_channel(self, name, anchor, subscribe=()):
