@@ -30,6 +30,10 @@ _CHANNEL_OPTIONS = [
 ]
 
 
+def connect(address):
+    return grpc.insecure_channel(address, _CHANNEL_OPTIONS)
+
+
 def _unique(prefix):
     return f"{prefix}-{secrets.token_hex(4)}"
 
@@ -100,7 +104,7 @@ class World:
     def connection(self, address):
         connections = self.fleet.connections
         if address not in connections:
-            connections[address] = grpc.insecure_channel(address, _CHANNEL_OPTIONS)
+            connections[address] = connect(address)
         return connections[address]
 
     def user(self, prefix="user"):

@@ -1,0 +1,143 @@
+from contextlib import contextmanager
+
+import pytest
+import sqlalchemy as sa
+
+from compass_core.ids import NO_ID, new_id
+from compass_core.store import inboxes, routing, sweep_set, turns
+from compass_core.store.turns import Operation, Step
+from tests.store.workspace import Workspace
+
+
+@pytest.fixture
+def workspace(store):
+    return Workspace(store)
+
+
+@contextmanager
+def counting_statements(database):
+    statements = []
+
+    def record(_conn, _cursor, statement, *_):
+        statements.append(statement)
+
+    sa.event.listen(database.engine, "before_cursor_execute", record)
+    yield statements
+    sa.event.remove(database.engine, "before_cursor_execute", record)
+
+
+def subscribed_tree(workspace, size):
+    handles = [f"a{number}" for number in range(size)]
+    agent_ids = [
+        workspace.agent(handle, handles[(number - 1) // 8] if number else "").id
+        for number, handle in enumerate(handles)
+    ]
+    channel_id = workspace.channel("all", handles[0])
+    workspace.update(channel_id, subscribe_handles=handles)
+    return channel_id, agent_ids
+
+
+def test_statements_do_not_grow_with_recipients(store):
+    counts = {}
+    for size in 2, 2_000:
+        workspace = Workspace(store)
+        channel_id, agent_ids = subscribed_tree(workspace, size)
+        counts[size] = []
+        for text in "a deliver", "@a1, a steer", "@agents":
+            message_id = workspace.post(channel_id, text)
+            with counting_statements(store) as statements:
+                routed = workspace.route(channel_id)
+            counts[size].append(len(statements))
+            assert sum(len(each.agent_ids) for each in routed.audiences) == size
+        acks = [Operation(Step.ACK, {each: NO_ID}, frozenset([message_id])) for each in agent_ids]
+        for work, argument in (inboxes.load_inboxes, agent_ids), (turns.apply, acks):
+            with counting_statements(store) as statements:
+                workspace.run(work, argument)
+            counts[size].append(len(statements))
+
+    # Each count includes entering the workspace. A route locks, takes and descends; a mention
+    # adds the members and their steers, and a name adds its look-up.
+    assert counts[2] == counts[2_000] == [4, 7, 6, 3, 2]
+
+
+def test_a_deliver_writes_no_row_for_a_recipient(workspace):
+    channel_id, _ = subscribed_tree(workspace, 3)
+    versions = "SELECT xmin::text FROM cursors UNION ALL SELECT xmin::text FROM steers ORDER BY 1"
+    before = workspace.sql(versions)
+
+    workspace.post(channel_id, "hello")
+
+    assert workspace.route(channel_id).last == 1
+    assert workspace.sql(versions) == before
+
+
+def test_both_walks_end_on_cyclic_rows(workspace):
+    top, middle, bottom = (
+        workspace.agent(handle, parent).id
+        for handle, parent in (("top", ""), ("middle", "top"), ("bottom", "middle"))
+    )
+    outsider = workspace.agent("outsider").id
+    inside, outside = workspace.channel("in", "middle"), workspace.channel("out", "outsider")
+    workspace.update(inside, subscribe_handles=["bottom"])
+    workspace.sql(
+        "UPDATE accounts SET parent_id = :up WHERE id = :top RETURNING 1", up=bottom, top=top
+    )
+    workspace.post(inside, "@agents", author_id=middle)
+    workspace.route(inside)
+
+    with workspace.database.transaction(workspace.id) as conn:
+        assert {each.id for each in routing.channel_agent_members(conn, inside)} == {
+            top,
+            middle,
+            bottom,
+        }
+        assert routing.subscribed_agents(conn, inside) == [bottom]
+        pairs = [(top, inside), (bottom, inside), (top, outside), (outsider, inside)]
+        assert sweep_set.in_sweep_set(conn, pairs) == {(top, inside): False, (bottom, inside): True}
+        assert (bottom, inside, True) in sweep_set.sweep_channels(conn, [bottom])
+        owed = [row for row in inboxes.undelivered_messages(conn, [top]) if row.steers != "{}"]
+        assert [(row.channel_id, row.steers) for row in owed] == [(inside, "{[1,2)}")]
+
+
+def test_a_post_that_commits_late_gets_a_later_position(workspace):
+    channel_id, (agent_id,) = subscribed_tree(workspace, 1)
+    slow, quick = workspace.post(channel_id, "slow"), workspace.post(channel_id, "quick")
+    # As if the first post, with the lower seq, had not committed yet.
+    (mark,) = workspace.sql("DELETE FROM unrouted WHERE message_id = :id RETURNING seq", id=slow)
+    workspace.route(channel_id)
+    workspace.operate(Step.ACK, agent_id, message_ids=[quick])
+    workspace.sql(
+        "INSERT INTO unrouted (channel_id, seq, message_id) VALUES (:c, :seq, :id) RETURNING 1",
+        c=channel_id,
+        seq=mark.seq,
+        id=slow,
+    )
+
+    (letter,) = workspace.route(channel_id).letters
+
+    assert (letter.message_id, letter.place.position) == (slow, 2)
+    rows = workspace.run(inboxes.undelivered_messages, [agent_id])
+    assert {row.channel_id: row.delivers for row in rows}[channel_id] == "{[2,3)}"
+
+
+def test_operations_committed_together_apply_in_each_agents_order(workspace):
+    _, (one, two) = subscribed_tree(workspace, 2)
+    first, second = new_id(), new_id()
+
+    def operation(step, **turn_ids):
+        agents = {"one": one, "two": two}
+        return Operation(step, {agents[name]: id for name, id in turn_ids.items()}, frozenset(), 60)
+
+    _, stale = workspace.run(
+        turns.apply,
+        [
+            operation(Step.BEGIN, one=first, two=first),
+            operation(Step.END, one=first),
+            operation(Step.RENEW, one=first, two=first),
+            operation(Step.BEGIN, one=second),
+            operation(Step.FAIL, one=first, two=second),
+        ],
+    )
+
+    assert stale == [set(), set(), {one}, set(), {one, two}]
+    assert workspace.run(turns.open_turns, [one, two]) == {one: second, two: first}

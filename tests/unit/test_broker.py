@@ -1,0 +1,54 @@
+import fakeredis
+import pytest
+import redis
+
+from compass_core import routing
+from compass_core.broker import Broker
+from compass_core.mail.notices import Routed
+from compass_core.mail.records import Audience, Letter, Place
+from compass_core.settings import Settings
+
+
+@pytest.fixture
+def server():
+    return fakeredis.FakeServer()
+
+
+@pytest.fixture
+def broker(monkeypatch, server):
+    monkeypatch.setattr(
+        redis.Redis, "from_url", lambda *_, **__: fakeredis.FakeRedis(server=server)
+    )
+    broker = Broker(Settings(database_url="postgresql://unused"))
+    broker.sent = []
+    monkeypatch.setattr(broker, "_send", lambda _task, _queue, channel: broker.sent.append(channel))
+    return broker
+
+
+def test_a_channel_has_one_task_waiting_however_many_posts_ask(broker):
+    for _ in range(3):
+        broker.request_routing([("w", "one"), ("w", "two")])
+    broker.routing_started("w", "one")
+    broker.request_routing([("w", "one"), ("w", "two")])
+
+    assert broker.sent == [("w", "one"), ("w", "two"), ("w", "one")]
+
+
+def test_an_outage_is_logged_once_and_raises_nothing(broker, server, caplog):
+    server.connected = False
+
+    for _ in range(3):
+        broker.request_routing([("w", "one")])
+
+    assert (broker.sent, len(caplog.records)) == ([], 1)
+
+
+def test_a_notice_is_capped_in_bodies_and_in_recipients():
+    agent_ids = [str(number) for number in range(25_000)]
+    letters = [Letter(Place("c", 1), "m", 0, b"x" * 600_000)]
+    routed = Routed("c", 1, 1, 0, [Audience(agent_ids, True, (), ((1, 2),))], letters)
+
+    notices = list(routing._publishable(routed))
+
+    assert [each.letters for each in notices] == [[], [], []]
+    assert [id for each in notices for part in each.audiences for id in part.agent_ids] == agent_ids
