@@ -1,3 +1,7 @@
+-- Some indexes are partial on a first column that is never null. That keeps them from queries with
+-- no condition on it: while a table is tiny all its indexes cost the same, and a plan made then
+-- would otherwise go on reading the wrong one from end to end.
+
 -- Global tables: who exists, and which workspaces they may enter.
 
 CREATE TABLE organizations (
@@ -66,8 +70,8 @@ CREATE TABLE keys (
     expires_at timestamptz,
     revoked_at timestamptz
 );
-CREATE INDEX keys_by_identity ON keys (identity_id, id);
-CREATE INDEX keys_by_owner ON keys (owner_id, id);
+CREATE INDEX keys_by_identity ON keys (identity_id, id) WHERE identity_id IS NOT NULL;
+CREATE INDEX keys_by_owner ON keys (owner_id, id) WHERE owner_id IS NOT NULL;
 
 CREATE TABLE invites (
     code_hash bytea PRIMARY KEY,
@@ -98,9 +102,8 @@ CREATE TABLE api_nodes (
     alive_until timestamptz NOT NULL
 );
 
--- Tenant tables. tenant_id is in every key but seldom first: the row-level policy puts a
--- tenant condition on every scan, and an index that leads with it tempts the planner to read a
--- whole workspace.
+-- Tenant tables. tenant_id is in every key, and first only where a whole workspace is read.
+-- The row-level policy is a filter, so a statement that wants such an index names the tenant.
 
 CREATE FUNCTION current_tenant() RETURNS uuid LANGUAGE sql STABLE PARALLEL SAFE
 RETURN nullif(current_setting('compass.tenant_id', true), '')::uuid;
@@ -130,6 +133,10 @@ CREATE INDEX accounts_by_parent ON accounts (parent_id, tenant_id) INCLUDE (id)
 CREATE INDEX accounts_by_owner ON accounts (owner_id, handle, tenant_id)
     WHERE owner_id IS NOT NULL;
 CREATE INDEX accounts_of_users ON accounts (tenant_id, handle) WHERE kind = 'user';
+-- When one agent manages nearly all the others, or one user owns them, statistics say that every
+-- probe of these columns matches the whole table, and a walk would then read it at each step.
+ALTER TABLE accounts
+    ALTER parent_id SET (n_distinct = -0.5), ALTER owner_id SET (n_distinct = -0.5);
 
 CREATE TABLE channel_groups (
     tenant_id uuid NOT NULL DEFAULT current_tenant(),
@@ -144,7 +151,8 @@ CREATE TABLE channel_groups (
     FOREIGN KEY (parent_id, tenant_id) REFERENCES channel_groups,
     FOREIGN KEY (owner_id, tenant_id) REFERENCES accounts
 );
-CREATE INDEX channel_groups_by_owner ON channel_groups (owner_id, tenant_id);
+CREATE INDEX channel_groups_by_owner ON channel_groups (owner_id, tenant_id)
+    WHERE owner_id IS NOT NULL;
 CREATE INDEX channel_groups_shared ON channel_groups (tenant_id) WHERE is_shared;
 
 CREATE TABLE channels (
@@ -175,9 +183,12 @@ CREATE UNIQUE INDEX channels_anchor_name ON channels (anchor_id, name, tenant_id
     WHERE anchor_id IS NOT NULL;
 CREATE UNIQUE INDEX channels_group_name ON channels (group_id, name, tenant_id)
     WHERE group_id IS NOT NULL;
-CREATE INDEX channels_by_name ON channels (name, tenant_id);
+CREATE INDEX channels_by_name ON channels (name, tenant_id) WHERE name IS NOT NULL;
 CREATE INDEX channels_by_audience ON channels (audience_id, id, tenant_id)
     WHERE audience_id IS NOT NULL;
+-- For the same reason as on accounts.
+ALTER TABLE channels
+    ALTER anchor_id SET (n_distinct = -0.5), ALTER audience_id SET (n_distinct = -0.5);
 
 ALTER TABLE accounts ADD FOREIGN KEY (home_channel_id, tenant_id) REFERENCES channels
     DEFERRABLE INITIALLY DEFERRED;
@@ -195,7 +206,8 @@ CREATE TABLE channel_members (
     FOREIGN KEY (channel_id, tenant_id) REFERENCES channels,
     FOREIGN KEY (account_id, tenant_id) REFERENCES accounts
 );
-CREATE INDEX channel_members_by_account ON channel_members (account_id, channel_id, tenant_id);
+CREATE INDEX channel_members_by_account ON channel_members (account_id, channel_id, tenant_id)
+    WHERE account_id IS NOT NULL;
 
 -- Subscriptions to TREE channels. A row counts only while its account participates.
 CREATE TABLE channel_subscriptions (
@@ -222,10 +234,11 @@ CREATE TABLE topics (
     created_by uuid NOT NULL,
     created_at timestamptz NOT NULL DEFAULT now(),
     PRIMARY KEY (id, tenant_id),
-    UNIQUE (channel_id, folded_name, tenant_id),
     FOREIGN KEY (channel_id, tenant_id) REFERENCES channels,
     FOREIGN KEY (created_by, tenant_id) REFERENCES accounts
 );
+CREATE UNIQUE INDEX topics_by_name ON topics (channel_id, folded_name, tenant_id)
+    WHERE channel_id IS NOT NULL;
 
 CREATE TABLE messages (
     tenant_id uuid NOT NULL DEFAULT current_tenant(),
@@ -246,8 +259,9 @@ CREATE TABLE messages (
     FOREIGN KEY (topic_id, tenant_id) REFERENCES topics,
     FOREIGN KEY (author_id, tenant_id) REFERENCES accounts
 );
-CREATE INDEX messages_by_channel ON messages (channel_id, seq, tenant_id);
-CREATE INDEX messages_by_topic ON messages (topic_id, seq, tenant_id);
+CREATE INDEX messages_by_channel ON messages (channel_id, seq, tenant_id)
+    WHERE channel_id IS NOT NULL;
+CREATE INDEX messages_by_topic ON messages (topic_id, seq, tenant_id) WHERE topic_id IS NOT NULL;
 CREATE UNIQUE INDEX messages_by_request ON messages (author_id, client_request_id, tenant_id)
     WHERE client_request_id IS NOT NULL;
 

@@ -27,11 +27,11 @@ UPDATE access_versions SET version = version + 1 WHERE workspace_id = current_te
 -- name: RevokeAccess
 WITH bumped AS (
     UPDATE access_versions SET version = version + 1
-    WHERE workspace_id IN (
+    WHERE workspace_id = ANY (ARRAY(
         SELECT workspace_id FROM access_versions
         WHERE workspace_id = ANY (:workspace_ids::uuid[])
         ORDER BY workspace_id FOR NO KEY UPDATE
-    )
+    ))
     RETURNING workspace_id, version
 )
 INSERT INTO revocations (identity_id, workspace_id, version)

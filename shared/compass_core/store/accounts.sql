@@ -8,13 +8,16 @@ FROM {{me}},
      LATERAL (
          SELECT CASE
              WHEN asked.owner = '' THEN coalesce(me.owner_id, me.id)
-             ELSE (SELECT id FROM accounts WHERE kind = 'user' AND handle = asked.owner)
+             ELSE (SELECT id FROM accounts
+                   WHERE tenant_id = me.tenant_id AND kind = 'user' AND handle = asked.owner)
          END AS id OFFSET 0
      ) owner,
      LATERAL (
          SELECT coalesce(
              CASE WHEN asked.owner = '' AND NOT :agents_only::boolean
-                  THEN (SELECT id FROM accounts WHERE kind = 'user' AND handle = asked.name) END,
+                  THEN (SELECT id FROM accounts
+                        WHERE tenant_id = me.tenant_id AND kind = 'user' AND handle = asked.name)
+             END,
              (SELECT id FROM accounts WHERE owner_id = owner.id AND handle = asked.name)
          ) AS id OFFSET 0
      ) found,
@@ -24,7 +27,7 @@ WHERE {{sees_account}};
 -- name: Users
 SELECT a.handle AS sort_key, {{account_columns}}
 FROM accounts a
-WHERE a.kind = 'user' AND a.handle > :after::text
+WHERE a.tenant_id = current_tenant() AND a.kind = 'user' AND a.handle > :after::text
 ORDER BY a.handle LIMIT :most::bigint;
 
 -- name: OwnAgents

@@ -35,7 +35,7 @@ ORDER BY visible.id LIMIT :most::bigint;
 -- name: ChannelsByName
 -- A full name shows an anchor or a group only to a caller who sees it.
 WITH named (id) AS (
-    SELECT id FROM channels WHERE name = :name::text
+    SELECT id FROM channels WHERE name = :name::text AND tenant_id = current_tenant()
     UNION
     SELECT c.id
     FROM unnest(:anchor_ids::uuid[], :names_on_anchors::text[]) AS asked (anchor_id, name),
@@ -44,7 +44,8 @@ WITH named (id) AS (
     UNION
     SELECT c.id
     FROM {{me}},
-         (SELECT id, group_id FROM channels WHERE name = :name_in_group::text OFFSET 0) c,
+         LATERAL (SELECT id, group_id FROM channels
+                  WHERE name = :name_in_group::text AND tenant_id = me.tenant_id OFFSET 0) c,
          LATERAL (SELECT * FROM channel_groups WHERE id = c.group_id OFFSET 0) g
     WHERE g.name = :group_name::text AND {{sees_group}}
 )
@@ -53,7 +54,7 @@ SELECT c.id,
            (SELECT concat(
                 '@',
                 (SELECT handle || '/' FROM accounts
-                 WHERE id = nullif(a.owner_id, coalesce(me.owner_id, me.id))),
+                 WHERE id = a.owner_id AND a.owner_id <> coalesce(me.owner_id, me.id)),
                 a.handle, '/')
             FROM (SELECT * FROM accounts WHERE id = c.anchor_id OFFSET 0) a
             WHERE {{sees_account}}),

@@ -46,10 +46,8 @@ ancestry (account_id, ancestor_id) AS (
     UNION
     SELECT a.account_id, up.parent_id
     FROM ancestry a,
-         LATERAL (
-             SELECT parent_id FROM accounts
-             WHERE id = a.ancestor_id AND parent_id IS NOT NULL OFFSET 0
-         ) up
+         LATERAL (SELECT parent_id FROM accounts WHERE id = a.ancestor_id OFFSET 0) up
+    WHERE up.parent_id IS NOT NULL
 ),
 anchors (account_id, anchor_id) AS (
     SELECT account_id, ancestor_id FROM ancestry
@@ -179,7 +177,8 @@ CASE WHEN a.kind = 'user' THEN (
 (:snapshot_seq::bigint = 0 OR coalesce(
     (SELECT seq FROM events WHERE subject_id = m.id AND kind = 'message_posted')
         <= :snapshot_seq::bigint,
-    m.id NOT IN (SELECT subject_id FROM pending_events WHERE kind = 'message_posted')
+    m.id NOT IN (SELECT subject_id FROM pending_events
+                 WHERE tenant_id = current_tenant() AND kind = 'message_posted')
 ))
 
 -- name: letter_columns

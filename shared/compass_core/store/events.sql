@@ -14,8 +14,11 @@ SELECT FROM event_heads WHERE tenant_id = current_tenant() FOR NO KEY UPDATE;
 -- name: NumberEvents
 WITH taken AS (
     DELETE FROM pending_events
-    WHERE id <= (
-        SELECT max(id) FROM (SELECT id FROM pending_events ORDER BY id LIMIT :most::bigint) oldest
+    WHERE tenant_id = current_tenant() AND id <= (
+        SELECT max(id) FROM (
+            SELECT id FROM pending_events WHERE tenant_id = current_tenant()
+            ORDER BY id LIMIT :most::bigint
+        ) oldest
     )
     RETURNING *
 ),
@@ -36,12 +39,17 @@ SELECT count(*) FROM numbered;
 -- name: PruneEvents
 -- Times do not quite follow seq, so it stops at the first event that must stay.
 DELETE FROM events
-WHERE seq < (
+WHERE tenant_id = current_tenant() AND seq < (
     SELECT coalesce(min(seq) FILTER (WHERE at >= now() - :age::interval), max(seq) + 1)
-    FROM (SELECT seq, at FROM events ORDER BY seq LIMIT :most::bigint) oldest
+    FROM (
+        SELECT seq, at FROM events WHERE tenant_id = current_tenant()
+        ORDER BY seq LIMIT :most::bigint
+    ) oldest
 );
 
 -- name: LogExtent
-SELECT head, coalesce((SELECT seq - 1 FROM events ORDER BY seq LIMIT 1), head) AS pruned_through
-FROM event_heads
+SELECT h.head,
+       coalesce((SELECT seq - 1 FROM events WHERE tenant_id = h.tenant_id ORDER BY seq LIMIT 1), h.head)
+           AS pruned_through
+FROM event_heads h
 WHERE tenant_id = current_tenant();

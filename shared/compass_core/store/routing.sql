@@ -64,16 +64,19 @@ WHERE p.is_agent;
 -- name: MeantAgents
 SELECT asked.author_id, asked.mention,
        CASE WHEN asked.mention = 'parent' THEN author.parent_id ELSE (
-           SELECT id FROM accounts
-           WHERE handle = split_part(asked.mention, '/', -1)
-             AND owner_id = CASE WHEN strpos(asked.mention, '/') > 0
-                 THEN (SELECT id FROM identities
-                       WHERE kind = 'user' AND handle = split_part(asked.mention, '/', 1))
-                 ELSE coalesce(author.owner_id, author.id)
-             END
+           SELECT id FROM accounts WHERE owner_id = named.owner_id AND handle = named.handle
        ) END
 FROM unnest(:author_ids::uuid[], :mentions::text[]) AS asked (author_id, mention),
-     LATERAL (SELECT * FROM accounts WHERE id = asked.author_id OFFSET 0) author;
+     LATERAL (SELECT * FROM accounts WHERE id = asked.author_id OFFSET 0) author,
+     LATERAL (
+         SELECT split_part(asked.mention, '/', -1) AS handle,
+                CASE WHEN strpos(asked.mention, '/') = 0 THEN coalesce(author.owner_id, author.id)
+                ELSE (
+                    SELECT id FROM identities
+                    WHERE kind = 'user' AND handle = split_part(asked.mention, '/', 1)
+                ) END AS owner_id
+         OFFSET 0
+     ) named;
 
 -- name: RecordSteers
 INSERT INTO steers (agent_id, channel_id, position)

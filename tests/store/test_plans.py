@@ -1,0 +1,80 @@
+"""Plans are made once and kept, so one that is made on small tables must suit large ones too."""
+
+import json
+import re
+from pathlib import Path
+
+import pytest
+import sqlalchemy as sa
+
+import compass_core.store
+from compass_core.store.queries import load_queries
+from compass_core.store.turns import Step
+from tests.store.workspace import Workspace
+
+_LEADING_COLUMNS = """
+    SELECT i.indexrelid::regclass::text, a.attname
+    FROM pg_index i JOIN pg_attribute a ON a.attrelid = i.indrelid AND a.attnum = i.indkey[0]
+"""
+# It reads one row for each API node.
+_SCANS_ON_PURPOSE = {"PruneNodes"}
+
+
+def statements():
+    for file in Path(compass_core.store.__file__).parent.glob("*.sql"):
+        if file.with_suffix(".py").exists():
+            for name, query in load_queries(str(file)).items():
+                if name not in _SCANS_ON_PURPOSE:
+                    yield name, _numbered(query.sql)
+
+
+def _numbered(sql):
+    numbers = {}
+    return re.sub(
+        r"%\((\w+)\)s", lambda match: f"${numbers.setdefault(match[1], len(numbers) + 1)}", sql
+    ).replace("%%", "%")
+
+
+def full_scans(plan, leading):
+    if plan["Node Type"] == "Seq Scan":
+        yield plan["Relation Name"]
+    if (index := plan.get("Index Name")) and not re.search(
+        rf'\("?{leading[index]}"? [=<>]', plan.get("Index Cond", "")
+    ):
+        yield index
+    for child in plan.get("Plans", []):
+        yield from full_scans(child, leading)
+
+
+def fill(database):
+    workspace = Workspace(database)
+    agent_ids = [workspace.agent("top").id, workspace.agent("under", "top").id]
+    channel_id = workspace.channel("all", "top")
+    workspace.update(channel_id, subscribe_handles=["top", "under"])
+    message_id = workspace.post(channel_id, "@under")
+    workspace.route(channel_id)
+    for step in Step.BEGIN, Step.FAIL:
+        workspace.operate(step, agent_ids[0], agent_ids[0], [message_id] * (step is Step.BEGIN))
+
+
+@pytest.mark.parametrize(
+    "state", ["never analysed", "analysed while empty", "analysed while small"]
+)
+def test_every_statement_probes_its_indexes_by_their_first_column(own_fleet, state):
+    if state == "analysed while small":
+        fill(own_fleet.database)
+    with own_fleet.owner_engine.connect().execution_options(isolation_level="AUTOCOMMIT") as conn:
+        leading = dict(conn.execute(sa.text(_LEADING_COLUMNS)).all())
+        if state != "never analysed":
+            conn.exec_driver_sql("VACUUM ANALYZE")
+
+    found = {}
+    with own_fleet.database.transaction(None) as conn:
+        raw = conn.connection.driver_connection.pgconn
+        for name, sql in statements():
+            result = raw.exec_(f"EXPLAIN (GENERIC_PLAN, FORMAT JSON) {sql}".encode())
+            assert result.ntuples, f"{name}: {result.error_message}"
+            if scans := set(full_scans(json.loads(result.get_value(0, 0))[0]["Plan"], leading)):
+                found[name] = scans
+
+    assert not found, "\n".join(f"{name} reads all of {scans}" for name, scans in found.items())
