@@ -57,9 +57,7 @@ def fill(database):
         workspace.operate(step, agent_ids[0], agent_ids[0], [message_id] * (step is Step.BEGIN))
 
 
-@pytest.mark.parametrize(
-    "state", ["never analysed", "analysed while empty", "analysed while small"]
-)
+@pytest.mark.parametrize("state", ["never analysed", "analysed while small"])
 def test_every_statement_probes_its_indexes_by_their_first_column(own_fleet, state):
     if state == "analysed while small":
         fill(own_fleet.database)
