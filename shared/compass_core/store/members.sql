@@ -9,21 +9,17 @@ RETURNING account_id;
 
 -- name: RemoveMembers
 DELETE FROM channel_members
-WHERE ctid = ANY (ARRAY(
-    SELECT (SELECT ctid FROM channel_members
-            WHERE channel_id = :channel_id::uuid AND account_id = asked.id)
-    FROM unnest(:account_ids::uuid[]) AS asked (id)
-))
+WHERE channel_id = :channel_id::uuid AND account_id = ANY (:account_ids::uuid[])
 RETURNING account_id;
 
 -- name: SetMembersSubscribed
-UPDATE channel_members SET subscribed = NOT subscribed
-WHERE ctid = ANY (ARRAY(
-    SELECT (SELECT ctid FROM channel_members
-            WHERE channel_id = :channel_id::uuid AND account_id = asked.id
-              AND subscribed <> asked.subscribed)
-    FROM unnest(:account_ids::uuid[], :subscribed::boolean[]) AS asked (id, subscribed)
-))
+-- Every row is there already. As an upsert, each is found by one probe of the primary key.
+INSERT INTO channel_members AS m (channel_id, account_id, is_agent, subscribed)
+SELECT :channel_id::uuid, asked.id, (SELECT kind = 'agent' FROM accounts WHERE id = asked.id),
+       asked.subscribed
+FROM unnest(:account_ids::uuid[], :subscribed::boolean[]) AS asked (id, subscribed)
+ON CONFLICT (channel_id, account_id, tenant_id) DO UPDATE SET subscribed = excluded.subscribed
+WHERE m.subscribed <> excluded.subscribed
 RETURNING account_id;
 
 -- name: SetOverrides

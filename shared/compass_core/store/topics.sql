@@ -2,8 +2,8 @@
 -- Returns nothing if the topic is already there and open.
 INSERT INTO topics (id, channel_id, name, folded_name, created_by)
 VALUES (:id::uuid, :channel_id::uuid, :name, :folded_name, :created_by::uuid)
-ON CONFLICT (channel_id, folded_name, tenant_id) DO UPDATE SET archived = false
-WHERE topics.archived
+ON CONFLICT (channel_id, folded_name, tenant_id) WHERE channel_id IS NOT NULL
+DO UPDATE SET archived = false WHERE topics.archived
 RETURNING id;
 
 -- name: UnarchiveTopic
