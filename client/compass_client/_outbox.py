@@ -14,9 +14,10 @@ BEGIN_TURN = delivery_pb2.OPERATION_KIND_BEGIN_TURN
 RENEW_TURN = delivery_pb2.OPERATION_KIND_RENEW_TURN
 END_TURN = delivery_pb2.OPERATION_KIND_END_TURN
 
-# The server takes 10,000 ids in an operation and 4 MiB in a frame. One more part of the largest
-# size still fits a frame that has reached _FRAME_BYTES.
+# The server takes 10,000 ids and a million deliveries in an operation, and 4 MiB in a frame. One
+# more part of the largest size still fits a frame that has reached _FRAME_BYTES.
 _MOST_IDS = 4_000
+_MOST_DELIVERIES = 100_000
 _FRAME_BYTES = 2 * 1024 * 1024
 
 
@@ -67,13 +68,14 @@ class Outbox:
             if action.kind in (ACK, END_TURN):
                 self.submit(Action(ACK, ids[:_MOST_IDS]), slots)
             action = action._replace(message_ids=ids[_MOST_IDS:])
-        for start in range(0, len(slots), _MOST_IDS):
-            some = slots[start : start + _MOST_IDS]
+        most_slots = min(_MOST_IDS, _MOST_DELIVERIES // (len(ids) or 1))
+        for start in range(0, len(slots), most_slots):
+            some = slots[start : start + most_slots]
             operation = self._joinable.get(action)
-            if operation is None or len(operation.slots) + len(some) > _MOST_IDS:
+            if operation is None or len(operation.slots) + len(some) > most_slots:
                 operation = self._start(action)
             operation.slots += some
-            operation.turn_ids += turn_ids[start : start + _MOST_IDS]
+            operation.turn_ids += turn_ids[start : start + most_slots]
         self._has_work.set()
 
     def confirm(self, operation_id: int) -> Operation | None:

@@ -1,0 +1,138 @@
+"""Many agents on one stream, coming and going."""
+
+import asyncio
+
+import pytest
+
+from compass_client import (
+    Client,
+    Displaced,
+    NotFound,
+    PermissionDenied,
+    Runner,
+    Unauthenticated,
+    Unavailable,
+)
+from tests.sdk.support import Script, soon, texts
+from tests.support.waiting import eventually
+
+
+@pytest.mark.timeout(300)
+async def test_two_thousand_agents_share_a_stream_under_a_cap_on_turns(admin, link):
+    await admin.create_agent("lead")
+    channel = await admin.create_channel("all", anchor="lead", tree=True)
+    names = [f"agent-{number}" for number in range(2_000)]
+    keys = []
+
+    async def create(some):
+        for name in some:
+            await admin.create_agent(name, parent="lead")
+            keys.append((await admin.create_key(name)).secret)
+
+    await asyncio.gather(*(create(names[start::8]) for start in range(8)))
+    for half in (names[:1_000], names[1_000:]):
+        await admin.update_members(channel, subscribe=half)
+    running, peak, handled, go = 0, 0, [], asyncio.Event()
+
+    async def handler(turn):
+        nonlocal running, peak
+        running += 1
+        peak = max(peak, running)
+        await go.wait()
+        handled.extend((turn.agent.handle, each.text) for each in turn.deliveries)
+        running -= 1
+
+    async with Client(link.address, "") as client, Runner(client, max_turns=50) as runner:
+        await asyncio.gather(*(runner.add(handler, key) for key in keys))
+        await admin.post(channel, "a message for everybody")
+        await eventually(lambda: running >= 50, timeout=60)
+        go.set()
+        await eventually(lambda: len(handled) >= len(names), timeout=60)
+
+    assert peak == 50
+    assert sorted(handled) == sorted((name, "a message for everybody") for name in names)
+    assert link.passed.count(b"DeliveryService/Listen") == 1
+
+
+async def test_a_displaced_agent_is_told_and_its_neighbour_goes_on(world, admin, runner, scout):
+    old, neighbour, new = Script(), Script(), Script()
+    agent = await runner.add(old, scout.key)
+    await runner.add(neighbour, world.agent("neighbour").key)
+    await admin.post("scout", "unfinished")
+    await old.turn()
+
+    async with Runner(admin) as successor:
+        await successor.add(new, scout.key)
+        with pytest.raises(Displaced):
+            await soon(agent.wait())
+        await soon(old.cancelled.wait())
+
+        assert await new.handle() == ["unfinished"]
+        await admin.post("neighbour", "still here")
+        assert await neighbour.handle() == ["still here"]
+        await admin.post("scout", "later")
+        assert await new.handle() == ["later"]
+
+
+async def test_a_refused_agent_is_told_why_and_the_runner_stays_usable(world, admin, runner, scout):
+    script = Script()
+    with pytest.raises(Unauthenticated):
+        await soon(runner.add(script, "cmp_wrong"))
+    with pytest.raises(PermissionDenied):
+        await soon(runner.add(script, world.admin.key))
+    with pytest.raises(NotFound):
+        await soon(runner.add(script, scout.key, workspace="elsewhere"))
+
+    agent = await soon(runner.add(script, scout.key))
+    await admin.post("scout", "hello")
+
+    assert await script.handle() == ["hello"]
+    assert (agent.id, agent.handle, agent.workspace) == (scout.id, "scout", world.slug)
+    assert scout.key not in repr(vars(agent)) + repr(vars(agent.client))
+
+
+async def test_revoking_its_key_stops_an_agent(admin, runner, scout):
+    key = await admin.create_key("scout")
+    agent = await runner.add(Script(), key.secret)
+
+    await admin.revoke_key(key.key_id)
+
+    with pytest.raises(Unauthenticated):
+        await soon(agent.wait())
+    await soon(runner.wait())
+
+
+async def test_a_removed_agent_finishes_its_turn_and_can_return(admin, runner, scout):
+    script = Script()
+    agent = await runner.add(script, scout.key)
+    await admin.post("scout", "first")
+    await script.turn()
+    await admin.post("scout", "second")
+
+    runner.remove(agent)
+    script.finish()
+    await soon(agent.wait())
+
+    await runner.add(script, scout.key)
+    assert await script.handle() == ["second"]
+
+
+async def test_closing_cancels_a_slow_handler_and_leaves_its_mail_owed(admin, runner, scout):
+    script = Script()
+    await runner.add(script, scout.key)
+    await admin.post("scout", "slow")
+    await script.turn()
+
+    await runner.close(grace=0)
+
+    assert script.cancelled.is_set()
+    assert texts((await admin.with_key(scout.key).fetch()).deliveries) == ["slow"]
+
+
+async def test_closing_the_client_first_tells_its_agents(world, scout):
+    client = Client(world.address, scout.key)
+    async with Runner(client) as runner:
+        agent = await runner.add(Script())
+        await client.close()
+        with pytest.raises(Unavailable, match="closed"):
+            await soon(agent.wait())
