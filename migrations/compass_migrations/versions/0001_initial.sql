@@ -380,7 +380,9 @@ CREATE TABLE pending_events (
 
 CREATE TABLE event_heads (
     tenant_id uuid PRIMARY KEY DEFAULT current_tenant() REFERENCES workspaces,
-    head bigint NOT NULL DEFAULT 0
+    head bigint NOT NULL DEFAULT 0,
+    -- The log holds every event after this one.
+    pruned_through bigint NOT NULL DEFAULT 0
 );
 
 CREATE TABLE events (

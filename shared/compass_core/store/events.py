@@ -34,13 +34,13 @@ def number_events(conn: Connection, most: int) -> int:
     """Move committed events of the current workspace into its log, and return how many."""
     # A statement of its own, so that the next one sees what the lock's last holder did.
     _SQL["LockEventHead"].run(conn)
-    return int(_SQL["NumberEvents"].value(conn, most=most) or 0)
+    return int(_SQL["NumberEvents"].value(conn, most=most))
 
 
 def prune_events(conn: Connection, age: timedelta, most: int) -> int:
     """Drop old events from the start of the log, never leaving a gap, and return how many."""
     _SQL["LockEventHead"].run(conn)
-    return _SQL["PruneEvents"].run(conn, age=age, most=most)
+    return int(_SQL["PruneEvents"].value(conn, age=age, most=most))
 
 
 def snapshot_bound(conn: Connection, snapshot_seq: int) -> int:

@@ -38,18 +38,22 @@ SELECT count(*) FROM numbered;
 
 -- name: PruneEvents
 -- Times do not quite follow seq, so it stops at the first event that must stay.
-DELETE FROM events
-WHERE tenant_id = current_tenant() AND seq < (
-    SELECT coalesce(min(seq) FILTER (WHERE at >= now() - :age::interval), max(seq) + 1)
-    FROM (
-        SELECT seq, at FROM events WHERE tenant_id = current_tenant()
-        ORDER BY seq LIMIT :most::bigint
-    ) oldest
-);
+WITH pruned AS (
+    DELETE FROM events
+    WHERE tenant_id = current_tenant() AND seq < (
+        SELECT coalesce(min(seq) FILTER (WHERE at >= now() - :age::interval), max(seq) + 1)
+        FROM (
+            SELECT seq, at FROM events WHERE tenant_id = current_tenant()
+            ORDER BY seq LIMIT :most::bigint
+        ) oldest
+    )
+    RETURNING seq
+),
+advanced AS (
+    UPDATE event_heads SET pruned_through = (SELECT max(seq) FROM pruned)
+    WHERE tenant_id = current_tenant() AND EXISTS (SELECT FROM pruned)
+)
+SELECT count(*) FROM pruned;
 
 -- name: LogExtent
-SELECT h.head,
-       coalesce((SELECT seq - 1 FROM events WHERE tenant_id = h.tenant_id ORDER BY seq LIMIT 1), h.head)
-           AS pruned_through
-FROM event_heads h
-WHERE tenant_id = current_tenant();
+SELECT head, pruned_through FROM event_heads WHERE tenant_id = current_tenant();
