@@ -1,0 +1,1 @@
+"""Fan-out benchmarks. Run them with `make bench`."""
