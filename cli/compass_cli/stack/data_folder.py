@@ -1,6 +1,7 @@
 """The folder in which a local fleet lasts from one run to the next."""
 
 import fcntl
+import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -31,9 +32,13 @@ class DataFolder:
         self.logs = path / "logs"
         self.postgres = path / "postgres"
         self.redis = path / "redis"
+        # Emptied at each start, since a service that is killed leaves its temporary files behind.
+        self.scratch = path / "scratch"
         self._state_file = path / "fleet.json"
         self.state = self._read_state() if self._state_file.exists() else self._new_state()
         self.save_state()
+        shutil.rmtree(self.scratch, ignore_errors=True)
+        self.scratch.mkdir(mode=0o700, exist_ok=True)
         self.logs.mkdir(mode=0o700, exist_ok=True)
         for log in self.logs.glob("*.log"):
             log.replace(log.with_suffix(".previous"))
@@ -45,7 +50,7 @@ class DataFolder:
         write_private(self.env_file, "".join(f"{name}={value}\n" for name, value in env.items()))
 
     def _new_state(self) -> _State:
-        for entry in (self.env_file, self.logs, self.postgres, self.redis):
+        for entry in (self.env_file, self.logs, self.postgres, self.redis, self.scratch):
             if entry.exists():
                 raise StartupError(
                     f"{entry} is in the way: without {self._state_file.name} beside it, this is "

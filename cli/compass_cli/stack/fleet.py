@@ -6,13 +6,11 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from pydantic import SecretStr
-
 from compass_cli.stack.child import start_together, stop_together
 from compass_cli.stack.data_folder import DataFolder, open_data_folder
 from compass_cli.stack.metrics import serving_metrics
 from compass_cli.stack.ports import HOST, claim_port
-from compass_cli.stack.postgres import DatabaseUrls, Postgres
+from compass_cli.stack.postgres import OWNER, SERVICE, Postgres
 from compass_cli.stack.reaper import Reaper
 from compass_cli.stack.redis import Redis
 from compass_cli.stack.service import Service
@@ -20,11 +18,17 @@ from compass_cli.stack.supervisor import supervising
 from compass_core import schema
 from compass_core.database import Database
 from compass_core.errors import AlreadyExists, StartupError
-from compass_core.settings import Settings
+from compass_core.settings import Settings, load_settings
 from compass_core.store import workspaces
 
-# A shell may hold these for another fleet, and no service needs them.
-_NOT_INHERITED = ("COMPASS_KEY", "COMPASS_MIGRATION_DATABASE_URL")
+_DATABASE = "compass"
+# A shell may hold these for another fleet.
+_NOT_INHERITED = (
+    "COMPASS_API_ADDRESS",
+    "COMPASS_KEY",
+    "COMPASS_METRICS_ADDRESS",
+    "COMPASS_MIGRATION_DATABASE_URL",
+)
 
 
 @dataclass(frozen=True)
@@ -37,7 +41,7 @@ class LocalFleet:
 def local_fleet(
     data_dir: str | Path, port: int = 0, http_port: int = 0, settings: Mapping[str, str] = {}
 ) -> Iterator[LocalFleet]:
-    """Run a fleet for the length of the block. `settings` adds COMPASS_* variables, by full name."""
+    """Run a fleet until the block ends. `settings` adds COMPASS_* variables, by full name."""
     if port == http_port != 0:
         raise StartupError(f"--port and --http-port are both {port}. Give each its own.")
     with ExitStack() as stack:
@@ -47,15 +51,22 @@ def local_fleet(
 
         redis = Redis(folder.redis, folder.logs, reaper)
         postgres = Postgres(folder.postgres, folder.state.passwords, folder.logs, reaper)
+        stores = {
+            "COMPASS_DATABASE_URL": postgres.url(SERVICE, _DATABASE),
+            "COMPASS_REDIS_URL": redis.url,
+        }
+        inherited = {name: text for name, text in os.environ.items() if name not in _NOT_INHERITED}
+        service_env = {**inherited, **settings, **stores, "TMPDIR": str(folder.scratch)}
+        setup_settings = _settings_in(
+            {**service_env, "COMPASS_MIGRATION_DATABASE_URL": postgres.url(OWNER, _DATABASE)}
+        )
+
         servers = [redis, postgres]
         stack.callback(stop_together, servers)
         start_together(servers)
-        urls = postgres.ensure_database("compass")
-        _prepare_database(urls, folder)
+        postgres.ensure_database(_DATABASE)
+        _prepare_database(setup_settings, folder)
 
-        stores = {"COMPASS_DATABASE_URL": urls.service, "COMPASS_REDIS_URL": redis.url}
-        inherited = {name: text for name, text in os.environ.items() if name not in _NOT_INHERITED}
-        service_env = {**inherited, **settings, **stores}
         services = [
             Service("api", service_env, folder.logs, reaper, api_port=port),
             Service("worker", service_env, folder.logs, reaper),
@@ -76,11 +87,21 @@ def local_fleet(
         yield LocalFleet(env, folder.env_file)
 
 
-def _prepare_database(urls: DatabaseUrls, folder: DataFolder) -> None:
-    # Built without reading the environment, whose settings are the services' to judge.
-    settings = Settings.model_construct(
-        database_url=SecretStr(urls.service), migration_database_url=SecretStr(urls.owner)
-    )
+def _settings_in(env: Mapping[str, str]) -> Settings:
+    """Judge the variables as the services will, before anything has been started."""
+    before = dict(os.environ)
+    os.environ.update(env)
+    try:
+        for name in before.keys() - env.keys():
+            del os.environ[name]
+        return load_settings()
+    finally:
+        for name in env.keys() - before.keys():
+            del os.environ[name]
+        os.environ.update(before)
+
+
+def _prepare_database(settings: Settings, folder: DataFolder) -> None:
     schema.migrate(settings)
     with (
         closing(Database(settings)) as database,
