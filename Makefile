@@ -12,7 +12,7 @@ lint: .venv/.dev-installed
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
-	$(BIN)/lint-imports
+	$(BIN)/lint-imports --no-logo
 	$(BIN)/buf lint shared/proto
 	$(BIN)/python scripts/generate.py --check
 

@@ -48,7 +48,7 @@ WHERE c.relnamespace = 'public'::regnamespace AND c.relkind IN ('r', 'p', 'm')
   AND c.relname <> ALL (:global_tables)
 """
 
-ISOLATION = "ALL (tenant_id = ( SELECT current_tenant() AS current_tenant))"
+ISOLATION = "ALL (NOT (tenant_id IS DISTINCT FROM ( SELECT current_tenant() AS current_tenant)))"
 
 
 class Flaw(NamedTuple):

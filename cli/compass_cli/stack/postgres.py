@@ -84,15 +84,16 @@ class Postgres(Child):
     def ensure_database(self, name: str, template: str = "template0") -> DatabaseUrls:
         """Create the roles and the database, unless an earlier run did."""
         with self.connect_as_superuser() as conn:
-            for role in (OWNER, SERVICE):
+            # On PostgreSQL 15, an owner gets its rights on the public schema by inheritance.
+            for role, inheritance in ((OWNER, "INHERIT"), (SERVICE, "NOINHERIT")):
                 if not conn.execute("SELECT FROM pg_roles WHERE rolname = %s", [role]).rowcount:
                     # Hashed here, because the server logs a statement that fails.
                     hashed = conn.pgconn.encrypt_password(
                         self._passwords[role].encode(), role.encode(), b"scram-sha-256"
                     )
                     conn.execute(
-                        sql.SQL("CREATE ROLE {} LOGIN NOINHERIT PASSWORD {}").format(
-                            sql.Identifier(role), hashed.decode()
+                        sql.SQL("CREATE ROLE {} LOGIN {} PASSWORD {}").format(
+                            sql.Identifier(role), sql.SQL(inheritance), hashed.decode()
                         )
                     )
             if not conn.execute("SELECT FROM pg_database WHERE datname = %s", [name]).rowcount:
