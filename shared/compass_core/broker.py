@@ -20,7 +20,7 @@ REPLAY_TASK = "compass.replay"
 RESTORE_CURSORS_TASK = "compass.restore_cursors"
 REPLAY_MISSED_TASK = "compass.replay_missed"
 
-SOCKET_OPTIONS: dict[str, Any] = {
+_SOCKET_OPTIONS: dict[str, Any] = {
     "socket_timeout": 2,
     "socket_connect_timeout": 2,
     "socket_keepalive": True,
@@ -36,7 +36,7 @@ def celery_app(settings: Settings) -> Celery:
     app = Celery("compass", broker=settings.redis_url.get_secret_value(), set_as_current=False)
     app.conf.update(
         broker_transport_options={
-            **SOCKET_OPTIONS,
+            **_SOCKET_OPTIONS,
             # Longer than the worker's blocking read of its queues.
             "socket_timeout": 5,
             "global_keyprefix": RedisKeys(settings.redis_prefix).queues,
@@ -61,7 +61,7 @@ class Broker:
     def __init__(self, settings: Settings) -> None:
         self._keys = RedisKeys(settings.redis_prefix)
         self._celery = celery_app(settings)
-        self._redis = redis.Redis.from_url(settings.redis_url.get_secret_value(), **SOCKET_OPTIONS)
+        self._redis = redis.Redis.from_url(settings.redis_url.get_secret_value(), **_SOCKET_OPTIONS)
         self._failing = False
 
     def request_routing(self, channels: Collection[tuple[str, str]]) -> None:

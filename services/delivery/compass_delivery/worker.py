@@ -1,7 +1,5 @@
 """Starts Celery on the delivery queues."""
 
-import os
-
 from celery import signals
 from prometheus_client import CollectorRegistry
 from prometheus_client.multiprocess import MultiProcessCollector
@@ -23,8 +21,6 @@ def work(settings: Settings) -> None:
 
     # A receiver of this signal tells Celery to leave logging as it is.
     signals.setup_logging.connect(lambda **_: None, weak=False)
-    # Celery's warning about root concerns pickled tasks, and ours are JSON.
-    os.environ["C_FORCE_ROOT"] = "1"
     app = celery_app(settings)
     Tasks(settings).register(app)
     worker = app.Worker(

@@ -4,12 +4,12 @@ import asyncio
 import logging
 import time
 from collections.abc import Callable
+from contextlib import suppress
 
 import msgspec
 import redis.asyncio as redis
 from redis.asyncio.client import PubSub
 
-from compass_core.broker import SOCKET_OPTIONS
 from compass_core.mail import notices
 from compass_core.settings import Settings
 
@@ -17,6 +17,7 @@ log = logging.getLogger(__name__)
 
 _PING_SECONDS = 1
 _SILENCE_SECONDS = 5
+_CALL_SECONDS = 2
 _RECONNECT_SECONDS = 0.25
 
 OnNotice = Callable[[notices.Notice], None]
@@ -30,7 +31,10 @@ class Bus:
             settings.redis_url.get_secret_value(),
             protocol=2,
             max_connections=1_000,
-            **SOCKET_OPTIONS,
+            socket_keepalive=True,
+            # With a timeout, redis-py sends through asyncio.wait_for, which on Python 3.11 can
+            # swallow a cancellation. The calls below have deadlines of their own instead.
+            socket_timeout=None,
         )
         self._topics: dict[bytes, tuple[OnNotice, OnLive]] = {}
         # Topics to subscribe to again or to leave, whichever `_topics` says by then.
@@ -55,9 +59,10 @@ class Bus:
         """Best effort. Nodes that lost Redis too will replay, and the sweeper covers the rest."""
         if self._connected:
             try:
-                await self._redis.publish(topic, notices.encode(notice))
+                async with asyncio.timeout(_CALL_SECONDS):
+                    await self._redis.publish(topic, notices.encode(notice))
             except (redis.RedisError, OSError) as error:
-                log.warning("could not publish to Redis: %s", error)
+                log.warning("could not publish to Redis: %r", error)
 
     async def run(self) -> None:
         try:
@@ -67,7 +72,7 @@ class Bus:
                 except* (redis.RedisError, OSError) as errors:
                     if self._connected:
                         log.warning(
-                            "Redis is unavailable, so pushes wait: %s", errors.exceptions[0]
+                            "Redis is unavailable, so pushes wait: %r", errors.exceptions[0]
                         )
                 self._connected = False
                 for _, on_live in list(self._topics.values()):
@@ -79,7 +84,8 @@ class Bus:
     async def _stay_subscribed(self) -> None:
         async with self._redis.pubsub() as pubsub, asyncio.TaskGroup() as tasks:
             self._changed.clear()
-            await pubsub.subscribe(*self._topics)
+            async with asyncio.timeout(_CALL_SECONDS):
+                await pubsub.subscribe(*self._topics)
             if not self._connected:
                 log.info("Redis is back")
             self._connected, self._heard_at = True, time.monotonic()
@@ -107,20 +113,19 @@ class Bus:
     async def _write(self, pubsub: PubSub) -> None:
         pinged_at = time.monotonic()
         while True:
-            try:
+            with suppress(TimeoutError):
                 async with asyncio.timeout(_PING_SECONDS):
                     await self._has_changes.wait()
-            except TimeoutError:
-                pass
             self._has_changes.clear()
             changed, self._changed = self._changed, set()
-            if left := changed - self._topics.keys():
-                await pubsub.unsubscribe(*left)
-            if joined := changed - left:
-                await pubsub.subscribe(*joined)
             # Measured between pings, so that a pause of this process is not blamed on Redis.
             if pinged_at - self._heard_at > _SILENCE_SECONDS:
                 raise redis.TimeoutError("no answer to pings")
-            if time.monotonic() - pinged_at >= _PING_SECONDS:
-                await pubsub.ping()
-                pinged_at = time.monotonic()
+            async with asyncio.timeout(_SILENCE_SECONDS):
+                if left := changed - self._topics.keys():
+                    await pubsub.unsubscribe(*left)
+                if joined := changed - left:
+                    await pubsub.subscribe(*joined)
+                if time.monotonic() - pinged_at >= _PING_SECONDS:
+                    await pubsub.ping()
+                    pinged_at = time.monotonic()

@@ -5,8 +5,6 @@ import logging
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from sqlalchemy import Connection
-
 from compass_api.batcher import Batcher
 from compass_core.database import OUTAGES, AsyncDatabase
 from compass_core.store import inboxes, readers, turns
@@ -63,14 +61,14 @@ class Ledger:
         return [[next(epochs) for _ in request] for request in requests]
 
     async def _write_notes(self, workspace_id: str, notes: list[_Note]) -> list[None]:
-        def write(conn: Connection) -> None:
-            if marks := [mark for note in notes for mark in note.marks]:
-                inboxes.record_offers(conn, marks)
-            if detached := dict(sorted(pair for note in notes for pair in note.detached.items())):
-                readers.detach(conn, detached)
-
+        marks = [mark for note in notes for mark in note.marks]
+        # Sorted, so that an agent's latest epoch is the one kept.
+        detached = dict(sorted(pair for note in notes for pair in note.detached.items()))
         try:
-            await self._database.run(workspace_id, write)
+            if marks:
+                await self._database.run(workspace_id, inboxes.record_offers, marks)
+            if detached:
+                await self._database.run(workspace_id, readers.detach, detached)
         except OUTAGES:
             log.warning("could not record offers and detaches: the database is unavailable")
         return [None] * len(notes)

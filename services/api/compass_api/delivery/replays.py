@@ -1,7 +1,6 @@
 """Asks the workers what readers are owed: many readers to a task, and few tasks at a time."""
 
 import asyncio
-from contextlib import suppress
 from itertools import count, islice
 
 from compass_api.delivery.hub import Hub
@@ -55,8 +54,7 @@ class Replays:
             # The same id each time, so a slow answer to an earlier try is as good as any.
             while not answer.done() and any(reader.attached for reader in readers.values()):
                 await asyncio.to_thread(self._broker.request_replay, REPLAY_TASK, *arguments)
-                with suppress(TimeoutError):
-                    await asyncio.wait_for(asyncio.shield(answer), _ASK_AGAIN_SECONDS)
+                await asyncio.wait([answer], timeout=_ASK_AGAIN_SECONDS)
             self._answers.pop(request_id, None)
             if answer.done():
                 hub.replayed(readers, answer.result())
