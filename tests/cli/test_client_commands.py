@@ -159,3 +159,10 @@ def test_an_absent_server_is_one_line_too(compass):
 
     (line,) = error.splitlines()
     assert "compass up" in line
+
+
+def test_a_failed_handshake_is_one_line_too(compass):
+    _, error = compass.spawn("tree", COMPASS_TLS="on").communicate()
+
+    (line,) = error.splitlines()
+    assert "COMPASS_TLS" in line

@@ -18,7 +18,7 @@ from tests.support.waiting import eventually
 
 
 @pytest.mark.timeout(300)
-async def test_two_thousand_agents_share_a_stream_under_a_cap_on_turns(admin, link):
+async def test_two_thousand_agents_share_a_stream_under_a_cap_on_turns(fleet, admin):
     await admin.create_agent("lead")
     channel = await admin.create_channel("all", anchor="lead", tree=True)
     names = [f"agent-{number}" for number in range(2_000)]
@@ -42,16 +42,17 @@ async def test_two_thousand_agents_share_a_stream_under_a_cap_on_turns(admin, li
         handled.extend((turn.agent.handle, each.text) for each in turn.deliveries)
         running -= 1
 
-    async with Client(link.address, "") as client, Runner(client, max_turns=50) as runner:
+    streams_before = fleet.api.metric("compass_streams")
+    async with Runner(admin, max_turns=50) as runner:
         await asyncio.gather(*(runner.add(handler, key) for key in keys))
         await admin.post(channel, "a message for everybody")
         await eventually(lambda: running >= 50, timeout=60)
+        assert fleet.api.metric("compass_streams") <= streams_before + 1
         go.set()
         await eventually(lambda: len(handled) >= len(names), timeout=60)
 
     assert peak == 50
     assert sorted(handled) == sorted((name, "a message for everybody") for name in names)
-    assert link.passed.count(b"DeliveryService/Listen") == 1
 
 
 async def test_a_displaced_agent_is_told_and_its_neighbour_goes_on(world, admin, runner, scout):
