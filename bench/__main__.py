@@ -14,21 +14,21 @@ from bench.per_recipient import per_recipient_system
 from compass_cli.stack import local_fleet
 
 AGENTS = 100
-ROUNDS = 5
-MESSAGES_PER_ROUND = 30
-PER_SECOND = 4
+ROUNDS = 3
+MESSAGES_PER_ROUND = 15
+PER_SECOND = 3
 TARGET = 5
 
 
-async def measure(env: Mapping[str, str], folder: Path) -> dict[str, list[float]]:
+async def measure(env: Mapping[str, str], folder: Path, connections: int) -> dict[str, list[float]]:
     async with (
-        compass_system(env, AGENTS) as compass,
-        per_recipient_system(folder / "per-recipient", AGENTS) as per_recipient,
+        compass_system(env, AGENTS, connections) as compass,
+        per_recipient_system(folder, AGENTS, connections) as per_recipient,
     ):
         systems: dict[str, System] = {"Compass": compass, "a task per recipient": per_recipient}
         seconds: dict[str, list[float]] = {name: [] for name in systems}
         for system in systems.values():
-            await latencies(system, 10, PER_SECOND)  # Warms connections and plans.
+            await latencies(system, 5, PER_SECOND)  # Warms connections and plans.
         # In alternation, so that a slow spell of the machine falls on both.
         for number in range(1, ROUNDS + 1):
             print(f"round {number} of {ROUNDS}", flush=True)
@@ -37,21 +37,27 @@ async def measure(env: Mapping[str, str], folder: Path) -> dict[str, list[float]
     return seconds
 
 
-def main() -> None:
-    with tempfile.TemporaryDirectory() as folder, local_fleet(Path(folder, "compass")) as fleet:
-        seconds = uvloop.run(measure(fleet.env, Path(folder)))
-    print(f"\n{AGENTS} agents, a stream each, to the last receipt")
-    for name, samples in seconds.items():
+def report(name: str, seconds: dict[str, list[float]]) -> dict[str, object]:
+    print(name)
+    for system, samples in seconds.items():
         median, p90 = statistics.median(samples), statistics.quantiles(samples, n=10)[-1]
-        print(f"  {name:22} p50 {median * 1000:6.1f} ms   p90 {p90 * 1000:6.1f} ms")
+        print(f"  {system:22} p50 {median * 1000:6.1f} ms   p90 {p90 * 1000:6.1f} ms", flush=True)
     ours, theirs = map(statistics.median, seconds.values())
-    target = {
-        "name": "100 agents on a stream each: times sooner than a task per recipient, p50",
+    return {
+        "name": f"{name}: times sooner than a task per recipient, p50",
         "value": round(theirs / ours, 2),
         "target": TARGET,
         "met": theirs / ours >= TARGET,
     }
-    print(json.dumps({"targets": [target]}))
+
+
+def main() -> None:
+    targets = []
+    with tempfile.TemporaryDirectory() as folder, local_fleet(Path(folder, "compass")) as fleet:
+        for connections, sharing in (1, "on one connection"), (AGENTS, "on a connection each"):
+            seconds = uvloop.run(measure(fleet.env, Path(folder, str(connections)), connections))
+            targets.append(report(f"{AGENTS} agents, a stream each, {sharing}", seconds))
+    print(json.dumps({"targets": targets}))
 
 
 if __name__ == "__main__":

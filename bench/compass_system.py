@@ -1,6 +1,7 @@
 """Compass through its SDK: a TREE channel whose agents all subscribe, read and ack."""
 
 import asyncio
+import secrets
 from collections.abc import AsyncIterator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
@@ -34,20 +35,27 @@ class Compass:
 
 
 @asynccontextmanager
-async def compass_system(env: Mapping[str, str], agents: int) -> AsyncIterator[Compass]:
-    """Each agent has a connection and a stream of its own."""
+async def compass_system(
+    env: Mapping[str, str], agents: int, connections: int
+) -> AsyncIterator[Compass]:
+    """Each agent has a stream of its own, on one of the connections."""
     async with AsyncExitStack() as stack:
         admin = await stack.enter_async_context(Client(env["COMPASS_URL"], env["COMPASS_KEY"]))
-        handles = [f"agent-{number}" for number in range(agents)]
+        clients = [
+            await stack.enter_async_context(Client(env["COMPASS_URL"], env["COMPASS_KEY"]))
+            for _ in range(connections)
+        ]
+        name = f"team-{secrets.token_hex(4)}"
+        handles = [f"{name}-{number}" for number in range(agents)]
         listeners = []
         for number, handle in enumerate(handles):
             parent = handles[(number - 1) // _BRANCHING] if number else ""
             await admin.create_agent(handle, parent=parent)
             key = (await admin.create_key(handle)).secret
-            client = await stack.enter_async_context(Client(env["COMPASS_URL"], key))
+            client = clients[number % connections].with_key(key)
             listeners.append(await stack.enter_async_context(Listener(client)))
             await listeners[-1].add()
-        channel = await admin.create_channel("everyone", anchor=handles[0], tree=True)
+        channel = await admin.create_channel(name, anchor=handles[0], tree=True)
         await admin.update_members(channel, subscribe=handles)
         system = Compass(Tally(agents), admin, channel, listeners)
         for listener in listeners:

@@ -66,16 +66,18 @@ class PerRecipient:
         acks, self.unacked = self.unacked, []
         await self.database.execute(_ACK, [list(column) for column in zip(*acks, strict=True)])
 
-    async def read(self, agent: int, subscription: PubSub) -> None:
+    async def read(self, subscription: PubSub) -> None:
         async for message in subscription.listen():
             if message["type"] == "message":
                 message_id, _, text = message["data"].decode().partition(" ")
-                self.unacked.append((agent, int(message_id)))
+                self.unacked.append((int(message["channel"]), int(message_id)))
                 self.tally.received(text)
 
 
 @asynccontextmanager
-async def per_recipient_system(folder: Path, agents: int) -> AsyncIterator[PerRecipient]:
+async def per_recipient_system(
+    folder: Path, agents: int, connections: int
+) -> AsyncIterator[PerRecipient]:
     folder.mkdir()
     async with AsyncExitStack() as stack:
         reaper = stack.enter_context(closing(Reaper()))
@@ -95,11 +97,12 @@ async def per_recipient_system(folder: Path, agents: int) -> AsyncIterator[PerRe
         worker.launch()
 
         system = PerRecipient(Tally(agents), per_recipient_worker.make_app(broker.url), database)
-        for agent in range(agents):
+        for first in range(connections):
             client = redis.Redis.from_url(broker.url, socket_timeout=None)
             stack.push_async_callback(client.aclose)
             subscription = await stack.enter_async_context(client.pubsub())
-            await subscription.subscribe(f"agent:{agent}")
-            await subscription.get_message(timeout=None)
-            stack.callback(asyncio.create_task(system.read(agent, subscription)).cancel)
+            for agent in range(first, agents, connections):
+                await subscription.subscribe(str(agent))
+                await subscription.get_message(timeout=None)
+            stack.callback(asyncio.create_task(system.read(subscription)).cancel)
         yield system

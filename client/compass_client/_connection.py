@@ -28,6 +28,9 @@ _OPTIONS = (
     ("grpc.dns_min_time_between_resolutions_ms", 1_000),
     # Otherwise all clients of a process share one socket, and its backoff.
     ("grpc.use_local_subchannel_pool", 1),
+    # Sizing the window by probes costs a ping and its answer for nearly every frame.
+    ("grpc.http2.bdp_probe", 0),
+    ("grpc.http2.lookahead_bytes", 4 * 1024 * 1024),
     # A page of history can be far above the default of 4 MiB.
     ("grpc.max_receive_message_length", -1),
 )

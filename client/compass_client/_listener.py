@@ -25,6 +25,7 @@ class Listener(Stream):
         super().__init__(client)
         self._batches: deque[Batch] = deque()
         self._unconfirmed_frame = 0
+        self._least_budget = DEFAULT_MAX_MESSAGES
         self._removed: set[Agent] = set()
         # Queued batches may name agents that have gone since.
         self._stale = False
@@ -41,6 +42,7 @@ class Listener(Stream):
     ) -> Agent:
         """Attach the agent with this key, or the client's, displacing any other reader of it."""
         agent = self._attach(key, workspace, max_messages, max_bytes)
+        self._least_budget = min(self._least_budget, max_messages)
         self._failure = None
         return await self._until_attached(agent)
 
@@ -53,7 +55,10 @@ class Listener(Stream):
     def ack(self, batch: Batch) -> None:
         """Settle a batch for all its agents. To settle a part, narrow it with `replace`."""
         message_ids = tuple([delivery.id for delivery in batch.deliveries])
-        self._outbox.submit(Action(ACK, message_ids), [agent._slot for agent in batch.agents])
+        slots = [agent._slot for agent in batch.agents]
+        # Unacked mail counts against the budget, so this ack may be what more mail waits for.
+        is_awaited = batch.remaining > 0 or 2 * len(message_ids) >= self._least_budget
+        self._outbox.submit(Action(ACK, message_ids), slots, at_once=is_awaited)
 
     async def flush(self) -> None:
         """Wait until the acks so far have committed, for the agents that are still attached."""

@@ -19,6 +19,10 @@ END_TURN = delivery_pb2.OPERATION_KIND_END_TURN
 _MOST_IDS = 4_000
 _MOST_DELIVERIES = 100_000
 _FRAME_BYTES = 2 * 1024 * 1024
+# What nobody is waiting for lingers, to share a frame and to stay out of a fan-out's way.
+_LINGER_SECONDS = 0.1
+# Half the server's window.
+_MOST_UNCONFIRMED_FRAMES = 2
 
 
 class Action(NamedTuple):
@@ -50,10 +54,12 @@ class Outbox:
         self._unconfirmed: dict[int, Operation] = {}
         self._watchers: deque[tuple[int, Callable[[], object]]] = deque()
         self._has_work = asyncio.Event()
+        self._confirmed = 0
+        self._lingering: asyncio.TimerHandle | None = None
 
     def confirm_receipt(self, frame: int) -> None:
         self._received = frame
-        self._has_work.set()
+        self._send(at_once=frame - self._confirmed >= _MOST_UNCONFIRMED_FRAMES)
 
     def attach(self, agent: Agent) -> None:
         self._attaches.append(agent)
@@ -63,7 +69,14 @@ class Outbox:
         self._detaches.append(slot)
         self._has_work.set()
 
-    def submit(self, action: Action, slots: Sequence[int], turn_ids: Sequence[str] = ()) -> None:
+    def submit(
+        self,
+        action: Action,
+        slots: Sequence[int],
+        turn_ids: Sequence[str] = (),
+        *,
+        at_once: bool = True,
+    ) -> None:
         while len(ids := action.message_ids) > _MOST_IDS:
             if action.kind in (ACK, END_TURN):
                 self.submit(Action(ACK, ids[:_MOST_IDS]), slots)
@@ -76,7 +89,7 @@ class Outbox:
                 operation = self._start(action)
             operation.slots += some
             operation.turn_ids += turn_ids[start : start + most_slots]
-        self._has_work.set()
+        self._send(at_once=at_once)
 
     def confirm(self, operation_id: int) -> Operation | None:
         return self._unconfirmed.pop(operation_id, None)
@@ -84,6 +97,7 @@ class Outbox:
     def when_flushed(self, callback: Callable[[], object]) -> None:
         """Call back once all that was submitted so far has committed or been given up."""
         self._watchers.append((self._last_id, callback))
+        self._has_work.set()
         self.notify_watchers()
 
     def notify_watchers(self) -> None:
@@ -95,7 +109,7 @@ class Outbox:
 
     def restart(self, agents: Iterable[Agent]) -> None:
         """Prepare for a new stream: attach everybody, then repeat what was not confirmed."""
-        self._received = 0
+        self._received = self._confirmed = 0
         self._attaches = deque(agents)
         self._detaches.clear()
         self._joinable.clear()
@@ -110,11 +124,15 @@ class Outbox:
         self.notify_watchers()
 
     async def next_frame(self) -> delivery_pb2.ListenRequest:
+        await self._has_work.wait()
         while not (self._received or self._attaches or self._unsent or self._detaches):
             self._has_work.clear()
             await self._has_work.wait()
+        if self._lingering is not None:
+            self._lingering.cancel()
+            self._lingering = None
         frame = delivery_pb2.ListenRequest(received=self._received)
-        self._received = 0
+        self._confirmed, self._received = self._received or self._confirmed, 0
         self._joinable.clear()
         # Sharing operations shuffles an agent's own. Kinds are numbered in the order of a turn.
         self._unsent = deque(sorted(self._unsent, key=lambda operation: operation.action.kind))
@@ -134,7 +152,15 @@ class Outbox:
         if room > 0:
             frame.detach_slots.extend(self._detaches)
             self._detaches.clear()
+            self._has_work.clear()
         return frame
+
+    def _send(self, *, at_once: bool) -> None:
+        if at_once:
+            self._has_work.set()
+        elif self._lingering is None:
+            loop = asyncio.get_running_loop()
+            self._lingering = loop.call_later(_LINGER_SECONDS, self._has_work.set)
 
     def _start(self, action: Action) -> Operation:
         self._last_id += 1

@@ -5,6 +5,8 @@ SELECT set_config('compass.tenant_id', :workspace_id, true),
        -- even when the plan is made while the tables are still empty.
        set_config('plan_cache_mode', 'force_generic_plan', true),
        set_config('enable_seqscan', 'off', true),
+       -- Slower for a probe, and unlike an index scan they never skip a queue's dead rows.
+       set_config('enable_bitmapscan', 'off', true),
        -- Recursive queries inflate cost estimates enough to trigger compilation.
        set_config('jit', 'off', true),
        set_config('statement_timeout', '30s', true),

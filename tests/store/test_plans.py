@@ -12,9 +12,11 @@ from compass_core.store.queries import load_queries
 from compass_core.store.turns import Step
 from tests.store.workspace import Workspace
 
-_LEADING_COLUMNS = """
-    SELECT i.indexrelid::regclass::text, a.attname
-    FROM pg_index i JOIN pg_attribute a ON a.attrelid = i.indrelid AND a.attnum = i.indkey[0]
+_INDEX_COLUMNS = """
+    SELECT i.indexrelid::regclass::text, array_agg(a.attname::text ORDER BY n)
+    FROM pg_index i, generate_series(0, i.indnkeyatts - 1) n, pg_attribute a
+    WHERE a.attrelid = i.indrelid AND a.attnum = i.indkey[n]
+    GROUP BY 1
 """
 # It reads one row for each API node.
 _SCANS_ON_PURPOSE = {"PruneNodes"}
@@ -35,15 +37,18 @@ def _numbered(sql):
     ).replace("%%", "%")
 
 
-def full_scans(plan, leading):
+def full_scans(plan, columns):
     if plan["Node Type"] == "Seq Scan":
         yield plan["Relation Name"]
-    if (index := plan.get("Index Name")) and not re.search(
-        rf'\("?{leading[index]}"? [=<>]', plan.get("Index Cond", "")
-    ):
-        yield index
+    if index := plan.get("Index Name"):
+        first, *others = columns[index]
+        is_probed = re.search(rf'\("?{first}"? [=<>]', plan.get("Index Cond", ""))
+        # Row-level security turns a condition that might leak into a filter, without a word.
+        is_filtered = any(re.search(rf'\("?{each}"? = ', plan.get("Filter", "")) for each in others)
+        if is_filtered or not is_probed:
+            yield index
     for child in plan.get("Plans", []):
-        yield from full_scans(child, leading)
+        yield from full_scans(child, columns)
 
 
 def fill(database):
@@ -62,7 +67,7 @@ def test_every_statement_probes_its_indexes_by_their_first_column(own_fleet, sta
     if state == "analysed while small":
         fill(own_fleet.database)
     with own_fleet.owner_engine.connect().execution_options(isolation_level="AUTOCOMMIT") as conn:
-        leading = dict(conn.execute(sa.text(_LEADING_COLUMNS)).all())
+        columns = dict(conn.execute(sa.text(_INDEX_COLUMNS)).all())
         if state != "never analysed":
             conn.exec_driver_sql("VACUUM ANALYZE")
 
@@ -72,7 +77,7 @@ def test_every_statement_probes_its_indexes_by_their_first_column(own_fleet, sta
         for name, sql in statements():
             result = raw.exec_(f"EXPLAIN (GENERIC_PLAN, FORMAT JSON) {sql}".encode())
             assert result.ntuples, f"{name}: {result.error_message}"
-            if scans := set(full_scans(json.loads(result.get_value(0, 0))[0]["Plan"], leading)):
+            if scans := set(full_scans(json.loads(result.get_value(0, 0))[0]["Plan"], columns)):
                 found[name] = scans
 
     assert not found, "\n".join(f"{name} reads all of {scans}" for name, scans in found.items())

@@ -1,6 +1,7 @@
 """Runs an API node."""
 
 import asyncio
+import gc
 import logging
 import signal
 from contextlib import closing
@@ -24,7 +25,7 @@ from compass_core.broker import Broker
 from compass_core.database import AsyncDatabase
 from compass_core.errors import StartupError
 from compass_core.schema import check_database
-from compass_core.settings import Settings
+from compass_core.settings import MIB, Settings
 from compass_core.telemetry import configure_logging, serve_metrics
 
 log = logging.getLogger(__name__)
@@ -69,6 +70,9 @@ def _bound_server(
             # After a restart, every stream comes back at once.
             ("grpc.server.max_pending_requests", settings.max_streams + 1_000),
             ("grpc.server.max_pending_requests_hard_limit", settings.max_streams + 3_000),
+            # Sizing the window by probes costs a ping and its answer for nearly every frame.
+            ("grpc.http2.bdp_probe", 0),
+            ("grpc.http2.lookahead_bytes", MIB),
             ("grpc.keepalive_time_ms", 30_000),
             ("grpc.keepalive_timeout_ms", 20_000),
             ("grpc.keepalive_permit_without_calls", 1),
@@ -116,6 +120,9 @@ async def _serve(
     for number in signal.SIGINT, signal.SIGTERM:
         asyncio.get_running_loop().add_signal_handler(number, stopping.set)
     serve_metrics(settings)
+    # A fan-out allocates in bursts, and each full collection would pause every stream.
+    gc.freeze()
+    gc.set_threshold(50_000)
     async with dispatch.running():
         await server.start()
         log.info("listening on %s", settings.api_address._replace(port=port))

@@ -28,7 +28,7 @@ WITH members AS (
       AND m.is_agent
       AND (m.owed_after IS NULL) = (
           m.subscribed
-          OR m.channel_id = (SELECT home_channel_id FROM accounts WHERE id = m.account_id)
+          OR (SELECT home_channel_id = :channel_id::uuid FROM accounts WHERE id = m.account_id)
           OR (SELECT mandatory FROM channels WHERE id = :channel_id::uuid)
       )
 )

@@ -47,13 +47,14 @@ LEFT JOIN LATERAL (
 ) o ON true
 CROSS JOIN LATERAL (
     SELECT t.id IS NOT NULL AND t.outcome IS NULL AS busy,
-           coalesce(CASE WHEN b.is_deliver THEN o.delivers_through ELSE o.steers_through END, 0)
-               AS offered_through
+           lower(b.positions - int8multirange(int8range(0, 1 + coalesce(
+               CASE WHEN b.is_deliver THEN o.delivers_through ELSE o.steers_through END, 0
+           )))) AS first_unoffered
+    OFFSET 0
 ) state
 WHERE NOT (b.is_deliver AND state.busy) AND now() - :waited::interval > (
     SELECT routed_at FROM channel_log
-    WHERE channel_id = b.channel_id
-      AND position = lower(b.positions - int8multirange(int8range(0, state.offered_through + 1)))
+    WHERE channel_id = b.channel_id AND position = state.first_unoffered
 )
 -- The mail of a failed turn is due again although it has been offered.
 OR NOT state.busy AND t.retry_at < now() - :waited::interval AND (

@@ -2,12 +2,13 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Mapping
 
 from compass.v1 import delivery_pb2 as pb
 from compass_api import metrics
+from compass_api.delivery.letters import Letters
 from compass_api.delivery.reader import Reader
-from compass_core.mail.offers import MissingLetters, Offer, Want, choose
+from compass_core.mail.offers import MissingLetters, Offer, Want
 from compass_core.mail.records import Letter, Place
 from compass_core.settings import MIB
 
@@ -41,8 +42,9 @@ def count_offer(offer: Offer, recipients: int, online_at: float, free_at: float)
 
 
 class MailFrame:
-    def __init__(self, letter_at: Callable[[Place], Letter | None]) -> None:
-        self._letter_at = letter_at
+    def __init__(self, letters: Letters, loaded: Mapping[Place, Letter]) -> None:
+        self._letters = letters
+        self._loaded = loaded
         # An offer, or None where letters are missing, and who gets it.
         self._batches: dict[Want, tuple[Offer | None, list[Reader]]] = {}
         self._indexes: dict[str, int] = {}
@@ -78,7 +80,7 @@ class MailFrame:
 
     def _choose(self, workspace_id: str, want: Want) -> Offer | None:
         try:
-            offer = choose(want, self._letter_at)
+            offer = self._letters.choose(want, self._loaded)
         except MissingLetters as missing:
             if len(self.missing[workspace_id]) < _MOST_MISSING:
                 self.missing[workspace_id].update(dict.fromkeys(missing.places))

@@ -1,11 +1,12 @@
 """The node's cache of recently routed messages, shared by all its streams."""
 
 import asyncio
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from cachetools import TTLCache
 
 from compass_core.database import AsyncDatabase
+from compass_core.mail.offers import Offer, Want, choose
 from compass_core.mail.records import Letter, Place
 from compass_core.settings import MIB
 from compass_core.store.letters import load_letters
@@ -14,6 +15,8 @@ _CACHE_BYTES = 64 * MIB
 _ENTRY_OVERHEAD_BYTES = 500
 # Bounds how long an edit or a rename can go unnoticed.
 _CACHE_SECONDS = 10
+_OFFER_SECONDS = 0.25
+_MOST_OFFERS = 64
 # Catching up must leave connections free for posts and acks.
 _CONCURRENT_LOADS = 2
 
@@ -28,11 +31,20 @@ class Letters:
             _CACHE_SECONDS,
             getsizeof=lambda letter: len(letter.wire) + _ENTRY_OVERHEAD_BYTES,
         )
+        self._offers: dict[Want, Offer] = {}
         self._loading: dict[_Request, asyncio.Task[dict[Place, Letter]]] = {}
         self._turns = asyncio.Semaphore(_CONCURRENT_LOADS)
 
-    def get(self, place: Place) -> Letter | None:
-        return self._cache.get(place)
+    def choose(self, want: Want, loaded: Mapping[Place, Letter]) -> Offer:
+        """`offers.choose`, worked out once for all the streams that a fan-out reaches."""
+        offer = self._offers.get(want)
+        if offer is None:
+            offer = choose(want, lambda place: loaded.get(place) or self._cache.get(place))
+            if not self._offers:
+                asyncio.get_running_loop().call_later(_OFFER_SECONDS, self._offers.clear)
+            if len(self._offers) < _MOST_OFFERS:
+                self._offers[want] = offer
+        return offer
 
     def keep(self, letters: Iterable[Letter]) -> None:
         for letter in letters:

@@ -103,7 +103,7 @@ class Outbox:
 
     def _compose(self) -> MailFrame:
         loaded, self._loaded = self._loaded, {}
-        frame = MailFrame(lambda place: loaded.get(place) or self._letters.get(place))
+        frame = MailFrame(self._letters, loaded)
         ready, self._ready = iter(self._ready), {}
         again = []
         gates: dict[Hub, bool] = {}
