@@ -24,7 +24,11 @@ OUTAGES = (
     sa.exc.TimeoutError,
 )
 
+# Told the workspace and the channel, once a message that waits for routing there has committed.
+OnQueued = Callable[[str, str], None]
+
 _SQL = load_queries(__file__)
+_QUEUED = "compass.queued_channels"
 
 
 def engine_url(url: SecretStr) -> sa.URL:
@@ -54,17 +58,36 @@ def enter_workspace(conn: sa.Connection, workspace_id: str | None) -> None:
     _SQL["EnterWorkspace"].run(conn, workspace_id=workspace_id or "")
 
 
+def route_after_commit(conn: sa.Connection, channel_id: str) -> None:
+    """Call on marking a message to route, so that it need not wait for the sweeper."""
+    conn.info[_QUEUED].add(channel_id)
+
+
+@contextmanager
+def _transaction(
+    conn: sa.Connection, workspace_id: str | None, on_queued: OnQueued | None
+) -> Iterator[None]:
+    queued: set[str] = set()
+    conn.info[_QUEUED] = queued
+    with conn.begin():
+        enter_workspace(conn, workspace_id)
+        yield
+    if workspace_id is not None and on_queued is not None:
+        for channel_id in queued:
+            on_queued(workspace_id, channel_id)
+
+
 class Database:
     """For workers, the sweeper and commands. Create it after a fork, never before."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, on_queued: OnQueued | None = None) -> None:
+        self._on_queued = on_queued
         self.engine = sa.create_engine(**_engine_options(settings))
         sa.event.listen(self.engine, "connect", _configure_connection)
 
     @contextmanager
     def transaction(self, workspace_id: str | None) -> Iterator[sa.Connection]:
-        with self.engine.begin() as conn:
-            enter_workspace(conn, workspace_id)
+        with self.engine.connect() as conn, _transaction(conn, workspace_id, self._on_queued):
             yield conn
 
     def close(self) -> None:
@@ -74,7 +97,8 @@ class Database:
 class AsyncDatabase:
     """For the API, which calls the same store functions without blocking its event loop."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, on_queued: OnQueued) -> None:
+        self._on_queued = on_queued
         self.engine = create_async_engine(**_engine_options(settings))
         sa.event.listen(self.engine.sync_engine, "connect", _configure_connection)
 
@@ -89,8 +113,7 @@ class AsyncDatabase:
 
         def transact(conn: sa.Connection, retries: int = 2) -> T:
             try:
-                with conn.begin():
-                    enter_workspace(conn, workspace_id)
+                with _transaction(conn, workspace_id, self._on_queued):
                     return work(conn, *args, **kwargs)
             except sa.exc.OperationalError as error:
                 if retries and isinstance(error.orig, DeadlockDetected):

@@ -43,6 +43,7 @@ class Listener:
         self._slots = {}
         self._attached, self._detached, self._outcomes = {}, {}, {}
         self._batches = defaultdict(list)
+        self._pins = defaultdict(list)
         self._changed = threading.Condition()
         stub = delivery_pb2_grpc.DeliveryServiceStub(world.connection(address or world.address))
         self._call = stub.Listen(
@@ -98,6 +99,10 @@ class Listener:
     def texts(self, agent, count, timeout=10):
         return [each.text for each in self.take(agent, count, timeout)]
 
+    def pins(self, agent):
+        """The texts of each batch of pins so far."""
+        return self._pins[self._slots[agent]]
+
     def unread(self, agent):
         return [each for batch in self._batches[self._slots[agent]] for each in batch.got]
 
@@ -152,4 +157,8 @@ class Listener:
                 text = message.blocks[0].text
                 got.append(Got(message.id, text, index in batch.steers, index in batch.redelivered))
             for slot in batch.slots:
-                self._batches[slot].append(Batch(got, batch.remaining, batch.retry))
+                if batch.pins:
+                    pinned = [frame.envelopes[index].message for index in batch.pins]
+                    self._pins[slot].append([message.blocks[0].text for message in pinned])
+                else:
+                    self._batches[slot].append(Batch(got, batch.remaining, batch.retry))

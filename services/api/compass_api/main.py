@@ -21,6 +21,7 @@ from compass_api.keys import Authenticator
 from compass_api.node import Node
 from compass_api.route_requests import RouteRequests
 from compass_api.rpc import service_handler
+from compass_api.streams import Streams
 from compass_core.broker import Broker
 from compass_core.database import AsyncDatabase
 from compass_core.errors import StartupError
@@ -97,8 +98,9 @@ async def _serve(
     settings: Settings, credentials: grpc.ServerCredentials | None, broker: Broker
 ) -> None:
     server, port = _bound_server(settings, credentials)
-    database = AsyncDatabase(settings)
-    node = Node(settings, database, Authenticator(database), RouteRequests(broker))
+    route_requests = RouteRequests(broker)
+    database = AsyncDatabase(settings, on_queued=route_requests.add)
+    node = Node(settings, database, Authenticator(database), Streams(settings.max_streams))
     dispatch = Dispatch(node, broker)
     delivery = DeliveryServicer(node, dispatch)
     services: dict[ServiceDescriptor, list[object]] = {
@@ -129,7 +131,7 @@ async def _serve(
         await stopping.wait()
         await status.enter_graceful_shutdown()
         # The grace period would otherwise be spent waiting for streams that never end.
-        delivery.drain()
+        node.streams.drain()
         await server.stop(_GRACE_SECONDS)
-    await node.route_requests.finish()
+    await route_requests.finish()
     await database.close()

@@ -17,5 +17,5 @@ FANOUT_LATENCY = Histogram(
 )
 DELIVERIES = Counter("compass_deliveries", "Messages handed to agents.", ["kind"])
 REDELIVERIES = Counter("compass_redeliveries", "Messages handed to an agent again.")
-STREAMS = Gauge("compass_streams", "Open Listen streams.")
+STREAMS = Gauge("compass_streams", "Open Listen and SubscribeComms streams.")
 ATTACHED_AGENTS = Gauge("compass_attached_agents", "Agents attached to Listen streams.")

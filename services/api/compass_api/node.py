@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from compass_api.keys import Authenticator
-from compass_api.route_requests import RouteRequests
+from compass_api.streams import Streams
 from compass_core.database import AsyncDatabase
 from compass_core.settings import Settings
 
@@ -13,4 +13,4 @@ class Node:
     settings: Settings
     database: AsyncDatabase
     authenticator: Authenticator
-    route_requests: RouteRequests
+    streams: Streams

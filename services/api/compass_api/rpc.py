@@ -39,8 +39,9 @@ def service_handler(
     """Serve each RPC of `service` from whichever of `servicers` has a method of its name."""
     handlers = {}
     for method in service.methods:
-        (servicer,) = (each for each in servicers if hasattr(each, method.name))
-        handlers[method.name] = _handler(method, authenticator, getattr(servicer, method.name))
+        for servicer in servicers:
+            if serve := getattr(servicer, method.name, None):
+                handlers[method.name] = _handler(method, authenticator, serve)
     return grpc.method_handlers_generic_handler(service.full_name, handlers)
 
 
@@ -82,8 +83,15 @@ def _handler(
         async with _reported(method.name, context):
             await serve(await identify(context), context)
 
+    async def server_stream(data: bytes, context: Context) -> None:
+        async with _reported(method.name, context):
+            caller = await identify(context)
+            await serve(parse(request_type, data), caller, context)
+
     if method.client_streaming:
         return grpc.stream_stream_rpc_method_handler(two_way)
+    if method.server_streaming:
+        return grpc.unary_stream_rpc_method_handler(server_stream)
     return grpc.unary_unary_rpc_method_handler(unary)
 
 

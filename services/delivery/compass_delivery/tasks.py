@@ -50,10 +50,15 @@ class Tasks:
             self._broker.request_routing([(workspace_id, channel_id)])
 
     def replay(
-        self, workspace_id: str, agent_ids: list[str], node_id: str, request_id: int
+        self,
+        workspace_id: str,
+        agent_ids: list[str],
+        with_pins: list[str],
+        node_id: str,
+        request_id: int,
     ) -> None:
         with self._database.transaction(workspace_id) as conn:
-            access_version, loaded = inboxes.load_inboxes(conn, agent_ids)
+            access_version, loaded = inboxes.load_inboxes(conn, agent_ids, with_pins)
         self._broker.tell_node(node_id, Replayed(request_id, access_version, loaded))
 
     def restore_cursors(self, workspace_id: str, agent_ids: list[str]) -> None:

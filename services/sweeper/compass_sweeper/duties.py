@@ -8,7 +8,7 @@ from compass_core.database import Database
 from compass_core.mail.notices import Changed
 from compass_core.routing import Router
 from compass_core.settings import Settings
-from compass_core.store import events, sweeps, turns
+from compass_core.store import events, presence, sweeps, turns
 from compass_sweeper import metrics
 
 _OVERDUE = timedelta(seconds=2)
@@ -17,6 +17,7 @@ _UNOFFERED = timedelta(seconds=3)
 _ROUTING_SECONDS = 2
 _MOST_CHANNELS = 1_000
 _MOST_TURNS = 5_000
+_MOST_PRESENCES = 20_000
 _MOST_EVENTS = 50_000
 _D1_AGENTS = 1_000
 _D2_AGENTS = 10_000
@@ -89,6 +90,16 @@ class Duties:
                 self._broker.request_replay(REPLAY_MISSED_TASK, workspace_id, missed)
                 found += len(missed)
         return found
+
+    def update_presence(self) -> int:
+        """For agents whose API node died or came back, or who stopped polling."""
+        with self._database.transaction(None) as conn:
+            outdated = sweeps.outdated_presences(conn, _MOST_PRESENCES)
+        changed = 0
+        for workspace_id, agent_ids in outdated.items():
+            with self._database.transaction(workspace_id) as conn:
+                changed += presence.refresh(conn, agent_ids)
+        return changed
 
     def number_events(self) -> int:
         with self._database.transaction(None) as conn:

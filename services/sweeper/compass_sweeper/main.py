@@ -25,13 +25,17 @@ def run(settings: Settings) -> None:
     for number in signal.SIGINT, signal.SIGTERM:
         signal.signal(number, lambda *_: stopping.set())
     serve_metrics(settings)
-    with closing(Database(settings)) as database, closing(Broker(settings)) as broker:
+    with (
+        closing(Broker(settings)) as broker,
+        closing(Database(settings, lambda *channel: broker.request_routing([channel]))) as database,
+    ):
         duties = Duties(settings, database, broker)
         schedule: list[Callable[[], int]] = [
             duties.route_overdue,
             duties.lapse_turns,
             duties.restore_cursors,
             duties.replay_missed,
+            duties.update_presence,
             duties.number_events,
             duties.prune,
         ]

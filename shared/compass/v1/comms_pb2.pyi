@@ -39,6 +39,25 @@ USER_ROLE_MEMBER: UserRole.ValueType  # 0
 USER_ROLE_ADMIN: UserRole.ValueType  # 1
 Global___UserRole: _TypeAlias = UserRole  # noqa: Y015
 
+class _ChannelGroupVisibility:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _ChannelGroupVisibilityEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_ChannelGroupVisibility.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    CHANNEL_GROUP_VISIBILITY_OWNER: _ChannelGroupVisibility.ValueType  # 0
+    """Seen by its owner and that owner's agents."""
+    CHANNEL_GROUP_VISIBILITY_SHARED: _ChannelGroupVisibility.ValueType  # 1
+    """Seen, with its channels, by the whole workspace."""
+
+class ChannelGroupVisibility(_ChannelGroupVisibility, metaclass=_ChannelGroupVisibilityEnumTypeWrapper): ...
+
+CHANNEL_GROUP_VISIBILITY_OWNER: ChannelGroupVisibility.ValueType  # 0
+"""Seen by its owner and that owner's agents."""
+CHANNEL_GROUP_VISIBILITY_SHARED: ChannelGroupVisibility.ValueType  # 1
+"""Seen, with its channels, by the whole workspace."""
+Global___ChannelGroupVisibility: _TypeAlias = ChannelGroupVisibility  # noqa: Y015
+
 class _ChannelKind:
     ValueType = _typing.NewType("ValueType", _builtins.int)
     V: _TypeAlias = ValueType  # noqa: Y015
@@ -95,6 +114,56 @@ CHANNEL_MEMBERSHIP_MODE_EXPLICIT: ChannelMembershipMode.ValueType  # 0
 CHANNEL_MEMBERSHIP_MODE_TREE: ChannelMembershipMode.ValueType  # 1
 """The anchor, its subtree and its owner participate, as the tree stands at each moment."""
 Global___ChannelMembershipMode: _TypeAlias = ChannelMembershipMode  # noqa: Y015
+
+class _RosterScope:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _RosterScopeEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_RosterScope.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    ROSTER_SCOPE_NEIGHBORHOOD: _RosterScope.ValueType  # 0
+    """The vantage, its parent, its siblings and its children."""
+    ROSTER_SCOPE_SUBTREE: _RosterScope.ValueType  # 1
+    """The vantage and everything under it."""
+    ROSTER_SCOPE_OWNER: _RosterScope.ValueType  # 2
+    """Every agent of the vantage's owner."""
+
+class RosterScope(_RosterScope, metaclass=_RosterScopeEnumTypeWrapper): ...
+
+ROSTER_SCOPE_NEIGHBORHOOD: RosterScope.ValueType  # 0
+"""The vantage, its parent, its siblings and its children."""
+ROSTER_SCOPE_SUBTREE: RosterScope.ValueType  # 1
+"""The vantage and everything under it."""
+ROSTER_SCOPE_OWNER: RosterScope.ValueType  # 2
+"""Every agent of the vantage's owner."""
+Global___RosterScope: _TypeAlias = RosterScope  # noqa: Y015
+
+class _AgentPresence:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _AgentPresenceEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_AgentPresence.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    AGENT_PRESENCE_UNSPECIFIED: _AgentPresence.ValueType  # 0
+    AGENT_PRESENCE_IDLE: _AgentPresence.ValueType  # 1
+    """Attached or polling, and not in a turn."""
+    AGENT_PRESENCE_WORKING: _AgentPresence.ValueType  # 2
+    """In a turn."""
+    AGENT_PRESENCE_WAITING: _AgentPresence.ValueType  # 3
+    """As IDLE, while an ask of its own is open."""
+    AGENT_PRESENCE_OFFLINE: _AgentPresence.ValueType  # 4
+
+class AgentPresence(_AgentPresence, metaclass=_AgentPresenceEnumTypeWrapper): ...
+
+AGENT_PRESENCE_UNSPECIFIED: AgentPresence.ValueType  # 0
+AGENT_PRESENCE_IDLE: AgentPresence.ValueType  # 1
+"""Attached or polling, and not in a turn."""
+AGENT_PRESENCE_WORKING: AgentPresence.ValueType  # 2
+"""In a turn."""
+AGENT_PRESENCE_WAITING: AgentPresence.ValueType  # 3
+"""As IDLE, while an ask of its own is open."""
+AGENT_PRESENCE_OFFLINE: AgentPresence.ValueType  # 4
+Global___AgentPresence: _TypeAlias = AgentPresence  # noqa: Y015
 
 @_typing.final
 class Account(_message.Message):
@@ -204,6 +273,38 @@ class SystemAccount(_message.Message):
 Global___SystemAccount: _TypeAlias = SystemAccount  # noqa: Y015
 
 @_typing.final
+class ChannelGroup(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ID_FIELD_NUMBER: _builtins.int
+    NAME_FIELD_NUMBER: _builtins.int
+    PARENT_GROUP_ID_FIELD_NUMBER: _builtins.int
+    OWNER_USER_ID_FIELD_NUMBER: _builtins.int
+    VISIBILITY_FIELD_NUMBER: _builtins.int
+    id: _builtins.str
+    name: _builtins.str
+    parent_group_id: _builtins.str
+    owner_user_id: _builtins.str
+    visibility: Global___ChannelGroupVisibility.ValueType
+    """Never more open than its parent's."""
+    def __init__(
+        self,
+        *,
+        id: _builtins.str = ...,
+        name: _builtins.str = ...,
+        parent_group_id: _builtins.str = ...,
+        owner_user_id: _builtins.str = ...,
+        visibility: Global___ChannelGroupVisibility.ValueType = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["id", b"id", "name", b"name", "owner_user_id", b"owner_user_id", "parent_group_id", b"parent_group_id", "visibility", b"visibility"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ChannelGroup: _TypeAlias = ChannelGroup  # noqa: Y015
+
+@_typing.final
 class Channel(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -298,6 +399,91 @@ class PinnedEntry(_message.Message):
 Global___PinnedEntry: _TypeAlias = PinnedEntry  # noqa: Y015
 
 @_typing.final
+class PinMessage(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MESSAGE_ID_FIELD_NUMBER: _builtins.int
+    REPLACE_MESSAGE_ID_FIELD_NUMBER: _builtins.int
+    message_id: _builtins.str
+    replace_message_id: _builtins.str
+    """The pinned message whose position it takes."""
+    def __init__(
+        self,
+        *,
+        message_id: _builtins.str = ...,
+        replace_message_id: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["message_id", b"message_id", "replace_message_id", b"replace_message_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___PinMessage: _TypeAlias = PinMessage  # noqa: Y015
+
+@_typing.final
+class AgentWorkspace(_message.Message):
+    """An agent's own pane in a console. It has nothing to do with the workspace that is the tenant."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ID_FIELD_NUMBER: _builtins.int
+    AGENT_ACCOUNT_ID_FIELD_NUMBER: _builtins.int
+    id: _builtins.str
+    agent_account_id: _builtins.str
+    def __init__(
+        self,
+        *,
+        id: _builtins.str = ...,
+        agent_account_id: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent_account_id", b"agent_account_id", "id", b"id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___AgentWorkspace: _TypeAlias = AgentWorkspace  # noqa: Y015
+
+@_typing.final
+class RosterEntry(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    AGENT_ACCOUNT_ID_FIELD_NUMBER: _builtins.int
+    HANDLE_FIELD_NUMBER: _builtins.int
+    DISPLAY_NAME_FIELD_NUMBER: _builtins.int
+    PARENT_AGENT_ID_FIELD_NUMBER: _builtins.int
+    PRESENCE_FIELD_NUMBER: _builtins.int
+    ACTIVITY_FIELD_NUMBER: _builtins.int
+    ACTIVITY_AT_UNIX_MS_FIELD_NUMBER: _builtins.int
+    agent_account_id: _builtins.str
+    handle: _builtins.str
+    display_name: _builtins.str
+    parent_agent_id: _builtins.str
+    presence: Global___AgentPresence.ValueType
+    activity: _builtins.str
+    """The agent's note, and when it was set."""
+    activity_at_unix_ms: _builtins.int
+    def __init__(
+        self,
+        *,
+        agent_account_id: _builtins.str = ...,
+        handle: _builtins.str = ...,
+        display_name: _builtins.str = ...,
+        parent_agent_id: _builtins.str = ...,
+        presence: Global___AgentPresence.ValueType = ...,
+        activity: _builtins.str = ...,
+        activity_at_unix_ms: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["activity", b"activity", "activity_at_unix_ms", b"activity_at_unix_ms", "agent_account_id", b"agent_account_id", "display_name", b"display_name", "handle", b"handle", "parent_agent_id", b"parent_agent_id", "presence", b"presence"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RosterEntry: _TypeAlias = RosterEntry  # noqa: Y015
+
+@_typing.final
 class Topic(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -342,12 +528,15 @@ class Message(_message.Message):
     BLOCKS_FIELD_NUMBER: _builtins.int
     AUTHOR_HANDLE_FIELD_NUMBER: _builtins.int
     CHANNEL_ID_FIELD_NUMBER: _builtins.int
+    STREAMING_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     topic_id: _builtins.str
     author_account_id: _builtins.str
     at_unix_ms: _builtins.int
     author_handle: _builtins.str
     channel_id: _builtins.str
+    streaming: _builtins.bool
+    """Its author is still writing it, and nobody has been handed it yet."""
     @_builtins.property
     def blocks(self) -> _containers.RepeatedCompositeFieldContainer[Global___MessageBlock]: ...
     def __init__(
@@ -360,10 +549,11 @@ class Message(_message.Message):
         blocks: _abc.Iterable[Global___MessageBlock] | None = ...,
         author_handle: _builtins.str = ...,
         channel_id: _builtins.str = ...,
+        streaming: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["at_unix_ms", b"at_unix_ms", "author_account_id", b"author_account_id", "author_handle", b"author_handle", "blocks", b"blocks", "channel_id", b"channel_id", "id", b"id", "topic_id", b"topic_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["at_unix_ms", b"at_unix_ms", "author_account_id", b"author_account_id", "author_handle", b"author_handle", "blocks", b"blocks", "channel_id", b"channel_id", "id", b"id", "streaming", b"streaming", "topic_id", b"topic_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -532,6 +722,34 @@ class AskAnswerBlock(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___AskAnswerBlock: _TypeAlias = AskAnswerBlock  # noqa: Y015
+
+@_typing.final
+class AskQuestionAnswer(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    QUESTION_ID_FIELD_NUMBER: _builtins.int
+    CHOSEN_OPTION_IDS_FIELD_NUMBER: _builtins.int
+    CUSTOM_TEXT_FIELD_NUMBER: _builtins.int
+    question_id: _builtins.str
+    custom_text: _builtins.str
+    @_builtins.property
+    def chosen_option_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """With no option and no text, the question is skipped."""
+
+    def __init__(
+        self,
+        *,
+        question_id: _builtins.str = ...,
+        chosen_option_ids: _abc.Iterable[_builtins.str] | None = ...,
+        custom_text: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["chosen_option_ids", b"chosen_option_ids", "custom_text", b"custom_text", "question_id", b"question_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___AskQuestionAnswer: _TypeAlias = AskQuestionAnswer  # noqa: Y015
 
 @_typing.final
 class CreateUserRequest(_message.Message):
@@ -722,6 +940,91 @@ class ReparentAgentResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___ReparentAgentResponse: _TypeAlias = ReparentAgentResponse  # noqa: Y015
+
+@_typing.final
+class CreateChannelGroupRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    PARENT_GROUP_ID_FIELD_NUMBER: _builtins.int
+    VISIBILITY_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    parent_group_id: _builtins.str
+    visibility: Global___ChannelGroupVisibility.ValueType
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        parent_group_id: _builtins.str = ...,
+        visibility: Global___ChannelGroupVisibility.ValueType = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["name", b"name", "parent_group_id", b"parent_group_id", "visibility", b"visibility"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___CreateChannelGroupRequest: _TypeAlias = CreateChannelGroupRequest  # noqa: Y015
+
+@_typing.final
+class CreateChannelGroupResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    GROUP_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def group(self) -> Global___ChannelGroup: ...
+    def __init__(
+        self,
+        *,
+        group: Global___ChannelGroup | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["group", b"group"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["group", b"group"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___CreateChannelGroupResponse: _TypeAlias = CreateChannelGroupResponse  # noqa: Y015
+
+@_typing.final
+class ListChannelGroupsRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SNAPSHOT_SEQ_FIELD_NUMBER: _builtins.int
+    snapshot_seq: _builtins.int
+    """Bounds messages only; groups are always listed as they stand now."""
+    def __init__(
+        self,
+        *,
+        snapshot_seq: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["snapshot_seq", b"snapshot_seq"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListChannelGroupsRequest: _TypeAlias = ListChannelGroupsRequest  # noqa: Y015
+
+@_typing.final
+class ListChannelGroupsResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    GROUPS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def groups(self) -> _containers.RepeatedCompositeFieldContainer[Global___ChannelGroup]: ...
+    def __init__(
+        self,
+        *,
+        groups: _abc.Iterable[Global___ChannelGroup] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["groups", b"groups"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListChannelGroupsResponse: _TypeAlias = ListChannelGroupsResponse  # noqa: Y015
 
 @_typing.final
 class CreateChannelRequest(_message.Message):
@@ -1060,6 +1363,49 @@ class ReparentChannelResponse(_message.Message):
 Global___ReparentChannelResponse: _TypeAlias = ReparentChannelResponse  # noqa: Y015
 
 @_typing.final
+class ConvertChannelRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CHANNEL_ID_FIELD_NUMBER: _builtins.int
+    SHARED_GROUP_ID_FIELD_NUMBER: _builtins.int
+    channel_id: _builtins.str
+    shared_group_id: _builtins.str
+    """Also moves the channel to this SHARED group, off its anchor."""
+    def __init__(
+        self,
+        *,
+        channel_id: _builtins.str = ...,
+        shared_group_id: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["channel_id", b"channel_id", "shared_group_id", b"shared_group_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ConvertChannelRequest: _TypeAlias = ConvertChannelRequest  # noqa: Y015
+
+@_typing.final
+class ConvertChannelResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CHANNEL_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def channel(self) -> Global___Channel: ...
+    def __init__(
+        self,
+        *,
+        channel: Global___Channel | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["channel", b"channel"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["channel", b"channel"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ConvertChannelResponse: _TypeAlias = ConvertChannelResponse  # noqa: Y015
+
+@_typing.final
 class SetChannelPolicyRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -1108,6 +1454,87 @@ class SetChannelPolicyResponse(_message.Message):
 Global___SetChannelPolicyResponse: _TypeAlias = SetChannelPolicyResponse  # noqa: Y015
 
 @_typing.final
+class OpenDMRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PEER_HANDLE_FIELD_NUMBER: _builtins.int
+    peer_handle: _builtins.str
+    def __init__(
+        self,
+        *,
+        peer_handle: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["peer_handle", b"peer_handle"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___OpenDMRequest: _TypeAlias = OpenDMRequest  # noqa: Y015
+
+@_typing.final
+class OpenDMResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CHANNEL_FIELD_NUMBER: _builtins.int
+    CREATED_FIELD_NUMBER: _builtins.int
+    created: _builtins.bool
+    @_builtins.property
+    def channel(self) -> Global___Channel: ...
+    def __init__(
+        self,
+        *,
+        channel: Global___Channel | None = ...,
+        created: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["channel", b"channel"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["channel", b"channel", "created", b"created"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___OpenDMResponse: _TypeAlias = OpenDMResponse  # noqa: Y015
+
+@_typing.final
+class OpenAgentWorkspaceRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    AGENT_HANDLE_FIELD_NUMBER: _builtins.int
+    agent_handle: _builtins.str
+    def __init__(
+        self,
+        *,
+        agent_handle: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent_handle", b"agent_handle"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___OpenAgentWorkspaceRequest: _TypeAlias = OpenAgentWorkspaceRequest  # noqa: Y015
+
+@_typing.final
+class OpenAgentWorkspaceResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    WORKSPACE_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def workspace(self) -> Global___AgentWorkspace: ...
+    def __init__(
+        self,
+        *,
+        workspace: Global___AgentWorkspace | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["workspace", b"workspace"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["workspace", b"workspace"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___OpenAgentWorkspaceResponse: _TypeAlias = OpenAgentWorkspaceResponse  # noqa: Y015
+
+@_typing.final
 class PostMessageRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -1117,6 +1544,7 @@ class PostMessageRequest(_message.Message):
     TOPIC_NAME_FIELD_NUMBER: _builtins.int
     CLIENT_REQUEST_ID_FIELD_NUMBER: _builtins.int
     CREATE_TOPIC_FIELD_NUMBER: _builtins.int
+    STREAMING_FIELD_NUMBER: _builtins.int
     channel_id: _builtins.str
     topic_id: _builtins.str
     topic_name: _builtins.str
@@ -1124,6 +1552,10 @@ class PostMessageRequest(_message.Message):
     """Makes a retry safe: a repeat returns the first message and delivers nothing."""
     create_topic: _builtins.bool
     """Creates topic_name if the channel has no such topic."""
+    streaming: _builtins.bool
+    """Readable at once, but delivered only on UpdateMessage(final), when its author's turn ends,
+    or five minutes after its last update.
+    """
     @_builtins.property
     def blocks(self) -> _containers.RepeatedCompositeFieldContainer[Global___MessageBlock]: ...
     def __init__(
@@ -1135,10 +1567,11 @@ class PostMessageRequest(_message.Message):
         topic_name: _builtins.str = ...,
         client_request_id: _builtins.str = ...,
         create_topic: _builtins.bool = ...,
+        streaming: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["channel_id", b"channel_id", "container", b"container", "topic", b"topic", "topic_id", b"topic_id", "topic_name", b"topic_name"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["blocks", b"blocks", "channel_id", b"channel_id", "client_request_id", b"client_request_id", "container", b"container", "create_topic", b"create_topic", "topic", b"topic", "topic_id", b"topic_id", "topic_name", b"topic_name"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["blocks", b"blocks", "channel_id", b"channel_id", "client_request_id", b"client_request_id", "container", b"container", "create_topic", b"create_topic", "streaming", b"streaming", "topic", b"topic", "topic_id", b"topic_id", "topic_name", b"topic_name"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType_container: _TypeAlias = _typing.Literal["channel_id"]  # noqa: Y015
     _WhichOneofArgType_container: _TypeAlias = _typing.Literal["container", b"container"]  # noqa: Y015
@@ -1170,6 +1603,53 @@ class PostMessageResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___PostMessageResponse: _TypeAlias = PostMessageResponse  # noqa: Y015
+
+@_typing.final
+class UpdateMessageRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MESSAGE_ID_FIELD_NUMBER: _builtins.int
+    BLOCKS_FIELD_NUMBER: _builtins.int
+    FINAL_FIELD_NUMBER: _builtins.int
+    message_id: _builtins.str
+    final: _builtins.bool
+    """Ends streaming, so that the message is delivered."""
+    @_builtins.property
+    def blocks(self) -> _containers.RepeatedCompositeFieldContainer[Global___MessageBlock]: ...
+    def __init__(
+        self,
+        *,
+        message_id: _builtins.str = ...,
+        blocks: _abc.Iterable[Global___MessageBlock] | None = ...,
+        final: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["blocks", b"blocks", "final", b"final", "message_id", b"message_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___UpdateMessageRequest: _TypeAlias = UpdateMessageRequest  # noqa: Y015
+
+@_typing.final
+class UpdateMessageResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MESSAGE_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def message(self) -> Global___Message: ...
+    def __init__(
+        self,
+        *,
+        message: Global___Message | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["message", b"message"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["message", b"message"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___UpdateMessageResponse: _TypeAlias = UpdateMessageResponse  # noqa: Y015
 
 @_typing.final
 class ListMessagesRequest(_message.Message):
@@ -1228,6 +1708,59 @@ class ListMessagesResponse(_message.Message):
 Global___ListMessagesResponse: _TypeAlias = ListMessagesResponse  # noqa: Y015
 
 @_typing.final
+class SearchMessagesRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    QUERY_FIELD_NUMBER: _builtins.int
+    CHANNEL_ID_FIELD_NUMBER: _builtins.int
+    LIMIT_FIELD_NUMBER: _builtins.int
+    SNAPSHOT_SEQ_FIELD_NUMBER: _builtins.int
+    query: _builtins.str
+    """Words, "a phrase", OR and -word."""
+    channel_id: _builtins.str
+    limit: _builtins.int
+    """0 means 50; the most is 200."""
+    snapshot_seq: _builtins.int
+    """Above 0, only messages that existed at that event."""
+    def __init__(
+        self,
+        *,
+        query: _builtins.str = ...,
+        channel_id: _builtins.str = ...,
+        limit: _builtins.int = ...,
+        snapshot_seq: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["channel_id", b"channel_id", "scope", b"scope"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["channel_id", b"channel_id", "limit", b"limit", "query", b"query", "scope", b"scope", "snapshot_seq", b"snapshot_seq"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType_scope: _TypeAlias = _typing.Literal["channel_id"]  # noqa: Y015
+    _WhichOneofArgType_scope: _TypeAlias = _typing.Literal["scope", b"scope"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType_scope) -> _WhichOneofReturnType_scope | None: ...
+
+Global___SearchMessagesRequest: _TypeAlias = SearchMessagesRequest  # noqa: Y015
+
+@_typing.final
+class SearchMessagesResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MESSAGES_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def messages(self) -> _containers.RepeatedCompositeFieldContainer[Global___Message]: ...
+    def __init__(
+        self,
+        *,
+        messages: _abc.Iterable[Global___Message] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["messages", b"messages"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___SearchMessagesResponse: _TypeAlias = SearchMessagesResponse  # noqa: Y015
+
+@_typing.final
 class ListTopicsRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -1279,3 +1812,522 @@ class ListTopicsResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___ListTopicsResponse: _TypeAlias = ListTopicsResponse  # noqa: Y015
+
+@_typing.final
+class UpdateTopicRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TOPIC_ID_FIELD_NUMBER: _builtins.int
+    NAME_FIELD_NUMBER: _builtins.int
+    ARCHIVED_FIELD_NUMBER: _builtins.int
+    topic_id: _builtins.str
+    name: _builtins.str
+    archived: _builtins.bool
+    def __init__(
+        self,
+        *,
+        topic_id: _builtins.str = ...,
+        name: _builtins.str | None = ...,
+        archived: _builtins.bool | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_archived", b"_archived", "_name", b"_name", "archived", b"archived", "name", b"name"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_archived", b"_archived", "_name", b"_name", "archived", b"archived", "name", b"name", "topic_id", b"topic_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__archived: _TypeAlias = _typing.Literal["archived"]  # noqa: Y015
+    _WhichOneofArgType__archived: _TypeAlias = _typing.Literal["_archived", b"_archived"]  # noqa: Y015
+    _WhichOneofReturnType__name: _TypeAlias = _typing.Literal["name"]  # noqa: Y015
+    _WhichOneofArgType__name: _TypeAlias = _typing.Literal["_name", b"_name"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__archived) -> _WhichOneofReturnType__archived | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__name) -> _WhichOneofReturnType__name | None: ...
+
+Global___UpdateTopicRequest: _TypeAlias = UpdateTopicRequest  # noqa: Y015
+
+@_typing.final
+class UpdateTopicResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TOPIC_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def topic(self) -> Global___Topic:
+        """After a merge, the topic that remains."""
+
+    def __init__(
+        self,
+        *,
+        topic: Global___Topic | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["topic", b"topic"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["topic", b"topic"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___UpdateTopicResponse: _TypeAlias = UpdateTopicResponse  # noqa: Y015
+
+@_typing.final
+class RespondToAskRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ASK_ID_FIELD_NUMBER: _builtins.int
+    ANSWERS_FIELD_NUMBER: _builtins.int
+    ask_id: _builtins.str
+    @_builtins.property
+    def answers(self) -> _containers.RepeatedCompositeFieldContainer[Global___AskQuestionAnswer]:
+        """One for each question."""
+
+    def __init__(
+        self,
+        *,
+        ask_id: _builtins.str = ...,
+        answers: _abc.Iterable[Global___AskQuestionAnswer] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["answers", b"answers", "ask_id", b"ask_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RespondToAskRequest: _TypeAlias = RespondToAskRequest  # noqa: Y015
+
+@_typing.final
+class RespondToAskResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RespondToAskResponse: _TypeAlias = RespondToAskResponse  # noqa: Y015
+
+@_typing.final
+class UpdatePinnedBoardRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CHANNEL_ID_FIELD_NUMBER: _builtins.int
+    PIN_FIELD_NUMBER: _builtins.int
+    UNPIN_MESSAGE_ID_FIELD_NUMBER: _builtins.int
+    channel_id: _builtins.str
+    unpin_message_id: _builtins.str
+    @_builtins.property
+    def pin(self) -> Global___PinMessage: ...
+    def __init__(
+        self,
+        *,
+        channel_id: _builtins.str = ...,
+        pin: Global___PinMessage | None = ...,
+        unpin_message_id: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["op", b"op", "pin", b"pin", "unpin_message_id", b"unpin_message_id"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["channel_id", b"channel_id", "op", b"op", "pin", b"pin", "unpin_message_id", b"unpin_message_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType_op: _TypeAlias = _typing.Literal["pin", "unpin_message_id"]  # noqa: Y015
+    _WhichOneofArgType_op: _TypeAlias = _typing.Literal["op", b"op"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType_op) -> _WhichOneofReturnType_op | None: ...
+
+Global___UpdatePinnedBoardRequest: _TypeAlias = UpdatePinnedBoardRequest  # noqa: Y015
+
+@_typing.final
+class UpdatePinnedBoardResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CHANNEL_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def channel(self) -> Global___Channel: ...
+    def __init__(
+        self,
+        *,
+        channel: Global___Channel | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["channel", b"channel"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["channel", b"channel"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___UpdatePinnedBoardResponse: _TypeAlias = UpdatePinnedBoardResponse  # noqa: Y015
+
+@_typing.final
+class GetRosterRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SCOPE_FIELD_NUMBER: _builtins.int
+    VANTAGE_HANDLE_FIELD_NUMBER: _builtins.int
+    PAGE_SIZE_FIELD_NUMBER: _builtins.int
+    PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    scope: Global___RosterScope.ValueType
+    vantage_handle: _builtins.str
+    """An agent. Empty: the caller. A person stands above their agents, as the parent of the roots."""
+    page_size: _builtins.int
+    """0 returns everything."""
+    page_token: _builtins.str
+    def __init__(
+        self,
+        *,
+        scope: Global___RosterScope.ValueType = ...,
+        vantage_handle: _builtins.str = ...,
+        page_size: _builtins.int = ...,
+        page_token: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["page_size", b"page_size", "page_token", b"page_token", "scope", b"scope", "vantage_handle", b"vantage_handle"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetRosterRequest: _TypeAlias = GetRosterRequest  # noqa: Y015
+
+@_typing.final
+class GetRosterResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ENTRIES_FIELD_NUMBER: _builtins.int
+    NEXT_PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    next_page_token: _builtins.str
+    """Empty on the last page."""
+    @_builtins.property
+    def entries(self) -> _containers.RepeatedCompositeFieldContainer[Global___RosterEntry]: ...
+    def __init__(
+        self,
+        *,
+        entries: _abc.Iterable[Global___RosterEntry] | None = ...,
+        next_page_token: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["entries", b"entries", "next_page_token", b"next_page_token"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetRosterResponse: _TypeAlias = GetRosterResponse  # noqa: Y015
+
+@_typing.final
+class SetActivityNoteRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ACTIVITY_FIELD_NUMBER: _builtins.int
+    activity: _builtins.str
+    """At most 140 characters. Empty clears the note."""
+    def __init__(
+        self,
+        *,
+        activity: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["activity", b"activity"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___SetActivityNoteRequest: _TypeAlias = SetActivityNoteRequest  # noqa: Y015
+
+@_typing.final
+class SetActivityNoteResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___SetActivityNoteResponse: _TypeAlias = SetActivityNoteResponse  # noqa: Y015
+
+@_typing.final
+class SubscribeCommsRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SINCE_SEQ_FIELD_NUMBER: _builtins.int
+    INSTANCE_EPOCH_FIELD_NUMBER: _builtins.int
+    since_seq: _builtins.int
+    """0 starts with a frame that has no payload, then follows live. Otherwise the last seq seen."""
+    instance_epoch: _builtins.int
+    """As given with that seq."""
+    def __init__(
+        self,
+        *,
+        since_seq: _builtins.int = ...,
+        instance_epoch: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["instance_epoch", b"instance_epoch", "since_seq", b"since_seq"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___SubscribeCommsRequest: _TypeAlias = SubscribeCommsRequest  # noqa: Y015
+
+@_typing.final
+class SubscribeCommsResponse(_message.Message):
+    """An event carries its subject as it stands when the event is sent."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SEQ_FIELD_NUMBER: _builtins.int
+    AT_UNIX_MS_FIELD_NUMBER: _builtins.int
+    INSTANCE_EPOCH_FIELD_NUMBER: _builtins.int
+    SNAPSHOT_SEQ_FIELD_NUMBER: _builtins.int
+    MESSAGE_POSTED_FIELD_NUMBER: _builtins.int
+    MESSAGE_UPDATED_FIELD_NUMBER: _builtins.int
+    CHANNEL_CHANGED_FIELD_NUMBER: _builtins.int
+    CHANNEL_GROUP_CHANGED_FIELD_NUMBER: _builtins.int
+    ACCOUNT_CHANGED_FIELD_NUMBER: _builtins.int
+    AGENT_WORKSPACE_CHANGED_FIELD_NUMBER: _builtins.int
+    RESYNC_REQUIRED_FIELD_NUMBER: _builtins.int
+    AGENT_PRESENCE_CHANGED_FIELD_NUMBER: _builtins.int
+    TOPIC_UPSERTED_FIELD_NUMBER: _builtins.int
+    seq: _builtins.int
+    """Counts the workspace's events, so one caller sees gaps. 0 on the first frame and on a resync."""
+    at_unix_ms: _builtins.int
+    instance_epoch: _builtins.int
+    snapshot_seq: _builtins.int
+    """On the first frame: read lists at this snapshot, and resume from it if no event has come."""
+    @_builtins.property
+    def message_posted(self) -> Global___MessagePosted: ...
+    @_builtins.property
+    def message_updated(self) -> Global___MessageUpdated: ...
+    @_builtins.property
+    def channel_changed(self) -> Global___ChannelChanged: ...
+    @_builtins.property
+    def channel_group_changed(self) -> Global___ChannelGroupChanged: ...
+    @_builtins.property
+    def account_changed(self) -> Global___AccountChanged: ...
+    @_builtins.property
+    def agent_workspace_changed(self) -> Global___AgentWorkspaceChanged: ...
+    @_builtins.property
+    def resync_required(self) -> Global___CommsResyncRequired: ...
+    @_builtins.property
+    def agent_presence_changed(self) -> Global___AgentPresenceChanged: ...
+    @_builtins.property
+    def topic_upserted(self) -> Global___TopicUpserted: ...
+    def __init__(
+        self,
+        *,
+        seq: _builtins.int = ...,
+        at_unix_ms: _builtins.int = ...,
+        instance_epoch: _builtins.int = ...,
+        snapshot_seq: _builtins.int = ...,
+        message_posted: Global___MessagePosted | None = ...,
+        message_updated: Global___MessageUpdated | None = ...,
+        channel_changed: Global___ChannelChanged | None = ...,
+        channel_group_changed: Global___ChannelGroupChanged | None = ...,
+        account_changed: Global___AccountChanged | None = ...,
+        agent_workspace_changed: Global___AgentWorkspaceChanged | None = ...,
+        resync_required: Global___CommsResyncRequired | None = ...,
+        agent_presence_changed: Global___AgentPresenceChanged | None = ...,
+        topic_upserted: Global___TopicUpserted | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["account_changed", b"account_changed", "agent_presence_changed", b"agent_presence_changed", "agent_workspace_changed", b"agent_workspace_changed", "channel_changed", b"channel_changed", "channel_group_changed", b"channel_group_changed", "message_posted", b"message_posted", "message_updated", b"message_updated", "payload", b"payload", "resync_required", b"resync_required", "topic_upserted", b"topic_upserted"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["account_changed", b"account_changed", "agent_presence_changed", b"agent_presence_changed", "agent_workspace_changed", b"agent_workspace_changed", "at_unix_ms", b"at_unix_ms", "channel_changed", b"channel_changed", "channel_group_changed", b"channel_group_changed", "instance_epoch", b"instance_epoch", "message_posted", b"message_posted", "message_updated", b"message_updated", "payload", b"payload", "resync_required", b"resync_required", "seq", b"seq", "snapshot_seq", b"snapshot_seq", "topic_upserted", b"topic_upserted"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType_payload: _TypeAlias = _typing.Literal["message_posted", "message_updated", "channel_changed", "channel_group_changed", "account_changed", "agent_workspace_changed", "resync_required", "agent_presence_changed", "topic_upserted"]  # noqa: Y015
+    _WhichOneofArgType_payload: _TypeAlias = _typing.Literal["payload", b"payload"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType_payload) -> _WhichOneofReturnType_payload | None: ...
+
+Global___SubscribeCommsResponse: _TypeAlias = SubscribeCommsResponse  # noqa: Y015
+
+@_typing.final
+class MessagePosted(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MESSAGE_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def message(self) -> Global___Message: ...
+    def __init__(
+        self,
+        *,
+        message: Global___Message | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["message", b"message"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["message", b"message"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___MessagePosted: _TypeAlias = MessagePosted  # noqa: Y015
+
+@_typing.final
+class MessageUpdated(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MESSAGE_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def message(self) -> Global___Message: ...
+    def __init__(
+        self,
+        *,
+        message: Global___Message | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["message", b"message"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["message", b"message"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___MessageUpdated: _TypeAlias = MessageUpdated  # noqa: Y015
+
+@_typing.final
+class ChannelChanged(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CHANNEL_FIELD_NUMBER: _builtins.int
+    REMOVED_ACCOUNT_IDS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def channel(self) -> Global___Channel:
+        """Holds the id alone for a caller who has just lost sight of the channel."""
+
+    @_builtins.property
+    def removed_account_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Those who stopped participating, at most 5,000."""
+
+    def __init__(
+        self,
+        *,
+        channel: Global___Channel | None = ...,
+        removed_account_ids: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["channel", b"channel"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["channel", b"channel", "removed_account_ids", b"removed_account_ids"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ChannelChanged: _TypeAlias = ChannelChanged  # noqa: Y015
+
+@_typing.final
+class ChannelGroupChanged(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    GROUP_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def group(self) -> Global___ChannelGroup: ...
+    def __init__(
+        self,
+        *,
+        group: Global___ChannelGroup | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["group", b"group"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["group", b"group"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ChannelGroupChanged: _TypeAlias = ChannelGroupChanged  # noqa: Y015
+
+@_typing.final
+class AccountChanged(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ACCOUNT_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def account(self) -> Global___Account: ...
+    def __init__(
+        self,
+        *,
+        account: Global___Account | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["account", b"account"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["account", b"account"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___AccountChanged: _TypeAlias = AccountChanged  # noqa: Y015
+
+@_typing.final
+class AgentWorkspaceChanged(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    WORKSPACE_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def workspace(self) -> Global___AgentWorkspace: ...
+    def __init__(
+        self,
+        *,
+        workspace: Global___AgentWorkspace | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["workspace", b"workspace"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["workspace", b"workspace"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___AgentWorkspaceChanged: _TypeAlias = AgentWorkspaceChanged  # noqa: Y015
+
+@_typing.final
+class CommsResyncRequired(_message.Message):
+    """The events since since_seq cannot be replayed. The stream ends; subscribe from 0 and list again."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___CommsResyncRequired: _TypeAlias = CommsResyncRequired  # noqa: Y015
+
+@_typing.final
+class AgentPresenceChanged(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    AGENT_ACCOUNT_ID_FIELD_NUMBER: _builtins.int
+    PRESENCE_FIELD_NUMBER: _builtins.int
+    ACTIVITY_FIELD_NUMBER: _builtins.int
+    agent_account_id: _builtins.str
+    presence: Global___AgentPresence.ValueType
+    activity: _builtins.str
+    def __init__(
+        self,
+        *,
+        agent_account_id: _builtins.str = ...,
+        presence: Global___AgentPresence.ValueType = ...,
+        activity: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["activity", b"activity", "agent_account_id", b"agent_account_id", "presence", b"presence"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___AgentPresenceChanged: _TypeAlias = AgentPresenceChanged  # noqa: Y015
+
+@_typing.final
+class TopicUpserted(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TOPIC_FIELD_NUMBER: _builtins.int
+    MERGED_TOPIC_ID_FIELD_NUMBER: _builtins.int
+    merged_topic_id: _builtins.str
+    """A topic that no longer exists: its messages are now in this one."""
+    @_builtins.property
+    def topic(self) -> Global___Topic: ...
+    def __init__(
+        self,
+        *,
+        topic: Global___Topic | None = ...,
+        merged_topic_id: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["topic", b"topic"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["merged_topic_id", b"merged_topic_id", "topic", b"topic"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___TopicUpserted: _TypeAlias = TopicUpserted  # noqa: Y015

@@ -58,6 +58,16 @@ class CommsServiceStub:
                 request_serializer=compass_dot_v1_dot_comms__pb2.ReparentAgentRequest.SerializeToString,
                 response_deserializer=compass_dot_v1_dot_comms__pb2.ReparentAgentResponse.FromString,
                 _registered_method=True)
+        self.CreateChannelGroup = channel.unary_unary(
+                '/compass.v1.CommsService/CreateChannelGroup',
+                request_serializer=compass_dot_v1_dot_comms__pb2.CreateChannelGroupRequest.SerializeToString,
+                response_deserializer=compass_dot_v1_dot_comms__pb2.CreateChannelGroupResponse.FromString,
+                _registered_method=True)
+        self.ListChannelGroups = channel.unary_unary(
+                '/compass.v1.CommsService/ListChannelGroups',
+                request_serializer=compass_dot_v1_dot_comms__pb2.ListChannelGroupsRequest.SerializeToString,
+                response_deserializer=compass_dot_v1_dot_comms__pb2.ListChannelGroupsResponse.FromString,
+                _registered_method=True)
         self.CreateChannel = channel.unary_unary(
                 '/compass.v1.CommsService/CreateChannel',
                 request_serializer=compass_dot_v1_dot_comms__pb2.CreateChannelRequest.SerializeToString,
@@ -88,25 +98,80 @@ class CommsServiceStub:
                 request_serializer=compass_dot_v1_dot_comms__pb2.ReparentChannelRequest.SerializeToString,
                 response_deserializer=compass_dot_v1_dot_comms__pb2.ReparentChannelResponse.FromString,
                 _registered_method=True)
+        self.ConvertChannel = channel.unary_unary(
+                '/compass.v1.CommsService/ConvertChannel',
+                request_serializer=compass_dot_v1_dot_comms__pb2.ConvertChannelRequest.SerializeToString,
+                response_deserializer=compass_dot_v1_dot_comms__pb2.ConvertChannelResponse.FromString,
+                _registered_method=True)
         self.SetChannelPolicy = channel.unary_unary(
                 '/compass.v1.CommsService/SetChannelPolicy',
                 request_serializer=compass_dot_v1_dot_comms__pb2.SetChannelPolicyRequest.SerializeToString,
                 response_deserializer=compass_dot_v1_dot_comms__pb2.SetChannelPolicyResponse.FromString,
+                _registered_method=True)
+        self.OpenDM = channel.unary_unary(
+                '/compass.v1.CommsService/OpenDM',
+                request_serializer=compass_dot_v1_dot_comms__pb2.OpenDMRequest.SerializeToString,
+                response_deserializer=compass_dot_v1_dot_comms__pb2.OpenDMResponse.FromString,
+                _registered_method=True)
+        self.OpenAgentWorkspace = channel.unary_unary(
+                '/compass.v1.CommsService/OpenAgentWorkspace',
+                request_serializer=compass_dot_v1_dot_comms__pb2.OpenAgentWorkspaceRequest.SerializeToString,
+                response_deserializer=compass_dot_v1_dot_comms__pb2.OpenAgentWorkspaceResponse.FromString,
                 _registered_method=True)
         self.PostMessage = channel.unary_unary(
                 '/compass.v1.CommsService/PostMessage',
                 request_serializer=compass_dot_v1_dot_comms__pb2.PostMessageRequest.SerializeToString,
                 response_deserializer=compass_dot_v1_dot_comms__pb2.PostMessageResponse.FromString,
                 _registered_method=True)
+        self.UpdateMessage = channel.unary_unary(
+                '/compass.v1.CommsService/UpdateMessage',
+                request_serializer=compass_dot_v1_dot_comms__pb2.UpdateMessageRequest.SerializeToString,
+                response_deserializer=compass_dot_v1_dot_comms__pb2.UpdateMessageResponse.FromString,
+                _registered_method=True)
         self.ListMessages = channel.unary_unary(
                 '/compass.v1.CommsService/ListMessages',
                 request_serializer=compass_dot_v1_dot_comms__pb2.ListMessagesRequest.SerializeToString,
                 response_deserializer=compass_dot_v1_dot_comms__pb2.ListMessagesResponse.FromString,
                 _registered_method=True)
+        self.SearchMessages = channel.unary_unary(
+                '/compass.v1.CommsService/SearchMessages',
+                request_serializer=compass_dot_v1_dot_comms__pb2.SearchMessagesRequest.SerializeToString,
+                response_deserializer=compass_dot_v1_dot_comms__pb2.SearchMessagesResponse.FromString,
+                _registered_method=True)
         self.ListTopics = channel.unary_unary(
                 '/compass.v1.CommsService/ListTopics',
                 request_serializer=compass_dot_v1_dot_comms__pb2.ListTopicsRequest.SerializeToString,
                 response_deserializer=compass_dot_v1_dot_comms__pb2.ListTopicsResponse.FromString,
+                _registered_method=True)
+        self.UpdateTopic = channel.unary_unary(
+                '/compass.v1.CommsService/UpdateTopic',
+                request_serializer=compass_dot_v1_dot_comms__pb2.UpdateTopicRequest.SerializeToString,
+                response_deserializer=compass_dot_v1_dot_comms__pb2.UpdateTopicResponse.FromString,
+                _registered_method=True)
+        self.RespondToAsk = channel.unary_unary(
+                '/compass.v1.CommsService/RespondToAsk',
+                request_serializer=compass_dot_v1_dot_comms__pb2.RespondToAskRequest.SerializeToString,
+                response_deserializer=compass_dot_v1_dot_comms__pb2.RespondToAskResponse.FromString,
+                _registered_method=True)
+        self.UpdatePinnedBoard = channel.unary_unary(
+                '/compass.v1.CommsService/UpdatePinnedBoard',
+                request_serializer=compass_dot_v1_dot_comms__pb2.UpdatePinnedBoardRequest.SerializeToString,
+                response_deserializer=compass_dot_v1_dot_comms__pb2.UpdatePinnedBoardResponse.FromString,
+                _registered_method=True)
+        self.GetRoster = channel.unary_unary(
+                '/compass.v1.CommsService/GetRoster',
+                request_serializer=compass_dot_v1_dot_comms__pb2.GetRosterRequest.SerializeToString,
+                response_deserializer=compass_dot_v1_dot_comms__pb2.GetRosterResponse.FromString,
+                _registered_method=True)
+        self.SetActivityNote = channel.unary_unary(
+                '/compass.v1.CommsService/SetActivityNote',
+                request_serializer=compass_dot_v1_dot_comms__pb2.SetActivityNoteRequest.SerializeToString,
+                response_deserializer=compass_dot_v1_dot_comms__pb2.SetActivityNoteResponse.FromString,
+                _registered_method=True)
+        self.SubscribeComms = channel.unary_stream(
+                '/compass.v1.CommsService/SubscribeComms',
+                request_serializer=compass_dot_v1_dot_comms__pb2.SubscribeCommsRequest.SerializeToString,
+                response_deserializer=compass_dot_v1_dot_comms__pb2.SubscribeCommsResponse.FromString,
                 _registered_method=True)
 
 
@@ -140,6 +205,20 @@ class CommsServiceServicer:
 
     def ReparentAgent(self, request, context):
         """Moves an agent, and with it its subtree.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def CreateChannelGroup(self, request, context):
+        """Creates a group of channels, owned by the caller's owner.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListChannelGroups(self, request, context):
+        """Lists the groups that the caller sees.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -187,8 +266,29 @@ class CommsServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def ConvertChannel(self, request, context):
+        """Turns a TREE channel into an EXPLICIT one, for good. No mail is lost or repeated.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def SetChannelPolicy(self, request, context):
         """Replaces all three policy fields of a channel.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def OpenDM(self, request, context):
+        """Finds or creates the one DM between the caller and a peer.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def OpenAgentWorkspace(self, request, context):
+        """Finds or creates an agent's own pane, for a member of its home channel.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -201,6 +301,13 @@ class CommsServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def UpdateMessage(self, request, context):
+        """Replaces the blocks of the caller's own message. An agent may only while it is streaming.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def ListMessages(self, request, context):
         """Reads history, newest first. Reading acknowledges nothing.
         """
@@ -208,8 +315,57 @@ class CommsServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def SearchMessages(self, request, context):
+        """Searches the channels that the caller participates in, best match first.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def ListTopics(self, request, context):
         """Lists the topics of a channel.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def UpdateTopic(self, request, context):
+        """Renames or archives a topic. Renaming onto a taken name merges the two.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def RespondToAsk(self, request, context):
+        """Answers an ask, exactly once, with a message that steers the asker.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def UpdatePinnedBoard(self, request, context):
+        """Pins, replaces or unpins one message.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetRoster(self, request, context):
+        """Lists agents with their presence, as seen from one of them.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def SetActivityNote(self, request, context):
+        """Sets the calling agent's note in the roster. It wakes nobody.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def SubscribeComms(self, request, context):
+        """Follows every change that the caller may see. No event is ever silently missed.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -237,6 +393,16 @@ def add_CommsServiceServicer_to_server(servicer, server):
                     servicer.ReparentAgent,
                     request_deserializer=compass_dot_v1_dot_comms__pb2.ReparentAgentRequest.FromString,
                     response_serializer=compass_dot_v1_dot_comms__pb2.ReparentAgentResponse.SerializeToString,
+            ),
+            'CreateChannelGroup': grpc.unary_unary_rpc_method_handler(
+                    servicer.CreateChannelGroup,
+                    request_deserializer=compass_dot_v1_dot_comms__pb2.CreateChannelGroupRequest.FromString,
+                    response_serializer=compass_dot_v1_dot_comms__pb2.CreateChannelGroupResponse.SerializeToString,
+            ),
+            'ListChannelGroups': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListChannelGroups,
+                    request_deserializer=compass_dot_v1_dot_comms__pb2.ListChannelGroupsRequest.FromString,
+                    response_serializer=compass_dot_v1_dot_comms__pb2.ListChannelGroupsResponse.SerializeToString,
             ),
             'CreateChannel': grpc.unary_unary_rpc_method_handler(
                     servicer.CreateChannel,
@@ -268,25 +434,80 @@ def add_CommsServiceServicer_to_server(servicer, server):
                     request_deserializer=compass_dot_v1_dot_comms__pb2.ReparentChannelRequest.FromString,
                     response_serializer=compass_dot_v1_dot_comms__pb2.ReparentChannelResponse.SerializeToString,
             ),
+            'ConvertChannel': grpc.unary_unary_rpc_method_handler(
+                    servicer.ConvertChannel,
+                    request_deserializer=compass_dot_v1_dot_comms__pb2.ConvertChannelRequest.FromString,
+                    response_serializer=compass_dot_v1_dot_comms__pb2.ConvertChannelResponse.SerializeToString,
+            ),
             'SetChannelPolicy': grpc.unary_unary_rpc_method_handler(
                     servicer.SetChannelPolicy,
                     request_deserializer=compass_dot_v1_dot_comms__pb2.SetChannelPolicyRequest.FromString,
                     response_serializer=compass_dot_v1_dot_comms__pb2.SetChannelPolicyResponse.SerializeToString,
+            ),
+            'OpenDM': grpc.unary_unary_rpc_method_handler(
+                    servicer.OpenDM,
+                    request_deserializer=compass_dot_v1_dot_comms__pb2.OpenDMRequest.FromString,
+                    response_serializer=compass_dot_v1_dot_comms__pb2.OpenDMResponse.SerializeToString,
+            ),
+            'OpenAgentWorkspace': grpc.unary_unary_rpc_method_handler(
+                    servicer.OpenAgentWorkspace,
+                    request_deserializer=compass_dot_v1_dot_comms__pb2.OpenAgentWorkspaceRequest.FromString,
+                    response_serializer=compass_dot_v1_dot_comms__pb2.OpenAgentWorkspaceResponse.SerializeToString,
             ),
             'PostMessage': grpc.unary_unary_rpc_method_handler(
                     servicer.PostMessage,
                     request_deserializer=compass_dot_v1_dot_comms__pb2.PostMessageRequest.FromString,
                     response_serializer=compass_dot_v1_dot_comms__pb2.PostMessageResponse.SerializeToString,
             ),
+            'UpdateMessage': grpc.unary_unary_rpc_method_handler(
+                    servicer.UpdateMessage,
+                    request_deserializer=compass_dot_v1_dot_comms__pb2.UpdateMessageRequest.FromString,
+                    response_serializer=compass_dot_v1_dot_comms__pb2.UpdateMessageResponse.SerializeToString,
+            ),
             'ListMessages': grpc.unary_unary_rpc_method_handler(
                     servicer.ListMessages,
                     request_deserializer=compass_dot_v1_dot_comms__pb2.ListMessagesRequest.FromString,
                     response_serializer=compass_dot_v1_dot_comms__pb2.ListMessagesResponse.SerializeToString,
             ),
+            'SearchMessages': grpc.unary_unary_rpc_method_handler(
+                    servicer.SearchMessages,
+                    request_deserializer=compass_dot_v1_dot_comms__pb2.SearchMessagesRequest.FromString,
+                    response_serializer=compass_dot_v1_dot_comms__pb2.SearchMessagesResponse.SerializeToString,
+            ),
             'ListTopics': grpc.unary_unary_rpc_method_handler(
                     servicer.ListTopics,
                     request_deserializer=compass_dot_v1_dot_comms__pb2.ListTopicsRequest.FromString,
                     response_serializer=compass_dot_v1_dot_comms__pb2.ListTopicsResponse.SerializeToString,
+            ),
+            'UpdateTopic': grpc.unary_unary_rpc_method_handler(
+                    servicer.UpdateTopic,
+                    request_deserializer=compass_dot_v1_dot_comms__pb2.UpdateTopicRequest.FromString,
+                    response_serializer=compass_dot_v1_dot_comms__pb2.UpdateTopicResponse.SerializeToString,
+            ),
+            'RespondToAsk': grpc.unary_unary_rpc_method_handler(
+                    servicer.RespondToAsk,
+                    request_deserializer=compass_dot_v1_dot_comms__pb2.RespondToAskRequest.FromString,
+                    response_serializer=compass_dot_v1_dot_comms__pb2.RespondToAskResponse.SerializeToString,
+            ),
+            'UpdatePinnedBoard': grpc.unary_unary_rpc_method_handler(
+                    servicer.UpdatePinnedBoard,
+                    request_deserializer=compass_dot_v1_dot_comms__pb2.UpdatePinnedBoardRequest.FromString,
+                    response_serializer=compass_dot_v1_dot_comms__pb2.UpdatePinnedBoardResponse.SerializeToString,
+            ),
+            'GetRoster': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetRoster,
+                    request_deserializer=compass_dot_v1_dot_comms__pb2.GetRosterRequest.FromString,
+                    response_serializer=compass_dot_v1_dot_comms__pb2.GetRosterResponse.SerializeToString,
+            ),
+            'SetActivityNote': grpc.unary_unary_rpc_method_handler(
+                    servicer.SetActivityNote,
+                    request_deserializer=compass_dot_v1_dot_comms__pb2.SetActivityNoteRequest.FromString,
+                    response_serializer=compass_dot_v1_dot_comms__pb2.SetActivityNoteResponse.SerializeToString,
+            ),
+            'SubscribeComms': grpc.unary_stream_rpc_method_handler(
+                    servicer.SubscribeComms,
+                    request_deserializer=compass_dot_v1_dot_comms__pb2.SubscribeCommsRequest.FromString,
+                    response_serializer=compass_dot_v1_dot_comms__pb2.SubscribeCommsResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -401,6 +622,60 @@ class CommsService:
             '/compass.v1.CommsService/ReparentAgent',
             compass_dot_v1_dot_comms__pb2.ReparentAgentRequest.SerializeToString,
             compass_dot_v1_dot_comms__pb2.ReparentAgentResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def CreateChannelGroup(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/compass.v1.CommsService/CreateChannelGroup',
+            compass_dot_v1_dot_comms__pb2.CreateChannelGroupRequest.SerializeToString,
+            compass_dot_v1_dot_comms__pb2.CreateChannelGroupResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListChannelGroups(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/compass.v1.CommsService/ListChannelGroups',
+            compass_dot_v1_dot_comms__pb2.ListChannelGroupsRequest.SerializeToString,
+            compass_dot_v1_dot_comms__pb2.ListChannelGroupsResponse.FromString,
             options,
             channel_credentials,
             insecure,
@@ -574,6 +849,33 @@ class CommsService:
             _registered_method=True)
 
     @staticmethod
+    def ConvertChannel(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/compass.v1.CommsService/ConvertChannel',
+            compass_dot_v1_dot_comms__pb2.ConvertChannelRequest.SerializeToString,
+            compass_dot_v1_dot_comms__pb2.ConvertChannelResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
     def SetChannelPolicy(request,
             target,
             options=(),
@@ -590,6 +892,60 @@ class CommsService:
             '/compass.v1.CommsService/SetChannelPolicy',
             compass_dot_v1_dot_comms__pb2.SetChannelPolicyRequest.SerializeToString,
             compass_dot_v1_dot_comms__pb2.SetChannelPolicyResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def OpenDM(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/compass.v1.CommsService/OpenDM',
+            compass_dot_v1_dot_comms__pb2.OpenDMRequest.SerializeToString,
+            compass_dot_v1_dot_comms__pb2.OpenDMResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def OpenAgentWorkspace(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/compass.v1.CommsService/OpenAgentWorkspace',
+            compass_dot_v1_dot_comms__pb2.OpenAgentWorkspaceRequest.SerializeToString,
+            compass_dot_v1_dot_comms__pb2.OpenAgentWorkspaceResponse.FromString,
             options,
             channel_credentials,
             insecure,
@@ -628,6 +984,33 @@ class CommsService:
             _registered_method=True)
 
     @staticmethod
+    def UpdateMessage(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/compass.v1.CommsService/UpdateMessage',
+            compass_dot_v1_dot_comms__pb2.UpdateMessageRequest.SerializeToString,
+            compass_dot_v1_dot_comms__pb2.UpdateMessageResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
     def ListMessages(request,
             target,
             options=(),
@@ -655,6 +1038,33 @@ class CommsService:
             _registered_method=True)
 
     @staticmethod
+    def SearchMessages(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/compass.v1.CommsService/SearchMessages',
+            compass_dot_v1_dot_comms__pb2.SearchMessagesRequest.SerializeToString,
+            compass_dot_v1_dot_comms__pb2.SearchMessagesResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
     def ListTopics(request,
             target,
             options=(),
@@ -671,6 +1081,168 @@ class CommsService:
             '/compass.v1.CommsService/ListTopics',
             compass_dot_v1_dot_comms__pb2.ListTopicsRequest.SerializeToString,
             compass_dot_v1_dot_comms__pb2.ListTopicsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def UpdateTopic(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/compass.v1.CommsService/UpdateTopic',
+            compass_dot_v1_dot_comms__pb2.UpdateTopicRequest.SerializeToString,
+            compass_dot_v1_dot_comms__pb2.UpdateTopicResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def RespondToAsk(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/compass.v1.CommsService/RespondToAsk',
+            compass_dot_v1_dot_comms__pb2.RespondToAskRequest.SerializeToString,
+            compass_dot_v1_dot_comms__pb2.RespondToAskResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def UpdatePinnedBoard(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/compass.v1.CommsService/UpdatePinnedBoard',
+            compass_dot_v1_dot_comms__pb2.UpdatePinnedBoardRequest.SerializeToString,
+            compass_dot_v1_dot_comms__pb2.UpdatePinnedBoardResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetRoster(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/compass.v1.CommsService/GetRoster',
+            compass_dot_v1_dot_comms__pb2.GetRosterRequest.SerializeToString,
+            compass_dot_v1_dot_comms__pb2.GetRosterResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def SetActivityNote(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/compass.v1.CommsService/SetActivityNote',
+            compass_dot_v1_dot_comms__pb2.SetActivityNoteRequest.SerializeToString,
+            compass_dot_v1_dot_comms__pb2.SetActivityNoteResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def SubscribeComms(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/compass.v1.CommsService/SubscribeComms',
+            compass_dot_v1_dot_comms__pb2.SubscribeCommsRequest.SerializeToString,
+            compass_dot_v1_dot_comms__pb2.SubscribeCommsResponse.FromString,
             options,
             channel_credentials,
             insecure,

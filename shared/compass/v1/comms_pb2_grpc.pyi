@@ -45,6 +45,10 @@ class CommsServiceStub:
     """Lists the accounts that the caller sees."""
     ReparentAgent: _grpc.UnaryUnaryMultiCallable[_comms_pb2.ReparentAgentRequest, _comms_pb2.ReparentAgentResponse]
     """Moves an agent, and with it its subtree."""
+    CreateChannelGroup: _grpc.UnaryUnaryMultiCallable[_comms_pb2.CreateChannelGroupRequest, _comms_pb2.CreateChannelGroupResponse]
+    """Creates a group of channels, owned by the caller's owner."""
+    ListChannelGroups: _grpc.UnaryUnaryMultiCallable[_comms_pb2.ListChannelGroupsRequest, _comms_pb2.ListChannelGroupsResponse]
+    """Lists the groups that the caller sees."""
     CreateChannel: _grpc.UnaryUnaryMultiCallable[_comms_pb2.CreateChannelRequest, _comms_pb2.CreateChannelResponse]
     """Creates a channel in a group, on an agent or at the root."""
     ListChannels: _grpc.UnaryUnaryMultiCallable[_comms_pb2.ListChannelsRequest, _comms_pb2.ListChannelsResponse]
@@ -57,14 +61,36 @@ class CommsServiceStub:
     """Adds, removes, subscribes and unsubscribes in one transaction."""
     ReparentChannel: _grpc.UnaryUnaryMultiCallable[_comms_pb2.ReparentChannelRequest, _comms_pb2.ReparentChannelResponse]
     """Hangs a channel on another agent, or at the root."""
+    ConvertChannel: _grpc.UnaryUnaryMultiCallable[_comms_pb2.ConvertChannelRequest, _comms_pb2.ConvertChannelResponse]
+    """Turns a TREE channel into an EXPLICIT one, for good. No mail is lost or repeated."""
     SetChannelPolicy: _grpc.UnaryUnaryMultiCallable[_comms_pb2.SetChannelPolicyRequest, _comms_pb2.SetChannelPolicyResponse]
     """Replaces all three policy fields of a channel."""
+    OpenDM: _grpc.UnaryUnaryMultiCallable[_comms_pb2.OpenDMRequest, _comms_pb2.OpenDMResponse]
+    """Finds or creates the one DM between the caller and a peer."""
+    OpenAgentWorkspace: _grpc.UnaryUnaryMultiCallable[_comms_pb2.OpenAgentWorkspaceRequest, _comms_pb2.OpenAgentWorkspaceResponse]
+    """Finds or creates an agent's own pane, for a member of its home channel."""
     PostMessage: _grpc.UnaryUnaryMultiCallable[_comms_pb2.PostMessageRequest, _comms_pb2.PostMessageResponse]
     """Stores a message. Once this returns, every agent that is owed it will be offered it."""
+    UpdateMessage: _grpc.UnaryUnaryMultiCallable[_comms_pb2.UpdateMessageRequest, _comms_pb2.UpdateMessageResponse]
+    """Replaces the blocks of the caller's own message. An agent may only while it is streaming."""
     ListMessages: _grpc.UnaryUnaryMultiCallable[_comms_pb2.ListMessagesRequest, _comms_pb2.ListMessagesResponse]
     """Reads history, newest first. Reading acknowledges nothing."""
+    SearchMessages: _grpc.UnaryUnaryMultiCallable[_comms_pb2.SearchMessagesRequest, _comms_pb2.SearchMessagesResponse]
+    """Searches the channels that the caller participates in, best match first."""
     ListTopics: _grpc.UnaryUnaryMultiCallable[_comms_pb2.ListTopicsRequest, _comms_pb2.ListTopicsResponse]
     """Lists the topics of a channel."""
+    UpdateTopic: _grpc.UnaryUnaryMultiCallable[_comms_pb2.UpdateTopicRequest, _comms_pb2.UpdateTopicResponse]
+    """Renames or archives a topic. Renaming onto a taken name merges the two."""
+    RespondToAsk: _grpc.UnaryUnaryMultiCallable[_comms_pb2.RespondToAskRequest, _comms_pb2.RespondToAskResponse]
+    """Answers an ask, exactly once, with a message that steers the asker."""
+    UpdatePinnedBoard: _grpc.UnaryUnaryMultiCallable[_comms_pb2.UpdatePinnedBoardRequest, _comms_pb2.UpdatePinnedBoardResponse]
+    """Pins, replaces or unpins one message."""
+    GetRoster: _grpc.UnaryUnaryMultiCallable[_comms_pb2.GetRosterRequest, _comms_pb2.GetRosterResponse]
+    """Lists agents with their presence, as seen from one of them."""
+    SetActivityNote: _grpc.UnaryUnaryMultiCallable[_comms_pb2.SetActivityNoteRequest, _comms_pb2.SetActivityNoteResponse]
+    """Sets the calling agent's note in the roster. It wakes nobody."""
+    SubscribeComms: _grpc.UnaryStreamMultiCallable[_comms_pb2.SubscribeCommsRequest, _comms_pb2.SubscribeCommsResponse]
+    """Follows every change that the caller may see. No event is ever silently missed."""
 
 @_typing.type_check_only
 class CommsServiceAsyncStub(CommsServiceStub):
@@ -83,6 +109,10 @@ class CommsServiceAsyncStub(CommsServiceStub):
     """Lists the accounts that the caller sees."""
     ReparentAgent: _aio.UnaryUnaryMultiCallable[_comms_pb2.ReparentAgentRequest, _comms_pb2.ReparentAgentResponse]  # type: ignore[assignment]
     """Moves an agent, and with it its subtree."""
+    CreateChannelGroup: _aio.UnaryUnaryMultiCallable[_comms_pb2.CreateChannelGroupRequest, _comms_pb2.CreateChannelGroupResponse]  # type: ignore[assignment]
+    """Creates a group of channels, owned by the caller's owner."""
+    ListChannelGroups: _aio.UnaryUnaryMultiCallable[_comms_pb2.ListChannelGroupsRequest, _comms_pb2.ListChannelGroupsResponse]  # type: ignore[assignment]
+    """Lists the groups that the caller sees."""
     CreateChannel: _aio.UnaryUnaryMultiCallable[_comms_pb2.CreateChannelRequest, _comms_pb2.CreateChannelResponse]  # type: ignore[assignment]
     """Creates a channel in a group, on an agent or at the root."""
     ListChannels: _aio.UnaryUnaryMultiCallable[_comms_pb2.ListChannelsRequest, _comms_pb2.ListChannelsResponse]  # type: ignore[assignment]
@@ -95,14 +125,36 @@ class CommsServiceAsyncStub(CommsServiceStub):
     """Adds, removes, subscribes and unsubscribes in one transaction."""
     ReparentChannel: _aio.UnaryUnaryMultiCallable[_comms_pb2.ReparentChannelRequest, _comms_pb2.ReparentChannelResponse]  # type: ignore[assignment]
     """Hangs a channel on another agent, or at the root."""
+    ConvertChannel: _aio.UnaryUnaryMultiCallable[_comms_pb2.ConvertChannelRequest, _comms_pb2.ConvertChannelResponse]  # type: ignore[assignment]
+    """Turns a TREE channel into an EXPLICIT one, for good. No mail is lost or repeated."""
     SetChannelPolicy: _aio.UnaryUnaryMultiCallable[_comms_pb2.SetChannelPolicyRequest, _comms_pb2.SetChannelPolicyResponse]  # type: ignore[assignment]
     """Replaces all three policy fields of a channel."""
+    OpenDM: _aio.UnaryUnaryMultiCallable[_comms_pb2.OpenDMRequest, _comms_pb2.OpenDMResponse]  # type: ignore[assignment]
+    """Finds or creates the one DM between the caller and a peer."""
+    OpenAgentWorkspace: _aio.UnaryUnaryMultiCallable[_comms_pb2.OpenAgentWorkspaceRequest, _comms_pb2.OpenAgentWorkspaceResponse]  # type: ignore[assignment]
+    """Finds or creates an agent's own pane, for a member of its home channel."""
     PostMessage: _aio.UnaryUnaryMultiCallable[_comms_pb2.PostMessageRequest, _comms_pb2.PostMessageResponse]  # type: ignore[assignment]
     """Stores a message. Once this returns, every agent that is owed it will be offered it."""
+    UpdateMessage: _aio.UnaryUnaryMultiCallable[_comms_pb2.UpdateMessageRequest, _comms_pb2.UpdateMessageResponse]  # type: ignore[assignment]
+    """Replaces the blocks of the caller's own message. An agent may only while it is streaming."""
     ListMessages: _aio.UnaryUnaryMultiCallable[_comms_pb2.ListMessagesRequest, _comms_pb2.ListMessagesResponse]  # type: ignore[assignment]
     """Reads history, newest first. Reading acknowledges nothing."""
+    SearchMessages: _aio.UnaryUnaryMultiCallable[_comms_pb2.SearchMessagesRequest, _comms_pb2.SearchMessagesResponse]  # type: ignore[assignment]
+    """Searches the channels that the caller participates in, best match first."""
     ListTopics: _aio.UnaryUnaryMultiCallable[_comms_pb2.ListTopicsRequest, _comms_pb2.ListTopicsResponse]  # type: ignore[assignment]
     """Lists the topics of a channel."""
+    UpdateTopic: _aio.UnaryUnaryMultiCallable[_comms_pb2.UpdateTopicRequest, _comms_pb2.UpdateTopicResponse]  # type: ignore[assignment]
+    """Renames or archives a topic. Renaming onto a taken name merges the two."""
+    RespondToAsk: _aio.UnaryUnaryMultiCallable[_comms_pb2.RespondToAskRequest, _comms_pb2.RespondToAskResponse]  # type: ignore[assignment]
+    """Answers an ask, exactly once, with a message that steers the asker."""
+    UpdatePinnedBoard: _aio.UnaryUnaryMultiCallable[_comms_pb2.UpdatePinnedBoardRequest, _comms_pb2.UpdatePinnedBoardResponse]  # type: ignore[assignment]
+    """Pins, replaces or unpins one message."""
+    GetRoster: _aio.UnaryUnaryMultiCallable[_comms_pb2.GetRosterRequest, _comms_pb2.GetRosterResponse]  # type: ignore[assignment]
+    """Lists agents with their presence, as seen from one of them."""
+    SetActivityNote: _aio.UnaryUnaryMultiCallable[_comms_pb2.SetActivityNoteRequest, _comms_pb2.SetActivityNoteResponse]  # type: ignore[assignment]
+    """Sets the calling agent's note in the roster. It wakes nobody."""
+    SubscribeComms: _aio.UnaryStreamMultiCallable[_comms_pb2.SubscribeCommsRequest, _comms_pb2.SubscribeCommsResponse]  # type: ignore[assignment]
+    """Follows every change that the caller may see. No event is ever silently missed."""
 
 class CommsServiceServicer(metaclass=_abc_1.ABCMeta):
     """Accounts, channels and messages of one workspace.
@@ -142,6 +194,22 @@ class CommsServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_comms_pb2.ReparentAgentResponse, _abc.Awaitable[_comms_pb2.ReparentAgentResponse]]:
         """Moves an agent, and with it its subtree."""
+
+    @_abc_1.abstractmethod
+    def CreateChannelGroup(
+        self,
+        request: _comms_pb2.CreateChannelGroupRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_comms_pb2.CreateChannelGroupResponse, _abc.Awaitable[_comms_pb2.CreateChannelGroupResponse]]:
+        """Creates a group of channels, owned by the caller's owner."""
+
+    @_abc_1.abstractmethod
+    def ListChannelGroups(
+        self,
+        request: _comms_pb2.ListChannelGroupsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_comms_pb2.ListChannelGroupsResponse, _abc.Awaitable[_comms_pb2.ListChannelGroupsResponse]]:
+        """Lists the groups that the caller sees."""
 
     @_abc_1.abstractmethod
     def CreateChannel(
@@ -192,12 +260,36 @@ class CommsServiceServicer(metaclass=_abc_1.ABCMeta):
         """Hangs a channel on another agent, or at the root."""
 
     @_abc_1.abstractmethod
+    def ConvertChannel(
+        self,
+        request: _comms_pb2.ConvertChannelRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_comms_pb2.ConvertChannelResponse, _abc.Awaitable[_comms_pb2.ConvertChannelResponse]]:
+        """Turns a TREE channel into an EXPLICIT one, for good. No mail is lost or repeated."""
+
+    @_abc_1.abstractmethod
     def SetChannelPolicy(
         self,
         request: _comms_pb2.SetChannelPolicyRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_comms_pb2.SetChannelPolicyResponse, _abc.Awaitable[_comms_pb2.SetChannelPolicyResponse]]:
         """Replaces all three policy fields of a channel."""
+
+    @_abc_1.abstractmethod
+    def OpenDM(
+        self,
+        request: _comms_pb2.OpenDMRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_comms_pb2.OpenDMResponse, _abc.Awaitable[_comms_pb2.OpenDMResponse]]:
+        """Finds or creates the one DM between the caller and a peer."""
+
+    @_abc_1.abstractmethod
+    def OpenAgentWorkspace(
+        self,
+        request: _comms_pb2.OpenAgentWorkspaceRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_comms_pb2.OpenAgentWorkspaceResponse, _abc.Awaitable[_comms_pb2.OpenAgentWorkspaceResponse]]:
+        """Finds or creates an agent's own pane, for a member of its home channel."""
 
     @_abc_1.abstractmethod
     def PostMessage(
@@ -208,6 +300,14 @@ class CommsServiceServicer(metaclass=_abc_1.ABCMeta):
         """Stores a message. Once this returns, every agent that is owed it will be offered it."""
 
     @_abc_1.abstractmethod
+    def UpdateMessage(
+        self,
+        request: _comms_pb2.UpdateMessageRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_comms_pb2.UpdateMessageResponse, _abc.Awaitable[_comms_pb2.UpdateMessageResponse]]:
+        """Replaces the blocks of the caller's own message. An agent may only while it is streaming."""
+
+    @_abc_1.abstractmethod
     def ListMessages(
         self,
         request: _comms_pb2.ListMessagesRequest,
@@ -216,11 +316,67 @@ class CommsServiceServicer(metaclass=_abc_1.ABCMeta):
         """Reads history, newest first. Reading acknowledges nothing."""
 
     @_abc_1.abstractmethod
+    def SearchMessages(
+        self,
+        request: _comms_pb2.SearchMessagesRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_comms_pb2.SearchMessagesResponse, _abc.Awaitable[_comms_pb2.SearchMessagesResponse]]:
+        """Searches the channels that the caller participates in, best match first."""
+
+    @_abc_1.abstractmethod
     def ListTopics(
         self,
         request: _comms_pb2.ListTopicsRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_comms_pb2.ListTopicsResponse, _abc.Awaitable[_comms_pb2.ListTopicsResponse]]:
         """Lists the topics of a channel."""
+
+    @_abc_1.abstractmethod
+    def UpdateTopic(
+        self,
+        request: _comms_pb2.UpdateTopicRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_comms_pb2.UpdateTopicResponse, _abc.Awaitable[_comms_pb2.UpdateTopicResponse]]:
+        """Renames or archives a topic. Renaming onto a taken name merges the two."""
+
+    @_abc_1.abstractmethod
+    def RespondToAsk(
+        self,
+        request: _comms_pb2.RespondToAskRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_comms_pb2.RespondToAskResponse, _abc.Awaitable[_comms_pb2.RespondToAskResponse]]:
+        """Answers an ask, exactly once, with a message that steers the asker."""
+
+    @_abc_1.abstractmethod
+    def UpdatePinnedBoard(
+        self,
+        request: _comms_pb2.UpdatePinnedBoardRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_comms_pb2.UpdatePinnedBoardResponse, _abc.Awaitable[_comms_pb2.UpdatePinnedBoardResponse]]:
+        """Pins, replaces or unpins one message."""
+
+    @_abc_1.abstractmethod
+    def GetRoster(
+        self,
+        request: _comms_pb2.GetRosterRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_comms_pb2.GetRosterResponse, _abc.Awaitable[_comms_pb2.GetRosterResponse]]:
+        """Lists agents with their presence, as seen from one of them."""
+
+    @_abc_1.abstractmethod
+    def SetActivityNote(
+        self,
+        request: _comms_pb2.SetActivityNoteRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_comms_pb2.SetActivityNoteResponse, _abc.Awaitable[_comms_pb2.SetActivityNoteResponse]]:
+        """Sets the calling agent's note in the roster. It wakes nobody."""
+
+    @_abc_1.abstractmethod
+    def SubscribeComms(
+        self,
+        request: _comms_pb2.SubscribeCommsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_comms_pb2.SubscribeCommsResponse], _abc.AsyncIterator[_comms_pb2.SubscribeCommsResponse]]:
+        """Follows every change that the caller may see. No event is ever silently missed."""
 
 def add_CommsServiceServicer_to_server(servicer: CommsServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -145,22 +145,26 @@ class FetchRequest(_message.Message):
     WAIT_MS_FIELD_NUMBER: _builtins.int
     MAX_MESSAGES_FIELD_NUMBER: _builtins.int
     MAX_BYTES_FIELD_NUMBER: _builtins.int
+    INCLUDE_PINS_FIELD_NUMBER: _builtins.int
     wait_ms: _builtins.int
     """How long to wait for mail, at most five minutes. 0 returns at once."""
     max_messages: _builtins.int
     """0, or more than the server's limit, means that limit."""
     max_bytes: _builtins.int
     """Likewise. One message larger than this comes alone."""
+    include_pins: _builtins.bool
+    """Also return the pinned messages of the sweep set, as far as the budget allows after the mail."""
     def __init__(
         self,
         *,
         wait_ms: _builtins.int = ...,
         max_messages: _builtins.int = ...,
         max_bytes: _builtins.int = ...,
+        include_pins: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["max_bytes", b"max_bytes", "max_messages", b"max_messages", "wait_ms", b"wait_ms"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["include_pins", b"include_pins", "max_bytes", b"max_bytes", "max_messages", b"max_messages", "wait_ms", b"wait_ms"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -368,6 +372,7 @@ class Attach(_message.Message):
     READER_ID_FIELD_NUMBER: _builtins.int
     RECONNECT_FIELD_NUMBER: _builtins.int
     TURN_ID_FIELD_NUMBER: _builtins.int
+    INCLUDE_PINS_FIELD_NUMBER: _builtins.int
     slot: _builtins.int
     key: _builtins.str
     """The agent's key. Empty: the key of the call."""
@@ -384,6 +389,8 @@ class Attach(_message.Message):
     """
     turn_id: _builtins.str
     """The turn that this run still has open. Any other open turn is ended."""
+    include_pins: _builtins.bool
+    """Send the pinned messages of the agent's sweep set first, in batches of their own."""
     def __init__(
         self,
         *,
@@ -395,10 +402,11 @@ class Attach(_message.Message):
         reader_id: _builtins.str = ...,
         reconnect: _builtins.bool = ...,
         turn_id: _builtins.str = ...,
+        include_pins: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "max_bytes", b"max_bytes", "max_messages", b"max_messages", "reader_id", b"reader_id", "reconnect", b"reconnect", "slot", b"slot", "turn_id", b"turn_id", "workspace", b"workspace"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["include_pins", b"include_pins", "key", b"key", "max_bytes", b"max_bytes", "max_messages", b"max_messages", "reader_id", b"reader_id", "reconnect", b"reconnect", "slot", b"slot", "turn_id", b"turn_id", "workspace", b"workspace"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -624,6 +632,7 @@ class Batch(_message.Message):
     REDELIVERED_FIELD_NUMBER: _builtins.int
     REMAINING_FIELD_NUMBER: _builtins.int
     RETRY_FIELD_NUMBER: _builtins.int
+    PINS_FIELD_NUMBER: _builtins.int
     remaining: _builtins.int
     """As in FetchResponse."""
     retry: _builtins.bool
@@ -638,6 +647,10 @@ class Batch(_message.Message):
     def redelivered(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
         """Those of the above that were offered before."""
 
+    @_builtins.property
+    def pins(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """They start no turn and need no ack."""
+
     def __init__(
         self,
         *,
@@ -647,10 +660,11 @@ class Batch(_message.Message):
         redelivered: _abc.Iterable[_builtins.int] | None = ...,
         remaining: _builtins.int = ...,
         retry: _builtins.bool = ...,
+        pins: _abc.Iterable[_builtins.int] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["delivers", b"delivers", "redelivered", b"redelivered", "remaining", b"remaining", "retry", b"retry", "slots", b"slots", "steers", b"steers"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["delivers", b"delivers", "pins", b"pins", "redelivered", b"redelivered", "remaining", b"remaining", "retry", b"retry", "slots", b"slots", "steers", b"steers"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 from compass_core.mail import positions
@@ -14,6 +15,8 @@ class Post(NamedTuple):
     position: int
     author_id: str
     mentions: set[str]
+    # Those whose asks it answers.
+    asker_ids: list[str]
 
 
 class Member(NamedTuple):
@@ -48,7 +51,7 @@ def steered_agents(
 
     return {
         post.position: everyone.intersection(
-            agent_id for mention in post.mentions for agent_id in resolve(post.author_id, mention)
+            chain(post.asker_ids, *(resolve(post.author_id, each) for each in post.mentions))
         ).difference([post.author_id])
         for post in posts
     }

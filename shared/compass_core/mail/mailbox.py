@@ -6,7 +6,7 @@ one up to date for each attached agent; Fetch builds one for a single batch.
 
 from collections.abc import Collection
 
-from compass_core.mail.offers import Budget, Lane, Offer, Room, Want
+from compass_core.mail.offers import Budget, Lane, Offer, Purpose, Room, Want
 from compass_core.mail.records import Audience, Inbox, Place, Retry
 from compass_core.mail.tray import Tray
 from compass_core.settings import MIB
@@ -22,6 +22,7 @@ class Mailbox:
         "budget",
         "delivers",
         "heads",
+        "pins",
         "retries",
         "retrying",
         "steers",
@@ -29,10 +30,12 @@ class Mailbox:
         "turn_open",
     )
 
-    def __init__(self, budget: Budget) -> None:
+    def __init__(self, budget: Budget, *, wants_pins: bool = False) -> None:
         self.budget = budget
         self.steers = Tray()
         self.delivers = Tray()
+        # None once they have all been handed over.
+        self.pins = Tray() if wants_pins else None
         # By channel: the position through which the trays are complete.
         self.heads: dict[str, int] = {}
         self.turn_id: str | None = None
@@ -52,6 +55,10 @@ class Mailbox:
         self.heads = {mail.channel_id: mail.head for mail in inbox.channels}
         self.steers.replace(((mail.channel_id, mail.steers) for mail in inbox.channels), handed)
         self.delivers.replace(((mail.channel_id, mail.delivers) for mail in inbox.channels), handed)
+        if self.pins is not None:
+            pinned = ((mail.channel_id, mail.pins) for mail in inbox.channels)
+            self.pins.replace(pinned, self.pins.out_places())
+            self.pins = self.pins if self.pins.waiting else None
         self.retries = [retry for retry in inbox.retries if retry.place not in handed]
         self.retrying = bool(inbox.retries)
         self.backing_off = self.retrying and inbox.backoff_seconds > 0
@@ -72,7 +79,16 @@ class Mailbox:
         return True
 
     def want(self) -> Want | None:
-        """What may be handed over now, if anything."""
+        """What may be handed over now, if anything. Pins go first, as context for any turn."""
+        return self.want_mail() if self.pins is None else self.want_pins(self.budget, alone=True)
+
+    def want_pins(self, budget: Budget, *, alone: bool) -> Want | None:
+        if self.pins is None:
+            return None
+        room = Room(*budget, nothing_out=alone)
+        return Want(budget, (), _NO_ROOM, self.pins.lanes(), room, 0, Purpose.PINS)
+
+    def want_mail(self) -> Want | None:
         steers, delivers = self.steers, self.delivers
         if self.retrying and not (self.retries or self.has_out()):
             self.retrying = self.backing_off = False
@@ -90,7 +106,7 @@ class Mailbox:
                 delivers.lanes() if flowing else (),
                 delivers.room(self.budget),
                 beyond,
-                False,
+                Purpose.MAIL,
             )
         if self.retries and not (self.turn_open or self.backing_off or self.has_out()):
             return self._want_retry()
@@ -103,16 +119,21 @@ class Mailbox:
         room = Room(1, 0, True)
         beyond = len(self.retries) - 1 + self.delivers.count()
         if retry.is_steer:
-            return Want(self.budget, lanes, room, (), _NO_ROOM, beyond, True)
-        return Want(self.budget, (), _NO_ROOM, lanes, room, beyond, True)
+            return Want(self.budget, lanes, room, (), _NO_ROOM, beyond, Purpose.RETRY)
+        return Want(self.budget, (), _NO_ROOM, lanes, room, beyond, Purpose.RETRY)
 
     def hand_out(self, offer: Offer) -> None:
-        if offer.is_retry:
+        if offer.purpose is Purpose.PINS and self.pins is not None:
+            self.pins.hand_out(offer.delivers, from_waiting=True)
+            self.pins = self.pins if self.pins.waiting else None
+            return
+        is_retry = offer.purpose is Purpose.RETRY
+        if is_retry:
             del self.retries[0]
         if offer.steers.out:
-            self.steers.hand_out(offer.steers, from_waiting=not offer.is_retry)
+            self.steers.hand_out(offer.steers, from_waiting=not is_retry)
         if offer.delivers.out:
-            self.delivers.hand_out(offer.delivers, from_waiting=not offer.is_retry)
+            self.delivers.hand_out(offer.delivers, from_waiting=not is_retry)
 
     def settle(self, message_ids: frozenset[str]) -> bool:
         """Note an ack. False if it names a message that is not out, and so may be waiting."""
@@ -140,7 +161,7 @@ class Mailbox:
         return bool(self.delivers.out or self.steers.out)
 
     def has_waiting(self) -> bool:
-        return bool(self.delivers.waiting or self.steers.waiting or self.retries)
+        return bool(self.delivers.waiting or self.steers.waiting or self.retries or self.pins)
 
     def ran_dry(self) -> bool:
         """Whether a channel has mail that was only counted, and none listed ahead of it."""

@@ -4,6 +4,7 @@ import heapq
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from enum import IntEnum, auto
 from itertools import islice, zip_longest
 from operator import attrgetter
 from typing import NamedTuple
@@ -29,6 +30,14 @@ class Room(NamedTuple):
     nothing_out: bool
 
 
+class Purpose(IntEnum):
+    MAIL = auto()
+    # One message of a failed turn.
+    RETRY = auto()
+    # Pinned messages, in the place of delivers.
+    PINS = auto()
+
+
 class Want(NamedTuple):
     budget: Budget
     steers: tuple[Lane, ...]
@@ -37,7 +46,7 @@ class Want(NamedTuple):
     deliver_room: Room
     # Owed and not kept back for a turn, but in no lane above.
     beyond: int
-    is_retry: bool
+    purpose: Purpose
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,7 +67,7 @@ class Offer:
     steers: Share
     delivers: Share
     remaining: int
-    is_retry: bool
+    purpose: Purpose
 
     def __bool__(self) -> bool:
         return bool(self.steers.letters or self.delivers.letters)
@@ -72,6 +81,7 @@ class MissingLetters(Exception):
 
 
 _NOTHING = Share([], {}, 0, [], set())
+NO_OFFER = Offer(_NOTHING, _NOTHING, 0, Purpose.MAIL)
 
 
 def choose(want: Want, letter_at: Callable[[Place], Letter | None]) -> Offer:
@@ -82,7 +92,7 @@ def choose(want: Want, letter_at: Callable[[Place], Letter | None]) -> Offer:
     delivers, delivers_left = _share(
         want.delivers, left, want.deliver_room, not steers.out, letter_at
     )
-    return Offer(steers, delivers, want.beyond + steers_left + delivers_left, want.is_retry)
+    return Offer(steers, delivers, want.beyond + steers_left + delivers_left, want.purpose)
 
 
 def _share(

@@ -42,6 +42,8 @@ class ChannelMail(Struct, frozen=True, array_like=True):
     head: int
     steers: Owed
     delivers: Owed
+    # Only for an agent that asked for them.
+    pins: Owed = Owed()
 
 
 class Retry(Struct, frozen=True, array_like=True):

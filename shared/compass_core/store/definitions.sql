@@ -212,3 +212,24 @@ json_to_recordset(:changes::json) AS change (
     agent_ids uuid[], turn_ids uuid[], epochs bigint[], taken uuid[], lease_seconds integer
 ),
 unnest(change.agent_ids, change.turn_ids, change.epochs) AS turn (agent_id, id, epoch)
+
+-- name: record_presence_events
+-- For `changed (agent_id, state, activity)`. Presence is fleeting, so the event holds its value.
+INSERT INTO pending_events (kind, subject_id, detail)
+SELECT 'agent_presence_changed', agent_id, jsonb_build_object('state', state, 'activity', activity)
+FROM changed
+
+-- name: below_roots
+-- Needs `WITH RECURSIVE roots (id)`; defines `below (id)`: those agents and their subtrees.
+below (id) AS (
+    SELECT id FROM roots
+    UNION
+    SELECT child.id
+    FROM below, LATERAL (SELECT id FROM accounts WHERE parent_id = below.id OFFSET 0) child
+)
+
+-- name: roster_columns
+-- What `roster` needs, from an `accounts` row `a` and a `presences` row `p`.
+a.id, a.handle, a.parent_id, (SELECT display_name FROM identities WHERE id = a.id),
+coalesce(p.state, 'offline') AS state, p.activity,
+(extract(epoch FROM p.activity_at) * 1000)::bigint AS activity_at_unix_ms

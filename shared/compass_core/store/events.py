@@ -12,7 +12,16 @@ from compass_core.store.queries import id_array, load_queries
 
 _SQL = load_queries(__file__)
 
-EventKind = Literal["account_changed", "channel_changed", "topic_upserted", "message_posted"]
+EventKind = Literal[
+    "account_changed",
+    "agent_presence_changed",
+    "agent_workspace_changed",
+    "channel_changed",
+    "channel_group_changed",
+    "message_posted",
+    "message_updated",
+    "topic_upserted",
+]
 
 
 def record(conn: Connection, kind: EventKind, subject_id: str, **detail: object) -> None:

@@ -6,8 +6,9 @@ from sqlalchemy import Connection
 
 from compass_core.caller import Caller
 from compass_core.mail.mailbox import Mailbox
-from compass_core.mail.offers import Budget, MissingLetters, Offer, choose
+from compass_core.mail.offers import NO_OFFER, Budget, MissingLetters, Offer, Want, choose
 from compass_core.mail.records import Letter, Place
+from compass_core.store import presence
 from compass_core.store.access import Credential, authenticate
 from compass_core.store.inboxes import load_inboxes, record_offers
 from compass_core.store.letters import load_letters
@@ -16,33 +17,42 @@ from compass_core.store.letters import load_letters
 class Fetched(NamedTuple):
     # As the key stands after the mail was read. None if it is no longer valid.
     caller: Caller | None
-    offer: Offer | None = None
+    offer: Offer = NO_OFFER
+    pins: Offer = NO_OFFER
     backoff_seconds: float = 0
     is_busy: bool = False
 
 
-def fetch(conn: Connection, caller: Caller, budget: Budget) -> Fetched:
-    _, (inbox,) = load_inboxes(conn, [caller.id])
+def fetch(conn: Connection, caller: Caller, budget: Budget, with_pins: bool) -> Fetched:
+    _, (inbox,) = load_inboxes(conn, [caller.id], [caller.id] * with_pins)
     # Afterwards, so that nothing routed after a revocation can be in the inbox.
     credential = Credential.of(caller)
     current = authenticate(conn, [credential]).get(credential)
     if current is None or current.workspace_id != caller.workspace_id:
         return Fetched(current)
 
-    mailbox = Mailbox(budget)
+    mailbox = Mailbox(budget, wants_pins=with_pins)
     mailbox.load(inbox)
-    want = mailbox.want()
-    if want is None:
-        return Fetched(current, None, inbox.backoff_seconds, mailbox.turn_open or mailbox.retrying)
+    if offer := _choose(conn, mailbox.want_mail()):
+        mailbox.hand_out(offer)
+        record_offers(conn, [(caller.id, *mark) for mark in mailbox.offer_marks()])
+    left = Budget(
+        budget.messages - len(offer.steers.out) - len(offer.delivers.out),
+        budget.bytes - offer.steers.size - offer.delivers.size,
+    )
+    pins = _choose(conn, mailbox.want_pins(left, alone=not offer))
+    presence.note_poll(conn, caller.id)
+    is_busy = mailbox.turn_open or mailbox.retrying
+    return Fetched(current, offer, pins, inbox.backoff_seconds, is_busy)
+
+
+def _choose(conn: Connection, want: Want | None) -> Offer:
     letters: dict[Place, Letter] = {}
-    while True:
+    while want is not None:
         try:
-            offer = choose(want, letters.get)
-            break
+            return choose(want, letters.get)
         except MissingLetters as missing:
             if not (loaded := load_letters(conn, missing.places)):
                 raise
             letters |= loaded
-    mailbox.hand_out(offer)
-    record_offers(conn, [(caller.id, *mark) for mark in mailbox.offer_marks()])
-    return Fetched(current, offer)
+    return NO_OFFER

@@ -1,6 +1,6 @@
 """What agents are owed, read from their cursors and steers: the ascent."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -17,7 +17,9 @@ _SQL = load_queries(__file__)
 OfferMark = tuple[str, str, int, int]
 
 
-def load_inboxes(conn: Connection, agent_ids: Sequence[str]) -> tuple[int, list[Inbox]]:
+def load_inboxes(
+    conn: Connection, agent_ids: Sequence[str], with_pins: Collection[str] = ()
+) -> tuple[int, list[Inbox]]:
     """The agents' inboxes, and an access version no later than the moment they were read."""
     states = _SQL["DeliveryStates"].rows(conn, agent_ids=id_array(agent_ids))
     inboxes = {
@@ -26,14 +28,19 @@ def load_inboxes(conn: Connection, agent_ids: Sequence[str]) -> tuple[int, list[
     }
     # Agents in one channel mostly stand at the same place, and then share one value.
     owed = lru_cache(maxsize=None)(_owed)
-    for row in undelivered_messages(conn, agent_ids):
+    rows = undelivered_messages(conn, agent_ids)
+    with_pins = set(with_pins)
+    pins = _pins(conn, {row.channel_id for row in rows if row.swept and row.agent_id in with_pins})
+    for row in rows:
         inbox = inboxes[row.agent_id]
+        shows_pins = row.swept and row.agent_id in with_pins
         inbox.channels.append(
             ChannelMail(
                 row.channel_id,
                 row.head,
                 owed(row.steers, row.steers_through),
                 owed(row.delivers, row.delivers_through),
+                owed(pins.get(row.channel_id, "{}") if shows_pins else "{}", 0),
             )
         )
         if row.retries:
@@ -47,6 +54,13 @@ def load_inboxes(conn: Connection, agent_ids: Sequence[str]) -> tuple[int, list[
 @metrics.QUERY_SECONDS.labels("UndeliveredMessages").time()
 def undelivered_messages(conn: Connection, agent_ids: Iterable[str]) -> Sequence[Row[Any]]:
     return _SQL["UndeliveredMessages"].rows(conn, agent_ids=id_array(agent_ids))
+
+
+def _pins(conn: Connection, channel_ids: Collection[str]) -> dict[str, str]:
+    if not channel_ids:
+        return {}
+    rows = _SQL["PinnedPositions"].rows(conn, channel_ids=id_array(channel_ids))
+    return {row.channel_id: row.positions for row in rows}
 
 
 def _owed(multirange: str, offered_through: int) -> Owed:

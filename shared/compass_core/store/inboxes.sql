@@ -12,7 +12,7 @@ LEFT JOIN LATERAL (SELECT * FROM turns WHERE agent_id = asked.id OFFSET 0) t ON 
 -- dense, so the delivers are a subtraction: the cost follows the gaps, not the backlog.
 WITH RECURSIVE asked_accounts (id) AS (SELECT unnest(:agent_ids::uuid[])),
 {{ascent}}
-SELECT p.account_id AS agent_id, p.channel_id, h.head,
+SELECT p.account_id AS agent_id, p.channel_id, h.head, cur.settled IS NOT NULL AS swept,
        (s.positions - r.positions)::text AS steers,
        (owed.positions - s.positions - r.positions)::text AS delivers,
        CASE WHEN NOT isempty(r.positions) THEN (
@@ -49,6 +49,12 @@ ORDER BY CASE WHEN NOT isempty(owed.positions) THEN (
     SELECT routed_at FROM channel_log
     WHERE channel_id = p.channel_id AND position = lower(owed.positions)
 ) END;
+
+-- name: PinnedPositions
+SELECT pins.channel_id, range_agg(int8range(l.position, l.position + 1))::text AS positions
+FROM pins, LATERAL (SELECT position FROM channel_log WHERE message_id = pins.message_id OFFSET 0) l
+WHERE pins.channel_id = ANY (:channel_ids::uuid[])
+GROUP BY pins.channel_id;
 
 -- name: RecordOffers
 INSERT INTO offers (agent_id, channel_id, steers_through, delivers_through)

@@ -9,6 +9,7 @@ from sqlalchemy import Connection, Row
 from compass.v1 import comms_pb2
 from compass_core.blocks import assign_ask_ids, checked_body
 from compass_core.caller import Caller
+from compass_core.database import route_after_commit
 from compass_core.errors import AlreadyExists, InvalidArgument, NotFound
 from compass_core.ids import new_id, parse_id
 from compass_core.names import HOME_TOPIC, check_label, clean_name, quoted
@@ -62,6 +63,7 @@ def post(conn: Connection, caller: Caller, draft: Draft) -> comms_pb2.Message:
     """Store a message and mark it to be routed, or return the one that this request repeats."""
     outcome = _try_to_post(conn, caller, draft)
     if outcome.id is not None:
+        route_after_commit(conn, draft.channel_id)
         return to_message(outcome)
     if (first := _first_post(conn, caller, draft)) is not None:
         return first

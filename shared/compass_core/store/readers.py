@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection
 
+from compass_core.store import presence
 from compass_core.store.queries import id_array, json_rows, load_queries
 from compass_core.store.turns import Outcome, end_turns, open_turns
 
@@ -35,12 +36,14 @@ def attach(conn: Connection, node_id: str, claims: Sequence[Claim]) -> list[int 
     for reconnect, outcome in (True, Outcome.INTERRUPTED), (False, Outcome.ABANDONED):
         if turns := {a: turn for a, turn in orphaned.items() if winners[a].reconnect == reconnect}:
             end_turns(conn, turns, outcome)
+    presence.refresh(conn, epochs)
     return [epochs.get(c.agent_id) if winners[c.agent_id] is c else None for c in claims]
 
 
 def detach(conn: Connection, epochs: Mapping[str, int]) -> None:
     """Mark agents as not listening, unless they have attached again since that epoch."""
     _SQL["DetachIfCurrent"].run(conn, agent_ids=id_array(epochs), epochs=json_rows(epochs))
+    presence.refresh(conn, epochs)
 
 
 def keep_node_alive(conn: Connection, node_id: str, seconds: float) -> None:

@@ -45,9 +45,11 @@ def route_batch(
     for row in rows:
         message = to_message(row)
         mentions = mentions_in(block.text for block in message.blocks)
-        posts.append(Post(row.position, row.author_id, mentions))
+        answers = (block.ask_answer for block in message.blocks if block.HasField("ask_answer"))
+        asker_ids = [answer.asker_account_id for answer in answers]
+        posts.append(Post(row.position, row.author_id, mentions, asker_ids))
         letters.append(to_letter(row, message))
-    steered = _steer(conn, channel_id, [post for post in posts if post.mentions])
+    steered = _steer(conn, channel_id, [post for post in posts if post.mentions or post.asker_ids])
     recipients = audiences(posts, subscribed_agents(conn, channel_id), steered)
     routed = Routed(
         channel_id, head + 1, head + len(rows), rows[0].access_version, recipients, letters

@@ -52,6 +52,13 @@ def agent_page(
     return AgentPage(by_workspace, (rows[-1][0], rows[-1][1]) if len(rows) == most else FIRST_PAGE)
 
 
+def outdated_presences(conn: Connection, most: int) -> dict[str, list[str]]:
+    agent_ids = defaultdict(list)
+    for row in _SQL["OutdatedPresences"].rows(conn, most=most):
+        agent_ids[row.workspace_id].append(row.agent_id)
+    return agent_ids
+
+
 def agents_short_of_cursors(conn: Connection, agent_ids: Iterable[str]) -> list[str]:
     return _SQL["AgentsShortOfCursors"].column(conn, agent_ids=id_array(agent_ids))
 

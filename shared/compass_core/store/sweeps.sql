@@ -7,6 +7,9 @@ SELECT * FROM routing_backlog();
 -- name: LapsedTurns
 SELECT * FROM lapsed_turns(:most::integer);
 
+-- name: OutdatedPresences
+SELECT * FROM outdated_presences(:most::integer);
+
 -- name: AgentsAfter
 SELECT * FROM agents_after(:agent_id::uuid, :workspace_id::uuid, :most::integer);
 

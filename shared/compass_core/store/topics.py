@@ -50,10 +50,10 @@ def list_topics(
         after=paging.after(),
         most=paging.most_rows,
     )
-    return paging.page(rows, lambda row: row.folded_name, _to_topic)
+    return paging.page(rows, lambda row: row.folded_name, to_topic)
 
 
-def _to_topic(row: Row[Any]) -> comms_pb2.Topic:
+def to_topic(row: Row[Any]) -> comms_pb2.Topic:
     return comms_pb2.Topic(
         id=row.id,
         channel_id=row.channel_id,

@@ -7,6 +7,7 @@ from enum import Enum, StrEnum, auto
 
 from sqlalchemy import Connection
 
+from compass_core.store import presence, streaming
 from compass_core.store.queries import id_array, json_rows, load_queries
 
 _SQL = load_queries(__file__)
@@ -93,7 +94,10 @@ def _change_turns(conn: Connection, step: Step, operations: Sequence[Operation])
         for each in operations
     ]
     query = _SQL["BeginTurns" if step is Step.BEGIN else "RenewTurnsIfCurrent"]
-    return set(query.column(conn, changes=json_rows(changes)))
+    changed = query.column(conn, changes=json_rows(changes))
+    if step is Step.BEGIN:
+        presence.refresh(conn, changed)
+    return set(changed)
 
 
 def end_turns(conn: Connection, turn_ids: Mapping[str, str], outcome: Outcome) -> set[str]:
@@ -105,6 +109,9 @@ def end_turns(conn: Connection, turn_ids: Mapping[str, str], outcome: Outcome) -
         outcome=outcome.value,
         failed=outcome in _FAILURES,
     )
+    if ended:
+        streaming.release_posts_of(conn, ended)
+        presence.refresh(conn, ended)
     return set(ended)
 
 

@@ -13,7 +13,6 @@ class MessageServicer:
     def __init__(self, node: Node) -> None:
         self._run = node.database.run
         self._limits = node.settings
-        self._route_requests = node.route_requests
         self._post_rate = PostRate(node.settings.post_rate, node.settings.post_burst)
         self._posting: set[asyncio.Task[pb.Message]] = set()
 
@@ -21,7 +20,8 @@ class MessageServicer:
         self, request: pb.PostMessageRequest, caller: Caller
     ) -> pb.PostMessageResponse:
         self._post_rate.take(caller.key_id)
-        task = asyncio.create_task(self._post(caller, posts.draft(request, self._limits)))
+        draft = posts.draft(request, self._limits)
+        task = asyncio.create_task(self._run(caller.workspace_id, posts.post, caller, draft))
         self._posting.add(task)
         task.add_done_callback(self._release)
         # A client that hangs up must not come between the commit and the request to route.
@@ -38,11 +38,6 @@ class MessageServicer:
     ) -> pb.ListTopicsResponse:
         page = await self._run(caller.workspace_id, topics.list_topics, caller, request)
         return pb.ListTopicsResponse(topics=page.items, next_page_token=page.next_token)
-
-    async def _post(self, caller: Caller, draft: posts.Draft) -> pb.Message:
-        message = await self._run(caller.workspace_id, posts.post, caller, draft)
-        self._route_requests.add(caller.workspace_id, message.channel_id)
-        return message
 
     def _release(self, task: asyncio.Task[pb.Message]) -> None:
         self._posting.discard(task)

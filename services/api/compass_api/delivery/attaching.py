@@ -15,6 +15,7 @@ from compass_api.node import Node
 from compass_core.caller import Caller
 from compass_core.errors import InvalidArgument
 from compass_core.ids import parse_id
+from compass_core.mail.mailbox import Mailbox
 from compass_core.store.readers import Claim
 
 _MOST_READER_ID = 64
@@ -79,7 +80,8 @@ class Attacher:
                 outbox.detached(attach.slot, pb.DETACH_REASON_DISPLACED, DISPLACED)
                 continue
             budget = requests.budget(self._node.settings, attach.max_messages, attach.max_bytes)
-            reader = Reader(attach.slot, caller, epoch, budget, hub, outbox)
+            mailbox = Mailbox(budget, wants_pins=attach.include_pins)
+            reader = Reader(attach.slot, caller, epoch, mailbox, hub, outbox)
             outbox.readers[attach.slot] = reader
             hub.add(reader)
             result = pb.Attached(

@@ -22,8 +22,8 @@ from compass_core.redis_keys import RedisKeys
 from compass_core.store.readers import keep_node_alive
 
 _TICK_SECONDS = 1
-_HEARTBEAT_SECONDS = 2
-_ALIVE_SECONDS = 8
+_HEARTBEAT_SECONDS = 1
+_ALIVE_SECONDS = 6
 
 
 class Dispatch:

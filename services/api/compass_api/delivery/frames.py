@@ -8,7 +8,7 @@ from compass.v1 import delivery_pb2 as pb
 from compass_api import metrics
 from compass_api.delivery.letters import Letters
 from compass_api.delivery.reader import Reader
-from compass_core.mail.offers import MissingLetters, Offer, Want
+from compass_core.mail.offers import MissingLetters, Offer, Purpose, Want
 from compass_core.mail.records import Letter, Place
 from compass_core.settings import MIB
 
@@ -73,7 +73,7 @@ class MailFrame:
         elif offer:
             reader.mailbox.hand_out(offer)
             readers.append(reader)
-            return offer.remaining > 0
+            return offer.remaining > 0 or offer.purpose is Purpose.PINS
         else:
             reader.is_full = True
         return False
@@ -97,15 +97,18 @@ class MailFrame:
         """The bytes of `response` with this frame's mail added."""
         index = self._indexes.__getitem__
         for offer, readers in self._batches.values():
-            if offer and readers:
+            slots = [reader.slot for reader in readers]
+            if offer and offer.purpose is Purpose.PINS:
+                response.batches.add(slots=slots, pins=map(index, offer.delivers.out))
+            elif offer:
                 steers, delivers = offer.steers, offer.delivers
                 response.batches.add(
-                    slots=[reader.slot for reader in readers],
+                    slots=slots,
                     steers=map(index, steers.out),
                     delivers=map(index, delivers.out),
                     redelivered=map(index, steers.redelivered | delivers.redelivered),
                     remaining=min(offer.remaining, 2**32 - 1),
-                    retry=offer.is_retry,
+                    retry=offer.purpose is Purpose.RETRY,
                 )
                 count_offer(offer, len(readers), readers[0].online_at, readers[0].free_at)
         return b"".join([response.SerializeToString(), *self._wires])

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from compass_api.delivery.ledger import Committed
 from compass_core.caller import Caller
 from compass_core.mail.mailbox import Mailbox
-from compass_core.mail.offers import Budget, Want
+from compass_core.mail.offers import Want
 from compass_core.mail.records import Audience, Inbox, Place
 from compass_core.store.inboxes import OfferMark
 from compass_core.store.turns import Operation, Step
@@ -64,14 +64,14 @@ class Reader:
     )
 
     def __init__(
-        self, slot: int, caller: Caller, epoch: int, budget: Budget, hub: "Hub", outbox: "Outbox"
+        self, slot: int, caller: Caller, epoch: int, mailbox: Mailbox, hub: "Hub", outbox: "Outbox"
     ) -> None:
         self.slot = slot
         self.caller = caller
         self.epoch = epoch
         self.hub = hub
         self.outbox = outbox
-        self.mailbox = Mailbox(budget)
+        self.mailbox = mailbox
         self.attached = True
         self.stale = False
         # For the latency metric: what was posted before these times waited for the agent.

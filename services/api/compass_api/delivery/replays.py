@@ -50,7 +50,8 @@ class Replays:
 
             request_id = next(self._request_ids)
             answer = self._answers[request_id] = asyncio.get_running_loop().create_future()
-            arguments = hub.workspace_id, list(readers), self._node_id, request_id
+            with_pins = [agent_id for agent_id, each in readers.items() if each.mailbox.pins]
+            arguments = hub.workspace_id, list(readers), with_pins, self._node_id, request_id
             # The same id each time, so a slow answer to an earlier try is as good as any.
             while not answer.done() and any(reader.attached for reader in readers.values()):
                 await asyncio.to_thread(self._broker.request_replay, REPLAY_TASK, *arguments)

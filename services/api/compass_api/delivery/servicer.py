@@ -5,7 +5,6 @@ import time
 from contextlib import suppress
 
 from compass.v1 import delivery_pb2 as pb
-from compass_api import metrics
 from compass_api.delivery import requests
 from compass_api.delivery.dispatch import Dispatch
 from compass_api.delivery.frames import count_offer
@@ -15,47 +14,24 @@ from compass_api.node import Node
 from compass_api.permissions import PERMISSIONS, authorise
 from compass_api.rpc import Context
 from compass_core.caller import Caller
-from compass_core.errors import FailedPrecondition, ResourceExhausted, Unauthenticated, Unavailable
+from compass_core.errors import FailedPrecondition, Unauthenticated
 from compass_core.ids import NO_ID, new_id, parse_id
-from compass_core.mail.offers import Offer
-from compass_core.store.fetch import fetch
+from compass_core.store.fetch import Fetched, fetch
 from compass_core.store.turns import Operation, Step
 
 _MOST_WAIT_SECONDS = 300
 # A poll looks again this often unprompted, in case a notice was lost or Redis is down.
 _LOOK_AGAIN_SECONDS = 1.5
-_DRAINING = "This API node is shutting down. Connect again."
 
 
 class DeliveryServicer:
     def __init__(self, node: Node, dispatch: Dispatch) -> None:
         self._node = node
         self._dispatch = dispatch
-        self._streams: set[Stream] = set()
-        self._draining = False
-        metrics.STREAMS.set_function(lambda: len(self._streams))
-
-    def drain(self) -> None:
-        self._draining = True
-        for stream in self._streams:
-            stream.end(Unavailable(_DRAINING))
 
     async def Listen(self, caller: Caller | None, context: Context) -> None:
-        if self._draining:
-            raise Unavailable(_DRAINING)
-        most = self._node.settings.max_streams
-        if len(self._streams) >= most:
-            raise ResourceExhausted(
-                f"This API node has its limit of {most} streams. Put more agents on each stream, "
-                "or add a node.",
-                retry_after=5,
-            )
         stream = Stream(self._node, self._dispatch, context, has_key=caller is not None)
-        self._streams.add(stream)
-        try:
-            await stream.run()
-        finally:
-            self._streams.remove(stream)
+        await self._node.streams.serve(stream.run)
 
     async def Fetch(self, request: pb.FetchRequest, caller: Caller) -> pb.FetchResponse:
         budget = requests.budget(self._node.settings, request.max_messages, request.max_bytes)
@@ -65,7 +41,9 @@ class DeliveryServicer:
         with self._dispatch.hub(caller.workspace_id).polling(caller.id) as woken:
             while True:
                 woken.clear()
-                fetched = await self._node.database.run(caller.workspace_id, fetch, caller, budget)
+                fetched = await self._node.database.run(
+                    caller.workspace_id, fetch, caller, budget, request.include_pins
+                )
                 if fetched.caller is None:
                     raise Unauthenticated(BAD_KEY)
                 authorise(fetched.caller, PERMISSIONS["Fetch"], "Fetch")
@@ -73,9 +51,10 @@ class DeliveryServicer:
                     free_at = time.time()
                 if fetched.offer:
                     count_offer(fetched.offer, 1, online_at, free_at)
-                    return _fetch_response(fetched.offer)
+                if fetched.offer or fetched.pins:
+                    return _fetch_response(fetched)
                 left = deadline - time.monotonic()
-                if left <= 0 or self._draining:
+                if left <= 0 or self._node.streams.draining:
                     return pb.FetchResponse()
                 was_busy = fetched.is_busy
                 with suppress(TimeoutError):
@@ -125,11 +104,13 @@ class DeliveryServicer:
         return await asyncio.shield(commit())
 
 
-def _fetch_response(offer: Offer) -> pb.FetchResponse:
+def _fetch_response(fetched: Fetched) -> pb.FetchResponse:
+    offer = fetched.offer
     response = pb.FetchResponse(remaining=min(offer.remaining, 2**32 - 1))
     for kind, share in (
         (pb.DELIVERY_KIND_STEER, offer.steers),
         (pb.DELIVERY_KIND_DELIVER, offer.delivers),
+        (pb.DELIVERY_KIND_PIN, fetched.pins.delivers),
     ):
         for letter in share.letters:
             (envelope,) = pb.ListenResponse.FromString(letter.wire).envelopes

@@ -1,0 +1,72 @@
+"""Watches where the event log ends, in each workspace that has subscribers on this node.
+
+It polls PostgreSQL and needs nothing from Redis, so no lost notice can hide an event.
+"""
+
+import asyncio
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+
+from compass_core.database import OUTAGES, AsyncDatabase
+from compass_core.store import event_feed
+
+_POLL_SECONDS = 0.05
+_OUTAGE_PAUSE_SECONDS = 0.5
+
+
+@dataclass(slots=True)
+class Head:
+    seq: int = 0
+    subscribers: int = 0
+    _moved: asyncio.Event = field(default_factory=asyncio.Event)
+
+    def advance(self, seq: int) -> None:
+        if seq > self.seq:
+            self.seq = seq
+            self._moved.set()
+            self._moved = asyncio.Event()
+
+    async def passes(self, seq: int, seconds: float) -> bool:
+        if self.seq <= seq:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(seconds):
+                    await self._moved.wait()
+        return self.seq > seq
+
+
+class EventHeads:
+    def __init__(self, database: AsyncDatabase) -> None:
+        self._database = database
+        self._heads: dict[str, Head] = {}
+        self._polling: asyncio.Task[None] | None = None
+
+    @contextmanager
+    def watching(self, workspace_id: str) -> Iterator[Head]:
+        head = self._heads.setdefault(workspace_id, Head())
+        head.subscribers += 1
+        if self._polling is None or self._polling.done():
+            self._polling = asyncio.create_task(self._poll())
+        try:
+            yield head
+        finally:
+            head.subscribers -= 1
+            if not head.subscribers:
+                del self._heads[workspace_id]
+
+    def check(self) -> None:
+        """Raise whatever stopped the polling, so that no subscriber goes on hearing nothing."""
+        if self._polling is not None and self._polling.done():
+            self._polling.result()
+
+    async def _poll(self) -> None:
+        while heads := dict(self._heads):
+            try:
+                progress = await self._database.run(None, event_feed.progress, heads)
+                for workspace_id, (seq, has_pending) in progress.items():
+                    if has_pending:
+                        _, seq = await self._database.run(workspace_id, event_feed.catch_up)
+                    heads[workspace_id].advance(seq)
+            except OUTAGES:
+                await asyncio.sleep(_OUTAGE_PAUSE_SECONDS)
+            await asyncio.sleep(_POLL_SECONDS)

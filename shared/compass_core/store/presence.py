@@ -1,0 +1,39 @@
+"""Whether each agent is working, idle, waiting or offline, and its activity note."""
+
+from collections.abc import Collection
+
+from sqlalchemy import Connection
+
+from compass_core.errors import InvalidArgument
+from compass_core.names import refuse_nul
+from compass_core.store.queries import id_array, load_queries
+
+_SQL = load_queries(__file__)
+
+_MOST_NOTE_CHARACTERS = 140
+# Covers the pause between two polls. Renewed at half time, so that most polls write nothing.
+_POLLING_SECONDS = 10
+
+
+def refresh(conn: Connection, agent_ids: Collection[str]) -> int:
+    """After a change to these agents' turns, readers or asks: record any change of presence."""
+    if not agent_ids:
+        return 0
+    # A statement of its own, so that the next one sees what the lock's last holder did.
+    _SQL["LockPresences"].run(conn, agent_ids=id_array(agent_ids))
+    return _SQL["RefreshPresences"].run(conn, agent_ids=id_array(agent_ids))
+
+
+def note_poll(conn: Connection, agent_id: str) -> None:
+    if _SQL["NotePoll"].run(conn, agent_id=agent_id, seconds=_POLLING_SECONDS):
+        _SQL["RefreshPresences"].run(conn, agent_ids=id_array([agent_id]))
+
+
+def set_activity_note(conn: Connection, agent_id: str, note: str) -> None:
+    refuse_nul(note, "activity note")
+    if len(note := note.strip()) > _MOST_NOTE_CHARACTERS:
+        raise InvalidArgument(
+            f"The activity note has {len(note)} characters; the limit is {_MOST_NOTE_CHARACTERS}. "
+            "Shorten it."
+        )
+    _SQL["SetActivityNote"].run(conn, agent_id=agent_id, activity=note)

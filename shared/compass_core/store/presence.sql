@@ -1,0 +1,44 @@
+-- name: LockPresences
+-- An upsert locks the row that it finds even when it then changes nothing.
+INSERT INTO presences (agent_id)
+SELECT DISTINCT unnest(:agent_ids::uuid[]) ORDER BY 1
+ON CONFLICT (agent_id, tenant_id) DO UPDATE SET state = presences.state WHERE false;
+
+-- name: RefreshPresences
+WITH changed AS (
+    INSERT INTO presences (agent_id, state)
+    SELECT p.agent_id, CASE
+        WHEN (SELECT outcome IS NULL FROM turns WHERE agent_id = p.agent_id) THEN 'working'
+        WHEN (greatest(p.polling_until, (
+            SELECT alive_until FROM api_nodes
+            WHERE id = (SELECT node_id FROM readers WHERE agent_id = p.agent_id)
+        )) > now()) IS NOT TRUE THEN 'offline'
+        WHEN (SELECT true FROM asks WHERE asker_id = p.agent_id AND NOT answered LIMIT 1)
+            THEN 'waiting'
+        ELSE 'idle'
+    END
+    FROM presences p WHERE p.agent_id = ANY (:agent_ids::uuid[])
+    ON CONFLICT (agent_id, tenant_id) DO UPDATE SET state = excluded.state
+    WHERE presences.state <> excluded.state
+    RETURNING agent_id, state, activity
+)
+{{record_presence_events}};
+
+-- name: NotePoll
+INSERT INTO presences (agent_id, polling_until)
+SELECT :agent_id::uuid, now() + :seconds::integer * interval '1 second'
+WHERE (
+    SELECT polling_until > now() + :seconds::integer * interval '0.5 second' FROM presences
+    WHERE agent_id = :agent_id::uuid
+) IS NOT TRUE
+ON CONFLICT (agent_id, tenant_id) DO UPDATE SET polling_until = excluded.polling_until;
+
+-- name: SetActivityNote
+WITH changed AS (
+    INSERT INTO presences (agent_id, activity, activity_at)
+    VALUES (:agent_id::uuid, :activity, now())
+    ON CONFLICT (agent_id, tenant_id) DO UPDATE
+    SET activity = excluded.activity, activity_at = excluded.activity_at
+    RETURNING agent_id, state, activity
+)
+{{record_presence_events}};
