@@ -42,6 +42,7 @@ def celery_app(settings: Settings) -> Celery:
             "global_keyprefix": RedisKeys(settings.redis_prefix).queues,
             # PostgreSQL remembers the work, so a lost task needs no second copy in Redis.
             "ack_emulation": False,
+            "priority_steps": [0],
         },
         broker_connection_max_retries=None,
         broker_connection_retry_on_startup=True,

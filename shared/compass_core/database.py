@@ -10,6 +10,7 @@ from psycopg.types.string import TextLoader
 from pydantic import SecretStr
 from sqlalchemy.ext.asyncio import create_async_engine
 
+from compass_core.ids import parse_id
 from compass_core.settings import Settings
 from compass_core.store.queries import load_queries
 
@@ -43,7 +44,9 @@ def _engine_options(settings: Settings) -> dict[str, Any]:
         "pool_timeout": 10,
         "pool_use_lifo": True,
         "hide_parameters": True,
-        "connect_args": {"connect_timeout": 5, "tcp_user_timeout": 15_000, "prepare_threshold": 0},
+        "connect_args": {"connect_timeout": 5, "tcp_user_timeout": 15_000, "prepare_threshold": 1},
+        # `_transaction` sends its own BEGIN.
+        "isolation_level": "AUTOCOMMIT",
     }
 
 
@@ -53,9 +56,14 @@ def _configure_connection(dbapi_connection: Any, _record: object) -> None:
     connection.prepared_max = 500
 
 
+def _entering(workspace_id: str | None) -> str:
+    # SET takes no parameters. parse_id lets nothing through but a UUID.
+    return f"SET LOCAL compass.tenant_id = '{parse_id(workspace_id) if workspace_id else ''}'"
+
+
 def enter_workspace(conn: sa.Connection, workspace_id: str | None) -> None:
     """Confine the rest of the transaction to a workspace. With None, it sees no tenant rows."""
-    _SQL["EnterWorkspace"].run(conn, workspace_id=workspace_id or "")
+    conn.exec_driver_sql(_entering(workspace_id))
 
 
 def route_after_commit(conn: sa.Connection, channel_id: str) -> None:
@@ -70,7 +78,7 @@ def _transaction(
     queued: set[str] = set()
     conn.info[_QUEUED] = queued
     with conn.begin():
-        enter_workspace(conn, workspace_id)
+        conn.exec_driver_sql(f"{_SQL['Begin'].sql}; {_entering(workspace_id)}")
         yield
     if workspace_id is not None and on_queued is not None:
         for channel_id in queued:
