@@ -8,6 +8,9 @@ from compass_core.ids import new_id
 from compass_core.names import quoted, refuse_nul
 from compass_core.settings import Limits
 
+# Keeps the words of any text below PostgreSQL's limit of 1 MB for a tsvector.
+_MOST_SEARCHABLE_CHARACTERS = 64_000
+
 
 def checked_body(blocks: Sequence[comms_pb2.MessageBlock], limits: Limits) -> comms_pb2.Message:
     """A message that holds a copy of the blocks, without the parts that only the server writes."""
@@ -30,7 +33,7 @@ def checked_body(blocks: Sequence[comms_pb2.MessageBlock], limits: Limits) -> co
             case "text":
                 refuse_nul(block.text, f"text of block {number}")
             case "ask":
-                _drop_answers(block.ask)
+                drop_answers(block.ask)
                 _check_ask(block.ask, f"ask in block {number}")
             case "ask_answer":
                 raise InvalidArgument(
@@ -42,12 +45,26 @@ def checked_body(blocks: Sequence[comms_pb2.MessageBlock], limits: Limits) -> co
 
 
 def assign_ask_ids(body: comms_pb2.Message) -> None:
+    for ask in asks_in(body):
+        ask.ask_id = new_id()
+
+
+def asks_in(body: comms_pb2.Message) -> list[comms_pb2.Ask]:
+    return [block.ask for block in body.blocks if block.HasField("ask")]
+
+
+def searchable_text(body: comms_pb2.Message) -> str:
+    """Its text, questions and typed answers."""
+    parts = []
     for block in body.blocks:
-        if block.HasField("ask"):
-            block.ask.ask_id = new_id()
+        parts.append(block.text)
+        for question in (*block.ask.questions, *block.ask_answer.ask.questions):
+            parts += question.header, question.question, question.custom_text
+    # PostgreSQL would skip whatever stands between angle brackets, as markup.
+    return "\n".join(parts)[:_MOST_SEARCHABLE_CHARACTERS].replace("<", " ")
 
 
-def _drop_answers(ask: comms_pb2.Ask) -> None:
+def drop_answers(ask: comms_pb2.Ask) -> None:
     ask.ask_id, ask.answered = "", False
     for question in ask.questions:
         del question.chosen_option_ids[:]

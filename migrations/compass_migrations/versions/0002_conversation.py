@@ -12,9 +12,12 @@ def upgrade() -> None:
         "pins",
         "asks",
         "streaming_posts",
+        "merged_topics",
         "presences",
     )
     helpers.privileged_functions(
+        "authors_of_idle_posts",
+        "matching_messages",
         "outdated_presences",
         "event_progress",
     )

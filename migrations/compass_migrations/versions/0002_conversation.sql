@@ -38,6 +38,50 @@ CREATE TABLE streaming_posts (
     PRIMARY KEY (author_id, message_id, tenant_id)
 );
 
+CREATE FUNCTION authors_of_idle_posts(idle interval, most integer)
+RETURNS TABLE (workspace_id uuid, author_id uuid)
+LANGUAGE sql STABLE SECURITY DEFINER SET enable_seqscan = on
+BEGIN ATOMIC
+    SELECT DISTINCT s.tenant_id, s.author_id FROM streaming_posts s
+    WHERE s.updated_at <= now() - idle LIMIT most;
+END;
+
+-- Where a merged topic went, so that a reply to a message read before the merge still lands.
+CREATE TABLE merged_topics (
+    tenant_id uuid NOT NULL DEFAULT current_tenant(),
+    id uuid NOT NULL,
+    into_id uuid NOT NULL,
+    PRIMARY KEY (id, tenant_id)
+);
+CREATE INDEX merged_topics_by_survivor ON merged_topics (into_id, tenant_id)
+    WHERE into_id IS NOT NULL;
+
+ALTER TABLE messages ADD words tsvector NOT NULL DEFAULT '';
+-- A post only appends to the pending list. It is short because every search reads all of it, and
+-- the post that fills it pays for moving it into the index.
+CREATE INDEX messages_by_word ON messages USING gin (words, (ARRAY[tenant_id, channel_id]))
+    WITH (gin_pending_list_limit = 256);
+
+-- Row-level security bars `@@` as an index condition, so this confines itself to the workspace.
+CREATE FUNCTION matching_messages(query tsquery, channel_ids uuid[], most integer)
+RETURNS SETOF uuid
+LANGUAGE sql STABLE SECURITY DEFINER
+SET enable_bitmapscan = on SET enable_indexscan = off SET enable_seqscan = off
+BEGIN ATOMIC
+    SELECT m.id
+    FROM (
+        SELECT id, tenant_id, channel_id FROM messages
+        WHERE words @@ query
+          -- The index tries every key on each match, so many channels are better left to the filter.
+          AND ARRAY[tenant_id, channel_id] && CASE
+              WHEN cardinality(channel_ids) <= 64 THEN channel_ids ELSE ARRAY[current_tenant()]
+          END
+        OFFSET 0
+    ) m
+    WHERE m.tenant_id = current_tenant() AND (m.channel_id IN (SELECT unnest(channel_ids))) IS TRUE
+    LIMIT most;
+END;
+
 -- Presence and the event stream.
 
 -- Kept true by whatever changes a turn, a reader or an ask, so that each change is one event.

@@ -8,7 +8,7 @@ from compass_core.database import Database
 from compass_core.mail.notices import Changed
 from compass_core.routing import Router
 from compass_core.settings import Settings
-from compass_core.store import events, presence, sweeps, turns
+from compass_core.store import events, presence, streaming, sweeps, turns
 from compass_sweeper import metrics
 
 _OVERDUE = timedelta(seconds=2)
@@ -17,6 +17,7 @@ _UNOFFERED = timedelta(seconds=3)
 _ROUTING_SECONDS = 2
 _MOST_CHANNELS = 1_000
 _MOST_TURNS = 5_000
+_MOST_AUTHORS = 5_000
 _MOST_PRESENCES = 20_000
 _MOST_EVENTS = 50_000
 _D1_AGENTS = 1_000
@@ -28,6 +29,7 @@ class Duties:
         self._database = database
         self._broker = broker
         self._event_retention = timedelta(seconds=settings.event_retention_seconds)
+        self._streaming_idle = timedelta(seconds=settings.streaming_idle_seconds)
         self._d1_after = self._d2_after = sweeps.FIRST_PAGE
 
     def route_overdue(self, waited: timedelta = _OVERDUE) -> int:
@@ -60,6 +62,16 @@ class Duties:
             self._broker.tell_workspace(workspace_id, Changed(list(agent_ids)))
             lapsed += len(agent_ids)
         return lapsed
+
+    def release_idle_posts(self) -> int:
+        """Mark for routing the streaming posts that their authors have stopped updating."""
+        with self._database.transaction(None) as conn:
+            authors = streaming.authors_of_idle_posts(conn, self._streaming_idle, _MOST_AUTHORS)
+        released = 0
+        for workspace_id, author_ids in authors.items():
+            with self._database.transaction(workspace_id) as conn:
+                released += streaming.release_posts_of(conn, author_ids, self._streaming_idle)
+        return released
 
     def restore_cursors(self) -> int:
         """D1, for the next page of agents: find sweep-set members that have no cursor."""

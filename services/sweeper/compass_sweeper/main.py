@@ -33,6 +33,7 @@ def run(settings: Settings) -> None:
         schedule: list[Callable[[], int]] = [
             duties.route_overdue,
             duties.lapse_turns,
+            duties.release_idle_posts,
             duties.restore_cursors,
             duties.replay_missed,
             duties.update_presence,

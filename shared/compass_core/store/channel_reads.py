@@ -107,6 +107,7 @@ def _to_channel(row: Row[Any]) -> comms_pb2.Channel:
         member_account_ids=row.member_ids,
         subscriber_account_ids=row.subscriber_ids,
         member_count=row.member_count,
+        pinned_entries=row.pinned_entries,
     )
     if row.owner_id:
         channel.post_policy = comms_pb2.CHANNEL_POST_POLICY_OWNER_ONLY

@@ -18,7 +18,13 @@ lists AS (
 )
 SELECT c.id, c.name, c.group_id, c.anchor_id, c.is_tree, c.owner_id, c.mandatory, l.member_count,
        l.members[1 : :most_listed::integer] AS member_ids,
-       l.subscribers[1 : :most_listed::integer] AS subscriber_ids
+       l.subscribers[1 : :most_listed::integer] AS subscriber_ids,
+       (SELECT json_agg(json_build_object(
+                   'message_id', message_id, 'position', position,
+                   'pinned_at_unix_ms', (extract(epoch FROM pinned_at) * 1000)::bigint,
+                   'pinned_by_account_id', pinned_by
+               ) ORDER BY position)
+        FROM pins WHERE channel_id = c.id) AS pinned_entries
 FROM lists l, LATERAL (SELECT * FROM channels WHERE id = l.channel_id OFFSET 0) c
 ORDER BY c.id;
 

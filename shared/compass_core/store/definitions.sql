@@ -91,7 +91,15 @@ END
 -- What `messages.to_message` needs, from a `messages` row `m`.
 m.id, m.channel_id, m.topic_id, m.author_id, m.body,
 (extract(epoch FROM m.created_at) * 1000)::float8 AS at_unix_ms,
-(SELECT handle FROM accounts WHERE id = m.author_id) AS author_handle
+(SELECT handle FROM accounts WHERE id = m.author_id) AS author_handle,
+(SELECT true FROM streaming_posts WHERE author_id = m.author_id AND message_id = m.id) AS streaming
+
+-- name: messages_that_fit
+-- From `page`, which is `messages` rows with an `ordinal`: the first ones, up to `most_bytes`.
+SELECT {{message_columns}}
+FROM (SELECT *, sum(octet_length(body)) OVER (ORDER BY ordinal) AS bytes_so_far FROM page) m
+WHERE m.bytes_so_far <= :most_bytes::bigint
+ORDER BY m.ordinal
 
 -- name: reach
 -- The workspaces that an `identities` row `i` may enter, as (workspace_id, level, entered_at).

@@ -8,6 +8,7 @@ from compass.v1 import comms_pb2
 from compass_core.caller import Caller
 from compass_core.errors import InvalidArgument
 from compass_core.ids import parse_id
+from compass_core.settings import KIB, MIB
 from compass_core.store import channel_gate, events
 from compass_core.store.queries import load_queries
 
@@ -15,6 +16,8 @@ _SQL = load_queries(__file__)
 
 _DEFAULT_PAGE = 50
 _LARGEST_PAGE = 200
+# Clients accept 4 MiB by default. The rest is for the fields around the blocks.
+_MOST_PAGE_BYTES = 4 * MIB - 256 * KIB
 _AFTER_EVERY_SEQ = 2**63 - 1
 
 
@@ -27,7 +30,19 @@ def to_message(row: Row[Any]) -> comms_pb2.Message:
     message.author_account_id = row.author_id
     message.author_handle = row.author_handle
     message.at_unix_ms = int(row.at_unix_ms)
+    message.streaming = bool(row.streaming)
     return message
+
+
+def page_bounds(limit: int) -> dict[str, int]:
+    """The parameters that end a page of messages, by count and by size."""
+    return {"most": min(limit or _DEFAULT_PAGE, _LARGEST_PAGE), "most_bytes": _MOST_PAGE_BYTES}
+
+
+def seq_in_channel(conn: Connection, channel_id: str, message_id: str) -> int | None:
+    """A message's place in the channel's history, or None if it is not there."""
+    place = _SQL["PlaceOfMessage"].first(conn, id=message_id)
+    return place.seq if place and place.channel_id == channel_id else None
 
 
 def list_messages(
@@ -37,21 +52,20 @@ def list_messages(
     channel = channel_gate.find(conn, caller, request.channel_id)
     if channel is None or not channel.participates:
         return []
-    before = _AFTER_EVERY_SEQ
+    before: int | None = _AFTER_EVERY_SEQ
     if request.before_message_id:
-        place = _SQL["PlaceOfMessage"].first(conn, id=parse_id(request.before_message_id))
-        if place is None or place.channel_id != channel.id:
+        before = seq_in_channel(conn, channel.id, parse_id(request.before_message_id))
+        if before is None:
             raise InvalidArgument(
                 "The before_message_id is not a message of this channel. "
                 "Use the id of the last message on the previous page."
             )
-        before = place.seq
     rows = _SQL["TopicHistory" if request.topic_id else "ChannelHistory"].rows(
         conn,
         channel_id=channel.id,
         topic_id=parse_id(request.topic_id),
         before=before,
         snapshot_seq=events.snapshot_bound(conn, request.snapshot_seq),
-        most=min(request.limit or _DEFAULT_PAGE, _LARGEST_PAGE),
+        **page_bounds(request.limit),
     )
     return [to_message(row) for row in rows]

@@ -2,14 +2,20 @@
 SELECT channel_id, seq FROM messages WHERE id = :id::uuid;
 
 -- name: ChannelHistory
-SELECT {{message_columns}}
-FROM messages m
-WHERE m.channel_id = :channel_id::uuid AND m.seq < :before::bigint AND {{in_snapshot}}
-ORDER BY m.seq DESC LIMIT :most::bigint;
+WITH page AS (
+    SELECT m.*, -m.seq AS ordinal
+    FROM messages m
+    WHERE m.channel_id = :channel_id::uuid AND m.seq < :before::bigint AND {{in_snapshot}}
+    ORDER BY m.seq DESC LIMIT :most::bigint
+)
+{{messages_that_fit}};
 
 -- name: TopicHistory
-SELECT {{message_columns}}
-FROM messages m
-WHERE m.topic_id = :topic_id::uuid AND m.seq < :before::bigint AND {{in_snapshot}}
-  AND (SELECT channel_id FROM topics WHERE id = :topic_id::uuid) = :channel_id::uuid
-ORDER BY m.seq DESC LIMIT :most::bigint;
+WITH page AS (
+    SELECT m.*, -m.seq AS ordinal
+    FROM messages m
+    WHERE m.topic_id = :topic_id::uuid AND m.seq < :before::bigint AND {{in_snapshot}}
+      AND (SELECT channel_id FROM topics WHERE id = :topic_id::uuid) = :channel_id::uuid
+    ORDER BY m.seq DESC LIMIT :most::bigint
+)
+{{messages_that_fit}};

@@ -7,16 +7,16 @@ from typing import Any
 from sqlalchemy import Connection, Row
 
 from compass.v1 import comms_pb2
-from compass_core.blocks import assign_ask_ids, checked_body
+from compass_core.blocks import asks_in, assign_ask_ids, checked_body, searchable_text
 from compass_core.caller import Caller
 from compass_core.database import route_after_commit
 from compass_core.errors import AlreadyExists, InvalidArgument, NotFound
 from compass_core.ids import new_id, parse_id
 from compass_core.names import HOME_TOPIC, check_label, clean_name, quoted
 from compass_core.settings import Limits
-from compass_core.store import channel_gate, topics
+from compass_core.store import channel_gate, presence, topics
 from compass_core.store.messages import to_message
-from compass_core.store.queries import load_queries
+from compass_core.store.queries import id_array, load_queries
 
 _SQL = load_queries(__file__)
 
@@ -28,11 +28,12 @@ class Draft:
     channel_id: str
     # If it is None, the topic is the one with this name.
     topic_id: str | None
-    topic_name: str
-    create_topic: bool
-    body: bytes
-    client_request_id: str | None
-    request_hash: bytes | None
+    body: comms_pb2.Message
+    topic_name: str = HOME_TOPIC
+    create_topic: bool = False
+    client_request_id: str | None = None
+    request_hash: bytes | None = None
+    streaming: bool = False
 
 
 def draft(request: comms_pb2.PostMessageRequest, limits: Limits) -> Draft:
@@ -53,9 +54,10 @@ def draft(request: comms_pb2.PostMessageRequest, limits: Limits) -> Draft:
         topic_id=topic_id,
         topic_name=topic_name,
         create_topic=request.create_topic,
-        body=body.SerializeToString(),
+        body=body,
         client_request_id=request.client_request_id or None,
         request_hash=request_hash,
+        streaming=request.streaming,
     )
 
 
@@ -63,18 +65,36 @@ def post(conn: Connection, caller: Caller, draft: Draft) -> comms_pb2.Message:
     """Store a message and mark it to be routed, or return the one that this request repeats."""
     outcome = _try_to_post(conn, caller, draft)
     if outcome.id is not None:
-        route_after_commit(conn, draft.channel_id)
-        return to_message(outcome)
+        if not draft.streaming:
+            route_after_commit(conn, draft.channel_id)
+        if caller.is_agent and asks_in(draft.body):
+            presence.refresh(conn, [caller.id])
+        message = to_message(outcome)
+        # The statement cannot see the row that it wrote to hold the message back.
+        message.streaming = draft.streaming
+        return message
     if (first := _first_post(conn, caller, draft)) is not None:
         return first
-    if draft.topic_id is not None:
+    if draft.topic_id is None:
+        topics.open_topic(
+            conn, caller, draft.channel_id, draft.topic_name, create=draft.create_topic
+        )
+        return post(conn, caller, draft)
+    if (survivor_id := topics.merged_into(conn, draft.topic_id)) is None:
         raise InvalidArgument(
             "The topic_id is not a topic of this channel. List its topics, or use topic_name."
         )
-    topic_id = topics.open_topic(
-        conn, caller, draft.channel_id, draft.topic_name, create=draft.create_topic
+    return post(conn, caller, replace(draft, topic_id=survivor_id))
+
+
+def post_answer(
+    conn: Connection, caller: Caller, asking: comms_pb2.Message, ask: comms_pb2.Ask
+) -> None:
+    body = comms_pb2.Message()
+    body.blocks.add(
+        ask_answer=comms_pb2.AskAnswerBlock(ask=ask, asker_account_id=asking.author_account_id)
     )
-    return post(conn, caller, replace(draft, topic_id=topic_id))
+    post(conn, caller, Draft(asking.channel_id, asking.topic_id, body))
 
 
 def _try_to_post(conn: Connection, caller: Caller, draft: Draft) -> Row[Any]:
@@ -86,7 +106,11 @@ def _try_to_post(conn: Connection, caller: Caller, draft: Draft) -> Row[Any]:
         channel_id=draft.channel_id,
         topic_id=draft.topic_id,
         folded_topic_name=draft.topic_name.casefold() if draft.topic_id is None else None,
-        body=draft.body,
+        body=draft.body.SerializeToString(),
+        text=searchable_text(draft.body),
+        ask_ids=id_array(ask.ask_id for ask in asks_in(draft.body)),
+        is_answer=draft.body.blocks[0].HasField("ask_answer"),
+        streaming=draft.streaming,
         client_request_id=draft.client_request_id,
         request_hash=draft.request_hash,
     )

@@ -20,3 +20,29 @@ FROM topics
 WHERE channel_id = :channel_id::uuid AND folded_name > :after::text
   AND (:include_archived::boolean OR NOT archived)
 ORDER BY folded_name LIMIT :most::bigint;
+
+-- name: TopicById
+SELECT * FROM topics WHERE id = :id::uuid;
+
+-- name: LockTopic
+-- Waits for the posts on their way into the topic, and holds back later ones.
+SELECT * FROM topics WHERE id = :id::uuid FOR UPDATE;
+
+-- name: ChangeTopic
+-- A null leaves that column alone. Returns nothing if nothing changes.
+UPDATE topics
+SET name = coalesce(:name::text, name), folded_name = coalesce(:folded_name::text, folded_name),
+    archived = coalesce(:archived::boolean, archived)
+WHERE id = :id::uuid AND (name <> :name::text OR archived <> :archived::boolean)
+RETURNING id;
+
+-- name: MoveMessages
+UPDATE messages SET topic_id = :into_id::uuid WHERE topic_id = :id::uuid;
+
+-- name: RetireTopic
+WITH dropped AS (DELETE FROM topics WHERE id = :id::uuid),
+forwarded AS (UPDATE merged_topics SET into_id = :into_id::uuid WHERE into_id = :id::uuid)
+INSERT INTO merged_topics (id, into_id) VALUES (:id::uuid, :into_id::uuid);
+
+-- name: MergedInto
+SELECT into_id FROM merged_topics WHERE id = :id::uuid;

@@ -1,12 +1,16 @@
-"""Posting, history and topics."""
+"""Posts, edits and answers; history and search; topics and pins."""
 
 import asyncio
+from collections.abc import Coroutine
+from typing import Any, TypeVar
 
 from compass.v1 import comms_pb2 as pb
 from compass_api.comms.post_rate import PostRate
 from compass_api.node import Node
 from compass_core.caller import Caller
-from compass_core.store import messages, posts, topics
+from compass_core.store import asks, edits, messages, pins, posts, search, topics
+
+T = TypeVar("T")
 
 
 class MessageServicer:
@@ -14,18 +18,33 @@ class MessageServicer:
         self._run = node.database.run
         self._limits = node.settings
         self._post_rate = PostRate(node.settings.post_rate, node.settings.post_burst)
-        self._posting: set[asyncio.Task[pb.Message]] = set()
+        self._writing: set[asyncio.Task[Any]] = set()
 
     async def PostMessage(
         self, request: pb.PostMessageRequest, caller: Caller
     ) -> pb.PostMessageResponse:
         self._post_rate.take(caller.key_id)
         draft = posts.draft(request, self._limits)
-        task = asyncio.create_task(self._run(caller.workspace_id, posts.post, caller, draft))
-        self._posting.add(task)
-        task.add_done_callback(self._release)
-        # A client that hangs up must not come between the commit and the request to route.
-        return pb.PostMessageResponse(message=await asyncio.shield(task))
+        message = await self._finish(self._run(caller.workspace_id, posts.post, caller, draft))
+        return pb.PostMessageResponse(message=message)
+
+    async def UpdateMessage(
+        self, request: pb.UpdateMessageRequest, caller: Caller
+    ) -> pb.UpdateMessageResponse:
+        self._post_rate.take(caller.key_id)
+        message = await self._finish(
+            self._run(caller.workspace_id, edits.update_message, caller, request, self._limits)
+        )
+        return pb.UpdateMessageResponse(message=message)
+
+    async def RespondToAsk(
+        self, request: pb.RespondToAskRequest, caller: Caller
+    ) -> pb.RespondToAskResponse:
+        self._post_rate.take(caller.key_id)
+        await self._finish(
+            self._run(caller.workspace_id, asks.respond, caller, request, self._limits)
+        )
+        return pb.RespondToAskResponse()
 
     async def ListMessages(
         self, request: pb.ListMessagesRequest, caller: Caller
@@ -33,13 +52,40 @@ class MessageServicer:
         found = await self._run(caller.workspace_id, messages.list_messages, caller, request)
         return pb.ListMessagesResponse(messages=found)
 
+    async def SearchMessages(
+        self, request: pb.SearchMessagesRequest, caller: Caller
+    ) -> pb.SearchMessagesResponse:
+        found = await self._run(caller.workspace_id, search.search_messages, caller, request)
+        return pb.SearchMessagesResponse(messages=found)
+
     async def ListTopics(
         self, request: pb.ListTopicsRequest, caller: Caller
     ) -> pb.ListTopicsResponse:
         page = await self._run(caller.workspace_id, topics.list_topics, caller, request)
         return pb.ListTopicsResponse(topics=page.items, next_page_token=page.next_token)
 
-    def _release(self, task: asyncio.Task[pb.Message]) -> None:
-        self._posting.discard(task)
+    async def UpdateTopic(
+        self, request: pb.UpdateTopicRequest, caller: Caller
+    ) -> pb.UpdateTopicResponse:
+        topic = await self._run(
+            caller.workspace_id, topics.update_topic, caller, request, self._limits
+        )
+        return pb.UpdateTopicResponse(topic=topic)
+
+    async def UpdatePinnedBoard(
+        self, request: pb.UpdatePinnedBoardRequest, caller: Caller
+    ) -> pb.UpdatePinnedBoardResponse:
+        channel = await self._run(caller.workspace_id, pins.update_board, caller, request)
+        return pb.UpdatePinnedBoardResponse(channel=channel)
+
+    async def _finish(self, write: Coroutine[Any, Any, T]) -> T:
+        """A client that hangs up must not come between the commit and the request to route."""
+        task = asyncio.create_task(write)
+        self._writing.add(task)
+        task.add_done_callback(self._release)
+        return await asyncio.shield(task)
+
+    def _release(self, task: asyncio.Task[Any]) -> None:
+        self._writing.discard(task)
         if not task.cancelled():
             task.exception()  # Or asyncio would log a refusal whose client has gone.
