@@ -4,7 +4,9 @@ from compass_core.errors import InvalidArgument
 from compass_core.settings import Limits
 
 HOME_TOPIC = "general"
-RESERVED_GROUPS = frozenset({"__dm__", "__coordination__"})
+DM_GROUP = "__dm__"
+COORDINATION_GROUP = "__coordination__"
+RESERVED_GROUPS = frozenset({DM_GROUP, COORDINATION_GROUP})
 
 # Even at four bytes a character, a label fits in an index entry.
 _MOST_LABEL_CHARACTERS = 256
@@ -28,6 +30,12 @@ def check_label(text: str, what: str, most: int = _MOST_LABEL_CHARACTERS) -> Non
         raise InvalidArgument(
             f"The {what} has {len(text)} characters; the limit is {most}. Shorten it."
         )
+
+
+def distinct_name(wanted: str, channel_id: str, limits: Limits) -> str:
+    """For a channel that the server names, when the name it wants is taken or too long."""
+    suffix = f"-{channel_id[-8:]}"
+    return wanted[: max(limits.max_name_length - len(suffix), 1)] + suffix
 
 
 def clean_name(text: str, what: str, limits: Limits) -> str:

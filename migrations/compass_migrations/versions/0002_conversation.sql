@@ -1,5 +1,25 @@
 -- Groups, DMs and coordination channels.
 
+-- A name is unique among an owner's sibling groups, and among shared siblings.
+DROP INDEX channel_groups_by_owner, channel_groups_shared;
+CREATE UNIQUE INDEX channel_groups_by_owner ON channel_groups (owner_id, name, parent_id, tenant_id)
+    NULLS NOT DISTINCT WHERE owner_id IS NOT NULL;
+CREATE UNIQUE INDEX channel_groups_shared ON channel_groups (tenant_id, name, parent_id)
+    NULLS NOT DISTINCT WHERE is_shared;
+
+ALTER TABLE channels
+    ADD dm_low_id uuid,
+    ADD dm_high_id uuid,
+    ADD CONSTRAINT channels_dm_pair
+        CHECK ((purpose = 'dm') = coalesce(dm_low_id < dm_high_id, false));
+CREATE UNIQUE INDEX channels_dm_of_pair ON channels (dm_low_id, dm_high_id, tenant_id)
+    WHERE dm_low_id IS NOT NULL;
+CREATE UNIQUE INDEX channels_of_managers ON channels (owner_id, tenant_id)
+    WHERE purpose = 'coordination';
+
+-- Only the first OpenAgentWorkspace of an agent is an event.
+ALTER TABLE accounts ADD pane_opened boolean NOT NULL DEFAULT false;
+
 -- Messages: pins, asks, streaming and search.
 
 CREATE TABLE pins (

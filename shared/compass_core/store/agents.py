@@ -13,11 +13,16 @@ from compass_core.handles import check_new_handle
 from compass_core.ids import new_id
 from compass_core.names import check_label, quoted
 from compass_core.settings import Limits
-from compass_core.store import access, accounts, events, sweep_set
+from compass_core.store import access, accounts, coordination, events, sweep_set
 from compass_core.store.identities import AgentIdentity
 from compass_core.store.queries import load_queries
 
 _SQL = load_queries(__file__)
+
+
+def lock_tree(conn: Connection, owner_id: str) -> None:
+    """Keep this owner's agents from being made or moved. Take it before any channel's lock."""
+    _SQL["LockTree"].run(conn, owner_id=owner_id)
 
 
 def create_agent(
@@ -43,7 +48,7 @@ def create_agent(
 
 def ensure_placed(conn: Connection, agent: AgentIdentity, limits: Limits) -> None:
     """Give an agent from another workspace an account in this one, as a root."""
-    _SQL["LockTree"].run(conn, owner_id=agent.owner_id)
+    lock_tree(conn, agent.owner_id)
     if not _SQL["IsPlaced"].value(conn, id=agent.id):
         _place(conn, agent, None, "", limits)
 
@@ -58,7 +63,7 @@ def reparent_agent(
     agent = found[typed]
     parent_id = found[typed_parent].id if typed_parent else None
 
-    _SQL["LockTree"].run(conn, owner_id=agent.owner_id)
+    lock_tree(conn, agent.owner_id)
     above_after = _lineage(conn, parent_id)
     if agent.id in above_after:
         raise FailedPrecondition(
@@ -69,12 +74,14 @@ def reparent_agent(
     if len(above_after) > len(above_before):
         _check_depth(len(above_after) + _SQL["SubtreeHeight"].value(conn, id=agent.id), limits)
 
+    old_parent_id = _SQL["Parent"].value(conn, id=agent.id)
     moved = _SQL["SetParent"].run(conn, id=agent.id, parent_id=parent_id)
     account = accounts.load(conn, agent.id)
     if moved:
         events.record(conn, "account_changed", agent.id)
         events.record_tree_changes(conn, above_after - above_before, entered_subtree=agent.id)
         events.record_tree_changes(conn, above_before - above_after, left_subtree=agent.id)
+        coordination.follow_move(conn, agent.id, old_parent_id, parent_id, limits)
         access.narrow_access(conn)
     return account
 
@@ -93,6 +100,7 @@ def _place(
     _SQL["PlaceAgent"].run(conn, **agent._asdict(), parent_id=parent_id, role=role, home_id=home_id)
     events.record_tree_changes(conn, above, entered_subtree=agent.id)
     sweep_set.reconcile_cursors(conn, home_id, [agent.id])
+    coordination.follow_move(conn, agent.id, None, parent_id, limits)
 
 
 def _lineage(conn: Connection, agent_id: str | None) -> set[str]:

@@ -53,6 +53,9 @@ WITH RECURSIVE levels (id, depth) AS (
 )
 SELECT max(depth) FROM levels;
 
+-- name: Parent
+SELECT parent_id FROM accounts WHERE id = :id::uuid;
+
 -- name: SetParent
 UPDATE accounts SET parent_id = :parent_id::uuid
 WHERE id = :id::uuid AND parent_id IS DISTINCT FROM :parent_id::uuid;

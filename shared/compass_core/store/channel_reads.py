@@ -111,6 +111,8 @@ def _to_channel(row: Row[Any]) -> comms_pb2.Channel:
     )
     if row.owner_id:
         channel.post_policy = comms_pb2.CHANNEL_POST_POLICY_OWNER_ONLY
+    if row.purpose == "dm":
+        channel.kind = comms_pb2.CHANNEL_KIND_DM
     if row.is_tree:
         channel.membership_mode = comms_pb2.CHANNEL_MEMBERSHIP_MODE_TREE
     return channel

@@ -11,8 +11,8 @@ from compass.v1 import comms_pb2
 from compass_core.caller import Caller
 from compass_core.errors import AlreadyExists, InvalidArgument, NotFound
 from compass_core.handles import check_handle_count
-from compass_core.ids import new_id, parse_id
-from compass_core.names import RESERVED_GROUPS, clean_name, quoted
+from compass_core.ids import new_id
+from compass_core.names import clean_name, quoted
 from compass_core.policy import check_policy, owner_is_no_member
 from compass_core.settings import Limits
 from compass_core.store import (
@@ -21,6 +21,7 @@ from compass_core.store import (
     channel_gate,
     channel_reads,
     events,
+    groups,
     members,
     sweep_set,
 )
@@ -41,9 +42,7 @@ def create_channel(
     anchor_id = accounts.own_agent_id(conn, caller, request.parent_agent_handle)
     group_id, audience_id = None, caller.owner_id if anchor_id else None
     if request.group_id:
-        group = _SQL["SeenGroup"].first(conn, caller_id=caller.id, id=parse_id(request.group_id))
-        if group is None or group.name in RESERVED_GROUPS:
-            raise NotFound("Group not found. Use a SHARED group or one of your own, or none.")
+        group = groups.require_usable(conn, caller, request.group_id)
         group_id, audience_id = group.id, caller.workspace_id if group.is_shared else None
 
     owner_handles = [request.owner_handle] if request.owner_handle else []
@@ -54,7 +53,7 @@ def create_channel(
         raise owner_is_no_member(request)
 
     channel_id = new_id()
-    with _unique_name(name, "on that agent" if anchor_id else "in that group"):
+    with unique_name(name, "on that agent" if anchor_id else "in that group"):
         _SQL["InsertChannel"].run(
             conn,
             id=channel_id,
@@ -88,7 +87,7 @@ def reparent_channel(
     if anchor_id == channel.anchor_id:
         return channel_reads.load(conn, caller, channel.id)
 
-    with _unique_name(channel.name, "on that agent"):
+    with unique_name(channel.name, "on that agent"):
         _SQL["SetAnchor"].run(
             conn,
             id=channel.id,
@@ -131,7 +130,9 @@ def set_policy(
 
 def _check_shape(request: comms_pb2.CreateChannelRequest, *, is_tree: bool) -> None:
     if request.kind != comms_pb2.CHANNEL_KIND_CHANNEL:
-        raise InvalidArgument(f"A channel of kind {request.kind} cannot be created. Use CHANNEL.")
+        raise InvalidArgument(
+            f"A channel of kind {request.kind} cannot be created. Use CHANNEL, or OpenDM."
+        )
     if request.membership_mode not in comms_pb2.ChannelMembershipMode.values():
         raise InvalidArgument(
             f"{request.membership_mode} is not a membership mode. Use EXPLICIT or TREE."
@@ -150,7 +151,7 @@ def _check_shape(request: comms_pb2.CreateChannelRequest, *, is_tree: bool) -> N
 
 
 @contextmanager
-def _unique_name(name: str, where: str) -> Iterator[None]:
+def unique_name(name: str, where: str) -> Iterator[None]:
     try:
         yield
     except IntegrityError as error:

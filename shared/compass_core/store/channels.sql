@@ -1,8 +1,3 @@
--- name: SeenGroup
-SELECT g.id, g.name, g.is_shared
-FROM {{me}}, (SELECT * FROM channel_groups WHERE id = :id::uuid OFFSET 0) g
-WHERE {{sees_group}};
-
 -- name: InsertChannel
 WITH head AS (INSERT INTO channel_heads (channel_id) VALUES (:id::uuid))
 INSERT INTO channels (

@@ -9,7 +9,7 @@ from compass.v1 import comms_pb2
 from compass_core.caller import Caller
 from compass_core.errors import InvalidArgument, NotFound
 from compass_core.handles import check_handle_count
-from compass_core.names import quoted
+from compass_core.names import clean_name, quoted
 from compass_core.settings import Limits
 from compass_core.store import accounts, channel_gate, channel_reads, events, sweep_set
 from compass_core.store.accounts import Named
@@ -38,6 +38,11 @@ def add(conn: Connection, channel_id: str, account_ids: Collection[str]) -> list
     return _on_accounts(conn, "AddMembers", channel_id, account_ids)
 
 
+def remove(conn: Connection, channel_id: str, account_ids: Collection[str]) -> list[str]:
+    """Return those who were members."""
+    return _on_accounts(conn, "RemoveMembers", channel_id, account_ids)
+
+
 def participants_among(conn: Connection, channel_id: str, account_ids: Collection[str]) -> set[str]:
     return set(_on_accounts(conn, "ParticipantsAmong", channel_id, account_ids))
 
@@ -56,15 +61,13 @@ def update_members(
     channel = channel_gate.require_sight(conn, caller, request.channel_id, lock=True)
     if not channel.participates and not _only_joins(conn, caller, channel, request, handles):
         raise channel_gate.no_such_channel()
-    if channel.is_tree and (request.add_member_handles or request.remove_member_handles):
-        raise InvalidArgument(
-            "A TREE channel takes its participants from the tree, so none can be added or "
-            "removed. Move the agent instead."
-        )
+    _check_members_may_change(channel, request)
     changes = _settle(request, accounts.resolve_members(conn, caller, handles))
+    if channel.purpose == "dm" and changes.add - participants_among(conn, channel.id, changes.add):
+        channel = _convert_dm(conn, channel, request.convert_channel_name, limits)
     _check(conn, channel, changes)
 
-    removed = _on_accounts(conn, "RemoveMembers", channel.id, changes.remove)
+    removed = remove(conn, channel.id, changes.remove)
     added = add(conn, channel.id, changes.add)
     toggled = _set_subscribed(conn, channel, changes.subscribed)
     affected = {*removed, *added, *toggled}
@@ -73,6 +76,31 @@ def update_members(
         events.record(conn, "channel_changed", channel.id, removed_account_ids=removed)
         sweep_set.reconcile_cursors(conn, channel.id, affected)
     return updated
+
+
+def _check_members_may_change(
+    channel: SeenChannel, request: comms_pb2.UpdateChannelMembersRequest
+) -> None:
+    follows_tree = channel.is_tree or channel.purpose == "coordination"
+    if follows_tree and (request.add_member_handles or request.remove_member_handles):
+        raise InvalidArgument(
+            f"A {'TREE' if channel.is_tree else 'coordination'} channel takes its participants "
+            "from the tree, so none can be added or removed. Move the agent instead."
+        )
+    if channel.purpose == "dm" and request.remove_member_handles:
+        raise InvalidArgument("Nobody can be removed from a DM. Create a channel instead.")
+
+
+def _convert_dm(conn: Connection, dm: SeenChannel, typed_name: str, limits: Limits) -> SeenChannel:
+    """Subscribing the pair keeps it in the sweep set, so its cursors stay as they are."""
+    if not typed_name:
+        raise InvalidArgument(
+            "Adding a third party turns a DM into a channel. Name it in convert_channel_name."
+        )
+    name = clean_name(typed_name, "channel name", limits)
+    pair = _SQL["ConvertDm"].column(conn, channel_id=dm.id, name=name)
+    _set_subscribed(conn, dm, dict.fromkeys(pair, True))
+    return dm._replace(name=name, purpose="ordinary", group_id=None, mandatory=False)
 
 
 def _only_joins(
@@ -113,9 +141,8 @@ def _check(conn: Connection, channel: SeenChannel, changes: _Changes) -> None:
         cure = "Move them under its anchor" if channel.is_tree else "Add them"
         raise NotFound(f"Not found among the participants: {listed(outsiders)}. {cure} first.")
     if channel.mandatory and not all(changes.subscribed.values()):
-        raise InvalidArgument(
-            "Nobody can unsubscribe from a mandatory channel. Change its policy, or leave it."
-        )
+        cure = "Change its policy, or leave it" if channel.purpose == "ordinary" else "Use another"
+        raise InvalidArgument(f"Nobody can unsubscribe from a mandatory channel. {cure}.")
     if channel.owner_id in changes.remove:
         raise InvalidArgument(
             f"{listed([channel.owner_id])} owns the channel and cannot be removed. "

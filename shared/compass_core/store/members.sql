@@ -60,3 +60,13 @@ INTERSECT
 SELECT (SELECT owner_id FROM accounts WHERE id = m.account_id)
 FROM (SELECT account_id FROM channel_members WHERE channel_id = :channel_id::uuid OFFSET 0) m
 WHERE (SELECT bool_or(is_user) FROM leaving) AND m.account_id NOT IN (SELECT id FROM leaving);
+
+-- name: ConvertDm
+-- Returns the pair, from the row as it was.
+WITH converted AS (
+    UPDATE channels
+    SET name = :name, purpose = 'ordinary', group_id = NULL, mandatory = false,
+        dm_low_id = NULL, dm_high_id = NULL
+    WHERE id = :channel_id::uuid
+)
+SELECT unnest(ARRAY[dm_low_id, dm_high_id]) FROM channels WHERE id = :channel_id::uuid;

@@ -4,7 +4,7 @@ from compass.v1 import comms_pb2 as pb
 from compass_api.node import Node
 from compass_core.caller import Caller
 from compass_core.paging import Paging
-from compass_core.store import accounts, agents, workspaces
+from compass_core.store import accounts, agents, panes, workspaces
 
 
 class AccountServicer:
@@ -46,3 +46,9 @@ class AccountServicer:
             caller.workspace_id, agents.reparent_agent, caller, request, self._limits
         )
         return pb.ReparentAgentResponse(account=account)
+
+    async def OpenAgentWorkspace(
+        self, request: pb.OpenAgentWorkspaceRequest, caller: Caller
+    ) -> pb.OpenAgentWorkspaceResponse:
+        pane = await self._run(caller.workspace_id, panes.open_pane, caller, request.agent_handle)
+        return pb.OpenAgentWorkspaceResponse(workspace=pane)

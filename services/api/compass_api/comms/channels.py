@@ -4,7 +4,7 @@ from compass.v1 import comms_pb2 as pb
 from compass_api.node import Node
 from compass_core.caller import Caller
 from compass_core.paging import Paging
-from compass_core.store import channel_reads, channels, member_pages, members
+from compass_core.store import channel_reads, channels, conversion, dms, member_pages, members
 
 
 class ChannelServicer:
@@ -58,3 +58,12 @@ class ChannelServicer:
     ) -> pb.SetChannelPolicyResponse:
         channel = await self._run(caller.workspace_id, channels.set_policy, caller, request)
         return pb.SetChannelPolicyResponse(channel=channel)
+
+    async def ConvertChannel(
+        self, request: pb.ConvertChannelRequest, caller: Caller
+    ) -> pb.ConvertChannelResponse:
+        channel = await self._run(caller.workspace_id, conversion.convert_channel, caller, request)
+        return pb.ConvertChannelResponse(channel=channel)
+
+    async def OpenDM(self, request: pb.OpenDMRequest, caller: Caller) -> pb.OpenDMResponse:
+        return await self._run(caller.workspace_id, dms.open_dm, caller, request, self._limits)
