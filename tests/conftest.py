@@ -8,6 +8,7 @@ import pytest
 from compass_cli.stack.redis import Redis
 from compass_core.database import Database
 from tests.support.fleet import Fleet
+from tests.support.listener import Listener
 from tests.support.servers import Servers, settings_for
 
 _LOG_SIZES = pytest.StashKey[dict]()
@@ -89,3 +90,17 @@ def pytest_runtest_makereport(item):
                 tail = logged[-_LOG_TAIL_BYTES:].decode(errors="replace")
                 report.sections.append((f"Log of {file.stem}", tail))
     return report
+
+
+@pytest.fixture
+def listen():
+    """Opens streams, attached as the agents given, and closes them after the test."""
+    opened = []
+
+    def open_stream(*agents, world=None, address=None, confirm=True, metadata=(), **attach):
+        opened.append(Listener(world or agents[0].world, address, confirm, metadata))
+        return opened[-1].attach(*agents, **attach) if agents else opened[-1]
+
+    yield open_stream
+    for listener in opened:
+        listener.close()

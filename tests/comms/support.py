@@ -65,6 +65,10 @@ def sql(fleet, world, statement, **parameters):
         return result.all() if result.returns_rows else None
 
 
+def coordination(manager):
+    return manager.GetChannel(name=f"__coordination__/{manager.handle}-coordination").channel
+
+
 def add_group(fleet, world, name, owner, *, shared):
     group_id = str(uuid.uuid4())
     sql(
@@ -95,3 +99,14 @@ def add_crowd(conn, owner_id, parent_id, count, prefix="drone"):
     """
     parameters = {"owner": owner_id, "parent": parent_id, "count": count, "prefix": prefix}
     return conn.scalars(sa.text(statement), parameters).all()
+
+
+def recorded(fleet, world, kind, subject_id):
+    """The detail of each such event, oldest first, whether or not it is numbered yet."""
+    statement = """
+        SELECT detail FROM (
+            SELECT at, kind, subject_id, detail FROM pending_events
+            UNION ALL SELECT at, kind, subject_id, detail FROM events
+        ) e WHERE kind = :kind AND subject_id = :id ORDER BY at
+    """
+    return [row.detail for row in sql(fleet, world, statement, kind=kind, id=subject_id)]

@@ -36,13 +36,23 @@ PAGES_READ = """
     WHERE relnamespace = 'public'::regnamespace
 """
 
-# Gives each agent of the crowd a home channel, a key, a topic and a numbered message.
+# Gives each agent of the crowd a home channel, a key, a topic, a numbered message, and its place
+# in its manager's coordination channel.
 FURNISH_CROWD = """
     WITH crowd AS (SELECT * FROM accounts WHERE handle LIKE 'drone-%%'),
     homes AS (INSERT INTO channels (id, name, purpose) SELECT id, handle, 'home' FROM crowd),
     members AS (
         INSERT INTO channel_members (channel_id, account_id, is_agent)
         SELECT id, id, true FROM crowd UNION ALL SELECT id, owner_id, false FROM crowd
+    ),
+    reports AS (
+        INSERT INTO channel_members (channel_id, account_id, is_agent, owed_after)
+        SELECT c.id, crowd.id, true, 0 FROM crowd JOIN channels c ON c.owner_id = crowd.parent_id
+        RETURNING channel_id, account_id
+    ),
+    swept AS (
+        INSERT INTO cursors (agent_id, channel_id, settled)
+        SELECT account_id, channel_id, '{[0,1)}' FROM reports
     ),
     keyed AS (
         INSERT INTO keys (id, identity_id, owner_id, secret_hash, prefix)
@@ -190,7 +200,7 @@ def test_statements_per_call_do_not_grow(own_fleet, workspace):
 
     for_two = statements(channel_reads.list_channels, Paging("channels", 0, ""))
     with workspace.transaction() as conn:
-        for _ in range(50):
+        for _ in range(500):
             workspace.channel(conn, parent_agent_handle="lead", membership_mode=TREE)
         posts.post(conn, workspace.admin, workspace.draft())
 

@@ -4,7 +4,7 @@ from functools import partial
 import pytest
 
 from compass_core.store import events
-from tests.comms.support import MADE_UP_ID, race, sql
+from tests.comms.support import MADE_UP_ID, coordination, race, sql
 from tests.support.errors import refused
 
 
@@ -48,13 +48,15 @@ def test_a_new_agent_changes_the_tree_channels_above_it(world, team, news):
 
     assert news() == [
         ("account_changed", agent.id, None),
+        ("channel_changed", coordination(team.lead).id, None),
         ("channel_changed", team.room.id, {"entered_subtree": agent.id}),
         ("channel_changed", agent.agent.home_channel_id, None),
     ]
 
 
 def test_a_move_changes_only_the_tree_channels_that_it_leaves_and_enters(world, team, news):
-    entered = world.tree_channel("entered", world.agent("peer", team.chief))
+    peer = world.agent("peer", team.chief)
+    entered = world.tree_channel("entered", peer)
     world.tree_channel("above both", team.chief)
     world.tree_channel("its own", team.worker)
     news()
@@ -63,8 +65,10 @@ def test_a_move_changes_only_the_tree_channels_that_it_leaves_and_enters(world, 
 
     assert news() == [
         ("account_changed", team.worker.id, None),
+        ("channel_changed", coordination(team.lead).id, {"removed_account_ids": [team.worker.id]}),
         ("channel_changed", team.room.id, {"left_subtree": team.worker.id}),
         ("channel_changed", entered.id, {"entered_subtree": team.worker.id}),
+        ("channel_changed", coordination(peer).id, None),
     ]
 
 

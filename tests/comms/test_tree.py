@@ -55,7 +55,8 @@ def test_racing_moves_never_close_a_cycle(world):
 def test_a_move_changes_who_may_post_and_writes_no_membership(fleet, world, team):
     team.worker.UpdateChannelMembers(channel_id=team.room.id, subscribe_handles=["worker"])
     stored = (
-        "SELECT channel_id, account_id, subscribed FROM channel_members UNION ALL "
+        "SELECT channel_id, account_id, subscribed FROM channel_members WHERE channel_id NOT IN "
+        "(SELECT id FROM channels WHERE purpose = 'coordination') UNION ALL "
         "SELECT channel_id, account_id, subscribed FROM channel_subscriptions ORDER BY 1, 2"
     )
     before = sql(fleet, world, stored)

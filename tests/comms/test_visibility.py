@@ -25,7 +25,7 @@ def test_listing_and_getting_agree_on_who_sees_what(fleet, world, team):
         return team.lead.CreateChannel(name="c", **fields).channel
 
     def in_group(shared):
-        return create(group_id=add_group(fleet, world, "g", team.admin, shared=shared))
+        return create(group_id=add_group(fleet, world, f"g-{shared}", team.admin, shared=shared))
 
     for channel, seers in [
         (team.room, owner_set),
@@ -60,19 +60,21 @@ def test_hidden_and_nonexistent_channels_get_the_same_answer_from_every_rpc(flee
     other_fields = {
         "PostMessage": {"blocks": [{"text": "hi"}], "topic_id": posted.topic_id},
         "UpdateChannelMembers": {"add_member_handles": ["ghost"]},
+        "UpdatePinnedBoard": {"pin": {"message_id": posted.id}},
         "SetChannelPolicy": {"owner_handle": "ghost", "mandatory_subscription": True},
     }
     methods = comms_pb2.DESCRIPTOR.services_by_name["CommsService"].methods
     names = {m.name for m in methods if "channel_id" in m.input_type.fields_by_name}
 
     for stranger in (world.user(), fleet.world().admin):
-        for name in names - {"ListMessages"}:
+        for name in names - {"ListMessages", "SearchMessages"}:
             call = partial(getattr(stranger, name), **other_fields.get(name, {}))
             missing = refusal(call, channel_id=MADE_UP_ID)
-            assert missing[0] == "NOT_FOUND"
+            assert missing[0] == "NOT_FOUND", name
             assert {refusal(call, channel_id=each) for each in hidden} == {missing}, name
         for each in [*hidden, MADE_UP_ID]:
             assert stranger.ListMessages(channel_id=each, before_message_id="x").messages == []
+            assert stranger.SearchMessages(channel_id=each, query="secret").messages == []
         assert refusal(stranger.GetChannel, name="room") == refusal(stranger.GetChannel, name="no")
 
 
@@ -92,8 +94,8 @@ def test_pages_of_channels_add_up_to_the_whole_list(fleet, world, team):
         team.admin.CreateChannel(name=name, group_id=group_id)
     everything = list(team.lead.ListChannels().channels)
 
-    assert len(ids(*everything)) == len(everything) == 11
-    for size in (1, 2, 5, 11, 12):
+    assert len(ids(*everything)) == len(everything) == 13
+    for size in (1, 2, 5, 13, 14):
         paged = pages(team.lead.ListChannels, "channels", page_size=size)
         assert flat(paged) == everything
         assert all(1 <= len(page) <= size for page in paged)

@@ -221,7 +221,7 @@ CREATE TABLE channel_subscriptions (
     FOREIGN KEY (account_id, tenant_id) REFERENCES accounts
 );
 CREATE INDEX channel_subscriptions_by_account
-    ON channel_subscriptions (account_id, channel_id, tenant_id);
+    ON channel_subscriptions (account_id, channel_id, tenant_id) WHERE account_id IS NOT NULL;
 
 CREATE TABLE topics (
     tenant_id uuid NOT NULL DEFAULT current_tenant(),
@@ -361,6 +361,8 @@ CREATE TABLE readers (
     reader_id text NOT NULL,
     -- Null after a detach.
     node_id uuid,
+    -- By channel: the positions that have been out on this stream, unacked, for over a second.
+    unacked jsonb NOT NULL DEFAULT '{}',
     PRIMARY KEY (agent_id, tenant_id)
 );
 CREATE INDEX readers_listening ON readers (agent_id, tenant_id) WHERE node_id IS NOT NULL;

@@ -141,8 +141,10 @@ def _check(conn: Connection, channel: SeenChannel, changes: _Changes) -> None:
         cure = "Move them under its anchor" if channel.is_tree else "Add them"
         raise NotFound(f"Not found among the participants: {listed(outsiders)}. {cure} first.")
     if channel.mandatory and not all(changes.subscribed.values()):
-        cure = "Change its policy, or leave it" if channel.purpose == "ordinary" else "Use another"
-        raise InvalidArgument(f"Nobody can unsubscribe from a mandatory channel. {cure}.")
+        raise InvalidArgument(
+            "Nobody can unsubscribe from a mandatory channel. Unless it is a DM or a "
+            "coordination channel, change its policy or leave it."
+        )
     if channel.owner_id in changes.remove:
         raise InvalidArgument(
             f"{listed([channel.owner_id])} owns the channel and cannot be removed. "
