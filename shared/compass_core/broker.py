@@ -7,7 +7,6 @@ from typing import Any
 
 import redis
 from celery import Celery
-from kombu.exceptions import KombuError
 
 from compass_core.mail import notices
 from compass_core.redis_keys import REPLAY_QUEUE, ROUTE_QUEUE, RedisKeys
@@ -104,9 +103,9 @@ class Broker:
     def _best_effort(self) -> Iterator[None]:
         try:
             yield
-        except (redis.RedisError, KombuError, OSError) as error:
+        except Exception as error:
             if not self._failing:
-                log.warning("Redis is unavailable, so pushes wait: %s", error)
+                log.warning("Redis is unavailable, so pushes wait: %r", error)
             self._failing = True
         else:
             self._failing = False

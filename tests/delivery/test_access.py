@@ -6,7 +6,15 @@ import pytest
 
 from compass.v1 import delivery_pb2 as pb
 from compass.v1 import identity_pb2
-from tests.delivery.helpers import assert_nothing_before_marker, make_team, move, routed, subscribe
+from tests.delivery.helpers import (
+    assert_nothing_before_marker,
+    make_team,
+    move,
+    query,
+    routed,
+    subscribe,
+)
+from tests.support.waiting import wait_until
 
 
 def revoke_key(team):
@@ -29,6 +37,20 @@ def test_an_agent_moved_out_is_cut_off_and_resumes_when_moved_back(team, listen)
 
     move(team.dev, team.lead)
     assert stream.texts(team.dev, 1) == ["@dev while out"]
+
+
+def test_mail_that_was_offered_before_a_move_comes_again_on_return(team, listen):
+    stream = listen(team.dev)
+    team.post("offered")
+    turn_id = stream.begin(team.dev, stream.batch(team.dev).ids)
+    wait_until(lambda: query(team.world, "SELECT FROM readers WHERE unacked <> '{}'"))
+    move(team.dev, None)
+    stream.end(team.dev, turn_id)
+    assert_nothing_before_marker(stream, team.dev)
+
+    move(team.dev, team.lead)
+
+    assert stream.texts(team.dev, 1) == ["offered"]
 
 
 @pytest.mark.parametrize(

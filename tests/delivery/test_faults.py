@@ -51,6 +51,19 @@ def test_a_batch_that_was_routed_but_never_published_is_replayed(own_fleet, team
     assert own_fleet.sweeper.metric("compass_sweeper_handled_total", duty="replay_missed") >= 2
 
 
+def test_a_later_steer_does_not_hide_one_that_was_never_published(team, listen):
+    stream = listen(team.lead)
+    assert_nothing_before_marker(stream, team.lead)
+    with team.world.fleet.database.transaction(team.world.id) as conn:
+        head = routing.lock_channel(conn, team.channel.id, wait=True)
+        team.post("@lead one")
+        routing.route_batch(conn, team.channel.id, head, 10)
+
+    team.post("@lead two")
+
+    assert stream.texts(team.lead, 2) == ["@lead two", "@lead one"]
+
+
 def test_a_gap_in_positions_is_filled_in_order_without_the_sweeper(own_fleet, team, listen):
     own_fleet.sweeper.stop()
     stream = listen(team.dev)

@@ -106,6 +106,29 @@ def test_unary_turns_and_acks_govern_a_stream_too(team, listen):
     assert stream.texts(team.dev, 1) == ["kept"]
 
 
+def test_a_unary_ack_or_a_forfeit_frees_the_budget_of_a_stream(team, listen):
+    stream = listen(team.dev, max_messages=1)
+    for text in "one", "two":
+        team.post(text)
+
+    team.dev.Ack(message_ids=stream.batch(team.dev).ids)
+    assert stream.texts(team.dev, 1) == ["two"]
+    subscribe(team, team.dev, on=False)
+
+    assert_nothing_before_marker(stream, team.dev)
+
+
+def test_a_unary_ack_of_one_retry_brings_the_next(team, listen):
+    stream = listen(team.dev)
+    ids = [team.post("one").id, team.post("two").id]
+    stream.take(team.dev, 2)
+    stream.end(team.dev, stream.begin(team.dev, ids), failed=True)
+
+    team.dev.Ack(message_ids=stream.batch(team.dev).ids)
+
+    assert stream.texts(team.dev, 1) == ["two"]
+
+
 def test_the_budget_bounds_what_is_out_and_slows_nobody_else(team, listen):
     for number in range(5):
         team.post(str(number))

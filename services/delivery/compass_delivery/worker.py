@@ -5,6 +5,7 @@ from prometheus_client import CollectorRegistry
 from prometheus_client.multiprocess import MultiProcessCollector
 
 from compass_core.broker import celery_app
+from compass_core.errors import StartupError
 from compass_core.redis_keys import REPLAY_QUEUE, ROUTE_QUEUE
 from compass_core.schema import check_database
 from compass_core.settings import Settings
@@ -17,8 +18,15 @@ def work(settings: Settings) -> None:
     check_database(settings)
     registry = CollectorRegistry()
     MultiProcessCollector(registry)  # type: ignore[no-untyped-call]
-    serve_metrics(settings, registry)
 
+    def announce_ready(**_: object) -> None:
+        # Only now, because an answer on this port is what tells that the worker has started.
+        try:
+            serve_metrics(settings, registry)
+        except StartupError as error:
+            raise SystemExit(f"Error: {error}") from None
+
+    signals.worker_ready.connect(announce_ready, weak=False)
     # A receiver of this signal tells Celery to leave logging as it is.
     signals.setup_logging.connect(lambda **_: None, weak=False)
     app = celery_app(settings)

@@ -4,8 +4,9 @@ A mailbox holds positions, never bodies, so a backlog of any length costs the sa
 one up to date for each attached agent; Fetch builds one for a single batch.
 """
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 
+from compass_core.mail import positions
 from compass_core.mail.offers import Budget, Lane, Offer, Purpose, Room, Want
 from compass_core.mail.records import Audience, Inbox, Place, Retry
 from compass_core.mail.tray import Tray
@@ -51,6 +52,10 @@ class Mailbox:
             # A turn ended elsewhere or lapsed, so everything unacked comes again.
             self.forget_out()
             handed = ()
+        if handed:
+            may_be_owed = _may_be_owed(inbox)
+            self.steers.forget_unowed(may_be_owed)
+            self.delivers.forget_unowed(may_be_owed)
         self.turn_id, self.turn_open = inbox.turn_id, inbox.turn_open
         self.heads = {mail.channel_id: mail.head for mail in inbox.channels}
         self.steers.replace(((mail.channel_id, mail.steers) for mail in inbox.channels), handed)
@@ -180,3 +185,17 @@ class Mailbox:
             (channel_id, steers.get(channel_id, 0), delivers.get(channel_id, 0))
             for channel_id in {place.channel_id for place in self.out_places()}
         ]
+
+
+def _may_be_owed(inbox: Inbox) -> Callable[[Place], bool]:
+    retries = {retry.place for retry in inbox.retries}
+    channels = {mail.channel_id: (mail.steers, mail.delivers) for mail in inbox.channels}
+
+    def may_be_owed(place: Place) -> bool:
+        return place in retries or any(
+            positions.contains(owed.listed, place.position)
+            or (owed.unlisted and place.position >= owed.listed[-1][1])
+            for owed in channels.get(place.channel_id, ())
+        )
+
+    return may_be_owed

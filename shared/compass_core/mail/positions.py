@@ -12,6 +12,10 @@ def parse(multirange: str) -> Positions:
     return tuple((int(start), int(stop)) for start, stop in _RANGE.findall(multirange))
 
 
+def show(positions: Positions) -> str:
+    return "{" + ",".join(f"[{start},{stop})" for start, stop in positions) + "}"
+
+
 def of(positions: Iterable[int]) -> Positions:
     return _merged((position, position + 1) for position in positions)
 

@@ -1,7 +1,7 @@
 """One kind of mail for one agent: what waits, and what is out unacked."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from compass_core.mail import positions
 from compass_core.mail.offers import Budget, Lane, Room, Share
@@ -32,7 +32,7 @@ class Tray:
         """Start over from the database's view, leaving out what has been handed over."""
         self.waiting.clear()
         self.unlisted.clear()
-        skipped = _by_channel(handed)
+        skipped = by_channel(handed)
         for channel_id, mail in owed:
             if waiting := positions.without(mail.listed, skipped.get(channel_id, ())):
                 self.waiting[channel_id] = waiting
@@ -40,6 +40,13 @@ class Tray:
                 self.unlisted[channel_id] = mail.unlisted
             if mail.offered_through > self.offered_through.get(channel_id, 0):
                 self.offered_through[channel_id] = mail.offered_through
+
+    def forget_unowed(self, is_owed: Callable[[Place], bool]) -> None:
+        """Free the budget of what was acked by another route, forfeited or is now withheld."""
+        for message_id, (place, size) in list(self.out.items()):
+            if not is_owed(place):
+                del self.out[message_id]
+                self.out_bytes -= size
 
     def lanes(self) -> tuple[Lane, ...]:
         lanes = []
@@ -78,7 +85,7 @@ class Tray:
 
     def take_back(self) -> None:
         """Make what is out wait again."""
-        for channel_id, again in _by_channel(self.out_places()).items():
+        for channel_id, again in by_channel(self.out_places()).items():
             self.waiting[channel_id] = positions.union(again, self.waiting.get(channel_id, ()))
         self.forget_out()
 
@@ -90,7 +97,7 @@ class Tray:
         return [place for place, _ in self.out.values()]
 
 
-def _by_channel(places: Iterable[Place]) -> dict[str, Positions]:
+def by_channel(places: Iterable[Place]) -> dict[str, Positions]:
     grouped = defaultdict(list)
     for channel_id, position in places:
         grouped[channel_id].append(position)

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection
 
-from compass_core.store import presence
+from compass_core.mail import positions
+from compass_core.store import inboxes, presence
 from compass_core.store.queries import id_array, json_rows, load_queries
 from compass_core.store.turns import Outcome, end_turns, open_turns
 
@@ -18,6 +19,15 @@ class Claim(NamedTuple):
     reconnect: bool
     # The open turn that the reader carries on with.
     turn_id: str
+
+
+class Report(NamedTuple):
+    agent_id: str
+    epoch: int
+    attached: bool
+    # By channel. The sweeper takes any other mail that has been owed for a while to be missed.
+    unacked: Mapping[str, positions.Positions]
+    offer_marks: Sequence[tuple[str, int, int]]
 
 
 def attach(conn: Connection, node_id: str, claims: Sequence[Claim]) -> list[int | None]:
@@ -40,10 +50,20 @@ def attach(conn: Connection, node_id: str, claims: Sequence[Claim]) -> list[int 
     return [epochs.get(c.agent_id) if winners[c.agent_id] is c else None for c in claims]
 
 
-def detach(conn: Connection, epochs: Mapping[str, int]) -> None:
-    """Mark agents as not listening, unless they have attached again since that epoch."""
-    _SQL["DetachIfCurrent"].run(conn, agent_ids=id_array(epochs), epochs=json_rows(epochs))
-    presence.refresh(conn, epochs)
+def record_reports(conn: Connection, reports: Sequence[Report]) -> None:
+    """Store what readers say of themselves, unless their agents have attached again since."""
+    if marks := [(report.agent_id, *mark) for report in reports for mark in report.offer_marks]:
+        inboxes.record_offers(conn, marks)
+    latest = {
+        report.agent_id: {
+            "epoch": report.epoch,
+            "attached": report.attached,
+            "unacked": {channel: positions.show(out) for channel, out in report.unacked.items()},
+        }
+        for report in sorted(reports, key=lambda report: report.epoch)
+    }
+    _SQL["ReportIfCurrent"].run(conn, agent_ids=id_array(latest), reports=json_rows(latest))
+    presence.refresh(conn, [report.agent_id for report in reports if not report.attached])
 
 
 def keep_node_alive(conn: Connection, node_id: str, seconds: float) -> None:

@@ -9,12 +9,16 @@ WHERE NOT claim.reconnect OR (
 )
 ORDER BY claim.agent_id
 ON CONFLICT (agent_id, tenant_id) DO UPDATE
-SET epoch = readers.epoch + 1, reader_id = excluded.reader_id, node_id = excluded.node_id
+SET epoch = readers.epoch + 1, reader_id = excluded.reader_id, node_id = excluded.node_id,
+    unacked = '{}'
 RETURNING agent_id, epoch;
 
--- name: DetachIfCurrent
-UPDATE readers SET node_id = NULL
-WHERE agent_id = ANY (:agent_ids::uuid[]) AND epoch = (:epochs::jsonb ->> agent_id::text)::bigint;
+-- name: ReportIfCurrent
+UPDATE readers
+SET unacked = :reports::jsonb -> agent_id::text -> 'unacked',
+    node_id = CASE WHEN (:reports::jsonb -> agent_id::text -> 'attached')::boolean THEN node_id END
+WHERE agent_id = ANY (:agent_ids::uuid[])
+  AND epoch = (:reports::jsonb -> agent_id::text -> 'epoch')::bigint;
 
 -- name: KeepNodeAlive
 INSERT INTO api_nodes (id, alive_until)

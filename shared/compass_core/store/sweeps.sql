@@ -45,14 +45,13 @@ WITH behind (agent_id, channel_id, is_deliver, positions) AS MATERIALIZED (
 SELECT b.agent_id, b.channel_id, b.is_deliver
 FROM behind b
 LEFT JOIN LATERAL (SELECT * FROM turns WHERE agent_id = b.agent_id OFFSET 0) t ON true
-LEFT JOIN LATERAL (
-    SELECT * FROM offers WHERE agent_id = b.agent_id AND channel_id = b.channel_id OFFSET 0
-) o ON true
+CROSS JOIN LATERAL (
+    SELECT (unacked ->> b.channel_id::text)::int8multirange AS unacked FROM readers
+    WHERE agent_id = b.agent_id OFFSET 0
+) r
 CROSS JOIN LATERAL (
     SELECT t.id IS NOT NULL AND t.outcome IS NULL AS busy,
-           lower(b.positions - int8multirange(int8range(0, 1 + coalesce(
-               CASE WHEN b.is_deliver THEN o.delivers_through ELSE o.steers_through END, 0
-           )))) AS first_unoffered
+           lower(b.positions - coalesce(r.unacked, '{}')) AS first_unoffered
     OFFSET 0
 ) state
 WHERE NOT (b.is_deliver AND state.busy) AND now() - :waited::interval > (

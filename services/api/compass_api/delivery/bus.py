@@ -62,6 +62,8 @@ class Bus:
                 async with asyncio.timeout(_CALL_SECONDS):
                     await self._redis.publish(topic, notices.encode(notice))
             except (redis.RedisError, OSError) as error:
+                # Until Redis is heard from again, acks and turns do not wait for it.
+                self._connected = False
                 log.warning("could not publish to Redis: %r", error)
 
     async def run(self) -> None:
@@ -97,7 +99,7 @@ class Bus:
             message = await pubsub.get_message(timeout=_SILENCE_SECONDS)
             if message is None:
                 continue
-            self._heard_at = time.monotonic()
+            self._connected, self._heard_at = True, time.monotonic()
             if message["channel"] not in self._topics:
                 continue
             on_notice, on_live = self._topics[message["channel"]]

@@ -83,15 +83,15 @@ class Dispatch:
             await asyncio.sleep(_TICK_SECONDS)
             now, unix_now = time.monotonic(), time.time()
             for workspace_id, hub in list(self._hubs.items()):
-                marks = []
+                reports = []
                 for reader in list(hub.readers.values()):
                     expires_at = reader.caller.key_expires_at
                     if expires_at is not None and expires_at <= unix_now:
                         hub.release(reader, pb.DETACH_REASON_UNAUTHENTICATED, BAD_KEY)
-                    else:
-                        marks += reader.tick(now, reoffer_seconds)
-                if marks:
-                    self.ledger.note(workspace_id, marks, detached={})
+                    elif report := reader.tick(now, reoffer_seconds):
+                        reports.append(report)
+                if reports:
+                    self.ledger.report(workspace_id, reports)
                 if hub.is_empty():
                     del self._hubs[workspace_id]
                     self._bus.unsubscribe(self._keys.workspace_notices(workspace_id))

@@ -18,6 +18,9 @@ from compass_core.store.access import AccessChanges, Credential, access_changes
 log = logging.getLogger(__name__)
 
 _POLL_SECONDS = 0.5
+_NOT_AN_AGENT = (
+    "Only agents listen, and this key is a person's. Use one from `compass key create AGENT`."
+)
 
 
 def refusal(caller: Caller | None) -> tuple[pb.DetachReason.ValueType, str] | None:
@@ -25,7 +28,7 @@ def refusal(caller: Caller | None) -> tuple[pb.DetachReason.ValueType, str] | No
     if caller is None:
         return pb.DETACH_REASON_UNAUTHENTICATED, BAD_KEY
     if not caller.is_agent:
-        return pb.DETACH_REASON_NOT_AN_AGENT, "Only agents listen, and this key is a person's."
+        return pb.DETACH_REASON_NOT_AN_AGENT, _NOT_AN_AGENT
     if caller.level is Level.NONE:
         return pb.DETACH_REASON_NO_ACCESS, NO_WORKSPACE
     return None

@@ -57,11 +57,7 @@ class Hub:
             self.to_replay.pop(reader, None)
             self._at_gate.discard(reader)
         metrics.ATTACHED_AGENTS.dec(len(readers))
-        self._dispatch.ledger.note(
-            self.workspace_id,
-            marks=[mark for reader in readers for mark in reader.new_marks()],
-            detached={reader.caller.id: reader.epoch for reader in readers},
-        )
+        self._dispatch.ledger.report(self.workspace_id, [reader.report() for reader in readers])
 
     @contextmanager
     def polling(self, agent_id: str) -> Iterator[asyncio.Event]:

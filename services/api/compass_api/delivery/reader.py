@@ -9,7 +9,8 @@ from compass_core.caller import Caller
 from compass_core.mail.mailbox import Mailbox
 from compass_core.mail.offers import Want
 from compass_core.mail.records import Audience, Inbox, Place
-from compass_core.store.inboxes import OfferMark
+from compass_core.mail.tray import by_channel
+from compass_core.store.readers import Report
 from compass_core.store.turns import Operation, Step
 
 if TYPE_CHECKING:
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 
 _MOST_EARLY_PUSHES = 256
 _MOST_REOFFER_FACTOR = 10
+_NOWHERE: frozenset[Place] = frozenset()
 
 
 class Push(NamedTuple):
@@ -44,10 +46,10 @@ class Reader:
 
     __slots__ = (
         "_judged_at",
-        "_marks",
         "_must_reach",
         "_reoffer_factor",
         "_replay",
+        "_reported",
         "_watched",
         "_watched_since",
         "attached",
@@ -86,7 +88,7 @@ class Reader:
         self._watched: str | None = None
         self._watched_since = 0.0
         self._reoffer_factor = 1
-        self._marks: list[tuple[str, int, int]] = []
+        self._reported = _NOWHERE
 
     def receive(self, push: Push) -> None:
         if self.stale:
@@ -168,16 +170,16 @@ class Reader:
         if self.attached and self.mailbox.backing_off:
             self.need_replay()
 
-    def tick(self, now: float, reoffer_seconds: float) -> list[OfferMark]:
-        """Once a second: offer again what an idle agent never acked. Returns offers to record."""
+    def tick(self, now: float, reoffer_seconds: float) -> Report | None:
+        """Once a second: offer again what an idle agent never acked. Returns anything to record."""
         mailbox = self.mailbox
         steers, delivers = mailbox.steers.out, mailbox.delivers.out
-        if self._watched not in steers and self._watched not in delivers:
+        is_stuck = self._watched in steers or self._watched in delivers
+        if not is_stuck:
             if (oldest := next(iter(delivers or steers), None)) is not None:
                 self._watched, self._reoffer_factor = oldest, 1
             if oldest is not None or not mailbox.turn_open:
                 self._watched_since = now
-                return []
         if now - self._watched_since >= reoffer_seconds * self._reoffer_factor:
             self._watched_since = now
             # In a turn, the replay only checks that its end has not been missed.
@@ -185,11 +187,15 @@ class Reader:
                 self._reoffer_factor = min(2 * self._reoffer_factor, _MOST_REOFFER_FACTOR)
                 mailbox.forget_out()
             self.need_replay()
-        return self.new_marks()
+        # Mail that is acked promptly is never reported, and so costs no write.
+        unacked = mailbox.out_places() if is_stuck else _NOWHERE
+        if unacked == self._reported:
+            return None
+        self._reported = unacked
+        return self.report()
 
-    def new_marks(self) -> list[OfferMark]:
-        marks = self.mailbox.offer_marks()
-        if marks == self._marks:
-            return []
-        self._marks = marks
-        return [(self.caller.id, *mark) for mark in marks]
+    def report(self) -> Report:
+        unacked = by_channel(self._reported)
+        return Report(
+            self.caller.id, self.epoch, self.attached, unacked, self.mailbox.offer_marks()
+        )
