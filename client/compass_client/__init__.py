@@ -6,6 +6,7 @@ turns, and `Client` makes every other call. Only the names below are public.
 
 from compass_client._agent import Agent
 from compass_client._client import Client
+from compass_client._content import answers_of, ask, asks_of, question, text_of
 from compass_client._errors import (
     AlreadyExists,
     CompassError,
@@ -19,8 +20,9 @@ from compass_client._errors import (
     Unauthenticated,
     Unavailable,
 )
+from compass_client._event_calls import Event
 from compass_client._listener import Listener
-from compass_client._mail import Batch, Delivery, text_of
+from compass_client._mail import Batch, Delivery
 from compass_client._runner import Runner, run_agent
 from compass_client._turn import Turn
 
@@ -32,6 +34,7 @@ __all__ = [
     "CompassError",
     "Delivery",
     "Displaced",
+    "Event",
     "FailedPrecondition",
     "InvalidArgument",
     "Listener",
@@ -43,6 +46,10 @@ __all__ = [
     "Turn",
     "Unauthenticated",
     "Unavailable",
+    "answers_of",
+    "ask",
+    "asks_of",
+    "question",
     "run_agent",
     "text_of",
 ]

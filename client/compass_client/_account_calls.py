@@ -45,6 +45,30 @@ class AccountCalls(Calls):
         pages = self._pages(self._connection.comms.ListAccounts, comms_pb2.ListAccountsRequest())
         return [account async for page in pages for account in page.accounts]
 
+    async def get_roster(
+        self,
+        scope: Literal["neighborhood", "subtree", "owner"] = "neighborhood",
+        *,
+        vantage: str = "",
+    ) -> list[comms_pb2.RosterEntry]:
+        """Agents with their presence, as seen from the agent `vantage` or else from the caller."""
+        request = comms_pb2.GetRosterRequest(
+            scope=comms_pb2.RosterScope.Value(f"ROSTER_SCOPE_{scope.upper()}"),
+            vantage_handle=vantage,
+        )
+        pages = self._pages(self._connection.comms.GetRoster, request)
+        return [entry async for page in pages for entry in page.entries]
+
+    async def set_activity_note(self, note: str) -> None:
+        """Say in the roster what this agent is doing. An empty note clears it."""
+        request = comms_pb2.SetActivityNoteRequest(activity=note)
+        await self._call(self._connection.comms.SetActivityNote, request)
+
+    async def open_agent_workspace(self, agent: str) -> comms_pb2.AgentWorkspace:
+        """An agent's own pane in a console, which has one id for ever."""
+        request = comms_pb2.OpenAgentWorkspaceRequest(agent_handle=agent)
+        return (await self._call(self._connection.comms.OpenAgentWorkspace, request)).workspace
+
     async def set_grant(self, agent: str, level: Literal["none", "read", "write"]) -> None:
         request = identity_pb2.SetAgentGrantRequest(
             agent_handle=agent, level=identity_pb2.GrantLevel.Value(f"GRANT_LEVEL_{level.upper()}")

@@ -15,7 +15,9 @@ DEFAULT_MAX_BYTES = 1024 * 1024
 class Agent:
     """An attached agent, as `Runner.add` and `Listener.add` return it."""
 
-    def __init__(self, client: Client, slot: int, max_messages: int, max_bytes: int) -> None:
+    def __init__(
+        self, client: Client, slot: int, max_messages: int, max_bytes: int, pins: bool
+    ) -> None:
         self.id = ""
         self.handle = ""
         self.workspace = ""
@@ -24,6 +26,7 @@ class Agent:
         self._slot = slot
         self._max_messages = max_messages
         self._max_bytes = max_bytes
+        self._wants_pins = pins
         self._reader_id = uuid.uuid4().hex
         self._added_at = time.monotonic()
         self._turn_id = ""
@@ -51,6 +54,7 @@ class Agent:
             reader_id=self._reader_id,
             reconnect=bool(self.id),
             turn_id=self._turn_id,
+            include_pins=self._wants_pins and not self.id,
         )
 
     def _attached(self, result: delivery_pb2.Attached) -> None:

@@ -1,9 +1,10 @@
-"""Channels, their members and their topics."""
+"""Channels, DMs and their members."""
 
 from collections.abc import Iterable
 
 from compass.v1 import comms_pb2
-from compass_client._calls import Calls, is_id, listed
+from compass_client._calls import is_id, listed
+from compass_client._group_calls import GroupCalls, GroupRef
 
 # A Channel, its id, or a name: `name`, `#name`, `@anchor/name` or `group/name`.
 ChannelRef = comms_pb2.Channel | str
@@ -12,7 +13,7 @@ ChannelRef = comms_pb2.Channel | str
 _CHANNELS_PER_PAGE = 100
 
 
-class ChannelCalls(Calls):
+class ChannelCalls(GroupCalls):
     async def create_channel(
         self,
         name: str,
@@ -20,7 +21,7 @@ class ChannelCalls(Calls):
         anchor: str = "",
         tree: bool = False,
         members: Iterable[str] = (),
-        group_id: str = "",
+        group: GroupRef = "",
         owner: str | None = None,
         mandatory: bool = False,
     ) -> comms_pb2.Channel:
@@ -29,7 +30,7 @@ class ChannelCalls(Calls):
             name=name.strip().removeprefix("#"),
             parent_agent_handle=anchor,
             member_handles=listed(members),
-            group_id=group_id,
+            group_id=await self._group_id(group),
             post_policy=_post_policy(owner),
             owner_handle=owner or "",
             mandatory_subscription=mandatory,
@@ -78,14 +79,16 @@ class ChannelCalls(Calls):
         remove: Iterable[str] = (),
         subscribe: Iterable[str] = (),
         unsubscribe: Iterable[str] = (),
+        convert_to: str = "",
     ) -> comms_pb2.Channel:
-        """Make all the changes or none."""
+        """Make all the changes or none. A DM that gains a third party needs `convert_to`."""
         request = comms_pb2.UpdateChannelMembersRequest(
             channel_id=await self._channel_id(channel),
             add_member_handles=listed(add),
             remove_member_handles=listed(remove),
             subscribe_handles=listed(subscribe),
             unsubscribe_handles=listed(unsubscribe),
+            convert_channel_name=convert_to.strip().removeprefix("#"),
         )
         return (await self._call(self._connection.comms.UpdateChannelMembers, request)).channel
 
@@ -94,14 +97,21 @@ class ChannelCalls(Calls):
         pages = self._pages(self._connection.comms.ListChannelMembers, request)
         return [member async for page in pages for member in page.members]
 
-    async def list_topics(
-        self, channel: ChannelRef, *, include_archived: bool = False
-    ) -> list[comms_pb2.Topic]:
-        request = comms_pb2.ListTopicsRequest(
-            channel_id=await self._channel_id(channel), include_archived=include_archived
+    async def convert_channel(
+        self, channel: ChannelRef, *, shared_group: GroupRef = ""
+    ) -> comms_pb2.Channel:
+        """Make a tree channel's participants its members, for good; also move it to a group."""
+        request = comms_pb2.ConvertChannelRequest(
+            channel_id=await self._channel_id(channel),
+            shared_group_id=await self._group_id(shared_group),
         )
-        pages = self._pages(self._connection.comms.ListTopics, request)
-        return [topic async for page in pages for topic in page.topics]
+        method = self._connection.comms.ConvertChannel
+        return (await self._call(method, request, repeatable=False)).channel
+
+    async def open_dm(self, peer: str) -> comms_pb2.Channel:
+        """The one DM between the caller and a person or an agent."""
+        request = comms_pb2.OpenDMRequest(peer_handle=peer)
+        return (await self._call(self._connection.comms.OpenDM, request)).channel
 
     async def _channel_id(self, channel: ChannelRef) -> str:
         if not isinstance(channel, str):

@@ -4,13 +4,14 @@ import copy
 import os
 from typing import Self
 
-from compass_client._account_calls import AccountCalls
 from compass_client._connection import Connection
+from compass_client._event_calls import EventCalls
 from compass_client._message_calls import MessageCalls
+from compass_client._polling_calls import PollingCalls
 from compass_client._settings import make_credentials, resolve_settings
 
 
-class Client(AccountCalls, MessageCalls):
+class Client(EventCalls, MessageCalls, PollingCalls):
     """Calls Compass with one key. It connects on first use; close it, or use `async with`.
 
     An argument left out is read from COMPASS_URL, COMPASS_KEY, COMPASS_WORKSPACE, COMPASS_TLS or

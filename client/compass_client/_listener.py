@@ -39,9 +39,13 @@ class Listener(Stream):
         workspace: str | None = None,
         max_messages: int = DEFAULT_MAX_MESSAGES,
         max_bytes: int = DEFAULT_MAX_BYTES,
+        pins: bool = False,
     ) -> Agent:
-        """Attach the agent with this key, or the client's, displacing any other reader of it."""
-        agent = self._attach(key, workspace, max_messages, max_bytes)
+        """Attach the agent with this key, or the client's, displacing any other reader of it.
+
+        With `pins`, its first batches hold the pinned messages of the channels that it follows.
+        """
+        agent = self._attach(key, workspace, max_messages, max_bytes, pins=pins)
         self._least_budget = min(self._least_budget, max_messages)
         self._failure = None
         return await self._until_attached(agent)
@@ -54,6 +58,8 @@ class Listener(Stream):
 
     def ack(self, batch: Batch) -> None:
         """Settle a batch for all its agents. To settle a part, narrow it with `replace`."""
+        if not batch.deliveries:
+            return
         message_ids = tuple([delivery.id for delivery in batch.deliveries])
         slots = [agent._slot for agent in batch.agents]
         # Unacked mail counts against the budget, so this ack may be what more mail waits for.

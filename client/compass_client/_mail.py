@@ -5,19 +5,10 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from compass.v1 import comms_pb2, delivery_pb2
+from compass_client._content import text_of
 
 if TYPE_CHECKING:
     from compass_client._agent import Agent
-
-
-def text_of(message: comms_pb2.Message) -> str:
-    """A message's text blocks and the questions of its asks, as paragraphs."""
-    paragraphs = []
-    for block in message.blocks:
-        if block.HasField("text"):
-            paragraphs.append(block.text)
-        paragraphs += [question.question for question in block.ask.questions]
-    return "\n\n".join(paragraphs)
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,14 +41,17 @@ class Batch:
     remaining: int
     # The one message was in a failed turn.
     retry: bool
+    # Pinned messages, for a reader that asked. They are context, and need no ack.
+    pins: Sequence[Delivery] = ()
 
 
 def fetched_batch(response: delivery_pb2.FetchResponse) -> Batch:
-    deliveries = tuple(
-        _delivery(each, each.kind == delivery_pb2.DELIVERY_KIND_STEER, each.redelivered)
-        for each in response.deliveries
-    )
-    return Batch((), deliveries, response.remaining, retry=False)
+    deliveries: list[Delivery] = []
+    pins: list[Delivery] = []
+    for each in response.deliveries:
+        delivery = _delivery(each, each.kind == delivery_pb2.DELIVERY_KIND_STEER, each.redelivered)
+        (pins if each.kind == delivery_pb2.DELIVERY_KIND_PIN else deliveries).append(delivery)
+    return Batch((), tuple(deliveries), response.remaining, retry=False, pins=tuple(pins))
 
 
 def batches_of(
@@ -76,8 +70,9 @@ def batches_of(
                     delivery = decoded[variant] = _delivery(envelopes[index], *variant[1:])
                 deliveries.append(delivery)
         recipients = tuple(filter(None, map(agents.get, batch.slots)))
-        if recipients and deliveries:
-            yield Batch(recipients, tuple(deliveries), batch.remaining, batch.retry)
+        pins = tuple([_delivery(envelopes[index], False, False) for index in batch.pins])
+        if recipients and (deliveries or pins):
+            yield Batch(recipients, tuple(deliveries), batch.remaining, batch.retry, pins)
 
 
 def _delivery(

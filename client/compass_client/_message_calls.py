@@ -1,35 +1,41 @@
-"""Posting and history, and mail for an agent that polls instead of listening."""
+"""Posting, editing, answering, pinning, history and search."""
 
 import uuid
-from collections.abc import Iterable
+from collections.abc import AsyncIterator
 
-from compass.v1 import comms_pb2, delivery_pb2
-from compass_client._calls import is_id, listed
-from compass_client._channel_calls import ChannelCalls, ChannelRef
-from compass_client._errors import NotFound
-from compass_client._mail import Batch, fetched_batch
+from compass.v1 import comms_pb2
+from compass_client._calls import is_id
+from compass_client._channel_calls import ChannelRef
+from compass_client._content import Answer, Content, answers_to, blocks_of
+from compass_client._topic_calls import TopicCalls
+
+# A Message or its id.
+MessageRef = comms_pb2.Message | str
 
 _MESSAGES_PER_PAGE = 200
 
 
-class MessageCalls(ChannelCalls):
+class MessageCalls(TopicCalls):
     async def post(
         self,
         channel: ChannelRef,
-        content: str | Iterable[comms_pb2.MessageBlock],
+        content: Content,
         *,
         topic: str = "",
         create_topic: bool = False,
+        streaming: bool = False,
         client_request_id: str = "",
     ) -> comms_pb2.Message:
         """Post once, however often the call has to be retried.
 
         Pass your own `client_request_id` to extend that promise across restarts of your process.
+        A `streaming` post is readable at once, and delivered on `update_message(final=True)`.
         """
         request = comms_pb2.PostMessageRequest(
             channel_id=await self._channel_id(channel),
-            blocks=[comms_pb2.MessageBlock(text=content)] if isinstance(content, str) else content,
+            blocks=blocks_of(content),
             create_topic=create_topic,
+            streaming=streaming,
             client_request_id=client_request_id or uuid.uuid4().hex,
         )
         if is_id(topic):
@@ -38,8 +44,29 @@ class MessageCalls(ChannelCalls):
             request.topic_name = topic
         return (await self._call(self._connection.comms.PostMessage, request)).message
 
+    async def update_message(
+        self, message: MessageRef, content: Content, *, final: bool = False
+    ) -> comms_pb2.Message:
+        """Replace the content of one's own message. An agent may only while it is streaming."""
+        request = comms_pb2.UpdateMessageRequest(
+            message_id=_message_id(message), blocks=blocks_of(content), final=final
+        )
+        method = self._connection.comms.UpdateMessage
+        return (await self._call(method, request, repeatable=not final)).message
+
+    async def answer(self, ask: comms_pb2.Ask, *answers: Answer) -> None:
+        """Give one answer for each question: an option's label or id, free text, a list or None."""
+        request = comms_pb2.RespondToAskRequest(ask_id=ask.ask_id, answers=answers_to(ask, answers))
+        await self._call(self._connection.comms.RespondToAsk, request, repeatable=False)
+
     async def list_messages(
-        self, channel: ChannelRef, *, limit: int = 50, topic: str = "", before: str = ""
+        self,
+        channel: ChannelRef,
+        *,
+        limit: int = 50,
+        topic: str = "",
+        before: str = "",
+        snapshot_seq: int = 0,
     ) -> list[comms_pb2.Message]:
         """Up to `limit` messages, newest first, older than the message with the id `before`."""
         channel_id = await self._channel_id(channel)
@@ -47,6 +74,7 @@ class MessageCalls(ChannelCalls):
             channel_id=channel_id,
             topic_id=await self._topic_id(channel_id, topic),
             before_message_id=before,
+            snapshot_seq=snapshot_seq,
         )
         messages: list[comms_pb2.Message] = []
         while len(messages) < limit:
@@ -58,38 +86,55 @@ class MessageCalls(ChannelCalls):
             request.before_message_id = page[-1].id
         return messages
 
-    async def fetch(self, *, wait: float = 0, max_messages: int = 0, max_bytes: int = 0) -> Batch:
-        """The agent's mail, after waiting up to `wait` seconds for some. It consumes nothing."""
-        request = delivery_pb2.FetchRequest(
-            wait_ms=int(wait * 1_000), max_messages=max_messages, max_bytes=max_bytes
+    async def search(
+        self, query: str, *, channel: ChannelRef = "", limit: int = 50, snapshot_seq: int = 0
+    ) -> list[comms_pb2.Message]:
+        """The best matches, at most 200. A query has words, "phrases", OR and -word."""
+        request = comms_pb2.SearchMessagesRequest(
+            query=query, limit=limit, snapshot_seq=snapshot_seq
         )
-        return fetched_batch(await self._call(self._connection.delivery.Fetch, request, wait=wait))
+        if channel:
+            request.channel_id = await self._channel_id(channel)
+        return list((await self._call(self._connection.comms.SearchMessages, request)).messages)
 
-    async def ack(self, message_ids: Iterable[str]) -> None:
-        request = delivery_pb2.AckRequest(message_ids=listed(message_ids))
-        await self._call(self._connection.delivery.Ack, request)
-
-    async def begin_turn(
-        self, message_ids: Iterable[str] = (), *, lease_seconds: int = 0, turn_id: str = ""
-    ) -> str:
-        """Open a turn that takes these messages and return its id, or renew `turn_id`."""
-        request = delivery_pb2.BeginTurnRequest(
-            turn_id=turn_id, lease_seconds=lease_seconds, message_ids=listed(message_ids)
+    async def pin(
+        self, channel: ChannelRef, message: MessageRef, *, replace: MessageRef = ""
+    ) -> comms_pb2.Channel:
+        pin = comms_pb2.PinMessage(
+            message_id=_message_id(message), replace_message_id=_message_id(replace)
         )
-        return (await self._call(self._connection.delivery.BeginTurn, request)).turn_id
-
-    async def end_turn(
-        self, turn_id: str, *, ack: Iterable[str] = (), failed: bool = False
-    ) -> None:
-        request = delivery_pb2.EndTurnRequest(
-            turn_id=turn_id, ack_message_ids=listed(ack), failed=failed
+        request = comms_pb2.UpdatePinnedBoardRequest(
+            channel_id=await self._channel_id(channel), pin=pin
         )
-        await self._call(self._connection.delivery.EndTurn, request)
+        method = self._connection.comms.UpdatePinnedBoard
+        return (await self._call(method, request, repeatable=False)).channel
 
-    async def _topic_id(self, channel_id: str, topic: str) -> str:
-        if not topic or is_id(topic):
-            return topic
-        for each in await self.list_topics(channel_id, include_archived=True):
-            if each.name.lower() == topic.strip().lower():
-                return each.id
-        raise NotFound(f"The channel has no topic {topic!r}. List its topics to find the name.")
+    async def unpin(self, channel: ChannelRef, message: MessageRef) -> comms_pb2.Channel:
+        request = comms_pb2.UpdatePinnedBoardRequest(
+            channel_id=await self._channel_id(channel), unpin_message_id=_message_id(message)
+        )
+        return (await self._call(self._connection.comms.UpdatePinnedBoard, request)).channel
+
+    async def list_pins(self, channel: ChannelRef) -> list[comms_pb2.Message]:
+        """The pinned messages in order. It reads history back to the oldest of them."""
+        board = await self.get_channel(channel)
+        positions = {entry.message_id: entry.position for entry in board.pinned_entries}
+        pins = []
+        if positions:
+            async for message in self._history(board.id):
+                if message.id in positions:
+                    pins.append(message)
+                if len(pins) == len(positions):
+                    break
+        return sorted(pins, key=lambda message: positions[message.id])
+
+    async def _history(self, channel_id: str) -> AsyncIterator[comms_pb2.Message]:
+        before = ""
+        while page := await self.list_messages(channel_id, limit=_MESSAGES_PER_PAGE, before=before):
+            for message in page:
+                yield message
+            before = page[-1].id
+
+
+def _message_id(message: MessageRef) -> str:
+    return message.strip() if isinstance(message, str) else message.id

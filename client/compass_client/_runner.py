@@ -49,7 +49,7 @@ class Runner(Stream):
         max_bytes: int = DEFAULT_MAX_BYTES,
     ) -> Agent:
         """Attach the agent with this key, or the client's, displacing any other reader of it."""
-        agent = self._attach(key, workspace, max_messages, max_bytes)
+        agent = self._attach(key, workspace, max_messages, max_bytes, pins=True)
         self._cycles[agent._slot] = TurnCycle(
             agent, handler, self._outbox, self._lease_seconds, self._on_free
         )

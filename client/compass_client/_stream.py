@@ -57,7 +57,13 @@ class Stream(ABC):
     def _on_disconnected(self) -> None: ...
 
     def _attach(
-        self, key: str | None, workspace: str | None, max_messages: int, max_bytes: int
+        self,
+        key: str | None,
+        workspace: str | None,
+        max_messages: int,
+        max_bytes: int,
+        *,
+        pins: bool,
     ) -> Agent:
         if self._closed:
             raise RuntimeError(f"This {type(self).__name__} is closed. Make a new one.")
@@ -66,7 +72,7 @@ class Stream(ABC):
         key = self._client._credentials.key if key is None else key
         client = self._client.with_key(key, workspace=workspace)
         client._require_key()
-        agent = Agent(client, next(self._slots), max_messages, max_bytes)
+        agent = Agent(client, next(self._slots), max_messages, max_bytes, pins)
         self._agents[agent._slot] = agent
         self._empty.clear()
         self._outbox.attach(agent)

@@ -5,7 +5,9 @@ from collections.abc import Awaitable, Callable, Sequence
 
 from compass.v1 import comms_pb2
 from compass_client._agent import Agent
+from compass_client._content import Content
 from compass_client._mail import Delivery
+from compass_client._replies import reply
 
 
 class Turn:
@@ -20,6 +22,7 @@ class Turn:
         agent: Agent,
         deliveries: Sequence[Delivery],
         remaining: int,
+        pins: Sequence[Delivery],
         take_steers: Callable[["Turn", int | None], list[Delivery]],
     ) -> None:
         self.agent = agent
@@ -27,6 +30,8 @@ class Turn:
         self.deliveries = deliveries
         # How many more messages were known to be waiting when the turn began.
         self.remaining = remaining
+        # What was pinned in the channels that the agent follows when it was added. Never acked.
+        self.pins = pins
         self._take_steers = take_steers
         self._steered = asyncio.Event()
 
@@ -41,10 +46,11 @@ class Turn:
             await self._steered.wait()
         return steers[0]
 
-    async def reply(self, delivery: Delivery, text: str) -> comms_pb2.Message:
-        """Post as this agent in the channel and topic of a delivery."""
-        message = delivery.message
-        return await self.agent.client.post(message.channel_id, text, topic=message.topic_id)
+    async def reply(
+        self, delivery: Delivery, content: Content, *, streaming: bool = False
+    ) -> comms_pb2.Message:
+        """Post in the topic of a delivery or, where this agent may not, in a DM with its author."""
+        return await reply(self.agent.client, delivery.message, content, streaming=streaming)
 
 
 Handler = Callable[[Turn], Awaitable[object]]

@@ -39,6 +39,7 @@ class TurnCycle:
         self._lease_seconds = lease_seconds
         self._on_free = on_free
         self._mailbox = Mailbox()
+        self._pins: tuple[Delivery, ...] = ()
         self._phase = Phase.IDLE
         self._taking: tuple[list[Delivery], int] = [], 0
         self._turn: Turn | None = None
@@ -55,6 +56,9 @@ class TurnCycle:
         return self._phase is Phase.IDLE and self._mailbox.has_mail and not self.retiring
 
     def receive(self, batch: Batch) -> None:
+        self._pins += tuple(batch.pins)
+        if not batch.deliveries:
+            return
         if repeats := self._mailbox.receive(batch, in_turn=self._phase is not Phase.IDLE):
             self._outbox.submit(Action(ACK, repeats), [self.agent._slot])
         if self._turn is not None:
@@ -78,7 +82,9 @@ class TurnCycle:
             self._end(handled=False, failed=False)
             return
         self._phase = Phase.WORKING
-        self._turn = Turn(self.agent, self._mailbox.show(deliveries), remaining, self._take_steers)
+        self._turn = Turn(
+            self.agent, self._mailbox.show(deliveries), remaining, self._pins, self._take_steers
+        )
         self._task = asyncio.create_task(self._handle(self._turn))
         self._task.add_done_callback(self._handler_finished)
         self._schedule_renewal()

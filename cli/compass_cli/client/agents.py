@@ -67,6 +67,14 @@ async def list_agents(client: Client, as_json: bool) -> None:
     )
 
 
+@agent.command("pane")
+@click.argument("name", metavar="AGENT", callback=handle)
+@with_client
+async def pane(client: Client, name: str) -> None:
+    """Print the id of an agent's pane in a console, opening it if need be."""
+    say((await client.open_agent_workspace(name)).id)
+
+
 @click.command()
 @click.argument("name", metavar="AGENT", callback=handle)
 @click.argument("level", type=click.Choice(["none", "read", "write"], case_sensitive=False))

@@ -6,12 +6,18 @@ from collections.abc import Iterable
 import click
 
 from compass.v1 import comms_pb2
-from compass_cli.client.names import Directory, find_channel, handle, is_tree
+from compass_cli.client.names import (
+    Directory,
+    channel_argument,
+    find_channel,
+    handle,
+    is_dm,
+    is_tree,
+)
 from compass_cli.client.output import (
     as_dict,
     hint,
     json_option,
-    local_time,
     say,
     say_json,
     say_table,
@@ -19,7 +25,6 @@ from compass_cli.client.output import (
 from compass_cli.client.session import with_client
 from compass_client import Client
 
-_channel_argument = click.argument("name", metavar="CHANNEL")
 _handles_argument = click.argument("handles", metavar="HANDLE...", nargs=-1, required=True)
 
 
@@ -27,13 +32,14 @@ _handles_argument = click.argument("handles", metavar="HANDLE...", nargs=-1, req
 def channel() -> None:
     """Create, move and list channels, and manage their members.
 
-    CHANNEL is NAME, '#NAME', @ANCHOR/NAME, or @AGENT for that agent's home channel.
+    CHANNEL is NAME, '#NAME', @ANCHOR/NAME, GROUP/NAME, or @AGENT for that agent's home channel.
     """
 
 
 @channel.command("create")
 @click.argument("name")
 @click.option("--anchor", metavar="AGENT", callback=handle, help="The agent that it hangs on.")
+@click.option("--group", metavar="GROUP", default="", help="The group that holds it instead.")
 @click.option("--tree", is_flag=True, help="The anchor's whole subtree participates.")
 @click.option("--member", "members", metavar="HANDLE", multiple=True, help="Repeat for more.")
 @click.option("--owner", metavar="HANDLE", callback=handle, help="The only one who may post.")
@@ -43,6 +49,7 @@ async def create(
     client: Client,
     name: str,
     anchor: str | None,
+    group: str,
     tree: bool,
     members: tuple[str, ...],
     owner: str | None,
@@ -51,14 +58,24 @@ async def create(
     """Create a channel. Nobody is subscribed at first."""
     if tree and anchor is None:
         raise click.UsageError("--tree needs --anchor AGENT, the root of its subtree.")
-    if anchor is None:
+    if anchor is None and not group:
         await _refuse_a_second_at_the_root(client, name.strip().removeprefix("#"))
     created = await client.create_channel(
-        name, anchor=anchor or "", tree=tree, members=members, owner=owner, mandatory=mandatory
+        name,
+        anchor=anchor or "",
+        group=group,
+        tree=tree,
+        members=members,
+        owner=owner,
+        mandatory=mandatory,
     )
     say(f"Created #{created.name}" + (f" on @{anchor}." if anchor else "."))
     if not mandatory:
-        typed = shlex.quote(f"@{anchor}/{created.name}" if anchor else created.name)
+        typed = shlex.quote(
+            f"@{anchor}/{created.name}"
+            if anchor
+            else f"{group.rpartition('/')[2]}/{created.name}".removeprefix("/")
+        )
         hint(f"Next: `compass subscribe {typed} AGENT` has its posts delivered to an agent.")
 
 
@@ -72,7 +89,7 @@ async def _refuse_a_second_at_the_root(client: Client, name: str) -> None:
 
 
 @channel.command("move")
-@_channel_argument
+@channel_argument
 @click.option("--anchor", metavar="AGENT", callback=handle, help="The agent to hang it on.")
 @click.option("--root", is_flag=True, help="Hang it on nobody instead.")
 @with_client
@@ -85,19 +102,28 @@ async def move(client: Client, name: str, anchor: str | None, root: bool) -> Non
 
 
 @channel.command("list")
+@click.option("--all", "everything", is_flag=True, help="Include DMs and coordination channels.")
 @json_option
 @with_client
-async def list_channels(client: Client, as_json: bool) -> None:
+async def list_channels(client: Client, everything: bool, as_json: bool) -> None:
     """List the channels that you can see."""
     directory = await Directory.load(client)
     name = directory.channel_name
     channels = sorted(await client.list_channels(), key=name)
+    if not everything:
+        channels = [
+            each for each in channels if not (is_dm(each) or directory.is_coordination(each))
+        ]
     if as_json:
         say_json([as_dict(each, full_name=name(each)) for each in channels])
         return
     homes = {agent.agent.home_channel_id for agent in directory.agents()}
 
     def kind(each: comms_pb2.Channel) -> str:
+        if is_dm(each):
+            return "dm"
+        if directory.is_coordination(each):
+            return "coordination"
         return "home" if each.id in homes else "tree" if is_tree(each) else "explicit"
 
     say_table(
@@ -110,7 +136,7 @@ async def list_channels(client: Client, as_json: bool) -> None:
 
 
 @channel.command("members")
-@_channel_argument
+@channel_argument
 @json_option
 @with_client
 async def list_members(client: Client, name: str, as_json: bool) -> None:
@@ -128,17 +154,20 @@ async def list_members(client: Client, name: str, as_json: bool) -> None:
 
 
 @channel.command("add")
-@_channel_argument
+@channel_argument
 @_handles_argument
+@click.option("--convert-to", metavar="NAME", default="", help="The channel that a DM becomes.")
 @with_client
-async def add(client: Client, name: str, handles: tuple[str, ...]) -> None:
+async def add(client: Client, name: str, handles: tuple[str, ...], convert_to: str) -> None:
     """Add members. An agent brings its owner along."""
-    updated = await client.update_members(await find_channel(client, name), add=handles)
+    updated = await client.update_members(
+        await find_channel(client, name), add=handles, convert_to=convert_to
+    )
     say(f"Added {_mentioned(handles)} to #{updated.name}.")
 
 
 @channel.command("remove")
-@_channel_argument
+@channel_argument
 @_handles_argument
 @with_client
 async def remove(client: Client, name: str, handles: tuple[str, ...]) -> None:
@@ -148,7 +177,7 @@ async def remove(client: Client, name: str, handles: tuple[str, ...]) -> None:
 
 
 @channel.command("policy")
-@_channel_argument
+@channel_argument
 @click.option("--owner", metavar="HANDLE", callback=handle, help="The only one who may post.")
 @click.option("--open", "opened", is_flag=True, help="Let every participant post.")
 @click.option(
@@ -182,32 +211,20 @@ async def policy(
         say(f"#{found.name}: {_policy(found, directory)}")
 
 
-@channel.command("topics")
-@_channel_argument
-@click.option("--all", "everything", is_flag=True, help="Include archived topics.")
-@json_option
+@channel.command("convert")
+@channel_argument
+@click.option("--shared-group", metavar="GROUP", default="", help="Also move it there.")
 @with_client
-async def list_topics(client: Client, name: str, everything: bool, as_json: bool) -> None:
-    """List the topics of a channel."""
-    topics = await client.list_topics(await find_channel(client, name), include_archived=everything)
-    if as_json:
-        say_json([as_dict(topic) for topic in topics])
-        return
-    say_table(
-        ("TOPIC", "CREATED", "STATE"),
-        (
-            (
-                each.name,
-                local_time(each.created_at_unix_ms),
-                "archived" if each.archived else "open",
-            )
-            for each in topics
-        ),
+async def convert(client: Client, name: str, shared_group: str) -> None:
+    """Make a tree channel's participants its members. It cannot be undone."""
+    found = await client.convert_channel(
+        await find_channel(client, name), shared_group=shared_group
     )
+    say(f"#{found.name} no longer follows the tree. It has {found.member_count} members.")
 
 
 @click.command()
-@_channel_argument
+@channel_argument
 @click.argument("handles", metavar="[AGENT]...", nargs=-1)
 @with_client
 async def subscribe(client: Client, name: str, handles: tuple[str, ...]) -> None:
@@ -222,7 +239,7 @@ async def subscribe(client: Client, name: str, handles: tuple[str, ...]) -> None
 
 
 @click.command()
-@_channel_argument
+@channel_argument
 @click.argument("handles", metavar="[AGENT]...", nargs=-1)
 @with_client
 async def unsubscribe(client: Client, name: str, handles: tuple[str, ...]) -> None:

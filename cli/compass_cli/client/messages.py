@@ -1,57 +1,43 @@
-"""`compass post`, `compass history` and `compass listen`."""
+"""`compass post`, `edit`, `dm`, `history`, `search` and `listen`."""
 
-import sys
 from dataclasses import replace
 
 import click
 
-from compass.v1 import comms_pb2
-from compass_cli.client.names import find_channel, handle
-from compass_cli.client.output import as_dict, hint, json_option, say, say_json, say_message
-from compass_cli.client.session import acting_as, with_client
-from compass_client import Client, Delivery, Listener, text_of
-
-# Above any limit that a server can be given, so an endless input is refused and not hoarded.
-_MOST_INPUT_BYTES = 3 * 1024 * 1024
-
-_as_option = click.option(
-    "--as",
-    "agent",
-    metavar="AGENT",
-    callback=handle,
-    help="Act as one of your agents, with a temporary key.",
+from compass_cli.client.names import Directory, find_channel, handle, is_dm
+from compass_cli.client.output import (
+    as_dict,
+    hint,
+    json_option,
+    say,
+    say_json,
+    say_message,
+    say_table,
 )
+from compass_cli.client.places import Places, channel_label, message_dict, place
+from compass_cli.client.session import acting_as, as_option, with_client
+from compass_cli.client.typed_text import message_text
+from compass_client import Client, Delivery, Listener
 
-
-def _text(_ctx: click.Context, _param: click.Parameter, words: tuple[str, ...]) -> str:
-    """Read before the event loop starts, which would keep Ctrl-C from interrupting it."""
-    text = " ".join(words) if words not in ((), ("-",)) else _standard_input()
-    if not text.strip():
-        raise click.UsageError("There is nothing to post. Give the text, or pipe it in.")
-    return text
-
-
-def _standard_input() -> str:
-    if sys.stdin.isatty():
-        hint("Type the message, then press Ctrl-D.")
-    data = sys.stdin.buffer.read(_MOST_INPUT_BYTES + 1)
-    if len(data) > _MOST_INPUT_BYTES:
-        raise click.ClickException("The input is too long for a message. Split it into several.")
-    try:
-        return data.decode("utf-8-sig").rstrip("\r\n")
-    except UnicodeDecodeError:
-        raise click.ClickException("The input is not UTF-8 text. Convert it first.") from None
+_DM_HISTORY = 50
 
 
 @click.command()
 @click.argument("name", metavar="CHANNEL")
-@click.argument("text", nargs=-1, callback=_text)
+@click.argument("text", nargs=-1, callback=message_text)
 @click.option("--topic", default="", help="The topic, created if it is new. By default `general`.")
-@_as_option
+@click.option("--streaming", is_flag=True, help="Deliver it only on `compass edit --final`.")
+@as_option
 @json_option
 @with_client
 async def post(
-    client: Client, name: str, text: str, topic: str, agent: str | None, as_json: bool
+    client: Client,
+    name: str,
+    text: str,
+    topic: str,
+    streaming: bool,
+    agent: str | None,
+    as_json: bool,
 ) -> None:
     """Post TEXT, or standard input. An @mention steers that agent at once.
 
@@ -59,11 +45,94 @@ async def post(
     """
     async with acting_as(client, agent) as author:
         channel = await find_channel(author, name)
-        message = await author.post(channel, text, topic=topic, create_topic=bool(topic))
+        message = await author.post(
+            channel, text, topic=topic, create_topic=bool(topic), streaming=streaming
+        )
     if as_json:
         say_json(as_dict(message, text=text))
     else:
-        say(f"Posted to {_place(channel.name, topic)}.")
+        say(f"Posted to {place(channel_label(channel), topic)}.")
+        if streaming:
+            hint(f"`compass edit {message.id} TEXT --final` delivers it.")
+
+
+@click.command()
+@click.argument("message")
+@click.argument("text", nargs=-1, callback=message_text)
+@click.option("--final", is_flag=True, help="End a streaming post, so that it is delivered.")
+@as_option
+@with_client
+async def edit(client: Client, message: str, text: str, final: bool, agent: str | None) -> None:
+    """Replace your own message with TEXT, or standard input.
+
+    MESSAGE is an id, as `compass history` shows it. Agents that have it already are not told.
+    """
+    async with acting_as(client, agent) as author:
+        edited = await author.update_message(message, text, final=final)
+    say("Edited it. It is still streaming." if edited.streaming else "Edited it.")
+
+
+def _optional_text(ctx: click.Context, param: click.Parameter, words: tuple[str, ...]) -> str:
+    return message_text(ctx, param, words) if words else ""
+
+
+@click.command()
+@click.argument("peer", required=False, callback=handle)
+@click.argument("text", nargs=-1, callback=_optional_text)
+@as_option
+@json_option
+@with_client
+async def dm(client: Client, peer: str | None, text: str, agent: str | None, as_json: bool) -> None:
+    """Send TEXT to a person or an agent; `-` reads standard input.
+
+    With no TEXT, shows the latest messages of that DM. With no PEER, lists the DMs.
+    """
+    async with acting_as(client, agent) as author:
+        if peer is None:
+            await _list_dms(author, as_json)
+            return
+        channel = await author.open_dm(peer)
+        if not text:
+            messages = await author.list_messages(channel, limit=_DM_HISTORY)
+            await Places(author, [channel]).say_messages(messages[::-1], as_json)
+            if not messages:
+                hint("There are no messages yet. Add TEXT to send one, or `-` for standard input.")
+            return
+        message = await author.post(channel, text)
+    if as_json:
+        say_json(as_dict(message, text=text))
+    else:
+        say(f"Sent to @{peer}.")
+
+
+async def _list_dms(client: Client, as_json: bool) -> None:
+    name = (await Directory.load(client)).name
+    channels = filter(is_dm, await client.list_channels())
+    dms = [(each, sorted(map(name, each.member_account_ids))) for each in channels]
+    if as_json:
+        say_json([as_dict(each, member_names=names) for each, names in dms])
+    else:
+        say_table(("CHANNEL", "MEMBERS"), ((each.id, ", ".join(names)) for each, names in dms))
+
+
+# So that `-word` is part of the query. It has no short option, which would take its letters.
+@click.command(context_settings={"ignore_unknown_options": True, "help_option_names": ["--help"]})
+@click.argument("words", metavar="QUERY", nargs=-1, required=True)
+@click.option("--channel", "name", metavar="CHANNEL", help="Only this channel.")
+@click.option("--limit", type=click.IntRange(1, 200), default=20, show_default=True)
+@json_option
+@with_client
+async def search(
+    client: Client, words: tuple[str, ...], name: str | None, limit: int, as_json: bool
+) -> None:
+    """Search your channels, best match first. QUERY has words, '"a phrase"', OR and -word."""
+    if unknown := [word for word in words if word.startswith("--")]:
+        raise click.NoSuchOption(unknown[0])
+    channel = await find_channel(client, name) if name else ""
+    messages = await client.search(" ".join(words), channel=channel, limit=limit)
+    await Places(client).say_messages(messages, as_json)
+    if not messages:
+        hint("Nothing matches.")
 
 
 @click.command()
@@ -80,25 +149,20 @@ async def history(client: Client, name: str, topic: str, limit: int, as_json: bo
             f"Only participants can read {channel.name!r}. Join it, or ask to be added."
         )
     messages = (await client.list_messages(channel, topic=topic, limit=limit))[::-1]
-    topics = {
-        each.id: each.name for each in await client.list_topics(channel, include_archived=True)
-    }
-    named = [(each, topics.get(each.topic_id, "")) for each in messages]
-    if as_json:
-        say_json([_message_dict(each, channel.name, topic_name) for each, topic_name in named])
-        return
-    for message, topic_name in named:
-        say_message(message, _place(channel.name, topic_name))
+    await Places(client, [channel]).say_messages(messages, as_json)
     if not messages:
         hint("There are no messages yet.")
 
 
 @click.command()
-@_as_option
+@as_option
 @click.option("-n", "--count", type=click.IntRange(1), help="Stop after this many messages.")
+@click.option("--pins", is_flag=True, help="Begin with the pinned messages of its channels.")
 @click.option("--json", "as_json", is_flag=True, help="Print one line of JSON for each message.")
 @with_client
-async def listen(client: Client, agent: str | None, count: int | None, as_json: bool) -> None:
+async def listen(
+    client: Client, agent: str | None, count: int | None, pins: bool, as_json: bool
+) -> None:
     """Print an agent's mail as it arrives, and ack it.
 
     This takes the agent's place: any other reader of that agent is displaced.
@@ -109,8 +173,10 @@ async def listen(client: Client, agent: str | None, count: int | None, as_json: 
             "Add --as AGENT, or set COMPASS_KEY to an agent's key."
         )
     async with acting_as(client, agent) as reader, Listener(reader) as listener:
-        hint(f"Listening as @{(await listener.add()).handle}. Press Ctrl-C to stop.")
+        hint(f"Listening as @{(await listener.add(pins=pins)).handle}. Press Ctrl-C to stop.")
         async for batch in listener:
+            for pin in batch.pins:
+                _say_delivery(pin, as_json, pinned=True)
             shown = batch.deliveries[:count]
             for delivery in shown:
                 _say_delivery(delivery, as_json)
@@ -119,18 +185,10 @@ async def listen(client: Client, agent: str | None, count: int | None, as_json: 
                 break
 
 
-def _say_delivery(delivery: Delivery, as_json: bool) -> None:
+def _say_delivery(delivery: Delivery, as_json: bool, *, pinned: bool = False) -> None:
     message, channel, topic = delivery.message, delivery.channel_name, delivery.topic_name
-    flags = {"steer": delivery.is_steer, "redelivered": delivery.redelivered}
+    flags = {"steer": delivery.is_steer, "redelivered": delivery.redelivered, "pinned": pinned}
     if as_json:
-        say_json(_message_dict(message, channel, topic) | flags)
+        say_json(message_dict(message, channel, topic) | flags)
     else:
-        say_message(message, _place(channel, topic), [name for name in flags if flags[name]])
-
-
-def _message_dict(message: comms_pb2.Message, channel: str, topic: str) -> dict[str, object]:
-    return as_dict(message, text=text_of(message), channel_name=channel, topic_name=topic)
-
-
-def _place(channel: str, topic: str) -> str:
-    return f"#{channel}" if topic in ("", "general") else f"#{channel} > {topic}"
+        say_message(message, place(f"#{channel}", topic), [name for name in flags if flags[name]])

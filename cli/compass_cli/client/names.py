@@ -8,6 +8,10 @@ import click
 from compass.v1 import comms_pb2
 from compass_client import Client, NotFound
 
+_COORDINATION_GROUP = "__coordination__"
+
+channel_argument = click.argument("name", metavar="CHANNEL")
+
 
 def handle(_ctx: click.Context, _param: click.Parameter, typed: str | None) -> str | None:
     """A click callback: `@Scout` is `scout`. An empty one would mean "nobody" to the server."""
@@ -19,17 +23,24 @@ def handle(_ctx: click.Context, _param: click.Parameter, typed: str | None) -> s
 
 
 class Directory:
-    """The accounts that the caller sees, under the names that the caller would type."""
+    """The accounts and groups that the caller sees, under the names that the caller would type."""
 
-    def __init__(self, me: comms_pb2.Account, accounts: list[comms_pb2.Account]) -> None:
+    def __init__(
+        self,
+        me: comms_pb2.Account,
+        accounts: list[comms_pb2.Account],
+        groups: list[comms_pb2.ChannelGroup],
+    ) -> None:
         self.me = me
         self.accounts = {account.id: account for account in accounts}
+        self.groups = {group.id: group for group in groups}
         self._my_owner = me.agent.owner_user_id or me.id
         self._user_handles = {each.handle for each in accounts if each.HasField("user")}
 
     @classmethod
     async def load(cls, client: Client) -> Self:
-        return cls((await client.whoami()).account, await client.list_accounts())
+        me = (await client.whoami()).account
+        return cls(me, await client.list_accounts(), await client.list_groups())
 
     def name(self, account_id: str) -> str:
         """`name` or `owner/name`; the id of somebody out of sight."""
@@ -43,7 +54,25 @@ class Directory:
     def channel_name(self, channel: comms_pb2.Channel) -> str:
         if channel.parent_agent_id:
             return f"@{self.name(channel.parent_agent_id)}/{channel.name}"
-        return f"#{channel.name}"
+        if is_dm(channel):
+            return channel.id
+        group = self.groups.get(channel.group_id)
+        return (
+            f"{group.name}/{channel.name}"
+            if group and not is_reserved(group)
+            else f"#{channel.name}"
+        )
+
+    def group_path(self, group_id: str) -> str:
+        names = []
+        while group := self.groups.get(group_id):
+            names.append(group.name)
+            group_id = group.parent_group_id
+        return "/".join(reversed(names))
+
+    def is_coordination(self, channel: comms_pb2.Channel) -> bool:
+        group = self.groups.get(channel.group_id)
+        return group is not None and group.name == _COORDINATION_GROUP
 
     def agents(self) -> list[comms_pb2.Account]:
         agents = (each for each in self.accounts.values() if each.HasField("agent"))
@@ -79,3 +108,15 @@ async def find_channel(client: Client, typed: str) -> comms_pb2.Channel:
 
 def is_tree(channel: comms_pb2.Channel) -> bool:
     return channel.membership_mode == comms_pb2.CHANNEL_MEMBERSHIP_MODE_TREE
+
+
+def is_dm(channel: comms_pb2.Channel) -> bool:
+    return channel.kind == comms_pb2.CHANNEL_KIND_DM
+
+
+def is_reserved(group: comms_pb2.ChannelGroup) -> bool:
+    return group.name in ("__dm__", _COORDINATION_GROUP)
+
+
+def presence_name(presence: "comms_pb2.AgentPresence.ValueType") -> str:
+    return comms_pb2.AgentPresence.Name(presence).removeprefix("AGENT_PRESENCE_").lower()

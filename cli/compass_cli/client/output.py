@@ -11,7 +11,7 @@ from google.protobuf.json_format import MessageToDict
 from google.protobuf.message import Message as Proto
 
 from compass.v1 import comms_pb2
-from compass_client import text_of
+from compass_client import asks_of, text_of
 
 # Control characters but the tab, line separators, and the marks that reorder text.
 _UNSAFE = re.compile(r"[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -59,10 +59,22 @@ def local_time(unix_ms: int) -> str:
 
 def say_message(message: comms_pb2.Message, place: str, notes: Sequence[str] = ()) -> None:
     """The text is indented, so that it cannot pass for the heading of another message."""
-    heading = f"{local_time(message.at_unix_ms)}  @{message.author_handle} in {place}"
+    when = local_time(message.at_unix_ms)
+    heading = f"{when}  {message.id}  @{message.author_handle} in {place}"
+    notes = [*notes, *map(_ask_note, asks_of(message))]
+    if message.streaming:
+        notes.append("streaming")
+    if any(block.HasField("ask_answer") for block in message.blocks):
+        notes.append("answer")
     if notes:
         heading += f"  [{', '.join(notes)}]"
     lines = re.split(r"\r?\n", text_of(message))
     click.echo(
         "\n".join([click.style(inert(heading), bold=True), *(f"  {inert(x)}" for x in lines)])
     )
+
+
+def _ask_note(ask: comms_pb2.Ask) -> str:
+    if ask.answered:
+        return "answered"
+    return f"open ask {ask.ask_id}" + (" for a person" if ask.human_approval else "")

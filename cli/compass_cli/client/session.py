@@ -6,17 +6,27 @@ import logging
 import signal
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
-from typing import Concatenate, ParamSpec
+from typing import Concatenate, ParamSpec, TypeVar
 
 import click
 
+from compass_cli.client.names import handle
 from compass_cli.client.output import hint, inert
 from compass_client import Client, CompassError
 
 Options = ParamSpec("Options")
+Result = TypeVar("Result")
 
 # Long enough for a blip, and short enough to tell a person promptly that nothing is there.
 _RETRY_SECONDS = 2
+
+as_option = click.option(
+    "--as",
+    "agent",
+    metavar="AGENT",
+    callback=handle,
+    help="Act as one of your agents, with a temporary key.",
+)
 
 
 class _Hints(logging.Handler):
@@ -25,21 +35,21 @@ class _Hints(logging.Handler):
 
 
 def with_client(
-    command: Callable[Concatenate[Client, Options], Awaitable[None]],
-) -> Callable[Options, None]:
+    command: Callable[Concatenate[Client, Options], Awaitable[Result]],
+) -> Callable[Options, Result]:
     @functools.wraps(command)
-    def run(*args: Options.args, **kwargs: Options.kwargs) -> None:
-        async def session() -> None:
+    def run(*args: Options.args, **kwargs: Options.kwargs) -> Result:
+        async def session() -> Result:
             task = asyncio.current_task()
             assert task is not None
             # Like Ctrl-C, it must leave time to flush acks and to revoke a temporary key.
             asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, task.cancel)
             async with Client(retry_for=_RETRY_SECONDS) as client:
-                await command(client, *args, **kwargs)
+                return await command(client, *args, **kwargs)
 
         _quieten_logs()
         try:
-            asyncio.run(session())
+            return asyncio.run(session())
         except CompassError as error:
             raise click.ClickException(inert(" ".join(str(error).split()))) from None
         except UnicodeEncodeError:

@@ -1,0 +1,170 @@
+"""`compass ask`, `compass asks` and `compass answer`."""
+
+import asyncio
+from dataclasses import dataclass
+from itertools import chain
+
+import click
+
+from compass.v1 import comms_pb2
+from compass_cli.client.names import channel_argument, find_channel
+from compass_cli.client.output import as_dict, hint, inert, json_option, say, say_json, say_message
+from compass_cli.client.places import Places
+from compass_cli.client.session import acting_as, as_option, with_client
+from compass_client import Client, asks_of, question
+from compass_client import ask as ask_block
+
+_CONCURRENT_READS = 8
+
+_depth_option = click.option(
+    "--depth",
+    type=click.IntRange(1),
+    default=200,
+    show_default=True,
+    help="How many messages to look back in each channel.",
+)
+
+
+@dataclass(frozen=True)
+class _Open:
+    ask: comms_pb2.Ask
+    message: comms_pb2.Message
+    place: str
+
+
+@click.command()
+@channel_argument
+@click.argument("words", metavar="QUESTION", nargs=-1, required=True)
+@click.option("-o", "--option", "options", metavar="LABEL", multiple=True, help="Repeat for more.")
+@click.option("--recommend", metavar="LABEL", help="The option that you would choose.")
+@click.option("--multiple", is_flag=True, help="Several options may be chosen.")
+@click.option("--human", is_flag=True, help="Only a person may answer.")
+@click.option("--topic", default="", help="The topic, created if it is new.")
+@as_option
+@json_option
+@with_client
+async def ask(
+    client: Client,
+    name: str,
+    words: tuple[str, ...],
+    options: tuple[str, ...],
+    recommend: str | None,
+    multiple: bool,
+    human: bool,
+    topic: str,
+    agent: str | None,
+    as_json: bool,
+) -> None:
+    """Put a question to a channel, and print the id of the ask."""
+    asked = question(" ".join(words), options, multiple=multiple, recommended=recommend)
+    async with acting_as(client, agent) as author:
+        message = await author.post(
+            await find_channel(author, name),
+            ask_block(asked, human_approval=human),
+            topic=topic,
+            create_topic=bool(topic),
+        )
+    (posted,) = asks_of(message)
+    if as_json:
+        say_json(as_dict(posted, message_id=message.id))
+    else:
+        say(posted.ask_id)
+        hint("That is the ask. Any participant can settle it with `compass answer`.")
+
+
+@click.command()
+@click.argument("name", metavar="[CHANNEL]", required=False)
+@_depth_option
+@json_option
+@with_client
+async def asks(client: Client, name: str | None, depth: int, as_json: bool) -> None:
+    """Show the open asks of one channel or of all yours, oldest first."""
+    found = await _open_asks(client, name, depth)
+    if as_json:
+        say_json([as_dict(each.ask, message=as_dict(each.message)) for each in found])
+        return
+    for each in {each.message.id: each for each in found}.values():
+        say_message(each.message, each.place)
+    if not found:
+        hint(f"No ask is open among the latest {depth} messages of a channel.")
+
+
+@click.command()
+@click.argument("ask_id", metavar="[ASK]", required=False)
+@click.argument("given", metavar="[ANSWER]...", nargs=-1)
+@click.option("--channel", "name", metavar="CHANNEL", help="Look in this channel alone.")
+@_depth_option
+@as_option
+def answer(
+    ask_id: str | None, given: tuple[str, ...], name: str | None, depth: int, agent: str | None
+) -> None:
+    """Answer an ask: one ANSWER for each question, or else at a prompt.
+
+    An ANSWER is an option's number or label, or free text. Commas separate several options, and
+    '' skips. ASK is its id, or the id's beginning or end; leave it out when only one is open.
+    """
+    chosen = _find(ask_id, name, depth, agent)
+    if not given:
+        # Between two event loops, since one would keep Ctrl-C from interrupting the prompt.
+        say_message(chosen.message, chosen.place)
+        given = tuple(
+            click.prompt(inert(each.question), default="", show_default=False, prompt_suffix=" ")
+            for each in chosen.ask.questions
+        )
+        if not any(map(str.strip, given)):
+            click.confirm("Skip every question, and so close the ask?", abort=True)
+    _respond(chosen.ask, given, agent)
+    say(f"Answered @{chosen.message.author_handle} in {chosen.place}.")
+
+
+@with_client
+async def _find(
+    client: Client, ask_id: str | None, name: str | None, depth: int, agent: str | None
+) -> _Open:
+    async with acting_as(client, agent) as reader:
+        found = await _open_asks(reader, name, depth)
+    typed = (ask_id or "").strip().lower()
+    found = [e for e in found if e.ask.ask_id.startswith(typed) or e.ask.ask_id.endswith(typed)]
+    if not found:
+        which = f"ask {ask_id!r}" if ask_id else "ask"
+        raise click.ClickException(
+            f"No {which} is open among the latest {depth} messages of a channel. "
+            "See `compass asks`, or raise --depth."
+        )
+    if len(found) > 1:
+        raise click.ClickException(f"{len(found)} asks fit. Give one id from `compass asks`.")
+    return found[0]
+
+
+@with_client
+async def _respond(
+    client: Client, asked: comms_pb2.Ask, given: tuple[str, ...], agent: str | None
+) -> None:
+    answers = [*map(_parts, asked.questions, given), *given[len(asked.questions) :]]
+    async with acting_as(client, agent) as author:
+        await author.answer(asked, *answers)
+
+
+def _parts(asked: comms_pb2.AskQuestion, typed: str) -> list[str]:
+    """Commas separate options, but belong to free text."""
+    known = {name.strip().casefold() for each in asked.options for name in (each.id, each.label)}
+    parts = [part.strip() for part in typed.split(",")]
+    is_list = typed.strip().casefold() not in known and all(p.casefold() in known for p in parts)
+    return parts if is_list else [typed]
+
+
+async def _open_asks(client: Client, name: str | None, depth: int) -> list[_Open]:
+    channels = [await find_channel(client, name)] if name else await client.list_channels()
+    places, reads = Places(client, channels), asyncio.Semaphore(_CONCURRENT_READS)
+
+    async def open_in(channel: comms_pb2.Channel) -> list[_Open]:
+        async with reads:
+            return [
+                _Open(asked, message, await places.of(message))
+                for message in await client.list_messages(channel, limit=depth)
+                for asked in asks_of(message)
+                if not asked.answered
+            ]
+
+    found = chain.from_iterable(await asyncio.gather(*map(open_in, channels)))
+    return sorted(found, key=lambda each: each.message.at_unix_ms)

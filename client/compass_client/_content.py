@@ -1,0 +1,125 @@
+"""Building and reading what a message holds: text, asks and answers."""
+
+from collections.abc import Iterable, Sequence
+
+from compass.v1 import comms_pb2
+from compass_client._calls import listed
+from compass_client._errors import InvalidArgument
+
+Block = str | comms_pb2.MessageBlock
+Content = Block | Iterable[Block]
+# An option's label or id, free text, or several of these. None skips the question.
+Answer = str | Iterable[str] | None
+
+
+def question(
+    text: str,
+    options: Iterable[str] = (),
+    *,
+    multiple: bool = False,
+    recommended: str | None = None,
+    header: str = "",
+) -> comms_pb2.AskQuestion:
+    """A question for `ask`. Its options get the ids "1", "2" and so on."""
+    labels = listed(options)
+    if recommended is not None and recommended not in labels:
+        raise InvalidArgument(f"{recommended!r} is recommended, but is not an option. Add it.")
+    return comms_pb2.AskQuestion(
+        question=text,
+        header=header,
+        options=[comms_pb2.AskOption(id=str(n), label=label) for n, label in enumerate(labels, 1)],
+        allow_multiple=multiple,
+        recommended=None if recommended is None else labels.index(recommended),
+    )
+
+
+def ask(
+    *questions: str | comms_pb2.AskQuestion, human_approval: bool = False
+) -> comms_pb2.MessageBlock:
+    """A block to post. Questions without an id get "1", "2" and so on."""
+    built = comms_pb2.Ask(
+        questions=[question(each) if isinstance(each, str) else each for each in questions],
+        human_approval=human_approval,
+    )
+    for number, each in enumerate(built.questions, 1):
+        each.question_id = each.question_id or str(number)
+    return comms_pb2.MessageBlock(ask=built)
+
+
+def asks_of(message: comms_pb2.Message) -> list[comms_pb2.Ask]:
+    """The asks that a message puts, open or answered."""
+    return [block.ask for block in message.blocks if block.HasField("ask")]
+
+
+def answers_of(message: comms_pb2.Message) -> dict[str, list[str]]:
+    """For each answered question, by its text: the labels chosen, then any free text."""
+    asks = (
+        block.ask_answer.ask if block.HasField("ask_answer") else block.ask
+        for block in message.blocks
+    )
+    return {each.question: _given(each) for ask in asks if ask.answered for each in ask.questions}
+
+
+def text_of(message: comms_pb2.Message) -> str:
+    """A message's text, and its questions with their options or answers, as paragraphs."""
+    paragraphs = []
+    for block in message.blocks:
+        if block.HasField("text"):
+            paragraphs.append(block.text)
+        for each in block.ask.questions:
+            paragraphs.append(_answered(each) if block.ask.answered else _offered(each))
+        paragraphs += map(_answered, block.ask_answer.ask.questions)
+    return "\n\n".join(paragraphs)
+
+
+def blocks_of(content: Content) -> list[comms_pb2.MessageBlock]:
+    parts = [content] if isinstance(content, str | comms_pb2.MessageBlock) else content
+    return [comms_pb2.MessageBlock(text=each) if isinstance(each, str) else each for each in parts]
+
+
+def answers_to(ask: comms_pb2.Ask, answers: Sequence[Answer]) -> list[comms_pb2.AskQuestionAnswer]:
+    if len(answers) != len(ask.questions):
+        raise InvalidArgument(
+            f"The ask has {len(ask.questions)} question(s), and got {len(answers)} answer(s). "
+            "Give one for each, in order; an empty one skips its question."
+        )
+    return list(map(_answer_to, ask.questions, answers))
+
+
+def _answer_to(asked: comms_pb2.AskQuestion, answer: Answer) -> comms_pb2.AskQuestionAnswer:
+    # Later entries win: a label before an id, and an exact spelling before a loose one.
+    options = {each.id.casefold(): each.id for each in asked.options}
+    options |= {each.label.strip().casefold(): each.id for each in asked.options}
+    exact = {each.id: each.id for each in asked.options}
+    exact |= {each.label: each.id for each in asked.options}
+    chosen, typed = {}, []
+    for part in filter(None, map(str.strip, listed(answer or ()))):
+        if option_id := exact.get(part) or options.get(part.casefold()):
+            chosen[option_id] = True
+        else:
+            typed.append(part)
+    return comms_pb2.AskQuestionAnswer(
+        question_id=asked.question_id, chosen_option_ids=chosen, custom_text="\n".join(typed)
+    )
+
+
+def _given(asked: comms_pb2.AskQuestion) -> list[str]:
+    labels = {each.id: each.label or each.id for each in asked.options}
+    chosen = [labels.get(option_id, option_id) for option_id in asked.chosen_option_ids]
+    return [*chosen, asked.custom_text] if asked.custom_text else chosen
+
+
+def _answered(asked: comms_pb2.AskQuestion) -> str:
+    return f"{asked.question}\nAnswer: {', '.join(_given(asked)) or '(skipped)'}"
+
+
+def _offered(asked: comms_pb2.AskQuestion) -> str:
+    lines = [asked.question + (" (choose any)" if asked.allow_multiple else "")]
+    for index, option in enumerate(asked.options):
+        line = f"{option.id}) {option.label}"
+        if option.description:
+            line += f": {option.description}"
+        if asked.HasField("recommended") and asked.recommended == index:
+            line += " (recommended)"
+        lines.append(line)
+    return "\n".join(lines)

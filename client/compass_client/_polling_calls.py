@@ -1,0 +1,42 @@
+"""Mail for an agent that polls instead of listening."""
+
+from collections.abc import Iterable
+
+from compass.v1 import delivery_pb2
+from compass_client._calls import Calls, listed
+from compass_client._mail import Batch, fetched_batch
+
+
+class PollingCalls(Calls):
+    async def fetch(
+        self, *, wait: float = 0, max_messages: int = 0, max_bytes: int = 0, pins: bool = False
+    ) -> Batch:
+        """The agent's mail, after waiting up to `wait` seconds for some. It consumes nothing."""
+        request = delivery_pb2.FetchRequest(
+            wait_ms=int(wait * 1_000),
+            max_messages=max_messages,
+            max_bytes=max_bytes,
+            include_pins=pins,
+        )
+        return fetched_batch(await self._call(self._connection.delivery.Fetch, request, wait=wait))
+
+    async def ack(self, message_ids: Iterable[str]) -> None:
+        request = delivery_pb2.AckRequest(message_ids=listed(message_ids))
+        await self._call(self._connection.delivery.Ack, request)
+
+    async def begin_turn(
+        self, message_ids: Iterable[str] = (), *, lease_seconds: int = 0, turn_id: str = ""
+    ) -> str:
+        """Open a turn that takes these messages and return its id, or renew `turn_id`."""
+        request = delivery_pb2.BeginTurnRequest(
+            turn_id=turn_id, lease_seconds=lease_seconds, message_ids=listed(message_ids)
+        )
+        return (await self._call(self._connection.delivery.BeginTurn, request)).turn_id
+
+    async def end_turn(
+        self, turn_id: str, *, ack: Iterable[str] = (), failed: bool = False
+    ) -> None:
+        request = delivery_pb2.EndTurnRequest(
+            turn_id=turn_id, ack_message_ids=listed(ack), failed=failed
+        )
+        await self._call(self._connection.delivery.EndTurn, request)

@@ -1,0 +1,45 @@
+"""Where a reply goes."""
+
+from compass.v1 import comms_pb2
+from compass_client._client import Client
+from compass_client._content import Content, blocks_of
+from compass_client._errors import InvalidArgument, NotFound
+
+
+async def reply(
+    client: Client, message: comms_pb2.Message, content: Content, *, streaming: bool
+) -> comms_pb2.Message:
+    blocks = blocks_of(content)
+
+    async def post_in(topic_id: str) -> comms_pb2.Message:
+        return await client.post(message.channel_id, blocks, topic=topic_id, streaming=streaming)
+
+    try:
+        try:
+            return await post_in(message.topic_id)
+        except (NotFound, InvalidArgument):
+            if (merged_into := await _topic_after_a_merge(client, message)) is None:
+                raise
+            return await post_in(merged_into)
+    except NotFound:
+        if (author := await _full_handle(client, message.author_account_id)) is None:
+            raise
+    return await client.post(await client.open_dm(author), blocks, streaming=streaming)
+
+
+async def _topic_after_a_merge(client: Client, message: comms_pb2.Message) -> str | None:
+    topics = await client.list_topics(message.channel_id, include_archived=True)
+    if all(topic.id != message.topic_id for topic in topics):
+        async for each in client._history(message.channel_id):
+            if each.id == message.id:
+                return each.topic_id
+    return None
+
+
+async def _full_handle(client: Client, account_id: str) -> str | None:
+    """A message's bare handle could be taken for a person, or for another owner's agent."""
+    accounts = {account.id: account for account in await client.list_accounts()}
+    if (account := accounts.get(account_id)) is None or account.HasField("system"):
+        return None
+    owner = accounts.get(account.agent.owner_user_id)
+    return f"{owner.handle}/{account.handle}" if owner else account.handle
