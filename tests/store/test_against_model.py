@@ -171,6 +171,14 @@ class Fleet(RuleBasedStateMachine):
         }
         with self.real.database.transaction(self.real.id) as conn:
             assert sweep_set.in_sweep_set(conn, pairs) == expected
+            managers = "SELECT id, owner_id FROM channels WHERE purpose = 'coordination'"
+            coordinating = dict(conn.exec_driver_sql(managers).all())
+            assert set(model.parents.values()) - {None} <= set(coordinating.values())
+            expected.update(
+                ((agent, channel), True)
+                for agent, (channel, manager) in product(self.agents, coordinating.items())
+                if manager in (agent, model.parents[agent])
+            )
             assert sorted(sweep_set.sweep_channels(conn, self.agents)) == sorted(
                 (*pair, True) for pair, swept in expected.items() if swept
             )
