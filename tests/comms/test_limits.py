@@ -149,3 +149,15 @@ def test_a_page_of_large_channels_stays_within_what_a_client_accepts(fleet, worl
 
     assert len(paged) == 2
     assert sorted(c.id for c in flat(paged)) == sorted([*ids(*rooms), boss.home_channel_id])
+
+
+def test_updates_and_answers_count_toward_the_post_rate(strict_fleet):
+    admin = strict_fleet.world().admin
+    channel = admin.CreateChannel(name="notes").channel
+    blocks = [{"ask": {"questions": [{"question_id": "q"}]}}]
+    message = admin.PostMessage(channel_id=channel.id, blocks=blocks).message
+    admin.UpdateMessage(message_id=message.id, blocks=blocks)
+    admin.RespondToAsk(ask_id=message.blocks[0].ask.ask_id, answers=[{"question_id": "q"}])
+
+    with refused("RESOURCE_EXHAUSTED"):
+        admin.post(channel, "one too many")
