@@ -2,11 +2,13 @@ import json
 import os
 import subprocess
 import sys
+from unittest.mock import patch
 
 import pytest
 from click.testing import CliRunner
 
 from compass_cli.main import compass as command_group
+from compass_cli.main import main
 
 
 class Compass:
@@ -31,6 +33,16 @@ class Compass:
 
     def json(self, *arguments, **options):
         return json.loads(self(*arguments, "--json", **options))
+
+    def main(self, *arguments):
+        """The status, output and error of the real entry point, which words the errors."""
+        with (
+            CliRunner().isolation(env=self.env) as (output, error, _),
+            patch.object(sys, "argv", ["compass", *arguments]),
+        ):
+            with pytest.raises(SystemExit) as exited:
+                main()
+            return exited.value.code, output.getvalue().decode(), error.getvalue().decode()
 
     def spawn(self, *arguments, program=("-m", "compass_cli"), **env):
         child = subprocess.Popen(

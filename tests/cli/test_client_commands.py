@@ -79,7 +79,7 @@ def test_posts_from_arguments_and_standard_input_show_in_history(compass, world)
         "  line one",
         "  line two",
     ]
-    assert {each["name"] for each in compass.json("channel", "topics", "scout")} == {
+    assert {each["name"] for each in compass.json("topic", "list", "scout")} == {
         "general",
         "Notes",
     }
@@ -133,7 +133,7 @@ def test_an_invited_person_gets_a_key_and_their_agent_a_grant(compass, world):
     [
         (["post", "Scuot", "hi"], 1, "Did you mean '#scout'?"),
         (["post", "scout"], 2, "pipe it in"),
-        (["post", "scout", b"\xff"], 1, "UTF-8"),
+        (["post", "scout", "\udcff"], 1, "UTF-8"),
         (["post", "scout", "hi", "--as", "@"], 2, "empty"),
         (["listen"], 1, "--as AGENT"),
         (["agent", "move", "scout"], 2, "--root"),
@@ -146,10 +146,9 @@ def test_an_invited_person_gets_a_key_and_their_agent_a_grant(compass, world):
 def test_an_error_is_one_line_with_a_cure(compass, world, arguments, status, cure):
     world.agent("scout")
 
-    child = compass.spawn(*arguments)
-    output, error = child.communicate()
+    exit_code, output, error = compass.main(*arguments)
 
-    assert (child.returncode, output) == (status, "")
+    assert (exit_code, output) == (status, "")
     assert error.removesuffix("\n").isprintable()
     assert cure in error
 

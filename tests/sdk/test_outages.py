@@ -26,10 +26,14 @@ async def fragile(link, scout):
         await runner.close(grace=0)
 
 
-@pytest.mark.parametrize("ends_while_down", [False, True])
-async def test_an_api_restart_mid_turn_repeats_nothing(own_fleet, ends_while_down):
+async def test_an_api_restart_mid_turn_repeats_nothing(own_fleet):
+    # Starting a fleet takes longer than either case, so they share one.
     api = own_fleet.start_all()
-    world = own_fleet.world()
+    await restart_mid_turn(api, own_fleet.world(), ends_while_down=False)
+    await restart_mid_turn(api, own_fleet.world(), ends_while_down=True)
+
+
+async def restart_mid_turn(api, world, *, ends_while_down):
     scout, script = world.agent("scout"), Script()
     async with Client(world.address, world.admin.key) as admin, Runner(admin) as runner:
         await runner.add(script, scout.key)

@@ -1,0 +1,105 @@
+"""Asks, DMs, pins, topics, groups, search, the roster and events."""
+
+import json
+
+import pytest
+
+
+@pytest.fixture
+def scout(world):
+    return world.agent("scout")
+
+
+def test_an_ask_is_answered_by_arguments(compass, scout):
+    asked = ("ask", "scout", "Where?", "-o", "EU", "-o", "US", "--multiple", "--as", "scout")
+    ask_id = compass(*asked).strip()
+    assert f"[open ask {ask_id}]\n  Where? (choose any)\n  1) EU\n  2) US\n" in compass("asks")
+
+    compass("answer", ask_id, "eu, 2")
+
+    assert compass.json("asks") == []
+    assert "Answer: EU, US" in compass("listen", "-n", "1", key=scout.key)
+    assert "compass asks" in compass.invoke("answer", ask_id, "1").stderr
+
+
+def test_the_only_open_ask_is_answered_at_a_prompt(compass, scout):
+    compass("ask", "scout", "Ship\x1b[2J?", "-o", "Yes", key=scout.key)
+    assert compass.invoke("answer", stdin="\nn\n").exit_code == 1
+
+    assert "\x1b" not in compass("answer", stdin="Yes, but later\n")
+
+    assert compass.json("history", "scout")[-1]["text"].endswith("Answer: Yes, but later")
+
+
+def test_dms_and_coordination_channels_stay_out_of_the_way(compass, world, scout):
+    world.agent("aide", parent=scout)
+    compass("dm", "@Scout", "psst")
+
+    assert [each["text"] for each in compass.json("dm", world.admin.handle, "--as", "scout")] == [
+        "psst"
+    ]
+    assert [each["full_name"] for each in compass.json("channel", "list")] == ["#aide", "#scout"]
+    kinds = {line.split()[1] for line in compass("channel", "list", "--all").splitlines()[1:]}
+    assert kinds == {"home", "dm", "coordination"}
+    assert compass("tree") == "@scout\n└── @aide\n"
+    compass("channel", "add", compass.json("dm")[0]["id"], "aide", "--convert-to", "trio")
+    assert "psst" in compass("history", "trio")
+
+
+def test_the_id_in_history_edits_and_pins_a_message(compass, scout):
+    compass("post", "scout", "draft", "--streaming")
+    message_id = compass("history", "scout").split()[2]
+
+    compass("edit", message_id, "house rules", "--final")
+    compass("pin", "add", "scout", message_id)
+
+    assert [each["text"] for each in compass.json("pin", "list", "scout")] == ["house rules"]
+    assert "[pinned]\n  house rules" in compass("listen", "--pins", "-n", "1", key=scout.key)
+    compass("pin", "remove", "scout", message_id)
+    assert compass.json("pin", "list", "scout") == []
+
+
+def test_search_names_the_topic_after_a_merge(compass, scout):
+    compass("post", "scout", "parsers are slow", "--topic", "old")
+    compass("post", "scout", "the parser is fast", "--topic", "new")
+    compass("topic", "rename", "scout", "old", "new")
+    compass("topic", "archive", "scout", "new")
+
+    found = compass.json("search", "parser", "-fast")
+
+    assert [(each["text"], each["topic_name"]) for each in found] == [("parsers are slow", "new")]
+    assert not {"old", "new"} & {each["name"] for each in compass.json("topic", "list", "scout")}
+
+
+def test_a_tree_channel_moves_to_a_shared_group(compass, scout):
+    compass("group", "create", "org", "--shared")
+    compass("channel", "create", "news", "--group", "org")
+    compass("channel", "create", "team", "--anchor", "scout", "--tree")
+
+    compass("channel", "convert", "team", "--shared-group", "org")
+
+    names = [each["full_name"] for each in compass.json("channel", "list")]
+    assert names == ["#scout", "org/news", "org/team"]
+    assert compass("group", "list").splitlines()[1].split()[:2] == ["org", "shared"]
+
+
+def test_the_roster_shows_presence_and_notes(compass, scout):
+    compass("note", "reading", "logs", "--as", "scout")
+    scout.BeginTurn()
+
+    assert compass("roster").splitlines()[1].split() == ["scout", "working", "reading", "logs"]
+    assert compass("agent", "pane", "scout") == compass("agent", "pane", "@Scout")
+
+
+def test_watch_follows_and_resumes(compass, scout):
+    child = compass.spawn("watch", "--json", "-n", "1")
+    ready = json.loads(child.stdout.readline())
+
+    compass("post", "scout", "hello")
+    compass("group", "create", "org")
+
+    assert (ready["kind"], child.wait()) == ("ready", 0)
+    assert json.loads(child.stdout.read())["kind"] != "resync_required"
+    replay = compass("watch", "--after", ready["position"], "-n", "2")
+    assert "in #scout\n  hello\n" in replay
+    assert "missed" in compass("watch", "--after", "1:1", "-n", "1")

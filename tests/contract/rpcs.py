@@ -1,0 +1,160 @@
+"""Every RPC, with requests that are valid. A new RPC needs one line in REQUESTS.
+
+`$name` is a property of the Scene under test, and `$my_name` one of the caller's own Scene, so
+that a request can get past its first check before it names something hidden.
+"""
+
+import json
+import re
+from importlib import import_module
+from pkgutil import iter_modules
+from typing import NamedTuple
+
+import grpc
+from google.protobuf.message_factory import GetMessageClass
+
+import compass.v1
+
+METHODS = {
+    method.name: method
+    for module in iter_modules(compass.v1.__path__)
+    if module.name.endswith("_pb2")
+    for service in import_module(f"compass.v1.{module.name}").DESCRIPTOR.services_by_name.values()
+    for method in service.methods
+}
+
+_TEXT = [{"text": "hello"}]
+_ASK = {
+    "questions": [{"question_id": "q", "question": "Go?", "options": [{"id": "y", "label": "Yes"}]}]
+}
+_MEMBER_FIELDS = [
+    f"{verb}_handles" for verb in ("add_member", "remove_member", "subscribe", "unsubscribe")
+]
+
+REQUESTS = {
+    "CreateUser": [{"handle": "$new_name"}],
+    "CreateAgent": [{"handle": "$new_name", "parent_handle": "$agent"}],
+    "ListAccounts": [{}],
+    "ReparentAgent": [
+        {"agent_handle": "$agent"},
+        {"agent_handle": "$my_helper", "new_parent_handle": "$agent"},
+    ],
+    "CreateChannelGroup": [{"name": "$new_name", "parent_group_id": "$group"}],
+    "ListChannelGroups": [{}],
+    "CreateChannel": [
+        {"name": "$new_name", "group_id": "$group"},
+        {"name": "$new_name", "parent_agent_handle": "$agent"},
+        {
+            "name": "$new_name",
+            "member_handles": ["$agent"],
+            "owner_handle": "$agent",
+            "post_policy": 1,
+        },
+    ],
+    "ListChannels": [{}],
+    "GetChannel": [{"channel_id": "$channel"}, {"name": "$channel_name"}],
+    "ListChannelMembers": [{"channel_id": "$channel"}],
+    "UpdateChannelMembers": [
+        {"channel_id": "$channel", "add_member_handles": ["$my_helper"]},
+        *({"channel_id": "$my_channel", field: ["$agent"]} for field in _MEMBER_FIELDS),
+    ],
+    "ReparentChannel": [
+        {"channel_id": "$channel"},
+        {"channel_id": "$my_channel", "new_parent_agent_handle": "$agent"},
+    ],
+    "ConvertChannel": [
+        {"channel_id": "$tree"},
+        {"channel_id": "$my_tree", "shared_group_id": "$shared_group"},
+    ],
+    "SetChannelPolicy": [
+        {"channel_id": "$channel"},
+        {"channel_id": "$my_channel", "owner_handle": "$agent", "post_policy": 1},
+    ],
+    "OpenDM": [{"peer_handle": "$agent"}],
+    "OpenAgentWorkspace": [{"agent_handle": "$agent"}],
+    "PostMessage": [
+        {
+            "channel_id": "$channel",
+            "blocks": [{"ask": _ASK}],
+            "topic_name": "t",
+            "create_topic": True,
+        },
+        {"channel_id": "$my_channel", "blocks": _TEXT, "topic_id": "$topic"},
+    ],
+    "UpdateMessage": [{"message_id": "$message", "blocks": _TEXT}],
+    "ListMessages": [
+        {"channel_id": "$channel"},
+        {"channel_id": "$my_channel", "topic_id": "$topic"},
+        {"channel_id": "$my_channel", "before_message_id": "$message"},
+    ],
+    "SearchMessages": [{"query": "hello", "channel_id": "$channel"}],
+    "ListTopics": [{"channel_id": "$channel"}],
+    "UpdateTopic": [{"topic_id": "$topic", "name": "$new_name"}],
+    "RespondToAsk": [{"ask_id": "$ask", "answers": [{"question_id": "q"}]}],
+    "UpdatePinnedBoard": [
+        {"channel_id": "$channel", "unpin_message_id": "$pinned"},
+        {"channel_id": "$my_channel", "pin": {"message_id": "$message"}},
+        {
+            "channel_id": "$my_channel",
+            "pin": {"message_id": "$my_message", "replace_message_id": "$pinned"},
+        },
+    ],
+    "GetRoster": [{"vantage_handle": "$agent"}],
+    "SetActivityNote": [{"activity": "busy"}],
+    "SubscribeComms": [{}],
+    "Listen": [
+        {
+            "attaches": [{"slot": 1}],
+            "operations": [{"id": 1, "kind": 1, "slots": [1], "message_ids": ["$message"]}],
+        }
+    ],
+    "Fetch": [{}],
+    "Ack": [{"message_ids": ["$message"]}],
+    "BeginTurn": [{"message_ids": ["$message"]}, {"turn_id": "$turn"}],
+    "EndTurn": [{"turn_id": "$turn", "ack_message_ids": ["$message"]}],
+    "GetCurrentIdentity": [{}],
+    "RedeemInvite": [{"invite_code": "$my_invite"}],
+    "CreateKey": [{"agent_handle": "$agent"}],
+    "ListKeys": [{"agent_handle": "$agent"}],
+    "RevokeKey": [{"key_id": "$key"}],
+    "SetAgentGrant": [{"agent_handle": "$agent", "level": 2}],
+}
+
+
+class Answer(NamedTuple):
+    code: str
+    text: str
+
+
+def filled(template, look_up):
+    return json.loads(re.sub(r"\$(\w+)", lambda found: look_up(found[1]), json.dumps(template)))
+
+
+def call(world, key, name, fields):
+    """Any kind of RPC. A stream is read until it has answered."""
+    method = METHODS[name]
+    request = GetMessageClass(method.input_type)(**fields)
+    shape = "_".join(
+        "stream" if each else "unary" for each in (method.client_streaming, method.server_streaming)
+    )
+    stub = getattr(world.connection(world.address), shape)(
+        f"/{method.containing_service.full_name}/{name}",
+        request_serializer=lambda message: message.SerializeToString(),
+        response_deserializer=GetMessageClass(method.output_type).FromString,
+    )
+    options = {"metadata": [("authorization", f"Bearer {key}")] if key else [], "timeout": 30}
+    try:
+        if method.client_streaming:
+            # The server ends the stream once it has dealt with the client's last frame.
+            frames = stub(iter([request]), **options)
+            # Without the mail, which may or may not arrive before then.
+            results = [each for frame in frames for each in (*frame.detached, *frame.outcomes)]
+            return Answer("OK", "".join(map(str, results)))
+        response = stub(request, **options)
+        if not method.server_streaming:
+            return Answer("OK", str(response))
+        first = next(response)
+        response.cancel()
+        return Answer("OK", str(first))
+    except grpc.RpcError as error:
+        return Answer(error.code().name, error.details())

@@ -1,0 +1,103 @@
+"""One of everything that a request can name, all private to one person and made on first use."""
+
+import secrets
+from functools import cached_property
+
+from compass_api.permissions import PERMISSIONS, Permission
+
+_FOR_AGENTS = {"Listen", "SetActivityNote"}
+
+
+class Scene:
+    def __init__(self, world, person=None):
+        self.world = world
+        self.person = person or world.admin
+
+    def key_for(self, rpc):
+        """The key that the RPC is meant for."""
+        if rpc == "RedeemInvite":
+            return None
+        is_for_agents = rpc in _FOR_AGENTS or PERMISSIONS[rpc] is Permission.AGENT
+        return (self.actor if is_for_agents else self.person).key
+
+    def look_up(self, name):
+        return getattr(self, name.removeprefix("my_"))
+
+    @property
+    def new_name(self):
+        return f"new-{secrets.token_hex(6)}"
+
+    @cached_property
+    def actor(self):
+        return self.world.agent("insider", owner=self.person)
+
+    @cached_property
+    def agent(self):
+        return self.actor.ref
+
+    @cached_property
+    def helper(self):
+        return f"{self.person.handle}/{self.person.CreateAgent(handle='helper').account.handle}"
+
+    @cached_property
+    def group(self):
+        return self.person.CreateChannelGroup(name=self.new_name).group.id
+
+    @cached_property
+    def shared_group(self):
+        return self.person.CreateChannelGroup(name=self.new_name, visibility=1).group.id
+
+    @cached_property
+    def _channel(self):
+        return self.person.CreateChannel(name=self.new_name, member_handles=[self.agent]).channel
+
+    @property
+    def channel(self):
+        return self._channel.id
+
+    @property
+    def channel_name(self):
+        return self._channel.name
+
+    @cached_property
+    def tree(self):
+        return self.world.tree_channel("tree", self.actor).id
+
+    @cached_property
+    def _message(self):
+        text = "hello @insider"
+        return self.person.post(self.channel, text, topic_name="plans", create_topic=True)
+
+    @property
+    def message(self):
+        return self._message.id
+
+    @property
+    def topic(self):
+        return self._message.topic_id
+
+    @cached_property
+    def pinned(self):
+        message_id = self.person.post(self.channel, "rules").id
+        self.person.UpdatePinnedBoard(channel_id=self.channel, pin={"message_id": message_id})
+        return message_id
+
+    @property
+    def ask(self):
+        """A new one each time, since an answer uses it up."""
+        question = {"question_id": "q", "question": "Go?", "options": [{"id": "y", "label": "Yes"}]}
+        blocks = [{"ask": {"questions": [question]}}]
+        posted = self.actor.PostMessage(channel_id=self.channel, blocks=blocks)
+        return posted.message.blocks[0].ask.ask_id
+
+    @cached_property
+    def turn(self):
+        return self.actor.BeginTurn().turn_id
+
+    @cached_property
+    def key(self):
+        return self.person.CreateKey().key_id
+
+    @property
+    def invite(self):
+        return self.world.admin.CreateUser(handle=self.new_name).invite_code
