@@ -102,3 +102,12 @@ def test_odd_input_is_served_or_refused_but_never_a_server_error(world, name):
             faults.append((re.sub(r"(.)\1{20,}", r"\1…", str(fields))[:400], answer))
 
     assert faults == []
+
+
+def test_a_refusal_that_crosses_the_first_frame_of_a_stream_still_ends_it(world):
+    key = world.agent("scout").key
+    # The answer to the attach is being written when the operation is refused. It is a race.
+    fields = {"attaches": [{"slot": 1}], "operations": [{"kind": -1}]}
+
+    for _ in range(150):
+        assert call(world, key, "Listen", fields).code == "INVALID_ARGUMENT"

@@ -79,13 +79,20 @@ def _handler(
         duration.observe(time.perf_counter() - started)
         return response.SerializeToString()
 
+    async def begin_stream(context: Context) -> Caller | None:
+        caller = await identify(context)
+        # Otherwise the headers go with the first frame. If that write is cancelled, gRPC tries to
+        # send them again with the status, which fails, and the client waits for ever.
+        await context.send_initial_metadata(())
+        return caller
+
     async def two_way(_requests: object, context: Context) -> None:
         async with _reported(method.name, context):
-            await serve(await identify(context), context)
+            await serve(await begin_stream(context), context)
 
     async def server_stream(data: bytes, context: Context) -> None:
         async with _reported(method.name, context):
-            caller = await identify(context)
+            caller = await begin_stream(context)
             await serve(parse(request_type, data), caller, context)
 
     if method.client_streaming:
