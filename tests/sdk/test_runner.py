@@ -25,11 +25,12 @@ async def test_two_thousand_agents_share_a_stream_under_a_cap_on_turns(fleet, ad
     keys = []
 
     async def create(some):
-        for name in some:
-            await admin.create_agent(name, parent="lead")
+        # Teams of 50, since each new report rewrites its manager's coordination channel.
+        for index, name in enumerate(some):
+            await admin.create_agent(name, parent=some[0] if index else "lead")
             keys.append((await admin.create_key(name)).secret)
 
-    await asyncio.gather(*(create(names[start::8]) for start in range(8)))
+    await asyncio.gather(*(create(names[start::40]) for start in range(40)))
     for half in (names[:1_000], names[1_000:]):
         await admin.update_members(channel, subscribe=half)
     running, peak, handled, go = 0, 0, [], asyncio.Event()
