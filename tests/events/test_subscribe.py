@@ -102,6 +102,20 @@ def test_whoever_loses_sight_of_a_channel_is_told_its_id_and_no_more(team, subsc
     assert payloads(onlooker.frames, "channel_changed") == [pb.ChannelChanged(channel=bare)]
 
 
+def test_a_replay_tells_of_every_merge_in_a_chain(team, subscribe):
+    a, b, c = (
+        team.admin.post(team.channel, "hi", topic_name=name, create_topic=True).topic_id
+        for name in "abc"
+    )
+    point = resume_point(subscribe(team.dev))
+    team.admin.UpdateTopic(topic_id=a, name="b")
+    team.admin.UpdateTopic(topic_id=b, name="c")
+
+    merges = payloads(subscribe(team.dev, **point).drained(team.admin), "topic_upserted")
+
+    assert [(each.merged_topic_id, each.topic.id) for each in merges] == [(a, c), (b, c)]
+
+
 def test_another_owners_agents_are_not_announced(team, subscribe):
     stranger = team.world.user()
     stream = subscribe(stranger)

@@ -18,7 +18,12 @@ SELECT e.seq, e.kind, e.subject_id, e.detail,
        ) AS lost_sight
 FROM {{me}}
 CROSS JOIN (
-    SELECT * FROM events WHERE tenant_id = current_tenant() AND seq > :after::bigint
+    -- A topic that has been merged away since is spoken for by the one that it is now part of.
+    SELECT seq, kind, detail, at, coalesce(
+        (SELECT into_id FROM merged_topics WHERE id = subject_id AND kind = 'topic_upserted'),
+        subject_id
+    ) AS subject_id
+    FROM events WHERE tenant_id = current_tenant() AND seq > :after::bigint
     ORDER BY seq LIMIT :most::bigint
 ) e
 LEFT JOIN LATERAL (
