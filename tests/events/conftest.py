@@ -1,9 +1,9 @@
 import pytest
 
-from tests.delivery.conftest import listen, team
+from tests.delivery.conftest import team
 from tests.support.subscriber import Subscriber
 
-__all__ = ["listen", "team"]
+__all__ = ["team"]
 
 
 @pytest.fixture
