@@ -13,8 +13,10 @@ _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 def new_id() -> str:
     """A version 7 UUID. It leads with the time, so inserts stay at one end of an index."""
-    raw = bytearray((time.time_ns() // 1_000_000).to_bytes(6) + os.urandom(10))
-    raw[6] = 0x70 | raw[6] & 0x0F
+    milliseconds, nanoseconds = divmod(time.time_ns(), 1_000_000)
+    # The fraction of the millisecond follows the version, so ids sort in the order made.
+    fraction = 0x7000 | nanoseconds * 4096 // 1_000_000
+    raw = bytearray(milliseconds.to_bytes(6) + fraction.to_bytes(2) + os.urandom(8))
     raw[8] = 0x80 | raw[8] & 0x3F
     return str(uuid.UUID(bytes=bytes(raw)))
 

@@ -93,6 +93,7 @@ class Settings(Limits):
     default_lease_seconds: PositiveInt = 5 * 60
     reoffer_seconds: PositiveFloat = 60
     streaming_idle_seconds: PositiveFloat = 5 * 60
+    activity_retention_seconds: PositiveInt = 30 * 24 * 60 * 60
     event_retention_seconds: PositiveInt = 7 * 24 * 60 * 60
 
     @field_validator("log_level", mode="before")

@@ -35,6 +35,7 @@ REQUESTS = {
     "CreateUser": [{"handle": "$new_name"}],
     "CreateAgent": [{"handle": "$new_name", "parent_handle": "$agent"}],
     "ListAccounts": [{}],
+    "ListActivity": [{}, {"agent_handle": "$agent"}],
     "ReparentAgent": [
         {"agent_handle": "$agent"},
         {"agent_handle": "$my_helper", "new_parent_handle": "$agent"},

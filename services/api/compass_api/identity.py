@@ -5,7 +5,7 @@ from compass_api.node import Node
 from compass_api.permissions import Permission, authorise
 from compass_core.caller import Caller
 from compass_core.paging import Paging
-from compass_core.store import grants, identities, keys, workspaces
+from compass_core.store import activity, grants, identities, keys, workspaces
 
 
 class IdentityServicer:
@@ -52,3 +52,9 @@ class IdentityServicer:
         if request.level != pb.GRANT_LEVEL_WRITE:
             self._authenticator.forget()
         return pb.SetAgentGrantResponse()
+
+    async def ListActivity(
+        self, request: pb.ListActivityRequest, caller: Caller
+    ) -> pb.ListActivityResponse:
+        page = await self._run(caller.workspace_id, activity.list_activity, caller, request)
+        return pb.ListActivityResponse(entries=page.items, next_page_token=page.next_token)

@@ -14,11 +14,13 @@ from grpc_reflection.v1alpha import reflection
 
 from compass.v1 import comms_pb2, delivery_pb2, identity_pb2
 from compass_api import comms
+from compass_api.activity import ActivityLog
 from compass_api.delivery.dispatch import Dispatch
 from compass_api.delivery.servicer import DeliveryServicer
 from compass_api.identity import IdentityServicer
 from compass_api.keys import Authenticator
 from compass_api.node import Node
+from compass_api.post_rate import PostRate
 from compass_api.route_requests import RouteRequests
 from compass_api.rpc import service_handler
 from compass_api.streams import Streams
@@ -100,7 +102,14 @@ async def _serve(
     server, port = _bound_server(settings, credentials)
     route_requests = RouteRequests(broker)
     database = AsyncDatabase(settings, on_queued=route_requests.add)
-    node = Node(settings, database, Authenticator(database), Streams(settings.max_streams))
+    node = Node(
+        settings,
+        database,
+        Authenticator(database),
+        Streams(settings.max_streams),
+        PostRate(settings.post_rate, settings.post_burst),
+        ActivityLog(database),
+    )
     dispatch = Dispatch(node, broker)
     delivery = DeliveryServicer(node, dispatch)
     services: dict[ServiceDescriptor, list[object]] = {
@@ -111,7 +120,7 @@ async def _serve(
     status = health.aio.HealthServicer()
     health_pb2_grpc.add_HealthServicer_to_server(status, server)
     for service, servicers in services.items():
-        server.add_generic_rpc_handlers([service_handler(service, node.authenticator, *servicers)])
+        server.add_generic_rpc_handlers([service_handler(service, node, *servicers)])
         await status.set(service.full_name, health_pb2.HealthCheckResponse.SERVING)
     names = [service.full_name for service in services]
     reflection.enable_server_reflection(
@@ -133,5 +142,6 @@ async def _serve(
         # The grace period would otherwise be spent waiting for streams that never end.
         node.streams.drain()
         await server.stop(_GRACE_SECONDS)
+    await node.activity.finish()
     await route_requests.finish()
     await database.close()

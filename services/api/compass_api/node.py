@@ -2,7 +2,9 @@
 
 from dataclasses import dataclass
 
+from compass_api.activity import ActivityLog
 from compass_api.keys import Authenticator
+from compass_api.post_rate import PostRate
 from compass_api.streams import Streams
 from compass_core.database import AsyncDatabase
 from compass_core.settings import Settings
@@ -14,3 +16,5 @@ class Node:
     database: AsyncDatabase
     authenticator: Authenticator
     streams: Streams
+    post_rate: PostRate
+    activity: ActivityLog

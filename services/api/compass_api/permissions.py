@@ -57,11 +57,23 @@ PERMISSIONS = {
     "ListKeys": Permission.PERSON,
     "RevokeKey": Permission.PERSON,
     "SetAgentGrant": Permission.ADMIN,
+    "ListActivity": Permission.READ,
 }
+
+# These draw on a key's allowance of posts.
+RATE_LIMITED = {"PostMessage", "UpdateMessage", "RespondToAsk"}
+
+_READING = ("Get", "List", "Search", "Subscribe", "Peek", "OpenAgentWorkspace")
+_TAKING_MAIL = {"Listen", "Fetch", "Ack", "BeginTurn", "EndTurn"}
 
 NO_WORKSPACE = "Workspace not found. Check its name; an agent needs a grant from an admin there."
 
 _WITHOUT_WORKSPACE = {Permission.OPTIONAL_KEY, Permission.ANY_KEY, Permission.PERSON}
+
+
+def is_change(method: str) -> bool:
+    """Whether an agent's attempt at it is recorded as activity."""
+    return not method.startswith(_READING) and method not in _TAKING_MAIL
 
 
 def authorise(caller: Caller, permission: Permission, method: str) -> None:

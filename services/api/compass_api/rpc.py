@@ -7,7 +7,7 @@ been checked against `permissions.PERMISSIONS`, and any Refusal that it raises b
 import logging
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, nullcontext
 from datetime import timedelta
 from typing import Any
 
@@ -19,9 +19,10 @@ from google.rpc import error_details_pb2, status_pb2  # type: ignore[import-unty
 from grpc_status import rpc_status
 
 from compass_api import metrics
-from compass_api.keys import Authenticator, credential_of
-from compass_api.permissions import PERMISSIONS, Permission, authorise
-from compass_core.caller import Caller
+from compass_api.keys import credential_of
+from compass_api.node import Node
+from compass_api.permissions import PERMISSIONS, RATE_LIMITED, Permission, authorise, is_change
+from compass_core.caller import Caller, Level
 from compass_core.database import OUTAGES
 from compass_core.errors import InvalidArgument, PermissionDenied, Refusal, ResourceExhausted
 
@@ -34,14 +35,14 @@ _MOST_DETAIL_BYTES = 1_500
 
 
 def service_handler(
-    service: ServiceDescriptor, authenticator: Authenticator, *servicers: object
+    service: ServiceDescriptor, node: Node, *servicers: object
 ) -> grpc.GenericRpcHandler:
     """Serve each RPC of `service` from whichever of `servicers` has a method of its name."""
     handlers = {}
     for method in service.methods:
         for servicer in servicers:
             if serve := getattr(servicer, method.name, None):
-                handlers[method.name] = _handler(method, authenticator, serve)
+                handlers[method.name] = _handler(method, node, serve)
     return grpc.method_handlers_generic_handler(service.full_name, handlers)
 
 
@@ -55,44 +56,27 @@ def parse(request_type: type[Message], data: bytes) -> Any:
 
 
 def _handler(
-    method: MethodDescriptor, authenticator: Authenticator, serve: Callable[..., Awaitable[Any]]
+    method: MethodDescriptor, node: Node, serve: Callable[..., Awaitable[Any]]
 ) -> "grpc.RpcMethodHandler[Any, Any]":
+    name = method.name
     request_type = message_factory.GetMessageClass(method.input_type)
-    permission = PERMISSIONS.get(method.name)
-    duration = metrics.RPC_SECONDS.labels(method.name)
-
-    async def identify(context: Context) -> Caller | None:
-        if permission is None:
-            raise PermissionDenied(f"Nobody may call {method.name}.")
-        credential = credential_of(context)
-        if credential is None and permission is Permission.OPTIONAL_KEY:
-            return None
-        caller = await authenticator.cached(credential)
-        authorise(caller, permission, method.name)
-        return caller
+    duration = metrics.RPC_SECONDS.labels(name)
 
     async def unary(data: bytes, context: Context) -> bytes:
         started = time.perf_counter()
-        async with _reported(method.name, context):
-            caller = await identify(context)
+        async with _reported(name, context), _admitted(node, name, context) as caller:
             response: Message = await serve(parse(request_type, data), caller)
         duration.observe(time.perf_counter() - started)
         return response.SerializeToString()
 
-    async def begin_stream(context: Context) -> Caller | None:
-        caller = await identify(context)
-        # Otherwise the headers go with the first frame. If that write is cancelled, gRPC tries to
-        # send them again with the status, which fails, and the client waits for ever.
-        await context.send_initial_metadata(())
-        return caller
-
     async def two_way(_requests: object, context: Context) -> None:
-        async with _reported(method.name, context):
-            await serve(await begin_stream(context), context)
+        async with _reported(name, context), _admitted(node, name, context) as caller:
+            await _send_headers(context)
+            await serve(caller, context)
 
     async def server_stream(data: bytes, context: Context) -> None:
-        async with _reported(method.name, context):
-            caller = await begin_stream(context)
+        async with _reported(name, context), _admitted(node, name, context) as caller:
+            await _send_headers(context)
             await serve(parse(request_type, data), caller, context)
 
     if method.client_streaming:
@@ -100,6 +84,41 @@ def _handler(
     if method.server_streaming:
         return grpc.unary_stream_rpc_method_handler(server_stream)
     return grpc.unary_unary_rpc_method_handler(unary)
+
+
+async def _send_headers(context: Context) -> None:
+    # Otherwise they go with the first frame. If that write is cancelled, gRPC tries to send them
+    # again with the status, which fails, and the client waits for ever.
+    await context.send_initial_metadata(())
+
+
+@asynccontextmanager
+async def _admitted(node: Node, method: str, context: Context) -> AsyncIterator[Caller | None]:
+    """Let the caller in, or refuse. Either way, an agent's attempt at a change is recorded."""
+    permission = PERMISSIONS.get(method)
+    if permission is None:
+        raise PermissionDenied(f"Nobody may call {method}.")
+    credential = credential_of(context)
+    if credential is None and permission is Permission.OPTIONAL_KEY:
+        yield None
+        return
+    caller = await node.authenticator.cached(credential)
+    is_activity = caller.is_agent and caller.level is not Level.NONE and is_change(method)
+    if method in RATE_LIMITED:
+        try:
+            node.post_rate.take(caller.key_id)
+        except ResourceExhausted:
+            if is_activity:
+                node.activity.throttled(caller, method)
+            raise
+    own_success = method == "PostMessage"
+    async with (
+        node.activity.attempt(caller, method, own_success=own_success)
+        if is_activity
+        else nullcontext()
+    ):
+        authorise(caller, permission, method)
+        yield caller
 
 
 @asynccontextmanager

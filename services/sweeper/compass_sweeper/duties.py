@@ -8,7 +8,7 @@ from compass_core.database import Database
 from compass_core.mail.notices import Changed
 from compass_core.routing import Router
 from compass_core.settings import Settings
-from compass_core.store import events, presence, streaming, sweeps, turns
+from compass_core.store import activity, events, presence, streaming, sweeps, turns
 from compass_sweeper import metrics
 
 _OVERDUE = timedelta(seconds=2)
@@ -28,6 +28,7 @@ class Duties:
     def __init__(self, settings: Settings, database: Database, broker: Broker) -> None:
         self._database = database
         self._broker = broker
+        self._activity_retention = timedelta(seconds=settings.activity_retention_seconds)
         self._event_retention = timedelta(seconds=settings.event_retention_seconds)
         self._streaming_idle = timedelta(seconds=settings.streaming_idle_seconds)
         self._d1_after = self._d2_after = sweeps.FIRST_PAGE
@@ -129,4 +130,13 @@ class Duties:
         for workspace_id in workspace_ids:
             with self._database.transaction(workspace_id) as conn:
                 pruned += events.prune_events(conn, self._event_retention, _MOST_EVENTS)
+        return pruned
+
+    def prune_activity(self) -> int:
+        with self._database.transaction(None) as conn:
+            workspace_ids = sweeps.workspaces_with_old_activity(conn, self._activity_retention)
+        pruned = 0
+        for workspace_id in workspace_ids:
+            with self._database.transaction(workspace_id) as conn:
+                pruned += activity.prune(conn, self._activity_retention, _MOST_EVENTS)
         return pruned

@@ -39,6 +39,7 @@ def run(settings: Settings) -> None:
             duties.update_presence,
             duties.number_events,
             duties.prune,
+            duties.prune_activity,
         ]
         while not stopping.is_set():
             due = time.monotonic() + settings.sweep_interval_seconds

@@ -39,6 +39,31 @@ GRANT_LEVEL_READ: GrantLevel.ValueType  # 1
 GRANT_LEVEL_WRITE: GrantLevel.ValueType  # 2
 Global___GrantLevel: _TypeAlias = GrantLevel  # noqa: Y015
 
+class _ActivityOutcome:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _ActivityOutcomeEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_ActivityOutcome.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    ACTIVITY_OUTCOME_UNKNOWN: _ActivityOutcome.ValueType  # 0
+    """It started and no result was recorded. Check the data before trying again."""
+    ACTIVITY_OUTCOME_SUCCEEDED: _ActivityOutcome.ValueType  # 1
+    ACTIVITY_OUTCOME_REFUSED: _ActivityOutcome.ValueType  # 2
+    """Compass said no, and nothing changed."""
+    ACTIVITY_OUTCOME_FAILED: _ActivityOutcome.ValueType  # 3
+    """Compass itself failed."""
+
+class ActivityOutcome(_ActivityOutcome, metaclass=_ActivityOutcomeEnumTypeWrapper): ...
+
+ACTIVITY_OUTCOME_UNKNOWN: ActivityOutcome.ValueType  # 0
+"""It started and no result was recorded. Check the data before trying again."""
+ACTIVITY_OUTCOME_SUCCEEDED: ActivityOutcome.ValueType  # 1
+ACTIVITY_OUTCOME_REFUSED: ActivityOutcome.ValueType  # 2
+"""Compass said no, and nothing changed."""
+ACTIVITY_OUTCOME_FAILED: ActivityOutcome.ValueType  # 3
+"""Compass itself failed."""
+Global___ActivityOutcome: _TypeAlias = ActivityOutcome  # noqa: Y015
+
 @_typing.final
 class WorkspaceAccess(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
@@ -352,3 +377,102 @@ class SetAgentGrantResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___SetAgentGrantResponse: _TypeAlias = SetAgentGrantResponse  # noqa: Y015
+
+@_typing.final
+class Activity(_message.Message):
+    """It holds none of the request's arguments."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ID_FIELD_NUMBER: _builtins.int
+    AGENT_ACCOUNT_ID_FIELD_NUMBER: _builtins.int
+    AGENT_HANDLE_FIELD_NUMBER: _builtins.int
+    OWNER_HANDLE_FIELD_NUMBER: _builtins.int
+    OPERATION_FIELD_NUMBER: _builtins.int
+    OUTCOME_FIELD_NUMBER: _builtins.int
+    STATUS_FIELD_NUMBER: _builtins.int
+    AT_UNIX_MS_FIELD_NUMBER: _builtins.int
+    COUNT_FIELD_NUMBER: _builtins.int
+    id: _builtins.str
+    agent_account_id: _builtins.str
+    agent_handle: _builtins.str
+    owner_handle: _builtins.str
+    operation: _builtins.str
+    """The name of the RPC."""
+    outcome: Global___ActivityOutcome.ValueType
+    status: _builtins.str
+    """For a refusal, its gRPC status, such as NOT_FOUND."""
+    at_unix_ms: _builtins.int
+    count: _builtins.int
+    """Above 1 for refusals by the rate limit, which are counted by the minute."""
+    def __init__(
+        self,
+        *,
+        id: _builtins.str = ...,
+        agent_account_id: _builtins.str = ...,
+        agent_handle: _builtins.str = ...,
+        owner_handle: _builtins.str = ...,
+        operation: _builtins.str = ...,
+        outcome: Global___ActivityOutcome.ValueType = ...,
+        status: _builtins.str = ...,
+        at_unix_ms: _builtins.int = ...,
+        count: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent_account_id", b"agent_account_id", "agent_handle", b"agent_handle", "at_unix_ms", b"at_unix_ms", "count", b"count", "id", b"id", "operation", b"operation", "outcome", b"outcome", "owner_handle", b"owner_handle", "status", b"status"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Activity: _TypeAlias = Activity  # noqa: Y015
+
+@_typing.final
+class ListActivityRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    AGENT_HANDLE_FIELD_NUMBER: _builtins.int
+    PAGE_SIZE_FIELD_NUMBER: _builtins.int
+    PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    agent_handle: _builtins.str
+    """Narrows the list to one agent."""
+    page_size: _builtins.int
+    """0 means 100; the most is 1,000."""
+    page_token: _builtins.str
+    def __init__(
+        self,
+        *,
+        agent_handle: _builtins.str = ...,
+        page_size: _builtins.int = ...,
+        page_token: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent_handle", b"agent_handle", "page_size", b"page_size", "page_token", b"page_token"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListActivityRequest: _TypeAlias = ListActivityRequest  # noqa: Y015
+
+@_typing.final
+class ListActivityResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ENTRIES_FIELD_NUMBER: _builtins.int
+    NEXT_PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    next_page_token: _builtins.str
+    """Empty on the last page."""
+    @_builtins.property
+    def entries(self) -> _containers.RepeatedCompositeFieldContainer[Global___Activity]: ...
+    def __init__(
+        self,
+        *,
+        entries: _abc.Iterable[Global___Activity] | None = ...,
+        next_page_token: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["entries", b"entries", "next_page_token", b"next_page_token"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListActivityResponse: _TypeAlias = ListActivityResponse  # noqa: Y015

@@ -65,6 +65,11 @@ class IdentityServiceStub:
                 request_serializer=compass_dot_v1_dot_identity__pb2.SetAgentGrantRequest.SerializeToString,
                 response_deserializer=compass_dot_v1_dot_identity__pb2.SetAgentGrantResponse.FromString,
                 _registered_method=True)
+        self.ListActivity = channel.unary_unary(
+                '/compass.v1.IdentityService/ListActivity',
+                request_serializer=compass_dot_v1_dot_identity__pb2.ListActivityRequest.SerializeToString,
+                response_deserializer=compass_dot_v1_dot_identity__pb2.ListActivityResponse.FromString,
+                _registered_method=True)
 
 
 class IdentityServiceServicer:
@@ -113,6 +118,14 @@ class IdentityServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def ListActivity(self, request, context):
+        """The changes that agents attempted here, newest first. An admin sees every agent's, a member
+        their own agents', and an agent its own.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_IdentityServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -145,6 +158,11 @@ def add_IdentityServiceServicer_to_server(servicer, server):
                     servicer.SetAgentGrant,
                     request_deserializer=compass_dot_v1_dot_identity__pb2.SetAgentGrantRequest.FromString,
                     response_serializer=compass_dot_v1_dot_identity__pb2.SetAgentGrantResponse.SerializeToString,
+            ),
+            'ListActivity': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListActivity,
+                    request_deserializer=compass_dot_v1_dot_identity__pb2.ListActivityRequest.FromString,
+                    response_serializer=compass_dot_v1_dot_identity__pb2.ListActivityResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -310,6 +328,33 @@ class IdentityService:
             '/compass.v1.IdentityService/SetAgentGrant',
             compass_dot_v1_dot_identity__pb2.SetAgentGrantRequest.SerializeToString,
             compass_dot_v1_dot_identity__pb2.SetAgentGrantResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListActivity(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/compass.v1.IdentityService/ListActivity',
+            compass_dot_v1_dot_identity__pb2.ListActivityRequest.SerializeToString,
+            compass_dot_v1_dot_identity__pb2.ListActivityResponse.FromString,
             options,
             channel_credentials,
             insecure,

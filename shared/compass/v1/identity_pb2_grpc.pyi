@@ -45,6 +45,10 @@ class IdentityServiceStub:
     """Ends a key on every node within two seconds, open streams included."""
     SetAgentGrant: _grpc.UnaryUnaryMultiCallable[_identity_pb2.SetAgentGrantRequest, _identity_pb2.SetAgentGrantResponse]
     """Sets what a member's agent may do in this workspace. Admins only."""
+    ListActivity: _grpc.UnaryUnaryMultiCallable[_identity_pb2.ListActivityRequest, _identity_pb2.ListActivityResponse]
+    """The changes that agents attempted here, newest first. An admin sees every agent's, a member
+    their own agents', and an agent its own.
+    """
 
 @_typing.type_check_only
 class IdentityServiceAsyncStub(IdentityServiceStub):
@@ -63,6 +67,10 @@ class IdentityServiceAsyncStub(IdentityServiceStub):
     """Ends a key on every node within two seconds, open streams included."""
     SetAgentGrant: _aio.UnaryUnaryMultiCallable[_identity_pb2.SetAgentGrantRequest, _identity_pb2.SetAgentGrantResponse]  # type: ignore[assignment]
     """Sets what a member's agent may do in this workspace. Admins only."""
+    ListActivity: _aio.UnaryUnaryMultiCallable[_identity_pb2.ListActivityRequest, _identity_pb2.ListActivityResponse]  # type: ignore[assignment]
+    """The changes that agents attempted here, newest first. An admin sees every agent's, a member
+    their own agents', and an agent its own.
+    """
 
 class IdentityServiceServicer(metaclass=_abc_1.ABCMeta):
     """Who is calling, and the keys and grants that let them."""
@@ -114,5 +122,15 @@ class IdentityServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_identity_pb2.SetAgentGrantResponse, _abc.Awaitable[_identity_pb2.SetAgentGrantResponse]]:
         """Sets what a member's agent may do in this workspace. Admins only."""
+
+    @_abc_1.abstractmethod
+    def ListActivity(
+        self,
+        request: _identity_pb2.ListActivityRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_identity_pb2.ListActivityResponse, _abc.Awaitable[_identity_pb2.ListActivityResponse]]:
+        """The changes that agents attempted here, newest first. An admin sees every agent's, a member
+        their own agents', and an agent its own.
+        """
 
 def add_IdentityServiceServicer_to_server(servicer: IdentityServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -241,3 +241,9 @@ below (id) AS (
 a.id, a.handle, a.parent_id, (SELECT display_name FROM identities WHERE id = a.id),
 coalesce(p.state, 'offline') AS state, p.activity,
 (extract(epoch FROM p.activity_at) * 1000)::bigint AS activity_at_unix_ms
+
+-- name: activity_columns
+-- What a list of activity needs, from an `activity` row `a`.
+a.id, a.agent_id, a.operation, a.outcome, a.status, a.count AS times, a.at,
+(SELECT handle FROM identities WHERE id = a.agent_id) AS agent_handle,
+(SELECT handle FROM identities WHERE id = a.owner_id) AS owner_handle

@@ -14,7 +14,7 @@ from compass_core.errors import AlreadyExists, InvalidArgument, NotFound
 from compass_core.ids import new_id, parse_id
 from compass_core.names import HOME_TOPIC, check_label, clean_name, quoted
 from compass_core.settings import Limits
-from compass_core.store import channel_gate, presence, topics
+from compass_core.store import activity, channel_gate, presence, topics
 from compass_core.store.messages import to_message
 from compass_core.store.queries import id_array, load_queries
 
@@ -74,6 +74,11 @@ def post(conn: Connection, caller: Caller, draft: Draft) -> comms_pb2.Message:
         message.streaming = draft.streaming
         return message
     if (first := _first_post(conn, caller, draft)) is not None:
+        if caller.is_agent:
+            attempt = activity.Attempt(
+                new_id(), caller.id, caller.owner_id, "PostMessage", "succeeded"
+            )
+            activity.record(conn, [attempt])
         return first
     if draft.topic_id is None:
         topics.open_topic(
@@ -103,6 +108,7 @@ def _try_to_post(conn: Connection, caller: Caller, draft: Draft) -> Row[Any]:
         conn,
         id=new_id(),
         caller_id=caller.id,
+        owner_id=caller.owner_id,
         channel_id=draft.channel_id,
         topic_id=draft.topic_id,
         folded_topic_name=draft.topic_name.casefold() if draft.topic_id is None else None,

@@ -36,6 +36,11 @@ held_back AS (
 asked AS (
     INSERT INTO asks (id, message_id, asker_id) SELECT unnest(:ask_ids::uuid[]), id, author_id FROM m
 ),
+attempt AS (
+    INSERT INTO activity (id, agent_id, owner_id, operation, outcome)
+    SELECT id, author_id, :owner_id::uuid, 'PostMessage', 'succeeded' FROM m
+    WHERE author_id <> :owner_id::uuid AND NOT :is_answer::boolean
+),
 event AS (INSERT INTO pending_events (kind, subject_id) SELECT 'message_posted', id FROM m)
 SELECT gate.may_post, {{message_columns}}
 FROM gate LEFT JOIN m ON true;

@@ -78,5 +78,9 @@ def workspaces_with_old_events(conn: Connection, age: timedelta) -> list[str]:
     return _SQL["WorkspacesWithOldEvents"].column(conn, age=age)
 
 
+def workspaces_with_old_activity(conn: Connection, age: timedelta) -> list[str]:
+    return _SQL["WorkspacesWithOldActivity"].column(conn, age=age)
+
+
 def prune_nodes(conn: Connection) -> int:
     return _SQL["PruneNodes"].run(conn)

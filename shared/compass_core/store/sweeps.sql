@@ -69,5 +69,8 @@ SELECT * FROM workspaces_with_pending_events();
 -- name: WorkspacesWithOldEvents
 SELECT * FROM workspaces_with_old_events(:age::interval);
 
+-- name: WorkspacesWithOldActivity
+SELECT * FROM workspaces_with_old_activity(:age::interval);
+
 -- name: PruneNodes
 DELETE FROM api_nodes WHERE alive_until < now() - interval '1 hour';

@@ -5,7 +5,6 @@ from collections.abc import Coroutine
 from typing import Any, TypeVar
 
 from compass.v1 import comms_pb2 as pb
-from compass_api.comms.post_rate import PostRate
 from compass_api.node import Node
 from compass_core.caller import Caller
 from compass_core.store import asks, edits, messages, pins, posts, search, topics
@@ -17,13 +16,11 @@ class MessageServicer:
     def __init__(self, node: Node) -> None:
         self._run = node.database.run
         self._limits = node.settings
-        self._post_rate = PostRate(node.settings.post_rate, node.settings.post_burst)
         self._writing: set[asyncio.Task[Any]] = set()
 
     async def PostMessage(
         self, request: pb.PostMessageRequest, caller: Caller
     ) -> pb.PostMessageResponse:
-        self._post_rate.take(caller.key_id)
         draft = posts.draft(request, self._limits)
         message = await self._finish(self._run(caller.workspace_id, posts.post, caller, draft))
         return pb.PostMessageResponse(message=message)
@@ -31,7 +28,6 @@ class MessageServicer:
     async def UpdateMessage(
         self, request: pb.UpdateMessageRequest, caller: Caller
     ) -> pb.UpdateMessageResponse:
-        self._post_rate.take(caller.key_id)
         message = await self._finish(
             self._run(caller.workspace_id, edits.update_message, caller, request, self._limits)
         )
@@ -40,7 +36,6 @@ class MessageServicer:
     async def RespondToAsk(
         self, request: pb.RespondToAskRequest, caller: Caller
     ) -> pb.RespondToAskResponse:
-        self._post_rate.take(caller.key_id)
         await self._finish(
             self._run(caller.workspace_id, asks.respond, caller, request, self._limits)
         )

@@ -1,0 +1,16 @@
+"""Members and service keys, spawning and retiring, activity and tasks."""
+
+from compass_migrations import helpers
+
+revision = "0003"
+down_revision = "0002"
+
+
+def upgrade() -> None:
+    helpers.run_sql_beside(__file__)
+    helpers.tenant_tables(
+        "activity",
+    )
+    helpers.privileged_functions(
+        "workspaces_with_old_activity",
+    )
