@@ -1,0 +1,1 @@
+"""The HTTP edge: MCP tools over the public gRPC API."""
