@@ -233,12 +233,15 @@ class AgentAccount(_message.Message):
     HOME_CHANNEL_ID_FIELD_NUMBER: _builtins.int
     PARENT_AGENT_ID_FIELD_NUMBER: _builtins.int
     ROLE_FIELD_NUMBER: _builtins.int
+    RETIRED_FIELD_NUMBER: _builtins.int
     owner_user_id: _builtins.str
     home_channel_id: _builtins.str
     parent_agent_id: _builtins.str
     """Empty for a root of the tree."""
     role: _builtins.str
     """The free label given at creation."""
+    retired: _builtins.bool
+    """No list holds a retired agent, so this shows only in the event that ends it."""
     def __init__(
         self,
         *,
@@ -246,10 +249,11 @@ class AgentAccount(_message.Message):
         home_channel_id: _builtins.str = ...,
         parent_agent_id: _builtins.str = ...,
         role: _builtins.str = ...,
+        retired: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["home_channel_id", b"home_channel_id", "owner_user_id", b"owner_user_id", "parent_agent_id", b"parent_agent_id", "role", b"role"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["home_channel_id", b"home_channel_id", "owner_user_id", b"owner_user_id", "parent_agent_id", b"parent_agent_id", "retired", b"retired", "role", b"role"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -321,6 +325,7 @@ class Channel(_message.Message):
     PARENT_AGENT_ID_FIELD_NUMBER: _builtins.int
     MEMBERSHIP_MODE_FIELD_NUMBER: _builtins.int
     MEMBER_COUNT_FIELD_NUMBER: _builtins.int
+    RETIRED_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     name: _builtins.str
     group_id: _builtins.str
@@ -335,6 +340,8 @@ class Channel(_message.Message):
     membership_mode: Global___ChannelMembershipMode.ValueType
     member_count: _builtins.int
     """All participants, including those beyond the cap."""
+    retired: _builtins.bool
+    """The home channel, coordination channel or DM of an agent that was retired."""
     @_builtins.property
     def member_account_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The participants, stored or derived: at most 5,000, the caller always among them if it is one."""
@@ -361,10 +368,11 @@ class Channel(_message.Message):
         parent_agent_id: _builtins.str = ...,
         membership_mode: Global___ChannelMembershipMode.ValueType = ...,
         member_count: _builtins.int = ...,
+        retired: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["group_id", b"group_id", "id", b"id", "kind", b"kind", "mandatory_subscription", b"mandatory_subscription", "member_account_ids", b"member_account_ids", "member_count", b"member_count", "membership_mode", b"membership_mode", "name", b"name", "owner_account_id", b"owner_account_id", "parent_agent_id", b"parent_agent_id", "pinned_entries", b"pinned_entries", "post_policy", b"post_policy", "subscriber_account_ids", b"subscriber_account_ids"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["group_id", b"group_id", "id", b"id", "kind", b"kind", "mandatory_subscription", b"mandatory_subscription", "member_account_ids", b"member_account_ids", "member_count", b"member_count", "membership_mode", b"membership_mode", "name", b"name", "owner_account_id", b"owner_account_id", "parent_agent_id", b"parent_agent_id", "pinned_entries", b"pinned_entries", "post_policy", b"post_policy", "retired", b"retired", "subscriber_account_ids", b"subscriber_account_ids"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1097,21 +1105,25 @@ class ListChannelsRequest(_message.Message):
     SNAPSHOT_SEQ_FIELD_NUMBER: _builtins.int
     PAGE_SIZE_FIELD_NUMBER: _builtins.int
     PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    INCLUDE_RETIRED_FIELD_NUMBER: _builtins.int
     snapshot_seq: _builtins.int
     """Bounds messages only; channels are always listed as they stand now."""
     page_size: _builtins.int
     """0 returns everything."""
     page_token: _builtins.str
+    include_retired: _builtins.bool
+    """Also list the channels that retired agents left behind."""
     def __init__(
         self,
         *,
         snapshot_seq: _builtins.int = ...,
         page_size: _builtins.int = ...,
         page_token: _builtins.str = ...,
+        include_retired: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["page_size", b"page_size", "page_token", b"page_token", "snapshot_seq", b"snapshot_seq"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["include_retired", b"include_retired", "page_size", b"page_size", "page_token", b"page_token", "snapshot_seq", b"snapshot_seq"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -476,3 +476,273 @@ class ListActivityResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___ListActivityResponse: _TypeAlias = ListActivityResponse  # noqa: Y015
+
+@_typing.final
+class SpawnAllowance(_message.Message):
+    """The smaller of `requested` and `approved` is in force."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    AGENT_ACCOUNT_ID_FIELD_NUMBER: _builtins.int
+    AGENT_HANDLE_FIELD_NUMBER: _builtins.int
+    OWNER_HANDLE_FIELD_NUMBER: _builtins.int
+    REQUESTED_FIELD_NUMBER: _builtins.int
+    APPROVED_FIELD_NUMBER: _builtins.int
+    LIVE_FIELD_NUMBER: _builtins.int
+    agent_account_id: _builtins.str
+    agent_handle: _builtins.str
+    owner_handle: _builtins.str
+    requested: _builtins.int
+    approved: _builtins.int
+    live: _builtins.int
+    """The agents that it spawned, and those that they did, which are not retired."""
+    def __init__(
+        self,
+        *,
+        agent_account_id: _builtins.str = ...,
+        agent_handle: _builtins.str = ...,
+        owner_handle: _builtins.str = ...,
+        requested: _builtins.int = ...,
+        approved: _builtins.int = ...,
+        live: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent_account_id", b"agent_account_id", "agent_handle", b"agent_handle", "approved", b"approved", "live", b"live", "owner_handle", b"owner_handle", "requested", b"requested"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___SpawnAllowance: _TypeAlias = SpawnAllowance  # noqa: Y015
+
+@_typing.final
+class SetSpawnAllowanceRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    AGENT_HANDLE_FIELD_NUMBER: _builtins.int
+    ALLOWANCE_FIELD_NUMBER: _builtins.int
+    agent_handle: _builtins.str
+    allowance: _builtins.int
+    """The most live spawned descendants. 0 stops it spawning."""
+    def __init__(
+        self,
+        *,
+        agent_handle: _builtins.str = ...,
+        allowance: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent_handle", b"agent_handle", "allowance", b"allowance"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___SetSpawnAllowanceRequest: _TypeAlias = SetSpawnAllowanceRequest  # noqa: Y015
+
+@_typing.final
+class SetSpawnAllowanceResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ALLOWANCE_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def allowance(self) -> Global___SpawnAllowance: ...
+    def __init__(
+        self,
+        *,
+        allowance: Global___SpawnAllowance | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["allowance", b"allowance"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["allowance", b"allowance"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___SetSpawnAllowanceResponse: _TypeAlias = SetSpawnAllowanceResponse  # noqa: Y015
+
+@_typing.final
+class ApproveSpawnAllowanceRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    AGENT_HANDLE_FIELD_NUMBER: _builtins.int
+    ALLOWANCE_FIELD_NUMBER: _builtins.int
+    agent_handle: _builtins.str
+    """`name` for one of the caller's agents, `owner/name` for another member's."""
+    allowance: _builtins.int
+    """0 withdraws the approval."""
+    def __init__(
+        self,
+        *,
+        agent_handle: _builtins.str = ...,
+        allowance: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent_handle", b"agent_handle", "allowance", b"allowance"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ApproveSpawnAllowanceRequest: _TypeAlias = ApproveSpawnAllowanceRequest  # noqa: Y015
+
+@_typing.final
+class ApproveSpawnAllowanceResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ALLOWANCE_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def allowance(self) -> Global___SpawnAllowance: ...
+    def __init__(
+        self,
+        *,
+        allowance: Global___SpawnAllowance | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["allowance", b"allowance"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["allowance", b"allowance"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ApproveSpawnAllowanceResponse: _TypeAlias = ApproveSpawnAllowanceResponse  # noqa: Y015
+
+@_typing.final
+class ListSpawnAllowancesRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PAGE_SIZE_FIELD_NUMBER: _builtins.int
+    PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    page_size: _builtins.int
+    """0 returns everything."""
+    page_token: _builtins.str
+    def __init__(
+        self,
+        *,
+        page_size: _builtins.int = ...,
+        page_token: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["page_size", b"page_size", "page_token", b"page_token"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListSpawnAllowancesRequest: _TypeAlias = ListSpawnAllowancesRequest  # noqa: Y015
+
+@_typing.final
+class ListSpawnAllowancesResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ALLOWANCES_FIELD_NUMBER: _builtins.int
+    NEXT_PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    next_page_token: _builtins.str
+    """Empty on the last page."""
+    @_builtins.property
+    def allowances(self) -> _containers.RepeatedCompositeFieldContainer[Global___SpawnAllowance]: ...
+    def __init__(
+        self,
+        *,
+        allowances: _abc.Iterable[Global___SpawnAllowance] | None = ...,
+        next_page_token: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["allowances", b"allowances", "next_page_token", b"next_page_token"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListSpawnAllowancesResponse: _TypeAlias = ListSpawnAllowancesResponse  # noqa: Y015
+
+@_typing.final
+class SpawnAgentRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    HANDLE_FIELD_NUMBER: _builtins.int
+    DISPLAY_NAME_FIELD_NUMBER: _builtins.int
+    ROLE_FIELD_NUMBER: _builtins.int
+    LEVEL_FIELD_NUMBER: _builtins.int
+    EXPIRES_AT_UNIX_MS_FIELD_NUMBER: _builtins.int
+    handle: _builtins.str
+    display_name: _builtins.str
+    role: _builtins.str
+    level: Global___GrantLevel.ValueType
+    """READ or WRITE. Unset: WRITE."""
+    expires_at_unix_ms: _builtins.int
+    """0: in a day. At most 30 days ahead, and cut to the expiry of the caller's own key."""
+    def __init__(
+        self,
+        *,
+        handle: _builtins.str = ...,
+        display_name: _builtins.str = ...,
+        role: _builtins.str = ...,
+        level: Global___GrantLevel.ValueType | None = ...,
+        expires_at_unix_ms: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_level", b"_level", "level", b"level"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_level", b"_level", "display_name", b"display_name", "expires_at_unix_ms", b"expires_at_unix_ms", "handle", b"handle", "level", b"level", "role", b"role"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__level: _TypeAlias = _typing.Literal["level"]  # noqa: Y015
+    _WhichOneofArgType__level: _TypeAlias = _typing.Literal["_level", b"_level"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__level) -> _WhichOneofReturnType__level | None: ...
+
+Global___SpawnAgentRequest: _TypeAlias = SpawnAgentRequest  # noqa: Y015
+
+@_typing.final
+class SpawnAgentResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ACCOUNT_FIELD_NUMBER: _builtins.int
+    KEY_ID_FIELD_NUMBER: _builtins.int
+    SECRET_FIELD_NUMBER: _builtins.int
+    EXPIRES_AT_UNIX_MS_FIELD_NUMBER: _builtins.int
+    key_id: _builtins.str
+    secret: _builtins.str
+    """Shown once; only its hash is stored."""
+    expires_at_unix_ms: _builtins.int
+    @_builtins.property
+    def account(self) -> _comms_pb2.Account: ...
+    def __init__(
+        self,
+        *,
+        account: _comms_pb2.Account | None = ...,
+        key_id: _builtins.str = ...,
+        secret: _builtins.str = ...,
+        expires_at_unix_ms: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["account", b"account"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["account", b"account", "expires_at_unix_ms", b"expires_at_unix_ms", "key_id", b"key_id", "secret", b"secret"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___SpawnAgentResponse: _TypeAlias = SpawnAgentResponse  # noqa: Y015
+
+@_typing.final
+class RetireAgentRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    AGENT_HANDLE_FIELD_NUMBER: _builtins.int
+    agent_handle: _builtins.str
+    def __init__(
+        self,
+        *,
+        agent_handle: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent_handle", b"agent_handle"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RetireAgentRequest: _TypeAlias = RetireAgentRequest  # noqa: Y015
+
+@_typing.final
+class RetireAgentResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RetireAgentResponse: _TypeAlias = RetireAgentResponse  # noqa: Y015

@@ -65,6 +65,31 @@ class IdentityServiceStub:
                 request_serializer=compass_dot_v1_dot_identity__pb2.SetAgentGrantRequest.SerializeToString,
                 response_deserializer=compass_dot_v1_dot_identity__pb2.SetAgentGrantResponse.FromString,
                 _registered_method=True)
+        self.SetSpawnAllowance = channel.unary_unary(
+                '/compass.v1.IdentityService/SetSpawnAllowance',
+                request_serializer=compass_dot_v1_dot_identity__pb2.SetSpawnAllowanceRequest.SerializeToString,
+                response_deserializer=compass_dot_v1_dot_identity__pb2.SetSpawnAllowanceResponse.FromString,
+                _registered_method=True)
+        self.ApproveSpawnAllowance = channel.unary_unary(
+                '/compass.v1.IdentityService/ApproveSpawnAllowance',
+                request_serializer=compass_dot_v1_dot_identity__pb2.ApproveSpawnAllowanceRequest.SerializeToString,
+                response_deserializer=compass_dot_v1_dot_identity__pb2.ApproveSpawnAllowanceResponse.FromString,
+                _registered_method=True)
+        self.ListSpawnAllowances = channel.unary_unary(
+                '/compass.v1.IdentityService/ListSpawnAllowances',
+                request_serializer=compass_dot_v1_dot_identity__pb2.ListSpawnAllowancesRequest.SerializeToString,
+                response_deserializer=compass_dot_v1_dot_identity__pb2.ListSpawnAllowancesResponse.FromString,
+                _registered_method=True)
+        self.SpawnAgent = channel.unary_unary(
+                '/compass.v1.IdentityService/SpawnAgent',
+                request_serializer=compass_dot_v1_dot_identity__pb2.SpawnAgentRequest.SerializeToString,
+                response_deserializer=compass_dot_v1_dot_identity__pb2.SpawnAgentResponse.FromString,
+                _registered_method=True)
+        self.RetireAgent = channel.unary_unary(
+                '/compass.v1.IdentityService/RetireAgent',
+                request_serializer=compass_dot_v1_dot_identity__pb2.RetireAgentRequest.SerializeToString,
+                response_deserializer=compass_dot_v1_dot_identity__pb2.RetireAgentResponse.FromString,
+                _registered_method=True)
         self.ListActivity = channel.unary_unary(
                 '/compass.v1.IdentityService/ListActivity',
                 request_serializer=compass_dot_v1_dot_identity__pb2.ListActivityRequest.SerializeToString,
@@ -118,6 +143,41 @@ class IdentityServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def SetSpawnAllowance(self, request, context):
+        """Asks that one of the caller's agents may spawn here. An admin's own request is approved at once.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ApproveSpawnAllowance(self, request, context):
+        """Approves an allowance, up to what the owner asked for. Admins only.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListSpawnAllowances(self, request, context):
+        """An admin sees every allowance here; anyone else, those of their owner's agents.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def SpawnAgent(self, request, context):
+        """Makes a child of the calling agent, with an expiring key for this workspace alone.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def RetireAgent(self, request, context):
+        """Ends an agent in this workspace and keeps its history. For its owner or an ancestor.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def ListActivity(self, request, context):
         """The changes that agents attempted here, newest first. An admin sees every agent's, a member
         their own agents', and an agent its own.
@@ -158,6 +218,31 @@ def add_IdentityServiceServicer_to_server(servicer, server):
                     servicer.SetAgentGrant,
                     request_deserializer=compass_dot_v1_dot_identity__pb2.SetAgentGrantRequest.FromString,
                     response_serializer=compass_dot_v1_dot_identity__pb2.SetAgentGrantResponse.SerializeToString,
+            ),
+            'SetSpawnAllowance': grpc.unary_unary_rpc_method_handler(
+                    servicer.SetSpawnAllowance,
+                    request_deserializer=compass_dot_v1_dot_identity__pb2.SetSpawnAllowanceRequest.FromString,
+                    response_serializer=compass_dot_v1_dot_identity__pb2.SetSpawnAllowanceResponse.SerializeToString,
+            ),
+            'ApproveSpawnAllowance': grpc.unary_unary_rpc_method_handler(
+                    servicer.ApproveSpawnAllowance,
+                    request_deserializer=compass_dot_v1_dot_identity__pb2.ApproveSpawnAllowanceRequest.FromString,
+                    response_serializer=compass_dot_v1_dot_identity__pb2.ApproveSpawnAllowanceResponse.SerializeToString,
+            ),
+            'ListSpawnAllowances': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListSpawnAllowances,
+                    request_deserializer=compass_dot_v1_dot_identity__pb2.ListSpawnAllowancesRequest.FromString,
+                    response_serializer=compass_dot_v1_dot_identity__pb2.ListSpawnAllowancesResponse.SerializeToString,
+            ),
+            'SpawnAgent': grpc.unary_unary_rpc_method_handler(
+                    servicer.SpawnAgent,
+                    request_deserializer=compass_dot_v1_dot_identity__pb2.SpawnAgentRequest.FromString,
+                    response_serializer=compass_dot_v1_dot_identity__pb2.SpawnAgentResponse.SerializeToString,
+            ),
+            'RetireAgent': grpc.unary_unary_rpc_method_handler(
+                    servicer.RetireAgent,
+                    request_deserializer=compass_dot_v1_dot_identity__pb2.RetireAgentRequest.FromString,
+                    response_serializer=compass_dot_v1_dot_identity__pb2.RetireAgentResponse.SerializeToString,
             ),
             'ListActivity': grpc.unary_unary_rpc_method_handler(
                     servicer.ListActivity,
@@ -328,6 +413,141 @@ class IdentityService:
             '/compass.v1.IdentityService/SetAgentGrant',
             compass_dot_v1_dot_identity__pb2.SetAgentGrantRequest.SerializeToString,
             compass_dot_v1_dot_identity__pb2.SetAgentGrantResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def SetSpawnAllowance(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/compass.v1.IdentityService/SetSpawnAllowance',
+            compass_dot_v1_dot_identity__pb2.SetSpawnAllowanceRequest.SerializeToString,
+            compass_dot_v1_dot_identity__pb2.SetSpawnAllowanceResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ApproveSpawnAllowance(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/compass.v1.IdentityService/ApproveSpawnAllowance',
+            compass_dot_v1_dot_identity__pb2.ApproveSpawnAllowanceRequest.SerializeToString,
+            compass_dot_v1_dot_identity__pb2.ApproveSpawnAllowanceResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListSpawnAllowances(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/compass.v1.IdentityService/ListSpawnAllowances',
+            compass_dot_v1_dot_identity__pb2.ListSpawnAllowancesRequest.SerializeToString,
+            compass_dot_v1_dot_identity__pb2.ListSpawnAllowancesResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def SpawnAgent(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/compass.v1.IdentityService/SpawnAgent',
+            compass_dot_v1_dot_identity__pb2.SpawnAgentRequest.SerializeToString,
+            compass_dot_v1_dot_identity__pb2.SpawnAgentResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def RetireAgent(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/compass.v1.IdentityService/RetireAgent',
+            compass_dot_v1_dot_identity__pb2.RetireAgentRequest.SerializeToString,
+            compass_dot_v1_dot_identity__pb2.RetireAgentResponse.FromString,
             options,
             channel_credentials,
             insecure,

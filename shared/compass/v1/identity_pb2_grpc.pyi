@@ -45,6 +45,16 @@ class IdentityServiceStub:
     """Ends a key on every node within two seconds, open streams included."""
     SetAgentGrant: _grpc.UnaryUnaryMultiCallable[_identity_pb2.SetAgentGrantRequest, _identity_pb2.SetAgentGrantResponse]
     """Sets what a member's agent may do in this workspace. Admins only."""
+    SetSpawnAllowance: _grpc.UnaryUnaryMultiCallable[_identity_pb2.SetSpawnAllowanceRequest, _identity_pb2.SetSpawnAllowanceResponse]
+    """Asks that one of the caller's agents may spawn here. An admin's own request is approved at once."""
+    ApproveSpawnAllowance: _grpc.UnaryUnaryMultiCallable[_identity_pb2.ApproveSpawnAllowanceRequest, _identity_pb2.ApproveSpawnAllowanceResponse]
+    """Approves an allowance, up to what the owner asked for. Admins only."""
+    ListSpawnAllowances: _grpc.UnaryUnaryMultiCallable[_identity_pb2.ListSpawnAllowancesRequest, _identity_pb2.ListSpawnAllowancesResponse]
+    """An admin sees every allowance here; anyone else, those of their owner's agents."""
+    SpawnAgent: _grpc.UnaryUnaryMultiCallable[_identity_pb2.SpawnAgentRequest, _identity_pb2.SpawnAgentResponse]
+    """Makes a child of the calling agent, with an expiring key for this workspace alone."""
+    RetireAgent: _grpc.UnaryUnaryMultiCallable[_identity_pb2.RetireAgentRequest, _identity_pb2.RetireAgentResponse]
+    """Ends an agent in this workspace and keeps its history. For its owner or an ancestor."""
     ListActivity: _grpc.UnaryUnaryMultiCallable[_identity_pb2.ListActivityRequest, _identity_pb2.ListActivityResponse]
     """The changes that agents attempted here, newest first. An admin sees every agent's, a member
     their own agents', and an agent its own.
@@ -67,6 +77,16 @@ class IdentityServiceAsyncStub(IdentityServiceStub):
     """Ends a key on every node within two seconds, open streams included."""
     SetAgentGrant: _aio.UnaryUnaryMultiCallable[_identity_pb2.SetAgentGrantRequest, _identity_pb2.SetAgentGrantResponse]  # type: ignore[assignment]
     """Sets what a member's agent may do in this workspace. Admins only."""
+    SetSpawnAllowance: _aio.UnaryUnaryMultiCallable[_identity_pb2.SetSpawnAllowanceRequest, _identity_pb2.SetSpawnAllowanceResponse]  # type: ignore[assignment]
+    """Asks that one of the caller's agents may spawn here. An admin's own request is approved at once."""
+    ApproveSpawnAllowance: _aio.UnaryUnaryMultiCallable[_identity_pb2.ApproveSpawnAllowanceRequest, _identity_pb2.ApproveSpawnAllowanceResponse]  # type: ignore[assignment]
+    """Approves an allowance, up to what the owner asked for. Admins only."""
+    ListSpawnAllowances: _aio.UnaryUnaryMultiCallable[_identity_pb2.ListSpawnAllowancesRequest, _identity_pb2.ListSpawnAllowancesResponse]  # type: ignore[assignment]
+    """An admin sees every allowance here; anyone else, those of their owner's agents."""
+    SpawnAgent: _aio.UnaryUnaryMultiCallable[_identity_pb2.SpawnAgentRequest, _identity_pb2.SpawnAgentResponse]  # type: ignore[assignment]
+    """Makes a child of the calling agent, with an expiring key for this workspace alone."""
+    RetireAgent: _aio.UnaryUnaryMultiCallable[_identity_pb2.RetireAgentRequest, _identity_pb2.RetireAgentResponse]  # type: ignore[assignment]
+    """Ends an agent in this workspace and keeps its history. For its owner or an ancestor."""
     ListActivity: _aio.UnaryUnaryMultiCallable[_identity_pb2.ListActivityRequest, _identity_pb2.ListActivityResponse]  # type: ignore[assignment]
     """The changes that agents attempted here, newest first. An admin sees every agent's, a member
     their own agents', and an agent its own.
@@ -122,6 +142,46 @@ class IdentityServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_identity_pb2.SetAgentGrantResponse, _abc.Awaitable[_identity_pb2.SetAgentGrantResponse]]:
         """Sets what a member's agent may do in this workspace. Admins only."""
+
+    @_abc_1.abstractmethod
+    def SetSpawnAllowance(
+        self,
+        request: _identity_pb2.SetSpawnAllowanceRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_identity_pb2.SetSpawnAllowanceResponse, _abc.Awaitable[_identity_pb2.SetSpawnAllowanceResponse]]:
+        """Asks that one of the caller's agents may spawn here. An admin's own request is approved at once."""
+
+    @_abc_1.abstractmethod
+    def ApproveSpawnAllowance(
+        self,
+        request: _identity_pb2.ApproveSpawnAllowanceRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_identity_pb2.ApproveSpawnAllowanceResponse, _abc.Awaitable[_identity_pb2.ApproveSpawnAllowanceResponse]]:
+        """Approves an allowance, up to what the owner asked for. Admins only."""
+
+    @_abc_1.abstractmethod
+    def ListSpawnAllowances(
+        self,
+        request: _identity_pb2.ListSpawnAllowancesRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_identity_pb2.ListSpawnAllowancesResponse, _abc.Awaitable[_identity_pb2.ListSpawnAllowancesResponse]]:
+        """An admin sees every allowance here; anyone else, those of their owner's agents."""
+
+    @_abc_1.abstractmethod
+    def SpawnAgent(
+        self,
+        request: _identity_pb2.SpawnAgentRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_identity_pb2.SpawnAgentResponse, _abc.Awaitable[_identity_pb2.SpawnAgentResponse]]:
+        """Makes a child of the calling agent, with an expiring key for this workspace alone."""
+
+    @_abc_1.abstractmethod
+    def RetireAgent(
+        self,
+        request: _identity_pb2.RetireAgentRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_identity_pb2.RetireAgentResponse, _abc.Awaitable[_identity_pb2.RetireAgentResponse]]:
+        """Ends an agent in this workspace and keeps its history. For its owner or an ancestor."""
 
     @_abc_1.abstractmethod
     def ListActivity(
