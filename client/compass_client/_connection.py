@@ -7,13 +7,14 @@ from typing import TYPE_CHECKING
 
 import grpc
 
-from compass.v1 import comms_pb2_grpc, delivery_pb2_grpc, identity_pb2_grpc
+from compass.v1 import comms_pb2_grpc, delivery_pb2_grpc, identity_pb2_grpc, task_pb2_grpc
 from compass_client._settings import Endpoint
 
 if TYPE_CHECKING:
     from compass.v1.comms_pb2_grpc import CommsServiceAsyncStub
     from compass.v1.delivery_pb2_grpc import DeliveryServiceAsyncStub
     from compass.v1.identity_pb2_grpc import IdentityServiceAsyncStub
+    from compass.v1.task_pb2_grpc import TaskServiceAsyncStub
 
 _OPTIONS = (
     # A silent peer is noticed within 25 s. The server allows a ping every 10 s.
@@ -62,6 +63,10 @@ class Connection:
     @cached_property
     def identity(self) -> "IdentityServiceAsyncStub":
         return identity_pb2_grpc.IdentityServiceStub(self._open())
+
+    @cached_property
+    def tasks(self) -> "TaskServiceAsyncStub":
+        return task_pb2_grpc.TaskServiceStub(self._open())
 
     async def close(self) -> None:
         if self._channel is not None:

@@ -4,6 +4,7 @@ isort:skip_file
 """
 
 from collections import abc as _abc
+from compass.v1 import task_pb2 as _task_pb2
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
@@ -2099,6 +2100,7 @@ class SubscribeCommsResponse(_message.Message):
     RESYNC_REQUIRED_FIELD_NUMBER: _builtins.int
     AGENT_PRESENCE_CHANGED_FIELD_NUMBER: _builtins.int
     TOPIC_UPSERTED_FIELD_NUMBER: _builtins.int
+    TASK_CHANGED_FIELD_NUMBER: _builtins.int
     seq: _builtins.int
     """Counts the workspace's events, so one caller sees gaps. 0 on the first frame and on a resync."""
     at_unix_ms: _builtins.int
@@ -2123,6 +2125,8 @@ class SubscribeCommsResponse(_message.Message):
     def agent_presence_changed(self) -> Global___AgentPresenceChanged: ...
     @_builtins.property
     def topic_upserted(self) -> Global___TopicUpserted: ...
+    @_builtins.property
+    def task_changed(self) -> Global___TaskChanged: ...
     def __init__(
         self,
         *,
@@ -2139,12 +2143,13 @@ class SubscribeCommsResponse(_message.Message):
         resync_required: Global___CommsResyncRequired | None = ...,
         agent_presence_changed: Global___AgentPresenceChanged | None = ...,
         topic_upserted: Global___TopicUpserted | None = ...,
+        task_changed: Global___TaskChanged | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["account_changed", b"account_changed", "agent_presence_changed", b"agent_presence_changed", "agent_workspace_changed", b"agent_workspace_changed", "channel_changed", b"channel_changed", "channel_group_changed", b"channel_group_changed", "message_posted", b"message_posted", "message_updated", b"message_updated", "payload", b"payload", "resync_required", b"resync_required", "topic_upserted", b"topic_upserted"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["account_changed", b"account_changed", "agent_presence_changed", b"agent_presence_changed", "agent_workspace_changed", b"agent_workspace_changed", "channel_changed", b"channel_changed", "channel_group_changed", b"channel_group_changed", "message_posted", b"message_posted", "message_updated", b"message_updated", "payload", b"payload", "resync_required", b"resync_required", "task_changed", b"task_changed", "topic_upserted", b"topic_upserted"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["account_changed", b"account_changed", "agent_presence_changed", b"agent_presence_changed", "agent_workspace_changed", b"agent_workspace_changed", "at_unix_ms", b"at_unix_ms", "channel_changed", b"channel_changed", "channel_group_changed", b"channel_group_changed", "instance_epoch", b"instance_epoch", "message_posted", b"message_posted", "message_updated", b"message_updated", "payload", b"payload", "resync_required", b"resync_required", "seq", b"seq", "snapshot_seq", b"snapshot_seq", "topic_upserted", b"topic_upserted"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["account_changed", b"account_changed", "agent_presence_changed", b"agent_presence_changed", "agent_workspace_changed", b"agent_workspace_changed", "at_unix_ms", b"at_unix_ms", "channel_changed", b"channel_changed", "channel_group_changed", b"channel_group_changed", "instance_epoch", b"instance_epoch", "message_posted", b"message_posted", "message_updated", b"message_updated", "payload", b"payload", "resync_required", b"resync_required", "seq", b"seq", "snapshot_seq", b"snapshot_seq", "task_changed", b"task_changed", "topic_upserted", b"topic_upserted"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_payload: _TypeAlias = _typing.Literal["message_posted", "message_updated", "channel_changed", "channel_group_changed", "account_changed", "agent_workspace_changed", "resync_required", "agent_presence_changed", "topic_upserted"]  # noqa: Y015
+    _WhichOneofReturnType_payload: _TypeAlias = _typing.Literal["message_posted", "message_updated", "channel_changed", "channel_group_changed", "account_changed", "agent_workspace_changed", "resync_required", "agent_presence_changed", "topic_upserted", "task_changed"]  # noqa: Y015
     _WhichOneofArgType_payload: _TypeAlias = _typing.Literal["payload", b"payload"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_payload) -> _WhichOneofReturnType_payload | None: ...
 
@@ -2277,6 +2282,34 @@ class AgentWorkspaceChanged(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___AgentWorkspaceChanged: _TypeAlias = AgentWorkspaceChanged  # noqa: Y015
+
+@_typing.final
+class TaskChanged(_message.Message):
+    """A task was created or changed, or one of its comments was."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TASK_FIELD_NUMBER: _builtins.int
+    COMMENT_ID_FIELD_NUMBER: _builtins.int
+    comment_id: _builtins.str
+    """Set when the change was to this comment or plan."""
+    @_builtins.property
+    def task(self) -> _task_pb2.Task:
+        """Without its description."""
+
+    def __init__(
+        self,
+        *,
+        task: _task_pb2.Task | None = ...,
+        comment_id: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["task", b"task"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["comment_id", b"comment_id", "task", b"task"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___TaskChanged: _TypeAlias = TaskChanged  # noqa: Y015
 
 @_typing.final
 class CommsResyncRequired(_message.Message):

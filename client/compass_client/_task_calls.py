@@ -1,0 +1,148 @@
+"""Tasks, their assignees and their comments."""
+
+import re
+from collections.abc import Iterable
+from types import EllipsisType
+
+from compass.v1 import task_pb2
+from compass_client._calls import Calls, listed
+from compass_client._errors import InvalidArgument
+
+# A Task, its id, or its number: 12, "12" or "#12".
+TaskRef = task_pb2.Task | int | str
+# A handle (`name` or `owner/name`), an Assignee, an AssigneeRef, or None for nobody.
+AssigneeLike = task_pb2.Assignee | task_pb2.AssigneeRef | str | None
+
+_MOST_PER_PAGE = 1_000
+
+
+class TaskCalls(Calls):
+    async def create_task(
+        self,
+        title: str,
+        *,
+        description: str = "",
+        status: str = "todo",
+        milestone: str = "",
+        owner_label: str = "",
+        assignee: AssigneeLike = None,
+    ) -> task_pb2.Task:
+        """A status is `todo`, `in_progress`, `blocked`, `done` or `canceled`."""
+        request = task_pb2.CreateTaskRequest(
+            title=title,
+            description=description,
+            status=_status(status),
+            milestone=milestone,
+            owner_label=owner_label,
+            assignee=_assignee(assignee),
+        )
+        return (await self._call(self._connection.tasks.CreateTask, request, repeatable=False)).task
+
+    async def update_task(
+        self,
+        task: TaskRef,
+        *,
+        title: str | None = None,
+        description: str | None = None,
+        status: str | None = None,
+        milestone: str | None = None,
+        owner_label: str | None = None,
+        assignee: AssigneeLike | EllipsisType = ...,
+    ) -> task_pb2.Task:
+        """Change what is given. An empty string clears a text, and `assignee=None` unassigns."""
+        request = task_pb2.UpdateTaskRequest(
+            task_id=_task_id(task),
+            title=title,
+            description=description,
+            status=None if status is None else _status(status),
+            milestone=milestone,
+            owner_label=owner_label,
+            assignee=None if assignee is ... else _assignee(assignee),
+        )
+        return (await self._call(self._connection.tasks.UpdateTask, request)).task
+
+    async def get_task(self, task: TaskRef) -> task_pb2.Task:
+        request = task_pb2.GetTaskRequest(task_id=_task_id(task))
+        return (await self._call(self._connection.tasks.GetTask, request)).task
+
+    async def list_tasks(
+        self,
+        *,
+        assignee: AssigneeLike | EllipsisType = ...,
+        assigned_to_me: bool = False,
+        status: Iterable[str] = (),
+        milestone: str | None = None,
+        limit: int | None = None,
+    ) -> list[task_pb2.Task]:
+        """Newest first, without descriptions. `status` is one or several.
+
+        `assignee=None` finds the unassigned tasks, and `milestone=""` those with no milestone.
+        """
+        request = task_pb2.ListTasksRequest(
+            assignee=None if assignee is ... else _assignee(assignee),
+            assigned_to_me=assigned_to_me,
+            statuses=map(_status, listed(status)),
+            milestone=milestone,
+            page_size=0 if limit is None else min(max(limit, 1), _MOST_PER_PAGE),
+        )
+        tasks: list[task_pb2.Task] = []
+        async for page in self._pages(self._connection.tasks.ListTasks, request):
+            tasks += page.tasks
+            if limit is not None and len(tasks) >= limit:
+                break
+        return tasks[:limit]
+
+    async def list_task_assignees(self) -> list[task_pb2.Assignee]:
+        """The members, then every agent with a grant here. Only `available` ones take new tasks."""
+        request = task_pb2.ListTaskAssigneesRequest()
+        pages = self._pages(self._connection.tasks.ListTaskAssignees, request)
+        return [assignee async for page in pages for assignee in page.assignees]
+
+    async def comment_on_task(
+        self, task: TaskRef, body: str, *, plan: bool = False
+    ) -> task_pb2.TaskComment:
+        request = task_pb2.AddTaskCommentRequest(task_id=_task_id(task), body=body)
+        if plan:
+            request.kind = task_pb2.TASK_COMMENT_KIND_PLAN
+        method = self._connection.tasks.AddTaskComment
+        return (await self._call(method, request, repeatable=False)).comment
+
+    async def update_task_comment(
+        self, comment: task_pb2.TaskComment | str, body: str
+    ) -> task_pb2.TaskComment:
+        """Rewrite one's own comment or plan. Only a person may."""
+        request = task_pb2.UpdateTaskCommentRequest(
+            comment_id=comment if isinstance(comment, str) else comment.id, body=body
+        )
+        return (await self._call(self._connection.tasks.UpdateTaskComment, request)).comment
+
+    async def list_task_comments(self, task: TaskRef) -> list[task_pb2.TaskComment]:
+        """Comments and plans, oldest first."""
+        request = task_pb2.ListTaskCommentsRequest(task_id=_task_id(task))
+        pages = self._pages(self._connection.tasks.ListTaskComments, request)
+        return [comment async for page in pages for comment in page.comments]
+
+
+def _task_id(task: TaskRef) -> str:
+    return task.id if isinstance(task, task_pb2.Task) else str(task)
+
+
+def _assignee(who: AssigneeLike) -> task_pb2.AssigneeRef:
+    if isinstance(who, task_pb2.AssigneeRef):
+        return who
+    if isinstance(who, task_pb2.Assignee):
+        return task_pb2.AssigneeRef(type=who.type, id=who.id)
+    return task_pb2.AssigneeRef(handle=who)
+
+
+def _status(typed: str) -> "task_pb2.TaskStatus.ValueType":
+    known = {
+        name.removeprefix("TASK_STATUS_").lower(): value
+        for name, value in task_pb2.TaskStatus.items()
+        if value
+    }
+    letters = re.sub(r"[\s_-]", "", typed.lower()).replace("cancelled", "canceled")
+    for name, value in known.items():
+        if letters == name.replace("_", ""):
+            return value
+    raise InvalidArgument(f"{typed!r} is not a task status. Use one of: {', '.join(known)}.")
