@@ -23,7 +23,7 @@ demo: .venv/.installed
 	$(BIN)/compass demo
 
 bench: .venv/.installed
-	$(BIN)/python -m bench
+	$(BIN)/python -m bench $(WORKLOADS)
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Compass needs Python 3.11 or newer. Name one, as in: make PYTHON=python3.12")'

@@ -1,4 +1,4 @@
-"""Times a post to 100 agents, each on its own stream, against one Celery task per recipient."""
+"""Times a fan-out against one Celery task per recipient, and reads against stored history."""
 
 import json
 import statistics
@@ -6,8 +6,10 @@ import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
+import click
 import uvloop
 
+from bench import history
 from bench.compass_system import compass_system
 from bench.load import System, latencies
 from bench.per_recipient import per_recipient_system
@@ -51,12 +53,27 @@ def report(name: str, seconds: dict[str, list[float]]) -> dict[str, object]:
     }
 
 
-def main() -> None:
+def fan_out(folder: Path) -> list[dict[str, object]]:
     targets = []
-    with tempfile.TemporaryDirectory() as folder, local_fleet(Path(folder, "compass")) as fleet:
+    folder.mkdir()
+    with local_fleet(folder / "compass") as fleet:
         for connections, sharing in (1, "on one connection"), (AGENTS, "on a connection each"):
-            seconds = uvloop.run(measure(fleet.env, Path(folder, str(connections)), connections))
+            seconds = uvloop.run(measure(fleet.env, folder / str(connections), connections))
             targets.append(report(f"{AGENTS} agents, a stream each, {sharing}", seconds))
+    return targets
+
+
+WORKLOADS = {"fan-out": fan_out, "history": history.run}
+
+
+@click.command()
+@click.argument("workloads", nargs=-1, type=click.Choice(WORKLOADS))
+def main(workloads: tuple[str, ...]) -> None:
+    """Run these workloads, or all. The last line printed is JSON."""
+    targets = []
+    for name in workloads or WORKLOADS:
+        with tempfile.TemporaryDirectory() as folder:
+            targets += WORKLOADS[name](Path(folder, name))
     print(json.dumps({"targets": targets}))
 
 

@@ -1,10 +1,7 @@
 """Whether reads slow down as history grows tenfold: search, a page of history and a replay."""
 
-import argparse
 import random
 import statistics
-import sys
-import tempfile
 import time
 import uuid
 from collections.abc import Callable, Sized
@@ -188,18 +185,3 @@ def _time_reads(database: Database, cast: _Cast, size: int) -> dict[str, float]:
             lambda conn: fetch.fetch(conn, cast.agent, budget, False).offer.delivers.out, _OWED
         ),
     }
-
-
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--small", type=int, default=_SMALL, help="the smaller size, from 200")
-    small = parser.parse_args().small
-    with tempfile.TemporaryDirectory() as folder:
-        results = run(Path(folder), small)
-    for result in results:
-        print("{name}: {value} (target: at most {target})".format(**result))
-    return not all(result["met"] for result in results)
-
-
-if __name__ == "__main__":
-    sys.exit(main())

@@ -30,7 +30,7 @@ def _connections() -> tuple[psycopg.Connection[Any], redis.Redis]:
 def deliver(message_id: int, agent: int, text: str) -> None:
     database, pubsub = _connections()
     database.execute("INSERT INTO deliveries VALUES (%s, %s)", (agent, message_id))
-    pubsub.publish(str(agent), f"{message_id} {text}")
+    pubsub.publish(str(agent), text)
 
 
 if __name__ == "__main__":

@@ -1,0 +1,70 @@
+"""The gRPC edge of the usual design. It checks no keys or access, and carries bare text."""
+
+import asyncio
+import os
+from typing import Any
+
+import grpc
+import psycopg
+import redis.asyncio as redis
+import uvloop
+
+from bench.per_recipient_worker import TASK, make_app
+
+POST, LISTEN = "/edge/Post", "/edge/Listen"
+# As in Compass, so that neither side pays for window probes.
+OPTIONS = [("grpc.http2.bdp_probe", 0), ("grpc.use_local_subchannel_pool", 1)]
+
+Context = grpc.aio.ServicerContext[bytes, bytes]
+
+
+class Edge:
+    def __init__(self, database: psycopg.AsyncConnection[Any], redis_url: str) -> None:
+        self._database = database
+        self._app = make_app(redis_url)
+        self._mail: dict[bytes, asyncio.Queue[bytes]] = {}
+
+    async def post(self, text: bytes, _: Context) -> bytes:
+        stored = await self._database.execute(
+            "INSERT INTO messages (body) VALUES (%s) RETURNING id", (text.decode(),)
+        )
+        ((message_id,),) = await stored.fetchall()
+        await asyncio.to_thread(self._enqueue, message_id, text.decode())
+        return b""
+
+    async def listen(self, agent: bytes, context: Context) -> None:
+        mail = self._mail[agent] = asyncio.Queue()
+        await context.send_initial_metadata(())
+        while True:
+            await context.write(await mail.get())
+
+    def push(self, agent: bytes, text: bytes) -> None:
+        self._mail[agent].put_nowait(text)
+
+    def _enqueue(self, message_id: int, text: str) -> None:
+        with self._app.producer_or_acquire() as producer:
+            for agent in self._mail:
+                arguments = message_id, int(agent), text
+                self._app.send_task(TASK, arguments, producer=producer, argsrepr="")
+
+
+async def serve() -> None:
+    database = await psycopg.AsyncConnection.connect(os.environ["DATABASE_URL"], autocommit=True)
+    edge = Edge(database, os.environ["REDIS_URL"])
+    pushes = redis.Redis.from_url(os.environ["REDIS_URL"], socket_timeout=None).pubsub()
+    await pushes.psubscribe("*")
+    server = grpc.aio.server(options=OPTIONS)
+    handlers: dict[str, grpc.RpcMethodHandler[Any, Any]] = {
+        "Post": grpc.unary_unary_rpc_method_handler(edge.post),
+        "Listen": grpc.unary_stream_rpc_method_handler(edge.listen),
+    }
+    server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler("edge", handlers)])
+    server.add_insecure_port(os.environ["ADDRESS"])
+    await server.start()
+    async for push in pushes.listen():
+        if push["type"] == "pmessage":
+            edge.push(push["channel"], push["data"])
+
+
+if __name__ == "__main__":
+    uvloop.run(serve())
