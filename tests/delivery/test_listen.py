@@ -4,6 +4,7 @@ import grpc
 import pytest
 
 from compass.v1 import delivery_pb2 as pb
+from compass_core.store import presence
 from tests.delivery.helpers import (
     assert_nothing_before_marker,
     make_team,
@@ -240,6 +241,19 @@ def test_a_newer_attach_displaces_the_older_which_cannot_fight_back(team, listen
     team.post("next")
     assert newer.texts(team.dev, 1) == ["next"]
     assert older.texts(team.qa, 2) == ["unacked", "next"]
+
+
+def test_a_stream_that_ends_in_the_middle_of_an_attach_leaves_nobody_listening(team, fleet, listen):
+    stream = listen(world=team.world)
+    with fleet.database.transaction(team.world.id) as conn:
+        presence.refresh(conn, [team.dev.id])  # Holds the row that the attach writes last.
+        stream.send(attaches=[{"key": team.dev.key}])
+        wait_until(lambda: query(team.world, "SELECT FROM pg_locks WHERE NOT granted"))
+        ended = fleet.api.metric("compass_rpcs_total", method="Listen")
+        stream.close()
+        wait_until(lambda: fleet.api.metric("compass_rpcs_total", method="Listen") > ended)
+
+    wait_until(lambda: query(team.world, "SELECT node_id FROM readers") == [(None,)])
 
 
 def test_a_restart_fails_the_open_turn_and_a_reconnect_keeps_it(team, listen):

@@ -53,7 +53,8 @@ class Hub:
     def remove(self, readers: list[Reader]) -> None:
         for reader in readers:
             reader.attached = False
-            del self.readers[reader.caller.id], reader.outbox.readers[reader.slot]
+            del self.readers[reader.caller.id]
+            reader.outbox.forget(reader)
             self.to_replay.pop(reader, None)
             self._at_gate.discard(reader)
         metrics.ATTACHED_AGENTS.dec(len(readers))

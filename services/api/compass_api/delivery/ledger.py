@@ -29,10 +29,21 @@ class Ledger:
     def apply(self, workspace_id: str, operation: turns.Operation) -> asyncio.Future[Committed]:
         return self._operations.submit(workspace_id, operation)
 
-    def attach(
-        self, workspace_id: str, claims: Sequence[readers.Claim]
-    ) -> asyncio.Future[list[int | None]]:
-        return self._attaches.submit(workspace_id, claims)
+    async def attach(self, workspace_id: str, claims: Sequence[readers.Claim]) -> list[int | None]:
+        """The epoch of each claim that holds. If the stream ends first, they are given up again."""
+
+        def give_up(done: asyncio.Future[list[int | None]]) -> None:
+            if not done.exception():
+                held = zip(claims, done.result(), strict=True)
+                reports = [readers.Report(c.agent_id, n, False, {}, []) for c, n in held if n]
+                self.report(workspace_id, reports)
+
+        epochs = self._attaches.submit(workspace_id, claims)
+        try:
+            return await asyncio.shield(epochs)
+        except asyncio.CancelledError:
+            epochs.add_done_callback(give_up)
+            raise
 
     def report(self, workspace_id: str, reports: Sequence[readers.Report]) -> None:
         """Record unacked offers and detaches in the background."""

@@ -40,6 +40,10 @@ class Outbox:
             self._has_work.set()
         self._ready[reader] = None
 
+    def forget(self, reader: Reader) -> None:
+        del self.readers[reader.slot]
+        self._ready.pop(reader, None)
+
     def send(self, response: pb.ListenResponse) -> None:
         self._control.append(response.SerializeToString())
         self._control_bytes += len(self._control[-1])
