@@ -45,3 +45,13 @@ def clean_name(text: str, what: str, limits: Limits) -> str:
         raise InvalidArgument(f"The {what} is blank. Give it at least one character.")
     check_label(name, what, limits.max_name_length)
     return name
+
+
+def clean_place_name(text: str, what: str, limits: Limits) -> str:
+    """The name of a channel or a group, which must not pass for an agent's."""
+    name = clean_name(text, what, limits)
+    if name.startswith("@"):
+        raise InvalidArgument(
+            f"The {what} {quoted(name)} starts with `@`, which names an agent. Leave that out."
+        )
+    return name

@@ -90,3 +90,15 @@ def test_calls_end_on_cyclic_rows_and_a_move_repairs_them(fleet, world, team):
 
     assert team.admin.GetChannel(name="room").channel.member_count == 4
     assert team.worker.post(away, "hello").channel_id == away.id
+
+
+def test_two_tree_channels_in_one_list_each_hold_their_own_subtree(world):
+    expected = {}
+    for name in "left", "right":
+        top = world.agent(name)
+        under = world.agent(f"{name}-hand", top)
+        expected[world.tree_channel("team", top).id] = {world.admin.id, top.id, under.id}
+
+    listed = world.admin.ListChannels().channels
+
+    assert {e.id: set(e.member_account_ids) for e in listed if e.name == "team"} == expected

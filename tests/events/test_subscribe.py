@@ -183,3 +183,13 @@ def test_events_outlive_their_node_and_need_no_redis(own_fleet, subscribe):
 
     resumed = subscribe(team.dev.at(second.address), **resume_point(stream, seen))
     assert texts(resumed.through(lambda frame: frame.seq)) == ["just before the crash"]
+
+
+def test_an_edit_that_changes_nothing_is_no_event(team, subscribe):
+    message = team.post("same")
+    stream = subscribe(team.dev)
+
+    team.admin.UpdateMessage(message_id=message.id, blocks=message.blocks)
+    team.admin.UpdateMessage(message_id=message.id, final=True)
+
+    assert stream.drained(team.admin) == []

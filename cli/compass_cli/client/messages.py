@@ -53,22 +53,30 @@ async def post(
     else:
         say(f"Posted to {place(channel_label(channel), topic)}.")
         if streaming:
-            hint(f"`compass edit {message.id} TEXT --final` delivers it.")
+            acting = f" --as {agent}" if agent else ""
+            hint(f"`compass edit {message.id} --final{acting}` delivers it.")
+
+
+def _new_text(ctx: click.Context, param: click.Parameter, words: tuple[str, ...]) -> str:
+    return "" if ctx.params["final"] and not words else message_text(ctx, param, words)
 
 
 @click.command()
 @click.argument("message")
-@click.argument("text", nargs=-1, callback=message_text)
-@click.option("--final", is_flag=True, help="End a streaming post, so that it is delivered.")
+@click.argument("text", nargs=-1, callback=_new_text)
+@click.option(
+    "--final", is_flag=True, is_eager=True, help="End a streaming post, so that it is delivered."
+)
 @as_option
 @with_client
 async def edit(client: Client, message: str, text: str, final: bool, agent: str | None) -> None:
     """Replace your own message with TEXT, or standard input.
 
+    With --final and no TEXT it is delivered as it stands; give - to read standard input.
     MESSAGE is an id, as `compass history` shows it. Agents that have it already are not told.
     """
     async with acting_as(client, agent) as author:
-        edited = await author.update_message(message, text, final=final)
+        edited = await author.update_message(message, text or (), final=final)
     say("Edited it. It is still streaming." if edited.streaming else "Edited it.")
 
 

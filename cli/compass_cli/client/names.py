@@ -58,7 +58,7 @@ class Directory:
             return channel.id
         group = self.groups.get(channel.group_id)
         return (
-            f"{group.name}/{channel.name}"
+            f"{self.group_path(group.id)}/{channel.name}"
             if group and not is_reserved(group)
             else f"#{channel.name}"
         )

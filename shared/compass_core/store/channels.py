@@ -12,7 +12,7 @@ from compass_core.caller import Caller
 from compass_core.errors import AlreadyExists, InvalidArgument, NotFound
 from compass_core.handles import check_handle_count
 from compass_core.ids import new_id
-from compass_core.names import clean_name, quoted
+from compass_core.names import clean_place_name, quoted
 from compass_core.policy import check_policy, owner_is_no_member
 from compass_core.settings import Limits
 from compass_core.store import (
@@ -33,7 +33,7 @@ _SQL = load_queries(__file__)
 def create_channel(
     conn: Connection, caller: Caller, request: comms_pb2.CreateChannelRequest, limits: Limits
 ) -> comms_pb2.Channel:
-    name = clean_name(request.name, "channel name", limits)
+    name = clean_place_name(request.name, "channel name", limits)
     check_handle_count(limits, request.member_handles)
     is_tree = request.membership_mode == comms_pb2.CHANNEL_MEMBERSHIP_MODE_TREE
     _check_shape(request, is_tree=is_tree)
@@ -104,12 +104,12 @@ def set_policy(
     conn: Connection, caller: Caller, request: comms_pb2.SetChannelPolicyRequest
 ) -> comms_pb2.Channel:
     channel = channel_gate.require_participation(conn, caller, request.channel_id, lock=True)
-    if channel.owner_id not in (None, caller.id):
-        raise NotFound("Only the owner of this channel may change its policy. Ask the owner.")
     if channel.purpose != "ordinary":
         raise InvalidArgument(
             f"The policy of a {channel.purpose} channel is fixed. Create a new channel."
         )
+    if channel.owner_id not in (None, caller.id):
+        raise NotFound("Only the owner of this channel may change its policy. Ask the owner.")
     check_policy(request, is_tree=channel.is_tree)
     owner_id = None
     if typed := request.owner_handle:

@@ -42,6 +42,8 @@ def update_message(
         carry_asks_over(message, body)
         check_answered_size(body, limits)
         _replace_asks(conn, caller, message, body)
+    if body.blocks == message.blocks and not (was_streaming and request.final):
+        return message
     return replace_body(conn, message_id, body)
 
 

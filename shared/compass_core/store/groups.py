@@ -8,7 +8,7 @@ from compass.v1 import comms_pb2
 from compass_core.caller import Caller
 from compass_core.errors import AlreadyExists, InvalidArgument, NotFound
 from compass_core.ids import new_id, parse_id
-from compass_core.names import RESERVED_GROUPS, clean_name, quoted
+from compass_core.names import RESERVED_GROUPS, clean_place_name, quoted
 from compass_core.settings import Limits
 from compass_core.store import events
 from compass_core.store.queries import AnyRow, load_queries
@@ -25,7 +25,7 @@ class SeenGroup(NamedTuple):
 def create_group(
     conn: Connection, caller: Caller, request: comms_pb2.CreateChannelGroupRequest, limits: Limits
 ) -> comms_pb2.ChannelGroup:
-    name = clean_name(request.name, "group name", limits)
+    name = clean_place_name(request.name, "group name", limits)
     if "/" in name:
         raise InvalidArgument(
             f"The group name {quoted(name)} contains '/'. To nest groups, set parent_group_id."

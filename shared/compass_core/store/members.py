@@ -9,7 +9,7 @@ from compass.v1 import comms_pb2
 from compass_core.caller import Caller
 from compass_core.errors import InvalidArgument, NotFound
 from compass_core.handles import check_handle_count
-from compass_core.names import clean_name, quoted
+from compass_core.names import clean_place_name, quoted
 from compass_core.settings import Limits
 from compass_core.store import accounts, channel_gate, channel_reads, events, sweep_set
 from compass_core.store.accounts import Named
@@ -97,7 +97,7 @@ def _convert_dm(conn: Connection, dm: SeenChannel, typed_name: str, limits: Limi
         raise InvalidArgument(
             "Adding a third party turns a DM into a channel. Name it in convert_channel_name."
         )
-    name = clean_name(typed_name, "channel name", limits)
+    name = clean_place_name(typed_name, "channel name", limits)
     pair = _SQL["ConvertDm"].column(conn, channel_id=dm.id, name=name)
     _set_subscribed(conn, dm, dict.fromkeys(pair, True))
     return dm._replace(name=name, purpose="ordinary", group_id=None, mandatory=False)
