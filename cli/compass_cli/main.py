@@ -39,14 +39,20 @@ COMMANDS = {
     "watch": _Lazy("client.watch:watch", "Follow every change that you may see."),
     "roster": _Lazy("client.roster:roster", "Show which agents are working, idle or offline."),
     "note": _Lazy("client.roster:note", "Set an agent's note in the roster."),
+    "task": _Lazy("client.tasks:task", "Create, assign, list and discuss tasks."),
     "key": _Lazy("client.identity:key", "Create, list and revoke keys."),
     "user": _Lazy("client.identity:user", "Invite and list people, and redeem an invite."),
+    "allowance": _Lazy("client.spawning:allowance", "Let agents spawn other agents."),
+    "spawn": _Lazy("client.spawning:spawn", "Start a child of an agent, and print its key."),
+    "retire": _Lazy("client.spawning:retire", "End an agent in this workspace."),
     "grant": _Lazy("client.agents:grant", "Set what an agent may do in this workspace."),
+    "mcp": _Lazy("web_commands:mcp", "Serve the MCP tools on standard input and output."),
     "migrate": _Lazy("service_commands:migrate", "Bring the database schema up to date."),
     "bootstrap": _Lazy("service_commands:bootstrap", "Create a workspace and its first admin."),
     "api": _Lazy("service_commands:api", "Run an API node."),
     "worker": _Lazy("service_commands:worker", "Run a delivery worker."),
     "sweeper": _Lazy("service_commands:sweeper", "Run a sweeper."),
+    "web": _Lazy("web_commands:web", "Run a web node."),
 }
 
 

@@ -36,8 +36,8 @@ def _interrupt_once(*_: object) -> None:
 def up(data: Path, port: int, http_port: int) -> None:
     """Run a whole fleet on this machine.
 
-    Starts PostgreSQL, Redis, an API node, a worker and a sweeper on loopback, and keeps them
-    running until it is interrupted. COMPASS_* variables reach the services.
+    Starts PostgreSQL, Redis, an API node, a worker, a sweeper and a web node on loopback, and
+    keeps them running until it is interrupted. COMPASS_* variables reach the services.
     """
     logging.basicConfig(format="%(message)s")
     logging.getLogger("compass_cli").setLevel(logging.INFO)
@@ -49,6 +49,7 @@ def up(data: Path, port: int, http_port: int) -> None:
         with local_fleet(data, port, http_port) as fleet:
             click.echo(
                 f"ready: gRPC at {fleet.env['COMPASS_URL']}, "
+                f"MCP at {fleet.env['COMPASS_HTTP_URL']}/mcp, "
                 f"metrics at {fleet.env['COMPASS_HTTP_URL']}/metrics, "
                 f"the admin's key in {fleet.env_file}"
             )

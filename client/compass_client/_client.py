@@ -47,6 +47,10 @@ class Client(EventCalls, MessageCalls, PollingCalls, SpawnCalls, TaskCalls):
         other._owns_connection = False
         return other
 
+    def in_workspace(self, workspace: str) -> Self:
+        """The same key in another of its workspaces, on the same connection."""
+        return self.with_key(self._credentials.key, workspace=workspace)
+
     async def close(self) -> None:
         if self._owns_connection:
             await self._connection.close()

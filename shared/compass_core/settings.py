@@ -1,8 +1,9 @@
 """Every `COMPASS_*` variable that the services read."""
 
 import ipaddress
+import re
 from pathlib import Path
-from typing import Annotated, Literal, NamedTuple, Self
+from typing import Annotated, Literal, NamedTuple, Self, TypeVar
 from urllib.parse import urlsplit
 
 from pydantic import (
@@ -73,7 +74,56 @@ class Limits(BaseSettings):
     post_burst: PositiveInt = 1_000
 
 
-class Settings(Limits):
+class ServiceSettings(BaseSettings):
+    """How any service listens and reports."""
+
+    model_config = Limits.model_config
+
+    tls_cert_file: Path | None = None
+    tls_key_file: Path | None = None
+    allow_plaintext: bool = False
+    metrics_address: HostPort = Address("127.0.0.1", 0)
+    log_level: Literal["DEBUG", "INFO", "WARNING", "ERROR"] = "INFO"
+
+    @field_validator("log_level", mode="before")
+    @classmethod
+    def _any_case(cls, level: str) -> str:
+        return level.upper()
+
+    @model_validator(mode="after")
+    def _has_both_tls_files(self) -> Self:
+        if (self.tls_cert_file is None) != (self.tls_key_file is None):
+            raise ValueError("set both COMPASS_TLS_CERT_FILE and COMPASS_TLS_KEY_FILE, or neither")
+        return self
+
+    def refuse_plaintext_on(self, address: Address) -> None:
+        if not (self.tls_cert_file or address.is_loopback or self.allow_plaintext):
+            raise StartupError(
+                f"{address} is beyond loopback, where keys would travel in plaintext. Set "
+                "COMPASS_TLS_CERT_FILE and COMPASS_TLS_KEY_FILE, or COMPASS_ALLOW_PLAINTEXT=1 "
+                "behind a proxy that ends TLS."
+            )
+
+
+class WebSettings(ServiceSettings):
+    """A web node is a client of the API, and is given no store."""
+
+    web_address: HostPort = Address("127.0.0.1", 8080)
+    web_allowed_hosts: Annotated[tuple[str, ...], NoDecode] = ()
+
+    @field_validator("web_allowed_hosts", mode="before")
+    @classmethod
+    def _split_hosts(cls, value: object) -> object:
+        if not isinstance(value, str):
+            return value
+        hosts = value.lower().replace(",", " ").split()
+        for host in hosts:
+            if not re.fullmatch(r"([a-z0-9._-]+|\[[0-9a-f:.]+\])(:[0-9]+)?", host):
+                raise ValueError(f"expected names such as compass.example.com, not {host!r}")
+        return hosts
+
+
+class Settings(Limits, ServiceSettings):
     database_url: SecretStr
     migration_database_url: SecretStr | None = None
     database_pool_size: PositiveInt = 10
@@ -82,11 +132,6 @@ class Settings(Limits):
     redis_prefix: str = "compass"
 
     api_address: HostPort = Address("127.0.0.1", 50051)
-    tls_cert_file: Path | None = None
-    tls_key_file: Path | None = None
-    allow_plaintext: bool = False
-    metrics_address: HostPort = Address("127.0.0.1", 0)
-    log_level: Literal["DEBUG", "INFO", "WARNING", "ERROR"] = "INFO"
 
     worker_concurrency: PositiveInt = 2
     sweep_interval_seconds: PositiveFloat = 2
@@ -95,11 +140,6 @@ class Settings(Limits):
     streaming_idle_seconds: PositiveFloat = 5 * 60
     activity_retention_seconds: PositiveInt = 30 * 24 * 60 * 60
     event_retention_seconds: PositiveInt = 7 * 24 * 60 * 60
-
-    @field_validator("log_level", mode="before")
-    @classmethod
-    def _any_case(cls, level: str) -> str:
-        return level.upper()
 
     @field_validator("database_url", "migration_database_url")
     @classmethod
@@ -113,8 +153,6 @@ class Settings(Limits):
 
     @model_validator(mode="after")
     def _is_coherent(self) -> Self:
-        if (self.tls_cert_file is None) != (self.tls_key_file is None):
-            raise ValueError("set both COMPASS_TLS_CERT_FILE and COMPASS_TLS_KEY_FILE, or neither")
         if self.default_lease_seconds > self.max_lease_seconds:
             raise ValueError("COMPASS_DEFAULT_LEASE_SECONDS is above COMPASS_MAX_LEASE_SECONDS")
         return self
@@ -134,9 +172,20 @@ def _require_scheme(url: SecretStr | None, *schemes: str) -> SecretStr | None:
 
 
 def load_settings() -> Settings:
+    return _load(Settings)
+
+
+def load_web_settings() -> WebSettings:
+    return _load(WebSettings)
+
+
+_Loaded = TypeVar("_Loaded", bound=ServiceSettings)
+
+
+def _load(kind: type[_Loaded]) -> _Loaded:
     """Read the environment, or raise a StartupError that names each bad variable."""
     try:
-        return Settings()
+        return kind()
     except ValidationError as error:
         problems = []
         for problem in error.errors():

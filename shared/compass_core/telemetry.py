@@ -5,7 +5,7 @@ import logging
 from prometheus_client import REGISTRY, CollectorRegistry, start_http_server
 
 from compass_core.errors import StartupError
-from compass_core.settings import Settings
+from compass_core.settings import ServiceSettings
 
 log = logging.getLogger(__name__)
 
@@ -15,13 +15,13 @@ LATENCY_BUCKETS = (
 )
 
 
-def configure_logging(settings: Settings) -> None:
+def configure_logging(settings: ServiceSettings) -> None:
     logging.basicConfig(format="%(asctime)s %(levelname)s %(name)s: %(message)s")
-    for package in ("compass_api", "compass_core", "compass_delivery", "compass_sweeper"):
-        logging.getLogger(package).setLevel(settings.log_level)
+    for part in ("api", "core", "delivery", "sweeper", "web"):
+        logging.getLogger(f"compass_{part}").setLevel(settings.log_level)
 
 
-def serve_metrics(settings: Settings, registry: CollectorRegistry = REGISTRY) -> None:
+def serve_metrics(settings: ServiceSettings, registry: CollectorRegistry = REGISTRY) -> None:
     address = settings.metrics_address
     try:
         server, _ = start_http_server(address.port, address.host, registry)

@@ -50,7 +50,7 @@ class Up:
     def child(self, word):
         for child in psutil.Process(self.process.pid).children():
             with suppress(psutil.NoSuchProcess):
-                if word == child.name() or [word] == child.cmdline()[-1:]:
+                if word == child.name() or ["compass_cli", word] == child.cmdline()[3:5]:
                     return child
         return None
 
@@ -112,7 +112,7 @@ def test_one_endpoint_serves_the_metrics_of_every_service(up):
     names = [family.name for family in families]
     assert len(names) == len(set(names))
     answered = {sample.labels["service"]: sample.value for sample in families[0].samples}
-    assert answered == {"api": 1, "worker": 1, "sweeper": 1}
+    assert answered == {"api": 1, "worker": 1, "sweeper": 1, "web": 1}
     assert {sample.labels["service"] for family in families[1:] for sample in family.samples} == {
         *answered
     }
@@ -135,10 +135,10 @@ def test_a_second_up_on_the_same_folder_is_refused(up):
     assert "admin" in handles(up)
 
 
-@pytest.mark.parametrize("name", ["api", "worker", "sweeper", "redis-server", "postgres"])
+@pytest.mark.parametrize("name", ["api", "worker", "sweeper", "web", "redis-server", "postgres"])
 def test_a_child_that_dies_is_restarted(up, name):
     def serves():
-        with suppress(grpc.RpcError):
+        with suppress(grpc.RpcError, OSError):
             return handles(up) and all(sample.value for sample in up.metrics()[0].samples)
 
     victim = up.child(name)

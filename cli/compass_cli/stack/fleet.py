@@ -9,7 +9,7 @@ from pathlib import Path
 from compass_cli.stack.child import start_together, stop_together
 from compass_cli.stack.data_folder import DataFolder, open_data_folder
 from compass_cli.stack.metrics import serving_metrics
-from compass_cli.stack.ports import HOST, claim_port
+from compass_cli.stack.ports import HOST, claim_port, free_port
 from compass_cli.stack.postgres import OWNER, SERVICE, Postgres
 from compass_cli.stack.reaper import Reaper
 from compass_cli.stack.redis import Redis
@@ -28,6 +28,7 @@ _NOT_INHERITED = (
     "COMPASS_KEY",
     "COMPASS_METRICS_ADDRESS",
     "COMPASS_MIGRATION_DATABASE_URL",
+    "COMPASS_WEB_ADDRESS",
 )
 
 
@@ -67,24 +68,36 @@ def local_fleet(
         postgres.ensure_database(_DATABASE)
         _prepare_database(setup_settings, folder)
 
+        # The web node has the HTTP port, and passes on the metrics that are merged here.
+        merged_port = free_port()
+        web_env = {**inherited, **settings, **_api_variables(port, setup_settings)}
+        web_options = ["--fleet-metrics-port", str(merged_port)]
         services = [
             Service("api", service_env, folder.logs, reaper, api_port=port),
             Service("worker", service_env, folder.logs, reaper),
             Service("sweeper", service_env, folder.logs, reaper),
+            Service("web", web_env, folder.logs, reaper, web_port=http_port, options=web_options),
         ]
-        stack.enter_context(serving_metrics(services, http_port))
+        stack.enter_context(serving_metrics(services, merged_port))
         stack.callback(stop_together, services)
         start_together(services)
         stack.enter_context(supervising([*servers, *services]))
 
+        scheme = "https" if setup_settings.tls_cert_file else "http"
         env = {
             "COMPASS_URL": f"{HOST}:{port}",
             "COMPASS_KEY": folder.state.admin_key,
-            "COMPASS_HTTP_URL": f"http://{HOST}:{http_port}",
+            "COMPASS_HTTP_URL": f"{scheme}://{HOST}:{http_port}",
             **stores,
         }
         folder.write_env(env)
         yield LocalFleet(env, folder.env_file)
+
+
+def _api_variables(port: int, settings: Settings) -> dict[str, str]:
+    """How the web node reaches this fleet's API, whatever the shell says about another."""
+    tls = "on" if settings.tls_cert_file else "off"
+    return {"COMPASS_URL": f"{HOST}:{port}", "COMPASS_TLS": tls}
 
 
 def _settings_in(env: Mapping[str, str]) -> Settings:

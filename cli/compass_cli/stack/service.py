@@ -1,8 +1,8 @@
-"""A `compass api`, `worker` or `sweeper` process."""
+"""A `compass api`, `worker`, `sweeper` or `web` process."""
 
 import http.client
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import closing
 from pathlib import Path
 
@@ -11,6 +11,13 @@ from compass_cli.stack.ports import HOST, free_port, is_listening
 from compass_cli.stack.reaper import Reaper
 
 SCRAPE_ERRORS = (OSError, http.client.HTTPException)
+
+
+def scrape(port: int, timeout: float = 5) -> str:
+    # Not urllib, which would send this through a proxy named in the environment.
+    with closing(http.client.HTTPConnection(HOST, port, timeout=timeout)) as connection:
+        connection.request("GET", "/metrics")
+        return connection.getresponse().read().decode()
 
 
 class Service(Child):
@@ -22,24 +29,25 @@ class Service(Child):
         reaper: Reaper,
         *,
         api_port: int | None = None,
+        web_port: int | None = None,
+        options: Sequence[str] = (),
         name: str | None = None,
     ) -> None:
         self.api_port = api_port
+        self.web_port = web_port
         self.metrics_port = free_port()
         env = {**env, "COMPASS_METRICS_ADDRESS": f"{HOST}:{self.metrics_port}"}
         if api_port is not None:
             env["COMPASS_API_ADDRESS"] = f"{HOST}:{api_port}"
+        if web_port is not None:
+            env["COMPASS_WEB_ADDRESS"] = f"{HOST}:{web_port}"
         # -P: files in the current folder must not shadow the installed packages.
-        argv = [sys.executable, "-P", "-m", "compass_cli", command]
+        argv = [sys.executable, "-P", "-m", "compass_cli", command, *options]
         super().__init__(name or command, argv, env, logs, reaper)
 
     def is_ready(self) -> bool:
-        return is_listening(self.metrics_port) and (
-            self.api_port is None or is_listening(self.api_port)
-        )
+        ports = (self.metrics_port, self.api_port, self.web_port)
+        return all(is_listening(port) for port in ports if port is not None)
 
     def scrape(self) -> str:
-        # Not urllib, which would send this through a proxy named in the environment.
-        with closing(http.client.HTTPConnection(HOST, self.metrics_port, timeout=5)) as connection:
-            connection.request("GET", "/metrics")
-            return connection.getresponse().read().decode()
+        return scrape(self.metrics_port)

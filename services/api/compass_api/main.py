@@ -12,7 +12,7 @@ from google.protobuf.descriptor import ServiceDescriptor
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
-from compass.v1 import comms_pb2, delivery_pb2, identity_pb2
+from compass.v1 import comms_pb2, delivery_pb2, identity_pb2, task_pb2
 from compass_api import comms
 from compass_api.activity import ActivityLog
 from compass_api.delivery.dispatch import Dispatch
@@ -23,7 +23,9 @@ from compass_api.node import Node
 from compass_api.post_rate import PostRate
 from compass_api.route_requests import RouteRequests
 from compass_api.rpc import service_handler
+from compass_api.spawning import SpawningServicer
 from compass_api.streams import Streams
+from compass_api.tasks import TaskServicer
 from compass_core.broker import Broker
 from compass_core.database import AsyncDatabase
 from compass_core.errors import StartupError
@@ -54,12 +56,7 @@ def _credentials(settings: Settings) -> grpc.ServerCredentials | None:
                 "Check COMPASS_TLS_CERT_FILE and COMPASS_TLS_KEY_FILE."
             ) from None
         return grpc.ssl_server_credentials([pair])
-    if not (settings.api_address.is_loopback or settings.allow_plaintext):
-        raise StartupError(
-            f"{settings.api_address} is beyond loopback, where keys would travel in plaintext. Set "
-            "COMPASS_TLS_CERT_FILE and COMPASS_TLS_KEY_FILE, or COMPASS_ALLOW_PLAINTEXT=1 behind "
-            "a proxy that ends TLS."
-        )
+    settings.refuse_plaintext_on(settings.api_address)
     return None
 
 
@@ -115,7 +112,11 @@ async def _serve(
     services: dict[ServiceDescriptor, list[object]] = {
         comms_pb2.DESCRIPTOR.services_by_name["CommsService"]: comms.servicers(node),
         delivery_pb2.DESCRIPTOR.services_by_name["DeliveryService"]: [delivery],
-        identity_pb2.DESCRIPTOR.services_by_name["IdentityService"]: [IdentityServicer(node)],
+        identity_pb2.DESCRIPTOR.services_by_name["IdentityService"]: [
+            IdentityServicer(node),
+            SpawningServicer(node),
+        ],
+        task_pb2.DESCRIPTOR.services_by_name["TaskService"]: [TaskServicer(node)],
     }
     status = health.aio.HealthServicer()
     health_pb2_grpc.add_HealthServicer_to_server(status, server)

@@ -1,0 +1,107 @@
+"""`compass web` and `compass mcp`.
+
+The web package sees only the SDK, so the settings, logs and metrics of a service are set up here.
+"""
+
+import logging
+import signal
+import socket
+from functools import partial
+
+import click
+import uvicorn
+import uvloop
+from starlette.applications import Starlette
+
+from compass_client import Client, SettingsError
+from compass_core.errors import StartupError
+from compass_core.settings import Address, WebSettings, load_web_settings
+from compass_core.telemetry import configure_logging, serve_metrics
+from compass_web.app import create_app
+from compass_web.stdio import serve_stdio
+
+log = logging.getLogger("compass_web")
+
+# Short, so that a model hears of an outage well before its own call times out.
+_API_TIMEOUT_SECONDS = 15
+_API_RETRY_SECONDS = 3
+# Waits for mail are cut off after this. They consume nothing, so nothing is lost.
+_GRACE_SECONDS = 3
+
+
+@click.command()
+@click.option("--fleet-metrics-port", type=int, hidden=True, help="Given by `compass up`.")
+def web(fleet_metrics_port: int | None) -> None:
+    """Run a web node.
+
+    Serves MCP at /mcp on COMPASS_WEB_ADDRESS, through the API at COMPASS_URL. Any number may run.
+    """
+    settings = load_web_settings()
+    configure_logging(settings)
+    settings.refuse_plaintext_on(settings.web_address)
+    fleet_metrics = None
+    if fleet_metrics_port is not None:
+        from compass_cli.stack.service import scrape
+
+        # Longer than the merge takes when every service hangs.
+        fleet_metrics = partial(scrape, fleet_metrics_port, timeout=30)
+    app = create_app(_client(key="", workspace=""), settings.web_allowed_hosts, fleet_metrics)
+    server = _server(app, settings)
+    listener = _listen(settings.web_address)
+    # uvicorn raises the signal again once it has stopped, which must not kill the process.
+    for number in signal.SIGINT, signal.SIGTERM:
+        signal.signal(number, server.handle_exit)
+    serve_metrics(settings)
+    log.info("listening on %s", settings.web_address._replace(port=listener.getsockname()[1]))
+    uvloop.run(server.serve([listener]))
+
+
+@click.command()
+def mcp() -> None:
+    """Serve the MCP tools on standard input and output.
+
+    An MCP client starts this, with an agent's key in COMPASS_KEY.
+    """
+    logging.basicConfig(format="%(levelname)s: %(message)s")
+    uvloop.run(serve_stdio(_client()))
+
+
+def _client(key: str | None = None, workspace: str | None = None) -> Client:
+    try:
+        return Client(
+            key=key, workspace=workspace, timeout=_API_TIMEOUT_SECONDS, retry_for=_API_RETRY_SECONDS
+        )
+    except SettingsError as error:
+        raise StartupError(str(error)) from None
+
+
+def _server(app: Starlette, settings: WebSettings) -> uvicorn.Server:
+    config = uvicorn.Config(
+        app,
+        ssl_certfile=settings.tls_cert_file,
+        ssl_keyfile=settings.tls_key_file,
+        log_config=None,
+        # A client may put its key in the URL by mistake.
+        access_log=False,
+        ws="none",
+        lifespan="on",
+        timeout_graceful_shutdown=_GRACE_SECONDS,
+    )
+    try:
+        config.load()
+    except OSError as error:
+        raise StartupError(
+            f"Cannot load the certificate and its key: {error.strerror}. "
+            "Check COMPASS_TLS_CERT_FILE and COMPASS_TLS_KEY_FILE."
+        ) from None
+    return uvicorn.Server(config)
+
+
+def _listen(address: Address) -> socket.socket:
+    family = socket.AF_INET6 if ":" in address.host else socket.AF_INET
+    try:
+        return socket.create_server(address, family=family)
+    except OSError as error:
+        raise StartupError(
+            f"Cannot listen on {address}: {error.strerror}. Change COMPASS_WEB_ADDRESS."
+        ) from None

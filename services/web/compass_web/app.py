@@ -1,0 +1,60 @@
+"""The HTTP application. It keeps nothing between requests, so any number may run."""
+
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import asynccontextmanager
+from typing import Any
+
+from mcp.server.context import ServerRequestContext
+from mcp.server.streamable_http_manager import StreamableHTTPASGIApp, StreamableHTTPSessionManager
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
+from starlette.applications import Starlette
+from starlette.middleware import Middleware
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Route
+
+from compass_client import Client
+from compass_web.guards import RequireKey, RequireKnownHost
+from compass_web.mcp_server import mcp_server
+from compass_web.tools.session import Session
+
+
+def create_app(
+    api: Client,
+    allowed_hosts: Sequence[str] = (),
+    fleet_metrics: Callable[[], str] | None = None,
+) -> Starlette:
+    """`api` has no key of its own: each request brings one. The app closes it when it stops."""
+    manager = StreamableHTTPSessionManager(
+        mcp_server(_open_session),
+        stateless=True,
+        json_response=True,
+        # Otherwise a wait for mail would outlive the client that asked.
+        json_cancel_on_disconnect=True,
+    )
+    routes = [Route("/mcp", RequireKey(StreamableHTTPASGIApp(manager), api))]
+    if fleet_metrics is not None:
+
+        def metrics(_: Request) -> Response:
+            return Response(fleet_metrics(), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+
+        routes.append(Route("/metrics", metrics))
+
+    @asynccontextmanager
+    async def lifespan(_: Starlette) -> AsyncIterator[None]:
+        async with api, manager.run():
+            yield
+
+    return Starlette(
+        routes=routes, middleware=[Middleware(RequireKnownHost, allowed_hosts)], lifespan=lifespan
+    )
+
+
+async def _open_session(context: ServerRequestContext[Any], workspace: str) -> Session:
+    assert isinstance(context.request, Request)
+    state = context.request.state
+    if not workspace:
+        return Session(state.client, state.identity, workspace)
+    # An account's role and home channel differ from one workspace to the next.
+    client = state.client.in_workspace(workspace)
+    return Session(client, await client.whoami(), workspace)

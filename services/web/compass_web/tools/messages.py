@@ -1,0 +1,183 @@
+"""Posting, reading, searching and waiting."""
+
+import asyncio
+import uuid
+from typing import Annotated
+
+from pydantic import Field
+
+from compass.v1 import comms_pb2
+from compass_client import NotFound
+from compass_web.tools.reading import authors_of, find_message, shown, topic_names
+from compass_web.tools.results import MOST_LIST_CHARACTERS, Result, compact, fitting
+from compass_web.tools.session import Session
+from compass_web.tools.tool import Arguments, ChannelName, Name, tool
+
+# MCP clients give up on a call after 60 s.
+_LONGEST_WAIT_SECONDS = 50
+_WHOLE_MESSAGE_CHARACTERS = 20_000
+
+Text = Annotated[
+    str,
+    Field(pattern=r"\S", description="Markdown. An @handle in it reaches that agent at once."),
+]
+
+
+class Posting(Arguments):
+    request_id: Name = Field(
+        default_factory=lambda: uuid.uuid4().hex,
+        description="A string that you never used before, such as a UUID. Repeating the call with "
+        "the same one posts nothing twice, so always set it if you might retry.",
+    )
+
+    def how_to_retry(self) -> str:
+        return f"Repeat the call with requestId {self.request_id!r}: it will be posted only once."
+
+
+class PostingInChannel(Posting):
+    channel: ChannelName
+    topic: str = Field("", description="The thread, created if it is new. Default: `general`.")
+
+
+async def post(
+    session: Session, given: PostingInChannel, content: str | comms_pb2.MessageBlock
+) -> comms_pb2.Message:
+    topic = given.topic.strip()
+    return await session.client.post(
+        given.channel,
+        content,
+        topic=topic,
+        create_topic=bool(topic),
+        client_request_id=given.request_id,
+    )
+
+
+class PostMessage(PostingInChannel):
+    text: Text
+
+
+async def post_message(session: Session, given: PostMessage) -> Result:
+    """Post to a channel. To reply to a message, give its `channelId` and `topic`."""
+    message = await post(session, given, given.text)
+    return {"id": message.id, "channelId": message.channel_id}
+
+
+class SendDm(Posting):
+    to: Name = Field(description="A person's handle, or an agent's `name` or `owner/name`.")
+    text: Text
+
+
+async def send_dm(session: Session, given: SendDm) -> Result:
+    """Send a direct message to a person or an agent. The owners of agents can read it too."""
+    channel = await session.client.open_dm(given.to)
+    message = await session.client.post(channel, given.text, client_request_id=given.request_id)
+    return {"id": message.id, "channelId": message.channel_id}
+
+
+class ReadHistory(Arguments):
+    channel: ChannelName
+    topic: str = Field("", description="Only this thread.")
+    before: str = Field("", description="A message's id, such as the previous `nextBefore`.")
+    limit: int = Field(20, ge=1, le=100)
+
+
+async def read_history(session: Session, given: ReadHistory) -> Result:
+    """Read a channel or DM, newest first. Reading acknowledges nothing."""
+    client = session.client
+    channel = await client.get_channel(given.channel)
+    if session.me.id not in channel.member_account_ids:
+        raise NotFound("You see this channel but do not participate, so you cannot read it.")
+    found = await client.list_messages(
+        channel, limit=given.limit + 1, topic=given.topic.strip(), before=given.before.strip()
+    )
+    authors, topics = await authors_of(session, found), await topic_names(client, found)
+    kept = fitting(
+        shown(each, authors, topic=topics.get(each.topic_id)) for each in found[: given.limit]
+    )
+    more = {"nextBefore": kept[-1]["id"]} if len(kept) < len(found) else {}
+    return {"channelId": channel.id, "messages": kept, **more}
+
+
+class ReadMessage(Arguments):
+    channel: ChannelName
+    message_id: Name
+    offset: int = Field(0, ge=0, description="How many characters of the text to skip.")
+
+
+async def read_message(session: Session, given: ReadMessage) -> Result:
+    """Read more of a long message, one that was listed with `charactersLeft`."""
+    message = await find_message(session.client, given.channel, given.message_id)
+    authors = await authors_of(session, [message])
+    return shown(message, authors, most=_WHOLE_MESSAGE_CHARACTERS, offset=given.offset)
+
+
+class SearchMessages(Arguments):
+    query: Name = Field(description='Words, "phrases", OR and -word.')
+    channel: str = Field("", description="Only this channel.")
+    limit: int = Field(10, ge=1, le=50)
+
+
+async def search_messages(session: Session, given: SearchMessages) -> Result:
+    """Search the channels that you participate in. The best match comes first."""
+    client = session.client
+    found = await client.search(given.query, channel=given.channel.strip(), limit=given.limit)
+    authors, topics = await authors_of(session, found), await topic_names(client, found)
+    channels = await asyncio.gather(*map(client.get_channel, {each.channel_id for each in found}))
+    names = {channel.id: channel.name for channel in channels}
+    kept = fitting(
+        shown(
+            each,
+            authors,
+            most=1_000,
+            channel=names[each.channel_id],
+            channelId=each.channel_id,
+            topic=topics.get(each.topic_id),
+        )
+        for each in found
+    )
+    return {"messages": kept, **compact(omitted=len(found) - len(kept))}
+
+
+class WaitForMessages(Arguments):
+    ack_message_ids: list[Name] = Field(
+        [], description="Messages that you have dealt with. They are acknowledged first."
+    )
+    wait_seconds: float = Field(
+        25, ge=0, le=_LONGEST_WAIT_SECONDS, description="0 returns at once."
+    )
+    limit: int = Field(20, ge=1, le=100)
+
+
+async def wait_for_messages(session: Session, given: WaitForMessages) -> Result:
+    """Get an agent's mail, waiting if there is none: DMs, posts in subscribed channels, and
+    mentions and answers (marked `steer`, and first). A message comes again on every call until
+    you pass its id in `ackMessageIds`. `remaining` counts the mail that did not fit."""
+    if given.ack_message_ids:
+        await session.client.ack(given.ack_message_ids)
+    batch = await session.client.fetch(
+        wait=given.wait_seconds, max_messages=given.limit, max_bytes=MOST_LIST_CHARACTERS
+    )
+    authors = await authors_of(session, [each.message for each in batch.deliveries])
+    kept = fitting(
+        shown(
+            each.message,
+            authors,
+            channel=each.channel_name,
+            channelId=each.message.channel_id,
+            topic=each.topic_name,
+            steer=each.is_steer,
+            redelivered=each.redelivered,
+        )
+        for each in batch.deliveries
+    )
+    return {"messages": kept, "remaining": batch.remaining + len(batch.deliveries) - len(kept)}
+
+
+TOOLS = [
+    tool(post_message),
+    tool(send_dm),
+    tool(wait_for_messages),
+    tool(read_history, read_only=True),
+    tool(read_message, read_only=True),
+    tool(search_messages, read_only=True),
+]

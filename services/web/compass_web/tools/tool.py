@@ -1,0 +1,98 @@
+"""A tool is a function, whose docstring describes it, and a model of its arguments."""
+
+import inspect
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import Annotated, Any, TypeVar
+
+from mcp import types
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints, model_validator
+from pydantic.alias_generators import to_camel, to_snake
+from pydantic.json_schema import GenerateJsonSchema
+
+from compass_web.tools.results import Result
+from compass_web.tools.session import Session
+
+# An empty name would mean "nobody" or "everything" to the API.
+Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+ChannelName = Annotated[
+    Name, Field(description="A channel's id, or its name: `name`, `@anchor/name` or `group/name`.")
+]
+
+
+class Fields(BaseModel):
+    # A misspelt argument that was ignored would look like success.
+    model_config = ConfigDict(
+        alias_generator=to_camel,
+        validate_by_name=True,
+        extra="forbid",
+        coerce_numbers_to_str=True,
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _null_is_absent(cls, given: object) -> object:
+        """Some models send null for all that they leave out. Only a nullable field keeps it."""
+        if not isinstance(given, dict):
+            return given
+        return {
+            name: value
+            for name, value in given.items()
+            if value is not None
+            or (field := cls.model_fields.get(to_snake(name))) is None
+            or field.default is None
+        }
+
+
+class Arguments(Fields):
+    workspace: str = Field("", description="A workspace's slug. Default: your first.")
+
+    def how_to_retry(self) -> str:
+        """Advice for a change whose outcome is unknown."""
+        return "The change may have been made. Read the data before you try again."
+
+
+class Paged(Arguments):
+    limit: int = Field(50, ge=1, le=200)
+    offset: int = Field(0, ge=0, description="The `nextOffset` of the previous result.")
+
+
+class _WithoutTitles(GenerateJsonSchema):
+    def field_title_should_be_set(self, schema: object) -> bool:
+        return False
+
+
+@dataclass(frozen=True)
+class Tool:
+    name: str
+    arguments: type[Arguments]
+    run: Callable[[Session, Any], Awaitable[Result]]
+    read_only: bool
+    destructive: bool
+
+    def definition(self) -> types.Tool:
+        schema = self.arguments.model_json_schema(schema_generator=_WithoutTitles)
+        del schema["title"]
+        return types.Tool(
+            name=self.name,
+            description=" ".join((inspect.getdoc(self.run) or "").split()),
+            input_schema=schema,
+            annotations=types.ToolAnnotations(
+                read_only_hint=self.read_only,
+                destructive_hint=self.destructive,
+                open_world_hint=False,
+            ),
+        )
+
+
+Given = TypeVar("Given", bound=Arguments)
+
+
+def tool(
+    run: Callable[[Session, Given], Awaitable[Result]],
+    *,
+    read_only: bool = False,
+    destructive: bool = False,
+) -> Tool:
+    arguments = inspect.get_annotations(run)["given"]
+    return Tool(run.__name__, arguments, run, read_only, destructive)
