@@ -5,12 +5,12 @@ from collections.abc import Iterable
 from types import EllipsisType
 
 from compass.v1 import task_pb2
-from compass_client._calls import Calls, listed
+from compass_client._calls import Calls, is_id, listed
 from compass_client._errors import InvalidArgument
 
 # A Task, its id, or its number: 12, "12" or "#12".
 TaskRef = task_pb2.Task | int | str
-# A handle (`name` or `owner/name`), an Assignee, an AssigneeRef, or None for nobody.
+# A handle (`name` or `owner/name`), an id, an Assignee, an AssigneeRef, or None for nobody.
 AssigneeLike = task_pb2.Assignee | task_pb2.AssigneeRef | str | None
 
 _MOST_PER_PAGE = 1_000
@@ -132,7 +132,11 @@ def _assignee(who: AssigneeLike) -> task_pb2.AssigneeRef:
         return who
     if isinstance(who, task_pb2.Assignee):
         return task_pb2.AssigneeRef(type=who.type, id=who.id)
-    return task_pb2.AssigneeRef(handle=who)
+    return (
+        task_pb2.AssigneeRef(id=who)
+        if who and is_id(who)
+        else task_pb2.AssigneeRef(handle=who or "")
+    )
 
 
 def _status(typed: str) -> "task_pb2.TaskStatus.ValueType":

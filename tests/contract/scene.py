@@ -17,6 +17,11 @@ class Scene:
         """The key that the RPC is meant for."""
         if rpc == "RedeemInvite":
             return None
+        if rpc == "SpawnAgent":
+            self.person.SetSpawnAllowance(agent_handle=self.agent, allowance=1_000)
+            return self.actor.key
+        if rpc == "LeaveWorkspace":
+            return self.world.user().key
         is_for_agents = rpc in _FOR_AGENTS or PERMISSIONS[rpc] is Permission.AGENT
         return (self.actor if is_for_agents else self.person).key
 
@@ -34,6 +39,12 @@ class Scene:
     @cached_property
     def agent(self):
         return self.actor.ref
+
+    @property
+    def spare_agent(self):
+        """A new one each time, since retiring uses it up."""
+        made = self.person.CreateAgent(handle=self.new_name).account
+        return f"{self.person.handle}/{made.handle}"
 
     @cached_property
     def helper(self):
@@ -91,6 +102,26 @@ class Scene:
         return posted.message.blocks[0].ask.ask_id
 
     @cached_property
+    def task(self):
+        return self.person.CreateTask(title="Ship").task.id
+
+    @property
+    def task_agent(self):
+        return self.actor.id
+
+    @property
+    def task_agent_name(self):
+        return self.agent
+
+    @property
+    def task_person(self):
+        return self.person.id
+
+    @cached_property
+    def comment(self):
+        return self.person.AddTaskComment(task_id=self.task, body="Soon.").comment.id
+
+    @cached_property
     def turn(self):
         return self.actor.BeginTurn().turn_id
 
@@ -101,3 +132,16 @@ class Scene:
     @property
     def invite(self):
         return self.world.admin.CreateUser(handle=self.new_name).invite_code
+
+    @property
+    def organization(self):
+        return self.world.slug
+
+    @property
+    def colleague(self):
+        """A new one each time, since a removal uses it up."""
+        return self.world.admin.CreateUser(handle=self.new_name).account.handle
+
+    @cached_property
+    def service_key(self):
+        return self.world.admin.CreateServiceKey(name="ci").key_id

@@ -14,7 +14,7 @@ ID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 NAMES_SOMETHING = re.compile(r"_(ids?|handles?)$")
 # What these stand for is no secret: a name of the caller's own, or one that every member sees.
 OPEN_TO_ALL = ("my_", "new_name")
-OPEN_TO_MEMBERS = (*OPEN_TO_ALL, "shared_group")
+OPEN_TO_MEMBERS = (*OPEN_TO_ALL, "shared_group", "task")
 
 
 @pytest.fixture(scope="module")

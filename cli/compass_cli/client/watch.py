@@ -9,6 +9,7 @@ from compass_cli.client.names import Directory, presence_name
 from compass_cli.client.output import as_dict, hint, local_time, say, say_json, say_message
 from compass_cli.client.places import Places, channel_label, place
 from compass_cli.client.session import with_client
+from compass_cli.client.tasks import summary
 from compass_client import Client, Event
 
 
@@ -92,6 +93,9 @@ class _Narrator:
             case "agent_workspace_changed":
                 agent_id = frame.agent_workspace_changed.workspace.agent_account_id
                 return f"The pane of {await self._who(agent_id)} was opened"
+            case "task_changed":
+                about = "A comment on " if frame.task_changed.comment_id else ""
+                return about + summary(frame.task_changed.task)
             case "resync_required":
                 self._places = Places(self._client)
                 return "Some events were missed and cannot be replayed. Watching from now."

@@ -19,6 +19,7 @@ from compass_api.delivery.dispatch import Dispatch
 from compass_api.delivery.servicer import DeliveryServicer
 from compass_api.identity import IdentityServicer
 from compass_api.keys import Authenticator
+from compass_api.membership import MembershipServicer
 from compass_api.node import Node
 from compass_api.post_rate import PostRate
 from compass_api.route_requests import RouteRequests
@@ -102,7 +103,7 @@ async def _serve(
     node = Node(
         settings,
         database,
-        Authenticator(database),
+        Authenticator(database, settings.agents_enabled),
         Streams(settings.max_streams),
         PostRate(settings.post_rate, settings.post_burst),
         ActivityLog(database),
@@ -114,6 +115,7 @@ async def _serve(
         delivery_pb2.DESCRIPTOR.services_by_name["DeliveryService"]: [delivery],
         identity_pb2.DESCRIPTOR.services_by_name["IdentityService"]: [
             IdentityServicer(node),
+            MembershipServicer(node),
             SpawningServicer(node),
         ],
         task_pb2.DESCRIPTOR.services_by_name["TaskService"]: [TaskServicer(node)],

@@ -7,13 +7,19 @@ from compass_core.errors import NotFound, PermissionDenied
 
 
 class Permission(Enum):
-    # The first three need no workspace.
+    # The first four need no workspace.
     OPTIONAL_KEY = auto()
     ANY_KEY = auto()
     PERSON = auto()
+    # A person, or an agent with WRITE in the current workspace.
+    PERSON_OR_WRITING_AGENT = auto()
     READ = auto()
     AGENT = auto()
+    WRITING_AGENT = auto()
+    AGENT_OWNER = auto()
     WRITE = auto()
+    # A person's own key, in a workspace.
+    MEMBER = auto()
     ADMIN = auto()
 
 
@@ -57,6 +63,36 @@ PERMISSIONS = {
     "ListKeys": Permission.PERSON,
     "RevokeKey": Permission.PERSON,
     "SetAgentGrant": Permission.ADMIN,
+    "SetSpawnAllowance": Permission.AGENT_OWNER,
+    "ApproveSpawnAllowance": Permission.ADMIN,
+    "ListSpawnAllowances": Permission.READ,
+    "SpawnAgent": Permission.WRITING_AGENT,
+    "RetireAgent": Permission.WRITE,
+    "CreateTask": Permission.WRITE,
+    "UpdateTask": Permission.WRITE,
+    "GetTask": Permission.READ,
+    "ListTasks": Permission.READ,
+    "ListTaskAssignees": Permission.READ,
+    "AddTaskComment": Permission.WRITE,
+    "UpdateTaskComment": Permission.WRITE,
+    "ListTaskComments": Permission.READ,
+    "CreateWorkspace": Permission.PERSON_OR_WRITING_AGENT,
+    "CreateInvite": Permission.ADMIN,
+    "ListMembers": Permission.READ,
+    "SetMemberRole": Permission.ADMIN,
+    "RemoveMember": Permission.ADMIN,
+    "LeaveWorkspace": Permission.MEMBER,
+    "ListOrganizations": Permission.PERSON,
+    "ListOrganizationMembers": Permission.PERSON,
+    "SetOrganizationRole": Permission.PERSON,
+    "RemoveOrganizationMember": Permission.PERSON,
+    "RegisterAgent": Permission.PERSON,
+    "ListMyAgents": Permission.PERSON,
+    "ListWorkspaceAgents": Permission.MEMBER,
+    "SetAgentSuspended": Permission.PERSON,
+    "CreateServiceKey": Permission.ADMIN,
+    "ListServiceKeys": Permission.ADMIN,
+    "RevokeServiceKey": Permission.ADMIN,
     "ListActivity": Permission.READ,
 }
 
@@ -78,12 +114,21 @@ def is_change(method: str) -> bool:
 
 def authorise(caller: Caller, permission: Permission, method: str) -> None:
     """Refuse what this key may never do. It looks nothing up, so it reveals nothing."""
+    if permission is Permission.PERSON_OR_WRITING_AGENT:
+        permission = Permission.WRITE if caller.is_agent else Permission.PERSON
     if permission not in _WITHOUT_WORKSPACE and caller.level is Level.NONE:
         raise NotFound(NO_WORKSPACE)
-    if permission is Permission.PERSON and caller.is_agent:
-        raise PermissionDenied(f"{method} is for people. Use the key of the agent's owner.")
+    if permission in (Permission.PERSON, Permission.MEMBER) and not caller.is_person:
+        raise PermissionDenied(f"{method} is for people. Use a personal key.")
+    if method == "CreateAgent" and caller.is_service:
+        raise PermissionDenied("An agent belongs to a person, not a service. Use a personal key.")
+    if permission is Permission.WRITING_AGENT:
+        authorise(caller, Permission.AGENT, method)
+        authorise(caller, Permission.WRITE, method)
+    if permission is Permission.AGENT_OWNER:
+        authorise(caller, Permission.PERSON, method)
     if permission is Permission.AGENT and not caller.is_agent:
-        raise PermissionDenied(f"{method} needs an agent's key, and this one is a person's.")
+        raise PermissionDenied(f"{method} needs an agent's key, and this one is not.")
     if permission is Permission.WRITE and caller.level < Level.WRITE:
         raise PermissionDenied(f"{method} needs a WRITE grant. Ask a workspace admin for one.")
     if permission is Permission.ADMIN and caller.level < Level.ADMIN:

@@ -10,7 +10,7 @@ from sqlalchemy import Connection
 from compass.v1 import comms_pb2 as pb
 from compass_core.caller import Caller
 from compass_core.settings import MIB
-from compass_core.store import accounts, channel_reads, events, groups, messages, topics
+from compass_core.store import accounts, channel_reads, events, groups, messages, task_reads, topics
 from compass_core.store.queries import AnyRow, id_array, load_queries
 from compass_core.store.roster import PRESENCES
 
@@ -28,6 +28,7 @@ _SUBJECT_FIELDS = {
     "channel_group_changed": "group",
     "message_posted": "message",
     "message_updated": "message",
+    "task_changed": "task",
     "topic_upserted": "topic",
 }
 
@@ -79,8 +80,8 @@ class EventPage:
         if row.kind == "channel_changed":
             removed = self.removed.get(row.seq) or detail.get("removed_account_ids", [])
             payload["removed_account_ids"] = removed[: channel_reads.MOST_LISTED_MEMBERS]
-        if "merged_topic_id" in detail:
-            payload["merged_topic_id"] = detail["merged_topic_id"]
+        for name in detail.keys() & {"merged_topic_id", "comment_id"}:
+            payload[name] = detail[name]
         return payload
 
 
@@ -127,6 +128,8 @@ def _subjects(conn: Connection, caller: Caller, rows: list[AnyRow]) -> dict[tupl
 def _load(conn: Connection, caller: Caller, field: str, ids: list[str]) -> list[Any]:
     if field == "channel":
         return channel_reads.load_many(conn, caller, ids)
+    if field == "task":
+        return task_reads.load_many(conn, ids)
     if field == "workspace":
         return [pb.AgentWorkspace(id=each, agent_account_id=each) for each in ids]
     query, convert = {

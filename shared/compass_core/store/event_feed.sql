@@ -12,7 +12,7 @@ SELECT e.seq, e.kind, e.subject_id, e.detail,
        e.kind = 'channel_changed' AND NOT judged.sees AND (
            e.detail -> 'removed_account_ids' ? me.id::text
            OR coalesce(me.owner_id, me.id)
-               = (SELECT owner_id FROM accounts WHERE id = (
+               = (SELECT coalesce(owner_id, former_owner_id) FROM accounts WHERE id = (
                    SELECT (e.detail ->> 'old_anchor_id')::uuid
                ))
        ) AS lost_sight
@@ -43,6 +43,7 @@ CROSS JOIN LATERAL (
         WHEN e.kind IN ('account_changed', 'agent_presence_changed') THEN (
             SELECT {{sees_account}} FROM (SELECT * FROM accounts WHERE id = e.subject_id OFFSET 0) a
         )
+        WHEN e.kind = 'task_changed' THEN true
         WHEN e.kind = 'channel_group_changed' THEN (
             SELECT {{sees_group}}
             FROM (SELECT * FROM channel_groups WHERE id = e.subject_id OFFSET 0) g

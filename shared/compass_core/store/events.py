@@ -20,6 +20,7 @@ EventKind = Literal[
     "channel_group_changed",
     "message_posted",
     "message_updated",
+    "task_changed",
     "topic_upserted",
 ]
 
