@@ -17,8 +17,6 @@ from compass_client import Client, SettingsError
 from compass_core.errors import StartupError
 from compass_core.settings import Address, WebSettings, load_web_settings
 from compass_core.telemetry import configure_logging, serve_metrics
-from compass_web.app import create_app
-from compass_web.stdio import serve_stdio
 
 log = logging.getLogger("compass_web")
 
@@ -39,6 +37,9 @@ def web(fleet_metrics_port: int | None) -> None:
     settings = load_web_settings()
     configure_logging(settings)
     settings.refuse_plaintext_on(settings.web_address)
+    # The MCP SDK takes a second to import, which a bad setting should not wait for.
+    from compass_web.app import create_app
+
     fleet_metrics = None
     if fleet_metrics_port is not None:
         from compass_cli.stack.service import scrape
@@ -62,6 +63,8 @@ def mcp() -> None:
 
     An MCP client starts this, with an agent's key in COMPASS_KEY.
     """
+    from compass_web.stdio import serve_stdio
+
     logging.basicConfig(format="%(levelname)s: %(message)s")
     uvloop.run(serve_stdio(_client()))
 

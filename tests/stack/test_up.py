@@ -16,6 +16,7 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from compass_cli.stack.ports import HOST
+from tests.mcp.support import over_http
 from tests.support.command import COMPASS, error_line, run_compass
 from tests.support.errors import refused
 from tests.support.waiting import wait_until
@@ -116,6 +117,11 @@ def test_one_endpoint_serves_the_metrics_of_every_service(up):
     assert {sample.labels["service"] for family in families[1:] for sample in family.samples} == {
         *answered
     }
+
+
+async def test_the_http_port_serves_mcp(up):
+    async with over_http(f"{up.env['COMPASS_HTTP_URL']}/mcp", up.env["COMPASS_KEY"]) as admin:
+        assert (await admin.get_current_identity())["handle"] == "admin"
 
 
 def test_no_secret_is_in_a_log_or_a_command_line(up):

@@ -4,7 +4,7 @@ import asyncio
 import uuid
 from typing import Annotated
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from compass.v1 import comms_pb2
 from compass_client import NotFound
@@ -17,9 +17,17 @@ from compass_web.tools.tool import Arguments, ChannelName, Name, tool
 _LONGEST_WAIT_SECONDS = 50
 _WHOLE_MESSAGE_CHARACTERS = 20_000
 
+
+def _not_blank(text: str) -> str:
+    if not text.strip():
+        raise ValueError("It is blank. Write the message")
+    return text
+
+
 Text = Annotated[
     str,
-    Field(pattern=r"\S", description="Markdown. An @handle in it reaches that agent at once."),
+    AfterValidator(_not_blank),
+    Field(description="Markdown. An @handle in it reaches that agent at once, if it participates."),
 ]
 
 
