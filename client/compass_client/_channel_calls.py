@@ -6,7 +6,8 @@ from compass.v1 import comms_pb2
 from compass_client._calls import is_id, listed
 from compass_client._group_calls import GroupCalls, GroupRef
 
-# A Channel, its id, or a name: `name`, `#name`, `@anchor/name` or `group/name`.
+# A Channel, its id, a name (`name`, `#name`, `@anchor/name` or `group/name`), or `@agent` for that
+# agent's home channel.
 ChannelRef = comms_pb2.Channel | str
 
 # Each channel can carry 10,000 account ids.
@@ -47,8 +48,10 @@ class ChannelCalls(GroupCalls):
             request = comms_pb2.GetChannelRequest(channel_id=await self._channel_id(channel))
         return (await self._call(self._connection.comms.GetChannel, request)).channel
 
-    async def list_channels(self) -> list[comms_pb2.Channel]:
-        request = comms_pb2.ListChannelsRequest(page_size=_CHANNELS_PER_PAGE)
+    async def list_channels(self, *, include_retired: bool = False) -> list[comms_pb2.Channel]:
+        request = comms_pb2.ListChannelsRequest(
+            page_size=_CHANNELS_PER_PAGE, include_retired=include_retired
+        )
         pages = self._pages(self._connection.comms.ListChannels, request)
         return [channel async for page in pages for channel in page.channels]
 

@@ -103,14 +103,17 @@ async def move(client: Client, name: str, anchor: str | None, root: bool) -> Non
 
 @channel.command("list")
 @click.option("--all", "everything", is_flag=True, help="Include DMs and coordination channels.")
+@click.option("--retired", is_flag=True, help="List those that retired agents left behind.")
 @json_option
 @with_client
-async def list_channels(client: Client, everything: bool, as_json: bool) -> None:
+async def list_channels(client: Client, everything: bool, retired: bool, as_json: bool) -> None:
     """List the channels that you can see."""
     directory = await Directory.load(client)
     name = directory.channel_name
-    channels = sorted(await client.list_channels(), key=name)
-    if not everything:
+    channels = sorted(await client.list_channels(include_retired=retired), key=name)
+    if retired:
+        channels = [each for each in channels if each.retired]
+    elif not everything:
         channels = [
             each for each in channels if not (is_dm(each) or directory.is_coordination(each))
         ]
@@ -120,6 +123,8 @@ async def list_channels(client: Client, everything: bool, as_json: bool) -> None
     homes = {agent.agent.home_channel_id for agent in directory.agents()}
 
     def kind(each: comms_pb2.Channel) -> str:
+        if each.retired:
+            return "retired"
         if is_dm(each):
             return "dm"
         if directory.is_coordination(each):

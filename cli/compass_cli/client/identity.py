@@ -1,4 +1,4 @@
-"""`compass whoami`, `compass key` and `compass user`."""
+"""`compass whoami`, `compass key`, `compass user` and `compass service-key`."""
 
 import re
 import time
@@ -18,6 +18,7 @@ from compass_cli.client.output import (
     say_table,
 )
 from compass_cli.client.session import with_client
+from compass_cli.client.workspaces import Role, role_argument, say_members
 from compass_client import Client
 
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days"}
@@ -43,6 +44,8 @@ async def whoami(client: Client, as_json: bool) -> None:
 def _kind(account: comms_pb2.Account) -> str:
     if account.HasField("agent"):
         return "agent"
+    if account.user.service:
+        return "service"
     return "admin" if account.user.role == comms_pb2.USER_ROLE_ADMIN else "member"
 
 
@@ -51,7 +54,7 @@ def key() -> None:
     """Create, list and revoke your keys and your agents'."""
 
 
-def _expiry(_ctx: click.Context, _param: click.Parameter, typed: str | None) -> datetime | None:
+def expiry(_ctx: click.Context, _param: click.Parameter, typed: str | None) -> datetime | None:
     if typed is None:
         return None
     span = re.fullmatch(r"([1-9][0-9]{0,5}) ?([smhd])", typed.strip().lower())
@@ -62,7 +65,7 @@ def _expiry(_ctx: click.Context, _param: click.Parameter, typed: str | None) -> 
 
 @key.command("create")
 @click.argument("agent", required=False, callback=handle)
-@click.option("--expires", metavar="SPAN", callback=_expiry, help="Such as 90m, 12h or 30d.")
+@click.option("--expires", metavar="SPAN", callback=expiry, help="Such as 90m, 12h or 30d.")
 @json_option
 @with_client
 async def create_key(
@@ -85,14 +88,24 @@ async def create_key(
 @with_client
 async def list_keys(client: Client, agent: str | None, everything: bool, as_json: bool) -> None:
     """List the keys of AGENT, or all of yours and your agents'."""
-    keys = [each for each in await client.list_keys(agent or "") if everything or _works(each)]
+    _say_keys(await client.list_keys(agent or ""), everything, as_json)
+
+
+def _say_keys(keys: list[identity_pb2.Key], everything: bool, as_json: bool) -> None:
+    keys = [each for each in keys if everything or _works(each)]
     if as_json:
         say_json([as_dict(each) for each in keys])
         return
     say_table(
-        ("KEY", "FOR", "CREATED", "STATE"),
+        ("KEY", "FOR", "CREATED", "LAST USED", "STATE"),
         (
-            (each.prefix, _holder(each), local_time(each.created_at_unix_ms), _state(each))
+            (
+                each.prefix,
+                _holder(each),
+                local_time(each.created_at_unix_ms),
+                local_time(each.last_used_at_unix_ms) if each.last_used_at_unix_ms else "never",
+                _state(each),
+            )
             for each in keys
         ),
     )
@@ -103,21 +116,28 @@ async def list_keys(client: Client, agent: str | None, everything: bool, as_json
 @with_client
 async def revoke_key(client: Client, typed: str) -> None:
     """End a key within two seconds. KEY is its beginning, as `compass key list` shows it."""
+    found = _find_key(await client.list_keys(), typed, "key")
+    await client.revoke_key(found.id)
+    say(f"Revoked {found.prefix} ({_holder(found)}).")
+
+
+def _find_key(keys: list[identity_pb2.Key], typed: str, command: str) -> identity_pb2.Key:
     typed = typed.strip().lower()
-    keys = await client.list_keys()
     matches = [each for each in keys if typed == each.id or typed.startswith(each.prefix)]
     # What was typed may be a whole key, so no error repeats it.
     if not matches:
-        raise click.ClickException("None of your keys begins like that. See `compass key list`.")
+        raise click.ClickException(
+            f"None of your keys begins like that. See `compass {command} list`."
+        )
     if len(matches) > 1:
         candidates = ", ".join(f"{each.id} ({_holder(each)})" for each in matches)
         raise click.ClickException(f"Several keys begin like that. Give one id: {candidates}.")
-    await client.revoke_key(matches[0].id)
-    say(f"Revoked {matches[0].prefix} ({_holder(matches[0])}).")
+    return matches[0]
 
 
 def _holder(each: identity_pb2.Key) -> str:
-    return f"@{each.agent_handle}" if each.agent_handle else "personal"
+    holder = each.agent_handle or each.service_handle
+    return f"@{holder}" if holder else "personal"
 
 
 def _works(each: identity_pb2.Key) -> bool:
@@ -132,7 +152,7 @@ def _state(each: identity_pb2.Key) -> str:
 
 @click.group()
 def user() -> None:
-    """Invite and list people, and redeem an invite."""
+    """Invite, list, promote and remove people."""
 
 
 @user.command("create")
@@ -166,7 +186,7 @@ async def redeem(client: Client, code: str, join: bool, as_json: bool) -> None:
         say(redeemed.secret)
         hint("That is your key. It is shown only once; pass it as COMPASS_KEY.")
     else:
-        say(f"Joined {redeemed.workspace_slug}. Choose it with COMPASS_WORKSPACE.")
+        say(f"Joined {redeemed.workspace_slug}. Choose it with --workspace or COMPASS_WORKSPACE.")
 
 
 @user.command("list")
@@ -174,11 +194,64 @@ async def redeem(client: Client, code: str, join: bool, as_json: bool) -> None:
 @with_client
 async def list_users(client: Client, as_json: bool) -> None:
     """List the people of this workspace."""
-    users = [each for each in await client.list_accounts() if each.HasField("user")]
-    users.sort(key=lambda each: each.handle)
-    if as_json:
-        say_json([as_dict(each) for each in users])
-        return
-    say_table(
-        ("USER", "ROLE", "NAME"), ((each.handle, _kind(each), each.display_name) for each in users)
-    )
+    say_members(await client.list_members(), as_json)
+
+
+@user.command("invite")
+@with_client
+async def invite(client: Client) -> None:
+    """Print an invite for a person who has a key already. For admins."""
+    say(await client.create_invite())
+    hint("They join with `compass user redeem CODE --join`, once, within seven days.")
+
+
+@user.command("role")
+@click.argument("name", metavar="USER", callback=handle)
+@role_argument
+@with_client
+async def set_role(client: Client, name: str, role: Role) -> None:
+    """Set a person's role in this workspace. For admins."""
+    await client.set_member_role(name, role)
+    say(f"The role of @{name} is now {role}.")
+
+
+@user.command("remove")
+@click.argument("name", metavar="USER", callback=handle)
+@with_client
+async def remove_user(client: Client, name: str) -> None:
+    """Take a person and their agents out of this workspace. For admins."""
+    await client.remove_member(name)
+    say(f"Removed @{name}, and revoked their agents' grants.")
+
+
+@click.group("service-key")
+def service_key() -> None:
+    """Manage this workspace's keys for automation. For admins."""
+
+
+@service_key.command("create")
+@click.argument("name", callback=handle)
+@click.option("--expires", metavar="SPAN", callback=_expiry, help="Such as 90m, 12h or 30d.")
+@with_client
+async def create_service_key(client: Client, name: str, expires: datetime | None) -> None:
+    """Print a new key that acts as NAME.service. It cannot be shown again."""
+    say((await client.create_service_key(name, expires_at=expires)).secret)
+
+
+@service_key.command("list")
+@click.option("--all", "everything", is_flag=True, help="Include revoked and expired keys.")
+@json_option
+@with_client
+async def list_service_keys(client: Client, everything: bool, as_json: bool) -> None:
+    """List the service keys."""
+    _say_keys(await client.list_service_keys(), everything, as_json)
+
+
+@service_key.command("revoke")
+@click.argument("typed", metavar="KEY")
+@with_client
+async def revoke_service_key(client: Client, typed: str) -> None:
+    """End a service key within two seconds. KEY is its beginning, as listed."""
+    found = _find_key(await client.list_service_keys(), typed, "service-key")
+    await client.revoke_service_key(found.id)
+    say(f"Revoked {found.prefix} ({_holder(found)}).")

@@ -30,6 +30,9 @@ ALTER TABLE identities
     ALTER spawner_id SET (n_distinct = -0.5);
 CREATE INDEX identities_by_spawner ON identities (spawner_id) WHERE spawner_id IS NOT NULL;
 
+-- Set for a spawned agent's key, which is good in that workspace alone.
+ALTER TABLE keys ADD workspace_id uuid REFERENCES workspaces;
+
 ALTER TABLE accounts
     ADD former_owner_id uuid,
     -- The spawn allowance that its owner asked for, if any, and how much an admin approved.

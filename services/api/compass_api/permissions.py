@@ -16,7 +16,6 @@ class Permission(Enum):
     READ = auto()
     AGENT = auto()
     WRITING_AGENT = auto()
-    AGENT_OWNER = auto()
     WRITE = auto()
     # A person's own key, in a workspace.
     MEMBER = auto()
@@ -37,6 +36,8 @@ PERMISSIONS = {
     "SetChannelPolicy": Permission.WRITE,
     "PostMessage": Permission.WRITE,
     "ListMessages": Permission.READ,
+    "GetMessage": Permission.READ,
+    "ListAsks": Permission.READ,
     "ListTopics": Permission.READ,
     "CreateChannelGroup": Permission.WRITE,
     "ListChannelGroups": Permission.READ,
@@ -63,7 +64,7 @@ PERMISSIONS = {
     "ListKeys": Permission.PERSON,
     "RevokeKey": Permission.PERSON,
     "SetAgentGrant": Permission.ADMIN,
-    "SetSpawnAllowance": Permission.AGENT_OWNER,
+    "SetSpawnAllowance": Permission.MEMBER,
     "ApproveSpawnAllowance": Permission.ADMIN,
     "ListSpawnAllowances": Permission.READ,
     "SpawnAgent": Permission.WRITING_AGENT,
@@ -125,8 +126,6 @@ def authorise(caller: Caller, permission: Permission, method: str) -> None:
     if permission is Permission.WRITING_AGENT:
         authorise(caller, Permission.AGENT, method)
         authorise(caller, Permission.WRITE, method)
-    if permission is Permission.AGENT_OWNER:
-        authorise(caller, Permission.PERSON, method)
     if permission is Permission.AGENT and not caller.is_agent:
         raise PermissionDenied(f"{method} needs an agent's key, and this one is not.")
     if permission is Permission.WRITE and caller.level < Level.WRITE:

@@ -56,6 +56,7 @@ def authenticate(conn: Connection, credentials: Sequence[Credential]) -> dict[Cr
             workspace_slug=row.slug or "",
             level=_LEVELS[row.level],
             access_version=row.version or 0,
+            is_service=row.is_service,
         )
         for row in rows
     }
@@ -72,7 +73,15 @@ def narrow_access(conn: Connection) -> None:
 
 def revoke_access(conn: Connection, identity_id: str, workspace_ids: Iterable[str]) -> None:
     """Record that an identity lost a key or its standing, so that its streams are checked."""
-    _SQL["RevokeAccess"].run(conn, identity_id=identity_id, workspace_ids=id_array(workspace_ids))
+    revoke_many(conn, [identity_id], workspace_ids)
+
+
+def revoke_many(
+    conn: Connection, identity_ids: Iterable[str], workspace_ids: Iterable[str]
+) -> None:
+    _SQL["RevokeAccess"].run(
+        conn, identity_ids=id_array(identity_ids), workspace_ids=id_array(workspace_ids)
+    )
 
 
 def access_changes(conn: Connection, since: Mapping[str, int]) -> dict[str, AccessChanges]:

@@ -1,5 +1,5 @@
 -- name: Authenticate
-SELECT asked.ordinal, i.id, i.handle, i.owner_id, k.id AS key_id,
+SELECT asked.ordinal, i.id, i.handle, i.owner_id, i.kind = 'service' AS is_service, k.id AS key_id,
        extract(epoch FROM k.expires_at)::float8 AS key_expires_at,
        entered.workspace_id, entered.slug, entered.level,
        (SELECT version FROM access_versions WHERE workspace_id = entered.workspace_id) AS version
@@ -16,7 +16,7 @@ LEFT JOIN LATERAL (
     SELECT reach.workspace_id, reach.level, w.slug
     FROM ({{reach}}) reach,
          LATERAL (SELECT slug FROM workspaces WHERE id = reach.workspace_id OFFSET 0) w
-    WHERE asked.slug IN ('', w.slug)
+    WHERE asked.slug IN ('', w.slug) AND coalesce(k.workspace_id = reach.workspace_id, true)
     ORDER BY reach.entered_at
     LIMIT 1
 ) entered ON true;
@@ -25,7 +25,7 @@ LEFT JOIN LATERAL (
 UPDATE access_versions SET version = version + 1 WHERE workspace_id = current_tenant();
 
 -- name: RevokeAccess
-WITH bumped AS (
+WITH RECURSIVE bumped AS (
     UPDATE access_versions SET version = version + 1
     WHERE workspace_id = ANY (ARRAY(
         SELECT workspace_id FROM access_versions
@@ -33,9 +33,16 @@ WITH bumped AS (
         ORDER BY workspace_id FOR NO KEY UPDATE
     ))
     RETURNING workspace_id, version
+),
+-- What an agent loses, those that it spawned lose too.
+revoked (id) AS (
+    SELECT unnest(:identity_ids::uuid[])
+    UNION
+    SELECT spawned.id
+    FROM revoked, LATERAL (SELECT id FROM identities WHERE spawner_id = revoked.id OFFSET 0) spawned
 )
 INSERT INTO revocations (identity_id, workspace_id, version)
-SELECT :identity_id::uuid, workspace_id, version FROM bumped
+SELECT revoked.id, workspace_id, version FROM bumped, revoked
 ON CONFLICT (identity_id, workspace_id) DO UPDATE SET version = excluded.version;
 
 -- name: AccessChanges

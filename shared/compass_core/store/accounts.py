@@ -7,9 +7,10 @@ from sqlalchemy import Connection, Row
 
 from compass.v1 import comms_pb2
 from compass_core.caller import Caller
-from compass_core.handles import parse_reference, unknown_handles
+from compass_core.errors import Unauthenticated
+from compass_core.handles import SERVICE_SUFFIX, parse_reference, unknown_handles
 from compass_core.paging import Page, Paging, bad_token, id_in_token
-from compass_core.store.queries import load_queries
+from compass_core.store.queries import id_array, load_queries
 
 _SQL = load_queries(__file__)
 
@@ -30,12 +31,15 @@ class Named(NamedTuple):
 def to_account(row: Row[Any]) -> comms_pb2.Account:
     """From the `account_columns` definition."""
     account = comms_pb2.Account(id=row.id, handle=row.handle, display_name=row.display_name)
-    if row.kind == "agent":
+    if row.kind in ("agent", "retired"):
+        account.agent.retired = row.kind == "retired"
         account.agent.owner_user_id = row.owner_id
         account.agent.home_channel_id = row.home_channel_id or ""
         account.agent.parent_agent_id = row.parent_id or ""
         account.agent.role = row.role
-    elif row.kind == "user":
+    elif row.kind != "system":
+        account.user.service = row.handle.endswith(SERVICE_SUFFIX)
+        account.user.removed = row.kind == "removed"
         account.user.role = (
             comms_pb2.USER_ROLE_ADMIN if row.is_admin else comms_pb2.USER_ROLE_MEMBER
         )
@@ -67,7 +71,7 @@ def look_up(
 
 def resolve_members(conn: Connection, caller: Caller, handles: list[str]) -> dict[str, Named]:
     """For member fields, where a bare name is a user before it is an agent."""
-    found = look_up(conn, caller, handles, agents_only=False)
+    found = _held(conn, caller, look_up(conn, caller, handles, agents_only=False))
     if misses := [typed for typed in handles if typed not in found]:
         raise unknown_handles(misses, "account")
     return found
@@ -75,11 +79,20 @@ def resolve_members(conn: Connection, caller: Caller, handles: list[str]) -> dic
 
 def resolve_own_agents(conn: Connection, caller: Caller, handles: list[str]) -> dict[str, Named]:
     """For agent fields, which take only agents of the caller's owner."""
-    found = look_up(conn, caller, handles, agents_only=True)
+    found = _held(conn, caller, look_up(conn, caller, handles, agents_only=True))
     own = {typed: agent for typed, agent in found.items() if agent.owner_id == caller.owner_id}
     if misses := [typed for typed in handles if typed not in own]:
         raise unknown_handles(misses, "agent of yours")
     return own
+
+
+def _held(conn: Connection, caller: Caller, found: dict[str, Named]) -> dict[str, Named]:
+    """Keep the caller and these accounts from being retired while a change refers to them."""
+    agent_ids = {each.id for each in (caller, *found.values()) if each.is_agent}
+    retired = set(_SQL["HoldAccounts"].column(conn, ids=id_array(agent_ids)) if agent_ids else ())
+    if caller.id in retired:
+        raise Unauthenticated("This agent has been retired from the workspace. Use another key.")
+    return {typed: each for typed, each in found.items() if each.id not in retired}
 
 
 def own_agent_id(conn: Connection, caller: Caller, handle: str) -> str | None:

@@ -24,6 +24,11 @@ FROM {{me}},
      LATERAL (SELECT * FROM accounts WHERE id = found.id OFFSET 0) a
 WHERE {{sees_account}};
 
+-- name: HoldAccounts
+-- Waits for a retirement in progress, holds off later ones, and returns those that it came after.
+SELECT asked.id FROM unnest(:ids::uuid[]) AS asked (id)
+WHERE (SELECT kind FROM accounts WHERE id = asked.id FOR KEY SHARE) = 'retired';
+
 -- name: Users
 SELECT a.handle AS sort_key, {{account_columns}}
 FROM accounts a
@@ -41,11 +46,13 @@ ORDER BY a.handle LIMIT :most::bigint;
 SELECT a.id AS sort_key, {{account_columns}}
 FROM (
     SELECT DISTINCT other.account_id
-    FROM (SELECT channel_id FROM channel_members WHERE account_id = :caller_id::uuid OFFSET 0) mine,
+    FROM (SELECT channel_id FROM channel_members
+          WHERE account_id = :caller_id::uuid AND NOT retired OFFSET 0) mine,
          LATERAL (
              SELECT m.account_id FROM channel_members m
              WHERE m.channel_id = mine.channel_id AND m.account_id > :after::uuid AND m.is_agent
-               AND (SELECT owner_id FROM accounts WHERE id = m.account_id) <> :owner_id::uuid
+               AND (SELECT id <> :owner_id::uuid AND kind = 'user' FROM accounts
+                    WHERE id = (SELECT owner_id FROM accounts WHERE id = m.account_id))
              ORDER BY m.account_id LIMIT :most::bigint
          ) other
     ORDER BY other.account_id LIMIT :most::bigint

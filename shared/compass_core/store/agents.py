@@ -9,7 +9,7 @@ from sqlalchemy import Connection
 from compass.v1 import comms_pb2
 from compass_core.caller import Caller, Level
 from compass_core.errors import AlreadyExists, FailedPrecondition, ResourceExhausted
-from compass_core.handles import check_new_handle
+from compass_core.handles import check_new_handle, unknown_handles
 from compass_core.ids import new_id
 from compass_core.names import check_label, quoted
 from compass_core.settings import Limits
@@ -31,6 +31,7 @@ def create_agent(
     check_new_handle(request.handle, limits)
     check_label(request.display_name, "display name")
     check_label(request.role, "role")
+    lock_tree(conn, caller.owner_id)
     parent_id = accounts.own_agent_id(conn, caller, request.parent_handle)
     agent = AgentIdentity(new_id(), request.handle, caller.owner_id)
     if not _SQL["RegisterAgent"].value(
@@ -49,6 +50,8 @@ def create_agent(
 def ensure_placed(conn: Connection, agent: AgentIdentity, limits: Limits) -> None:
     """Give an agent from another workspace an account in this one, as a root."""
     lock_tree(conn, agent.owner_id)
+    if not _SQL["HoldIdentity"].first(conn, id=agent.id):
+        raise unknown_handles([agent.handle], "agent of a member")
     if not _SQL["IsPlaced"].value(conn, id=agent.id):
         _place(conn, agent, None, "", limits)
 
@@ -57,20 +60,20 @@ def reparent_agent(
     conn: Connection, caller: Caller, request: comms_pb2.ReparentAgentRequest, limits: Limits
 ) -> comms_pb2.Account:
     typed, typed_parent = request.agent_handle, request.new_parent_handle
+    lock_tree(conn, caller.owner_id)
     found = accounts.resolve_own_agents(
         conn, caller, [typed, typed_parent] if typed_parent else [typed]
     )
     agent = found[typed]
     parent_id = found[typed_parent].id if typed_parent else None
 
-    lock_tree(conn, agent.owner_id)
-    above_after = _lineage(conn, parent_id)
+    above_after = lineage(conn, parent_id)
     if agent.id in above_after:
         raise FailedPrecondition(
             f"{quoted(agent.handle)} cannot move under {quoted(typed_parent)}, which is itself or "
             "its descendant. Choose a parent outside its subtree."
         )
-    above_before = _lineage(conn, agent.id) - {agent.id}
+    above_before = lineage(conn, agent.id) - {agent.id}
     if len(above_after) > len(above_before):
         _check_depth(len(above_after) + _SQL["SubtreeHeight"].value(conn, id=agent.id), limits)
 
@@ -81,7 +84,7 @@ def reparent_agent(
         events.record(conn, "account_changed", agent.id)
         events.record_tree_changes(conn, above_after - above_before, entered_subtree=agent.id)
         events.record_tree_changes(conn, above_before - above_after, left_subtree=agent.id)
-        coordination.follow_move(conn, agent.id, old_parent_id, parent_id, limits)
+        coordination.follow_moves(conn, [agent.id], old_parent_id, parent_id, limits)
         access.narrow_access(conn)
     return account
 
@@ -94,16 +97,16 @@ def _place(
             f"An owner may have {limits.max_agents_per_owner} agents in a workspace, and this one "
             "has that many. Reuse one, or ask the operator to raise COMPASS_MAX_AGENTS_PER_OWNER."
         )
-    above = _lineage(conn, parent_id)
+    above = lineage(conn, parent_id)
     _check_depth(len(above) + 1, limits)
     home_id = new_id()
     _SQL["PlaceAgent"].run(conn, **agent._asdict(), parent_id=parent_id, role=role, home_id=home_id)
     events.record_tree_changes(conn, above, entered_subtree=agent.id)
     sweep_set.reconcile_cursors(conn, home_id, [agent.id])
-    coordination.follow_move(conn, agent.id, None, parent_id, limits)
+    coordination.follow_moves(conn, [agent.id], None, parent_id, limits)
 
 
-def _lineage(conn: Connection, agent_id: str | None) -> set[str]:
+def lineage(conn: Connection, agent_id: str | None) -> set[str]:
     """An agent and its ancestors."""
     return set(_SQL["Lineage"].column(conn, id=agent_id)) if agent_id else set()
 

@@ -19,7 +19,11 @@ SELECT FROM accounts WHERE id = :owner_id::uuid FOR NO KEY UPDATE;
 UPDATE accounts SET agent_count = agent_count + 1 WHERE id = :owner_id::uuid RETURNING agent_count;
 
 -- name: IsPlaced
-SELECT count(*) > 0 FROM accounts WHERE id = :id::uuid;
+SELECT count(*) > 0 FROM accounts WHERE id = :id::uuid AND kind = 'agent';
+
+-- name: HoldIdentity
+-- Against being retired from its last workspace while it enters this one.
+SELECT id FROM identities WHERE id = :id::uuid AND kind = 'agent' FOR SHARE;
 
 -- name: PlaceAgent
 -- One statement, because the owner's other agents wait for it.
@@ -27,6 +31,10 @@ WITH account AS (
     INSERT INTO accounts (id, kind, handle, owner_id, parent_id, role, home_channel_id)
     VALUES (:id::uuid, 'agent', :handle::text, :owner_id::uuid, :parent_id::uuid, :role,
             :home_id::uuid)
+    -- It was retired here, lived on elsewhere, and now starts afresh.
+    ON CONFLICT (id, tenant_id) DO UPDATE
+    SET kind = 'agent', owner_id = excluded.owner_id, former_owner_id = NULL,
+        home_channel_id = excluded.home_channel_id
 ),
 home AS (INSERT INTO channels (id, name, purpose) VALUES (:home_id::uuid, :handle::text, 'home')),
 head AS (INSERT INTO channel_heads (channel_id) VALUES (:home_id::uuid)),

@@ -21,6 +21,7 @@ MOST_LISTED_MEMBERS = 5_000
 # Clients accept 4 MiB by default, which a dozen full member lists would exceed.
 _MOST_PAGE_BYTES = 3 * MIB
 _MOST_CANDIDATES = 10
+_DEEPEST_PATH = 16
 
 
 def load(conn: Connection, caller: Caller, channel_id: str) -> comms_pb2.Channel:
@@ -38,9 +39,15 @@ def load_many(
     return [_to_channel(row) for row in rows]
 
 
-def list_channels(conn: Connection, caller: Caller, paging: Paging) -> Page[comms_pb2.Channel]:
+def list_channels(
+    conn: Connection, caller: Caller, paging: Paging, *, retired_too: bool = False
+) -> Page[comms_pb2.Channel]:
     ids = _SQL["VisibleChannels"].column(
-        conn, caller_id=caller.id, after=paging.after_id(), most=paging.most_rows
+        conn,
+        caller_id=caller.id,
+        after=paging.after_id(),
+        most=paging.most_rows,
+        retired_too=retired_too,
     )
     page: Page[str] = paging.page(ids, str, str)
     channels = load_many(conn, caller, page.items)
@@ -73,19 +80,22 @@ def _id_by_name(conn: Connection, caller: Caller, typed: str) -> str:
         if typed.startswith("@")
     }
     anchors = accounts.look_up(conn, caller, name_by_anchor, agents_only=True)
-    group_name, _, name_in_group = typed.partition("/")
+    steps = typed.split("/", _DEEPEST_PATH)
+    name_by_path = {"/".join(steps[:cut]): "/".join(steps[cut:]) for cut in range(1, len(steps))}
     candidates = _SQL["ChannelsByName"].rows(
         conn,
         caller_id=caller.id,
         name=typed,
         anchor_ids=id_array(anchor.id for anchor in anchors.values()),
         names_on_anchors=[name_by_anchor[handle] for handle in anchors],
-        group_name=group_name,
-        name_in_group=name_in_group,
+        group_paths=list(name_by_path),
+        names_in_groups=list(name_by_path.values()),
         most=_MOST_CANDIDATES + 1,
     )
     if not candidates:
-        raise channel_gate.no_such_channel()
+        return _home_channel_id(conn, caller, typed)
+    if name_by_path:  # A whole path beats one that it is only the end of.
+        candidates = [row for row in candidates if row.full_name == typed] or candidates
     if len(candidates) > 1:
         listed = ", ".join(f"{row.full_name} ({row.id})" for row in candidates[:_MOST_CANDIDATES])
         more = " and more" if len(candidates) > _MOST_CANDIDATES else ""
@@ -94,6 +104,15 @@ def _id_by_name(conn: Connection, caller: Caller, typed: str) -> str:
             f"{listed}{more}."
         )
     return str(candidates[0].id)
+
+
+def _home_channel_id(conn: Connection, caller: Caller, typed: str) -> str:
+    """`@agent` or `@owner/agent`, when no channel goes by that name."""
+    agent = accounts.look_up(conn, caller, [typed], agents_only=True).get(typed)
+    if agent is None or not typed.startswith("@"):
+        raise channel_gate.no_such_channel()
+    home_id = accounts.load(conn, agent.id).agent.home_channel_id
+    return channel_gate.require_sight(conn, caller, home_id).id
 
 
 def _to_channel(row: Row[Any]) -> comms_pb2.Channel:
@@ -108,6 +127,7 @@ def _to_channel(row: Row[Any]) -> comms_pb2.Channel:
         subscriber_account_ids=row.subscriber_ids,
         member_count=row.member_count,
         pinned_entries=row.pinned_entries,
+        retired=row.purpose == "retired",
     )
     if row.owner_id:
         channel.post_policy = comms_pb2.CHANNEL_POST_POLICY_OWNER_ONLY

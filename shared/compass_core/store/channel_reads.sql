@@ -34,7 +34,7 @@ ORDER BY c.id;
 SELECT DISTINCT visible.id
 FROM {{me}},
      (SELECT :after::uuid AS low, 'ffffffff-ffff-ffff-ffff-ffffffffffff'::uuid AS high,
-             :most::bigint + 1 AS most) span,
+             :most::bigint + 1 AS most, :retired_too::boolean AS retired_too) span,
      LATERAL ({{visible_channels}}) visible
 WHERE visible.id <> span.low
 ORDER BY visible.id LIMIT :most::bigint;
@@ -51,10 +51,11 @@ WITH named (id) AS (
     UNION
     SELECT c.id
     FROM {{me}},
+         unnest(:group_paths::text[], :names_in_groups::text[]) AS asked (path, name),
          LATERAL (SELECT id, group_id FROM channels
-                  WHERE name = :name_in_group::text AND tenant_id = me.tenant_id OFFSET 0) c,
+                  WHERE name = asked.name AND tenant_id = me.tenant_id OFFSET 0) c,
          LATERAL (SELECT * FROM channel_groups WHERE id = c.group_id OFFSET 0) g
-    WHERE g.name = :group_name::text AND {{sees_group}}
+    WHERE {{sees_group}} AND right('/' || {{group_path}}, length(asked.path) + 1) = '/' || asked.path
 )
 SELECT c.id,
        concat(
@@ -65,7 +66,7 @@ SELECT c.id,
                 a.handle, '/')
             FROM (SELECT * FROM accounts WHERE id = c.anchor_id OFFSET 0) a
             WHERE {{sees_account}}),
-           (SELECT g.name || '/'
+           (SELECT {{group_path}} || '/'
             FROM (SELECT * FROM channel_groups WHERE id = c.group_id OFFSET 0) g
             WHERE {{sees_group}}),
            c.name

@@ -36,9 +36,7 @@ def convert_channel(
     if request.shared_group_id:
         group_id = _destination(conn, caller, channel, request.shared_group_id)
 
-    _SQL["StoreParticipants"].run(conn, id=channel.id)
-    moved_out = _SQL["DropOverrides"].column(conn, id=channel.id)
-    _SQL["MakeExplicit"].run(conn, id=channel.id)
+    moved_out = make_explicit(conn, channel.id)
     if group_id:
         with channels.unique_name(channel.name, "in that group"):
             _SQL["MoveToSharedGroup"].run(conn, id=channel.id, group_id=group_id)
@@ -48,6 +46,14 @@ def convert_channel(
     sweep_set.reconcile_cursors(conn, channel.id, moved_out)
     access.narrow_access(conn)
     return converted
+
+
+def make_explicit(conn: Connection, channel_id: str) -> list[str]:
+    """Store the participants as members. Returns those whose cursors are left to reconcile."""
+    _SQL["StoreParticipants"].run(conn, id=channel_id)
+    moved_out = _SQL["DropOverrides"].column(conn, id=channel_id)
+    _SQL["MakeExplicit"].run(conn, id=channel_id)
+    return moved_out
 
 
 def _destination(conn: Connection, caller: Caller, channel: SeenChannel, typed_id: str) -> str:

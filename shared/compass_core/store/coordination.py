@@ -15,24 +15,26 @@ from compass_core.store.queries import load_queries
 _SQL = load_queries(__file__)
 
 
-def follow_move(
+def follow_moves(
     conn: Connection,
-    agent_id: str,
+    agent_ids: list[str],
     old_manager_id: str | None,
     new_manager_id: str | None,
     limits: Limits,
 ) -> None:
-    """Call it once the agent's new parent is written."""
+    """Call it once the agents' new parent is written."""
+    if not agent_ids:
+        return
     # Every writer locks channels, then their heads, and the access version last. Leaving takes
     # that version, so it comes after joining.
     left_id = _lock_channel(conn, old_manager_id) if old_manager_id else None
     if new_manager_id:
         if channel_id := _lock_channel(conn, new_manager_id):
-            _admit(conn, channel_id, [agent_id])
+            _admit(conn, channel_id, agent_ids)
         else:
             _create(conn, new_manager_id, limits)
     if left_id:
-        removed = members.remove(conn, left_id, [agent_id])
+        removed = members.remove(conn, left_id, agent_ids)
         events.record(conn, "channel_changed", left_id, removed_account_ids=removed)
         sweep_set.reconcile_cursors(conn, left_id, removed)
 

@@ -101,18 +101,74 @@ FROM (SELECT *, sum(octet_length(body)) OVER (ORDER BY ordinal) AS bytes_so_far 
 WHERE m.bytes_so_far <= :most_bytes::bigint
 ORDER BY m.ordinal
 
+-- name: spawners
+-- Needs `WITH RECURSIVE asked (id, workspace_id)`; defines `spawners (id, distance)`: that agent,
+-- the one that spawned it there, and so on up.
+spawners (id, distance) AS (
+    SELECT id, 0 FROM asked
+    UNION ALL
+    SELECT up.spawner_id, s.distance + 1
+    FROM spawners s,
+         LATERAL (SELECT spawner_id, spawned_in FROM identities WHERE id = s.id OFFSET 0) up
+    WHERE up.spawned_in = (SELECT workspace_id FROM asked)
+)
+
+-- name: granted_level
+-- What a `grants` row `g` of an `identities` row `i` comes to: for a spawned agent the lowest
+-- level among it and its spawners, or null if one of those is suspended or has no grant.
+CASE WHEN i.spawned_in IS DISTINCT FROM g.workspace_id THEN g.level ELSE (
+    WITH RECURSIVE asked (id, workspace_id) AS (SELECT i.spawner_id, g.workspace_id),
+    {{spawners}}
+    SELECT CASE WHEN count(held.level) = count(*) THEN least(g.level, min(held.level)) END
+    FROM spawners s
+    LEFT JOIN LATERAL (
+        SELECT level FROM grants
+        WHERE agent_id = s.id AND workspace_id = g.workspace_id
+          AND (SELECT suspended_at IS NULL FROM identities WHERE id = s.id)
+        OFFSET 0
+    ) held ON true
+) END
+
+-- name: allowance_columns
+-- The fields of a SpawnAllowance, from an `accounts` row `a`.
+a.id AS agent_account_id, a.handle AS agent_handle,
+(SELECT handle FROM accounts WHERE id = a.owner_id) AS owner_handle,
+coalesce(a.spawn_requested, 0) AS requested, a.spawn_approved AS approved, a.spawned_count AS live
+
+-- name: member_role
+-- The role in force for a `memberships` row `m`: the higher of it and that in the organization.
+(SELECT CASE WHEN 'owner' IN (m.role, above.role) THEN 'owner'
+             WHEN 'admin' IN (m.role, above.role) THEN 'admin' ELSE 'member' END
+ FROM (SELECT (
+     SELECT role FROM organization_members
+     WHERE user_id = m.user_id
+       AND organization_id = (SELECT organization_id FROM workspaces WHERE id = m.workspace_id)
+ ) AS role OFFSET 0) above)
+
+-- name: is_pending
+-- Whether the person of a row `m` with a `user_id` has yet to redeem their invite.
+((SELECT id FROM keys WHERE identity_id = m.user_id LIMIT 1) IS NULL)
+
+-- name: key_columns
+-- What `keys.to_key` needs, from a `keys` row `k`.
+k.id, k.prefix, k.created_at, k.expires_at, k.revoked_at, k.last_used_at
+
 -- name: reach
 -- The workspaces that an `identities` row `i` may enter, as (workspace_id, level, entered_at).
 -- An agent needs a grant, and its owner must still be a member.
-SELECT m.workspace_id, m.role AS level, m.entered_at FROM memberships m WHERE m.user_id = i.id
+SELECT m.workspace_id, {{member_role}} AS level, m.entered_at
+FROM memberships m WHERE m.user_id = i.id
 UNION ALL
-SELECT g.workspace_id, g.level, g.entered_at
+SELECT i.service_of, 'write', i.created_at WHERE i.service_of IS NOT NULL
+UNION ALL
+SELECT g.workspace_id, granted.level, g.entered_at
 FROM grants g,
+     LATERAL (SELECT {{granted_level}} AS level OFFSET 0) granted,
      LATERAL (
          SELECT FROM memberships WHERE user_id = i.owner_id AND workspace_id = g.workspace_id
          OFFSET 0
      ) owner_is_member
-WHERE g.agent_id = i.id
+WHERE g.agent_id = i.id AND granted.level IS NOT NULL
 
 -- name: access_version
 (SELECT version FROM access_versions WHERE workspace_id = current_tenant())
@@ -133,10 +189,15 @@ coalesce(
 
 -- name: visible_channels
 -- Who may see a channel: its members and its audience, which covers every TREE participant.
--- Yields the ids that an `accounts` row `me` sees within a `span (low, high, most)`. The first
--- `most` of them are all there, unsorted and perhaps twice.
+-- Yields the ids that an `accounts` row `me` sees within a `span (low, high, most, retired_too)`.
+-- The first `most` of them are all there, unsorted and perhaps twice.
 (SELECT channel_id AS id FROM channel_members
- WHERE account_id = me.id AND channel_id BETWEEN span.low AND span.high
+ WHERE span.retired_too AND account_id = me.id AND channel_id BETWEEN span.low AND span.high
+ ORDER BY channel_id LIMIT span.most)
+UNION ALL
+(SELECT channel_id FROM channel_members
+ WHERE NOT span.retired_too AND NOT retired
+   AND account_id = me.id AND channel_id BETWEEN span.low AND span.high
  ORDER BY channel_id LIMIT span.most)
 UNION ALL
 SELECT seen.id
@@ -150,13 +211,15 @@ FROM (VALUES (coalesce(me.owner_id, me.id)), (me.tenant_id)) AS audience (id),
 -- name: sees_channel
 -- The same for one pair, as a condition on a `channels` row `c` and an `accounts` row `me`.
 (SELECT count(*) > 0
- FROM (SELECT c.id AS low, c.id AS high, 1 AS most) span, LATERAL ({{visible_channels}}) visible)
+ FROM (SELECT c.id AS low, c.id AS high, 1 AS most, true AS retired_too) span,
+      LATERAL ({{visible_channels}}) visible)
 
 -- name: sees_account
 -- Whether the `accounts` row `me` sees the `accounts` row `a`. A TREE channel never spans two
 -- owners, so only stored members can add anyone.
 CASE
-    WHEN a.kind = 'user' OR a.owner_id = coalesce(me.owner_id, me.id) THEN true
+    WHEN a.kind IN ('user', 'removed') OR coalesce(me.owner_id, me.id) IN (a.owner_id, a.former_owner_id)
+        THEN true
     ELSE EXISTS (
         SELECT FROM (SELECT channel_id FROM channel_members WHERE account_id = a.id OFFSET 0) theirs,
         LATERAL (
@@ -173,10 +236,12 @@ END
 
 -- name: account_columns
 -- What `accounts.to_account` needs, from an `accounts` row `a`.
-a.id, a.kind, a.handle, a.owner_id, a.parent_id, a.role, a.home_channel_id,
+a.id, a.kind, a.handle, coalesce(a.owner_id, a.former_owner_id) AS owner_id, a.parent_id, a.role,
+a.home_channel_id,
 (SELECT display_name FROM identities WHERE id = a.id) AS display_name,
 CASE WHEN a.kind = 'user' THEN (
-    SELECT role <> 'member' FROM memberships WHERE user_id = a.id AND workspace_id = a.tenant_id
+    SELECT {{member_role}} <> 'member'
+    FROM memberships m WHERE m.user_id = a.id AND m.workspace_id = a.tenant_id
 ) END AS is_admin
 
 -- name: in_snapshot
@@ -247,3 +312,19 @@ coalesce(p.state, 'offline') AS state, p.activity,
 a.id, a.agent_id, a.operation, a.outcome, a.status, a.count AS times, a.at,
 (SELECT handle FROM identities WHERE id = a.agent_id) AS agent_handle,
 (SELECT handle FROM identities WHERE id = a.owner_id) AS owner_handle
+
+-- name: group_path
+-- The names from the top down to a `channel_groups` row `g`, joined by slashes.
+(WITH RECURSIVE up (parent_id, path) AS (
+    SELECT g.parent_id, g.name
+    UNION ALL
+    SELECT p.parent_id, p.name || '/' || up.path
+    FROM up, LATERAL (SELECT * FROM channel_groups WHERE id = up.parent_id OFFSET 0) p
+) SELECT path FROM up WHERE parent_id IS NULL)
+
+-- name: grant_list
+-- Gathers `grants` rows `g` as (workspace, level, who granted it).
+json_agg(json_build_array(
+    (SELECT slug FROM workspaces WHERE id = g.workspace_id), g.level,
+    (SELECT handle FROM identities WHERE id = g.granted_by)
+) ORDER BY g.entered_at)

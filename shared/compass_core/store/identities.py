@@ -6,7 +6,8 @@ from sqlalchemy import Connection
 
 from compass.v1 import comms_pb2, identity_pb2
 from compass_core.caller import Caller, Level
-from compass_core.handles import parse_reference
+from compass_core.handles import parse_reference, unknown_handles
+from compass_core.ids import NO_ID
 from compass_core.store import accounts
 from compass_core.store.queries import load_queries
 
@@ -29,6 +30,20 @@ def find_agent(conn: Connection, caller: Caller, typed: str) -> AgentIdentity | 
     return AgentIdentity(*row) if row else None
 
 
+def own_agent_id(conn: Connection, caller: Caller, typed: str) -> str:
+    agent = find_agent(conn, caller, typed)
+    if agent is None or agent.owner_id != caller.id:
+        raise unknown_handles([typed], "agent of yours")
+    return agent.id
+
+
+def find_person(conn: Connection, typed: str) -> str:
+    """The id of the person of that name in any workspace, or else NO_ID."""
+    if (reference := parse_reference(typed)) is None or reference.owner:
+        return NO_ID
+    return _SQL["FindPerson"].value(conn, handle=reference.name) or NO_ID
+
+
 def reachable_workspaces(
     conn: Connection, identity_id: str
 ) -> dict[str, identity_pb2.WorkspaceAccess]:
@@ -36,6 +51,7 @@ def reachable_workspaces(
     return {
         row.workspace_id: identity_pb2.WorkspaceAccess(
             slug=row.slug,
+            organization=row.organization,
             level=identity_pb2.GRANT_LEVEL_READ
             if row.level == "read"
             else identity_pb2.GRANT_LEVEL_WRITE,
@@ -52,4 +68,6 @@ def describe(
         account = accounts.to_account(_SQL["UnplacedAccount"].one(conn, identity_id=caller.id))
     else:
         account = accounts.load(conn, caller.id)
-    return account, list(reachable_workspaces(conn, caller.id).values())
+    only_id = _SQL["WorkspaceOfKey"].value(conn, key_id=caller.key_id)
+    reachable = reachable_workspaces(conn, caller.id)
+    return account, [each for id_, each in reachable.items() if only_id in (None, id_)]

@@ -7,13 +7,21 @@ WHERE handle = :name::text AND owner_id = (
 
 -- name: ReachableWorkspaces
 SELECT reach.workspace_id, reach.level,
-       (SELECT slug FROM workspaces WHERE id = reach.workspace_id) AS slug
-FROM identities i, LATERAL ({{reach}} OFFSET 0) reach
+       w.slug, (SELECT slug FROM organizations WHERE id = w.organization_id) AS organization
+FROM identities i, LATERAL ({{reach}} OFFSET 0) reach,
+     LATERAL (SELECT * FROM workspaces WHERE id = reach.workspace_id OFFSET 0) w
 WHERE i.id = :identity_id::uuid
 ORDER BY reach.entered_at;
 
+-- name: WorkspaceOfKey
+SELECT workspace_id FROM keys WHERE id = :key_id::uuid;
+
 -- name: UnplacedAccount
-SELECT id, kind, handle, owner_id, NULL AS parent_id, '' AS role, NULL AS home_channel_id,
+SELECT id, kind, handle, coalesce(owner_id, former_owner_id) AS owner_id,
+       NULL AS parent_id, '' AS role, NULL AS home_channel_id,
        display_name, false AS is_admin
 FROM identities
 WHERE id = :identity_id::uuid;
+
+-- name: FindPerson
+SELECT id FROM identities WHERE kind = 'user' AND handle = :handle::text;

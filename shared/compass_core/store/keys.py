@@ -1,6 +1,7 @@
 """Minting, listing and revoking keys. A person manages their own and their agents', no others."""
 
 import time
+from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
 from typing import Any, NamedTuple
 
@@ -9,12 +10,11 @@ from sqlalchemy import Connection, Row
 from compass.v1 import identity_pb2
 from compass_core.caller import Caller
 from compass_core.errors import InvalidArgument, NotFound
-from compass_core.handles import unknown_handles
 from compass_core.ids import new_id, parse_id
 from compass_core.paging import Page, Paging
 from compass_core.secrets import KEY_PREFIX, hash_secret, new_secret
 from compass_core.store import access, identities
-from compass_core.store.queries import load_queries
+from compass_core.store.queries import id_array, load_queries
 
 _SQL = load_queries(__file__)
 
@@ -29,8 +29,14 @@ class NewKey(NamedTuple):
 
 
 def mint(
-    conn: Connection, identity_id: str, owner_id: str, expires_at: datetime | None = None
+    conn: Connection,
+    identity_id: str,
+    owner_id: str,
+    expires_at: datetime | None = None,
+    *,
+    workspace_id: str | None = None,
 ) -> NewKey:
+    """With `workspace_id`, the key is good there alone."""
     key = NewKey(new_id(), new_secret(KEY_PREFIX))
     _SQL["InsertKey"].run(
         conn,
@@ -40,18 +46,23 @@ def mint(
         secret_hash=hash_secret(key.secret),
         prefix=key.secret[:_SHOWN_CHARACTERS],
         expires_at=expires_at,
+        workspace_id=workspace_id,
     )
     return key
 
 
-def create_key(conn: Connection, caller: Caller, agent_handle: str, expires_at_ms: int) -> NewKey:
+def expiry(expires_at_ms: int) -> datetime | None:
     if expires_at_ms and not time.time() * 1000 < expires_at_ms < _LATEST_EXPIRY_MS:
         raise InvalidArgument(
             f"The expiry {expires_at_ms} is not between now and the year 9999. "
             "Give milliseconds since 1970, or 0 for a key that never expires."
         )
-    holder_id = _own_agent_id(conn, caller, agent_handle) if agent_handle else caller.id
-    expires_at = _EPOCH + timedelta(milliseconds=expires_at_ms) if expires_at_ms else None
+    return _EPOCH + timedelta(milliseconds=expires_at_ms) if expires_at_ms else None
+
+
+def create_key(conn: Connection, caller: Caller, agent_handle: str, expires_at_ms: int) -> NewKey:
+    expires_at = expiry(expires_at_ms)
+    holder_id = identities.own_agent_id(conn, caller, agent_handle) if agent_handle else caller.id
     return mint(conn, holder_id, caller.id, expires_at)
 
 
@@ -60,9 +71,9 @@ def list_keys(
 ) -> Page[identity_pb2.Key]:
     query, whose = _SQL["KeysOfOwner"], caller.id
     if agent_handle:
-        query, whose = _SQL["KeysOfAgent"], _own_agent_id(conn, caller, agent_handle)
+        query, whose = _SQL["KeysOfAgent"], identities.own_agent_id(conn, caller, agent_handle)
     rows = query.rows(conn, whose=whose, after=paging.after_id(), most=paging.most_rows)
-    return paging.page(rows, lambda row: row.id, _to_key)
+    return paging.page(rows, lambda row: row.id, to_key)
 
 
 def revoke_key(conn: Connection, caller: Caller, key_id: str) -> None:
@@ -74,18 +85,22 @@ def revoke_key(conn: Connection, caller: Caller, key_id: str) -> None:
         access.revoke_access(conn, key.identity_id, workspace_ids)
 
 
-def _own_agent_id(conn: Connection, caller: Caller, typed: str) -> str:
-    agent = identities.find_agent(conn, caller, typed)
-    if agent is None or agent.owner_id != caller.id:
-        raise unknown_handles([typed], "agent of yours")
-    return agent.id
+def mark_used(conn: Connection, key_ids: Iterable[str]) -> None:
+    _SQL["MarkKeysUsed"].run(conn, ids=id_array(key_ids))
 
 
-def _to_key(row: Row[Any]) -> identity_pb2.Key:
+def revoke_all(conn: Connection, identity_id: str) -> None:
+    _SQL["RevokeKeysOf"].run(conn, identity_id=identity_id)
+    access.revoke_access(conn, identity_id, identities.reachable_workspaces(conn, identity_id))
+
+
+def to_key(row: Row[Any]) -> identity_pb2.Key:
     return identity_pb2.Key(
         id=row.id,
         prefix=row.prefix,
         agent_handle=row.agent_handle,
+        service_handle=row.service_handle,
+        last_used_at_unix_ms=_unix_ms(row.last_used_at),
         created_at_unix_ms=_unix_ms(row.created_at),
         expires_at_unix_ms=_unix_ms(row.expires_at),
         revoked_at_unix_ms=_unix_ms(row.revoked_at),

@@ -1,19 +1,19 @@
 -- name: InsertKey
-INSERT INTO keys (id, identity_id, owner_id, secret_hash, prefix, expires_at)
+INSERT INTO keys (id, identity_id, owner_id, secret_hash, prefix, expires_at, workspace_id)
 VALUES (:id::uuid, :identity_id::uuid, :owner_id::uuid, :secret_hash, :prefix,
-        :expires_at::timestamptz);
+        :expires_at::timestamptz, :workspace_id::uuid);
 
 -- name: KeysOfOwner
-SELECT id, prefix, created_at, expires_at, revoked_at,
+SELECT {{key_columns}}, NULL AS service_handle,
        (SELECT handle FROM identities WHERE id = nullif(k.identity_id, k.owner_id)) AS agent_handle
 FROM keys k
 WHERE owner_id = :whose::uuid AND id > :after::uuid
 ORDER BY id LIMIT :most::bigint;
 
 -- name: KeysOfAgent
-SELECT id, prefix, created_at, expires_at, revoked_at,
+SELECT {{key_columns}}, NULL AS service_handle,
        (SELECT handle FROM identities WHERE id = :whose::uuid) AS agent_handle
-FROM keys
+FROM keys k
 WHERE identity_id = :whose::uuid AND id > :after::uuid
 ORDER BY id LIMIT :most::bigint;
 
@@ -22,3 +22,13 @@ SELECT id, identity_id, owner_id FROM keys WHERE id = :id::uuid FOR NO KEY UPDAT
 
 -- name: RevokeKey
 UPDATE keys SET revoked_at = now() WHERE id = :id::uuid AND revoked_at IS NULL;
+
+-- name: RevokeKeysOf
+UPDATE keys SET revoked_at = now() WHERE identity_id = :identity_id::uuid AND revoked_at IS NULL;
+
+-- name: MarkKeysUsed
+-- Checking a key must never wait for a lock.
+UPDATE keys SET last_used_at = now()
+WHERE id = ANY (ARRAY(
+    SELECT id FROM keys WHERE id = ANY (:ids::uuid[]) FOR NO KEY UPDATE SKIP LOCKED
+));

@@ -1,7 +1,10 @@
 -- name: LockPresences
 -- An upsert locks the row that it finds even when it then changes nothing.
 INSERT INTO presences (agent_id)
-SELECT DISTINCT unnest(:agent_ids::uuid[]) ORDER BY 1
+SELECT DISTINCT asked.id FROM unnest(:agent_ids::uuid[]) AS asked (id)
+-- A retired agent's stream ends after its presence was cleared.
+WHERE (SELECT kind FROM accounts WHERE id = asked.id) <> 'retired'
+ORDER BY 1
 ON CONFLICT (agent_id, tenant_id) DO UPDATE SET state = presences.state WHERE false;
 
 -- name: RefreshPresences
@@ -30,7 +33,7 @@ SELECT :agent_id::uuid, now() + :seconds::integer * interval '1 second'
 WHERE (
     SELECT polling_until > now() + :seconds::integer * interval '0.5 second' FROM presences
     WHERE agent_id = :agent_id::uuid
-) IS NOT TRUE
+) IS NOT TRUE AND (SELECT kind FROM accounts WHERE id = :agent_id::uuid) <> 'retired'
 ON CONFLICT (agent_id, tenant_id) DO UPDATE SET polling_until = excluded.polling_until;
 
 -- name: SetActivityNote

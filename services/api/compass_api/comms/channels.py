@@ -24,7 +24,13 @@ class ChannelServicer:
         self, request: pb.ListChannelsRequest, caller: Caller
     ) -> pb.ListChannelsResponse:
         paging = Paging("channels", request.page_size, request.page_token)
-        page = await self._run(caller.workspace_id, channel_reads.list_channels, caller, paging)
+        page = await self._run(
+            caller.workspace_id,
+            channel_reads.list_channels,
+            caller,
+            paging,
+            retired_too=request.include_retired,
+        )
         return pb.ListChannelsResponse(channels=page.items, next_page_token=page.next_token)
 
     async def GetChannel(
