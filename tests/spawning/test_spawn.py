@@ -214,3 +214,27 @@ def test_a_manager_under_its_own_spawned_agent_can_be_retired(world):
     assert level_of(worker) == WRITE
     with refused("FAILED_PRECONDITION", "no spawn allowance"):
         spawn(worker, "extra")
+
+
+def test_a_spawned_agent_that_outlives_its_spawner_still_founds_no_workspace(world):
+    worker = spawn(manager(world), "worker")
+    world.admin.RetireAgent(agent_handle="boss")
+
+    with refused("PERMISSION_DENIED", "spawned"):
+        worker.CreateWorkspace(slug=f"{world.slug}-b")
+
+
+def test_an_assignee_is_unavailable_while_its_spawner_is_suspended_and_once_retired(world):
+    worker = spawn(manager(world), "worker")
+    assignee = {"type": "ASSIGNEE_TYPE_AGENT", "id": worker.id}
+    world.admin.CreateTask(title="Test it", assignee=assignee)
+
+    def shown():
+        (task,) = world.admin.ListTasks().tasks
+        return task.assignee.id, task.assignee.available
+
+    for suspended in True, False:
+        world.admin.SetAgentSuspended(agent_handle="boss", suspended=suspended)
+        assert shown() == (worker.id, not suspended)
+    world.admin.RetireAgent(agent_handle="worker")
+    assert shown() == (worker.id, False)

@@ -231,7 +231,7 @@ def service_key() -> None:
 
 @service_key.command("create")
 @click.argument("name", callback=handle)
-@click.option("--expires", metavar="SPAN", callback=_expiry, help="Such as 90m, 12h or 30d.")
+@click.option("--expires", metavar="SPAN", callback=expiry, help="Such as 90m, 12h or 30d.")
 @with_client
 async def create_service_key(client: Client, name: str, expires: datetime | None) -> None:
     """Print a new key that acts as NAME.service. It cannot be shown again."""

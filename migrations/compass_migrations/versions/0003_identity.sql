@@ -26,7 +26,7 @@ ALTER TABLE identities
     -- In the workspace where it was spawned, it never has more access than its spawner.
     ADD spawner_id uuid REFERENCES identities,
     ADD spawned_in uuid REFERENCES workspaces,
-    ADD CONSTRAINT identities_spawned CHECK ((spawner_id IS NULL) = (spawned_in IS NULL)),
+    ADD CONSTRAINT identities_spawned CHECK (spawner_id IS NULL OR spawned_in IS NOT NULL),
     ALTER spawner_id SET (n_distinct = -0.5);
 CREATE INDEX identities_by_spawner ON identities (spawner_id) WHERE spawner_id IS NOT NULL;
 
@@ -115,7 +115,8 @@ CREATE TABLE task_comments (
 CREATE UNIQUE INDEX task_comments_in_order ON task_comments (task_id, ordinal, tenant_id)
     WHERE task_id IS NOT NULL;
 
-CREATE INDEX grants_as_assignees ON grants (workspace_id, agent_id);
+-- The condition always holds. It keeps the index from statements that look up one agent's grants.
+CREATE INDEX grants_as_assignees ON grants (workspace_id, agent_id) WHERE level IN ('read', 'write');
 
 -- Activity.
 

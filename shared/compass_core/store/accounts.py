@@ -88,7 +88,8 @@ def resolve_own_agents(conn: Connection, caller: Caller, handles: list[str]) -> 
 
 def _held(conn: Connection, caller: Caller, found: dict[str, Named]) -> dict[str, Named]:
     """Keep the caller and these accounts from being retired while a change refers to them."""
-    agent_ids = {each.id for each in (caller, *found.values()) if each.is_agent}
+    involved: list[Caller | Named] = [caller, *found.values()]
+    agent_ids = {each.id for each in involved if each.is_agent}
     retired = set(_SQL["HoldAccounts"].column(conn, ids=id_array(agent_ids)) if agent_ids else ())
     if caller.id in retired:
         raise Unauthenticated("This agent has been retired from the workspace. Use another key.")

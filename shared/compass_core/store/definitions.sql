@@ -110,13 +110,13 @@ spawners (id, distance) AS (
     SELECT up.spawner_id, s.distance + 1
     FROM spawners s,
          LATERAL (SELECT spawner_id, spawned_in FROM identities WHERE id = s.id OFFSET 0) up
-    WHERE up.spawned_in = (SELECT workspace_id FROM asked)
+    WHERE up.spawner_id IS NOT NULL AND up.spawned_in = (SELECT workspace_id FROM asked)
 )
 
 -- name: granted_level
 -- What a `grants` row `g` of an `identities` row `i` comes to: for a spawned agent the lowest
 -- level among it and its spawners, or null if one of those is suspended or has no grant.
-CASE WHEN i.spawned_in IS DISTINCT FROM g.workspace_id THEN g.level ELSE (
+CASE WHEN i.spawner_id IS NULL OR i.spawned_in <> g.workspace_id THEN g.level ELSE (
     WITH RECURSIVE asked (id, workspace_id) AS (SELECT i.spawner_id, g.workspace_id),
     {{spawners}}
     SELECT CASE WHEN count(held.level) = count(*) THEN least(g.level, min(held.level)) END

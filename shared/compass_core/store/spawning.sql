@@ -25,9 +25,7 @@ VALUES (:id::uuid, current_tenant(), :level, :spawner_id::uuid);
 -- The leaving agent will no longer hold them back, so its own limit goes into their grants.
 -- Returns those whose grants changed.
 WITH passed AS (
-    UPDATE identities
-    SET spawner_id = :heir_id::uuid,
-        spawned_in = CASE WHEN :heir_id::uuid IS NOT NULL THEN spawned_in END
+    UPDATE identities SET spawner_id = :heir_id::uuid
     WHERE spawner_id = :id::uuid AND spawned_in = current_tenant()
     RETURNING id
 ),

@@ -3,7 +3,7 @@ SELECT i.id, i.kind, i.handle, i.display_name, owner.handle AS owner_handle,
        i.suspended_at IS NULL
            AND (SELECT count(*) > 0 FROM memberships
                 WHERE user_id = person.id AND workspace_id = current_tenant())
-           AND (i.kind = 'user' OR (SELECT count(*) > 0 FROM grants
+           AND (i.kind = 'user' OR (SELECT count({{granted_level}}) > 0 FROM grants g
                                     WHERE agent_id = i.id AND workspace_id = current_tenant()))
            AS available
 FROM unnest(:ids::uuid[]) AS asked (id)
@@ -41,5 +41,6 @@ ORDER BY a.handle LIMIT :most::bigint;
 
 -- name: GrantedAgents
 SELECT agent_id AS id, 'GrantedAgents:' || agent_id AS sort_key
-FROM grants WHERE workspace_id = current_tenant() AND agent_id > :after::uuid
+FROM grants
+WHERE workspace_id = current_tenant() AND agent_id > :after::uuid AND level IN ('read', 'write')
 ORDER BY agent_id LIMIT :most::bigint;
