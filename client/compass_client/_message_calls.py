@@ -1,7 +1,6 @@
 """Posting, editing, answering, pinning, history and search."""
 
 import uuid
-from collections.abc import AsyncIterator
 
 from compass.v1 import comms_pb2
 from compass_client._calls import is_id
@@ -58,6 +57,19 @@ class MessageCalls(TopicCalls):
         """Give one answer for each question: an option's label or id, free text, a list or None."""
         request = comms_pb2.RespondToAskRequest(ask_id=ask.ask_id, answers=answers_to(ask, answers))
         await self._call(self._connection.comms.RespondToAsk, request, repeatable=False)
+
+    async def list_asks(self, channel: ChannelRef = "") -> list[comms_pb2.Message]:
+        """The messages that hold an open ask which the caller may answer, oldest first."""
+        request = comms_pb2.ListAsksRequest(
+            channel_id=await self._channel_id(channel) if channel else ""
+        )
+        pages = self._pages(self._connection.comms.ListAsks, request)
+        return [message async for page in pages for message in page.messages]
+
+    async def get_message(self, message: MessageRef) -> comms_pb2.Message:
+        """The message as it stands now."""
+        request = comms_pb2.GetMessageRequest(message_id=_message_id(message))
+        return (await self._call(self._connection.comms.GetMessage, request)).message
 
     async def list_messages(
         self,
@@ -116,24 +128,10 @@ class MessageCalls(TopicCalls):
         return (await self._call(self._connection.comms.UpdatePinnedBoard, request)).channel
 
     async def list_pins(self, channel: ChannelRef) -> list[comms_pb2.Message]:
-        """The pinned messages in order. It reads history back to the oldest of them."""
-        board = await self.get_channel(channel)
-        positions = {entry.message_id: entry.position for entry in board.pinned_entries}
-        pins = []
-        if positions:
-            async for message in self._history(board.id):
-                if message.id in positions:
-                    pins.append(message)
-                if len(pins) == len(positions):
-                    break
-        return sorted(pins, key=lambda message: positions[message.id])
-
-    async def _history(self, channel_id: str) -> AsyncIterator[comms_pb2.Message]:
-        before = ""
-        while page := await self.list_messages(channel_id, limit=_MESSAGES_PER_PAGE, before=before):
-            for message in page:
-                yield message
-            before = page[-1].id
+        """The pinned messages in order."""
+        entries = (await self.get_channel(channel)).pinned_entries
+        in_order = sorted(entries, key=lambda entry: entry.position)
+        return [await self.get_message(entry.message_id) for entry in in_order]
 
 
 def _message_id(message: MessageRef) -> str:

@@ -28,12 +28,8 @@ async def reply(
 
 
 async def _topic_after_a_merge(client: Client, message: comms_pb2.Message) -> str | None:
-    topics = await client.list_topics(message.channel_id, include_archived=True)
-    if all(topic.id != message.topic_id for topic in topics):
-        async for each in client._history(message.channel_id):
-            if each.id == message.id:
-                return each.topic_id
-    return None
+    topic_id = (await client.get_message(message)).topic_id
+    return None if topic_id == message.topic_id else topic_id
 
 
 async def _full_handle(client: Client, account_id: str) -> str | None:

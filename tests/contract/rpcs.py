@@ -88,6 +88,8 @@ REQUESTS = {
         {"channel_id": "$my_channel", "topic_id": "$topic"},
         {"channel_id": "$my_channel", "before_message_id": "$message"},
     ],
+    "GetMessage": [{"message_id": "$message"}],
+    "ListAsks": [{}, {"channel_id": "$channel"}],
     "SearchMessages": [{"query": "hello", "channel_id": "$channel"}],
     "ListTopics": [{"channel_id": "$channel"}],
     "UpdateTopic": [{"topic_id": "$topic", "name": "$new_name"}],

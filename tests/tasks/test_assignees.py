@@ -5,6 +5,7 @@ import pytest
 from compass.v1 import identity_pb2
 from compass.v1 import task_pb2 as pb
 from tests.support.errors import refused
+from tests.support.world import Actor
 from tests.tasks.test_tasks import every
 
 USER, AGENT = pb.ASSIGNEE_TYPE_USER, pb.ASSIGNEE_TYPE_AGENT
@@ -93,6 +94,20 @@ def test_a_removed_person_stays_as_unavailable_and_leaves_the_list(world):
     (task,) = admin.ListTasks(assignee={"handle": member.handle}).tasks
     assert (task.assignee.id, task.assignee.available) == (member.id, False)
     assert [each.id for each in admin.ListTaskAssignees().assignees] == [admin.id]
+
+
+def test_a_service_key_uses_tasks_but_is_no_assignee_and_only_appends(world):
+    service = Actor(world, world.admin.CreateServiceKey(name="ci").secret)
+
+    task = service.CreateTask(title="Red", assignee={"handle": world.admin.handle}).task
+    comment = service.AddTaskComment(task_id="1", body="Log").comment
+
+    assert task.created_by_handle == comment.author_handle == "ci.service"
+    assert [each.id for each in service.ListTaskAssignees().assignees] == [world.admin.id]
+    with refused("NOT_FOUND"):
+        service.UpdateTask(task_id="1", assignee={"id": task.created_by_account_id})
+    with refused("PERMISSION_DENIED"):
+        service.UpdateTaskComment(comment_id=comment.id, body="Other")
 
 
 def test_with_agents_off_assignments_are_kept_and_new_ones_refused(own_fleet):

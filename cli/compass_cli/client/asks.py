@@ -1,8 +1,6 @@
 """`compass ask`, `compass asks` and `compass answer`."""
 
-import asyncio
 from dataclasses import dataclass
-from itertools import chain
 
 import click
 
@@ -13,16 +11,6 @@ from compass_cli.client.places import Places
 from compass_cli.client.session import acting_as, as_option, with_client
 from compass_client import Client, asks_of, question
 from compass_client import ask as ask_block
-
-_CONCURRENT_READS = 8
-
-_depth_option = click.option(
-    "--depth",
-    type=click.IntRange(1),
-    default=200,
-    show_default=True,
-    help="How many messages to look back in each channel.",
-)
 
 
 @dataclass(frozen=True)
@@ -74,36 +62,32 @@ async def ask(
 
 @click.command()
 @click.argument("name", metavar="[CHANNEL]", required=False)
-@_depth_option
 @json_option
 @with_client
-async def asks(client: Client, name: str | None, depth: int, as_json: bool) -> None:
+async def asks(client: Client, name: str | None, as_json: bool) -> None:
     """Show the open asks of one channel or of all yours, oldest first."""
-    found = await _open_asks(client, name, depth)
+    found = await _open_asks(client, name)
     if as_json:
         say_json([as_dict(each.ask, message=as_dict(each.message)) for each in found])
         return
     for each in {each.message.id: each for each in found}.values():
         say_message(each.message, each.place)
     if not found:
-        hint(f"No ask is open among the latest {depth} messages of a channel.")
+        hint("No ask is open for you to answer.")
 
 
 @click.command()
 @click.argument("ask_id", metavar="[ASK]", required=False)
 @click.argument("given", metavar="[ANSWER]...", nargs=-1)
 @click.option("--channel", "name", metavar="CHANNEL", help="Look in this channel alone.")
-@_depth_option
 @as_option
-def answer(
-    ask_id: str | None, given: tuple[str, ...], name: str | None, depth: int, agent: str | None
-) -> None:
+def answer(ask_id: str | None, given: tuple[str, ...], name: str | None, agent: str | None) -> None:
     """Answer an ask: one ANSWER for each question, or else at a prompt.
 
     An ANSWER is an option's number or label, or free text. Commas separate several options, and
     '' skips. ASK is its id, or the id's beginning or end; leave it out when only one is open.
     """
-    chosen = _find(ask_id, name, depth, agent)
+    chosen = _find(ask_id, name, agent)
     if not given:
         # Between two event loops, since one would keep Ctrl-C from interrupting the prompt.
         say_message(chosen.message, chosen.place)
@@ -118,19 +102,14 @@ def answer(
 
 
 @with_client
-async def _find(
-    client: Client, ask_id: str | None, name: str | None, depth: int, agent: str | None
-) -> _Open:
+async def _find(client: Client, ask_id: str | None, name: str | None, agent: str | None) -> _Open:
     async with acting_as(client, agent) as reader:
-        found = await _open_asks(reader, name, depth)
+        found = await _open_asks(reader, name)
     typed = (ask_id or "").strip().lower()
     found = [e for e in found if e.ask.ask_id.startswith(typed) or e.ask.ask_id.endswith(typed)]
     if not found:
         which = f"ask {ask_id!r}" if ask_id else "ask"
-        raise click.ClickException(
-            f"No {which} is open among the latest {depth} messages of a channel. "
-            "See `compass asks`, or raise --depth."
-        )
+        raise click.ClickException(f"No {which} is open for you to answer. See `compass asks`.")
     if len(found) > 1:
         raise click.ClickException(f"{len(found)} asks fit. Give one id from `compass asks`.")
     return found[0]
@@ -153,18 +132,11 @@ def _parts(asked: comms_pb2.AskQuestion, typed: str) -> list[str]:
     return parts if is_list else [typed]
 
 
-async def _open_asks(client: Client, name: str | None, depth: int) -> list[_Open]:
-    channels = [await find_channel(client, name)] if name else await client.list_channels()
-    places, reads = Places(client, channels), asyncio.Semaphore(_CONCURRENT_READS)
-
-    async def open_in(channel: comms_pb2.Channel) -> list[_Open]:
-        async with reads:
-            return [
-                _Open(asked, message, await places.of(message))
-                for message in await client.list_messages(channel, limit=depth)
-                for asked in asks_of(message)
-                if not asked.answered
-            ]
-
-    found = chain.from_iterable(await asyncio.gather(*map(open_in, channels)))
-    return sorted(found, key=lambda each: each.message.at_unix_ms)
+async def _open_asks(client: Client, name: str | None) -> list[_Open]:
+    places = Places(client)
+    return [
+        _Open(asked, message, await places.of(message))
+        for message in await client.list_asks(await find_channel(client, name) if name else "")
+        for asked in asks_of(message)
+        if not asked.answered
+    ]

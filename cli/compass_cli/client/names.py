@@ -78,27 +78,18 @@ class Directory:
         agents = (each for each in self.accounts.values() if each.HasField("agent"))
         return sorted(agents, key=lambda agent: self.name(agent.id))
 
-    def find_agent(self, name: str) -> comms_pb2.Account | None:
-        for agent in self.agents():
-            is_mine = agent.agent.owner_user_id == self._my_owner
-            if name == self._full_name(agent) or (is_mine and name == agent.handle):
-                return agent
-        return None
-
     def _full_name(self, account: comms_pb2.Account) -> str:
         owner = self.accounts.get(account.agent.owner_user_id)
         return f"{owner.handle}/{account.handle}" if owner else account.handle
 
 
 async def find_channel(client: Client, typed: str) -> comms_pb2.Channel:
-    """Whatever the SDK takes, and `@agent` for that agent's home channel."""
+    """Whatever the SDK takes. A miss suggests the closest name."""
     try:
         return await client.get_channel(typed)
     except NotFound:
         directory = await Directory.load(client)
     name = typed.strip().lower()
-    if name.startswith("@") and (agent := directory.find_agent(name[1:])):
-        return await client.get_channel(agent.agent.home_channel_id)
     known = {each.name.lower(): each for each in await client.list_channels()}
     cure = "See `compass channel list`."
     for close in get_close_matches(name.removeprefix("#").rpartition("/")[2], known, n=1):

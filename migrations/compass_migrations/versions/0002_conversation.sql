@@ -46,6 +46,8 @@ CREATE TABLE asks (
     FOREIGN KEY (asker_id, tenant_id) REFERENCES accounts
 );
 CREATE INDEX asks_open ON asks (asker_id, tenant_id) WHERE NOT answered;
+CREATE INDEX asks_open_in_order ON asks (tenant_id, message_id)
+    WHERE NOT answered AND message_id IS NOT NULL;
 
 -- Held back from routing while their authors write them.
 CREATE TABLE streaming_posts (

@@ -148,6 +148,16 @@ class CommsServiceStub:
                 request_serializer=compass_dot_v1_dot_comms__pb2.UpdateTopicRequest.SerializeToString,
                 response_deserializer=compass_dot_v1_dot_comms__pb2.UpdateTopicResponse.FromString,
                 _registered_method=True)
+        self.GetMessage = channel.unary_unary(
+                '/compass.v1.CommsService/GetMessage',
+                request_serializer=compass_dot_v1_dot_comms__pb2.GetMessageRequest.SerializeToString,
+                response_deserializer=compass_dot_v1_dot_comms__pb2.GetMessageResponse.FromString,
+                _registered_method=True)
+        self.ListAsks = channel.unary_unary(
+                '/compass.v1.CommsService/ListAsks',
+                request_serializer=compass_dot_v1_dot_comms__pb2.ListAsksRequest.SerializeToString,
+                response_deserializer=compass_dot_v1_dot_comms__pb2.ListAsksResponse.FromString,
+                _registered_method=True)
         self.RespondToAsk = channel.unary_unary(
                 '/compass.v1.CommsService/RespondToAsk',
                 request_serializer=compass_dot_v1_dot_comms__pb2.RespondToAskRequest.SerializeToString,
@@ -336,6 +346,20 @@ class CommsServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def GetMessage(self, request, context):
+        """One message of a channel that the caller participates in, as it stands now.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListAsks(self, request, context):
+        """The messages that hold an open ask which the caller may answer, oldest first.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def RespondToAsk(self, request, context):
         """Answers an ask, exactly once, with a message that steers the asker.
         """
@@ -483,6 +507,16 @@ def add_CommsServiceServicer_to_server(servicer, server):
                     servicer.UpdateTopic,
                     request_deserializer=compass_dot_v1_dot_comms__pb2.UpdateTopicRequest.FromString,
                     response_serializer=compass_dot_v1_dot_comms__pb2.UpdateTopicResponse.SerializeToString,
+            ),
+            'GetMessage': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetMessage,
+                    request_deserializer=compass_dot_v1_dot_comms__pb2.GetMessageRequest.FromString,
+                    response_serializer=compass_dot_v1_dot_comms__pb2.GetMessageResponse.SerializeToString,
+            ),
+            'ListAsks': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListAsks,
+                    request_deserializer=compass_dot_v1_dot_comms__pb2.ListAsksRequest.FromString,
+                    response_serializer=compass_dot_v1_dot_comms__pb2.ListAsksResponse.SerializeToString,
             ),
             'RespondToAsk': grpc.unary_unary_rpc_method_handler(
                     servicer.RespondToAsk,
@@ -1108,6 +1142,60 @@ class CommsService:
             '/compass.v1.CommsService/UpdateTopic',
             compass_dot_v1_dot_comms__pb2.UpdateTopicRequest.SerializeToString,
             compass_dot_v1_dot_comms__pb2.UpdateTopicResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetMessage(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/compass.v1.CommsService/GetMessage',
+            compass_dot_v1_dot_comms__pb2.GetMessageRequest.SerializeToString,
+            compass_dot_v1_dot_comms__pb2.GetMessageResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListAsks(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/compass.v1.CommsService/ListAsks',
+            compass_dot_v1_dot_comms__pb2.ListAsksRequest.SerializeToString,
+            compass_dot_v1_dot_comms__pb2.ListAsksResponse.FromString,
             options,
             channel_credentials,
             insecure,

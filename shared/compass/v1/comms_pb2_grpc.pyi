@@ -81,6 +81,10 @@ class CommsServiceStub:
     """Lists the topics of a channel."""
     UpdateTopic: _grpc.UnaryUnaryMultiCallable[_comms_pb2.UpdateTopicRequest, _comms_pb2.UpdateTopicResponse]
     """Renames or archives a topic. Renaming onto a taken name merges the two."""
+    GetMessage: _grpc.UnaryUnaryMultiCallable[_comms_pb2.GetMessageRequest, _comms_pb2.GetMessageResponse]
+    """One message of a channel that the caller participates in, as it stands now."""
+    ListAsks: _grpc.UnaryUnaryMultiCallable[_comms_pb2.ListAsksRequest, _comms_pb2.ListAsksResponse]
+    """The messages that hold an open ask which the caller may answer, oldest first."""
     RespondToAsk: _grpc.UnaryUnaryMultiCallable[_comms_pb2.RespondToAskRequest, _comms_pb2.RespondToAskResponse]
     """Answers an ask, exactly once, with a message that steers the asker."""
     UpdatePinnedBoard: _grpc.UnaryUnaryMultiCallable[_comms_pb2.UpdatePinnedBoardRequest, _comms_pb2.UpdatePinnedBoardResponse]
@@ -145,6 +149,10 @@ class CommsServiceAsyncStub(CommsServiceStub):
     """Lists the topics of a channel."""
     UpdateTopic: _aio.UnaryUnaryMultiCallable[_comms_pb2.UpdateTopicRequest, _comms_pb2.UpdateTopicResponse]  # type: ignore[assignment]
     """Renames or archives a topic. Renaming onto a taken name merges the two."""
+    GetMessage: _aio.UnaryUnaryMultiCallable[_comms_pb2.GetMessageRequest, _comms_pb2.GetMessageResponse]  # type: ignore[assignment]
+    """One message of a channel that the caller participates in, as it stands now."""
+    ListAsks: _aio.UnaryUnaryMultiCallable[_comms_pb2.ListAsksRequest, _comms_pb2.ListAsksResponse]  # type: ignore[assignment]
+    """The messages that hold an open ask which the caller may answer, oldest first."""
     RespondToAsk: _aio.UnaryUnaryMultiCallable[_comms_pb2.RespondToAskRequest, _comms_pb2.RespondToAskResponse]  # type: ignore[assignment]
     """Answers an ask, exactly once, with a message that steers the asker."""
     UpdatePinnedBoard: _aio.UnaryUnaryMultiCallable[_comms_pb2.UpdatePinnedBoardRequest, _comms_pb2.UpdatePinnedBoardResponse]  # type: ignore[assignment]
@@ -338,6 +346,22 @@ class CommsServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_comms_pb2.UpdateTopicResponse, _abc.Awaitable[_comms_pb2.UpdateTopicResponse]]:
         """Renames or archives a topic. Renaming onto a taken name merges the two."""
+
+    @_abc_1.abstractmethod
+    def GetMessage(
+        self,
+        request: _comms_pb2.GetMessageRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_comms_pb2.GetMessageResponse, _abc.Awaitable[_comms_pb2.GetMessageResponse]]:
+        """One message of a channel that the caller participates in, as it stands now."""
+
+    @_abc_1.abstractmethod
+    def ListAsks(
+        self,
+        request: _comms_pb2.ListAsksRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_comms_pb2.ListAsksResponse, _abc.Awaitable[_comms_pb2.ListAsksResponse]]:
+        """The messages that hold an open ask which the caller may answer, oldest first."""
 
     @_abc_1.abstractmethod
     def RespondToAsk(

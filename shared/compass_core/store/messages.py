@@ -6,7 +6,7 @@ from sqlalchemy import Connection, Row
 
 from compass.v1 import comms_pb2
 from compass_core.caller import Caller
-from compass_core.errors import InvalidArgument
+from compass_core.errors import InvalidArgument, NotFound
 from compass_core.ids import parse_id
 from compass_core.settings import KIB, MIB
 from compass_core.store import channel_gate, events
@@ -43,6 +43,16 @@ def seq_in_channel(conn: Connection, channel_id: str, message_id: str) -> int | 
     """A message's place in the channel's history, or None if it is not there."""
     place = _SQL["PlaceOfMessage"].first(conn, id=message_id)
     return place.seq if place and place.channel_id == channel_id else None
+
+
+def get_message(conn: Connection, caller: Caller, message_id: str) -> comms_pb2.Message:
+    row = _SQL["MessageById"].first(conn, id=parse_id(message_id))
+    channel = channel_gate.find(conn, caller, row.channel_id) if row else None
+    if row is None or channel is None or not channel.participates:
+        raise NotFound(
+            "Message not found, or you are not a participant of its channel. Check its id."
+        )
+    return to_message(row)
 
 
 def list_messages(

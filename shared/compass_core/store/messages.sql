@@ -1,6 +1,9 @@
 -- name: PlaceOfMessage
 SELECT channel_id, seq FROM messages WHERE id = :id::uuid;
 
+-- name: MessageById
+SELECT {{message_columns}} FROM messages m WHERE m.id = :id::uuid;
+
 -- name: ChannelHistory
 WITH page AS (
     SELECT m.*, -m.seq AS ordinal

@@ -25,8 +25,8 @@ FROM (
 ) owner;
 
 -- name: IsKnown
--- Somebody else's agent stays hidden unless it has a grant or a task here.
-SELECT a.kind = 'user' OR a.owner_id = :owner_id::uuid
+-- Somebody else's agent stays hidden unless it has a grant or a task here. A service is no assignee.
+SELECT (SELECT kind = 'user' FROM identities WHERE id = a.id) OR a.owner_id = :owner_id::uuid
     OR (a.kind = 'agent' AND (SELECT count(*) > 0 FROM grants
                               WHERE agent_id = a.id AND workspace_id = current_tenant()))
     OR (SELECT true FROM tasks WHERE assignee_id = a.id LIMIT 1)

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 from compass.v1 import comms_pb2 as pb
 from compass_api.node import Node
 from compass_core.caller import Caller
-from compass_core.store import asks, edits, messages, pins, posts, search, topics
+from compass_core.store import asks, edits, messages, open_asks, pins, posts, search, topics
 
 T = TypeVar("T")
 
@@ -46,6 +46,18 @@ class MessageServicer:
     ) -> pb.ListMessagesResponse:
         found = await self._run(caller.workspace_id, messages.list_messages, caller, request)
         return pb.ListMessagesResponse(messages=found)
+
+    async def GetMessage(
+        self, request: pb.GetMessageRequest, caller: Caller
+    ) -> pb.GetMessageResponse:
+        found = await self._run(
+            caller.workspace_id, messages.get_message, caller, request.message_id
+        )
+        return pb.GetMessageResponse(message=found)
+
+    async def ListAsks(self, request: pb.ListAsksRequest, caller: Caller) -> pb.ListAsksResponse:
+        page = await self._run(caller.workspace_id, open_asks.list_asks, caller, request)
+        return pb.ListAsksResponse(messages=page.items, next_page_token=page.next_token)
 
     async def SearchMessages(
         self, request: pb.SearchMessagesRequest, caller: Caller
