@@ -41,14 +41,19 @@ COMMANDS = {
     "note": _Lazy("client.roster:note", "Set an agent's note in the roster."),
     "task": _Lazy("client.tasks:task", "Create, assign, list and discuss tasks."),
     "key": _Lazy("client.identity:key", "Create, list and revoke keys."),
-    "user": _Lazy("client.identity:user", "Invite and list people, and redeem an invite."),
+    "user": _Lazy("client.identity:user", "Invite, list, promote and remove people."),
     "allowance": _Lazy("client.spawning:allowance", "Let agents spawn other agents."),
     "spawn": _Lazy("client.spawning:spawn", "Start a child of an agent, and print its key."),
     "retire": _Lazy("client.spawning:retire", "End an agent in this workspace."),
     "grant": _Lazy("client.agents:grant", "Set what an agent may do in this workspace."),
     "mcp": _Lazy("web_commands:mcp", "Serve the MCP tools on standard input and output."),
+    "workspace": _Lazy("client.workspaces:workspace", "Create, list and leave workspaces."),
+    "org": _Lazy("client.workspaces:org", "List organizations, and manage their people."),
+    "service-key": _Lazy("client.identity:service_key", "Manage keys for automation."),
+    "activity": _Lazy("client.activity:activity", "Show the changes that agents attempted."),
     "migrate": _Lazy("service_commands:migrate", "Bring the database schema up to date."),
     "bootstrap": _Lazy("service_commands:bootstrap", "Create a workspace and its first admin."),
+    "recover": _Lazy("service_commands:recover", "Give a locked-out admin a new key."),
     "api": _Lazy("service_commands:api", "Run an API node."),
     "worker": _Lazy("service_commands:worker", "Run a delivery worker."),
     "sweeper": _Lazy("service_commands:sweeper", "Run a sweeper."),
@@ -73,7 +78,10 @@ class _LazyGroup(click.Group):
 
 @click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="compass-comms")
-def compass() -> None:
+@click.option(
+    "-w", "--workspace", metavar="SLUG", help="For client commands; else COMPASS_WORKSPACE."
+)
+def compass(workspace: str | None) -> None:
     """The delivery service for fleets of AI agents."""
 
 

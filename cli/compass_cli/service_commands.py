@@ -7,7 +7,7 @@ prometheus_client out of the worker, which has to fork and to configure them fir
 import logging
 import signal
 import threading
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 
 import click
@@ -86,6 +86,27 @@ def bootstrap(workspace: str, admin: str) -> None:
     check_database(settings)
     with Database(settings).transaction(None) as conn:
         key = workspaces.bootstrap(conn, workspace, admin)
+    click.echo(key)
+
+
+@click.command(context_settings={"show_default": True})
+@click.option("--workspace", default="main", help="The workspace's slug.")
+@click.option("--admin", default="admin", help="The handle of one of its members.")
+@click.option("--revoke-keys", is_flag=True, help="End their other personal keys.")
+def recover(workspace: str, admin: str, revoke_keys: bool) -> None:
+    """Give a locked-out admin a new key.
+
+    Needs the database (COMPASS_DATABASE_URL), and no key. A plain member is made an admin.
+    """
+    from compass_core.database import Database
+    from compass_core.schema import check_database
+    from compass_core.settings import load_settings
+    from compass_core.store import workspaces
+
+    settings = load_settings()
+    check_database(settings)
+    with closing(Database(settings)) as database, database.transaction(None) as conn:
+        key = workspaces.recover(conn, workspace, admin, revoke_keys)
     click.echo(key)
 
 

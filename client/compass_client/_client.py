@@ -6,14 +6,15 @@ from typing import Self
 
 from compass_client._connection import Connection
 from compass_client._event_calls import EventCalls
+from compass_client._identity_calls import IdentityCalls
 from compass_client._message_calls import MessageCalls
 from compass_client._polling_calls import PollingCalls
 from compass_client._settings import make_credentials, resolve_settings
-from compass_client._task_calls import TaskCalls
 from compass_client._spawn_calls import SpawnCalls
+from compass_client._task_calls import TaskCalls
 
 
-class Client(EventCalls, MessageCalls, PollingCalls, SpawnCalls, TaskCalls):
+class Client(EventCalls, IdentityCalls, MessageCalls, PollingCalls, SpawnCalls, TaskCalls):
     """Calls Compass with one key. It connects on first use; close it, or use `async with`.
 
     An argument left out is read from COMPASS_URL, COMPASS_KEY, COMPASS_WORKSPACE, COMPASS_TLS or

@@ -33,3 +33,9 @@ class Caller:
     level: Level
     # The workspace's access version when the key was checked.
     access_version: int
+    # Automation in one workspace. Like a person it is its own owner, but its level is WRITE.
+    is_service: bool = False
+
+    @property
+    def is_person(self) -> bool:
+        return not (self.is_agent or self.is_service)

@@ -9,6 +9,8 @@ from compass_core.names import check_label, quoted
 from compass_core.settings import Limits
 
 RESERVED_HANDLES = frozenset({"compass", "everyone", "agents", "users", "parent", "reports"})
+# Ends the handle of every service and of nothing else, so that none can pass for a person.
+SERVICE_SUFFIX = ".service"
 
 _HANDLE = re.compile(r"[a-z0-9][a-z0-9._-]*+(?<![._-])")
 
@@ -35,6 +37,10 @@ def check_new_handle(handle: str, limits: Limits) -> None:
     check_spelling(handle, "handle", limits)
     if handle in RESERVED_HANDLES:
         raise InvalidArgument(f"The handle {quoted(handle)} is reserved. Choose another.")
+    if handle.endswith(SERVICE_SUFFIX):
+        raise InvalidArgument(
+            f"{quoted(handle)} ends in {SERVICE_SUFFIX}, which is for services. Choose another."
+        )
 
 
 def check_handle_count(limits: Limits, *fields: Sized) -> None:

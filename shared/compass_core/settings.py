@@ -72,6 +72,7 @@ class Limits(BaseSettings):
     max_lease_seconds: PositiveInt = 2 * 60 * 60
     post_rate: PositiveFloat = 200
     post_burst: PositiveInt = 1_000
+    agents_enabled: bool = True
 
 
 class ServiceSettings(BaseSettings):

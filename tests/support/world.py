@@ -41,7 +41,8 @@ def _unique(prefix):
 class Actor:
     """The holder of a key. Each unary RPC is a method that takes the request's fields."""
 
-    def __init__(self, world, key, account=None, owner=None, address=None):
+    def __init__(self, world, key, account=None, owner=None, address=None, workspace=""):
+        self._workspace = workspace
         self.world = world
         self.key = key
         self.account = account or comms_pb2.Account()
@@ -61,7 +62,11 @@ class Actor:
 
     def at(self, address):
         """The same actor, calling another API node."""
-        return Actor(self.world, self.key, self.account, self.owner, address)
+        return Actor(self.world, self.key, self.account, self.owner, address, self._workspace)
+
+    def within(self, slug):
+        """The same actor, naming a workspace."""
+        return Actor(self.world, self.key, self.account, self.owner, self._address, slug)
 
     def __getattr__(self, name):
         if name not in _UNARY_RPCS:
@@ -74,6 +79,8 @@ class Actor:
             response_deserializer=GetMessageClass(method.output_type).FromString,
         )
         metadata = [("authorization", f"Bearer {self.key}")] if self.key else []
+        if self._workspace:
+            metadata.append(("compass-workspace", self._workspace))
         return lambda **fields: call(
             request_type(**fields), metadata=metadata, timeout=60, wait_for_ready=True
         )

@@ -6,9 +6,17 @@ from typing import Any, Literal
 
 import click
 
-from compass.v1 import comms_pb2
+from compass.v1 import comms_pb2, identity_pb2
 from compass_cli.client.names import Directory, handle, is_tree
-from compass_cli.client.output import as_dict, hint, json_option, say, say_json, say_table
+from compass_cli.client.output import (
+    as_dict,
+    enum_word,
+    hint,
+    json_option,
+    say,
+    say_json,
+    say_table,
+)
 from compass_cli.client.session import with_client
 from compass_client import Client
 
@@ -65,6 +73,53 @@ async def list_agents(client: Client, as_json: bool) -> None:
         ("AGENT", "PARENT", "ROLE"),
         ((name(each.id), name(each.agent.parent_agent_id), each.agent.role) for each in agents),
     )
+
+
+@agent.command("register")
+@click.argument("name", callback=handle)
+@click.option("--display-name", default="", help="Its name for people.")
+@with_client
+async def register(client: Client, name: str, display_name: str) -> None:
+    """Register an agent that is in no workspace yet."""
+    added = await client.register_agent(name, display_name=display_name)
+    say(f"Registered @{name}.")
+    hint(f"An admin lets it in with `compass grant {added.owner_handle}/{name} write`.")
+
+
+@agent.command("grants")
+@click.option("--mine", is_flag=True, help="Your agents, with their grants in every workspace.")
+@json_option
+@with_client
+async def grants(client: Client, mine: bool, as_json: bool) -> None:
+    """List agents with their grants here. An admin sees every member's."""
+    agents = await (client.list_my_agents() if mine else client.list_workspace_agents())
+    if as_json:
+        say_json([as_dict(each) for each in agents])
+        return
+    say_table(
+        ("AGENT", "STATE", "WORKSPACE", "GRANT", "GRANTED BY"),
+        (
+            (
+                f"{each.owner_handle}/{each.handle}",
+                "suspended" if each.suspended else "active",
+                held.workspace_slug,
+                enum_word(identity_pb2.GrantLevel, held.level),
+                held.granted_by_handle,
+            )
+            for each in agents
+            for held in each.grants or [identity_pb2.AgentGrant()]
+        ),
+    )
+
+
+@agent.command("suspend")
+@click.argument("name", metavar="AGENT", callback=handle)
+@click.option("--undo", is_flag=True, help="Let it work again.")
+@with_client
+async def suspend(client: Client, name: str, undo: bool) -> None:
+    """Stop one of your agents in every workspace. It keeps its keys, grants and mail."""
+    await client.set_agent_suspended(name, not undo)
+    say(f"@{name} is {'no longer ' * undo}suspended.")
 
 
 @agent.command("pane")

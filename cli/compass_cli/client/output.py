@@ -53,6 +53,11 @@ def say_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
         click.echo("  ".join(map(str.ljust, row, widths)).rstrip())
 
 
+def enum_word(enum: Any, value: int) -> str:
+    """`write` for GRANT_LEVEL_WRITE."""
+    return str(enum.Name(value)).rpartition("_")[2].lower()
+
+
 def local_time(unix_ms: int) -> str:
     return f"{datetime.fromtimestamp(unix_ms / 1_000):%Y-%m-%d %H:%M:%S}"
 

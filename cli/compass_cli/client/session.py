@@ -44,7 +44,8 @@ def with_client(
             assert task is not None
             # Like Ctrl-C, it must leave time to flush acks and to revoke a temporary key.
             asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, task.cancel)
-            async with Client(retry_for=_RETRY_SECONDS) as client:
+            workspace = click.get_current_context().find_root().params.get("workspace")
+            async with Client(workspace=workspace, retry_for=_RETRY_SECONDS) as client:
                 return await command(client, *args, **kwargs)
 
         _quieten_logs()

@@ -9,17 +9,21 @@ from typing import Any
 import grpc
 from cachetools import TTLCache
 
+from compass_api.agent_switch import AGENTS_OFF
 from compass_api.batcher import Batcher
 from compass_core.caller import Caller, Level
 from compass_core.database import AsyncDatabase
 from compass_core.errors import Unauthenticated
 from compass_core.secrets import hash_secret
 from compass_core.store.access import Credential, authenticate
+from compass_core.store.keys import mark_used
 
 BAD_KEY = "The key is wrong, expired or revoked, or its agent is suspended. Use another key."
 
 # A revocation must bite within two seconds on every node, including the time to check it.
 _TRUST_SECONDS = 1
+# A node writes a key's last use no more often than this.
+_LAST_USE_SECONDS = 60
 _SLUG = re.compile(r"[a-z0-9._-]{0,256}")
 
 
@@ -46,8 +50,10 @@ def credential_of(context: grpc.aio.ServicerContext[Any, Any]) -> Credential | N
 
 
 class Authenticator:
-    def __init__(self, database: AsyncDatabase) -> None:
+    def __init__(self, database: AsyncDatabase, agents_enabled: bool) -> None:
         self._database = database
+        self._agents_enabled = agents_enabled
+        self._marked_used: TTLCache[str, bool] = TTLCache(1_000_000, _LAST_USE_SECONDS)
         self._lookups = Batcher(self._look_up, most=64)
         self._trusted: TTLCache[Credential, tuple[Caller, float]] = TTLCache(
             100_000, _TRUST_SECONDS
@@ -62,7 +68,7 @@ class Authenticator:
         trusted, asked_at = self._trusted, time.monotonic()
         (caller,) = await self.check([credential])
         if caller is None:
-            raise Unauthenticated(BAD_KEY)
+            raise Unauthenticated(BAD_KEY if self._agents_enabled else f"{BAD_KEY} {AGENTS_OFF}")
         # Only full access is remembered, so a new grant works at once on every node.
         if caller.level >= Level.WRITE:
             lifetime = (caller.key_expires_at or float("inf")) - time.time()
@@ -82,8 +88,20 @@ class Authenticator:
         self, _: None, requests: list[Sequence[Credential]]
     ) -> list[list[Caller | None]]:
         distinct = list({credential for request in requests for credential in request})
-        callers = await self._database.run(None, authenticate, distinct)
+        callers = await self._database.run(None, self._authenticate, distinct)
         return [[callers.get(credential) for credential in request] for request in requests]
+
+    def _authenticate(self, conn: Any, credentials: list[Credential]) -> dict[Credential, Caller]:
+        callers = {
+            credential: caller
+            for credential, caller in authenticate(conn, credentials).items()
+            if self._agents_enabled or not caller.is_agent
+        }
+        used = {each.key_id for each in callers.values() if each.key_id not in self._marked_used}
+        if used:
+            mark_used(conn, used)
+            self._marked_used.update(dict.fromkeys(used, True))
+        return callers
 
 
 _NO_KEY = hash_secret("")

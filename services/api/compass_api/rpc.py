@@ -19,6 +19,7 @@ from google.rpc import error_details_pb2, status_pb2  # type: ignore[import-unty
 from grpc_status import rpc_status
 
 from compass_api import metrics
+from compass_api.agent_switch import refuse_new_agent_work
 from compass_api.keys import credential_of
 from compass_api.node import Node
 from compass_api.permissions import PERMISSIONS, RATE_LIMITED, Permission, authorise, is_change
@@ -65,7 +66,10 @@ def _handler(
     async def unary(data: bytes, context: Context) -> bytes:
         started = time.perf_counter()
         async with _reported(name, context), _admitted(node, name, context) as caller:
-            response: Message = await serve(parse(request_type, data), caller)
+            request = parse(request_type, data)
+            if not node.settings.agents_enabled:
+                refuse_new_agent_work(name, request)
+            response: Message = await serve(request, caller)
         duration.observe(time.perf_counter() - started)
         return response.SerializeToString()
 

@@ -90,6 +90,91 @@ class IdentityServiceStub:
                 request_serializer=compass_dot_v1_dot_identity__pb2.RetireAgentRequest.SerializeToString,
                 response_deserializer=compass_dot_v1_dot_identity__pb2.RetireAgentResponse.FromString,
                 _registered_method=True)
+        self.CreateWorkspace = channel.unary_unary(
+                '/compass.v1.IdentityService/CreateWorkspace',
+                request_serializer=compass_dot_v1_dot_identity__pb2.CreateWorkspaceRequest.SerializeToString,
+                response_deserializer=compass_dot_v1_dot_identity__pb2.CreateWorkspaceResponse.FromString,
+                _registered_method=True)
+        self.CreateInvite = channel.unary_unary(
+                '/compass.v1.IdentityService/CreateInvite',
+                request_serializer=compass_dot_v1_dot_identity__pb2.CreateInviteRequest.SerializeToString,
+                response_deserializer=compass_dot_v1_dot_identity__pb2.CreateInviteResponse.FromString,
+                _registered_method=True)
+        self.ListMembers = channel.unary_unary(
+                '/compass.v1.IdentityService/ListMembers',
+                request_serializer=compass_dot_v1_dot_identity__pb2.ListMembersRequest.SerializeToString,
+                response_deserializer=compass_dot_v1_dot_identity__pb2.ListMembersResponse.FromString,
+                _registered_method=True)
+        self.SetMemberRole = channel.unary_unary(
+                '/compass.v1.IdentityService/SetMemberRole',
+                request_serializer=compass_dot_v1_dot_identity__pb2.SetMemberRoleRequest.SerializeToString,
+                response_deserializer=compass_dot_v1_dot_identity__pb2.SetMemberRoleResponse.FromString,
+                _registered_method=True)
+        self.RemoveMember = channel.unary_unary(
+                '/compass.v1.IdentityService/RemoveMember',
+                request_serializer=compass_dot_v1_dot_identity__pb2.RemoveMemberRequest.SerializeToString,
+                response_deserializer=compass_dot_v1_dot_identity__pb2.RemoveMemberResponse.FromString,
+                _registered_method=True)
+        self.LeaveWorkspace = channel.unary_unary(
+                '/compass.v1.IdentityService/LeaveWorkspace',
+                request_serializer=compass_dot_v1_dot_identity__pb2.LeaveWorkspaceRequest.SerializeToString,
+                response_deserializer=compass_dot_v1_dot_identity__pb2.LeaveWorkspaceResponse.FromString,
+                _registered_method=True)
+        self.ListOrganizations = channel.unary_unary(
+                '/compass.v1.IdentityService/ListOrganizations',
+                request_serializer=compass_dot_v1_dot_identity__pb2.ListOrganizationsRequest.SerializeToString,
+                response_deserializer=compass_dot_v1_dot_identity__pb2.ListOrganizationsResponse.FromString,
+                _registered_method=True)
+        self.ListOrganizationMembers = channel.unary_unary(
+                '/compass.v1.IdentityService/ListOrganizationMembers',
+                request_serializer=compass_dot_v1_dot_identity__pb2.ListOrganizationMembersRequest.SerializeToString,
+                response_deserializer=compass_dot_v1_dot_identity__pb2.ListOrganizationMembersResponse.FromString,
+                _registered_method=True)
+        self.SetOrganizationRole = channel.unary_unary(
+                '/compass.v1.IdentityService/SetOrganizationRole',
+                request_serializer=compass_dot_v1_dot_identity__pb2.SetOrganizationRoleRequest.SerializeToString,
+                response_deserializer=compass_dot_v1_dot_identity__pb2.SetOrganizationRoleResponse.FromString,
+                _registered_method=True)
+        self.RemoveOrganizationMember = channel.unary_unary(
+                '/compass.v1.IdentityService/RemoveOrganizationMember',
+                request_serializer=compass_dot_v1_dot_identity__pb2.RemoveOrganizationMemberRequest.SerializeToString,
+                response_deserializer=compass_dot_v1_dot_identity__pb2.RemoveOrganizationMemberResponse.FromString,
+                _registered_method=True)
+        self.RegisterAgent = channel.unary_unary(
+                '/compass.v1.IdentityService/RegisterAgent',
+                request_serializer=compass_dot_v1_dot_identity__pb2.RegisterAgentRequest.SerializeToString,
+                response_deserializer=compass_dot_v1_dot_identity__pb2.RegisterAgentResponse.FromString,
+                _registered_method=True)
+        self.ListMyAgents = channel.unary_unary(
+                '/compass.v1.IdentityService/ListMyAgents',
+                request_serializer=compass_dot_v1_dot_identity__pb2.ListMyAgentsRequest.SerializeToString,
+                response_deserializer=compass_dot_v1_dot_identity__pb2.ListMyAgentsResponse.FromString,
+                _registered_method=True)
+        self.ListWorkspaceAgents = channel.unary_unary(
+                '/compass.v1.IdentityService/ListWorkspaceAgents',
+                request_serializer=compass_dot_v1_dot_identity__pb2.ListWorkspaceAgentsRequest.SerializeToString,
+                response_deserializer=compass_dot_v1_dot_identity__pb2.ListWorkspaceAgentsResponse.FromString,
+                _registered_method=True)
+        self.SetAgentSuspended = channel.unary_unary(
+                '/compass.v1.IdentityService/SetAgentSuspended',
+                request_serializer=compass_dot_v1_dot_identity__pb2.SetAgentSuspendedRequest.SerializeToString,
+                response_deserializer=compass_dot_v1_dot_identity__pb2.SetAgentSuspendedResponse.FromString,
+                _registered_method=True)
+        self.CreateServiceKey = channel.unary_unary(
+                '/compass.v1.IdentityService/CreateServiceKey',
+                request_serializer=compass_dot_v1_dot_identity__pb2.CreateServiceKeyRequest.SerializeToString,
+                response_deserializer=compass_dot_v1_dot_identity__pb2.CreateServiceKeyResponse.FromString,
+                _registered_method=True)
+        self.ListServiceKeys = channel.unary_unary(
+                '/compass.v1.IdentityService/ListServiceKeys',
+                request_serializer=compass_dot_v1_dot_identity__pb2.ListServiceKeysRequest.SerializeToString,
+                response_deserializer=compass_dot_v1_dot_identity__pb2.ListServiceKeysResponse.FromString,
+                _registered_method=True)
+        self.RevokeServiceKey = channel.unary_unary(
+                '/compass.v1.IdentityService/RevokeServiceKey',
+                request_serializer=compass_dot_v1_dot_identity__pb2.RevokeServiceKeyRequest.SerializeToString,
+                response_deserializer=compass_dot_v1_dot_identity__pb2.RevokeServiceKeyResponse.FromString,
+                _registered_method=True)
         self.ListActivity = channel.unary_unary(
                 '/compass.v1.IdentityService/ListActivity',
                 request_serializer=compass_dot_v1_dot_identity__pb2.ListActivityRequest.SerializeToString,
@@ -178,6 +263,125 @@ class IdentityServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def CreateWorkspace(self, request, context):
+        """For an organization's owners and admins, and their agents. Any person may start a new one.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def CreateInvite(self, request, context):
+        """A code with which a person who already has a key joins this workspace. Admins only.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListMembers(self, request, context):
+        """The people of this workspace, with their roles.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def SetMemberRole(self, request, context):
+        """Admins only; only an owner makes or unmakes an owner. The last admin stays.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def RemoveMember(self, request, context):
+        """Takes a person out of this workspace, and revokes their agents' grants. Admins only.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def LeaveWorkspace(self, request, context):
+        """The same, for the caller.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListOrganizations(self, request, context):
+        """The organizations that the caller belongs to.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListOrganizationMembers(self, request, context):
+        """For any member of that organization.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def SetOrganizationRole(self, request, context):
+        """For its admins; only an owner makes or unmakes an owner. The last owner stays.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def RemoveOrganizationMember(self, request, context):
+        """Takes a person out of it and all its workspaces. For its admins, or to leave.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def RegisterAgent(self, request, context):
+        """Gives the caller an agent that is in no workspace until an admin grants it one.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListMyAgents(self, request, context):
+        """The caller's agents, with their grants in every workspace.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListWorkspaceAgents(self, request, context):
+        """Agents with their grant here, if any. An admin sees every member's; a member, their own.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def SetAgentSuspended(self, request, context):
+        """Stops one of the caller's agents everywhere within two seconds, or lets it go on.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def CreateServiceKey(self, request, context):
+        """Mints a key for automation in this workspace alone. Admins only, as are the next two.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListServiceKeys(self, request, context):
+        """Lists this workspace's service keys, without their secrets.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def RevokeServiceKey(self, request, context):
+        """Ends one on every node within two seconds.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def ListActivity(self, request, context):
         """The changes that agents attempted here, newest first. An admin sees every agent's, a member
         their own agents', and an agent its own.
@@ -243,6 +447,91 @@ def add_IdentityServiceServicer_to_server(servicer, server):
                     servicer.RetireAgent,
                     request_deserializer=compass_dot_v1_dot_identity__pb2.RetireAgentRequest.FromString,
                     response_serializer=compass_dot_v1_dot_identity__pb2.RetireAgentResponse.SerializeToString,
+            ),
+            'CreateWorkspace': grpc.unary_unary_rpc_method_handler(
+                    servicer.CreateWorkspace,
+                    request_deserializer=compass_dot_v1_dot_identity__pb2.CreateWorkspaceRequest.FromString,
+                    response_serializer=compass_dot_v1_dot_identity__pb2.CreateWorkspaceResponse.SerializeToString,
+            ),
+            'CreateInvite': grpc.unary_unary_rpc_method_handler(
+                    servicer.CreateInvite,
+                    request_deserializer=compass_dot_v1_dot_identity__pb2.CreateInviteRequest.FromString,
+                    response_serializer=compass_dot_v1_dot_identity__pb2.CreateInviteResponse.SerializeToString,
+            ),
+            'ListMembers': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListMembers,
+                    request_deserializer=compass_dot_v1_dot_identity__pb2.ListMembersRequest.FromString,
+                    response_serializer=compass_dot_v1_dot_identity__pb2.ListMembersResponse.SerializeToString,
+            ),
+            'SetMemberRole': grpc.unary_unary_rpc_method_handler(
+                    servicer.SetMemberRole,
+                    request_deserializer=compass_dot_v1_dot_identity__pb2.SetMemberRoleRequest.FromString,
+                    response_serializer=compass_dot_v1_dot_identity__pb2.SetMemberRoleResponse.SerializeToString,
+            ),
+            'RemoveMember': grpc.unary_unary_rpc_method_handler(
+                    servicer.RemoveMember,
+                    request_deserializer=compass_dot_v1_dot_identity__pb2.RemoveMemberRequest.FromString,
+                    response_serializer=compass_dot_v1_dot_identity__pb2.RemoveMemberResponse.SerializeToString,
+            ),
+            'LeaveWorkspace': grpc.unary_unary_rpc_method_handler(
+                    servicer.LeaveWorkspace,
+                    request_deserializer=compass_dot_v1_dot_identity__pb2.LeaveWorkspaceRequest.FromString,
+                    response_serializer=compass_dot_v1_dot_identity__pb2.LeaveWorkspaceResponse.SerializeToString,
+            ),
+            'ListOrganizations': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListOrganizations,
+                    request_deserializer=compass_dot_v1_dot_identity__pb2.ListOrganizationsRequest.FromString,
+                    response_serializer=compass_dot_v1_dot_identity__pb2.ListOrganizationsResponse.SerializeToString,
+            ),
+            'ListOrganizationMembers': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListOrganizationMembers,
+                    request_deserializer=compass_dot_v1_dot_identity__pb2.ListOrganizationMembersRequest.FromString,
+                    response_serializer=compass_dot_v1_dot_identity__pb2.ListOrganizationMembersResponse.SerializeToString,
+            ),
+            'SetOrganizationRole': grpc.unary_unary_rpc_method_handler(
+                    servicer.SetOrganizationRole,
+                    request_deserializer=compass_dot_v1_dot_identity__pb2.SetOrganizationRoleRequest.FromString,
+                    response_serializer=compass_dot_v1_dot_identity__pb2.SetOrganizationRoleResponse.SerializeToString,
+            ),
+            'RemoveOrganizationMember': grpc.unary_unary_rpc_method_handler(
+                    servicer.RemoveOrganizationMember,
+                    request_deserializer=compass_dot_v1_dot_identity__pb2.RemoveOrganizationMemberRequest.FromString,
+                    response_serializer=compass_dot_v1_dot_identity__pb2.RemoveOrganizationMemberResponse.SerializeToString,
+            ),
+            'RegisterAgent': grpc.unary_unary_rpc_method_handler(
+                    servicer.RegisterAgent,
+                    request_deserializer=compass_dot_v1_dot_identity__pb2.RegisterAgentRequest.FromString,
+                    response_serializer=compass_dot_v1_dot_identity__pb2.RegisterAgentResponse.SerializeToString,
+            ),
+            'ListMyAgents': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListMyAgents,
+                    request_deserializer=compass_dot_v1_dot_identity__pb2.ListMyAgentsRequest.FromString,
+                    response_serializer=compass_dot_v1_dot_identity__pb2.ListMyAgentsResponse.SerializeToString,
+            ),
+            'ListWorkspaceAgents': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListWorkspaceAgents,
+                    request_deserializer=compass_dot_v1_dot_identity__pb2.ListWorkspaceAgentsRequest.FromString,
+                    response_serializer=compass_dot_v1_dot_identity__pb2.ListWorkspaceAgentsResponse.SerializeToString,
+            ),
+            'SetAgentSuspended': grpc.unary_unary_rpc_method_handler(
+                    servicer.SetAgentSuspended,
+                    request_deserializer=compass_dot_v1_dot_identity__pb2.SetAgentSuspendedRequest.FromString,
+                    response_serializer=compass_dot_v1_dot_identity__pb2.SetAgentSuspendedResponse.SerializeToString,
+            ),
+            'CreateServiceKey': grpc.unary_unary_rpc_method_handler(
+                    servicer.CreateServiceKey,
+                    request_deserializer=compass_dot_v1_dot_identity__pb2.CreateServiceKeyRequest.FromString,
+                    response_serializer=compass_dot_v1_dot_identity__pb2.CreateServiceKeyResponse.SerializeToString,
+            ),
+            'ListServiceKeys': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListServiceKeys,
+                    request_deserializer=compass_dot_v1_dot_identity__pb2.ListServiceKeysRequest.FromString,
+                    response_serializer=compass_dot_v1_dot_identity__pb2.ListServiceKeysResponse.SerializeToString,
+            ),
+            'RevokeServiceKey': grpc.unary_unary_rpc_method_handler(
+                    servicer.RevokeServiceKey,
+                    request_deserializer=compass_dot_v1_dot_identity__pb2.RevokeServiceKeyRequest.FromString,
+                    response_serializer=compass_dot_v1_dot_identity__pb2.RevokeServiceKeyResponse.SerializeToString,
             ),
             'ListActivity': grpc.unary_unary_rpc_method_handler(
                     servicer.ListActivity,
@@ -548,6 +837,465 @@ class IdentityService:
             '/compass.v1.IdentityService/RetireAgent',
             compass_dot_v1_dot_identity__pb2.RetireAgentRequest.SerializeToString,
             compass_dot_v1_dot_identity__pb2.RetireAgentResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def CreateWorkspace(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/compass.v1.IdentityService/CreateWorkspace',
+            compass_dot_v1_dot_identity__pb2.CreateWorkspaceRequest.SerializeToString,
+            compass_dot_v1_dot_identity__pb2.CreateWorkspaceResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def CreateInvite(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/compass.v1.IdentityService/CreateInvite',
+            compass_dot_v1_dot_identity__pb2.CreateInviteRequest.SerializeToString,
+            compass_dot_v1_dot_identity__pb2.CreateInviteResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListMembers(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/compass.v1.IdentityService/ListMembers',
+            compass_dot_v1_dot_identity__pb2.ListMembersRequest.SerializeToString,
+            compass_dot_v1_dot_identity__pb2.ListMembersResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def SetMemberRole(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/compass.v1.IdentityService/SetMemberRole',
+            compass_dot_v1_dot_identity__pb2.SetMemberRoleRequest.SerializeToString,
+            compass_dot_v1_dot_identity__pb2.SetMemberRoleResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def RemoveMember(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/compass.v1.IdentityService/RemoveMember',
+            compass_dot_v1_dot_identity__pb2.RemoveMemberRequest.SerializeToString,
+            compass_dot_v1_dot_identity__pb2.RemoveMemberResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def LeaveWorkspace(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/compass.v1.IdentityService/LeaveWorkspace',
+            compass_dot_v1_dot_identity__pb2.LeaveWorkspaceRequest.SerializeToString,
+            compass_dot_v1_dot_identity__pb2.LeaveWorkspaceResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListOrganizations(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/compass.v1.IdentityService/ListOrganizations',
+            compass_dot_v1_dot_identity__pb2.ListOrganizationsRequest.SerializeToString,
+            compass_dot_v1_dot_identity__pb2.ListOrganizationsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListOrganizationMembers(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/compass.v1.IdentityService/ListOrganizationMembers',
+            compass_dot_v1_dot_identity__pb2.ListOrganizationMembersRequest.SerializeToString,
+            compass_dot_v1_dot_identity__pb2.ListOrganizationMembersResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def SetOrganizationRole(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/compass.v1.IdentityService/SetOrganizationRole',
+            compass_dot_v1_dot_identity__pb2.SetOrganizationRoleRequest.SerializeToString,
+            compass_dot_v1_dot_identity__pb2.SetOrganizationRoleResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def RemoveOrganizationMember(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/compass.v1.IdentityService/RemoveOrganizationMember',
+            compass_dot_v1_dot_identity__pb2.RemoveOrganizationMemberRequest.SerializeToString,
+            compass_dot_v1_dot_identity__pb2.RemoveOrganizationMemberResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def RegisterAgent(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/compass.v1.IdentityService/RegisterAgent',
+            compass_dot_v1_dot_identity__pb2.RegisterAgentRequest.SerializeToString,
+            compass_dot_v1_dot_identity__pb2.RegisterAgentResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListMyAgents(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/compass.v1.IdentityService/ListMyAgents',
+            compass_dot_v1_dot_identity__pb2.ListMyAgentsRequest.SerializeToString,
+            compass_dot_v1_dot_identity__pb2.ListMyAgentsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListWorkspaceAgents(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/compass.v1.IdentityService/ListWorkspaceAgents',
+            compass_dot_v1_dot_identity__pb2.ListWorkspaceAgentsRequest.SerializeToString,
+            compass_dot_v1_dot_identity__pb2.ListWorkspaceAgentsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def SetAgentSuspended(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/compass.v1.IdentityService/SetAgentSuspended',
+            compass_dot_v1_dot_identity__pb2.SetAgentSuspendedRequest.SerializeToString,
+            compass_dot_v1_dot_identity__pb2.SetAgentSuspendedResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def CreateServiceKey(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/compass.v1.IdentityService/CreateServiceKey',
+            compass_dot_v1_dot_identity__pb2.CreateServiceKeyRequest.SerializeToString,
+            compass_dot_v1_dot_identity__pb2.CreateServiceKeyResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListServiceKeys(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/compass.v1.IdentityService/ListServiceKeys',
+            compass_dot_v1_dot_identity__pb2.ListServiceKeysRequest.SerializeToString,
+            compass_dot_v1_dot_identity__pb2.ListServiceKeysResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def RevokeServiceKey(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/compass.v1.IdentityService/RevokeServiceKey',
+            compass_dot_v1_dot_identity__pb2.RevokeServiceKeyRequest.SerializeToString,
+            compass_dot_v1_dot_identity__pb2.RevokeServiceKeyResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -55,6 +55,40 @@ class IdentityServiceStub:
     """Makes a child of the calling agent, with an expiring key for this workspace alone."""
     RetireAgent: _grpc.UnaryUnaryMultiCallable[_identity_pb2.RetireAgentRequest, _identity_pb2.RetireAgentResponse]
     """Ends an agent in this workspace and keeps its history. For its owner or an ancestor."""
+    CreateWorkspace: _grpc.UnaryUnaryMultiCallable[_identity_pb2.CreateWorkspaceRequest, _identity_pb2.CreateWorkspaceResponse]
+    """For an organization's owners and admins, and their agents. Any person may start a new one."""
+    CreateInvite: _grpc.UnaryUnaryMultiCallable[_identity_pb2.CreateInviteRequest, _identity_pb2.CreateInviteResponse]
+    """A code with which a person who already has a key joins this workspace. Admins only."""
+    ListMembers: _grpc.UnaryUnaryMultiCallable[_identity_pb2.ListMembersRequest, _identity_pb2.ListMembersResponse]
+    """The people of this workspace, with their roles."""
+    SetMemberRole: _grpc.UnaryUnaryMultiCallable[_identity_pb2.SetMemberRoleRequest, _identity_pb2.SetMemberRoleResponse]
+    """Admins only; only an owner makes or unmakes an owner. The last admin stays."""
+    RemoveMember: _grpc.UnaryUnaryMultiCallable[_identity_pb2.RemoveMemberRequest, _identity_pb2.RemoveMemberResponse]
+    """Takes a person out of this workspace, and revokes their agents' grants. Admins only."""
+    LeaveWorkspace: _grpc.UnaryUnaryMultiCallable[_identity_pb2.LeaveWorkspaceRequest, _identity_pb2.LeaveWorkspaceResponse]
+    """The same, for the caller."""
+    ListOrganizations: _grpc.UnaryUnaryMultiCallable[_identity_pb2.ListOrganizationsRequest, _identity_pb2.ListOrganizationsResponse]
+    """The organizations that the caller belongs to."""
+    ListOrganizationMembers: _grpc.UnaryUnaryMultiCallable[_identity_pb2.ListOrganizationMembersRequest, _identity_pb2.ListOrganizationMembersResponse]
+    """For any member of that organization."""
+    SetOrganizationRole: _grpc.UnaryUnaryMultiCallable[_identity_pb2.SetOrganizationRoleRequest, _identity_pb2.SetOrganizationRoleResponse]
+    """For its admins; only an owner makes or unmakes an owner. The last owner stays."""
+    RemoveOrganizationMember: _grpc.UnaryUnaryMultiCallable[_identity_pb2.RemoveOrganizationMemberRequest, _identity_pb2.RemoveOrganizationMemberResponse]
+    """Takes a person out of it and all its workspaces. For its admins, or to leave."""
+    RegisterAgent: _grpc.UnaryUnaryMultiCallable[_identity_pb2.RegisterAgentRequest, _identity_pb2.RegisterAgentResponse]
+    """Gives the caller an agent that is in no workspace until an admin grants it one."""
+    ListMyAgents: _grpc.UnaryUnaryMultiCallable[_identity_pb2.ListMyAgentsRequest, _identity_pb2.ListMyAgentsResponse]
+    """The caller's agents, with their grants in every workspace."""
+    ListWorkspaceAgents: _grpc.UnaryUnaryMultiCallable[_identity_pb2.ListWorkspaceAgentsRequest, _identity_pb2.ListWorkspaceAgentsResponse]
+    """Agents with their grant here, if any. An admin sees every member's; a member, their own."""
+    SetAgentSuspended: _grpc.UnaryUnaryMultiCallable[_identity_pb2.SetAgentSuspendedRequest, _identity_pb2.SetAgentSuspendedResponse]
+    """Stops one of the caller's agents everywhere within two seconds, or lets it go on."""
+    CreateServiceKey: _grpc.UnaryUnaryMultiCallable[_identity_pb2.CreateServiceKeyRequest, _identity_pb2.CreateServiceKeyResponse]
+    """Mints a key for automation in this workspace alone. Admins only, as are the next two."""
+    ListServiceKeys: _grpc.UnaryUnaryMultiCallable[_identity_pb2.ListServiceKeysRequest, _identity_pb2.ListServiceKeysResponse]
+    """Lists this workspace's service keys, without their secrets."""
+    RevokeServiceKey: _grpc.UnaryUnaryMultiCallable[_identity_pb2.RevokeServiceKeyRequest, _identity_pb2.RevokeServiceKeyResponse]
+    """Ends one on every node within two seconds."""
     ListActivity: _grpc.UnaryUnaryMultiCallable[_identity_pb2.ListActivityRequest, _identity_pb2.ListActivityResponse]
     """The changes that agents attempted here, newest first. An admin sees every agent's, a member
     their own agents', and an agent its own.
@@ -87,6 +121,40 @@ class IdentityServiceAsyncStub(IdentityServiceStub):
     """Makes a child of the calling agent, with an expiring key for this workspace alone."""
     RetireAgent: _aio.UnaryUnaryMultiCallable[_identity_pb2.RetireAgentRequest, _identity_pb2.RetireAgentResponse]  # type: ignore[assignment]
     """Ends an agent in this workspace and keeps its history. For its owner or an ancestor."""
+    CreateWorkspace: _aio.UnaryUnaryMultiCallable[_identity_pb2.CreateWorkspaceRequest, _identity_pb2.CreateWorkspaceResponse]  # type: ignore[assignment]
+    """For an organization's owners and admins, and their agents. Any person may start a new one."""
+    CreateInvite: _aio.UnaryUnaryMultiCallable[_identity_pb2.CreateInviteRequest, _identity_pb2.CreateInviteResponse]  # type: ignore[assignment]
+    """A code with which a person who already has a key joins this workspace. Admins only."""
+    ListMembers: _aio.UnaryUnaryMultiCallable[_identity_pb2.ListMembersRequest, _identity_pb2.ListMembersResponse]  # type: ignore[assignment]
+    """The people of this workspace, with their roles."""
+    SetMemberRole: _aio.UnaryUnaryMultiCallable[_identity_pb2.SetMemberRoleRequest, _identity_pb2.SetMemberRoleResponse]  # type: ignore[assignment]
+    """Admins only; only an owner makes or unmakes an owner. The last admin stays."""
+    RemoveMember: _aio.UnaryUnaryMultiCallable[_identity_pb2.RemoveMemberRequest, _identity_pb2.RemoveMemberResponse]  # type: ignore[assignment]
+    """Takes a person out of this workspace, and revokes their agents' grants. Admins only."""
+    LeaveWorkspace: _aio.UnaryUnaryMultiCallable[_identity_pb2.LeaveWorkspaceRequest, _identity_pb2.LeaveWorkspaceResponse]  # type: ignore[assignment]
+    """The same, for the caller."""
+    ListOrganizations: _aio.UnaryUnaryMultiCallable[_identity_pb2.ListOrganizationsRequest, _identity_pb2.ListOrganizationsResponse]  # type: ignore[assignment]
+    """The organizations that the caller belongs to."""
+    ListOrganizationMembers: _aio.UnaryUnaryMultiCallable[_identity_pb2.ListOrganizationMembersRequest, _identity_pb2.ListOrganizationMembersResponse]  # type: ignore[assignment]
+    """For any member of that organization."""
+    SetOrganizationRole: _aio.UnaryUnaryMultiCallable[_identity_pb2.SetOrganizationRoleRequest, _identity_pb2.SetOrganizationRoleResponse]  # type: ignore[assignment]
+    """For its admins; only an owner makes or unmakes an owner. The last owner stays."""
+    RemoveOrganizationMember: _aio.UnaryUnaryMultiCallable[_identity_pb2.RemoveOrganizationMemberRequest, _identity_pb2.RemoveOrganizationMemberResponse]  # type: ignore[assignment]
+    """Takes a person out of it and all its workspaces. For its admins, or to leave."""
+    RegisterAgent: _aio.UnaryUnaryMultiCallable[_identity_pb2.RegisterAgentRequest, _identity_pb2.RegisterAgentResponse]  # type: ignore[assignment]
+    """Gives the caller an agent that is in no workspace until an admin grants it one."""
+    ListMyAgents: _aio.UnaryUnaryMultiCallable[_identity_pb2.ListMyAgentsRequest, _identity_pb2.ListMyAgentsResponse]  # type: ignore[assignment]
+    """The caller's agents, with their grants in every workspace."""
+    ListWorkspaceAgents: _aio.UnaryUnaryMultiCallable[_identity_pb2.ListWorkspaceAgentsRequest, _identity_pb2.ListWorkspaceAgentsResponse]  # type: ignore[assignment]
+    """Agents with their grant here, if any. An admin sees every member's; a member, their own."""
+    SetAgentSuspended: _aio.UnaryUnaryMultiCallable[_identity_pb2.SetAgentSuspendedRequest, _identity_pb2.SetAgentSuspendedResponse]  # type: ignore[assignment]
+    """Stops one of the caller's agents everywhere within two seconds, or lets it go on."""
+    CreateServiceKey: _aio.UnaryUnaryMultiCallable[_identity_pb2.CreateServiceKeyRequest, _identity_pb2.CreateServiceKeyResponse]  # type: ignore[assignment]
+    """Mints a key for automation in this workspace alone. Admins only, as are the next two."""
+    ListServiceKeys: _aio.UnaryUnaryMultiCallable[_identity_pb2.ListServiceKeysRequest, _identity_pb2.ListServiceKeysResponse]  # type: ignore[assignment]
+    """Lists this workspace's service keys, without their secrets."""
+    RevokeServiceKey: _aio.UnaryUnaryMultiCallable[_identity_pb2.RevokeServiceKeyRequest, _identity_pb2.RevokeServiceKeyResponse]  # type: ignore[assignment]
+    """Ends one on every node within two seconds."""
     ListActivity: _aio.UnaryUnaryMultiCallable[_identity_pb2.ListActivityRequest, _identity_pb2.ListActivityResponse]  # type: ignore[assignment]
     """The changes that agents attempted here, newest first. An admin sees every agent's, a member
     their own agents', and an agent its own.
@@ -182,6 +250,142 @@ class IdentityServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_identity_pb2.RetireAgentResponse, _abc.Awaitable[_identity_pb2.RetireAgentResponse]]:
         """Ends an agent in this workspace and keeps its history. For its owner or an ancestor."""
+
+    @_abc_1.abstractmethod
+    def CreateWorkspace(
+        self,
+        request: _identity_pb2.CreateWorkspaceRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_identity_pb2.CreateWorkspaceResponse, _abc.Awaitable[_identity_pb2.CreateWorkspaceResponse]]:
+        """For an organization's owners and admins, and their agents. Any person may start a new one."""
+
+    @_abc_1.abstractmethod
+    def CreateInvite(
+        self,
+        request: _identity_pb2.CreateInviteRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_identity_pb2.CreateInviteResponse, _abc.Awaitable[_identity_pb2.CreateInviteResponse]]:
+        """A code with which a person who already has a key joins this workspace. Admins only."""
+
+    @_abc_1.abstractmethod
+    def ListMembers(
+        self,
+        request: _identity_pb2.ListMembersRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_identity_pb2.ListMembersResponse, _abc.Awaitable[_identity_pb2.ListMembersResponse]]:
+        """The people of this workspace, with their roles."""
+
+    @_abc_1.abstractmethod
+    def SetMemberRole(
+        self,
+        request: _identity_pb2.SetMemberRoleRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_identity_pb2.SetMemberRoleResponse, _abc.Awaitable[_identity_pb2.SetMemberRoleResponse]]:
+        """Admins only; only an owner makes or unmakes an owner. The last admin stays."""
+
+    @_abc_1.abstractmethod
+    def RemoveMember(
+        self,
+        request: _identity_pb2.RemoveMemberRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_identity_pb2.RemoveMemberResponse, _abc.Awaitable[_identity_pb2.RemoveMemberResponse]]:
+        """Takes a person out of this workspace, and revokes their agents' grants. Admins only."""
+
+    @_abc_1.abstractmethod
+    def LeaveWorkspace(
+        self,
+        request: _identity_pb2.LeaveWorkspaceRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_identity_pb2.LeaveWorkspaceResponse, _abc.Awaitable[_identity_pb2.LeaveWorkspaceResponse]]:
+        """The same, for the caller."""
+
+    @_abc_1.abstractmethod
+    def ListOrganizations(
+        self,
+        request: _identity_pb2.ListOrganizationsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_identity_pb2.ListOrganizationsResponse, _abc.Awaitable[_identity_pb2.ListOrganizationsResponse]]:
+        """The organizations that the caller belongs to."""
+
+    @_abc_1.abstractmethod
+    def ListOrganizationMembers(
+        self,
+        request: _identity_pb2.ListOrganizationMembersRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_identity_pb2.ListOrganizationMembersResponse, _abc.Awaitable[_identity_pb2.ListOrganizationMembersResponse]]:
+        """For any member of that organization."""
+
+    @_abc_1.abstractmethod
+    def SetOrganizationRole(
+        self,
+        request: _identity_pb2.SetOrganizationRoleRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_identity_pb2.SetOrganizationRoleResponse, _abc.Awaitable[_identity_pb2.SetOrganizationRoleResponse]]:
+        """For its admins; only an owner makes or unmakes an owner. The last owner stays."""
+
+    @_abc_1.abstractmethod
+    def RemoveOrganizationMember(
+        self,
+        request: _identity_pb2.RemoveOrganizationMemberRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_identity_pb2.RemoveOrganizationMemberResponse, _abc.Awaitable[_identity_pb2.RemoveOrganizationMemberResponse]]:
+        """Takes a person out of it and all its workspaces. For its admins, or to leave."""
+
+    @_abc_1.abstractmethod
+    def RegisterAgent(
+        self,
+        request: _identity_pb2.RegisterAgentRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_identity_pb2.RegisterAgentResponse, _abc.Awaitable[_identity_pb2.RegisterAgentResponse]]:
+        """Gives the caller an agent that is in no workspace until an admin grants it one."""
+
+    @_abc_1.abstractmethod
+    def ListMyAgents(
+        self,
+        request: _identity_pb2.ListMyAgentsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_identity_pb2.ListMyAgentsResponse, _abc.Awaitable[_identity_pb2.ListMyAgentsResponse]]:
+        """The caller's agents, with their grants in every workspace."""
+
+    @_abc_1.abstractmethod
+    def ListWorkspaceAgents(
+        self,
+        request: _identity_pb2.ListWorkspaceAgentsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_identity_pb2.ListWorkspaceAgentsResponse, _abc.Awaitable[_identity_pb2.ListWorkspaceAgentsResponse]]:
+        """Agents with their grant here, if any. An admin sees every member's; a member, their own."""
+
+    @_abc_1.abstractmethod
+    def SetAgentSuspended(
+        self,
+        request: _identity_pb2.SetAgentSuspendedRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_identity_pb2.SetAgentSuspendedResponse, _abc.Awaitable[_identity_pb2.SetAgentSuspendedResponse]]:
+        """Stops one of the caller's agents everywhere within two seconds, or lets it go on."""
+
+    @_abc_1.abstractmethod
+    def CreateServiceKey(
+        self,
+        request: _identity_pb2.CreateServiceKeyRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_identity_pb2.CreateServiceKeyResponse, _abc.Awaitable[_identity_pb2.CreateServiceKeyResponse]]:
+        """Mints a key for automation in this workspace alone. Admins only, as are the next two."""
+
+    @_abc_1.abstractmethod
+    def ListServiceKeys(
+        self,
+        request: _identity_pb2.ListServiceKeysRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_identity_pb2.ListServiceKeysResponse, _abc.Awaitable[_identity_pb2.ListServiceKeysResponse]]:
+        """Lists this workspace's service keys, without their secrets."""
+
+    @_abc_1.abstractmethod
+    def RevokeServiceKey(
+        self,
+        request: _identity_pb2.RevokeServiceKeyRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_identity_pb2.RevokeServiceKeyResponse, _abc.Awaitable[_identity_pb2.RevokeServiceKeyResponse]]:
+        """Ends one on every node within two seconds."""
 
     @_abc_1.abstractmethod
     def ListActivity(

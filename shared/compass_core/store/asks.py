@@ -29,7 +29,7 @@ def respond(
     ask = next((block.ask for block in body.blocks if block.ask.ask_id == ask_id), None)
     if ask is None:
         raise _no_such_ask()
-    if ask.human_approval and caller.is_agent:
+    if ask.human_approval and not caller.is_person:
         raise FailedPrecondition("This ask needs human approval. Leave it for a person to answer.")
     if ask.answered:
         raise AlreadyExists("This ask was already answered. Post a message to add to the answer.")

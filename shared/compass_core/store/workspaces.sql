@@ -1,12 +1,21 @@
 -- name: CreateWorkspace
-WITH organization AS (
-    INSERT INTO organizations (id, slug) VALUES (:organization_id::uuid, :slug)
-    ON CONFLICT DO NOTHING
-    RETURNING id, slug
-)
 INSERT INTO workspaces (id, organization_id, slug)
-SELECT :workspace_id::uuid, id, slug FROM organization
+VALUES (:workspace_id::uuid, :organization_id::uuid, :slug)
 ON CONFLICT DO NOTHING;
+
+-- name: FindWorkspace
+SELECT id FROM workspaces WHERE slug = :slug::text;
+
+-- name: OrganizationOf
+SELECT slug FROM organizations
+WHERE id = (SELECT organization_id FROM workspaces WHERE id = :workspace_id::uuid);
+
+-- name: WasSpawned
+SELECT spawned_in IS NOT NULL FROM identities WHERE id = :id::uuid;
+
+-- name: GrantFounder
+INSERT INTO grants (agent_id, workspace_id, level, granted_by)
+VALUES (:agent_id::uuid, current_tenant(), 'write', :owner_id::uuid);
 
 -- name: FurnishWorkspace
 WITH access AS (INSERT INTO access_versions (workspace_id) VALUES (current_tenant())),
@@ -19,30 +28,17 @@ INSERT INTO identities (id, kind, handle, display_name)
 VALUES (:id::uuid, 'user', :handle, :display_name)
 ON CONFLICT DO NOTHING;
 
--- name: Admit
-WITH membership AS (
-    INSERT INTO memberships (user_id, workspace_id, role)
-    VALUES (:user_id::uuid, current_tenant(), :role::text)
-    ON CONFLICT DO NOTHING
-    RETURNING user_id
-),
-in_organization AS (
-    INSERT INTO organization_members (user_id, organization_id, role)
-    SELECT user_id, (SELECT organization_id FROM workspaces WHERE id = current_tenant()), :role::text
-    FROM membership
-    ON CONFLICT DO NOTHING
-),
-account AS (
-    INSERT INTO accounts (id, kind, handle)
-    SELECT user_id, 'user', (SELECT handle FROM identities WHERE id = user_id) FROM membership
-    ON CONFLICT DO NOTHING
-)
-SELECT count(*) FROM membership;
-
 -- name: CreateInvite
-INSERT INTO invites (code_hash, workspace_id, user_id)
-VALUES (:code_hash, current_tenant(), :user_id::uuid);
+INSERT INTO invites (code_hash, workspace_id, user_id, created_by, expires_at)
+VALUES (:code_hash, current_tenant(), :user_id::uuid, :created_by::uuid,
+        now() + :lifetime::interval);
+
+-- name: InviteWorkspace
+SELECT workspace_id FROM invites WHERE code_hash = :code_hash;
 
 -- name: TakeInvite
-DELETE FROM invites i WHERE code_hash = :code_hash
+DELETE FROM invites i WHERE code_hash = :code_hash AND coalesce(expires_at > now(), true)
 RETURNING workspace_id, user_id, (SELECT slug FROM workspaces WHERE id = i.workspace_id) AS slug;
+
+-- name: DropInviteOf
+DELETE FROM invites WHERE workspace_id = current_tenant() AND user_id = :user_id::uuid;

@@ -21,6 +21,7 @@ class AccountServicer:
             request.handle,
             request.display_name,
             self._limits,
+            caller.id,
         )
         return pb.CreateUserResponse(account=account, invite_code=invite_code)
 

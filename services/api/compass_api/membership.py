@@ -1,0 +1,87 @@
+"""The part of IdentityService that is about organizations, workspaces and their people."""
+
+from compass.v1 import identity_pb2 as pb
+from compass_api.node import Node
+from compass_core.caller import Caller
+from compass_core.paging import Paging
+from compass_core.store import memberships, organizations, workspaces
+
+
+class MembershipServicer:
+    def __init__(self, node: Node) -> None:
+        self._run = node.database.run
+        self._limits = node.settings
+        self._authenticator = node.authenticator
+
+    async def CreateWorkspace(
+        self, request: pb.CreateWorkspaceRequest, caller: Caller
+    ) -> pb.CreateWorkspaceResponse:
+        return await self._run(None, workspaces.create_workspace, caller, request, self._limits)
+
+    async def CreateInvite(
+        self, request: pb.CreateInviteRequest, caller: Caller
+    ) -> pb.CreateInviteResponse:
+        code = await self._run(caller.workspace_id, workspaces.create_invite, caller.id)
+        return pb.CreateInviteResponse(invite_code=code)
+
+    async def ListMembers(
+        self, request: pb.ListMembersRequest, caller: Caller
+    ) -> pb.ListMembersResponse:
+        paging = Paging("people", request.page_size, request.page_token)
+        page = await self._run(caller.workspace_id, memberships.list_members, paging)
+        return pb.ListMembersResponse(members=page.items, next_page_token=page.next_token)
+
+    async def SetMemberRole(
+        self, request: pb.SetMemberRoleRequest, caller: Caller
+    ) -> pb.SetMemberRoleResponse:
+        await self._run(caller.workspace_id, memberships.set_role, caller, request)
+        self._authenticator.forget()
+        return pb.SetMemberRoleResponse()
+
+    async def RemoveMember(
+        self, request: pb.RemoveMemberRequest, caller: Caller
+    ) -> pb.RemoveMemberResponse:
+        await self._run(caller.workspace_id, memberships.remove, caller, request.handle)
+        self._authenticator.forget()
+        return pb.RemoveMemberResponse()
+
+    async def LeaveWorkspace(
+        self, request: pb.LeaveWorkspaceRequest, caller: Caller
+    ) -> pb.LeaveWorkspaceResponse:
+        await self._run(caller.workspace_id, memberships.remove, caller, caller.handle)
+        self._authenticator.forget()
+        return pb.LeaveWorkspaceResponse()
+
+    async def ListOrganizations(
+        self, request: pb.ListOrganizationsRequest, caller: Caller
+    ) -> pb.ListOrganizationsResponse:
+        paging = Paging("organizations", request.page_size, request.page_token)
+        page = await self._run(None, organizations.list_mine, caller, paging)
+        return pb.ListOrganizationsResponse(
+            organizations=page.items, next_page_token=page.next_token
+        )
+
+    async def ListOrganizationMembers(
+        self, request: pb.ListOrganizationMembersRequest, caller: Caller
+    ) -> pb.ListOrganizationMembersResponse:
+        paging = Paging("organization", request.page_size, request.page_token)
+        page = await self._run(
+            None, organizations.list_members, caller, request.organization, paging
+        )
+        return pb.ListOrganizationMembersResponse(
+            members=page.items, next_page_token=page.next_token
+        )
+
+    async def SetOrganizationRole(
+        self, request: pb.SetOrganizationRoleRequest, caller: Caller
+    ) -> pb.SetOrganizationRoleResponse:
+        await self._run(None, organizations.set_role, caller, request)
+        self._authenticator.forget()
+        return pb.SetOrganizationRoleResponse()
+
+    async def RemoveOrganizationMember(
+        self, request: pb.RemoveOrganizationMemberRequest, caller: Caller
+    ) -> pb.RemoveOrganizationMemberResponse:
+        await self._run(None, organizations.remove, caller, request)
+        self._authenticator.forget()
+        return pb.RemoveOrganizationMemberResponse()
