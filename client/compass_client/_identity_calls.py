@@ -35,7 +35,7 @@ class IdentityCalls(Calls):
         )
         return response.invite_code
 
-    async def list_members(self) -> list[pb.Member]:
+    async def list_workspace_members(self) -> list[pb.Member]:
         """The people of this workspace."""
         pages = self._pages(self._connection.identity.ListMembers, pb.ListMembersRequest())
         return [each async for page in pages for each in page.members]

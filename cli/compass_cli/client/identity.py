@@ -194,7 +194,7 @@ async def redeem(client: Client, code: str, join: bool, as_json: bool) -> None:
 @with_client
 async def list_users(client: Client, as_json: bool) -> None:
     """List the people of this workspace."""
-    say_members(await client.list_members(), as_json)
+    say_members(await client.list_workspace_members(), as_json)
 
 
 @user.command("invite")

@@ -84,7 +84,9 @@ def _to_agent(row: AnyRow) -> pb.RegisteredAgent:
         suspended=row.suspended_at is not None,
         grants=[
             pb.AgentGrant(
-                workspace_slug=slug, level=f"GRANT_LEVEL_{level.upper()}", granted_by_handle=by
+                workspace_slug=slug,
+                level=pb.GrantLevel.Value(f"GRANT_LEVEL_{level.upper()}"),
+                granted_by_handle=by,
             )
             for slug, level, by in row.grants or ()
         ],

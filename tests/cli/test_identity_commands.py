@@ -1,0 +1,50 @@
+from tests.support.world import Actor
+
+
+def test_a_workspace_is_created_chosen_staffed_and_left(compass, world):
+    ana, slug = world.user(), f"{world.slug}-2"
+    compass("workspace", "create", slug)
+    code = compass("--workspace", slug, "user", "invite").strip()
+    compass("user", "redeem", code, "--join", key=ana.key)
+
+    compass("-w", slug, "user", "role", ana.handle, "Admin")
+    compass("workspace", "leave", slug)
+
+    assert [each["slug"] for each in compass.json("workspace", "list")] == [world.slug]
+    assert compass("-w", slug, "user", "list", key=ana.key).split()[3:] == [ana.handle, "admin"]
+    compass("user", "remove", ana.handle)
+    compass("org", "role", world.slug, ana.handle, "owner")
+    compass("org", "remove", world.slug, world.admin.handle, key=ana.key)
+    assert compass.json("org", "list") == []
+    assert compass("org", "members", world.slug, key=ana.key).split()[3:] == [ana.handle, "owner"]
+
+
+def test_an_agent_is_registered_granted_followed_and_suspended(compass):
+    compass("agent", "register", "aide")
+    assert compass("agent", "grants").split()[-2:] == ["active", "none"]
+    compass("grant", "aide", "write")
+    compass("post", "@aide", "hello", "--as", "aide")
+
+    compass("agent", "suspend", "aide")
+
+    assert compass("activity", "aide").split()[-3:] == ["PostMessage", "succeeded", "1"]
+    assert compass.json("agent", "grants", "--mine")[0]["suspended"]
+
+
+def test_a_service_key_is_created_listed_and_revoked(compass):
+    key = compass("service-key", "create", "ci", "--expires", "30d").strip()
+    assert "@ci.service (service)" in compass("whoami", key=key)
+    assert key[:10] in compass("service-key", "list")
+
+    compass("service-key", "revoke", key)
+
+    assert compass.json("service-key", "list") == []
+
+
+def test_recover_prints_a_new_key_for_a_locked_out_admin(compass, fleet, world):
+    world.admin.RevokeKey(key_id=world.admin.ListKeys().keys[0].id)
+    compass.env |= fleet.env
+
+    key = compass("recover", "--workspace", world.slug, "--admin", world.admin.handle).strip()
+
+    assert Actor(world, key).GetCurrentIdentity().account == world.admin.account
