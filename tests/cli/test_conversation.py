@@ -31,6 +31,23 @@ def test_the_only_open_ask_is_answered_at_a_prompt(compass, scout):
     assert compass.json("history", "scout")[-1]["text"].endswith("Answer: Yes, but later")
 
 
+def test_a_mistyped_number_leaves_the_ask_open_and_an_answer_says_what_it_recorded(compass, scout):
+    compass("ask", "scout", "Ship?", "-o", "Yes", "-o", "No", key=scout.key)
+
+    assert "not among the 2 options" in compass.invoke("answer", "3").stderr
+
+    assert compass("answer", "no").endswith(": No\n")
+
+
+def test_a_streaming_post_is_finished_as_its_hint_says(compass, scout):
+    hint = compass.invoke("post", "scout", "draft", "--streaming", "--as", "scout").stderr
+
+    compass(*hint.split("`")[1].split()[1:])
+
+    (message,) = compass.json("history", "scout")
+    assert (message["text"], message["streaming"]) == ("draft", False)
+
+
 def test_dms_and_coordination_channels_stay_out_of_the_way(compass, world, scout):
     world.agent("aide", parent=scout)
     compass("dm", "@Scout", "psst")

@@ -1,5 +1,6 @@
 """`compass ask`, `compass asks` and `compass answer`."""
 
+import re
 from dataclasses import dataclass
 
 import click
@@ -11,6 +12,8 @@ from compass_cli.client.places import Places
 from compass_cli.client.session import acting_as, as_option, with_client
 from compass_client import Client, asks_of, question
 from compass_client import ask as ask_block
+
+_PART_OF_AN_ID = re.compile(r"[0-9a-f-]{6,36}", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -85,8 +88,11 @@ def answer(ask_id: str | None, given: tuple[str, ...], name: str | None, agent: 
     """Answer an ask: one ANSWER for each question, or else at a prompt.
 
     An ANSWER is an option's number or label, or free text. Commas separate several options, and
-    '' skips. ASK is its id, or the id's beginning or end; leave it out when only one is open.
+    '' skips. ASK is its id, or at least six characters from the id's beginning or end; leave it
+    out when only one is open.
     """
+    if ask_id and not _PART_OF_AN_ID.fullmatch(ask_id.strip()):
+        ask_id, given = None, (ask_id, *given)
     chosen = _find(ask_id, name, agent)
     if not given:
         # Between two event loops, since one would keep Ctrl-C from interrupting the prompt.
@@ -98,7 +104,8 @@ def answer(ask_id: str | None, given: tuple[str, ...], name: str | None, agent: 
         if not any(map(str.strip, given)):
             click.confirm("Skip every question, and so close the ask?", abort=True)
     _respond(chosen.ask, given, agent)
-    say(f"Answered @{chosen.message.author_handle} in {chosen.place}.")
+    answers = "; ".join(map(_described, chosen.ask.questions, given))
+    say(f"Answered @{chosen.message.author_handle} in {chosen.place}: {answers}")
 
 
 @with_client
@@ -129,7 +136,20 @@ def _parts(asked: comms_pb2.AskQuestion, typed: str) -> list[str]:
     known = {name.strip().casefold() for each in asked.options for name in (each.id, each.label)}
     parts = [part.strip() for part in typed.split(",")]
     is_list = typed.strip().casefold() not in known and all(p.casefold() in known for p in parts)
+    if asked.options and not is_list and all(map(str.isdecimal, parts)) and set(parts) - known:
+        raise click.ClickException(
+            f"{typed!r} is not among the {len(asked.options)} options, and an ask is answered only "
+            "once. Give an option's number or label, or put free text in words."
+        )
     return parts if is_list else [typed]
+
+
+def _described(asked: comms_pb2.AskQuestion, typed: str) -> str:
+    labels = {each.id.casefold(): each.label for each in asked.options}
+    labels |= {each.label.strip().casefold(): each.label for each in asked.options}
+    parts = (part.strip() for part in _parts(asked, typed))
+    described = [labels.get(part.casefold(), f"{part!r} as free text") for part in parts if part]
+    return ", ".join(described) or "skipped"
 
 
 async def _open_asks(client: Client, name: str | None) -> list[_Open]:
