@@ -75,7 +75,7 @@ async def test_an_answer_reaches_the_asker(world, connect):
     async with connect(boss) as lead, connect(worker) as scout:
         asked = await scout.ask_question(channel="build", question="Ship?", options=["Yes", "No"])
         (mail,) = (await lead.wait_for_messages())["messages"]
-        answer = {"channel": mail["channelId"], "messageId": mail["id"], "answers": ["yes"]}
+        answer = {"messageId": mail["id"], "answers": ["yes"]}
         await lead.answer_question(**answer)
         again = await lead.refused("answer_question", **answer)
         (reply,) = (await scout.wait_for_messages())["messages"]
@@ -98,6 +98,15 @@ async def test_neither_a_body_nor_a_handle_can_pass_for_somebody_else(world, con
     assert (message["from"], message["fromType"], message["text"]) == (namesake.ref, "AGENT", body)
 
 
+async def test_a_service_key_does_not_pass_for_a_person(world, connect):
+    service = Actor(world, world.admin.CreateServiceKey(name="ci").secret)
+    async with connect(service) as ci, connect(world.admin) as admin:
+        sent = await ci.send_dm(to=world.admin.handle, text="Build passed")
+        (message,) = (await admin.read_history(channel=sent["channelId"]))["messages"]
+
+    assert (message["from"], message["fromType"]) == ("ci.service", "SERVICE")
+
+
 async def test_long_messages_come_in_bounded_parts_and_none_is_skipped(world, connect):
     worker = world.agent("scout")
     channel = world.channel("build", members=[worker])
@@ -107,10 +116,8 @@ async def test_long_messages_come_in_bounded_parts_and_none_is_skipped(world, co
     async with connect(worker) as scout:
         first = await scout.read_history(channel="build")
         second = await scout.read_history(channel="build", before=first["nextBefore"])
-        start = await scout.read_message(channel="build", messageId=posted[0])
-        end = await scout.read_message(
-            channel="build", messageId=posted[0], offset=len(start["text"])
-        )
+        start = await scout.read_message(messageId=posted[0])
+        end = await scout.read_message(messageId=posted[0], offset=len(start["text"]))
 
     assert len(json.dumps(first)) < 25_000
     assert first["messages"][0]["charactersLeft"] == 26_000
@@ -180,9 +187,9 @@ async def test_one_key_works_in_two_workspaces_at_the_level_of_each(world, conne
     invite = other.admin.CreateUser(handle=f"guest-{other.slug}").invite_code
     world.admin.RedeemInvite(invite_code=invite)
     other.admin.SetAgentGrant(agent_handle=agent.ref, level=identity_pb2.GRANT_LEVEL_READ)
-    other.admin.post(other.channel("there", subscribe=[agent]), "for the other workspace")
 
-    async with connect(agent) as scout:
+    async with connect(world.admin) as owner, connect(agent) as scout:
+        await owner.send_dm(to="scout", text="for the other workspace", workspace=other.slug)
         me = await scout.get_current_identity()
         await scout.create_task(title="Only here")
         there = await scout.wait_for_messages(workspace=other.slug)

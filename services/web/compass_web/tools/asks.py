@@ -4,10 +4,9 @@ from pydantic import Field
 
 from compass_client import InvalidArgument, ask, asks_of, question
 from compass_web.tools.messages import PostingInChannel, post
-from compass_web.tools.reading import find_message
 from compass_web.tools.results import Result
 from compass_web.tools.session import Session
-from compass_web.tools.tool import Arguments, ChannelName, Name, tool
+from compass_web.tools.tool import Arguments, Name, tool
 
 
 class AskQuestion(PostingInChannel):
@@ -32,7 +31,6 @@ async def ask_question(session: Session, given: AskQuestion) -> Result:
 
 
 class AnswerQuestion(Arguments):
-    channel: ChannelName
     message_id: Name = Field(description="The message that has `openAsks`.")
     answers: list[str | list[str]] = Field(
         description="One for each question, in order: an option's label or number, free text, "
@@ -43,7 +41,7 @@ class AnswerQuestion(Arguments):
 
 async def answer_question(session: Session, given: AnswerQuestion) -> Result:
     """Answer an ask, which can be done only once. The asker is told at once."""
-    message = await find_message(session.client, given.channel, given.message_id)
+    message = await session.client.get_message(given.message_id)
     asks = [each for each in asks_of(message) if given.ask_id.strip() in ("", each.ask_id)]
     # If all are answered, the API says so.
     candidates = [each for each in asks if not each.answered] or asks[:1]

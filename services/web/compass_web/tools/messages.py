@@ -8,7 +8,7 @@ from pydantic import AfterValidator, Field
 
 from compass.v1 import comms_pb2
 from compass_client import NotFound
-from compass_web.tools.reading import authors_of, find_message, shown, topic_names
+from compass_web.tools.reading import authors_of, shown, topic_names
 from compass_web.tools.results import MOST_LIST_CHARACTERS, Result, compact, fitting
 from compass_web.tools.session import Session
 from compass_web.tools.tool import Arguments, ChannelName, Name, tool
@@ -107,14 +107,13 @@ async def read_history(session: Session, given: ReadHistory) -> Result:
 
 
 class ReadMessage(Arguments):
-    channel: ChannelName
     message_id: Name
     offset: int = Field(0, ge=0, description="How many characters of the text to skip.")
 
 
 async def read_message(session: Session, given: ReadMessage) -> Result:
     """Read more of a long message, one that was listed with `charactersLeft`."""
-    message = await find_message(session.client, given.channel, given.message_id)
+    message = await session.client.get_message(given.message_id)
     authors = await authors_of(session, [message])
     return shown(message, authors, most=_WHOLE_MESSAGE_CHARACTERS, offset=given.offset)
 

@@ -21,7 +21,7 @@ _KNOWN: TTLCache[tuple[str, str, str], Who | None] = TTLCache(maxsize=100_000, t
 
 
 def account_type(account: comms_pb2.Account) -> str:
-    return next((kind for kind in ("user", "agent") if account.HasField(kind)), "system").upper()
+    return "SERVICE" if account.user.service else str(account.WhichOneof("kind")).upper()
 
 
 class Session:
