@@ -12,7 +12,8 @@ def test_a_workspace_is_created_chosen_staffed_and_left(compass, world):
 
     assert [each["slug"] for each in compass.json("workspace", "list")] == [world.slug]
     assert compass("-w", slug, "user", "list", key=ana.key).split()[3:] == [ana.handle, "admin"]
-    compass("user", "remove", ana.handle)
+    bob = world.user()
+    compass("user", "remove", bob.handle)
     compass("org", "role", world.slug, ana.handle, "owner")
     compass("org", "remove", world.slug, world.admin.handle, key=ana.key)
     assert compass.json("org", "list") == []

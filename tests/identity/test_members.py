@@ -127,7 +127,7 @@ def test_of_admins_who_all_leave_at_once_one_stays(world):
 def test_removal_takes_a_member_and_their_agents_out_and_rejoining_restores_no_grant(world):
     ana = world.user()
     aide = world.agent("aide", owner=ana)
-    channel = world.channel("plans", subscribe=[aide])
+    channel = ana.CreateChannel(name="plans", member_handles=[aide.ref, world.admin.handle]).channel
     world.admin.SetChannelPolicy(channel_id=channel.id, post_policy=1, owner_handle=aide.ref)
     said = aide.post(channel, "hello")
     world.admin.OpenDM(peer_handle=aide.ref)

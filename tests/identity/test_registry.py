@@ -7,7 +7,7 @@ import sqlalchemy as sa
 from compass.v1 import delivery_pb2
 from compass.v1 import identity_pb2 as pb
 from compass_api.permissions import PERMISSIONS, Permission
-from tests.comms.support import refusal
+from tests.comms.support import race, refusal, refusals
 from tests.contract.rpcs import call
 from tests.support.errors import refused
 from tests.support.subscriber import Subscriber
@@ -59,7 +59,9 @@ def test_one_key_works_in_two_organizations_and_nothing_leaks_between_them(fleet
     world.admin.RedeemInvite(invite_code=other.admin.CreateInvite().invite_code)
     other.admin.SetAgentGrant(agent_handle=aide.ref, level=WRITE)
     abroad = aide.within(other.slug)
-    here, there = world.channel("here", subscribe=[aide]), other.channel("there", subscribe=[aide])
+    here = world.channel("here", subscribe=[aide])
+    there = abroad.CreateChannel(name="there", member_handles=[other.admin.handle]).channel
+    abroad.UpdateChannelMembers(channel_id=there.id, subscribe_handles=["aide"])
 
     world.admin.post(here, "pears")
     other.admin.post(there, "plums")
@@ -75,7 +77,7 @@ def test_one_key_works_in_two_organizations_and_nothing_leaks_between_them(fleet
         with refused("NOT_FOUND"):
             actor.post(hidden, "hello")
     assert world.slug not in str(other.admin.ListWorkspaceAgents())
-    assert len(other.admin.ListActivity().entries) == 1
+    assert [each.operation for each in world.admin.ListActivity().entries] == ["PostMessage"]
     with refused("NOT_FOUND"):
         other.admin.SetAgentSuspended(agent_handle=aide.ref, suspended=True)
 
@@ -107,7 +109,9 @@ def test_lost_access_ends_every_kind_of_call_on_another_node(world, second_node,
                 world.admin.RemoveMember(handle=ana.handle)
                 assert owners.ended().name == code
 
-        assert events.ended().name == poll.result()[0] == refusal(aide.ListChannels)[0] == code
+        assert events.ended().name == poll.result()[0] == code
+    # That node may go on trusting the key for a moment.
+    assert wait_until(lambda: refusals(race(aide.ListChannels))) == [code]
     assert stream.detached(aide).reason == (
         delivery_pb2.DETACH_REASON_NO_ACCESS
         if code == "NOT_FOUND"

@@ -8,7 +8,6 @@ from compass_core.errors import FailedPrecondition
 AGENTS_OFF = "Agents are turned off here. The operator can set COMPASS_AGENTS_ENABLED=1."
 
 # Not tasks: only the store can tell a new assignment from one that is kept.
-# Assigning a task is refused by the store, which alone knows whether a handle is an agent's.
 _IS_NEW_AGENT_WORK: dict[str, Callable[[Any], object]] = {
     "CreateAgent": lambda _: True,
     "RegisterAgent": lambda _: True,
