@@ -92,7 +92,8 @@ def answer(ask_id: str | None, given: tuple[str, ...], name: str | None, agent: 
     out when only one is open.
     """
     if ask_id and not _PART_OF_AN_ID.fullmatch(ask_id.strip()):
-        ask_id, given = None, (ask_id, *given)
+        given = (ask_id, *given)
+        ask_id = None
     chosen = _find(ask_id, name, agent)
     if not given:
         # Between two event loops, since one would keep Ctrl-C from interrupting the prompt.
