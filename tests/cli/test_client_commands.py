@@ -124,7 +124,7 @@ def test_an_invited_person_gets_a_key_and_their_agent_a_grant(compass, world):
 
     agent_key = compass("key", "create", "aide", key=key).strip()
     assert compass.json("whoami", key=agent_key)["workspaces"] == [
-        {"slug": world.slug, "level": "GRANT_LEVEL_WRITE"}
+        {"slug": world.slug, "level": "GRANT_LEVEL_WRITE", "organization": world.slug}
     ]
 
 

@@ -218,3 +218,13 @@ def test_no_secret_reaches_a_log_an_error_or_a_stored_row(fleet, world):
         for table in "activity", "keys", "invites":
             seen += conn.scalars(sa.text(f"SELECT t::text FROM {table} t"))
     assert not [secret for secret in secrets if any(secret in text for text in seen)]
+
+
+def test_a_service_cannot_give_a_human_approval(world):
+    service = Actor(world, world.admin.CreateServiceKey(name="ci").secret)
+    channel = world.admin.CreateChannel(name="releases", member_handles=["ci.service"]).channel
+    ask = {"human_approval": True, "questions": [{"question_id": "q", "question": "Ship?"}]}
+    posted = world.admin.PostMessage(channel_id=channel.id, blocks=[{"ask": ask}]).message
+
+    with refused("FAILED_PRECONDITION"):
+        service.RespondToAsk(ask_id=posted.blocks[0].ask.ask_id, answers=[{"question_id": "q"}])

@@ -74,8 +74,11 @@ def set_role(conn: Connection, caller: Caller, request: pb.SetOrganizationRoleRe
 
 def remove(conn: Connection, caller: Caller, request: pb.RemoveOrganizationMemberRequest) -> None:
     mine = _hold(conn, caller.id, request.organization)
+    is_leaving = identities.find_person(conn, request.handle) == caller.id
+    if not is_leaving:
+        check_may_manage(mine.role, "organization")
     user_id, role = _member(conn, request.organization, request.handle)
-    if user_id != caller.id:
+    if not is_leaving:
         check_may_manage(mine.role, "organization", role)
     _SQL["RemoveFromOrganization"].run(conn, id=mine.id, user_id=user_id)
     _check_has_owner(conn, mine.id)
