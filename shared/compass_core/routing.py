@@ -32,6 +32,7 @@ class Progress(NamedTuple):
 class Router:
     database: Database
     broker: Broker
+    hop_budget: int
 
     def route(self, workspace_id: str, channel_id: str, *, wait: bool) -> Progress:
         """Route one batch. Unless `wait`, give way to whoever is routing the channel now."""
@@ -43,7 +44,9 @@ class Router:
                 if wait:
                     # Only now, so that at most one more task queues up behind the lock.
                     self.broker.routing_started(workspace_id, channel_id)
-                routed, more = store.route_batch(conn, channel_id, head, _BATCH_MESSAGES)
+                routed, more = store.route_batch(
+                    conn, channel_id, head, _BATCH_MESSAGES, hop_budget=self.hop_budget
+                )
         except OUTAGES:
             raise
         except Exception:
@@ -61,7 +64,9 @@ class Router:
                     return Progress(count, False)
                 try:
                     with conn.begin_nested():
-                        routed, _ = store.route_batch(conn, channel_id, head, 1, waiting.seq)
+                        routed, _ = store.route_batch(
+                            conn, channel_id, head, 1, waiting.seq, self.hop_budget
+                        )
                 except OUTAGES:
                     raise
                 except Exception:

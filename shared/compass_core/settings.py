@@ -22,6 +22,7 @@ from compass_core.errors import StartupError
 
 KIB = 1024
 MIB = 1024 * KIB
+DEFAULT_HOP_BUDGET = 100
 
 
 class Address(NamedTuple):
@@ -137,6 +138,7 @@ class Settings(Limits, ServiceSettings):
     worker_concurrency: PositiveInt = 2
     sweep_interval_seconds: PositiveFloat = 2
     default_lease_seconds: PositiveInt = 5 * 60
+    hop_budget: int = Field(DEFAULT_HOP_BUDGET, gt=0, lt=2**31)
     reoffer_seconds: PositiveFloat = 60
     streaming_idle_seconds: PositiveFloat = 5 * 60
     activity_retention_seconds: PositiveInt = 30 * 24 * 60 * 60

@@ -4,6 +4,7 @@ import secrets
 from functools import cached_property
 
 from compass_api.permissions import PERMISSIONS, Permission
+from tests.delivery.helpers import query, routed
 
 _FOR_AGENTS = {"Listen", "SetActivityNote"}
 
@@ -100,6 +101,23 @@ class Scene:
         blocks = [{"ask": {"questions": [question]}}]
         posted = self.actor.PostMessage(channel_id=self.channel, blocks=blocks)
         return posted.message.blocks[0].ask.ask_id
+
+    @property
+    def parked(self):
+        """A new one each time, since retrying or discarding uses it up."""
+        message_id = self.person.post(self.actor.home_channel_id, "poison").id
+        routed(self.world)
+        self.actor.Reject(message_ids=[message_id])
+        return message_id
+
+    @property
+    def paused_post(self):
+        """Likewise."""
+        message_id = self.actor.post(self.channel, "round again", streaming=True).id
+        query(self.world, "UPDATE messages SET hops = 9999 WHERE id = :id", id=message_id)
+        self.actor.UpdateMessage(message_id=message_id, final=True)
+        routed(self.world)
+        return message_id
 
     @cached_property
     def task(self):

@@ -121,11 +121,11 @@ def test_after_a_failed_turn_its_messages_come_one_at_a_time(team):
 
 
 def test_backoff_doubles_to_a_minute_holds_mail_back_and_resets_on_success(team):
-    message = team.post("poison")
+    together = [team.post("one").id, team.post("two").id]
     routed(team.world)
 
     def backoff_after_failing():
-        turn_id = team.dev.BeginTurn(message_ids=[message.id]).turn_id
+        turn_id = team.dev.BeginTurn(message_ids=together).turn_id
         before = query(team.world, "SELECT now()")[0][0]
         team.dev.EndTurn(turn_id=turn_id, failed=True)
         retry_at, after = query(team.world, "SELECT retry_at, now() FROM turns")[0]

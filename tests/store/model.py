@@ -17,6 +17,7 @@ class Mail:
     message: str
     is_steer: bool
     failed: bool = False
+    attempts: int = 0
 
 
 class Model:
@@ -74,10 +75,12 @@ class Model:
         taken = self.taken.pop(agent)
         for mail in self.mail[agent]:
             mail.failed |= failed and mail.message in taken
+            mail.attempts += failed and taken == {mail.message}
 
     def due(self, agent):
         """What the next batch is made from, and whether it holds just one of them."""
         mail = [m for m in self.mail[agent] if agent in self.participants(m.channel)]
+        mail = [m for m in mail if m.attempts < 5]
         steers = [m for m in mail if m.is_steer and not m.failed]
         failed = [m for m in mail if m.failed]
         if agent in self.taken or (failed and steers):

@@ -18,8 +18,8 @@ _INDEX_COLUMNS = """
     WHERE a.attrelid = i.indrelid AND a.attnum = i.indkey[n]
     GROUP BY 1
 """
-# It reads one row for each API node.
-_SCANS_ON_PURPOSE = {"PruneNodes"}
+# They read one row for each API node.
+_SCANS_ON_PURPOSE = {"ServingSince", "PruneNodes"}
 
 
 def statements():

@@ -12,7 +12,7 @@ from google.protobuf.descriptor import ServiceDescriptor
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
-from compass.v1 import comms_pb2, delivery_pb2, identity_pb2, task_pb2
+from compass.v1 import comms_pb2, delivery_pb2, identity_pb2, oversight_pb2, task_pb2
 from compass_api import comms
 from compass_api.activity import ActivityLog
 from compass_api.delivery.dispatch import Dispatch
@@ -21,6 +21,7 @@ from compass_api.identity import IdentityServicer
 from compass_api.keys import Authenticator
 from compass_api.membership import MembershipServicer
 from compass_api.node import Node
+from compass_api.oversight import OversightServicer
 from compass_api.post_rate import PostRate
 from compass_api.route_requests import RouteRequests
 from compass_api.rpc import service_handler
@@ -113,6 +114,9 @@ async def _serve(
     services: dict[ServiceDescriptor, list[object]] = {
         comms_pb2.DESCRIPTOR.services_by_name["CommsService"]: comms.servicers(node),
         delivery_pb2.DESCRIPTOR.services_by_name["DeliveryService"]: [delivery],
+        oversight_pb2.DESCRIPTOR.services_by_name["OversightService"]: [
+            OversightServicer(node, dispatch)
+        ],
         identity_pb2.DESCRIPTOR.services_by_name["IdentityService"]: [
             IdentityServicer(node),
             MembershipServicer(node),

@@ -56,8 +56,18 @@ PERMISSIONS = {
     "Listen": Permission.OPTIONAL_KEY,
     "Fetch": Permission.AGENT,
     "Ack": Permission.AGENT,
+    "Reject": Permission.AGENT,
     "BeginTurn": Permission.AGENT,
     "EndTurn": Permission.AGENT,
+    "GetReceipts": Permission.READ,
+    "PeekInbox": Permission.READ,
+    "SetAgentPaused": Permission.MEMBER,
+    "SetHopBudget": Permission.MEMBER,
+    "ListPausedPosts": Permission.MEMBER,
+    "ResumePosts": Permission.MEMBER,
+    "ListParked": Permission.MEMBER,
+    "RetryParked": Permission.MEMBER,
+    "DiscardParked": Permission.MEMBER,
     "GetCurrentIdentity": Permission.ANY_KEY,
     "RedeemInvite": Permission.OPTIONAL_KEY,
     "CreateKey": Permission.PERSON,
@@ -101,7 +111,7 @@ PERMISSIONS = {
 RATE_LIMITED = {"PostMessage", "UpdateMessage", "RespondToAsk"}
 
 _READING = ("Get", "List", "Search", "Subscribe", "Peek", "OpenAgentWorkspace")
-_TAKING_MAIL = {"Listen", "Fetch", "Ack", "BeginTurn", "EndTurn"}
+_TAKING_MAIL = {"Listen", "Fetch", "Ack", "Reject", "BeginTurn", "EndTurn"}
 
 NO_WORKSPACE = "Workspace not found. Check its name; an agent needs a grant from an admin there."
 

@@ -44,7 +44,9 @@ class Tasks:
             app.task(name=name, shared=False, typing=False)(_measured(work))
 
     def route(self, workspace_id: str, channel_id: str) -> None:
-        progress = Router(self._database, self._broker).route(workspace_id, channel_id, wait=True)
+        progress = Router(self._database, self._broker, self._settings.hop_budget).route(
+            workspace_id, channel_id, wait=True
+        )
         if progress.more_waiting:
             # To the back of the queue, so that a flood cannot keep the worker to itself.
             self._broker.request_routing([(workspace_id, channel_id)])

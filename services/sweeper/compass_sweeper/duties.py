@@ -8,7 +8,7 @@ from compass_core.database import Database
 from compass_core.mail.notices import Changed
 from compass_core.routing import Router
 from compass_core.settings import Settings
-from compass_core.store import activity, events, presence, streaming, sweeps, turns
+from compass_core.store import activity, events, news, pauses, presence, streaming, sweeps, turns
 from compass_sweeper import metrics
 
 _OVERDUE = timedelta(seconds=2)
@@ -28,6 +28,7 @@ class Duties:
     def __init__(self, settings: Settings, database: Database, broker: Broker) -> None:
         self._database = database
         self._broker = broker
+        self._hop_budget = settings.hop_budget
         self._activity_retention = timedelta(seconds=settings.activity_retention_seconds)
         self._event_retention = timedelta(seconds=settings.event_retention_seconds)
         self._streaming_idle = timedelta(seconds=settings.streaming_idle_seconds)
@@ -40,7 +41,7 @@ class Duties:
             channels = sweeps.overdue_channels(conn, waited, _MOST_CHANNELS)
         metrics.OLDEST_UNROUTED.set(oldest_seconds)
         metrics.SET_ASIDE.set(set_aside)
-        router = Router(self._database, self._broker)
+        router = Router(self._database, self._broker, self._hop_budget)
         deadline = time.monotonic() + _ROUTING_SECONDS
         routed = 0
         while channels and time.monotonic() < deadline:
@@ -60,6 +61,7 @@ class Duties:
         for workspace_id, turn_ids in expired.items():
             with self._database.transaction(workspace_id) as conn:
                 agent_ids = turns.end_turns(conn, turn_ids, turns.Outcome.LAPSED)
+                news.note_lapses(conn, agent_ids)
             self._broker.tell_workspace(workspace_id, Changed(list(agent_ids)))
             lapsed += len(agent_ids)
         return lapsed
@@ -103,6 +105,17 @@ class Duties:
                 self._broker.request_replay(REPLAY_MISSED_TASK, workspace_id, missed)
                 found += len(missed)
         return found
+
+    def send_notices(self) -> int:
+        """Tell owners of loops, and managers of lapsed turns, in one notice for many."""
+        with self._database.transaction(None) as conn:
+            workspace_ids = news.workspaces_with_news(conn)
+        sent = 0
+        for workspace_id in workspace_ids:
+            with self._database.transaction(workspace_id) as conn:
+                pauses.release_stragglers(conn)
+                sent += news.tell_of_loops(conn) + news.tell_of_lapses(conn)
+        return sent
 
     def update_presence(self) -> int:
         """For agents whose API node died or came back, or who stopped polling."""

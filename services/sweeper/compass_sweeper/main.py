@@ -36,6 +36,7 @@ def run(settings: Settings) -> None:
             duties.release_idle_posts,
             duties.restore_cursors,
             duties.replay_missed,
+            duties.send_notices,
             duties.update_presence,
             duties.number_events,
             duties.prune,

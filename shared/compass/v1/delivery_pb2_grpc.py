@@ -50,6 +50,11 @@ class DeliveryServiceStub:
                 request_serializer=compass_dot_v1_dot_delivery__pb2.AckRequest.SerializeToString,
                 response_deserializer=compass_dot_v1_dot_delivery__pb2.AckResponse.FromString,
                 _registered_method=True)
+        self.Reject = channel.unary_unary(
+                '/compass.v1.DeliveryService/Reject',
+                request_serializer=compass_dot_v1_dot_delivery__pb2.RejectRequest.SerializeToString,
+                response_deserializer=compass_dot_v1_dot_delivery__pb2.RejectResponse.FromString,
+                _registered_method=True)
         self.BeginTurn = channel.unary_unary(
                 '/compass.v1.DeliveryService/BeginTurn',
                 request_serializer=compass_dot_v1_dot_delivery__pb2.BeginTurnRequest.SerializeToString,
@@ -90,6 +95,14 @@ class DeliveryServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def Reject(self, request, context):
+        """Parks messages that the agent cannot handle, for its owner to retry or discard. Ids that it
+        is not owed do nothing.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def BeginTurn(self, request, context):
         """Opens a turn, replacing any open one, or renews the turn that it names.
         """
@@ -121,6 +134,11 @@ def add_DeliveryServiceServicer_to_server(servicer, server):
                     servicer.Ack,
                     request_deserializer=compass_dot_v1_dot_delivery__pb2.AckRequest.FromString,
                     response_serializer=compass_dot_v1_dot_delivery__pb2.AckResponse.SerializeToString,
+            ),
+            'Reject': grpc.unary_unary_rpc_method_handler(
+                    servicer.Reject,
+                    request_deserializer=compass_dot_v1_dot_delivery__pb2.RejectRequest.FromString,
+                    response_serializer=compass_dot_v1_dot_delivery__pb2.RejectResponse.SerializeToString,
             ),
             'BeginTurn': grpc.unary_unary_rpc_method_handler(
                     servicer.BeginTurn,
@@ -215,6 +233,33 @@ class DeliveryService:
             '/compass.v1.DeliveryService/Ack',
             compass_dot_v1_dot_delivery__pb2.AckRequest.SerializeToString,
             compass_dot_v1_dot_delivery__pb2.AckResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Reject(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/compass.v1.DeliveryService/Reject',
+            compass_dot_v1_dot_delivery__pb2.RejectRequest.SerializeToString,
+            compass_dot_v1_dot_delivery__pb2.RejectResponse.FromString,
             options,
             channel_credentials,
             insecure,

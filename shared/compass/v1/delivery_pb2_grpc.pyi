@@ -43,6 +43,10 @@ class DeliveryServiceStub:
     """A long poll that consumes nothing. During a turn it returns steers only."""
     Ack: _grpc.UnaryUnaryMultiCallable[_delivery_pb2.AckRequest, _delivery_pb2.AckResponse]
     """Settles messages, and returns after the commit. Unknown and repeated ids do nothing."""
+    Reject: _grpc.UnaryUnaryMultiCallable[_delivery_pb2.RejectRequest, _delivery_pb2.RejectResponse]
+    """Parks messages that the agent cannot handle, for its owner to retry or discard. Ids that it
+    is not owed do nothing.
+    """
     BeginTurn: _grpc.UnaryUnaryMultiCallable[_delivery_pb2.BeginTurnRequest, _delivery_pb2.BeginTurnResponse]
     """Opens a turn, replacing any open one, or renews the turn that it names."""
     EndTurn: _grpc.UnaryUnaryMultiCallable[_delivery_pb2.EndTurnRequest, _delivery_pb2.EndTurnResponse]
@@ -63,6 +67,10 @@ class DeliveryServiceAsyncStub(DeliveryServiceStub):
     """A long poll that consumes nothing. During a turn it returns steers only."""
     Ack: _aio.UnaryUnaryMultiCallable[_delivery_pb2.AckRequest, _delivery_pb2.AckResponse]  # type: ignore[assignment]
     """Settles messages, and returns after the commit. Unknown and repeated ids do nothing."""
+    Reject: _aio.UnaryUnaryMultiCallable[_delivery_pb2.RejectRequest, _delivery_pb2.RejectResponse]  # type: ignore[assignment]
+    """Parks messages that the agent cannot handle, for its owner to retry or discard. Ids that it
+    is not owed do nothing.
+    """
     BeginTurn: _aio.UnaryUnaryMultiCallable[_delivery_pb2.BeginTurnRequest, _delivery_pb2.BeginTurnResponse]  # type: ignore[assignment]
     """Opens a turn, replacing any open one, or renews the turn that it names."""
     EndTurn: _aio.UnaryUnaryMultiCallable[_delivery_pb2.EndTurnRequest, _delivery_pb2.EndTurnResponse]  # type: ignore[assignment]
@@ -98,6 +106,16 @@ class DeliveryServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_delivery_pb2.AckResponse, _abc.Awaitable[_delivery_pb2.AckResponse]]:
         """Settles messages, and returns after the commit. Unknown and repeated ids do nothing."""
+
+    @_abc_1.abstractmethod
+    def Reject(
+        self,
+        request: _delivery_pb2.RejectRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_delivery_pb2.RejectResponse, _abc.Awaitable[_delivery_pb2.RejectResponse]]:
+        """Parks messages that the agent cannot handle, for its owner to retry or discard. Ids that it
+        is not owed do nothing.
+        """
 
     @_abc_1.abstractmethod
     def BeginTurn(

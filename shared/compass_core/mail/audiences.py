@@ -2,13 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import chain
 from typing import NamedTuple
 
 from compass_core.mail import positions
 from compass_core.mail.records import Audience
 
 _EVERY_AGENT = {"agents", "everyone"}
+_MOST_UNRESOLVED = 100
+_LONGEST_MENTION = 256
 
 
 class Post(NamedTuple):
@@ -25,10 +26,17 @@ class Member(NamedTuple):
     parent_id: str | None
 
 
-def steered_agents(
+class Resolved(NamedTuple):
+    position: int
+    steered: set[str]
+    # The mentions that steer nobody.
+    unresolved: list[str]
+
+
+def resolve_mentions(
     posts: Iterable[Post], members: Sequence[Member], meant: Mapping[tuple[str, str], str]
-) -> dict[int, set[str]]:
-    """The participating agents that each position steers.
+) -> list[Resolved]:
+    """The participating agents that each post steers.
 
     `meant` holds the agent that an author means by `parent`, by `owner/name` or by the bare name
     of one of its owner's agents, whether or not that agent participates.
@@ -49,12 +57,17 @@ def steered_agents(
         candidates = namesakes.get(mention, [])
         return candidates if len(candidates) == 1 else []
 
-    return {
-        post.position: everyone.intersection(
-            chain(post.asker_ids, *(resolve(post.author_id, each) for each in post.mentions))
-        ).difference([post.author_id])
-        for post in posts
-    }
+    resolved = []
+    for post in posts:
+        steered = everyone.intersection(post.asker_ids)
+        unresolved: list[str] = []
+        for mention in sorted(post.mentions):
+            found = everyone.intersection(resolve(post.author_id, mention)) - {post.author_id}
+            steered |= found
+            if not found and len(unresolved) < _MOST_UNRESOLVED:
+                unresolved.append(mention[:_LONGEST_MENTION])
+        resolved.append(Resolved(post.position, steered - {post.author_id}, unresolved))
+    return resolved
 
 
 def audiences(

@@ -23,6 +23,7 @@ class Mailbox:
         "budget",
         "delivers",
         "heads",
+        "paused",
         "pins",
         "retries",
         "retrying",
@@ -41,6 +42,7 @@ class Mailbox:
         self.heads: dict[str, int] = {}
         self.turn_id: str | None = None
         self.turn_open = False
+        self.paused = False
         # While retrying, the messages of failed turns go first, one at a time.
         self.retries: list[Retry] = []
         self.retrying = False
@@ -57,6 +59,7 @@ class Mailbox:
             self.steers.forget_unowed(may_be_owed)
             self.delivers.forget_unowed(may_be_owed)
         self.turn_id, self.turn_open = inbox.turn_id, inbox.turn_open
+        self.paused = inbox.paused
         self.heads = {mail.channel_id: mail.head for mail in inbox.channels}
         self.steers.replace(((mail.channel_id, mail.steers) for mail in inbox.channels), handed)
         self.delivers.replace(((mail.channel_id, mail.delivers) for mail in inbox.channels), handed)
@@ -88,12 +91,14 @@ class Mailbox:
         return self.want_mail() if self.pins is None else self.want_pins(self.budget, alone=True)
 
     def want_pins(self, budget: Budget, *, alone: bool) -> Want | None:
-        if self.pins is None:
+        if self.pins is None or self.paused:
             return None
         room = Room(*budget, nothing_out=alone)
         return Want(budget, (), _NO_ROOM, self.pins.lanes(), room, 0, Purpose.PINS)
 
     def want_mail(self) -> Want | None:
+        if self.paused:
+            return None
         steers, delivers = self.steers, self.delivers
         if self.retrying and not (self.retries or self.has_out()):
             self.retrying = self.backing_off = False
@@ -156,6 +161,14 @@ class Mailbox:
         for tray in self.steers, self.delivers:
             if tray.out:
                 tray.take_back()
+
+    def lift_holds(self) -> None:
+        """For a peek: let everything through that a turn, a pause or a failure keeps back."""
+        self.turn_open = self.paused = self.retrying = False
+        while self.retries:
+            retry = self.retries.pop()
+            tray = self.steers if retry.is_steer else self.delivers
+            tray.add(retry.place.channel_id, positions.of([retry.place.position]))
 
     def forget_out(self) -> None:
         """So that the next `load` offers it again."""

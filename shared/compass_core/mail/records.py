@@ -63,6 +63,7 @@ class Inbox(Struct, array_like=True):
     channels: list[ChannelMail]
     # Messages of failed turns, oldest first. They are not in `channels`.
     retries: list[Retry]
+    paused: bool = False
 
 
 class Audience(Struct, frozen=True, array_like=True):

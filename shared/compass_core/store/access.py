@@ -84,6 +84,11 @@ def revoke_many(
     )
 
 
+def recheck_agents(conn: Connection, agent_ids: Iterable[str]) -> None:
+    """Have every node look again at these agents of the current workspace before it hands over."""
+    _SQL["RecheckAgents"].run(conn, agent_ids=id_array(agent_ids))
+
+
 def access_changes(conn: Connection, since: Mapping[str, int]) -> dict[str, AccessChanges]:
     """For each workspace, its version now and who was revoked after the version given."""
     rows = _SQL["AccessChanges"].rows(

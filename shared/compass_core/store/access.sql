@@ -45,6 +45,15 @@ INSERT INTO revocations (identity_id, workspace_id, version)
 SELECT revoked.id, workspace_id, version FROM bumped, revoked
 ON CONFLICT (identity_id, workspace_id) DO UPDATE SET version = excluded.version;
 
+-- name: RecheckAgents
+WITH bumped AS (
+    UPDATE access_versions SET version = version + 1 WHERE workspace_id = current_tenant()
+    RETURNING workspace_id, version
+)
+INSERT INTO revocations (identity_id, workspace_id, version)
+SELECT unnest(:agent_ids::uuid[]), workspace_id, version FROM bumped
+ON CONFLICT (identity_id, workspace_id) DO UPDATE SET version = excluded.version;
+
 -- name: AccessChanges
 SELECT asked.workspace_id,
        (SELECT version FROM access_versions WHERE workspace_id = asked.workspace_id) AS version,

@@ -37,6 +37,8 @@ def to_account(row: Row[Any]) -> comms_pb2.Account:
         account.agent.home_channel_id = row.home_channel_id or ""
         account.agent.parent_agent_id = row.parent_id or ""
         account.agent.role = row.role
+        account.agent.paused = row.paused
+        account.agent.hop_budget = row.hop_budget or 0
     elif row.kind != "system":
         account.user.service = row.handle.endswith(SERVICE_SUFFIX)
         account.user.removed = row.kind == "removed"

@@ -28,9 +28,9 @@ SELECT id FROM identities WHERE id = :id::uuid AND kind = 'agent' FOR SHARE;
 -- name: PlaceAgent
 -- One statement, because the owner's other agents wait for it.
 WITH account AS (
-    INSERT INTO accounts (id, kind, handle, owner_id, parent_id, role, home_channel_id)
+    INSERT INTO accounts (id, kind, handle, owner_id, parent_id, role, home_channel_id, paused)
     VALUES (:id::uuid, 'agent', :handle::text, :owner_id::uuid, :parent_id::uuid, :role,
-            :home_id::uuid)
+            :home_id::uuid, (SELECT paused FROM accounts WHERE id = :parent_id::uuid) IS TRUE)
     -- It was retired here, lived on elsewhere, and now starts afresh.
     ON CONFLICT (id, tenant_id) DO UPDATE
     SET kind = 'agent', owner_id = excluded.owner_id, former_owner_id = NULL,

@@ -237,7 +237,7 @@ END
 -- name: account_columns
 -- What `accounts.to_account` needs, from an `accounts` row `a`.
 a.id, a.kind, a.handle, coalesce(a.owner_id, a.former_owner_id) AS owner_id, a.parent_id, a.role,
-a.home_channel_id,
+a.home_channel_id, a.paused, a.hop_budget,
 (SELECT display_name FROM identities WHERE id = a.id) AS display_name,
 CASE WHEN a.kind = 'user' THEN (
     SELECT {{member_role}} <> 'member'
@@ -328,3 +328,63 @@ json_agg(json_build_array(
     (SELECT slug FROM workspaces WHERE id = g.workspace_id), g.level,
     (SELECT handle FROM identities WHERE id = g.granted_by)
 ) ORDER BY g.entered_at)
+
+-- name: next_hops
+-- The hops behind a post by the `accounts` row `me`: one more than the deepest message of its
+-- open turn, or else of the last batch that it acked. Mail that came during the turn counts too.
+CASE WHEN me.kind = 'agent' THEN coalesce(1 + (
+    SELECT CASE WHEN t.id IS NULL OR cardinality(t.taken) = 0 THEN greatest(d.hops, steered.hops)
+        ELSE greatest(
+            (SELECT max((SELECT hops FROM channel_log WHERE message_id = taken.id))
+             FROM unnest(t.taken) AS taken (id)),
+            steered.hops,
+            CASE WHEN d.changed_at > t.began_at THEN d.hops END
+        ) END
+    FROM (SELECT) nothing
+    LEFT JOIN (SELECT * FROM turns WHERE agent_id = me.id AND outcome IS NULL OFFSET 0) t ON true
+    LEFT JOIN (SELECT * FROM depths WHERE agent_id = me.id OFFSET 0) d ON true
+    CROSS JOIN LATERAL (
+        SELECT max((
+            SELECT hops FROM channel_log
+            WHERE channel_id = s.channel_id AND position = s.position AND routed_at > t.began_at
+        )) AS hops
+        FROM (SELECT * FROM steers WHERE agent_id = me.id AND t.id IS NOT NULL LIMIT 1000) s
+    ) steered
+), 0) ELSE 0 END
+
+-- name: hop_budget
+-- That of an `accounts` row `a` or its nearest ancestor that has one; null if none has.
+(WITH RECURSIVE chain (parent_id, hop_budget) AS (
+    SELECT a.parent_id, a.hop_budget
+    UNION
+    SELECT up.parent_id, up.hop_budget
+    FROM chain, LATERAL (SELECT * FROM accounts WHERE id = chain.parent_id OFFSET 0) up
+    WHERE chain.hop_budget IS NULL
+) SELECT max(hop_budget) FROM chain)
+
+-- name: is_owed
+-- Whether the agent `agent.id` is owed the message of a `channel_log` row `l`.
+((SELECT NOT settled @> l.position FROM cursors
+  WHERE agent_id = agent.id AND channel_id = l.channel_id)
+ OR (SELECT true FROM steers
+     WHERE agent_id = agent.id AND channel_id = l.channel_id AND position = l.position))
+
+-- name: receipt_columns
+-- What `receipts` needs of an `accounts` row `a`, for a channel `c` and a message at `:position`.
+a.id, a.handle, (SELECT handle FROM identities WHERE id = a.owner_id) AS owner_handle, a.paused,
+(SELECT {{owed_after}} FROM (SELECT a.id, c.id) pair (agent_id, channel_id)) AS owed_after,
+(SELECT settled @> :position::bigint FROM cursors WHERE agent_id = a.id AND channel_id = c.id)
+    AS settled,
+(SELECT count(*) > 0 FROM steers
+ WHERE agent_id = a.id AND channel_id = c.id AND position = :position::bigint) AS steer_owed,
+(SELECT to_jsonb(r) FROM retries r
+ WHERE agent_id = a.id AND channel_id = c.id AND position = :position::bigint) AS retry,
+(SELECT ARRAY[steers_through, delivers_through] FROM offers
+ WHERE agent_id = a.id AND channel_id = c.id) AS offered_through,
+(SELECT extract(epoch FROM now() - began_at)::float8 FROM turns
+ WHERE agent_id = a.id AND outcome IS NULL) AS busy_seconds,
+(SELECT :message_id::uuid = ANY (taken) FROM turns WHERE agent_id = a.id AND outcome IS NULL)
+    AS in_turn,
+coalesce((SELECT state <> 'offline' FROM presences WHERE agent_id = a.id), false) AS online,
+(SELECT suspended_at IS NOT NULL FROM identities WHERE id = a.id) AS suspended,
+(SELECT count(*) > 0 FROM grants WHERE agent_id = a.id AND workspace_id = a.tenant_id) AS granted

@@ -21,6 +21,16 @@ def open_dm(
     peer = accounts.resolve_members(conn, caller, [typed])[typed]
     if peer.id == caller.id:
         raise InvalidArgument(f"{quoted(typed)} is you, and a DM takes two. Name someone else.")
+    channel_id, created = ensure_dm(conn, caller, peer, limits)
+    return comms_pb2.OpenDMResponse(
+        channel=channel_reads.load(conn, caller, channel_id), created=created
+    )
+
+
+def ensure_dm(
+    conn: Connection, caller: Caller | accounts.Named, peer: accounts.Named, limits: Limits
+) -> tuple[str, bool]:
+    """The id of the pair's DM, and whether it is new."""
     low_id, high_id = sorted((caller.id, peer.id))
     plain_name = "--".join(["dm", *sorted((caller.handle, peer.handle))])
 
@@ -39,7 +49,6 @@ def open_dm(
             joined = members.add(conn, channel_id, members.with_their_users([caller, peer]))
             sweep_set.reconcile_cursors(conn, channel_id, joined)
             events.record(conn, "channel_changed", channel_id)
-            channel = channel_reads.load(conn, caller, channel_id)
-            return comms_pb2.OpenDMResponse(channel=channel, created=True)
+            return channel_id, True
         plain_name_fits = False
-    return comms_pb2.OpenDMResponse(channel=channel_reads.load(conn, caller, found.id))
+    return found.id, False

@@ -33,20 +33,20 @@ def fetch(conn: Connection, caller: Caller, budget: Budget, with_pins: bool) -> 
 
     mailbox = Mailbox(budget, wants_pins=with_pins)
     mailbox.load(inbox)
-    if offer := _choose(conn, mailbox.want_mail()):
+    if offer := load_and_choose(conn, mailbox.want_mail()):
         mailbox.hand_out(offer)
         record_offers(conn, [(caller.id, *mark) for mark in mailbox.offer_marks()])
     left = Budget(
         budget.messages - len(offer.steers.out) - len(offer.delivers.out),
         budget.bytes - offer.steers.size - offer.delivers.size,
     )
-    pins = _choose(conn, mailbox.want_pins(left, alone=not offer))
+    pins = load_and_choose(conn, mailbox.want_pins(left, alone=not offer))
     presence.note_poll(conn, caller.id)
-    is_busy = mailbox.turn_open or mailbox.retrying
+    is_busy = mailbox.turn_open or mailbox.retrying or mailbox.paused
     return Fetched(current, offer, pins, inbox.backoff_seconds, is_busy)
 
 
-def _choose(conn: Connection, want: Want | None) -> Offer:
+def load_and_choose(conn: Connection, want: Want | None) -> Offer:
     letters: dict[Place, Letter] = {}
     while want is not None:
         try:

@@ -23,7 +23,9 @@ def load_inboxes(
     """The agents' inboxes, and an access version no later than the moment they were read."""
     states = _SQL["DeliveryStates"].rows(conn, agent_ids=id_array(agent_ids))
     inboxes = {
-        row.agent_id: Inbox(row.agent_id, row.epoch, row.turn_id, row.open, row.backoff, [], [])
+        row.agent_id: Inbox(
+            row.agent_id, row.epoch, row.turn_id, row.open, row.backoff, [], [], row.paused
+        )
         for row in states
     }
     # Agents in one channel mostly stand at the same place, and then share one value.

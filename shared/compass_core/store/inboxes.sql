@@ -3,6 +3,7 @@ SELECT asked.id AS agent_id,
        coalesce((SELECT epoch FROM readers WHERE agent_id = asked.id), 0) AS epoch,
        t.id AS turn_id, t.id IS NOT NULL AND t.outcome IS NULL AS open,
        greatest(extract(epoch FROM t.retry_at - now()), 0)::float8 AS backoff,
+       (SELECT paused FROM accounts WHERE id = asked.id) AS paused,
        {{access_version}} AS access_version
 FROM unnest(:agent_ids::uuid[]) AS asked (id)
 LEFT JOIN LATERAL (SELECT * FROM turns WHERE agent_id = asked.id OFFSET 0) t ON true;
@@ -15,9 +16,9 @@ WITH RECURSIVE asked_accounts (id) AS (SELECT unnest(:agent_ids::uuid[])),
 SELECT p.account_id AS agent_id, p.channel_id, h.head, cur.settled IS NOT NULL AS swept,
        (s.positions - r.positions)::text AS steers,
        (owed.positions - s.positions - r.positions)::text AS delivers,
-       CASE WHEN NOT isempty(r.positions) THEN (
+       CASE WHEN r.positions <> r.parked THEN (
            SELECT json_agg(json_build_array(position, s.positions @> position) ORDER BY position)
-           FROM unnest(r.positions * owed.positions) AS run,
+           FROM unnest(r.positions * owed.positions - r.parked) AS run,
                 generate_series(lower(run), upper(run) - 1) AS position
        ) END AS retries,
        coalesce(o.steers_through, 0) AS steers_through,
@@ -35,7 +36,10 @@ LEFT JOIN LATERAL (
 ) cur ON true
 CROSS JOIN LATERAL (SELECT coalesce({{unsettled}}, '{}') + s.positions AS positions OFFSET 0) owed
 CROSS JOIN LATERAL (
-    SELECT coalesce(range_agg(int8range(position, position + 1)), '{}') AS positions
+    SELECT coalesce(range_agg(int8range(position, position + 1)), '{}') AS positions,
+           coalesce(
+               range_agg(int8range(position, position + 1)) FILTER (WHERE parked_at IS NOT NULL), '{}'
+           ) AS parked
     FROM retries
     WHERE agent_id = p.account_id AND channel_id = p.channel_id AND NOT isempty(owed.positions)
 ) r

@@ -9,16 +9,18 @@ WITH gate AS MATERIALIZED (
                   AND NOT archived FOR KEY SHARE),
                (SELECT CASE WHEN channel_id = c.id THEN id END FROM topics
                 WHERE id = :topic_id::uuid FOR KEY SHARE)
-           ) AS topic_id
+           ) AS topic_id,
+           {{next_hops}} AS hops
     FROM {{me}}, (SELECT * FROM channels WHERE id = :channel_id::uuid OFFSET 0) c
-    WHERE {{participates}}
+    WHERE me.kind = 'system' OR {{participates}}
 ),
 m AS (
     INSERT INTO messages (
-        id, channel_id, topic_id, author_id, body, words, client_request_id, request_hash
+        id, channel_id, topic_id, author_id, body, words, client_request_id, request_hash, hops
     )
     SELECT :id::uuid, :channel_id::uuid, topic_id, :caller_id::uuid, :body::bytea,
-           to_tsvector('english', :text::text), :client_request_id::text, :request_hash::bytea
+           to_tsvector('english', :text::text), :client_request_id::text, :request_hash::bytea,
+           hops
     FROM gate
     WHERE may_post AND topic_id IS NOT NULL
     ON CONFLICT (author_id, client_request_id, tenant_id) WHERE client_request_id IS NOT NULL

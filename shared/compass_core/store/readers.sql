@@ -23,4 +23,6 @@ WHERE agent_id = ANY (:agent_ids::uuid[])
 -- name: KeepNodeAlive
 INSERT INTO api_nodes (id, alive_until)
 VALUES (:node_id::uuid, now() + :seconds::float8 * interval '1 second')
-ON CONFLICT (id) DO UPDATE SET alive_until = excluded.alive_until;
+ON CONFLICT (id) DO UPDATE
+SET alive_until = excluded.alive_until,
+    alive_since = CASE WHEN api_nodes.alive_until < now() THEN now() ELSE api_nodes.alive_since END;

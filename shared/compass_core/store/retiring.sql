@@ -55,7 +55,8 @@ DELETE FROM offers WHERE agent_id = :id::uuid;
 
 -- name: DropReader
 WITH no_reader AS (DELETE FROM readers WHERE agent_id = :id::uuid),
-no_turn AS (DELETE FROM turns WHERE agent_id = :id::uuid)
+no_turn AS (DELETE FROM turns WHERE agent_id = :id::uuid),
+no_depth AS (DELETE FROM depths WHERE agent_id = :id::uuid)
 DELETE FROM presences WHERE agent_id = :id::uuid;
 
 -- name: LockIdentity
@@ -74,7 +75,7 @@ no_spawner AS (
 )
 UPDATE accounts
 SET kind = 'retired', former_owner_id = owner_id, owner_id = NULL, parent_id = NULL,
-    spawn_requested = NULL, spawn_approved = 0, spawned_count = 0
+    spawn_requested = NULL, spawn_approved = 0, spawned_count = 0, paused = false, hop_budget = NULL
 WHERE id = :id::uuid;
 
 -- name: RetireIdentityIfUnplaced

@@ -6,13 +6,13 @@ from typing import NamedTuple
 from sqlalchemy import Connection
 
 from compass_core import metrics
-from compass_core.mail.audiences import Member, Post, audiences, steered_agents
+from compass_core.mail.audiences import Member, Post, audiences, resolve_mentions
 from compass_core.mail.notices import Routed
 from compass_core.mentions import mentions_in
-from compass_core.settings import MIB
+from compass_core.settings import DEFAULT_HOP_BUDGET, MIB
 from compass_core.store.letters import to_letter
 from compass_core.store.messages import to_message
-from compass_core.store.queries import id_array, load_queries
+from compass_core.store.queries import id_array, json_rows, load_queries
 
 _SQL = load_queries(__file__)
 
@@ -33,11 +33,22 @@ def lock_channel(conn: Connection, channel_id: str, *, wait: bool) -> int | None
 
 
 def route_batch(
-    conn: Connection, channel_id: str, head: int, most: int, from_seq: int = 0
+    conn: Connection,
+    channel_id: str,
+    head: int,
+    most: int,
+    from_seq: int = 0,
+    hop_budget: int = DEFAULT_HOP_BUDGET,
 ) -> tuple[Routed | None, bool]:
     """Route up to `most` messages of a locked channel. Also returns whether more are waiting."""
     rows = _SQL["TakeUnrouted"].rows(
-        conn, channel_id=channel_id, head=head, most=most, from_seq=from_seq, bytes=_BATCH_BYTES
+        conn,
+        channel_id=channel_id,
+        head=head,
+        most=most,
+        from_seq=from_seq,
+        bytes=_BATCH_BYTES,
+        hop_budget=hop_budget,
     )
     if not rows:
         return None, False
@@ -74,16 +85,11 @@ def _steer(conn: Connection, channel_id: str, posts: Sequence[Post]) -> dict[int
     if not posts:
         return {}
     members = channel_agent_members(conn, channel_id)
-    steered = steered_agents(posts, members, _meant_agents(conn, posts, members))
-    steering = {position: agent_ids for position, agent_ids in steered.items() if agent_ids}
-    if steering:
-        _SQL["RecordSteers"].run(
-            conn,
-            channel_id=channel_id,
-            positions=list(steering),
-            agent_ids=[id_array(agent_ids) for agent_ids in steering.values()],
-        )
-    return steering
+    resolved = resolve_mentions(posts, members, _meant_agents(conn, posts, members))
+    _SQL["RecordSteers"].run(
+        conn, channel_id=channel_id, mentions=json_rows([each._asdict() for each in resolved])
+    )
+    return {each.position: each.steered for each in resolved}
 
 
 def _meant_agents(

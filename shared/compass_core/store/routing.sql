@@ -6,9 +6,11 @@ SELECT head FROM channel_heads WHERE channel_id = :channel_id::uuid FOR NO KEY U
 
 -- name: TakeUnrouted
 -- Numbers the waiting messages, clears their marks, and settles each in its author's own cursor.
-WITH waiting AS MATERIALIZED (
-    SELECT stored.*, :head::bigint + row_number() OVER in_order AS position,
-           sum(octet_length(stored.body)) OVER in_order - octet_length(stored.body) AS bytes_before
+-- One that is over its hop budget, or whose author is paused, is put by instead.
+WITH marked AS MATERIALIZED (
+    SELECT stored.*, coalesce(a.owner_id, a.former_owner_id) AS owner_id, a.paused,
+           CASE WHEN stored.hops = 0 THEN false
+                ELSE stored.hops > coalesce({{hop_budget}}, :hop_budget::integer) END AS over_budget
     FROM (
         SELECT seq, message_id FROM unrouted
         WHERE channel_id = :channel_id::uuid AND seq >= :from_seq::bigint
@@ -16,10 +18,22 @@ WITH waiting AS MATERIALIZED (
         ORDER BY seq LIMIT :most::integer + 1
     ) u,
     LATERAL (
-        SELECT u.seq, id, channel_id, topic_id, author_id, body, created_at
+        SELECT u.seq, id, channel_id, topic_id, author_id, body, created_at, hops
         FROM messages WHERE id = u.message_id OFFSET 0
-    ) stored
-    WINDOW in_order AS (ORDER BY u.seq)
+    ) stored,
+    LATERAL (SELECT * FROM accounts WHERE id = stored.author_id OFFSET 0) a
+),
+put_by AS (
+    INSERT INTO paused_posts (message_id, channel_id, seq, author_id, owner_id, over_budget)
+    SELECT id, channel_id, seq, author_id, owner_id, over_budget FROM marked
+    WHERE paused OR over_budget
+    RETURNING seq
+),
+waiting AS MATERIALIZED (
+    SELECT *, :head::bigint + row_number() OVER in_order AS position,
+           sum(octet_length(body)) OVER in_order - octet_length(body) AS bytes_before
+    FROM marked WHERE NOT (paused OR over_budget)
+    WINDOW in_order AS (ORDER BY seq)
 ),
 taken AS MATERIALIZED (
     SELECT * FROM waiting
@@ -27,11 +41,12 @@ taken AS MATERIALIZED (
 ),
 cleared AS (
     DELETE FROM unrouted
-    WHERE channel_id = :channel_id::uuid AND seq = ANY (ARRAY(SELECT seq FROM taken))
+    WHERE channel_id = :channel_id::uuid
+      AND seq = ANY (ARRAY(SELECT seq FROM taken UNION ALL SELECT seq FROM put_by))
 ),
 logged AS (
-    INSERT INTO channel_log (channel_id, position, message_id)
-    SELECT channel_id, position, id FROM taken
+    INSERT INTO channel_log (channel_id, position, message_id, hops)
+    SELECT channel_id, position, id, hops FROM taken
 ),
 advanced AS (
     UPDATE channel_heads SET head = (SELECT max(position) FROM taken)
@@ -43,7 +58,8 @@ settling (agent_id, channel_id, positions) AS (
 ),
 own_posts AS ({{settle_positions}})
 SELECT m.position, {{letter_columns}}, {{access_version}} AS access_version,
-       (SELECT count(*) FROM waiting) > (SELECT count(*) FROM taken) AS more_waiting
+       (SELECT count(*) FROM marked) > :most::integer
+           OR (SELECT count(*) FROM waiting) > (SELECT count(*) FROM taken) AS more_waiting
 FROM taken m
 ORDER BY m.position;
 
@@ -79,9 +95,14 @@ FROM unnest(:author_ids::uuid[], :mentions::text[]) AS asked (author_id, mention
      ) named;
 
 -- name: RecordSteers
+WITH recorded AS (
+    INSERT INTO mentions (channel_id, position, steered, unresolved)
+    SELECT :channel_id::uuid, * FROM json_to_recordset(:mentions::json)
+        AS mentioned (position bigint, steered uuid[], unresolved text[])
+    RETURNING *
+)
 INSERT INTO steers (agent_id, channel_id, position)
-SELECT unnest(steered.agent_ids::uuid[]), :channel_id::uuid, steered.position
-FROM unnest(:positions::bigint[], :agent_ids::text[]) AS steered (position, agent_ids);
+SELECT unnest(steered), channel_id, position FROM recorded;
 
 -- name: NextUnrouted
 SELECT seq, message_id FROM unrouted

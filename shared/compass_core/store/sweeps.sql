@@ -47,11 +47,18 @@ FROM behind b
 LEFT JOIN LATERAL (SELECT * FROM turns WHERE agent_id = b.agent_id OFFSET 0) t ON true
 CROSS JOIN LATERAL (
     SELECT (unacked ->> b.channel_id::text)::int8multirange AS unacked FROM readers
-    WHERE agent_id = b.agent_id OFFSET 0
+    WHERE agent_id = b.agent_id AND NOT (SELECT paused FROM accounts WHERE id = b.agent_id) OFFSET 0
 ) r
 CROSS JOIN LATERAL (
+    SELECT count(*) > count(parked_at) AS any_due,
+           coalesce(
+               range_agg(int8range(position, position + 1)) FILTER (WHERE parked_at IS NOT NULL), '{}'
+           ) AS parked
+    FROM retries WHERE agent_id = b.agent_id AND channel_id = b.channel_id
+) failed
+CROSS JOIN LATERAL (
     SELECT t.id IS NOT NULL AND t.outcome IS NULL AS busy,
-           lower(b.positions - coalesce(r.unacked, '{}')) AS first_unoffered
+           lower(b.positions - coalesce(r.unacked, '{}') - failed.parked) AS first_unoffered
     OFFSET 0
 ) state
 WHERE NOT (b.is_deliver AND state.busy) AND now() - :waited::interval > (
@@ -59,9 +66,7 @@ WHERE NOT (b.is_deliver AND state.busy) AND now() - :waited::interval > (
     WHERE channel_id = b.channel_id AND position = state.first_unoffered
 )
 -- The mail of a failed turn is due again although it has been offered.
-OR NOT state.busy AND t.retry_at < now() - :waited::interval AND (
-    SELECT count(*) > 0 FROM retries WHERE agent_id = b.agent_id AND channel_id = b.channel_id
-);
+OR NOT state.busy AND t.retry_at < now() - :waited::interval AND failed.any_due;
 
 -- name: WorkspacesWithPendingEvents
 SELECT * FROM workspaces_with_pending_events();

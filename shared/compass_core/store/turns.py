@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from enum import Enum, StrEnum, auto
 
 from sqlalchemy import Connection
@@ -11,6 +12,9 @@ from compass_core.store import presence, streaming
 from compass_core.store.queries import id_array, json_rows, load_queries
 
 _SQL = load_queries(__file__)
+
+# A message that has been alone in this many failed turns is parked.
+MOST_ATTEMPTS = 5
 
 
 class Step(Enum):
@@ -102,17 +106,28 @@ def _change_turns(conn: Connection, step: Step, operations: Sequence[Operation])
 
 def end_turns(conn: Connection, turn_ids: Mapping[str, str], outcome: Outcome) -> set[str]:
     """End each agent's turn if it is the one named, and return those agents."""
-    ended = _SQL["EndTurnsIfCurrent"].column(
+    rows = _SQL["EndTurnsIfCurrent"].rows(
         conn,
         agent_ids=id_array(turn_ids),
         turn_ids=json_rows(turn_ids),
         outcome=outcome.value,
         failed=outcome in _FAILURES,
+        serving_since=_SQL["ServingSince"].value(conn) if outcome is Outcome.LAPSED else None,
+        most_attempts=MOST_ATTEMPTS,
     )
+    # The failures were the parked message's, so the rest of the inbox does not wait for them.
+    if forgiven := [row.id for row in rows if row.parked]:
+        _SQL["ForgiveFailures"].run(conn, agent_ids=id_array(forgiven))
+    ended = [row.id for row in rows]
     if ended:
         streaming.release_posts_of(conn, ended)
         presence.refresh(conn, ended)
     return set(ended)
+
+
+def open_since(conn: Connection, agent_id: str) -> datetime | None:
+    turn = _SQL["OpenTurns"].first(conn, agent_ids=id_array([agent_id]))
+    return turn.began_at if turn else None
 
 
 def open_turns(conn: Connection, agent_ids: Collection[str]) -> dict[str, str]:

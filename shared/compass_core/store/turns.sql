@@ -1,10 +1,12 @@
 -- name: Ack
 -- Each group of ids becomes ranges once, however many agents ack it.
 WITH settling AS MATERIALIZED (
-    SELECT agent_id, acked.channel_id, range_agg(acked.positions) AS positions
+    SELECT agent_id, acked.channel_id, range_agg(acked.positions) AS positions,
+           max(acked.hops) AS hops
     FROM json_to_recordset(:acks::json) AS acks (agent_ids uuid[], message_ids uuid[]),
          LATERAL (
-             SELECT l.channel_id, range_agg(int8range(l.position, l.position + 1)) AS positions
+             SELECT l.channel_id, range_agg(int8range(l.position, l.position + 1)) AS positions,
+                    max(l.hops) AS hops
              FROM unnest(acks.message_ids) AS named (id),
                   LATERAL (SELECT * FROM channel_log WHERE message_id = named.id OFFSET 0) l
              GROUP BY l.channel_id
@@ -12,8 +14,8 @@ WITH settling AS MATERIALIZED (
          unnest(acks.agent_ids) AS agent_id
     GROUP BY agent_id, acked.channel_id
 ),
-delivers AS ({{settle_positions}}),
--- Rows of these two tables are never updated, so their addresses hold.
+delivers AS ({{settle_positions}} RETURNING agent_id, channel_id),
+-- Steer rows are never updated, so their addresses hold. A retry that is missed is ignored.
 steered AS (
     DELETE FROM steers WHERE ctid = ANY (ARRAY(
         SELECT found.ctid FROM settling s, LATERAL (
@@ -24,12 +26,34 @@ steered AS (
             OFFSET 0
         ) found
     ))
+    RETURNING agent_id, channel_id
+),
+deepest AS (
+    -- Only of the lanes in which something was settled just now: a repeated ack does nothing.
+    SELECT agent_id, max(hops) AS hops
+    FROM (
+        SELECT agent_id, channel_id, max(hops) AS hops FROM (
+            SELECT agent_id, channel_id, hops FROM settling
+            UNION ALL SELECT agent_id, channel_id, NULL FROM delivers
+            UNION ALL SELECT agent_id, channel_id, NULL FROM steered
+        ) both_sides
+        GROUP BY agent_id, channel_id HAVING count(*) > 1
+    ) lanes
+    GROUP BY agent_id
+),
+deepened AS (
+    INSERT INTO depths (agent_id, hops)
+    SELECT agent_id, hops FROM deepest d
+    WHERE hops IS DISTINCT FROM (SELECT hops FROM depths WHERE agent_id = d.agent_id)
+    ORDER BY agent_id
+    ON CONFLICT (agent_id, tenant_id) DO UPDATE SET hops = excluded.hops, changed_at = now()
 ),
 retried AS (
     DELETE FROM retries WHERE ctid = ANY (ARRAY(
         SELECT found.ctid FROM settling s, LATERAL (
             SELECT ctid FROM retries
             WHERE agent_id = s.agent_id AND channel_id = s.channel_id AND s.positions @> position
+              AND NOT discarded
             OFFSET 0
         ) found
     ))
@@ -74,21 +98,33 @@ WITH ended AS (
       AND id = (:turn_ids::jsonb ->> agent_id::text)::uuid
       AND outcome IS NULL
       AND (expires_at <= now()) = (:outcome::text = 'lapsed')
-    RETURNING agent_id, CASE WHEN :failed THEN taken END AS suspects
+    RETURNING agent_id AS id, CASE WHEN :failed THEN taken END AS suspects, began_at
 ),
 retried AS (
-    INSERT INTO retries (agent_id, channel_id, position)
-    SELECT e.agent_id, l.channel_id, l.position
-    FROM ended e,
-         unnest(e.suspects) AS suspect (id),
+    INSERT INTO retries AS r (agent_id, channel_id, position, attempts)
+    SELECT agent.id, l.channel_id, l.position,
+           -- An agent cannot renew its lease while no API node is up.
+           (cardinality(agent.suspects) = 1 AND (
+               :outcome::text <> 'lapsed' OR agent.began_at >= :serving_since::timestamptz
+           ) IS TRUE)::integer
+    FROM ended agent,
+         unnest(agent.suspects) AS suspect (id),
          LATERAL (SELECT * FROM channel_log WHERE message_id = suspect.id OFFSET 0) l
-    WHERE (SELECT NOT settled @> l.position FROM cursors
-           WHERE agent_id = e.agent_id AND channel_id = l.channel_id)
-       OR (SELECT true FROM steers
-           WHERE agent_id = e.agent_id AND channel_id = l.channel_id AND position = l.position)
-    ON CONFLICT DO NOTHING
+    WHERE {{is_owed}}
+    ON CONFLICT (agent_id, channel_id, position, tenant_id) DO UPDATE
+    SET attempts = r.attempts + 1,
+        parked_at = CASE WHEN r.attempts + 1 >= :most_attempts::integer THEN now() END
+    WHERE excluded.attempts = 1 AND r.parked_at IS NULL
+    RETURNING agent_id, parked_at
 )
-SELECT agent_id FROM ended;
+SELECT id, id IN (SELECT agent_id FROM retried WHERE parked_at IS NOT NULL) AS parked FROM ended;
+
+-- name: ServingSince
+SELECT min(alive_since) FROM api_nodes WHERE alive_until > now();
+
+-- name: ForgiveFailures
+UPDATE turns SET failures = 0, retry_at = now() WHERE agent_id = ANY (:agent_ids::uuid[]);
 
 -- name: OpenTurns
-SELECT agent_id, id FROM turns WHERE agent_id = ANY (:agent_ids::uuid[]) AND outcome IS NULL;
+SELECT agent_id, id, began_at FROM turns
+WHERE agent_id = ANY (:agent_ids::uuid[]) AND outcome IS NULL;

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 
 from compass.v1 import delivery_pb2 as pb
 from compass_api import metrics
+from compass_api.delivery.deliveries import remaining_after
 from compass_api.delivery.letters import Letters
 from compass_api.delivery.reader import Reader
 from compass_core.mail.offers import MissingLetters, Offer, Purpose, Want
@@ -107,7 +108,7 @@ class MailFrame:
                     steers=map(index, steers.out),
                     delivers=map(index, delivers.out),
                     redelivered=map(index, steers.redelivered | delivers.redelivered),
-                    remaining=min(offer.remaining, 2**32 - 1),
+                    remaining=remaining_after(offer),
                     retry=offer.purpose is Purpose.RETRY,
                 )
                 count_offer(offer, len(readers), readers[0].online_at, readers[0].free_at)

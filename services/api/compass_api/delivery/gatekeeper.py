@@ -86,3 +86,4 @@ class Gatekeeper:
                     hub.release(reader, *refused)
                 elif caller is not None:
                     reader.caller = caller
+                    reader.need_replay()  # It may have been paused or resumed.

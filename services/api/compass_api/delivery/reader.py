@@ -156,7 +156,7 @@ class Reader:
         if replay is None or replay.outdated:
             self.need_replay()
             return
-        if self.mailbox.turn_open or self.mailbox.retrying:
+        if self.mailbox.turn_open or self.mailbox.retrying or self.mailbox.paused:
             self.free_at = time.time()
         self.mailbox.load(inbox, replay.handed)
         self._judged_at = access_version

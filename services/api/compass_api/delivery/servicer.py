@@ -6,6 +6,7 @@ from contextlib import suppress
 
 from compass.v1 import delivery_pb2 as pb
 from compass_api.delivery import requests
+from compass_api.delivery.deliveries import deliveries_of, remaining_after
 from compass_api.delivery.dispatch import Dispatch
 from compass_api.delivery.frames import count_offer
 from compass_api.delivery.stream import Stream
@@ -16,7 +17,8 @@ from compass_api.rpc import Context
 from compass_core.caller import Caller
 from compass_core.errors import FailedPrecondition, Unauthenticated
 from compass_core.ids import NO_ID, new_id, parse_id
-from compass_core.store.fetch import Fetched, fetch
+from compass_core.store import parking
+from compass_core.store.fetch import fetch
 from compass_core.store.turns import Operation, Step
 
 _MOST_WAIT_SECONDS = 300
@@ -52,7 +54,10 @@ class DeliveryServicer:
                 if fetched.offer:
                     count_offer(fetched.offer, 1, online_at, free_at)
                 if fetched.offer or fetched.pins:
-                    return _fetch_response(fetched)
+                    return pb.FetchResponse(
+                        deliveries=deliveries_of(fetched.offer, fetched.pins),
+                        remaining=remaining_after(fetched.offer),
+                    )
                 left = deadline - time.monotonic()
                 if left <= 0 or self._node.streams.draining:
                     return pb.FetchResponse()
@@ -67,6 +72,14 @@ class DeliveryServicer:
         message_ids = requests.message_ids(self._node.settings, request.message_ids)
         await self._commit(caller, Operation(Step.ACK, {caller.id: NO_ID}, message_ids))
         return pb.AckResponse()
+
+    async def Reject(self, request: pb.RejectRequest, caller: Caller) -> pb.RejectResponse:
+        message_ids = requests.message_ids(self._node.settings, request.message_ids)
+        await self._node.database.run(
+            caller.workspace_id, parking.reject, caller.id, message_ids, request.reason
+        )
+        await self._dispatch.announce(caller.workspace_id, [caller.id], here=True)
+        return pb.RejectResponse()
 
     async def BeginTurn(self, request: pb.BeginTurnRequest, caller: Caller) -> pb.BeginTurnResponse:
         settings = self._node.settings
@@ -102,23 +115,3 @@ class DeliveryServicer:
             return not committed.stale
 
         return await asyncio.shield(commit())
-
-
-def _fetch_response(fetched: Fetched) -> pb.FetchResponse:
-    offer = fetched.offer
-    response = pb.FetchResponse(remaining=min(offer.remaining, 2**32 - 1))
-    for kind, share in (
-        (pb.DELIVERY_KIND_STEER, offer.steers),
-        (pb.DELIVERY_KIND_DELIVER, offer.delivers),
-        (pb.DELIVERY_KIND_PIN, fetched.pins.delivers),
-    ):
-        for letter in share.letters:
-            (envelope,) = pb.ListenResponse.FromString(letter.wire).envelopes
-            response.deliveries.add(
-                message=envelope.message,
-                kind=kind,
-                redelivered=letter.message_id in share.redelivered,
-                channel_name=envelope.channel_name,
-                topic_name=envelope.topic_name,
-            )
-    return response

@@ -1,0 +1,47 @@
+-- name: Reject
+INSERT INTO retries (agent_id, channel_id, position, parked_at, reason)
+SELECT agent.id, l.channel_id, l.position, now(), :reason::text
+FROM (SELECT :agent_id::uuid AS id) agent,
+     unnest(:ids::uuid[]) AS named (id),
+     LATERAL (SELECT * FROM channel_log WHERE message_id = named.id OFFSET 0) l
+WHERE {{is_owed}}
+ON CONFLICT (agent_id, channel_id, position, tenant_id) DO UPDATE
+SET parked_at = now(), reason = excluded.reason;
+
+-- name: CountParked
+SELECT count(*) FROM retries
+WHERE tenant_id = current_tenant() AND agent_id = :agent_id::uuid
+  AND parked_at IS NOT NULL AND NOT discarded;
+
+-- name: ParkedMessages
+SELECT r.*, a.handle AS agent_handle, l.message_id,
+       CASE WHEN {{participates}} THEN (SELECT body FROM messages WHERE id = l.message_id) END AS body
+FROM {{me}},
+     (
+         SELECT * FROM retries r
+         WHERE tenant_id = current_tenant() AND parked_at IS NOT NULL AND NOT discarded
+           AND agent_id BETWEEN :agent_id::uuid AND :last_agent_id::uuid
+           AND (agent_id, channel_id, position)
+               > (:agent_id::uuid, :channel_id::uuid, :position::bigint)
+           AND (SELECT owner_id = :caller_id::uuid FROM accounts WHERE id = r.agent_id)
+         ORDER BY agent_id, channel_id, position LIMIT :most::bigint
+     ) r,
+     LATERAL (SELECT handle FROM accounts WHERE id = r.agent_id OFFSET 0) a,
+     LATERAL (SELECT * FROM channels WHERE id = r.channel_id OFFSET 0) c,
+     LATERAL (
+         SELECT message_id FROM channel_log
+         WHERE channel_id = r.channel_id AND position = r.position OFFSET 0
+     ) l
+ORDER BY r.agent_id, r.channel_id, r.position;
+
+-- name: ReleaseParked
+INSERT INTO retries AS r (agent_id, channel_id, position)
+SELECT :agent_id::uuid, l.channel_id, l.position
+FROM unnest(:ids::uuid[]) AS named (id),
+     LATERAL (SELECT * FROM channel_log WHERE message_id = named.id OFFSET 0) l
+WHERE (SELECT true FROM retries
+       WHERE agent_id = :agent_id::uuid AND channel_id = l.channel_id AND position = l.position)
+ON CONFLICT (agent_id, channel_id, position, tenant_id) DO UPDATE
+SET discarded = :discard::boolean, parked_at = CASE WHEN :discard::boolean THEN r.parked_at END,
+    attempts = 0, reason = NULL
+WHERE r.parked_at IS NOT NULL AND NOT r.discarded;

@@ -1,0 +1,58 @@
+-- name: LockTreeOf
+SELECT FROM accounts WHERE id = (SELECT owner_id FROM accounts WHERE id = :agent_id::uuid)
+FOR NO KEY UPDATE;
+
+-- name: SetPaused
+WITH RECURSIVE roots (id) AS (SELECT :agent_id::uuid WHERE :subtree::boolean),
+{{below_roots}}
+UPDATE accounts SET paused = :paused::boolean
+WHERE id = ANY (ARRAY(SELECT id FROM below UNION SELECT :agent_id::uuid))
+  AND paused <> :paused::boolean
+RETURNING id;
+
+-- name: RecordPauses
+INSERT INTO pending_events (kind, subject_id) SELECT 'account_changed', unnest(:agent_ids::uuid[]);
+
+-- name: ReleasePostsOfResumed
+WITH released AS (
+    DELETE FROM paused_posts WHERE author_id = ANY (:agent_ids::uuid[]) AND NOT over_budget
+    RETURNING *
+)
+INSERT INTO unrouted (channel_id, seq, message_id)
+SELECT channel_id, seq, message_id FROM released
+RETURNING channel_id;
+
+-- name: ResumedAuthorsWithPosts
+SELECT DISTINCT p.author_id
+FROM (SELECT * FROM paused_posts WHERE tenant_id = current_tenant() OFFSET 0) p
+WHERE NOT p.over_budget AND NOT (SELECT paused FROM accounts WHERE id = p.author_id);
+
+-- name: SetHopBudget
+WITH changed AS (
+    UPDATE accounts SET hop_budget = :hops::integer
+    WHERE id = :agent_id::uuid AND hop_budget IS DISTINCT FROM :hops::integer
+    RETURNING id
+)
+INSERT INTO pending_events (kind, subject_id) SELECT 'account_changed', id FROM changed;
+
+-- name: PausedPosts
+SELECT p.*, (SELECT hops FROM messages WHERE id = p.message_id),
+       (SELECT handle FROM accounts WHERE id = p.author_id) AS author_handle
+FROM paused_posts p
+WHERE p.tenant_id = current_tenant() AND p.message_id > :after::uuid
+  AND (:is_admin::boolean OR p.owner_id = :owner_id::uuid)
+ORDER BY p.message_id LIMIT :most::bigint;
+
+-- name: ResumePosts
+WITH released AS (
+    DELETE FROM paused_posts
+    WHERE tenant_id = current_tenant() AND message_id = ANY (:ids::uuid[]) AND over_budget
+      AND (:is_admin::boolean OR owner_id = :owner_id::uuid)
+    RETURNING *
+),
+counted_afresh AS (
+    UPDATE messages SET hops = 0 WHERE id = ANY (ARRAY(SELECT message_id FROM released))
+)
+INSERT INTO unrouted (channel_id, seq, message_id)
+SELECT channel_id, seq, message_id FROM released
+RETURNING channel_id;

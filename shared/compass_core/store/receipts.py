@@ -1,0 +1,61 @@
+"""Receipts, derived when asked for: delivery writes nothing for their sake for each recipient."""
+
+from sqlalchemy import Connection
+
+from compass.v1 import oversight_pb2 as pb
+from compass_core.caller import Caller
+from compass_core.errors import NotFound
+from compass_core.handles import unknown_handles
+from compass_core.ids import parse_id
+from compass_core.paging import Paging
+from compass_core.receipts import Routing, receipt
+from compass_core.store import accounts, channel_gate
+from compass_core.store.queries import id_array, load_queries
+
+_SQL = load_queries(__file__)
+
+_DEFAULT_PAGE = 1_000
+_LARGEST_PAGE = 5_000
+_NOT_ROUTED = 2**62
+
+
+def get_receipts(
+    conn: Connection, caller: Caller, request: pb.GetReceiptsRequest
+) -> pb.GetReceiptsResponse:
+    found = _SQL["Routing"].first(conn, message_id=parse_id(request.message_id))
+    channel = channel_gate.find(conn, caller, found.channel_id) if found else None
+    if found is None or channel is None or not channel.participates:
+        raise NotFound(
+            "Message not found, or you are not a participant of its channel. "
+            "Take its id from the history."
+        )
+    message = Routing(
+        found.author_id, found.hold, found.position or _NOT_ROUTED, frozenset(found.steered or ())
+    )
+    about = {"message_id": found.id, "channel_id": channel.id, "position": message.position}
+    response = pb.GetReceiptsResponse(unresolved_mentions=found.unresolved, hops=found.hops)
+
+    if typed := request.agent_handle:
+        named = accounts.look_up(conn, caller, [typed], agents_only=True)
+        if typed not in named:
+            raise unknown_handles([typed], "agent")
+        row = _SQL["ReceiptOfAgent"].one(conn, agent_id=named[typed].id, **about)
+        response.receipts.append(receipt(message, row, participates=row.participates))
+        return response
+
+    size = min(request.page_size or _DEFAULT_PAGE, _LARGEST_PAGE)
+    paging = Paging("receipts", size, request.page_token)
+    rows = _SQL["ReceiptsOfRecipients"].rows(
+        conn,
+        author_id=message.author_id,
+        steered=id_array(message.steered),
+        after=paging.after_id(),
+        most=paging.most_rows,
+        **about,
+    )
+    page = paging.page(
+        rows, lambda row: row.id, lambda row: receipt(message, row, participates=True)
+    )
+    response.receipts.extend(page.items)
+    response.next_page_token = page.next_token
+    return response

@@ -1,0 +1,37 @@
+-- name: Routing
+SELECT m.id, m.channel_id, m.author_id, m.hops, l.position, mentioned.steered, mentioned.unresolved,
+       CASE WHEN l.position IS NULL THEN coalesce(
+           (SELECT 'streaming' FROM streaming_posts
+            WHERE author_id = m.author_id AND message_id = m.id),
+           (SELECT CASE WHEN over_budget THEN 'over_budget' ELSE 'author_paused' END
+            FROM paused_posts WHERE tenant_id = m.tenant_id AND message_id = m.id),
+           (SELECT 'set_aside' FROM unrouted
+            WHERE channel_id = m.channel_id AND seq = m.seq AND retry_at IS NOT NULL),
+           'unrouted'
+       ) END AS hold
+FROM (SELECT * FROM messages WHERE id = :message_id::uuid OFFSET 0) m
+LEFT JOIN LATERAL (SELECT position FROM channel_log WHERE message_id = m.id OFFSET 0) l ON true
+LEFT JOIN LATERAL (
+    SELECT * FROM mentions WHERE channel_id = m.channel_id AND position = l.position OFFSET 0
+) mentioned ON true;
+
+-- name: ReceiptOfAgent
+SELECT {{receipt_columns}}, (SELECT {{participates}} FROM (SELECT a.id, a.kind) me) AS participates
+FROM (SELECT * FROM accounts WHERE id = :agent_id::uuid OFFSET 0) a,
+     (SELECT * FROM channels WHERE id = :channel_id::uuid OFFSET 0) c;
+
+-- name: ReceiptsOfRecipients
+WITH RECURSIVE asked_channels (id) AS (SELECT :channel_id::uuid),
+{{descent}},
+recipients AS (
+    SELECT pair.agent_id
+    FROM participants p, LATERAL (SELECT p.account_id, p.channel_id) pair (agent_id, channel_id)
+    WHERE p.is_agent AND p.account_id > :after::uuid AND p.account_id <> :author_id::uuid
+      AND (p.account_id IN (SELECT unnest(:steered::uuid[]))
+           OR p.swept AND {{owed_after}} < :position::bigint)
+    ORDER BY pair.agent_id LIMIT :most::bigint
+)
+SELECT {{receipt_columns}}
+FROM recipients, asked_channels c,
+     LATERAL (SELECT * FROM accounts WHERE id = recipients.agent_id OFFSET 0) a
+ORDER BY a.id;

@@ -1,0 +1,3 @@
+from tests.delivery.conftest import team
+
+__all__ = ["team"]
