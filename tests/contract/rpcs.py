@@ -47,6 +47,10 @@ REQUESTS = {
     "ListParked": [{}, {"agent_handle": "$agent"}],
     "RetryParked": [{"agent_handle": "$agent", "message_ids": ["$parked"]}],
     "DiscardParked": [{"agent_handle": "$agent", "message_ids": ["$parked"]}],
+    # By default a worker refuses what this name resolves to, so it is never called.
+    "SetWebhook": [{"agent_handle": "$agent", "url": "https://localhost/wake"}],
+    "ListWebhooks": [{}, {"agent_handle": "$agent"}],
+    "DeleteWebhook": [{"agent_handle": "$agent"}],
     "Reject": [{"message_ids": ["$message"], "reason": "no"}],
     "ListActivity": [{}, {"agent_handle": "$agent"}],
     "ReparentAgent": [
