@@ -17,11 +17,11 @@ class IdentityServicer:
     async def GetCurrentIdentity(
         self, request: pb.GetCurrentIdentityRequest, caller: Caller
     ) -> pb.GetCurrentIdentityResponse:
-        account, reachable = await self._run(caller.workspace_id, identities.describe, caller)
-        if reachable:
+        identity = await self._run(caller.workspace_id, identities.describe, caller)
+        if identity.workspaces:
             # It has somewhere to go, so if it entered no workspace, it named one out of reach.
             authorise(caller, Permission.READ, "GetCurrentIdentity")
-        return pb.GetCurrentIdentityResponse(account=account, workspaces=reachable)
+        return identity
 
     async def RedeemInvite(
         self, request: pb.RedeemInviteRequest, caller: Caller | None

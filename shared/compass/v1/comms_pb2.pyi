@@ -116,6 +116,31 @@ CHANNEL_MEMBERSHIP_MODE_TREE: ChannelMembershipMode.ValueType  # 1
 """The anchor, its subtree and its owner participate, as the tree stands at each moment."""
 Global___ChannelMembershipMode: _TypeAlias = ChannelMembershipMode  # noqa: Y015
 
+class _AuthorKind:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _AuthorKindEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_AuthorKind.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    AUTHOR_KIND_UNSPECIFIED: _AuthorKind.ValueType  # 0
+    AUTHOR_KIND_PERSON: _AuthorKind.ValueType  # 1
+    AUTHOR_KIND_AGENT: _AuthorKind.ValueType  # 2
+    AUTHOR_KIND_SERVICE: _AuthorKind.ValueType  # 3
+    """Automation that holds a service key."""
+    AUTHOR_KIND_SYSTEM: _AuthorKind.ValueType  # 4
+    """Compass itself."""
+
+class AuthorKind(_AuthorKind, metaclass=_AuthorKindEnumTypeWrapper): ...
+
+AUTHOR_KIND_UNSPECIFIED: AuthorKind.ValueType  # 0
+AUTHOR_KIND_PERSON: AuthorKind.ValueType  # 1
+AUTHOR_KIND_AGENT: AuthorKind.ValueType  # 2
+AUTHOR_KIND_SERVICE: AuthorKind.ValueType  # 3
+"""Automation that holds a service key."""
+AUTHOR_KIND_SYSTEM: AuthorKind.ValueType  # 4
+"""Compass itself."""
+Global___AuthorKind: _TypeAlias = AuthorKind  # noqa: Y015
+
 class _RosterScope:
     ValueType = _typing.NewType("ValueType", _builtins.int)
     V: _TypeAlias = ValueType  # noqa: Y015
@@ -554,6 +579,8 @@ class Message(_message.Message):
     AUTHOR_HANDLE_FIELD_NUMBER: _builtins.int
     CHANNEL_ID_FIELD_NUMBER: _builtins.int
     STREAMING_FIELD_NUMBER: _builtins.int
+    AUTHOR_KIND_FIELD_NUMBER: _builtins.int
+    AUTHOR_OWNER_HANDLE_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     topic_id: _builtins.str
     author_account_id: _builtins.str
@@ -562,6 +589,9 @@ class Message(_message.Message):
     channel_id: _builtins.str
     streaming: _builtins.bool
     """Its author is still writing it, and nobody has been handed it yet."""
+    author_kind: Global___AuthorKind.ValueType
+    author_owner_handle: _builtins.str
+    """For an agent's message. `owner/name` tells it from other people's agents of the same name."""
     @_builtins.property
     def blocks(self) -> _containers.RepeatedCompositeFieldContainer[Global___MessageBlock]: ...
     def __init__(
@@ -575,10 +605,12 @@ class Message(_message.Message):
         author_handle: _builtins.str = ...,
         channel_id: _builtins.str = ...,
         streaming: _builtins.bool = ...,
+        author_kind: Global___AuthorKind.ValueType = ...,
+        author_owner_handle: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["at_unix_ms", b"at_unix_ms", "author_account_id", b"author_account_id", "author_handle", b"author_handle", "blocks", b"blocks", "channel_id", b"channel_id", "id", b"id", "streaming", b"streaming", "topic_id", b"topic_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["at_unix_ms", b"at_unix_ms", "author_account_id", b"author_account_id", "author_handle", b"author_handle", "author_kind", b"author_kind", "author_owner_handle", b"author_owner_handle", "blocks", b"blocks", "channel_id", b"channel_id", "id", b"id", "streaming", b"streaming", "topic_id", b"topic_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -176,21 +176,27 @@ class GetCurrentIdentityResponse(_message.Message):
 
     ACCOUNT_FIELD_NUMBER: _builtins.int
     WORKSPACES_FIELD_NUMBER: _builtins.int
+    ANCESTOR_AGENT_IDS_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def account(self) -> _comms_pb2.Account: ...
     @_builtins.property
     def workspaces(self) -> _containers.RepeatedCompositeFieldContainer[Global___WorkspaceAccess]:
         """The workspaces that the key reaches, in the order entered. The first is the default."""
 
+    @_builtins.property
+    def ancestor_agent_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The agents above the caller in this workspace's tree, in no order."""
+
     def __init__(
         self,
         *,
         account: _comms_pb2.Account | None = ...,
         workspaces: _abc.Iterable[Global___WorkspaceAccess] | None = ...,
+        ancestor_agent_ids: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["account", b"account"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["account", b"account", "workspaces", b"workspaces"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["account", b"account", "ancestor_agent_ids", b"ancestor_agent_ids", "workspaces", b"workspaces"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

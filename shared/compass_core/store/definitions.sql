@@ -91,7 +91,9 @@ END
 -- What `messages.to_message` needs, from a `messages` row `m`.
 m.id, m.channel_id, m.topic_id, m.author_id, m.body,
 (extract(epoch FROM m.created_at) * 1000)::float8 AS at_unix_ms,
-(SELECT handle FROM accounts WHERE id = m.author_id) AS author_handle,
+(SELECT ARRAY[handle, kind, (
+     SELECT handle FROM identities WHERE id = coalesce(author.owner_id, author.former_owner_id)
+ )] FROM accounts author WHERE id = m.author_id) AS author,
 (SELECT true FROM streaming_posts WHERE author_id = m.author_id AND message_id = m.id) AS streaming
 
 -- name: messages_that_fit

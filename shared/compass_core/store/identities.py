@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection
 
-from compass.v1 import comms_pb2, identity_pb2
+from compass.v1 import identity_pb2
 from compass_core.caller import Caller, Level
 from compass_core.handles import parse_reference, unknown_handles
 from compass_core.ids import NO_ID
@@ -60,9 +60,7 @@ def reachable_workspaces(
     }
 
 
-def describe(
-    conn: Connection, caller: Caller
-) -> tuple[comms_pb2.Account, list[identity_pb2.WorkspaceAccess]]:
+def describe(conn: Connection, caller: Caller) -> identity_pb2.GetCurrentIdentityResponse:
     """The caller's account, without a place in the tree if it has no workspace, and its reach."""
     if caller.level is Level.NONE:
         account = accounts.to_account(_SQL["UnplacedAccount"].one(conn, identity_id=caller.id))
@@ -70,4 +68,10 @@ def describe(
         account = accounts.load(conn, caller.id)
     only_id = _SQL["WorkspaceOfKey"].value(conn, key_id=caller.key_id)
     reachable = reachable_workspaces(conn, caller.id)
-    return account, [each for id_, each in reachable.items() if only_id in (None, id_)]
+    has_parent = bool(account.agent.parent_agent_id)
+    ancestors = _SQL["Ancestors"].rows(conn, identity_id=caller.id) if has_parent else ()
+    return identity_pb2.GetCurrentIdentityResponse(
+        account=account,
+        workspaces=[each for id_, each in reachable.items() if only_id in (None, id_)],
+        ancestor_agent_ids=[row.ancestor_id for row in ancestors],
+    )

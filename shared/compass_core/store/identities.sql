@@ -26,3 +26,8 @@ WHERE id = :identity_id::uuid;
 
 -- name: FindPerson
 SELECT id FROM identities WHERE kind = 'user' AND handle = :handle::text;
+
+-- name: Ancestors
+WITH RECURSIVE asked_accounts (id) AS (SELECT :identity_id::uuid),
+{{ascent}}
+SELECT ancestor_id FROM ancestry WHERE ancestor_id <> account_id;

@@ -7,6 +7,7 @@ from sqlalchemy import Connection, Row
 from compass.v1 import comms_pb2
 from compass_core.caller import Caller
 from compass_core.errors import InvalidArgument, NotFound
+from compass_core.handles import SERVICE_SUFFIX
 from compass_core.ids import parse_id
 from compass_core.settings import KIB, MIB
 from compass_core.store import channel_gate, events
@@ -19,6 +20,14 @@ _LARGEST_PAGE = 200
 # Clients accept 4 MiB by default. The rest is for the fields around the blocks.
 _MOST_PAGE_BYTES = 4 * MIB - 256 * KIB
 _AFTER_EVERY_SEQ = 2**63 - 1
+_AUTHOR_KINDS = {
+    "user": comms_pb2.AUTHOR_KIND_PERSON,
+    "removed": comms_pb2.AUTHOR_KIND_PERSON,
+    "agent": comms_pb2.AUTHOR_KIND_AGENT,
+    "retired": comms_pb2.AUTHOR_KIND_AGENT,
+    "service": comms_pb2.AUTHOR_KIND_SERVICE,
+    "system": comms_pb2.AUTHOR_KIND_SYSTEM,
+}
 
 
 def to_message(row: Row[Any]) -> comms_pb2.Message:
@@ -28,7 +37,10 @@ def to_message(row: Row[Any]) -> comms_pb2.Message:
     message.channel_id = row.channel_id
     message.topic_id = row.topic_id
     message.author_account_id = row.author_id
-    message.author_handle = row.author_handle
+    handle, kind, owner_handle = row.author
+    message.author_handle = handle
+    message.author_kind = _AUTHOR_KINDS["service" if handle.endswith(SERVICE_SUFFIX) else kind]
+    message.author_owner_handle = owner_handle or ""
     message.at_unix_ms = int(row.at_unix_ms)
     message.streaming = bool(row.streaming)
     return message
