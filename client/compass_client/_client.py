@@ -8,13 +8,24 @@ from compass_client._connection import Connection
 from compass_client._event_calls import EventCalls
 from compass_client._identity_calls import IdentityCalls
 from compass_client._message_calls import MessageCalls
+from compass_client._oversight_calls import OversightCalls
 from compass_client._polling_calls import PollingCalls
 from compass_client._settings import make_credentials, resolve_settings
 from compass_client._spawn_calls import SpawnCalls
 from compass_client._task_calls import TaskCalls
+from compass_client._webhook_calls import WebhookCalls
 
 
-class Client(EventCalls, IdentityCalls, MessageCalls, PollingCalls, SpawnCalls, TaskCalls):
+class Client(
+    EventCalls,
+    IdentityCalls,
+    MessageCalls,
+    OversightCalls,
+    PollingCalls,
+    SpawnCalls,
+    TaskCalls,
+    WebhookCalls,
+):
     """Calls Compass with one key. It connects on first use; close it, or use `async with`.
 
     An argument left out is read from COMPASS_URL, COMPASS_KEY, COMPASS_WORKSPACE, COMPASS_TLS or

@@ -7,13 +7,20 @@ from typing import TYPE_CHECKING
 
 import grpc
 
-from compass.v1 import comms_pb2_grpc, delivery_pb2_grpc, identity_pb2_grpc, task_pb2_grpc
+from compass.v1 import (
+    comms_pb2_grpc,
+    delivery_pb2_grpc,
+    identity_pb2_grpc,
+    oversight_pb2_grpc,
+    task_pb2_grpc,
+)
 from compass_client._settings import Endpoint
 
 if TYPE_CHECKING:
     from compass.v1.comms_pb2_grpc import CommsServiceAsyncStub
     from compass.v1.delivery_pb2_grpc import DeliveryServiceAsyncStub
     from compass.v1.identity_pb2_grpc import IdentityServiceAsyncStub
+    from compass.v1.oversight_pb2_grpc import OversightServiceAsyncStub
     from compass.v1.task_pb2_grpc import TaskServiceAsyncStub
 
 _OPTIONS = (
@@ -63,6 +70,10 @@ class Connection:
     @cached_property
     def identity(self) -> "IdentityServiceAsyncStub":
         return identity_pb2_grpc.IdentityServiceStub(self._open())
+
+    @cached_property
+    def oversight(self) -> "OversightServiceAsyncStub":
+        return oversight_pb2_grpc.OversightServiceStub(self._open())
 
     @cached_property
     def tasks(self) -> "TaskServiceAsyncStub":

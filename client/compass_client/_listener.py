@@ -2,6 +2,7 @@
 
 import asyncio
 from collections import deque
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Self
 
@@ -9,7 +10,7 @@ from compass.v1 import delivery_pb2
 from compass_client._agent import DEFAULT_MAX_BYTES, DEFAULT_MAX_MESSAGES, Agent
 from compass_client._client import Client
 from compass_client._errors import CompassError
-from compass_client._mail import Batch
+from compass_client._mail import Batch, Delivery
 from compass_client._outbox import ACK, Action, Operation
 from compass_client._stream import Stream
 
@@ -58,13 +59,19 @@ class Listener(Stream):
 
     def ack(self, batch: Batch) -> None:
         """Settle a batch for all its agents. To settle a part, narrow it with `replace`."""
-        if not batch.deliveries:
+        message_ids = [delivery.id for delivery in batch.deliveries]
+        if not batch._rejected:
+            self._ack(batch.agents, message_ids, batch.remaining)
             return
-        message_ids = tuple([delivery.id for delivery in batch.deliveries])
-        slots = [agent._slot for agent in batch.agents]
-        # Unacked mail counts against the budget, so this ack may be what more mail waits for.
-        is_awaited = batch.remaining > 0 or 2 * len(message_ids) >= self._least_budget
-        self._outbox.submit(Action(ACK, message_ids), slots, at_once=is_awaited)
+        for agent in batch.agents:
+            rejected = batch._rejected.get(agent, ())
+            self._ack([agent], [id for id in message_ids if id not in rejected], batch.remaining)
+
+    async def reject(self, batch: Batch, delivery: Delivery, reason: str = "") -> None:
+        """Park one message for all the agents of a batch. `ack(batch)` then settles the rest."""
+        for agent in batch.agents:
+            batch._rejected.setdefault(agent, set()).add(delivery.id)
+        await asyncio.gather(*(agent.client.reject(delivery.id, reason) for agent in batch.agents))
 
     async def flush(self) -> None:
         """Wait until the acks so far have committed, for the agents that are still attached."""
@@ -98,6 +105,14 @@ class Listener(Stream):
             self._changed.clear()
             await self._changed.wait()
         raise StopAsyncIteration
+
+    def _ack(self, agents: Sequence[Agent], message_ids: list[str], remaining: int) -> None:
+        if not message_ids:
+            return
+        slots = [agent._slot for agent in agents]
+        # Unacked mail counts against the budget, so this ack may be what more mail waits for.
+        is_awaited = remaining > 0 or 2 * len(message_ids) >= self._least_budget
+        self._outbox.submit(Action(ACK, tuple(message_ids)), slots, at_once=is_awaited)
 
     def _narrowed(self, batch: Batch) -> Batch:
         staying = (each for each in batch.agents if self._carries(each))

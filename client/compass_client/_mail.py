@@ -1,7 +1,7 @@
 """What an agent is handed, and how it is read off the wire."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from compass.v1 import comms_pb2, delivery_pb2
@@ -43,6 +43,8 @@ class Batch:
     retry: bool
     # Pinned messages, for a reader that asked. They are context, and need no ack.
     pins: Sequence[Delivery] = ()
+    # The ids that an ack must leave out. Copies made by `replace` share it.
+    _rejected: dict["Agent", set[str]] = field(default_factory=dict, repr=False, compare=False)
 
 
 def fetched_batch(response: delivery_pb2.FetchResponse) -> Batch:

@@ -18,8 +18,8 @@ class Mailbox:
         self._delivers: dict[str, Delivery] = {}
         self._retries: set[str] = set()
         self._remaining = 0
-        # The ids that the open turn has taken, in order.
-        self._taken: dict[str, None] = {}
+        # The ids that the open turn has taken, in order, and whether each is to be acked.
+        self._taken: dict[str, bool] = {}
         # Ids whose first offer came here and that no handler has been shown.
         self._unseen: dict[str, None] = {}
         self._handled: set[str] = set()
@@ -62,7 +62,7 @@ class Mailbox:
                 if room < 0 or delivery.id in self._retries:
                     break
                 batch.append(delivery)
-        self._taken = dict.fromkeys(delivery.id for delivery in batch)
+        self._taken = {delivery.id: True for delivery in batch}
         for message_id in (*self._taken, *self._retries):
             self._steers.pop(message_id, None)
         self._delivers.clear()
@@ -73,8 +73,13 @@ class Mailbox:
         steers = list(islice(self._steers.values(), most))
         for steer in steers:
             del self._steers[steer.id]
-            self._taken[steer.id] = None
+            self._taken[steer.id] = True
         return steers
+
+    def withhold_ack(self, message_id: str) -> None:
+        """Nor does it count as handled, so the handler sees it again if it is offered again."""
+        if message_id in self._taken:
+            self._taken[message_id] = False
 
     def show(self, deliveries: Iterable[Delivery]) -> list[Delivery]:
         """As the handler should see them: an offer that the SDK itself dropped does not count."""
@@ -88,7 +93,8 @@ class Mailbox:
 
     def finish_turn(self, *, handled: bool) -> tuple[str, ...]:
         """Returns the ids to ack."""
-        taken, self._taken = tuple(self._taken), {}
+        taken = tuple(message_id for message_id, acked in self._taken.items() if acked)
+        self._taken = {}
         if not handled:
             return ()
         if len(self._handled) >= _HANDLED_PER_GENERATION:

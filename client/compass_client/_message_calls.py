@@ -48,7 +48,7 @@ class MessageCalls(TopicCalls):
     ) -> comms_pb2.Message:
         """Replace the content of one's own message. An agent may only while it is streaming."""
         request = comms_pb2.UpdateMessageRequest(
-            message_id=_message_id(message), blocks=blocks_of(content), final=final
+            message_id=message_id(message), blocks=blocks_of(content), final=final
         )
         method = self._connection.comms.UpdateMessage
         return (await self._call(method, request, repeatable=not final)).message
@@ -68,7 +68,7 @@ class MessageCalls(TopicCalls):
 
     async def get_message(self, message: MessageRef) -> comms_pb2.Message:
         """The message as it stands now."""
-        request = comms_pb2.GetMessageRequest(message_id=_message_id(message))
+        request = comms_pb2.GetMessageRequest(message_id=message_id(message))
         return (await self._call(self._connection.comms.GetMessage, request)).message
 
     async def list_messages(
@@ -113,7 +113,7 @@ class MessageCalls(TopicCalls):
         self, channel: ChannelRef, message: MessageRef, *, replace: MessageRef = ""
     ) -> comms_pb2.Channel:
         pin = comms_pb2.PinMessage(
-            message_id=_message_id(message), replace_message_id=_message_id(replace)
+            message_id=message_id(message), replace_message_id=message_id(replace)
         )
         request = comms_pb2.UpdatePinnedBoardRequest(
             channel_id=await self._channel_id(channel), pin=pin
@@ -123,7 +123,7 @@ class MessageCalls(TopicCalls):
 
     async def unpin(self, channel: ChannelRef, message: MessageRef) -> comms_pb2.Channel:
         request = comms_pb2.UpdatePinnedBoardRequest(
-            channel_id=await self._channel_id(channel), unpin_message_id=_message_id(message)
+            channel_id=await self._channel_id(channel), unpin_message_id=message_id(message)
         )
         return (await self._call(self._connection.comms.UpdatePinnedBoard, request)).channel
 
@@ -134,5 +134,5 @@ class MessageCalls(TopicCalls):
         return [await self.get_message(entry.message_id) for entry in in_order]
 
 
-def _message_id(message: MessageRef) -> str:
+def message_id(message: MessageRef) -> str:
     return message.strip() if isinstance(message, str) else message.id

@@ -6,6 +6,8 @@ from compass.v1 import delivery_pb2
 from compass_client._calls import Calls, listed
 from compass_client._mail import Batch, fetched_batch
 
+_MOST_REASON_CHARACTERS = 256
+
 
 class PollingCalls(Calls):
     async def fetch(
@@ -23,6 +25,15 @@ class PollingCalls(Calls):
     async def ack(self, message_ids: Iterable[str]) -> None:
         request = delivery_pb2.AckRequest(message_ids=listed(message_ids))
         await self._call(self._connection.delivery.Ack, request)
+
+    async def reject(self, message_ids: Iterable[str], reason: str = "") -> None:
+        """Park messages for the agent's owner. Leave them out of acks, which would settle them."""
+        # A reason is often an exception's text, which must not make the rejection fail too.
+        storable = reason.replace("\0", " ").encode(errors="replace").decode()
+        request = delivery_pb2.RejectRequest(
+            message_ids=listed(message_ids), reason=storable[:_MOST_REASON_CHARACTERS]
+        )
+        await self._call(self._connection.delivery.Reject, request)
 
     async def begin_turn(
         self, message_ids: Iterable[str] = (), *, lease_seconds: int = 0, turn_id: str = ""

@@ -13,8 +13,8 @@ from compass_client._replies import reply
 class Turn:
     """One batch of mail, and the steers that arrive while it is being handled.
 
-    When the handler returns, its deliveries and the steers that it read are acked. If it raises,
-    they come again, one to a turn.
+    When the handler returns, its deliveries and the steers that it read are acked, except
+    those that it rejected. If it raises, they come again, one to a turn.
     """
 
     def __init__(
@@ -24,6 +24,7 @@ class Turn:
         remaining: int,
         pins: Sequence[Delivery],
         take_steers: Callable[["Turn", int | None], list[Delivery]],
+        withhold_ack: Callable[[str], None],
     ) -> None:
         self.agent = agent
         # Steers first.
@@ -33,6 +34,7 @@ class Turn:
         # What was pinned in the channels that the agent follows when it was added. Never acked.
         self.pins = pins
         self._take_steers = take_steers
+        self._withhold_ack = withhold_ack
         self._steered = asyncio.Event()
 
     def read_steers(self) -> list[Delivery]:
@@ -51,6 +53,12 @@ class Turn:
     ) -> comms_pb2.Message:
         """Post in the topic of a delivery or, where this agent may not, in a DM with its author."""
         return await reply(self.agent.client, delivery.message, content, streaming=streaming)
+
+    async def reject(self, delivery: Delivery, reason: str = "") -> None:
+        """Park one message, for this agent's owner to retry or discard. The turn goes on."""
+        # First, so that a call whose outcome is unknown can only make the message come again.
+        self._withhold_ack(delivery.id)
+        await self.agent.client.reject(delivery.id, reason)
 
 
 Handler = Callable[[Turn], Awaitable[object]]

@@ -83,7 +83,12 @@ class TurnCycle:
             return
         self._phase = Phase.WORKING
         self._turn = Turn(
-            self.agent, self._mailbox.show(deliveries), remaining, self._pins, self._take_steers
+            self.agent,
+            self._mailbox.show(deliveries),
+            remaining,
+            self._pins,
+            self._take_steers,
+            self._mailbox.withhold_ack,
         )
         self._task = asyncio.create_task(self._handle(self._turn))
         self._task.add_done_callback(self._handler_finished)

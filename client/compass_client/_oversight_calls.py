@@ -1,0 +1,69 @@
+"""Receipts, inboxes, pauses and parked messages."""
+
+from collections.abc import Iterable
+
+from compass.v1 import oversight_pb2 as pb
+from compass_client._calls import Calls, listed
+from compass_client._message_calls import MessageRef, message_id
+
+
+class OversightCalls(Calls):
+    async def get_receipts(self, message: MessageRef) -> pb.GetReceiptsResponse:
+        """Where a message stands with every recipient, and which mentions steered nobody."""
+        request = pb.GetReceiptsRequest(message_id=message_id(message))
+        pages = self._pages(self._connection.oversight.GetReceipts, request)
+        whole = await anext(pages)
+        async for page in pages:
+            whole.receipts.extend(page.receipts)
+        whole.next_page_token = ""
+        return whole
+
+    async def explain(self, message: MessageRef, agent: str) -> pb.Receipt:
+        """Why an agent has or has not got a message, whether or not it is a recipient."""
+        if not agent:
+            raise ValueError("The agent's handle is empty. Use get_receipts for all recipients.")
+        request = pb.GetReceiptsRequest(message_id=message_id(message), agent_handle=agent)
+        return (await self._call(self._connection.oversight.GetReceipts, request)).receipts[0]
+
+    async def peek_inbox(self, agent: str = "", *, max_messages: int = 0) -> pb.PeekInboxResponse:
+        """What one of your agents, or else this one, is owed. It changes nothing."""
+        request = pb.PeekInboxRequest(agent_handle=agent, max_messages=max_messages)
+        return await self._call(self._connection.oversight.PeekInbox, request)
+
+    async def set_agent_paused(self, agent: str, paused: bool, *, subtree: bool = False) -> int:
+        """Hold or release an agent's mail and posts. Returns how many agents that changed."""
+        request = pb.SetAgentPausedRequest(agent_handle=agent, paused=paused, subtree=subtree)
+        return (await self._call(self._connection.oversight.SetAgentPaused, request)).changed
+
+    async def set_hop_budget(self, agent: str, hops: int | None) -> None:
+        """Bound the agent-to-agent hops behind the posts of its subtree. None clears the bound."""
+        if hops is not None and hops < 1:
+            raise ValueError("A hop budget is at least 1. Pass None to clear it.")
+        request = pb.SetHopBudgetRequest(agent_handle=agent, hops=hops)
+        await self._call(self._connection.oversight.SetHopBudget, request)
+
+    async def list_paused_posts(self) -> list[pb.PausedPost]:
+        """The undelivered posts of your agents or, for an admin, of all agents."""
+        pages = self._pages(self._connection.oversight.ListPausedPosts, pb.ListPausedPostsRequest())
+        return [post async for page in pages for post in page.posts]
+
+    async def resume_posts(self, message_ids: Iterable[str]) -> None:
+        """Deliver posts that went over their hop budget, all or none, with a fresh count."""
+        request = pb.ResumePostsRequest(message_ids=listed(message_ids))
+        await self._call(self._connection.oversight.ResumePosts, request, repeatable=False)
+
+    async def list_parked(self, agent: str = "") -> list[pb.ParkedMessage]:
+        """What is parked for one of your agents, or for all of them."""
+        request = pb.ListParkedRequest(agent_handle=agent)
+        pages = self._pages(self._connection.oversight.ListParked, request)
+        return [message async for page in pages for message in page.messages]
+
+    async def retry_parked(self, agent: str, message_ids: Iterable[str]) -> None:
+        """Offer parked messages again, all or none, with fresh attempts."""
+        request = pb.RetryParkedRequest(agent_handle=agent, message_ids=listed(message_ids))
+        await self._call(self._connection.oversight.RetryParked, request, repeatable=False)
+
+    async def discard_parked(self, agent: str, message_ids: Iterable[str]) -> None:
+        """Give up on parked messages, all or none, for that agent alone."""
+        request = pb.DiscardParkedRequest(agent_handle=agent, message_ids=listed(message_ids))
+        await self._call(self._connection.oversight.DiscardParked, request, repeatable=False)
