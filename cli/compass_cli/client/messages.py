@@ -51,7 +51,7 @@ async def post(
     if as_json:
         say_json(as_dict(message, text=text))
     else:
-        say(f"Posted to {place(channel_label(channel), topic)}.")
+        say(f"Posted {message.id} to {place(channel_label(channel), topic)}.")
         if streaming:
             acting = f" --as {agent}" if agent else ""
             hint(f"`compass edit {message.id} --final{acting}` delivers it.")
@@ -110,7 +110,7 @@ async def dm(client: Client, peer: str | None, text: str, agent: str | None, as_
     if as_json:
         say_json(as_dict(message, text=text))
     else:
-        say(f"Sent to @{peer}.")
+        say(f"Sent {message.id} to @{peer}.")
 
 
 async def _list_dms(client: Client, as_json: bool) -> None:

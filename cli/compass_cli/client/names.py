@@ -1,7 +1,9 @@
 """Between what people type and read, and the ids on the wire."""
 
+from collections.abc import Iterator
 from difflib import get_close_matches
 from typing import Self
+from uuid import UUID
 
 import click
 
@@ -14,12 +16,25 @@ channel_argument = click.argument("name", metavar="CHANNEL")
 
 
 def handle(_ctx: click.Context, _param: click.Parameter, typed: str | None) -> str | None:
-    """A click callback: `@Scout` is `scout`. An empty one would mean "nobody" to the server."""
-    if typed is None:
-        return None
+    """A click callback."""
+    return None if typed is None else bare_handle(typed)
+
+
+def bare_handle(typed: str) -> str:
+    """`@Scout` is `scout`. An empty one would mean "nobody" to the server."""
     if not (bare := typed.strip().removeprefix("@").lower()):
         raise click.BadParameter("The handle is empty.")
     return bare
+
+
+agent_argument = click.argument("name", metavar="AGENT", callback=handle)
+
+
+def is_id(typed: str) -> bool:
+    try:
+        return str(UUID(typed.strip())) == typed.strip().lower()
+    except ValueError:
+        return False
 
 
 class Directory:
@@ -42,11 +57,11 @@ class Directory:
         me = (await client.whoami()).account
         return cls(me, await client.list_accounts(), await client.list_groups())
 
-    def name(self, account_id: str) -> str:
-        """`name` or `owner/name`; the id of somebody out of sight."""
+    def name(self, account_id: str, unseen: str = "") -> str:
+        """`name` or `owner/name`. For somebody out of sight, `unseen` or else the id."""
         account = self.accounts.get(account_id)
         if account is None:
-            return account_id
+            return unseen or account_id
         owner_id = account.agent.owner_user_id
         is_clear = owner_id == self._my_owner and account.handle not in self._user_handles
         return account.handle if is_clear else self._full_name(account)
@@ -77,6 +92,16 @@ class Directory:
     def agents(self) -> list[comms_pb2.Account]:
         agents = (each for each in self.accounts.values() if each.HasField("agent"))
         return sorted(agents, key=lambda agent: self.name(agent.id))
+
+    def lineage(self, typed: str) -> Iterator[comms_pb2.Account]:
+        """The agent of that name, then its ancestors from the nearest."""
+        full_name = typed if "/" in typed else f"{self.name(self._my_owner)}/{typed}"
+        agent = next((each for each in self.agents() if self._full_name(each) == full_name), None)
+        if agent is None:
+            raise NotFound(f"There is no agent {typed!r} that you see. See `compass agent list`.")
+        while agent:
+            yield agent
+            agent = self.accounts.get(agent.agent.parent_agent_id)
 
     def _full_name(self, account: comms_pb2.Account) -> str:
         owner = self.accounts.get(account.agent.owner_user_id)

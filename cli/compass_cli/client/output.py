@@ -58,6 +58,10 @@ def enum_word(enum: Any, value: int) -> str:
     return str(enum.Name(value)).rpartition("_")[2].lower()
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'s' * (count != 1)}"
+
+
 def local_time(unix_ms: int) -> str:
     return f"{datetime.fromtimestamp(unix_ms / 1_000):%Y-%m-%d %H:%M:%S}"
 
