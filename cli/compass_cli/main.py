@@ -70,6 +70,7 @@ COMMANDS = {
     "recover": _Lazy("service_commands:recover", "Give a locked-out admin a new key."),
     "api": _Lazy("service_commands:api", "Run an API node."),
     "worker": _Lazy("service_commands:worker", "Run a delivery worker."),
+    "waker": _Lazy("service_commands:waker", "Run a worker that calls webhooks."),
     "sweeper": _Lazy("service_commands:sweeper", "Run a sweeper."),
     "web": _Lazy("web_commands:web", "Run a web node."),
 }
