@@ -36,8 +36,9 @@ def _interrupt_once(*_: object) -> None:
 def up(data: Path, port: int, http_port: int) -> None:
     """Run a whole fleet on this machine.
 
-    Starts PostgreSQL, Redis, an API node, a worker, a sweeper and a web node on loopback, and
-    keeps them running until it is interrupted. COMPASS_* variables reach the services.
+    Starts PostgreSQL, Redis, an API node, a worker, a waker, a sweeper and a web node on
+    loopback, and keeps them running until it is interrupted. COMPASS_* variables reach the
+    services.
     """
     logging.basicConfig(format="%(message)s")
     logging.getLogger("compass_cli").setLevel(logging.INFO)
@@ -130,6 +131,18 @@ def worker() -> None:
     """
     from compass_core.settings import load_settings
     from compass_delivery.main import run
+
+    run(load_settings())
+
+
+@click.command()
+def waker() -> None:
+    """Run a worker that calls webhooks.
+
+    Wakes agents that are owed mail and are not listening. Any number may run.
+    """
+    from compass_core.settings import load_settings
+    from compass_delivery.waker import run
 
     run(load_settings())
 

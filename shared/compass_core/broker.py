@@ -18,6 +18,8 @@ ROUTE_TASK = "compass.route"
 REPLAY_TASK = "compass.replay"
 RESTORE_CURSORS_TASK = "compass.restore_cursors"
 REPLAY_MISSED_TASK = "compass.replay_missed"
+WAKE_TASK = "compass.wake"
+WAKE_QUEUE = "wake"
 
 _SOCKET_OPTIONS: dict[str, Any] = {
     "socket_timeout": 2,
@@ -29,6 +31,7 @@ _SOCKET_OPTIONS: dict[str, Any] = {
 _ROUTE_MARK_SECONDS = 2
 # Whoever asked for a replay or a repair has asked again by then.
 _REPLAY_EXPIRY_SECONDS = 30
+_CALLS_PER_WAKE_TASK = 50
 
 
 def celery_app(settings: Settings) -> Celery:
@@ -82,6 +85,18 @@ class Broker:
     def request_replay(self, task: str, *arguments: object) -> None:
         with self._best_effort():
             self._send(task, REPLAY_QUEUE, arguments, expires=_REPLAY_EXPIRY_SECONDS)
+
+    def request_wake_ups(self, workspace_id: str, agent_ids: list[str]) -> None:
+        with self._best_effort():
+            for start in range(0, len(agent_ids), _CALLS_PER_WAKE_TASK):
+                some = agent_ids[start : start + _CALLS_PER_WAKE_TASK]
+                self._send(WAKE_TASK, WAKE_QUEUE, (workspace_id, some))
+
+    def wake_queue_is_empty(self) -> bool:
+        """False too if Redis cannot say."""
+        with self._best_effort():
+            return not self._redis.exists(self._keys.queues + WAKE_QUEUE)
+        return False
 
     def tell_workspace(self, workspace_id: str, notice: notices.Notice) -> None:
         with self._best_effort():

@@ -19,10 +19,12 @@ from pydantic import (
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from compass_core.errors import StartupError
+from compass_core.public_addresses import Network
 
 KIB = 1024
 MIB = 1024 * KIB
 DEFAULT_HOP_BUDGET = 100
+LONGEST_WEBHOOK_RETRY_SECONDS = 15 * 60
 
 
 class Address(NamedTuple):
@@ -143,6 +145,20 @@ class Settings(Limits, ServiceSettings):
     streaming_idle_seconds: PositiveFloat = 5 * 60
     activity_retention_seconds: PositiveInt = 30 * 24 * 60 * 60
     event_retention_seconds: PositiveInt = 7 * 24 * 60 * 60
+
+    webhook_allowed_networks: Annotated[tuple[Network, ...], NoDecode] = ()
+    webhook_timeout_seconds: float = Field(10, gt=0, le=60)
+    webhook_retry_seconds: float = Field(10, gt=0, le=LONGEST_WEBHOOK_RETRY_SECONDS)
+
+    @field_validator("webhook_allowed_networks", mode="before")
+    @classmethod
+    def _split_networks(cls, value: object) -> object:
+        if not isinstance(value, str):
+            return value
+        try:
+            return [ipaddress.ip_network(each) for each in value.replace(",", " ").split()]
+        except ValueError as error:
+            raise ValueError(f"expected networks such as 10.1.0.0/16 or ::1, but {error}") from None
 
     @field_validator("database_url", "migration_database_url")
     @classmethod

@@ -1,4 +1,4 @@
-"""A `compass api`, `worker`, `sweeper` or `web` process."""
+"""A `compass api`, `worker`, `waker`, `sweeper` or `web` process."""
 
 import http.client
 import sys

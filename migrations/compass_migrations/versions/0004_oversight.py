@@ -13,7 +13,9 @@ def upgrade() -> None:
         "depths",
         "paused_posts",
         "untold_lapses",
+        "webhooks",
     )
     helpers.privileged_functions(
         "workspaces_with_news",
+        "webhooks_after",
     )

@@ -77,3 +77,37 @@ BEGIN ATOMIC
 END;
 
 -- Wake-ups.
+
+CREATE TABLE webhooks (
+    tenant_id uuid NOT NULL DEFAULT current_tenant(),
+    agent_id uuid NOT NULL,
+    owner_id uuid NOT NULL,
+    url text NOT NULL,
+    origin text NOT NULL,
+    -- Not hashed, since it signs each call.
+    secret bytea NOT NULL,
+    -- The oldest message that was owed at the last call. The backoff lasts while it is.
+    channel_id uuid,
+    position bigint,
+    attempts integer NOT NULL DEFAULT 0,
+    next_attempt_at timestamptz,
+    -- The call that has yet to be accepted, if any.
+    call_id uuid,
+    raised_at timestamptz,
+    last_attempt_at timestamptz,
+    -- A compass.v1.WakeOutcome.
+    outcome smallint,
+    http_status smallint,
+    PRIMARY KEY (agent_id, tenant_id),
+    FOREIGN KEY (agent_id, tenant_id) REFERENCES accounts
+) WITH (fillfactor = 70);
+CREATE INDEX webhooks_by_owner ON webhooks (owner_id, agent_id, tenant_id)
+    WHERE owner_id IS NOT NULL;
+
+CREATE FUNCTION webhooks_after(last_agent uuid, last_workspace uuid, most integer)
+RETURNS TABLE (agent_id uuid, workspace_id uuid) LANGUAGE sql STABLE SECURITY DEFINER
+BEGIN ATOMIC
+    SELECT w.agent_id, w.tenant_id FROM webhooks w
+    WHERE (w.agent_id, w.tenant_id) > (last_agent, last_workspace)
+    ORDER BY w.agent_id, w.tenant_id LIMIT most;
+END;

@@ -12,7 +12,7 @@ from google.protobuf.descriptor import ServiceDescriptor
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
-from compass.v1 import comms_pb2, delivery_pb2, identity_pb2, oversight_pb2, task_pb2
+from compass.v1 import comms_pb2, delivery_pb2, identity_pb2, oversight_pb2, task_pb2, webhook_pb2
 from compass_api import comms
 from compass_api.activity import ActivityLog
 from compass_api.delivery.dispatch import Dispatch
@@ -28,6 +28,7 @@ from compass_api.rpc import service_handler
 from compass_api.spawning import SpawningServicer
 from compass_api.streams import Streams
 from compass_api.tasks import TaskServicer
+from compass_api.webhooks import WebhookServicer
 from compass_core.broker import Broker
 from compass_core.database import AsyncDatabase
 from compass_core.errors import StartupError
@@ -123,6 +124,7 @@ async def _serve(
             SpawningServicer(node),
         ],
         task_pb2.DESCRIPTOR.services_by_name["TaskService"]: [TaskServicer(node)],
+        webhook_pb2.DESCRIPTOR.services_by_name["WebhookService"]: [WebhookServicer(node)],
     }
     status = health.aio.HealthServicer()
     health_pb2_grpc.add_HealthServicer_to_server(status, server)

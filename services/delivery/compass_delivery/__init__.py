@@ -1,1 +1,1 @@
-"""The Celery workers that route posts and replay what is owed."""
+"""The Celery workers that route posts, replay what is owed and call webhooks."""

@@ -41,7 +41,7 @@ class Tasks:
             broker.REPLAY_MISSED_TASK: self.replay_missed,
         }
         for name, work in tasks.items():
-            app.task(name=name, shared=False, typing=False)(_measured(work))
+            app.task(name=name, shared=False, typing=False)(measured(work))
 
     def route(self, workspace_id: str, channel_id: str) -> None:
         progress = Router(self._database, self._broker, self._settings.hop_budget).route(
@@ -89,7 +89,7 @@ class Tasks:
             self._broker.tell_workspace(workspace_id, Changed(list(agent_ids)))
 
 
-def _measured(work: Callable[..., None]) -> Callable[..., None]:
+def measured(work: Callable[..., None]) -> Callable[..., None]:
     name = work.__name__
 
     @wraps(work)

@@ -1,7 +1,9 @@
 """Starts Celery on the delivery queues."""
 
-from celery import signals
-from prometheus_client import CollectorRegistry
+from typing import Any
+
+from celery import Celery, signals
+from prometheus_client import REGISTRY, CollectorRegistry
 from prometheus_client.multiprocess import MultiProcessCollector
 
 from compass_core.broker import celery_app
@@ -18,6 +20,16 @@ def work(settings: Settings) -> None:
     check_database(settings)
     registry = CollectorRegistry()
     MultiProcessCollector(registry)  # type: ignore[no-untyped-call]
+    app = celery_app(settings)
+    Tasks(settings).register(app)
+    queues = [ROUTE_QUEUE, REPLAY_QUEUE]
+    consume(app, settings, registry, queues=queues, concurrency=settings.worker_concurrency)
+
+
+def consume(
+    app: Celery, settings: Settings, registry: CollectorRegistry = REGISTRY, **options: Any
+) -> None:
+    """Run the app's tasks until the process is told to stop."""
 
     def announce_ready(**_: object) -> None:
         # Only now, because an answer on this port is what tells that the worker has started.
@@ -29,11 +41,8 @@ def work(settings: Settings) -> None:
     signals.worker_ready.connect(announce_ready, weak=False)
     # A receiver of this signal tells Celery to leave logging as it is.
     signals.setup_logging.connect(lambda **_: None, weak=False)
-    app = celery_app(settings)
-    Tasks(settings).register(app)
     worker = app.Worker(
-        queues=[ROUTE_QUEUE, REPLAY_QUEUE],
-        concurrency=settings.worker_concurrency,
+        **options,
         without_gossip=True,
         without_heartbeat=True,
         without_mingle=True,

@@ -8,7 +8,17 @@ from compass_core.database import Database
 from compass_core.mail.notices import Changed
 from compass_core.routing import Router
 from compass_core.settings import Settings
-from compass_core.store import activity, events, news, pauses, presence, streaming, sweeps, turns
+from compass_core.store import (
+    activity,
+    events,
+    news,
+    pauses,
+    presence,
+    streaming,
+    sweeps,
+    turns,
+    wake_ups,
+)
 from compass_sweeper import metrics
 
 _OVERDUE = timedelta(seconds=2)
@@ -22,6 +32,7 @@ _MOST_PRESENCES = 20_000
 _MOST_EVENTS = 50_000
 _D1_AGENTS = 1_000
 _D2_AGENTS = 10_000
+_MOST_WEBHOOKS = 2_000
 
 
 class Duties:
@@ -29,10 +40,11 @@ class Duties:
         self._database = database
         self._broker = broker
         self._hop_budget = settings.hop_budget
+        self._agents_enabled = settings.agents_enabled
         self._activity_retention = timedelta(seconds=settings.activity_retention_seconds)
         self._event_retention = timedelta(seconds=settings.event_retention_seconds)
         self._streaming_idle = timedelta(seconds=settings.streaming_idle_seconds)
-        self._d1_after = self._d2_after = sweeps.FIRST_PAGE
+        self._d1_after = self._d2_after = self._webhooks_after = sweeps.FIRST_PAGE
 
     def route_overdue(self, waited: timedelta = _OVERDUE) -> int:
         """Route here rather than through a queue, so that it needs neither Redis nor a worker."""
@@ -126,6 +138,25 @@ class Duties:
             with self._database.transaction(workspace_id) as conn:
                 changed += presence.refresh(conn, agent_ids)
         return changed
+
+    def request_wake_ups(self) -> int:
+        """For the next page of webhooks: queue a call of those that are due."""
+        # Waiting for the wakers keeps the queue to one page, however slow or absent they are.
+        if not (self._agents_enabled and self._broker.wake_queue_is_empty()):
+            return 0
+        with self._database.transaction(None) as conn:
+            page, self._webhooks_after = wake_ups.webhook_page(
+                conn, self._webhooks_after, _MOST_WEBHOOKS
+            )
+        requested = 0
+        for workspace_id, agent_ids in page.items():
+            with self._database.transaction(workspace_id) as conn:
+                wake_ups.drop_retired(conn, agent_ids)
+                due = [each.agent_id for each in wake_ups.find_due(conn, agent_ids)]
+            if due:
+                self._broker.request_wake_ups(workspace_id, due)
+                requested += len(due)
+        return requested
 
     def number_events(self) -> int:
         with self._database.transaction(None) as conn:

@@ -38,6 +38,7 @@ def run(settings: Settings) -> None:
             duties.replay_missed,
             duties.send_notices,
             duties.update_presence,
+            duties.request_wake_ups,
             duties.number_events,
             duties.prune,
             duties.prune_activity,

@@ -104,9 +104,9 @@ class Webhook(_message.Message):
     active: _builtins.bool
     """False while the agent is paused or suspended, or has no grant or no valid key."""
     attempts: _builtins.int
-    """The calls made since the agent last showed up, while it is still awaited."""
+    """The calls made for mail that is still owed."""
     next_attempt_at_unix_ms: _builtins.int
-    """0 unless the agent is awaited."""
+    """0 unless `attempts` is set. No call is made while the agent is listening."""
     @_builtins.property
     def last_attempt(self) -> Global___WakeAttempt:
         """Unset until a call has finished."""

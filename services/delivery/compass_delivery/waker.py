@@ -1,0 +1,87 @@
+"""The task that calls webhooks. It runs in a process of its own, which routes nothing."""
+
+import asyncio
+import logging
+import ssl
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+
+from prometheus_client import Counter, Histogram
+
+from compass.v1 import webhook_pb2 as pb
+from compass_core.broker import WAKE_QUEUE, WAKE_TASK, celery_app
+from compass_core.database import Database
+from compass_core.schema import check_database
+from compass_core.settings import Settings
+from compass_core.store import wake_ups
+from compass_core.telemetry import LATENCY_BUCKETS, configure_logging
+from compass_delivery.tasks import measured
+from compass_delivery.webhook_call import call_webhook
+from compass_delivery.worker import consume
+
+log = logging.getLogger(__name__)
+
+# Each makes all the calls of one task at once.
+_THREADS = 8
+_OUTCOMES = {
+    value: name.removeprefix("WAKE_OUTCOME_").lower()
+    for name, value in pb.WakeOutcome.items()
+    if value
+}
+
+ATTEMPTS = Counter("compass_wake_attempts", "Calls of webhooks.", ["outcome"])
+ATTEMPT_SECONDS = Histogram(
+    "compass_wake_attempt_seconds", "Time to call a webhook.", buckets=LATENCY_BUCKETS
+)
+
+
+def run(settings: Settings) -> None:
+    configure_logging(settings)
+    check_database(settings)
+    for outcome in _OUTCOMES.values():
+        ATTEMPTS.labels(outcome)
+    app = celery_app(settings)
+    with closing(Database(settings)) as database:
+        waker = Waker(settings, database)
+        app.task(name=WAKE_TASK, shared=False, typing=False)(measured(waker.wake))
+        consume(
+            app,
+            settings,
+            queues=[WAKE_QUEUE],
+            pool="threads",
+            concurrency=_THREADS,
+            prefetch_multiplier=1,
+        )
+
+
+class Waker:
+    def __init__(self, settings: Settings, database: Database) -> None:
+        self._settings = settings
+        self._database = database
+        self._tls = ssl.create_default_context()
+
+    def wake(self, workspace_id: str, agent_ids: list[str]) -> None:
+        with self._database.transaction(workspace_id) as conn:
+            calls = wake_ups.claim(conn, agent_ids, self._settings)
+        if not calls:
+            return
+        # Not asyncio.run, which would wait for a name look-up that has outlasted its call.
+        with closing(asyncio.new_event_loop()) as loop:
+            # A thread for each look-up, so that a slow one holds up no other.
+            loop.set_default_executor(ThreadPoolExecutor(len(calls)))
+            attempts = [loop.create_task(self._attempt(call)) for call in calls]
+            loop.run_until_complete(asyncio.wait(attempts))
+        with self._database.transaction(workspace_id) as conn:
+            for call, attempt in zip(calls, attempts, strict=True):
+                if (error := attempt.exception()) is None:
+                    wake_ups.record(conn, call, attempt.result(), self._settings)
+                else:  # Its text might quote the URL.
+                    log.error("waking agent %s failed: %s", call.agent_id, type(error).__name__)
+
+    async def _attempt(self, call: wake_ups.Call) -> wake_ups.Result:
+        with ATTEMPT_SECONDS.time():
+            result = await call_webhook(call, self._settings, self._tls)
+        outcome = _OUTCOMES[result.outcome]
+        ATTEMPTS.labels(outcome).inc()
+        log.debug("waking agent %s, attempt %d: %s", call.agent_id, call.attempt, outcome)
+        return result
