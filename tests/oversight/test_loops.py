@@ -96,8 +96,10 @@ def test_hops_follow_the_turn_else_the_last_ack_and_a_repeated_ack_does_nothing(
 
     turn_id = team.dev.BeginTurn(message_ids=[shallow.id]).turn_id
     assert hops(team.admin, team.dev.post(team.channel, "in the turn")) == 1
-    team.qa.post(team.channel, "@dev a steer from deeper down")
+    steer = team.qa.post(team.channel, "@dev a steer from deeper down")
     routed(team.world)
+    assert hops(team.admin, team.dev.post(team.channel, "the steer is unread")) == 1
+    team.dev.Ack(message_ids=[steer.id])
     assert hops(team.admin, team.dev.post(team.channel, "steered")) == 2
     team.dev.EndTurn(turn_id=turn_id, ack_message_ids=[shallow.id])
 

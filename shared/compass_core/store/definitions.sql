@@ -333,25 +333,18 @@ json_agg(json_build_array(
 
 -- name: next_hops
 -- The hops behind a post by the `accounts` row `me`: one more than the deepest message of its
--- open turn, or else of the last batch that it acked. Mail that came during the turn counts too.
+-- open turn, or else of the last batch that it acked. What it acked during the turn counts too.
+-- An unread steer does not, or each quick answer would deepen a manager's next job.
 CASE WHEN me.kind = 'agent' THEN coalesce(1 + (
-    SELECT CASE WHEN t.id IS NULL OR cardinality(t.taken) = 0 THEN greatest(d.hops, steered.hops)
+    SELECT CASE WHEN t.id IS NULL OR cardinality(t.taken) = 0 THEN d.hops
         ELSE greatest(
             (SELECT max((SELECT hops FROM channel_log WHERE message_id = taken.id))
              FROM unnest(t.taken) AS taken (id)),
-            steered.hops,
             CASE WHEN d.changed_at > t.began_at THEN d.hops END
         ) END
     FROM (SELECT) nothing
     LEFT JOIN (SELECT * FROM turns WHERE agent_id = me.id AND outcome IS NULL OFFSET 0) t ON true
     LEFT JOIN (SELECT * FROM depths WHERE agent_id = me.id OFFSET 0) d ON true
-    CROSS JOIN LATERAL (
-        SELECT max((
-            SELECT hops FROM channel_log
-            WHERE channel_id = s.channel_id AND position = s.position AND routed_at > t.began_at
-        )) AS hops
-        FROM (SELECT * FROM steers WHERE agent_id = me.id AND t.id IS NOT NULL LIMIT 1000) s
-    ) steered
 ), 0) ELSE 0 END
 
 -- name: hop_budget

@@ -45,6 +45,8 @@ deepened AS (
     INSERT INTO depths (agent_id, hops)
     SELECT agent_id, hops FROM deepest d
     WHERE hops IS DISTINCT FROM (SELECT hops FROM depths WHERE agent_id = d.agent_id)
+       -- The time shows that a steer was read in the open turn.
+       OR agent_id IN (SELECT agent_id FROM steered)
     ORDER BY agent_id
     ON CONFLICT (agent_id, tenant_id) DO UPDATE SET hops = excluded.hops, changed_at = now()
 ),
