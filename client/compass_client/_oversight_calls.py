@@ -13,6 +13,7 @@ class OversightCalls(Calls):
         request = pb.GetReceiptsRequest(message_id=message_id(message))
         pages = self._pages(self._connection.oversight.GetReceipts, request)
         whole = await anext(pages)
+        request.message_id = whole.message_id  # A later post may begin with the same characters.
         async for page in pages:
             whole.receipts.extend(page.receipts)
         whole.next_page_token = ""

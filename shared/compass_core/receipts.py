@@ -60,7 +60,10 @@ def _judge(message: Routing, agent: Any, is_steer: bool, participates: bool) -> 
         if is_settled and (participates or is_deliver):
             return pb.RECEIPT_STATE_ACKED, "has got it, and acknowledged it"
     if not participates:
-        return pb.RECEIPT_STATE_NOT_OWED, "is not sent it: it is not a participant of the channel"
+        return (
+            pb.RECEIPT_STATE_NOT_OWED,
+            "is not a participant of the channel, so it gets none of its messages",
+        )
     if message.hold is not None:
         state, reason = _HELD[message.hold]
         if agent.owed_after is None:
@@ -71,20 +74,19 @@ def _judge(message: Routing, agent: Any, is_steer: bool, participates: bool) -> 
     if agent.owed_after is None:
         return (
             pb.RECEIPT_STATE_NOT_OWED,
-            "is not sent it: it is not subscribed to the channel, and was not mentioned",
+            "is not subscribed to the channel and was not mentioned, so it will not get it",
         )
-    return pb.RECEIPT_STATE_NOT_OWED, "is not sent it: it subscribed after the message was routed"
+    return (
+        pb.RECEIPT_STATE_NOT_OWED,
+        "subscribed after the message was routed, so it will not get it",
+    )
 
 
 def _judge_owed(message: Routing, agent: Any, is_steer: bool) -> tuple[_State, str]:
     retry, is_busy = agent.retry, agent.busy_seconds is not None
     if retry and retry["parked_at"]:
-        cause = (
-            f"it failed {retry['attempts']} turns on it"
-            if retry["reason"] is None
-            else "it rejected it"
-        )
-        return pb.RECEIPT_STATE_PARKED, f"has it parked, because {cause}; its owner can retry it"
+        cause = f"failed {retry['attempts']} turns on" if retry["reason"] is None else "rejected"
+        return pb.RECEIPT_STATE_PARKED, f"{cause} it, so it is parked until the owner retries it"
     if agent.in_turn:
         return (
             pb.RECEIPT_STATE_OFFERED,
@@ -104,7 +106,7 @@ def _judge_owed(message: Routing, agent: Any, is_steer: bool) -> tuple[_State, s
         return pb.RECEIPT_STATE_OFFERED, "had it in a turn that failed, and will get it again"
     if message.position <= (agent.offered_through or (0, 0))[0 if is_steer else 1]:
         since = "" if agent.online else ", and has gone offline since"
-        return pb.RECEIPT_STATE_OFFERED, f"was offered it, has not acknowledged it{since}"
+        return pb.RECEIPT_STATE_OFFERED, f"was offered it but has not acknowledged it{since}"
     if not agent.online:
         return pb.RECEIPT_STATE_OFFLINE, "is offline, and will get it when it next listens"
     return pb.RECEIPT_STATE_QUEUED, "is online, and has just been sent it or has other mail first"

@@ -65,6 +65,25 @@ def test_an_explanation_says_why_an_agent_is_not_sent_a_message(team):
         team.qa.GetReceipts(message_id=message.id)
 
 
+def test_the_beginning_of_an_id_counts_only_messages_that_the_caller_may_read(team):
+    shared, private = team.post("shared"), team.admin.post(team.qa.home_channel_id, "private")
+    twin = private.id[:-1] + ("0" if private.id[-1] != "0" else "1")
+    query(
+        team.world,
+        """INSERT INTO messages (id, channel_id, topic_id, author_id, body)
+           SELECT :twin, channel_id, topic_id, author_id, body FROM messages WHERE id = :id""",
+        twin=twin,
+        id=shared.id,
+    )
+
+    assert team.dev.GetReceipts(message_id=twin[:-1]).message_id == twin
+    with refused("INVALID_ARGUMENT"):
+        team.admin.GetReceipts(message_id=twin[:-1])
+    for viewer, typed in (team.world.user(), twin[:-1]), (team.dev, "not an id at all"):
+        with refused("NOT_FOUND"):
+            viewer.GetReceipts(message_id=typed)
+
+
 def test_a_peek_shows_what_is_kept_back_and_leaves_no_trace(team):
     team.dev.BeginTurn()
     for text in "one", "two", "@dev three":

@@ -106,6 +106,9 @@ class GetReceiptsRequest(_message.Message):
     PAGE_SIZE_FIELD_NUMBER: _builtins.int
     PAGE_TOKEN_FIELD_NUMBER: _builtins.int
     message_id: _builtins.str
+    """An id, or 8 or more of its first characters, if no other message that the caller may read
+    begins with them.
+    """
     agent_handle: _builtins.str
     """Asks about one agent, whether or not it is a recipient."""
     page_size: _builtins.int
@@ -135,10 +138,13 @@ class GetReceiptsResponse(_message.Message):
     UNRESOLVED_MENTIONS_FIELD_NUMBER: _builtins.int
     HOPS_FIELD_NUMBER: _builtins.int
     NEXT_PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    MESSAGE_ID_FIELD_NUMBER: _builtins.int
     hops: _builtins.int
     """The agent-to-agent hops behind the message."""
     next_page_token: _builtins.str
     """Empty on the last page."""
+    message_id: _builtins.str
+    """The whole id."""
     @_builtins.property
     def receipts(self) -> _containers.RepeatedCompositeFieldContainer[Global___Receipt]: ...
     @_builtins.property
@@ -152,10 +158,11 @@ class GetReceiptsResponse(_message.Message):
         unresolved_mentions: _abc.Iterable[_builtins.str] | None = ...,
         hops: _builtins.int = ...,
         next_page_token: _builtins.str = ...,
+        message_id: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["hops", b"hops", "next_page_token", b"next_page_token", "receipts", b"receipts", "unresolved_mentions", b"unresolved_mentions"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["hops", b"hops", "message_id", b"message_id", "next_page_token", b"next_page_token", "receipts", b"receipts", "unresolved_mentions", b"unresolved_mentions"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -4,9 +4,9 @@ from sqlalchemy import Connection
 
 from compass.v1 import oversight_pb2 as pb
 from compass_core.caller import Caller
-from compass_core.errors import NotFound
+from compass_core.errors import InvalidArgument, NotFound
 from compass_core.handles import unknown_handles
-from compass_core.ids import parse_id
+from compass_core.ids import NO_ID, parse_id
 from compass_core.paging import Paging
 from compass_core.receipts import Routing, receipt
 from compass_core.store import accounts, channel_gate
@@ -17,12 +17,15 @@ _SQL = load_queries(__file__)
 _DEFAULT_PAGE = 1_000
 _LARGEST_PAGE = 5_000
 _NOT_ROUTED = 2**62
+# Ids lead with the time, so this many characters bound a search to about a minute of posts.
+_SHORTEST_BEGINNING = 8
+_LAST_ID = NO_ID.replace("0", "f")
 
 
 def get_receipts(
     conn: Connection, caller: Caller, request: pb.GetReceiptsRequest
 ) -> pb.GetReceiptsResponse:
-    found = _SQL["Routing"].first(conn, message_id=parse_id(request.message_id))
+    found = _SQL["Routing"].first(conn, message_id=_whole_id(conn, caller, request.message_id))
     channel = channel_gate.find(conn, caller, found.channel_id) if found else None
     if found is None or channel is None or not channel.participates:
         raise NotFound(
@@ -33,7 +36,9 @@ def get_receipts(
         found.author_id, found.hold, found.position or _NOT_ROUTED, frozenset(found.steered or ())
     )
     about = {"message_id": found.id, "channel_id": channel.id, "position": message.position}
-    response = pb.GetReceiptsResponse(unresolved_mentions=found.unresolved, hops=found.hops)
+    response = pb.GetReceiptsResponse(
+        message_id=found.id, unresolved_mentions=found.unresolved, hops=found.hops
+    )
 
     if typed := request.agent_handle:
         named = accounts.look_up(conn, caller, [typed], agents_only=True)
@@ -59,3 +64,16 @@ def get_receipts(
     response.receipts.extend(page.items)
     response.next_page_token = page.next_token
     return response
+
+
+def _whole_id(conn: Connection, caller: Caller, typed: str) -> str:
+    beginning = typed.strip()
+    if not _SHORTEST_BEGINNING <= len(beginning) < len(NO_ID):
+        return parse_id(beginning)
+    first, last = (parse_id(beginning + end[len(beginning) :]) for end in (NO_ID, _LAST_ID))
+    ids = _SQL["ReadableMessagesBetween"].column(conn, caller_id=caller.id, first=first, last=last)
+    if len(ids) > 1:
+        raise InvalidArgument(
+            f"More than one message has an id that begins with {beginning}. Give more of it."
+        )
+    return str(ids[0]) if ids else NO_ID

@@ -1,3 +1,11 @@
+-- name: ReadableMessagesBetween
+SELECT m.id
+FROM (SELECT id, channel_id FROM messages WHERE id BETWEEN :first::uuid AND :last::uuid OFFSET 0) m,
+     LATERAL (SELECT * FROM channels WHERE id = m.channel_id OFFSET 0) c,
+     (SELECT id, kind FROM accounts WHERE id = :caller_id::uuid OFFSET 0) me
+WHERE {{participates}}
+LIMIT 2;
+
 -- name: Routing
 SELECT m.id, m.channel_id, m.author_id, m.hops, l.position, mentioned.steered, mentioned.unresolved,
        CASE WHEN l.position IS NULL THEN coalesce(
