@@ -158,6 +158,7 @@ async def tree(client: Client, as_json: bool) -> None:
             "id": each.id,
             "name": directory.name(each.id),
             "role": each.agent.role,
+            "paused": each.agent.paused,
             "channels": channels[each.id],
             "reports": [],
         }
@@ -179,6 +180,7 @@ async def tree(client: Client, as_json: bool) -> None:
 
 def _drawn(node: dict[str, Any], branch: str, trunk: str) -> Iterator[str]:
     labels = [f"@{node['name']}" + (f" ({node['role']})" if node["role"] else "")]
+    labels += ["[paused]"] * node["paused"]
     labels += [
         f"#{each['name']}" + (" [tree]" if each["tree"] else "") for each in node["channels"]
     ]

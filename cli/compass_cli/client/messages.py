@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import click
 
+from compass.v1 import comms_pb2
 from compass_cli.client.names import Directory, find_channel, handle, is_dm
 from compass_cli.client.output import (
     as_dict,
@@ -18,6 +19,7 @@ from compass_cli.client.places import Places, channel_label, message_dict, place
 from compass_cli.client.session import acting_as, as_option, with_client
 from compass_cli.client.typed_text import message_text
 from compass_client import Client, Delivery, Listener
+from compass_core.caller import SYSTEM_ID
 
 _DM_HISTORY = 50
 
@@ -94,12 +96,14 @@ async def dm(client: Client, peer: str | None, text: str, agent: str | None, as_
     """Send TEXT to a person or an agent; `-` reads standard input.
 
     With no TEXT, shows the latest messages of that DM. With no PEER, lists the DMs.
+    `compass dm compass` shows the notices about your agents.
     """
     async with acting_as(client, agent) as author:
         if peer is None:
             await _list_dms(author, as_json)
             return
-        channel = await author.open_dm(peer)
+        is_notices = peer == "compass" and not text
+        channel = await (_notices(author) if is_notices else author.open_dm(peer))
         if not text:
             messages = await author.list_messages(channel, limit=_DM_HISTORY)
             await Places(author, [channel]).say_messages(messages[::-1], as_json)
@@ -113,8 +117,21 @@ async def dm(client: Client, peer: str | None, text: str, agent: str | None, as_
         say(f"Sent {message.id} to @{peer}.")
 
 
+async def _notices(client: Client) -> comms_pb2.Channel:
+    """The DM with `compass`, which only the server can open."""
+    for channel in filter(is_dm, await client.list_channels()):
+        if SYSTEM_ID in channel.member_account_ids:
+            return channel
+    hint("There are no notices.")
+    raise click.exceptions.Exit
+
+
 async def _list_dms(client: Client, as_json: bool) -> None:
-    name = (await Directory.load(client)).name
+    directory = await Directory.load(client)
+
+    def name(account_id: str) -> str:
+        return "compass" if account_id == SYSTEM_ID else directory.name(account_id)
+
     channels = filter(is_dm, await client.list_channels())
     dms = [(each, sorted(map(name, each.member_account_ids))) for each in channels]
     if as_json:

@@ -29,10 +29,19 @@ async def roster(
     entries = await client.get_roster(
         scope or ("neighborhood" if vantage else "owner"), vantage=vantage or ""
     )
-    name = (await Directory.load(client)).name
+    directory = await Directory.load(client)
+    name = directory.name
+    paused = {each.id for each in directory.accounts.values() if each.agent.paused}
     entries.sort(key=lambda each: name(each.agent_account_id))
     if as_json:
-        say_json([as_dict(each, name=name(each.agent_account_id)) for each in entries])
+        say_json(
+            [
+                as_dict(
+                    each, name=name(each.agent_account_id), paused=each.agent_account_id in paused
+                )
+                for each in entries
+            ]
+        )
         return
     say_table(
         ("AGENT", "PARENT", "PRESENCE", "NOTE"),
@@ -40,7 +49,7 @@ async def roster(
             (
                 name(each.agent_account_id),
                 name(each.parent_agent_id),
-                presence_name(each.presence),
+                presence_name(each.presence) + ", paused" * (each.agent_account_id in paused),
                 each.activity,
             )
             for each in entries
