@@ -1,0 +1,128 @@
+"""One call of `compass hook`: what the harness sent, and what it is answered."""
+
+import json
+import os
+import sys
+import time
+from collections.abc import Callable
+from contextlib import closing
+from functools import partial
+from typing import NamedTuple, NoReturn
+
+import grpc
+
+from compass_cli.coding import connection as connections
+from compass_cli.coding.calls import PATIENCE_SECONDS, Calls
+from compass_cli.coding.exchange import Exchange
+from compass_cli.coding.session import forget_old_sessions, held
+
+_TOOL_EVENTS = ("PostToolBatch", "PostToolUse")
+_STEPS: dict[str, Callable[[Exchange], None]] = {
+    "SessionStart": Exchange.session_starts,
+    "UserPromptSubmit": Exchange.turn_begins,
+    **dict.fromkeys(_TOOL_EVENTS, Exchange.tool_was_used),
+    "Stop": Exchange.turn_ends,
+    "StopFailure": Exchange.turn_fails,
+}
+_SILENCE_SECONDS = 30
+
+
+class Event(NamedTuple):
+    """All that is kept of a hook's input, which also has prompts and the results of tools."""
+
+    name: str
+    session_id: str
+    is_from_child: bool
+    is_compaction: bool
+
+
+def read_event() -> Event:
+    try:
+        match json.loads(sys.stdin.buffer.read().decode("utf-8-sig", errors="replace")):
+            case {"hook_event_name": str(name), "session_id": str(session_id)} as sent:
+                is_compaction = sent.get("source") == "compact"
+                return Event(name, session_id, bool(sent.get("agent_id")), is_compaction)
+    except ValueError:
+        pass
+    raise ValueError("The input must be a JSON object with hook_event_name and session_id.")
+
+
+def answer(folder: str | None, workspace: str | None = None) -> None:
+    """Never fails: a harness would show the failure to its model, or stop."""
+    try:
+        _answer(read_event(), connections.find(folder, workspace))
+    except Exception as error:
+        complain(error)
+
+
+def answer_and_exit(arguments: list[str]) -> NoReturn:
+    """Without click, and without the interpreter's slow teardown."""
+    match [part for each in arguments for part in _split_option(each)]:
+        case []:
+            answer(None)
+        case ["--connection", folder]:
+            answer(folder)
+        case _:
+            # A usage error's usual status, 2, would make the harness block its agent.
+            complain(ValueError("The only option is --connection. See `compass hook --help`."))
+    os._exit(0)
+
+
+def complain(error: Exception) -> None:
+    print(f"Compass handed over no mail: {describe(error)}", file=sys.stderr, flush=True)
+
+
+def describe(error: Exception) -> str:
+    if not isinstance(error, grpc.RpcError):
+        return " ".join(str(error).split())
+    if is_outage(error):
+        return "Compass is not answering. Check that it runs, with `compass doctor`."
+    return " ".join((error.details() or error.code().name).split())
+
+
+def is_outage(error: grpc.RpcError) -> bool:
+    return error.code() in (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.DEADLINE_EXCEEDED)
+
+
+def _split_option(argument: str) -> list[str]:
+    return argument.split("=", 1) if argument.startswith("--") else [argument]
+
+
+def _answer(event: Event, connection: connections.Connection) -> None:
+    if event.is_from_child:
+        step = Exchange.child_is_working if event.name in _TOOL_EVENTS else None
+    else:
+        # Compaction restarts the session in name only, and often in the middle of a turn.
+        step = None if event.is_compaction else _STEPS.get(event.name)
+    if step is None:
+        return
+    if event.name == "SessionStart":
+        forget_old_sessions(connection)
+    # Of tools that end together, one call is enough.
+    patience = 0 if event.name in _TOOL_EVENTS else PATIENCE_SECONDS
+    try:
+        with (
+            held(connection, event.session_id, patience) as session,
+            closing(Calls(connection)) as calls,
+        ):
+            try:
+                step(Exchange(calls, session, partial(_say, event)))
+            except grpc.RpcError as error:
+                if error.code() is grpc.StatusCode.DEADLINE_EXCEEDED:
+                    session.state.silent_until = time.time() + _SILENCE_SECONDS
+                raise
+            if event.name not in _TOOL_EVENTS:
+                session.state.silent_until = 0
+    except BlockingIOError:
+        if patience:
+            raise
+
+
+def _say(event: Event, text: str) -> None:
+    output: dict[str, object]
+    if event.name == "Stop":
+        output = {"decision": "block", "reason": text}
+    else:
+        output = {"hookSpecificOutput": {"hookEventName": event.name, "additionalContext": text}}
+    sys.stdout.buffer.write(json.dumps(output, ensure_ascii=False).encode() + b"\n")
+    sys.stdout.buffer.flush()

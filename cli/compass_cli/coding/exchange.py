@@ -1,0 +1,155 @@
+"""Keeps an agent's turn at Compass in step with a harness session, and hands its mail over.
+
+A hook gets no receipt, so what one call prints is acked by the same session's next call.
+"""
+
+import time
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
+
+import grpc
+
+from compass_cli.coding.calls import Calls
+from compass_cli.coding.session import Session
+
+if TYPE_CHECKING:
+    from compass_cli.briefing import Briefing
+    from compass_client import Batch
+
+Say = Callable[[str], None]
+
+# Outlasts a slow tool. An interrupt fires no hook, and keeps delivers back for this long at most.
+LEASE_SECONDS = 15 * 60
+_RENEW_SECONDS = 60
+# Claude Code ignores any more, and Codex has no limit of its own.
+MOST_CONTINUATIONS = 8
+# A model's API that has just failed is likely to fail again, and each try spends an attempt.
+_REST_SECONDS = 5 * 60
+
+
+class Exchange:
+    def __init__(self, calls: Calls, session: Session, say: Say) -> None:
+        self._calls = calls
+        self._session = session
+        self._state = session.state
+        self._say = say
+
+    def session_starts(self) -> None:
+        """No turn begins, as the model does nothing until it is prompted or woken."""
+        # Even under the same id this is a new process, and the last may have died unread.
+        self._state.printed = []
+        self._state.busy_until = self._state.continuations = 0
+        # Replaces any turn that a dead session left open, which would keep delivers back.
+        self._state.turn_id = self._calls.begin_turn((), LEASE_SECONDS)
+        self.settle()
+        self._print(self._brief(self._calls.fetch()))
+
+    def turn_begins(self) -> None:
+        self._note_arrival(is_working=True)
+        self._state.continuations = 0
+        # An interrupted turn is still open.
+        self.settle()
+        self._hand_over(self._calls.fetch())
+
+    def tool_was_used(self) -> None:
+        self._note_arrival(is_working=True)
+        if time.time() >= self._state.silent_until:
+            self._ack()
+            self._hand_over(self._calls.fetch())
+
+    def child_is_working(self) -> None:
+        if self._state.turn_id and self._state.busy_until:
+            self._state.busy_until = time.time() + LEASE_SECONDS
+            if time.time() >= self._state.silent_until:
+                self._hand_over(None)
+
+    def turn_ends(self) -> None:
+        self._note_arrival(is_working=False)
+        continuations, self._state.continuations = self._state.continuations, 0
+        self.settle()
+        if continuations < MOST_CONTINUATIONS and (batch := self._calls.fetch()):
+            self._state.continuations = continuations + 1
+            self._hand_over(batch)
+
+    def turn_fails(self) -> None:
+        # The model's API failed, so what was printed last may never have been read.
+        self._state.printed = []
+        self._state.continuations = 0
+        self._state.busy_until = time.time() + _REST_SECONDS
+        self.settle(failed=True)
+
+    def wake(self, batch: "Batch") -> bool:
+        """Begin a turn with this mail. False if the session was shown it all as it started."""
+        if all(each.id in self._state.printed for each in batch.deliveries):
+            return False
+        self._hand_over(batch)
+        return True
+
+    def note_unshown(self, batch: "Batch") -> None:
+        """Compass takes a fetch for an offer, and will say so of mail that no model has seen."""
+        unshown = self._state.unshown
+        self._state.unshown = [
+            each.id for each in batch.deliveries if not each.redelivered or each.id in unshown
+        ]
+
+    def settle(self, *, failed: bool = False) -> None:
+        """Ack what has arrived, and end the turn."""
+        self._ack()
+        if self._state.turn_id:
+            self._calls.end_turn(self._state.turn_id, failed=failed)
+            self._state.turn_id = ""
+
+    def _note_arrival(self, *, is_working: bool) -> None:
+        self._state.arrived += self._state.printed
+        self._state.printed = []
+        self._state.busy_until = time.time() + LEASE_SECONDS if is_working else 0
+
+    def _ack(self) -> None:
+        if self._state.arrived:
+            self._calls.ack(self._state.arrived)
+            self._state.arrived = []
+
+    def _hand_over(self, batch: "Batch | None") -> None:
+        briefing = self._brief(batch)
+        if briefing or not self._state.turn_id or self._is_renewal_due():
+            self._take(briefing.message_ids if briefing else ())
+        self._print(briefing)
+
+    def _is_renewal_due(self) -> bool:
+        return time.time() >= self._state.renewed_at + _RENEW_SECONDS
+
+    def _take(self, message_ids: Sequence[str]) -> None:
+        state = self._state
+        try:
+            state.turn_id = self._calls.begin_turn(message_ids, LEASE_SECONDS, state.turn_id)
+        except grpc.RpcError as error:
+            if error.code() is not grpc.StatusCode.FAILED_PRECONDITION:
+                raise
+            state.turn_id = self._calls.begin_turn(message_ids, LEASE_SECONDS)
+        state.renewed_at = time.time()
+        state.busy_until = state.renewed_at + LEASE_SECONDS
+
+    def _brief(self, batch: "Batch | None") -> "Briefing | None":
+        if batch is None:
+            return None
+        from dataclasses import replace
+
+        from compass_cli.briefing import brief
+
+        self.note_unshown(batch)
+        deliveries = [
+            replace(each, redelivered=each.id not in self._state.unshown)
+            for each in batch.deliveries
+            if each.id not in self._state.printed
+        ]
+        return brief(self._calls.whoami(), deliveries, remaining=batch.remaining)
+
+    def _print(self, briefing: "Briefing | None") -> None:
+        if briefing is None:
+            return
+        state = self._state
+        state.unshown = [each for each in state.unshown if each not in briefing.message_ids]
+        # A session that cannot be saved would be handed the same mail for ever.
+        self._session.save()
+        self._say(briefing.text)
+        state.printed += briefing.message_ids
