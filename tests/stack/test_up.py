@@ -113,7 +113,7 @@ def test_one_endpoint_serves_the_metrics_of_every_service(up):
     names = [family.name for family in families]
     assert len(names) == len(set(names))
     answered = {sample.labels["service"]: sample.value for sample in families[0].samples}
-    assert answered == {"api": 1, "worker": 1, "sweeper": 1, "web": 1}
+    assert answered == {"api": 1, "worker": 1, "waker": 1, "sweeper": 1, "web": 1}
     assert {sample.labels["service"] for family in families[1:] for sample in family.samples} == {
         *answered
     }

@@ -1,5 +1,7 @@
 """`compass webhook`."""
 
+import sys
+
 import click
 
 from compass.v1 import webhook_pb2 as pb
@@ -17,6 +19,8 @@ from compass_cli.client.output import (
 from compass_cli.client.session import with_client
 from compass_client import Client
 
+# Above the server's limit, so an endless input is refused and not hoarded.
+_MOST_INPUT_CHARACTERS = 10_000
 _INACTIVE = "paused, suspended, or without a grant or a key"
 _FAILURES = {
     pb.WAKE_OUTCOME_FORBIDDEN: "not a public address; see COMPASS_WEBHOOK_ALLOWED_NETWORKS",
@@ -39,9 +43,14 @@ def webhook(ctx: click.Context) -> None:
         ctx.invoke(list_webhooks)
 
 
+def _url(_ctx: click.Context, _param: click.Parameter, typed: str) -> str:
+    """Read before the event loop starts, which would keep Ctrl-C from interrupting it."""
+    return sys.stdin.readline(_MOST_INPUT_CHARACTERS) if typed == "-" else typed
+
+
 @webhook.command("set")
 @agent_argument
-@click.argument("url")
+@click.argument("url", callback=_url)
 @json_option
 @with_client
 async def set_webhook(client: Client, name: str, url: str, as_json: bool) -> None:
@@ -49,8 +58,6 @@ async def set_webhook(client: Client, name: str, url: str, as_json: bool) -> Non
 
     A URL of - is read from stdin, which keeps a token in it out of the shell's history.
     """
-    if url == "-":
-        url = click.get_text_stream("stdin").readline()
     made = await client.set_webhook(name, url)
     if as_json:
         say_json(as_dict(made.webhook, secret=made.secret))
@@ -106,6 +113,5 @@ def _last(webhook: pb.Webhook) -> str:
     if not webhook.HasField("last_attempt"):
         return "none"
     last = webhook.last_attempt
-    return (
-        f"{local_time(last.at_unix_ms)} {_FAILURES.get(last.outcome, f'HTTP {last.http_status}')}"
-    )
+    result = _FAILURES.get(last.outcome, f"HTTP {last.http_status}")
+    return f"{local_time(last.at_unix_ms)}, {result}"

@@ -75,6 +75,7 @@ def local_fleet(
         services = [
             Service("api", service_env, folder.logs, reaper, api_port=port),
             Service("worker", service_env, folder.logs, reaper),
+            Service("waker", service_env, folder.logs, reaper),
             Service("sweeper", service_env, folder.logs, reaper),
             Service("web", web_env, folder.logs, reaper, web_port=http_port, options=web_options),
         ]

@@ -49,9 +49,8 @@ async def _call(call: Call, settings: Settings, tls: ssl.SSLContext) -> Result:
     url = parse_url(call.url)
     found = await asyncio.get_running_loop().getaddrinfo(url.host, None, type=socket.SOCK_STREAM)
     addresses = [ip_address(address[0]) for *_, address in found]
-    permitted = [
-        str(each) for each in addresses if may_call(each, settings.webhook_allowed_networks)
-    ]
+    allowed = settings.webhook_allowed_networks
+    permitted = [str(each) for each in addresses if may_call(each, allowed)]
     if not permitted:
         return Result(pb.WAKE_OUTCOME_FORBIDDEN)
     reader, writer = await _connect(permitted, url.port)
