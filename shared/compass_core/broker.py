@@ -31,7 +31,7 @@ _SOCKET_OPTIONS: dict[str, Any] = {
 _ROUTE_MARK_SECONDS = 2
 # Whoever asked for a replay or a repair has asked again by then.
 _REPLAY_EXPIRY_SECONDS = 30
-_CALLS_PER_WAKE_TASK = 50
+_CALLS_PER_WAKE_TASK = 20
 
 
 def celery_app(settings: Settings) -> Celery:

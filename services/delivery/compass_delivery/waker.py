@@ -21,8 +21,8 @@ from compass_delivery.worker import consume
 
 log = logging.getLogger(__name__)
 
-# Each makes all the calls of one task at once.
-_THREADS = 8
+# Each makes all the calls of one task at once. Together they stay under 1,024 open files.
+_THREADS = 32
 _OUTCOMES = {
     value: name.removeprefix("WAKE_OUTCOME_").lower()
     for name, value in pb.WakeOutcome.items()
