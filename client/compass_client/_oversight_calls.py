@@ -40,7 +40,7 @@ class OversightCalls(Calls):
         """Bound the agent-to-agent hops behind the posts of its subtree. None clears the bound."""
         if hops is not None and hops < 1:
             raise ValueError("A hop budget is at least 1. Pass None to clear it.")
-        request = pb.SetHopBudgetRequest(agent_handle=agent, hops=hops)
+        request = pb.SetHopBudgetRequest(agent_handle=agent, hops=hops or 0)
         await self._call(self._connection.oversight.SetHopBudget, request)
 
     async def list_paused_posts(self) -> list[pb.PausedPost]:

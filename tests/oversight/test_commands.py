@@ -96,6 +96,8 @@ def test_mistakes_get_one_line_with_the_cure(team, compass):
         ("receipts", "019b"): "at least 8 characters",
         ("explain", "biuld", "dev"): "Did you mean '@lead/build'?",
         ("explain", "build", "dev"): "no messages in 'build' yet",
+        ("explain", "dev", new_id()): "an agent's handle goes here",
+        ("parked", "retry", new_id()): "an agent's handle goes here",
         ("resume", "01234567"): "No id begins with 01234567",
         ("parked", "discard", "dev", ""): "at least 8 characters",
         ("resume", new_id()): "List the paused posts",

@@ -27,7 +27,14 @@ def bare_handle(typed: str) -> str:
     return bare
 
 
-agent_argument = click.argument("name", metavar="AGENT", callback=handle)
+def _handle_and_no_id(_ctx: click.Context, _param: click.Parameter, typed: str) -> str:
+    """An id here means that the agent was left out, or that two arguments were swapped."""
+    if is_id(typed):
+        raise click.BadParameter("That is an id, and an agent's handle goes here.")
+    return bare_handle(typed)
+
+
+agent_argument = click.argument("name", metavar="AGENT", callback=_handle_and_no_id)
 
 
 def is_id(typed: str) -> bool:
