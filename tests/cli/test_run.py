@@ -144,14 +144,16 @@ def test_a_signal_ends_the_program_and_its_children_and_loses_nothing(
     compass, world, scout, number, status
 ):
     compass("post", "@scout", "work")
-    script = "trap 'wait; exit 0' TERM; echo half; sleep 60 & echo $$ $! > pids; wait"
+    # The child reports for itself: until it has started, the trap would swallow its signal.
+    inner = "sh -c 'echo $PPID $$ > pids; exec sleep 60'"
+    script = f"trap 'wait; exit 0' TERM; echo half; {inner} & wait"
     child = compass.spawn("run", "--as", "scout", "--reply", "--", "sh", "-c", script)
     pids = [int(each) for each in written("pids").split()]
 
     child.send_signal(number)
 
     assert child.wait(30) == status
-    assert not any(map(is_alive, pids))
+    wait_until(lambda: not any(map(is_alive, pids)))
     assert (len(scout.fetch().deliveries), failures(world)) == (1, 0)
     assert said_by(compass, "scout", "@scout") == []
     assert len(compass.json("key", "list", "scout")) == 1, "the temporary key is revoked"
