@@ -16,7 +16,7 @@ ALTER TABLE messages ADD hops integer NOT NULL DEFAULT 0;
 ALTER TABLE channel_log ADD hops integer NOT NULL DEFAULT 0;
 ALTER TABLE accounts ADD hop_budget integer, ADD paused boolean NOT NULL DEFAULT false;
 
--- The most hops in the last batch that an agent acked. Written only when that number changes.
+-- The most hops in the last batch that an agent acked. Written when that changes, and for steers.
 CREATE TABLE depths (
     tenant_id uuid NOT NULL DEFAULT current_tenant(),
     agent_id uuid NOT NULL,
