@@ -1,5 +1,6 @@
 """`compass run`, with real programs."""
 
+import asyncio
 import json
 import os
 import re
@@ -228,6 +229,20 @@ async def test_a_program_that_ignores_sigterm_is_killed(monkeypatch):
         await shell("trap '' TERM; echo $$ > pid; head -c 9000000 /dev/zero; exec sleep 60")
 
     assert not is_alive(int(written("pid")))
+
+
+async def test_a_run_that_is_cancelled_as_it_starts_leaves_no_process():
+    running = asyncio.create_task(shell("sh -c 'echo $$ > pid; exec sleep 20' >&2 & wait"))
+    # Enough steps of the loop to start the program, and too few to connect its pipes.
+    for _ in range(2):
+        await asyncio.sleep(0)
+    pid = int(written("pid"))
+
+    running.cancel()
+
+    with pytest.raises(asyncio.CancelledError):
+        await running
+    wait_until(lambda: not is_alive(pid), timeout=5)
 
 
 async def replies(client, channel):

@@ -56,12 +56,29 @@ async def run_program(
     capture: bool,
 ) -> bytes:
     """Return its output, if captured. A run that fails or is cancelled leaves no process behind."""
+    starting = asyncio.create_task(_start(command, stdin, env, capture))
+    try:
+        # Cancelled half way, asyncio would kill the program alone, and not its children.
+        process, watcher = await asyncio.shield(starting)
+        await _until_success(process, watcher, timeout)
+    except BaseException:
+        process, watcher = await starting
+        with closing(process):
+            await _end_group(process.get_pid(), watcher)
+        raise
+    process.close()
+    return bytes(watcher.output)
+
+
+async def _start(
+    command: Sequence[str], stdin: bytes, env: Mapping[str, str], capture: bool
+) -> tuple[asyncio.SubprocessTransport, _Watcher]:
     # A file and not a pipe, so that it does not matter when the program reads, or whether.
     with tempfile.TemporaryFile() as input_file:
         input_file.write(stdin)
         input_file.seek(0)
         try:
-            process, watcher = await asyncio.get_running_loop().subprocess_exec(
+            return await asyncio.get_running_loop().subprocess_exec(
                 _Watcher,
                 *command,
                 stdin=input_file,
@@ -72,13 +89,6 @@ async def run_program(
             )
         except OSError as error:
             raise CannotStart(error.errno, error.strerror) from None
-    with closing(process):
-        try:
-            await _until_success(process, watcher, timeout)
-        except BaseException:
-            await _end_group(process.get_pid(), watcher)
-            raise
-    return bytes(watcher.output)
 
 
 async def _until_success(
