@@ -196,17 +196,17 @@ def test_the_commands_set_list_and_delete(world, endpoint, compass):
 
 def test_the_receiver_of_the_page_is_woken_and_answers(compass):
     port = free_port()
-    create, set_webhook, _, post = first_example("wake-ups.md", "sh").splitlines()
-    compass(*shlex.split(create)[1:])
-    arguments = re.search(r"\(compass (.*)\)", set_webhook)[1].replace("8099", str(port)).split()
+    script = first_example("wake-ups.md", "sh").replace("8099", str(port))
+    *setup, post = map(shlex.split, re.findall(r"compass ([^)\n]*)", script))
+    _, key, secret = [compass(*arguments).strip() for arguments in setup]
     compass.spawn(
         program=("-c", first_example("wake-ups.md", "python")),
-        WEBHOOK_SECRET=compass(*arguments).strip(),
-        COMPASS_KEY=compass("key", "create", "scout").strip(),
+        WEBHOOK_SECRET=secret,
+        COMPASS_KEY=key,
         PORT=str(port),
     )
     wait_until(lambda: is_listening(port), timeout=30)
 
-    compass(*shlex.split(post)[1:])
+    compass(*post)
 
     wait_until(lambda: "Awake for: Map the repository" in compass("history", "@scout"), timeout=30)
