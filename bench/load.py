@@ -4,15 +4,25 @@ import asyncio
 import time
 from dataclasses import dataclass, field
 from itertools import count
-from typing import Protocol
+from typing import Any, Protocol
 
 MESSAGE_BYTES = 500
+# In every system an agent takes at most this many messages at once, and its acks wait this long
+# for company unless half of that budget is out. They are the SDK's defaults.
+BATCH_MESSAGES = 100
+ACK_LINGER_SECONDS = 0.1
+
 _NUMBER_DIGITS = 10
+# Words, because Compass indexes them.
+_PROSE = (
+    "The nightly build finished with three failing suites. Two of them time out while waiting for "
+    "the staging database, which was resized yesterday, and the third compares floating point "
+    "totals exactly. Please rerun the first two once the migration lands, then round the totals "
+    "before comparing them. If anything else turns red, attach the log, name the commit that "
+    "introduced it and carry on with the release notes. The customer demo moved to Thursday, so "
+    "there is room to do this properly and to review each other's changes."
+)
 _PATIENCE_SECONDS = 60
-
-
-def number_of(text: str) -> int:
-    return int(text[:_NUMBER_DIGITS])
 
 
 @dataclass
@@ -29,14 +39,15 @@ class Tally:
         number = next(self._numbers)
         self._missing[number] = self.recipients
         self._complete[number] = asyncio.get_running_loop().create_future()
-        return f"{number:0{_NUMBER_DIGITS}} ".ljust(MESSAGE_BYTES, "x"), self._complete[number]
+        return f"{number:0{_NUMBER_DIGITS}} {_PROSE}"[:MESSAGE_BYTES], self._complete[number]
 
-    def received(self, text: str, recipients: int = 1) -> None:
-        number = number_of(text)
+    def received(self, text: str | bytes, recipients: int = 1, at: float | None = None) -> None:
+        """One receipt too many raises KeyError, so a repeat cannot go unnoticed."""
+        number = int(text[:_NUMBER_DIGITS])
         self._missing[number] -= recipients
         if not self._missing[number]:
             del self._missing[number]
-            self._complete.pop(number).set_result(time.perf_counter())
+            self._complete.pop(number).set_result(at or time.perf_counter())
 
 
 class System(Protocol):
@@ -44,7 +55,8 @@ class System(Protocol):
 
     tally: Tally
 
-    async def send(self, text: str) -> None: ...
+    async def send(self, text: str, sender: int) -> None:
+        """Return once the system has accepted it."""
 
     async def settle(self) -> None:
         """Wait until every ack has been stored."""
@@ -58,7 +70,7 @@ async def latencies(system: System, messages: int, per_second: float) -> list[fl
         text, complete = system.tally.expect()
         # The loop's timers are only good to a millisecond, and may fire that much early.
         started = min(due, time.perf_counter())
-        await system.send(text)
+        await system.send(text, 0)
         return await complete - started
 
     start = time.perf_counter() + 0.05
@@ -66,3 +78,26 @@ async def latencies(system: System, messages: int, per_second: float) -> list[fl
         seconds = await asyncio.gather(*(one(start + n / per_second) for n in range(messages)))
         await system.settle()
     return seconds
+
+
+async def saturate(
+    system: System, senders: int, most_under_way: int, until: asyncio.Future[Any]
+) -> float:
+    """Messages a second. The clock runs until the last of them is delivered and acked."""
+    room = asyncio.Semaphore(most_under_way)
+    sent: list[asyncio.Future[float]] = []
+    start = time.perf_counter()
+
+    async def keep_sending(sender: int) -> None:
+        while await room.acquire() and not until.done():
+            text, complete = system.tally.expect()
+            complete.add_done_callback(lambda _: room.release())
+            sent.append(complete)
+            await system.send(text, sender)
+        room.release()
+
+    async with asyncio.timeout(_PATIENCE_SECONDS):
+        await asyncio.gather(*map(keep_sending, range(senders)))
+        await asyncio.gather(*sent)
+        await system.settle()
+    return len(sent) / (time.perf_counter() - start)

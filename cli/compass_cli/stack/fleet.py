@@ -36,6 +36,8 @@ _NOT_INHERITED = (
 class LocalFleet:
     env: dict[str, str] = field(repr=False)
     env_file: Path
+    owner_url: str = field(repr=False)
+    services: Mapping[str, Service]
 
 
 @contextmanager
@@ -92,7 +94,8 @@ def local_fleet(
             **stores,
         }
         folder.write_env(env)
-        yield LocalFleet(env, folder.env_file)
+        by_name = {service.name: service for service in services}
+        yield LocalFleet(env, folder.env_file, postgres.url(OWNER, _DATABASE), by_name)
 
 
 def _api_variables(port: int, settings: Settings) -> dict[str, str]:

@@ -1,6 +1,7 @@
 """The worker of the usual design: one Celery task for each recipient of each message."""
 
 import os
+from collections.abc import Callable
 from functools import cache
 from typing import Any
 
@@ -30,12 +31,16 @@ def _connections() -> tuple[psycopg.Connection[Any], redis.Redis]:
 def deliver(message_id: int, agent: int, text: str) -> None:
     database, pubsub = _connections()
     database.execute("INSERT INTO deliveries VALUES (%s, %s)", (agent, message_id))
-    pubsub.publish(str(agent), text)
+    pubsub.publish(str(agent), f"{message_id} {text}")
 
 
-if __name__ == "__main__":
+def work(task: Callable[..., None]) -> None:
     app = make_app(os.environ["REDIS_URL"])
-    app.task(name=TASK)(deliver)
+    app.task(name=TASK)(task)
     app.worker_main(
         ["worker", "--concurrency=2", "--without-gossip", "--without-mingle", "--without-heartbeat"]
     )
+
+
+if __name__ == "__main__":
+    work(deliver)

@@ -1,0 +1,1 @@
+"""The systems under test. Each hands every text sent to all its agents, which ack it."""

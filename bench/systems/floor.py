@@ -1,0 +1,81 @@
+"""The bare parts that a delivery cannot do without: a gRPC call, a Celery hop and a commit."""
+
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+import grpc
+import psycopg
+import redis.asyncio as redis
+from celery import Celery
+
+from bench.load import Tally
+from bench.stage import Stage
+from bench.systems import floor_echo, floor_worker
+from bench.systems.per_recipient_edge import OPTIONS
+from bench.systems.per_recipient_worker import TASK, make_app
+from bench.systems.processes import keep_running, start_module, start_stores
+from compass_cli.stack.ports import HOST, free_port
+
+
+@dataclass
+class _Part:
+    tally: Tally = field(default_factory=lambda: Tally(1), kw_only=True)
+
+    async def settle(self) -> None:
+        """There is nothing to ack."""
+
+
+@dataclass
+class Echo(_Part):
+    call: "grpc.aio.UnaryUnaryMultiCallable[bytes, bytes]"
+
+    async def send(self, text: str, sender: int) -> None:
+        self.tally.received(await self.call(text.encode()))
+
+
+@dataclass
+class Commit(_Part):
+    database: psycopg.Connection[Any]
+
+    async def send(self, text: str, sender: int) -> None:
+        self.database.execute("INSERT INTO messages VALUES (%s)", [text], prepare=True)
+        self.tally.received(text)
+
+
+@dataclass
+class Hop(_Part):
+    """From queuing a task to its start. The way back is not counted."""
+
+    app: Celery
+
+    async def send(self, text: str, sender: int) -> None:
+        self.app.send_task(TASK, [text], argsrepr="")
+
+    async def read(self, client: redis.Redis) -> None:
+        while answer := await client.blpop([floor_worker.STARTS]):
+            at, _, text = answer[1].partition(b" ")
+            self.tally.received(text, at=float(at))
+
+
+@asynccontextmanager
+async def echo_system(stage: Stage) -> AsyncIterator[Echo]:
+    async with AsyncExitStack() as stack:
+        port = free_port()
+        start_module(stack, stage, floor_echo.__name__, {"ADDRESS": f"{HOST}:{port}"}, port)
+        async with grpc.aio.insecure_channel(f"{HOST}:{port}", OPTIONS) as channel:
+            yield Echo(channel.unary_unary(floor_echo.ECHO))
+
+
+@asynccontextmanager
+async def hop_and_commit(stage: Stage) -> AsyncIterator[tuple[Hop, Commit]]:
+    async with AsyncExitStack() as stack:
+        stores = start_stores(stack, stage)
+        start_module(stack, stage, floor_worker.__name__, stores)
+        database = stack.enter_context(psycopg.connect(stores["DATABASE_URL"], autocommit=True))
+        database.execute("CREATE TABLE messages (body text NOT NULL)")
+        hop = Hop(stack.enter_context(make_app(stores["REDIS_URL"])))
+        client = redis.from_url(stores["REDIS_URL"], socket_timeout=None)
+        keep_running(stack, hop.read(await stack.enter_async_context(client)))
+        yield hop, Commit(database)

@@ -1,0 +1,1 @@
+"""What is measured. Each workload takes a Stage, and returns its targets."""

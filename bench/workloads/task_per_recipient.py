@@ -1,0 +1,19 @@
+"""100 agents on a stream each, beside one Celery task for each recipient."""
+
+from bench.report import Target
+from bench.stage import Stage
+from bench.systems.compass import compass_system, new_team
+from bench.systems.per_recipient import NAME, per_recipient_system
+
+_AGENTS = 100
+
+
+async def run(stage: Stage) -> list[Target]:
+    title = "100 agents on a stream each"
+    async with (
+        compass_system(await new_team(stage.fleet, _AGENTS), _AGENTS, _AGENTS) as compass,
+        per_recipient_system(stage, _AGENTS) as usual,
+    ):
+        seconds = await stage.latencies({"Compass": compass, NAME: usual}, 8, per_second=3)
+    p50 = stage.record_ms(title, seconds, 50)
+    return [Target(f"{title}: p50 / a task per recipient's", p50["Compass"] / p50[NAME], 1 / 8)]
