@@ -1,6 +1,7 @@
-"""Posting. The usual post is one statement, and takes no lock on its channel."""
+"""Posting. Any number of usual posts are one statement, which takes no lock on a channel."""
 
 import hashlib
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -16,7 +17,7 @@ from compass_core.names import HOME_TOPIC, check_label, clean_name, quoted
 from compass_core.settings import Limits
 from compass_core.store import activity, channel_gate, presence, topics
 from compass_core.store.messages import to_message
-from compass_core.store.queries import id_array, load_queries
+from compass_core.store.queries import json_rows, load_queries
 
 _SQL = load_queries(__file__)
 
@@ -61,18 +62,27 @@ def draft(request: comms_pb2.PostMessageRequest, limits: Limits) -> Draft:
     )
 
 
+def post_together(
+    conn: Connection, posts: Sequence[tuple[Caller, Draft]]
+) -> list[comms_pb2.Message | None]:
+    """Store the usual posts in one statement. None stands for one that needs `post`."""
+    return [
+        None if row is None or row.seq is None else _stored(conn, caller, draft, row)
+        for (caller, draft), row in zip(posts, _insert(conn, posts), strict=True)
+    ]
+
+
 def post(conn: Connection, caller: Caller, draft: Draft) -> comms_pb2.Message:
     """Store a message and mark it to be routed, or return the one that this request repeats."""
-    outcome = _try_to_post(conn, caller, draft)
-    if outcome.id is not None:
-        if not draft.streaming:
-            route_after_commit(conn, draft.channel_id)
-        if caller.is_agent and asks_in(draft.body):
-            presence.refresh(conn, [caller.id])
-        message = to_message(outcome)
-        # The statement cannot see the row that it wrote to hold the message back.
-        message.streaming = draft.streaming
-        return message
+    (outcome,) = _insert(conn, [(caller, draft)])
+    if outcome is None:
+        raise channel_gate.no_such_channel()
+    if not outcome.may_post:
+        raise NotFound(
+            "This channel is OWNER_ONLY, so only its owner may post. Reply in another channel."
+        )
+    if outcome.seq is not None:
+        return _stored(conn, caller, draft, outcome)
     if (first := _first_post(conn, caller, draft)) is not None:
         if caller.is_agent:
             attempt = activity.Attempt(
@@ -102,31 +112,39 @@ def post_answer(
     post(conn, caller, Draft(asking.channel_id, asking.topic_id, body))
 
 
-def _try_to_post(conn: Connection, caller: Caller, draft: Draft) -> Row[Any]:
-    """The new message. Its columns are null after a repeat, or if no open topic was found."""
-    outcome = _SQL["PostMessage"].first(
-        conn,
-        id=new_id(),
-        caller_id=caller.id,
-        owner_id=caller.owner_id,
-        channel_id=draft.channel_id,
-        topic_id=draft.topic_id,
-        folded_topic_name=draft.topic_name.casefold() if draft.topic_id is None else None,
-        body=draft.body.SerializeToString(),
-        text=searchable_text(draft.body),
-        ask_ids=id_array(ask.ask_id for ask in asks_in(draft.body)),
-        is_answer=draft.body.blocks[0].HasField("ask_answer"),
-        streaming=draft.streaming,
-        client_request_id=draft.client_request_id,
-        request_hash=draft.request_hash,
-    )
-    if outcome is None:
-        raise channel_gate.no_such_channel()
-    if not outcome.may_post:
-        raise NotFound(
-            "This channel is OWNER_ONLY, so only its owner may post. Reply in another channel."
-        )
-    return outcome
+def _insert(conn: Connection, posts: Sequence[tuple[Caller, Draft]]) -> list[Row[Any] | None]:
+    """None for a non-participant. `seq` is null if it was refused, repeated or found no topic."""
+    drafts: list[dict[str, Any]] = [
+        {
+            "id": new_id(),
+            "author_id": caller.id,
+            "owner_id": caller.owner_id,
+            "channel_id": draft.channel_id,
+            "topic_id": draft.topic_id,
+            "folded_topic_name": draft.topic_name.casefold() if draft.topic_id is None else None,
+            "body": draft.body.SerializeToString(),
+            "text": searchable_text(draft.body),
+            "ask_ids": [ask.ask_id for ask in asks_in(draft.body)],
+            "is_answer": draft.body.blocks[0].HasField("ask_answer"),
+            "streaming": draft.streaming,
+            "client_request_id": draft.client_request_id,
+            "request_hash": draft.request_hash,
+        }
+        for caller, draft in posts
+    ]
+    by_id = {row.id: row for row in _SQL["PostMessages"].rows(conn, drafts=json_rows(drafts))}
+    return [by_id.get(each["id"]) for each in drafts]
+
+
+def _stored(conn: Connection, caller: Caller, draft: Draft, row: Row[Any]) -> comms_pb2.Message:
+    if not draft.streaming:
+        route_after_commit(conn, draft.channel_id)
+    if caller.is_agent and asks_in(draft.body):
+        presence.refresh(conn, [caller.id])
+    message = to_message(row)
+    # The statement cannot see the row that it wrote to hold the message back.
+    message.streaming = draft.streaming
+    return message
 
 
 def _first_post(conn: Connection, caller: Caller, draft: Draft) -> comms_pb2.Message | None:

@@ -1,51 +1,64 @@
--- name: PostMessage
--- Returns no row to a non-participant. A racing repeat waits here for the first post to commit.
+-- name: PostMessages
+-- Returns no row for a non-participant. A racing repeat waits here for the first post to commit.
 -- The topic is locked as its foreign key would lock it, but early enough to notice a merge.
 WITH gate AS MATERIALIZED (
-    SELECT coalesce(c.owner_id = me.id, true) OR :is_answer::boolean AS may_post,
+    SELECT draft.*, coalesce(c.owner_id = me.id, true) OR is_answer AS may_post,
            coalesce(
                (SELECT id FROM topics
-                WHERE channel_id = c.id AND folded_name = :folded_topic_name::text
+                WHERE channel_id = c.id AND folded_name = folded_topic_name
                   AND NOT archived FOR KEY SHARE),
                (SELECT CASE WHEN channel_id = c.id THEN id END FROM topics
-                WHERE id = :topic_id::uuid FOR KEY SHARE)
-           ) AS topic_id,
+                WHERE id = draft.topic_id FOR KEY SHARE)
+           ) AS found_topic_id,
            {{next_hops}} AS hops
-    FROM {{me}}, (SELECT * FROM channels WHERE id = :channel_id::uuid OFFSET 0) c
+    FROM json_to_recordset(:drafts::json) AS draft (
+             id uuid, author_id uuid, owner_id uuid, channel_id uuid, topic_id uuid,
+             folded_topic_name text, body text, text text, ask_ids uuid[], is_answer boolean,
+             streaming boolean, client_request_id text, request_hash text
+         ),
+         LATERAL (SELECT * FROM accounts WHERE id = draft.author_id OFFSET 0) me,
+         LATERAL (SELECT * FROM channels WHERE id = draft.channel_id OFFSET 0) c
     WHERE me.kind = 'system' OR {{participates}}
 ),
-m AS (
+inserted AS (
     INSERT INTO messages (
         id, channel_id, topic_id, author_id, body, words, client_request_id, request_hash, hops
     )
-    SELECT :id::uuid, :channel_id::uuid, topic_id, :caller_id::uuid, :body::bytea,
-           to_tsvector('english', :text::text), :client_request_id::text, :request_hash::bytea,
-           hops
+    SELECT id, channel_id, found_topic_id, author_id, decode(body, 'base64'),
+           to_tsvector('english', text), client_request_id, decode(request_hash, 'base64'), hops
     FROM gate
-    WHERE may_post AND topic_id IS NOT NULL
+    WHERE may_post AND found_topic_id IS NOT NULL
     ON CONFLICT (author_id, client_request_id, tenant_id) WHERE client_request_id IS NOT NULL
     DO NOTHING
-    RETURNING *
+    RETURNING id, seq, body, created_at
+),
+m AS MATERIALIZED (
+    SELECT id, channel_id, found_topic_id AS topic_id, author_id, owner_id, may_post, ask_ids,
+           is_answer, streaming, seq, inserted.body, created_at
+    FROM gate FULL JOIN inserted USING (id)
 ),
 to_route AS (
     INSERT INTO unrouted (channel_id, seq, message_id)
-    SELECT channel_id, seq, id FROM m WHERE NOT :streaming::boolean
+    SELECT channel_id, seq, id FROM m WHERE seq IS NOT NULL AND NOT streaming
 ),
 held_back AS (
     INSERT INTO streaming_posts (author_id, message_id, channel_id, seq)
-    SELECT author_id, id, channel_id, seq FROM m WHERE :streaming::boolean
+    SELECT author_id, id, channel_id, seq FROM m WHERE seq IS NOT NULL AND streaming
 ),
 asked AS (
-    INSERT INTO asks (id, message_id, asker_id) SELECT unnest(:ask_ids::uuid[]), id, author_id FROM m
+    INSERT INTO asks (id, message_id, asker_id)
+    SELECT unnest(ask_ids), id, author_id FROM m WHERE seq IS NOT NULL
 ),
 attempt AS (
     INSERT INTO activity (id, agent_id, owner_id, operation, outcome)
-    SELECT id, author_id, :owner_id::uuid, 'PostMessage', 'succeeded' FROM m
-    WHERE author_id <> :owner_id::uuid AND NOT :is_answer::boolean
+    SELECT id, author_id, owner_id, 'PostMessage', 'succeeded' FROM m
+    WHERE seq IS NOT NULL AND author_id <> owner_id AND NOT is_answer
 ),
-event AS (INSERT INTO pending_events (kind, subject_id) SELECT 'message_posted', id FROM m)
-SELECT gate.may_post, {{message_columns}}
-FROM gate LEFT JOIN m ON true;
+event AS (
+    INSERT INTO pending_events (kind, subject_id)
+    SELECT 'message_posted', id FROM m WHERE seq IS NOT NULL ORDER BY seq
+)
+SELECT m.may_post, m.seq, {{message_columns}} FROM m;
 
 -- name: FirstPost
 SELECT m.request_hash, {{message_columns}}

@@ -57,11 +57,11 @@ def apply(conn: Connection, operations: Sequence[Operation]) -> tuple[int, list[
     Returns the access version, and for each operation the agents whose turn it did not change.
     """
     # Acks commute with everything, so one statement takes all their locks, in one order.
-    acks = [
-        {"agent_ids": list(each.turn_ids), "message_ids": each.message_ids}
-        for each in operations
-        if each.step in _ACKING and each.message_ids
-    ]
+    acking = defaultdict[frozenset[str], list[str]](list)
+    for each in operations:
+        if each.step in _ACKING and each.message_ids:
+            acking[each.message_ids] += each.turn_ids
+    acks = [{"agent_ids": agents, "message_ids": ids} for ids, agents in acking.items()]
     access_version: int = _SQL["Ack"].value(conn, acks=json_rows(acks))
     stale: list[set[str]] = [set() for _ in operations]
     for step, indexes in _rounds(operations):
