@@ -1,4 +1,4 @@
-"""Times `compass hook` with no mail against a Python process that imports grpc and makes one call."""
+"""Times `compass hook` with no mail against a process that imports grpc and makes one call."""
 
 import json
 import os
@@ -38,7 +38,7 @@ class Cost(NamedTuple):
 
 
 def measure(fleet_env: Mapping[str, str], folder: Path, rounds: int = ROUNDS) -> dict[str, Cost]:
-    """The median cost of the bare process, and of each event's hook as `compass connect` adds it."""
+    """The median cost of the bare process, and of each hook that `compass connect` adds."""
     project = folder / "project"
     project.mkdir(parents=True)
     env = {**os.environ, **fleet_env, "XDG_DATA_HOME": str(folder / "data")}

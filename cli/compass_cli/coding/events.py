@@ -89,6 +89,7 @@ def _split_option(argument: str) -> list[str]:
 
 
 def _answer(event: Event, connection: connections.Connection) -> None:
+    step: Callable[[Exchange], None] | None
     if event.is_from_child:
         step = Exchange.child_is_working if event.name in _TOOL_EVENTS else None
     else:

@@ -53,6 +53,11 @@ def set_server(key: str, wanted: Entry | None, settings: Settings) -> None:
         raise ValueError(f"it has an MCP server of its own named {_SERVER}. Rename or remove that")
     elif settings.get(key) is None:
         settings[key] = {_SERVER: wanted}
+    elif isinstance(settings, tomlkit.TOMLDocument) and _is_dotted(settings, key):
+        # A table here would swallow the keys that follow it.
+        entry = tomlkit.inline_table()
+        entry.update(wanted)
+        settings.add(tomlkit.key([key, _SERVER]), entry)
     else:
         servers[_SERVER] = wanted
 
@@ -69,6 +74,10 @@ def changed(text: str, change: Change, *, is_toml: bool) -> str:
     if "\r\n" in body:
         written = re.sub(r"\r?\n", "\r\n", written)
     return _BOM * text.startswith(_BOM) + written if written.strip() else ""
+
+
+def _is_dotted(document: tomlkit.TOMLDocument, name: str) -> bool:
+    return any(key and key.key == name and key.is_dotted() for key, _ in document.body)
 
 
 def _section(parent: Settings, key: str, kind: type) -> Any:

@@ -80,7 +80,9 @@ class Project:
         path.parent.mkdir(exist_ok=True)
         path.touch()
         mode = path.stat().st_mode
-        write_private(path, edit.after or ("" if edit.name.endswith(".toml") else "{}\n"))
+        # A link is the user's to remove, so its target is only emptied.
+        emptied = "" if edit.name.endswith(".toml") else "{}\n"
+        write_private(path, emptied if edit.after is None else edit.after)
         path.chmod(mode)
 
     def _additions(self, wake: bool) -> dict[str, Change]:
