@@ -2,11 +2,14 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint pins.txt
 
-.PHONY: test lint generate demo bench
+.PHONY: test test-deployment lint generate demo bench
 .NOTPARALLEL:
 
 test: lint
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
+
+test-deployment: .venv/.dev-installed
+	$(BIN)/pytest --numprocesses 2 --dist loadfile tests/deployment
 
 lint: .venv/.dev-installed
 	$(BIN)/ruff check
@@ -22,8 +25,8 @@ generate: .venv/.dev-installed
 demo: .venv/.installed
 	$(BIN)/compass demo
 
-bench: .venv/.installed
-	$(BIN)/python -m bench $(WORKLOADS)
+bench: .venv/.bench-installed
+	$(BIN)/python -m bench $(ARGS)
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Compass needs Python 3.11 or newer. Name one, as in: make PYTHON=python3.12")'
@@ -32,6 +35,10 @@ $(BIN)/pip:
 .venv/.installed: pyproject.toml pins.txt | $(BIN)/pip
 	$(INSTALL) --editable .
 	@touch $@
+
+.venv/.bench-installed: pyproject.toml pins.txt | $(BIN)/pip
+	$(INSTALL) --editable '.[bench]'
+	@touch $@ .venv/.installed
 
 .venv/.dev-installed: pyproject.toml pins.txt | $(BIN)/pip
 	$(INSTALL) --editable '.[dev]'
