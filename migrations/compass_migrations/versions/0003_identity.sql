@@ -35,6 +35,8 @@ ALTER TABLE keys ADD workspace_id uuid REFERENCES workspaces;
 
 ALTER TABLE accounts
     ADD former_owner_id uuid,
+    -- An agent with no say over it chose its parent, so those above gain no say over it either.
+    ADD moved_by_peer boolean NOT NULL DEFAULT false,
     -- The spawn allowance that its owner asked for, if any, and how much an admin approved.
     ADD spawn_requested integer,
     ADD spawn_approved integer NOT NULL DEFAULT 0,

@@ -185,7 +185,9 @@ class GetCurrentIdentityResponse(_message.Message):
 
     @_builtins.property
     def ancestor_agent_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """The agents above the caller in this workspace's tree, in no order."""
+        """The agents above the caller in this workspace's tree, in no order. It stops where a mere peer
+        chose the parent.
+        """
 
     def __init__(
         self,

@@ -257,7 +257,8 @@ class IdentityServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def RetireAgent(self, request, context):
-        """Ends an agent in this workspace and keeps its history. For its owner or an ancestor.
+        """Ends an agent in this workspace and keeps its history. For its owner, its spawners, and its
+        ancestors unless a peer moved it under them.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

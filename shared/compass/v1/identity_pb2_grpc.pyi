@@ -54,7 +54,9 @@ class IdentityServiceStub:
     SpawnAgent: _grpc.UnaryUnaryMultiCallable[_identity_pb2.SpawnAgentRequest, _identity_pb2.SpawnAgentResponse]
     """Makes a child of the calling agent, with an expiring key for this workspace alone."""
     RetireAgent: _grpc.UnaryUnaryMultiCallable[_identity_pb2.RetireAgentRequest, _identity_pb2.RetireAgentResponse]
-    """Ends an agent in this workspace and keeps its history. For its owner or an ancestor."""
+    """Ends an agent in this workspace and keeps its history. For its owner, its spawners, and its
+    ancestors unless a peer moved it under them.
+    """
     CreateWorkspace: _grpc.UnaryUnaryMultiCallable[_identity_pb2.CreateWorkspaceRequest, _identity_pb2.CreateWorkspaceResponse]
     """For an organization's owners and admins, and their agents. Any person may start a new one."""
     CreateInvite: _grpc.UnaryUnaryMultiCallable[_identity_pb2.CreateInviteRequest, _identity_pb2.CreateInviteResponse]
@@ -120,7 +122,9 @@ class IdentityServiceAsyncStub(IdentityServiceStub):
     SpawnAgent: _aio.UnaryUnaryMultiCallable[_identity_pb2.SpawnAgentRequest, _identity_pb2.SpawnAgentResponse]  # type: ignore[assignment]
     """Makes a child of the calling agent, with an expiring key for this workspace alone."""
     RetireAgent: _aio.UnaryUnaryMultiCallable[_identity_pb2.RetireAgentRequest, _identity_pb2.RetireAgentResponse]  # type: ignore[assignment]
-    """Ends an agent in this workspace and keeps its history. For its owner or an ancestor."""
+    """Ends an agent in this workspace and keeps its history. For its owner, its spawners, and its
+    ancestors unless a peer moved it under them.
+    """
     CreateWorkspace: _aio.UnaryUnaryMultiCallable[_identity_pb2.CreateWorkspaceRequest, _identity_pb2.CreateWorkspaceResponse]  # type: ignore[assignment]
     """For an organization's owners and admins, and their agents. Any person may start a new one."""
     CreateInvite: _aio.UnaryUnaryMultiCallable[_identity_pb2.CreateInviteRequest, _identity_pb2.CreateInviteResponse]  # type: ignore[assignment]
@@ -249,7 +253,9 @@ class IdentityServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _identity_pb2.RetireAgentRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_identity_pb2.RetireAgentResponse, _abc.Awaitable[_identity_pb2.RetireAgentResponse]]:
-        """Ends an agent in this workspace and keeps its history. For its owner or an ancestor."""
+        """Ends an agent in this workspace and keeps its history. For its owner, its spawners, and its
+        ancestors unless a peer moved it under them.
+        """
 
     @_abc_1.abstractmethod
     def CreateWorkspace(

@@ -78,7 +78,13 @@ def reparent_agent(
         _check_depth(len(above_after) + _SQL["SubtreeHeight"].value(conn, id=agent.id), limits)
 
     old_parent_id = _SQL["Parent"].value(conn, id=agent.id)
-    moved = _SQL["SetParent"].run(conn, id=agent.id, parent_id=parent_id)
+    moved = parent_id != old_parent_id
+    by_peer = caller.id not in (agent.owner_id, agent.id) and caller.id not in superiors(
+        conn, agent.id
+    )
+    # Naming the parent that it has confirms a peer's move, but a peer cannot cast doubt that way.
+    if moved or not by_peer:
+        _SQL["SetParent"].run(conn, id=agent.id, parent_id=parent_id, by_peer=by_peer)
     account = accounts.load(conn, agent.id)
     if moved:
         events.record(conn, "account_changed", agent.id)
@@ -109,6 +115,14 @@ def _place(
 def lineage(conn: Connection, agent_id: str | None) -> set[str]:
     """An agent and its ancestors."""
     return set(_SQL["Lineage"].column(conn, id=agent_id)) if agent_id else set()
+
+
+def superiors(conn: Connection, agent_id: str) -> set[str]:
+    """The agents with a say over this one: its spawner, its parent, and in turn theirs.
+
+    Any agent may move any other, so a parent that a mere peer chose does not count.
+    """
+    return set(_SQL["Superiors"].column(conn, id=agent_id))
 
 
 def _check_depth(depth: int, limits: Limits) -> None:

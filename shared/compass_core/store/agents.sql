@@ -50,6 +50,23 @@ WITH RECURSIVE asked_accounts (id) AS (SELECT :id::uuid),
 {{ascent}}
 SELECT ancestor_id FROM ancestry;
 
+-- name: Superiors
+WITH RECURSIVE above (id) AS (
+    SELECT :id::uuid
+    UNION
+    SELECT up.id
+    FROM above, LATERAL (
+        SELECT (SELECT CASE WHEN NOT moved_by_peer THEN parent_id END FROM accounts
+                WHERE id = above.id) AS id
+        UNION ALL
+        SELECT (SELECT CASE WHEN spawned_in = current_tenant() THEN spawner_id END FROM identities
+                WHERE id = above.id)
+        OFFSET 0
+    ) up
+    WHERE up.id IS NOT NULL
+)
+SELECT id FROM above WHERE id <> :id::uuid;
+
 -- name: SubtreeHeight
 -- An agent has one parent, so a descent can loop only through the agent that it began at.
 WITH RECURSIVE levels (id, depth) AS (
@@ -65,5 +82,5 @@ SELECT max(depth) FROM levels;
 SELECT parent_id FROM accounts WHERE id = :id::uuid;
 
 -- name: SetParent
-UPDATE accounts SET parent_id = :parent_id::uuid
-WHERE id = :id::uuid AND parent_id IS DISTINCT FROM :parent_id::uuid;
+UPDATE accounts SET parent_id = :parent_id::uuid, moved_by_peer = :by_peer::boolean
+WHERE id = :id::uuid;

@@ -28,6 +28,13 @@ WHERE id = :identity_id::uuid;
 SELECT id FROM identities WHERE kind = 'user' AND handle = :handle::text;
 
 -- name: Ancestors
-WITH RECURSIVE asked_accounts (id) AS (SELECT :identity_id::uuid),
-{{ascent}}
-SELECT ancestor_id FROM ancestry WHERE ancestor_id <> account_id;
+-- A model is told that these are its managers, which no peer may make itself by a move.
+WITH RECURSIVE above (id) AS (
+    SELECT :identity_id::uuid
+    UNION
+    SELECT up.parent_id
+    FROM above,
+         LATERAL (SELECT parent_id, moved_by_peer FROM accounts WHERE id = above.id OFFSET 0) up
+    WHERE up.parent_id IS NOT NULL AND NOT up.moved_by_peer
+)
+SELECT id AS ancestor_id FROM above WHERE id <> :identity_id::uuid;

@@ -30,12 +30,12 @@ _SQL = load_queries(__file__)
 def retire_agent(conn: Connection, caller: Caller, typed: str, limits: Limits) -> None:
     agents.lock_tree(conn, caller.owner_id)
     found = accounts.resolve_own_agents(conn, caller, [typed])[typed]
-    above = agents.lineage(conn, found.id) - {found.id}
-    if caller.id not in {found.owner_id, *above}:
+    if caller.id != found.owner_id and caller.id not in agents.superiors(conn, found.id):
         raise NotFound(
-            f"{quoted(typed)} is not found among your descendants. Only an agent's owner or an "
-            "ancestor may retire it; ask one of them."
+            f"{quoted(typed)} is not found among the agents that answer to you: those that you "
+            "spawned, and your descendants unless a peer of theirs moved them there. Ask its owner."
         )
+    above = agents.lineage(conn, found.id) - {found.id}
 
     # Other writers lock a channel before an account. One may add a channel in between.
     _SQL["LockChannelsOfAgent"].run(conn, id=found.id)
@@ -51,7 +51,9 @@ def retire_agent(conn: Connection, caller: Caller, typed: str, limits: Limits) -
     for channel in its_channels:
         if channel.anchor_id == agent.id:
             _move_up(conn, agent, channel, limits)
-    report_ids = _SQL["PromoteReports"].column(conn, id=agent.id, parent_id=agent.parent_id)
+    report_ids = _SQL["PromoteReports"].column(
+        conn, id=agent.id, parent_id=agent.parent_id, by_peer=agent.moved_by_peer
+    )
     coordination.follow_moves(conn, report_ids, agent.id, agent.parent_id, limits)
     for channel in its_channels:
         _leave_behind(conn, agent, channel, limits)
@@ -59,7 +61,7 @@ def retire_agent(conn: Connection, caller: Caller, typed: str, limits: Limits) -
 
     # Before those that it spawned are passed on, so that their streams are checked too.
     access.revoke_access(conn, agent.id, [caller.workspace_id])
-    spawning.release(conn, agent.id, agent.parent_id)
+    spawning.release(conn, agent.id, None if agent.moved_by_peer else agent.parent_id)
     _SQL["RetireAccount"].run(conn, id=agent.id, owner_id=agent.owner_id)
     _SQL["RetireIdentityIfUnplaced"].run(conn, id=agent.id)
     events.record(conn, "account_changed", agent.id)

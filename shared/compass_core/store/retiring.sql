@@ -13,8 +13,8 @@ FOR SHARE;
 
 -- name: LockAgent
 -- The strongest lock, so that nothing can come to refer to it meanwhile.
-SELECT id, handle, owner_id, parent_id, home_channel_id FROM accounts WHERE id = :id::uuid
-FOR UPDATE;
+SELECT id, handle, owner_id, parent_id, moved_by_peer, home_channel_id FROM accounts
+WHERE id = :id::uuid FOR UPDATE;
 
 -- name: NameIsTaken
 SELECT count(*) > 0 FROM channels WHERE anchor_id = :anchor_id::uuid AND name = :name::text;
@@ -35,7 +35,10 @@ WHERE id = :id::uuid;
 
 -- name: PromoteReports
 WITH moved AS (
-    UPDATE accounts SET parent_id = :parent_id::uuid WHERE parent_id = :id::uuid RETURNING id
+    UPDATE accounts
+    SET parent_id = :parent_id::uuid, moved_by_peer = moved_by_peer OR :by_peer::boolean
+    WHERE parent_id = :id::uuid
+    RETURNING id
 )
 INSERT INTO pending_events (kind, subject_id) SELECT 'account_changed', id FROM moved
 RETURNING subject_id;

@@ -94,7 +94,7 @@ async def spawn_agent(session: Session, given: SpawnAgent) -> Result:
 
 
 class RetireAgent(Arguments):
-    agent: Name = Field(description="The handle of an agent below you.")
+    agent: Name = Field(description="An agent that you spawned, or that was put below you.")
 
 
 async def retire_agent(session: Session, given: RetireAgent) -> Result:
