@@ -35,6 +35,8 @@ class Caller:
     access_version: int
     # Automation in one workspace. Like a person it is its own owner, but its level is WRITE.
     is_service: bool = False
+    # False if the call left the workspace to the key's default.
+    named_workspace: bool = False
 
     @property
     def is_person(self) -> bool:

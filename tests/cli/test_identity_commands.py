@@ -49,3 +49,14 @@ def test_recover_prints_a_new_key_for_a_locked_out_admin(compass, fleet, world):
     key = compass("recover", "--workspace", world.slug, "--admin", world.admin.handle).strip()
 
     assert Actor(world, key).GetCurrentIdentity().account == world.admin.account
+
+
+def test_acting_as_an_agent_stays_in_the_owners_workspace(compass, world):
+    far = f"{world.slug}-far"
+    compass("workspace", "create", far, "--new-org")
+    compass("-w", far, "agent", "create", "aide")
+    compass("grant", "aide", "write")
+
+    compass("task", "create", "Ours", "--as", "aide")
+
+    assert [task.title for task in world.admin.ListTasks().tasks] == ["Ours"]

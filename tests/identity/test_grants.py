@@ -1,5 +1,7 @@
 from functools import partial
 
+import pytest
+
 from compass.v1 import comms_pb2, comms_pb2_grpc, identity_pb2, identity_pb2_grpc
 from compass.v1.identity_pb2 import GRANT_LEVEL_NONE, GRANT_LEVEL_READ, GRANT_LEVEL_WRITE
 from tests.comms.support import ids, race, refusal, refusals
@@ -110,3 +112,24 @@ def test_a_grant_brings_a_members_agent_in_from_another_workspace(fleet, world):
         comms_pb2.ListChannelsRequest(), metadata=here
     )
     assert ids(*listed.channels) == {account.agent.home_channel_id} != {envoy.home_channel_id}
+
+
+@pytest.mark.parametrize("origin", ["created by an admin", "registered"])
+def test_an_agent_that_loses_its_first_workspace_does_not_slide_into_another(world, origin):
+    far = world.admin.CreateWorkspace(slug=f"{world.slug}-far", new_organization=True).slug
+    if origin == "registered":
+        world.admin.RegisterAgent(handle="aide")
+        world.admin.SetAgentGrant(agent_handle="aide", level=GRANT_LEVEL_WRITE)
+    else:
+        world.admin.CreateAgent(handle="aide")
+    aide = Actor(world, world.admin.CreateKey(agent_handle="aide").secret)
+    world.admin.within(far).SetAgentGrant(agent_handle="aide", level=GRANT_LEVEL_WRITE)
+
+    world.admin.SetAgentGrant(agent_handle="aide", level=GRANT_LEVEL_NONE)
+
+    with refused("NOT_FOUND", "none was named"):
+        aide.CreateTask(title="Meant for the first")
+    assert not aide.within(far).ListTasks().tasks
+    assert reach(aide) == [(far, GRANT_LEVEL_WRITE)]
+    world.admin.SetAgentGrant(agent_handle="aide", level=GRANT_LEVEL_WRITE)
+    assert aide.GetCurrentIdentity().workspace_slug == world.slug

@@ -49,3 +49,14 @@ async def test_tasks_are_paged(world, connect):
 
     assert [task["title"] for task in first["tasks"] + second["tasks"]] == ["c", "b", "a"]
     assert "nextOffset" not in second
+
+
+async def test_an_agent_that_lost_its_default_workspace_is_told_to_name_one(world, connect):
+    agent = world.agent("scout")
+    far = world.admin.CreateWorkspace(slug=f"{world.slug}-far", new_organization=True).slug
+    world.admin.within(far).SetAgentGrant(agent_handle="scout", level="GRANT_LEVEL_WRITE")
+    world.admin.SetAgentGrant(agent_handle="scout", level="GRANT_LEVEL_NONE")
+    async with connect(agent) as scout:
+        assert "Pass `workspace`" in (await scout.get_current_identity())["hint"]
+        assert (await scout.refused("create_task", title="Ours"))["error"] == "NOT_FOUND"
+        assert (await scout.list_tasks(workspace=far))["tasks"] == []

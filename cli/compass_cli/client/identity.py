@@ -39,6 +39,8 @@ async def whoami(client: Client, as_json: bool) -> None:
         say(f"workspace {access.slug}: {level}")
     if not identity.workspaces:
         hint("This key reaches no workspace. An admin can change that with `compass grant`.")
+    elif not identity.workspace_slug:
+        hint("It has lost access to its default workspace. Name one with --workspace.")
 
 
 def _kind(account: comms_pb2.Account) -> str:

@@ -73,9 +73,11 @@ async def acting_as(client: Client, agent: str | None) -> AsyncIterator[Client]:
     if agent is None:
         yield client
         return
+    # The agent's default workspace need not be its owner's.
+    workspace = (await client.whoami()).workspace_slug
     key = await client.create_key(agent)
     try:
-        yield client.with_key(key.secret)
+        yield client.with_key(key.secret, workspace=workspace)
     finally:
         try:
             await client.revoke_key(key.key_id)

@@ -64,7 +64,7 @@ async def create(client: Client, slug: str, organization: str, new_org: bool) ->
 @json_option
 @with_client
 async def list_workspaces(client: Client, as_json: bool) -> None:
-    """List the workspaces that this key reaches. The first is its default."""
+    """List the workspaces that this key reaches."""
     reached = (await client.whoami()).workspaces
     if as_json:
         say_json([as_dict(each) for each in reached])

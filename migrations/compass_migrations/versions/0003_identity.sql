@@ -6,6 +6,10 @@ ALTER TABLE identities ADD service_of uuid REFERENCES workspaces;
 CREATE UNIQUE INDEX identities_service_handle ON identities (service_of, handle)
     WHERE service_of IS NOT NULL;
 
+-- Where an agent had its first grant. Its calls that name no workspace go there or nowhere: falling
+-- back on the next would send one organization's work to another.
+ALTER TABLE identities ADD default_workspace_id uuid REFERENCES workspaces;
+
 ALTER TABLE keys ADD last_used_at timestamptz;
 
 ALTER TABLE invites ADD created_by uuid REFERENCES identities, ADD expires_at timestamptz;

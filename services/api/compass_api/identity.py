@@ -18,8 +18,8 @@ class IdentityServicer:
         self, request: pb.GetCurrentIdentityRequest, caller: Caller
     ) -> pb.GetCurrentIdentityResponse:
         identity = await self._run(caller.workspace_id, identities.describe, caller)
-        if identity.workspaces:
-            # It has somewhere to go, so if it entered no workspace, it named one out of reach.
+        # A key that reaches nothing, or has lost its default, must still learn where it stands.
+        if identity.workspaces and caller.named_workspace:
             authorise(caller, Permission.READ, "GetCurrentIdentity")
         return identity
 

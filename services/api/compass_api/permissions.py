@@ -117,6 +117,10 @@ _READING = ("Get", "List", "Search", "Subscribe", "Peek", "OpenAgentWorkspace")
 _TAKING_MAIL = {"Listen", "Fetch", "Ack", "Reject", "BeginTurn", "EndTurn"}
 
 NO_WORKSPACE = "Workspace not found. Check its name; an agent needs a grant from an admin there."
+_NO_DEFAULT_WORKSPACE = (
+    "Workspace not found: none was named, and this key does not reach a default one. Name one "
+    "that it reaches; an agent needs a grant from an admin there."
+)
 
 _WITHOUT_WORKSPACE = {Permission.OPTIONAL_KEY, Permission.ANY_KEY, Permission.PERSON}
 
@@ -131,7 +135,7 @@ def authorise(caller: Caller, permission: Permission, method: str) -> None:
     if permission is Permission.PERSON_OR_WRITING_AGENT:
         permission = Permission.WRITE if caller.is_agent else Permission.PERSON
     if permission not in _WITHOUT_WORKSPACE and caller.level is Level.NONE:
-        raise NotFound(NO_WORKSPACE)
+        raise NotFound(NO_WORKSPACE if caller.named_workspace else _NO_DEFAULT_WORKSPACE)
     if permission in (Permission.PERSON, Permission.MEMBER) and not caller.is_person:
         raise PermissionDenied(f"{method} is for people. Use a personal key.")
     if method == "CreateAgent" and caller.is_service:

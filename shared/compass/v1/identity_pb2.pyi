@@ -177,11 +177,14 @@ class GetCurrentIdentityResponse(_message.Message):
     ACCOUNT_FIELD_NUMBER: _builtins.int
     WORKSPACES_FIELD_NUMBER: _builtins.int
     ANCESTOR_AGENT_IDS_FIELD_NUMBER: _builtins.int
+    WORKSPACE_SLUG_FIELD_NUMBER: _builtins.int
+    workspace_slug: _builtins.str
+    """The one that this call acts in. Empty if it names none and the key does not reach its default."""
     @_builtins.property
     def account(self) -> _comms_pb2.Account: ...
     @_builtins.property
     def workspaces(self) -> _containers.RepeatedCompositeFieldContainer[Global___WorkspaceAccess]:
-        """The workspaces that the key reaches, in the order entered. The first is the default."""
+        """The workspaces that the key reaches, in the order entered."""
 
     @_builtins.property
     def ancestor_agent_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
@@ -195,10 +198,11 @@ class GetCurrentIdentityResponse(_message.Message):
         account: _comms_pb2.Account | None = ...,
         workspaces: _abc.Iterable[Global___WorkspaceAccess] | None = ...,
         ancestor_agent_ids: _abc.Iterable[_builtins.str] | None = ...,
+        workspace_slug: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["account", b"account"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["account", b"account", "ancestor_agent_ids", b"ancestor_agent_ids", "workspaces", b"workspaces"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["account", b"account", "ancestor_agent_ids", b"ancestor_agent_ids", "workspace_slug", b"workspace_slug", "workspaces", b"workspaces"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -57,6 +57,7 @@ def authenticate(conn: Connection, credentials: Sequence[Credential]) -> dict[Cr
             level=_LEVELS[row.level],
             access_version=row.version or 0,
             is_service=row.is_service,
+            named_workspace=bool(credentials[row.ordinal - 1].workspace_slug),
         )
         for row in rows
     }

@@ -16,7 +16,9 @@ LEFT JOIN LATERAL (
     SELECT reach.workspace_id, reach.level, w.slug
     FROM ({{reach}}) reach,
          LATERAL (SELECT slug FROM workspaces WHERE id = reach.workspace_id OFFSET 0) w
-    WHERE asked.slug IN ('', w.slug) AND coalesce(k.workspace_id = reach.workspace_id, true)
+    WHERE coalesce(k.workspace_id = reach.workspace_id, true)
+      AND CASE WHEN asked.slug <> '' THEN asked.slug = w.slug
+               ELSE coalesce(i.default_workspace_id = reach.workspace_id, true) END
     ORDER BY reach.entered_at
     LIMIT 1
 ) entered ON true;

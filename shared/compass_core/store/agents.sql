@@ -1,7 +1,8 @@
 -- name: RegisterAgent
 WITH agent AS (
-    INSERT INTO identities (id, kind, handle, display_name, owner_id)
-    VALUES (:id::uuid, 'agent', :handle, :display_name, :owner_id::uuid)
+    INSERT INTO identities (id, kind, handle, display_name, owner_id, default_workspace_id)
+    VALUES (:id::uuid, 'agent', :handle, :display_name, :owner_id::uuid,
+            CASE WHEN :granted::boolean THEN current_tenant() END)
     ON CONFLICT DO NOTHING
     RETURNING id, owner_id
 ),
@@ -23,7 +24,7 @@ SELECT count(*) > 0 FROM accounts WHERE id = :id::uuid AND kind = 'agent';
 
 -- name: HoldIdentity
 -- Against being retired from its last workspace while it enters this one.
-SELECT id FROM identities WHERE id = :id::uuid AND kind = 'agent' FOR SHARE;
+SELECT id FROM identities WHERE id = :id::uuid AND kind = 'agent' FOR NO KEY UPDATE;
 
 -- name: PlaceAgent
 -- One statement, because the owner's other agents wait for it.

@@ -73,5 +73,6 @@ def describe(conn: Connection, caller: Caller) -> identity_pb2.GetCurrentIdentit
     return identity_pb2.GetCurrentIdentityResponse(
         account=account,
         workspaces=[each for id_, each in reachable.items() if only_id in (None, id_)],
+        workspace_slug=caller.workspace_slug,
         ancestor_agent_ids=[row.ancestor_id for row in ancestors],
     )

@@ -15,7 +15,9 @@ UPDATE accounts SET spawned_count = spawned_count + :change::integer WHERE id = 
 
 -- name: RegisterSpawn
 WITH marked AS (
-    UPDATE identities SET spawner_id = :spawner_id::uuid, spawned_in = current_tenant()
+    UPDATE identities
+    SET spawner_id = :spawner_id::uuid, spawned_in = current_tenant(),
+        default_workspace_id = current_tenant()
     WHERE id = :id::uuid
 )
 INSERT INTO grants (agent_id, workspace_id, level, granted_by)

@@ -16,7 +16,13 @@ async def get_current_identity(session: Session, given: Arguments) -> Result:
     Every tool takes one of their slugs as `workspace`."""
     me, reached = session.me, session.identity.workspaces
     relatives = (me.agent.owner_user_id, me.agent.parent_agent_id)
-    names = await session.names(relatives) if reached else {}
+    names, hint = {}, ""
+    if session.identity.workspace_slug:
+        names = await session.names(relatives)
+    elif reached:
+        hint = "You have lost access to your default workspace. Pass `workspace` to every tool."
+    else:
+        hint = "Ask a workspace's admin to grant you access."
     workspaces = fitting(
         {"slug": each.slug, "access": _last_word(identity_pb2.GrantLevel.Name(each.level))}
         for each in reached
@@ -32,7 +38,7 @@ async def get_current_identity(session: Session, given: Arguments) -> Result:
             parent=names.get(me.agent.parent_agent_id),
             homeChannelId=me.agent.home_channel_id,
             omittedWorkspaces=len(reached) - len(workspaces),
-            hint="" if reached else "Ask a workspace's admin to grant you access.",
+            hint=hint,
         ),
     }
 
