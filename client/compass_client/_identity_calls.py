@@ -35,6 +35,16 @@ class IdentityCalls(Calls):
         )
         return response.invite_code
 
+    async def list_invites(self) -> list[pb.Invite]:
+        """Those that can still be redeemed, without their codes."""
+        pages = self._pages(self._connection.identity.ListInvites, pb.ListInvitesRequest())
+        return [each async for page in pages for each in page.invites]
+
+    async def revoke_invite(self, invite_id: str) -> None:
+        """Also removes the member that `create_user` made for it."""
+        request = pb.RevokeInviteRequest(invite_id=invite_id)
+        await self._call(self._connection.identity.RevokeInvite, request, repeatable=False)
+
     async def list_workspace_members(self) -> list[pb.Member]:
         """The people of this workspace."""
         pages = self._pages(self._connection.identity.ListMembers, pb.ListMembersRequest())

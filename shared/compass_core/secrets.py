@@ -6,9 +6,16 @@ import secrets
 KEY_PREFIX = "cmp_"
 INVITE_PREFIX = "cmpinv_"
 
+_SHOWN_DIGITS = 6
+
 
 def new_secret(prefix: str) -> str:
     return prefix + secrets.token_hex(24)
+
+
+def beginning(secret: str) -> str:
+    """Enough to recognise it, and not to use it."""
+    return secret[: secret.index("_") + 1 + _SHOWN_DIGITS]
 
 
 def hash_secret(secret: str) -> bytes:

@@ -60,3 +60,13 @@ def test_acting_as_an_agent_stays_in_the_owners_workspace(compass, world):
     compass("task", "create", "Ours", "--as", "aide")
 
     assert [task.title for task in world.admin.ListTasks().tasks] == ["Ours"]
+
+
+def test_an_invite_is_listed_and_revoked(compass):
+    code = compass("user", "invite").strip()
+    assert "--join" in compass.invoke("user", "redeem", code).stderr
+    listed = compass("user", "invites").splitlines()[1].split()[0]
+
+    assert compass("user", "revoke-invite", listed) == f"Revoked {code[:13]}.\n"
+
+    assert compass.json("user", "invites") == []

@@ -159,6 +159,8 @@ REQUESTS = {
     "RevokeKey": [{"key_id": "$key"}],
     "CreateWorkspace": [{"slug": "$new_name"}],
     "CreateInvite": [{}],
+    "ListInvites": [{}],
+    "RevokeInvite": [{"invite_id": "$invite_id"}],
     "ListMembers": [{}],
     "SetMemberRole": [{"handle": "$colleague", "role": 2}],
     "RemoveMember": [{"handle": "$colleague"}],

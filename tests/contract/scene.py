@@ -152,6 +152,11 @@ class Scene:
         return self.world.admin.CreateUser(handle=self.new_name).invite_code
 
     @property
+    def invite_id(self):
+        self.world.admin.CreateInvite()
+        return self.world.admin.ListInvites().invites[-1].id
+
+    @property
     def organization(self):
         return self.world.slug
 

@@ -5,6 +5,7 @@ import pytest
 from compass_core.errors import AlreadyExists, InvalidArgument
 from compass_core.store import workspaces
 from tests.comms.support import ids, race, refusal, refusals
+from tests.delivery.helpers import query
 from tests.support.errors import refused
 from tests.support.world import Actor
 
@@ -75,6 +76,52 @@ def test_a_refused_redemption_does_not_use_the_invite_up(world):
         assert code not in answer.details
 
     assert Actor(world, None).RedeemInvite(invite_code=code).secret
+
+
+def test_open_invites_are_listed_without_their_codes_and_in_their_own_workspace(fleet, world):
+    world.user()
+    fleet.world().admin.CreateInvite()
+    lapsed = world.admin.CreateInvite().invite_code[:13]
+    query(world, "UPDATE invites SET expires_at = now() WHERE prefix = :prefix", prefix=lapsed)
+    created, code = invite(world), world.admin.CreateInvite().invite_code
+
+    first = world.admin.ListInvites(page_size=1)
+    second = world.admin.ListInvites(page_token=first.next_page_token)
+
+    assert {
+        (each.prefix, each.user_handle, each.created_by_handle, bool(each.expires_at_unix_ms))
+        for each in (*first.invites, *second.invites)
+    } == {
+        (created.invite_code[:13], created.account.handle, world.admin.handle, False),
+        (code[:13], "", world.admin.handle, True),
+    }
+
+
+def test_a_revoked_invite_lets_nobody_in_and_frees_its_handle(fleet, world):
+    outsider, created = fleet.world().admin, invite(world)
+    codes = created.invite_code, world.admin.CreateInvite().invite_code
+
+    for each in world.admin.ListInvites().invites:
+        with refused("NOT_FOUND"):
+            outsider.RevokeInvite(invite_id=each.id)
+        world.admin.RevokeInvite(invite_id=each.id)
+
+    for code in codes:
+        with refused("NOT_FOUND", "revoked"):
+            outsider.RedeemInvite(invite_code=code)
+    assert [each.handle for each in world.admin.ListMembers().members] == [world.admin.handle]
+    assert world.admin.CreateUser(handle=created.account.handle).invite_code
+
+
+def test_only_an_owner_revokes_the_invite_of_an_owner(world):
+    ana, created = world.user(), invite(world)
+    world.admin.SetMemberRole(handle=ana.handle, role="MEMBER_ROLE_ADMIN")
+    world.admin.SetMemberRole(handle=created.account.handle, role="MEMBER_ROLE_OWNER")
+
+    with refused("PERMISSION_DENIED", "owner"):
+        ana.RevokeInvite(invite_id=ana.ListInvites().invites[0].id)
+
+    assert Actor(world, None).RedeemInvite(invite_code=created.invite_code).secret
 
 
 def test_bootstrap_never_takes_over_a_workspace_or_a_person(fleet, world):

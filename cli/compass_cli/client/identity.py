@@ -3,6 +3,7 @@
 import re
 import time
 from datetime import UTC, datetime, timedelta
+from typing import TypeVar
 
 import click
 
@@ -19,9 +20,11 @@ from compass_cli.client.output import (
 )
 from compass_cli.client.session import with_client
 from compass_cli.client.workspaces import Role, role_argument, say_members
-from compass_client import Client
+from compass_client import Client, FailedPrecondition
 
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days"}
+
+_Listed = TypeVar("_Listed", identity_pb2.Key, identity_pb2.Invite)
 
 
 @click.command()
@@ -118,26 +121,28 @@ def _say_keys(keys: list[identity_pb2.Key], everything: bool, as_json: bool) -> 
 @with_client
 async def revoke_key(client: Client, typed: str) -> None:
     """End a key within two seconds. KEY is its beginning, as `compass key list` shows it."""
-    found = _find_key(await client.list_keys(), typed, "key")
+    found = _find(await client.list_keys(), typed, "keys", "key list")
     await client.revoke_key(found.id)
     say(f"Revoked {found.prefix} ({_holder(found)}).")
 
 
-def _find_key(keys: list[identity_pb2.Key], typed: str, command: str) -> identity_pb2.Key:
+def _find(listed: list[_Listed], typed: str, what: str, command: str) -> _Listed:
     typed = typed.strip().lower()
-    matches = [each for each in keys if typed == each.id or typed.startswith(each.prefix)]
+    matches = [each for each in listed if typed == each.id or typed.startswith(each.prefix)]
     # What was typed may be a whole key, so no error repeats it.
     if not matches:
         raise click.ClickException(
-            f"None of your keys begins like that. See `compass {command} list`."
+            f"None of your {what} begins like that. See `compass {command}`."
         )
     if len(matches) > 1:
         candidates = ", ".join(f"{each.id} ({_holder(each)})" for each in matches)
-        raise click.ClickException(f"Several keys begin like that. Give one id: {candidates}.")
+        raise click.ClickException(f"Several {what} begin like that. Give one id: {candidates}.")
     return matches[0]
 
 
-def _holder(each: identity_pb2.Key) -> str:
+def _holder(each: identity_pb2.Key | identity_pb2.Invite) -> str:
+    if isinstance(each, identity_pb2.Invite):
+        return f"@{each.user_handle}" if each.user_handle else "anyone with a key"
     holder = each.agent_handle or each.service_handle
     return f"@{holder}" if holder else "personal"
 
@@ -181,7 +186,10 @@ async def create_user(client: Client, name: str, display_name: str, as_json: boo
 @with_client
 async def redeem(client: Client, code: str, join: bool, as_json: bool) -> None:
     """Turn an invite code into your first key."""
-    redeemed = await (client if join else client.with_key("")).redeem_invite(code)
+    try:
+        redeemed = await (client if join else client.with_key("")).redeem_invite(code)
+    except FailedPrecondition as error:
+        raise click.ClickException(f"{error} Set it as COMPASS_KEY and add --join.") from None
     if as_json:
         say_json(as_dict(redeemed))
     elif redeemed.secret:
@@ -205,6 +213,41 @@ async def invite(client: Client) -> None:
     """Print an invite for a person who has a key already. For admins."""
     say(await client.create_invite())
     hint("They join with `compass user redeem CODE --join`, once, within seven days.")
+
+
+@user.command("invites")
+@json_option
+@with_client
+async def list_invites(client: Client, as_json: bool) -> None:
+    """List the invites that can still be redeemed. For admins."""
+    invites = await client.list_invites()
+    if as_json:
+        say_json([as_dict(each) for each in invites])
+        return
+    say_table(
+        ("INVITE", "FOR", "BY", "CREATED", "EXPIRES"),
+        (
+            (
+                each.prefix,
+                _holder(each),
+                each.created_by_handle,
+                local_time(each.created_at_unix_ms),
+                local_time(each.expires_at_unix_ms) if each.expires_at_unix_ms else "never",
+            )
+            for each in invites
+        ),
+    )
+
+
+@user.command("revoke-invite")
+@click.argument("typed", metavar="CODE")
+@with_client
+async def revoke_invite(client: Client, typed: str) -> None:
+    """End an invite. CODE is its beginning, as `compass user invites` shows it. For admins."""
+    found = _find(await client.list_invites(), typed, "invites", "user invites")
+    await client.revoke_invite(found.id)
+    removed = f", and removed @{found.user_handle}" if found.user_handle else ""
+    say(f"Revoked {found.prefix}{removed}.")
 
 
 @user.command("role")
@@ -254,6 +297,6 @@ async def list_service_keys(client: Client, everything: bool, as_json: bool) -> 
 @with_client
 async def revoke_service_key(client: Client, typed: str) -> None:
     """End a service key within two seconds. KEY is its beginning, as listed."""
-    found = _find_key(await client.list_service_keys(), typed, "service-key")
+    found = _find(await client.list_service_keys(), typed, "keys", "service-key list")
     await client.revoke_service_key(found.id)
     say(f"Revoked {found.prefix} ({_holder(found)}).")

@@ -12,8 +12,12 @@ ALTER TABLE identities ADD default_workspace_id uuid REFERENCES workspaces;
 
 ALTER TABLE keys ADD last_used_at timestamptz;
 
-ALTER TABLE invites ADD created_by uuid REFERENCES identities, ADD expires_at timestamptz;
-CREATE INDEX invites_by_workspace ON invites (workspace_id) WHERE workspace_id IS NOT NULL;
+ALTER TABLE invites
+    ADD id uuid NOT NULL,
+    ADD prefix text NOT NULL,
+    ADD created_by uuid REFERENCES identities,
+    ADD expires_at timestamptz;
+CREATE INDEX invites_by_workspace ON invites (workspace_id, id) WHERE workspace_id IS NOT NULL;
 
 CREATE INDEX organization_members_by_organization ON organization_members (organization_id, user_id)
     WHERE organization_id IS NOT NULL;

@@ -4,7 +4,7 @@ from compass.v1 import identity_pb2 as pb
 from compass_api.node import Node
 from compass_core.caller import Caller
 from compass_core.paging import Paging
-from compass_core.store import memberships, organizations, workspaces
+from compass_core.store import invites, memberships, organizations, workspaces
 
 
 class MembershipServicer:
@@ -23,6 +23,19 @@ class MembershipServicer:
     ) -> pb.CreateInviteResponse:
         code = await self._run(caller.workspace_id, workspaces.create_invite, caller.id)
         return pb.CreateInviteResponse(invite_code=code)
+
+    async def ListInvites(
+        self, request: pb.ListInvitesRequest, caller: Caller
+    ) -> pb.ListInvitesResponse:
+        paging = Paging("invites", request.page_size, request.page_token)
+        page = await self._run(caller.workspace_id, invites.list_invites, paging)
+        return pb.ListInvitesResponse(invites=page.items, next_page_token=page.next_token)
+
+    async def RevokeInvite(
+        self, request: pb.RevokeInviteRequest, caller: Caller
+    ) -> pb.RevokeInviteResponse:
+        await self._run(caller.workspace_id, invites.revoke_invite, caller, request.invite_id)
+        return pb.RevokeInviteResponse()
 
     async def ListMembers(
         self, request: pb.ListMembersRequest, caller: Caller

@@ -92,6 +92,8 @@ PERMISSIONS = {
     "ListTaskComments": Permission.READ,
     "CreateWorkspace": Permission.PERSON_OR_WRITING_AGENT,
     "CreateInvite": Permission.ADMIN,
+    "ListInvites": Permission.ADMIN,
+    "RevokeInvite": Permission.ADMIN,
     "ListMembers": Permission.READ,
     "SetMemberRole": Permission.ADMIN,
     "RemoveMember": Permission.ADMIN,

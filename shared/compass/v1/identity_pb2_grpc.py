@@ -100,6 +100,16 @@ class IdentityServiceStub:
                 request_serializer=compass_dot_v1_dot_identity__pb2.CreateInviteRequest.SerializeToString,
                 response_deserializer=compass_dot_v1_dot_identity__pb2.CreateInviteResponse.FromString,
                 _registered_method=True)
+        self.ListInvites = channel.unary_unary(
+                '/compass.v1.IdentityService/ListInvites',
+                request_serializer=compass_dot_v1_dot_identity__pb2.ListInvitesRequest.SerializeToString,
+                response_deserializer=compass_dot_v1_dot_identity__pb2.ListInvitesResponse.FromString,
+                _registered_method=True)
+        self.RevokeInvite = channel.unary_unary(
+                '/compass.v1.IdentityService/RevokeInvite',
+                request_serializer=compass_dot_v1_dot_identity__pb2.RevokeInviteRequest.SerializeToString,
+                response_deserializer=compass_dot_v1_dot_identity__pb2.RevokeInviteResponse.FromString,
+                _registered_method=True)
         self.ListMembers = channel.unary_unary(
                 '/compass.v1.IdentityService/ListMembers',
                 request_serializer=compass_dot_v1_dot_identity__pb2.ListMembersRequest.SerializeToString,
@@ -273,6 +283,20 @@ class IdentityServiceServicer:
 
     def CreateInvite(self, request, context):
         """A code with which a person who already has a key joins this workspace. Admins only.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListInvites(self, request, context):
+        """The invites to this workspace that can still be redeemed, without their codes. Admins only.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def RevokeInvite(self, request, context):
+        """Ends one, and removes the member that CreateUser made for it. Admins only.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -458,6 +482,16 @@ def add_IdentityServiceServicer_to_server(servicer, server):
                     servicer.CreateInvite,
                     request_deserializer=compass_dot_v1_dot_identity__pb2.CreateInviteRequest.FromString,
                     response_serializer=compass_dot_v1_dot_identity__pb2.CreateInviteResponse.SerializeToString,
+            ),
+            'ListInvites': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListInvites,
+                    request_deserializer=compass_dot_v1_dot_identity__pb2.ListInvitesRequest.FromString,
+                    response_serializer=compass_dot_v1_dot_identity__pb2.ListInvitesResponse.SerializeToString,
+            ),
+            'RevokeInvite': grpc.unary_unary_rpc_method_handler(
+                    servicer.RevokeInvite,
+                    request_deserializer=compass_dot_v1_dot_identity__pb2.RevokeInviteRequest.FromString,
+                    response_serializer=compass_dot_v1_dot_identity__pb2.RevokeInviteResponse.SerializeToString,
             ),
             'ListMembers': grpc.unary_unary_rpc_method_handler(
                     servicer.ListMembers,
@@ -892,6 +926,60 @@ class IdentityService:
             '/compass.v1.IdentityService/CreateInvite',
             compass_dot_v1_dot_identity__pb2.CreateInviteRequest.SerializeToString,
             compass_dot_v1_dot_identity__pb2.CreateInviteResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListInvites(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/compass.v1.IdentityService/ListInvites',
+            compass_dot_v1_dot_identity__pb2.ListInvitesRequest.SerializeToString,
+            compass_dot_v1_dot_identity__pb2.ListInvitesResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def RevokeInvite(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/compass.v1.IdentityService/RevokeInvite',
+            compass_dot_v1_dot_identity__pb2.RevokeInviteRequest.SerializeToString,
+            compass_dot_v1_dot_identity__pb2.RevokeInviteResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -61,6 +61,10 @@ class IdentityServiceStub:
     """For an organization's owners and admins, and their agents. Any person may start a new one."""
     CreateInvite: _grpc.UnaryUnaryMultiCallable[_identity_pb2.CreateInviteRequest, _identity_pb2.CreateInviteResponse]
     """A code with which a person who already has a key joins this workspace. Admins only."""
+    ListInvites: _grpc.UnaryUnaryMultiCallable[_identity_pb2.ListInvitesRequest, _identity_pb2.ListInvitesResponse]
+    """The invites to this workspace that can still be redeemed, without their codes. Admins only."""
+    RevokeInvite: _grpc.UnaryUnaryMultiCallable[_identity_pb2.RevokeInviteRequest, _identity_pb2.RevokeInviteResponse]
+    """Ends one, and removes the member that CreateUser made for it. Admins only."""
     ListMembers: _grpc.UnaryUnaryMultiCallable[_identity_pb2.ListMembersRequest, _identity_pb2.ListMembersResponse]
     """The people of this workspace, with their roles."""
     SetMemberRole: _grpc.UnaryUnaryMultiCallable[_identity_pb2.SetMemberRoleRequest, _identity_pb2.SetMemberRoleResponse]
@@ -129,6 +133,10 @@ class IdentityServiceAsyncStub(IdentityServiceStub):
     """For an organization's owners and admins, and their agents. Any person may start a new one."""
     CreateInvite: _aio.UnaryUnaryMultiCallable[_identity_pb2.CreateInviteRequest, _identity_pb2.CreateInviteResponse]  # type: ignore[assignment]
     """A code with which a person who already has a key joins this workspace. Admins only."""
+    ListInvites: _aio.UnaryUnaryMultiCallable[_identity_pb2.ListInvitesRequest, _identity_pb2.ListInvitesResponse]  # type: ignore[assignment]
+    """The invites to this workspace that can still be redeemed, without their codes. Admins only."""
+    RevokeInvite: _aio.UnaryUnaryMultiCallable[_identity_pb2.RevokeInviteRequest, _identity_pb2.RevokeInviteResponse]  # type: ignore[assignment]
+    """Ends one, and removes the member that CreateUser made for it. Admins only."""
     ListMembers: _aio.UnaryUnaryMultiCallable[_identity_pb2.ListMembersRequest, _identity_pb2.ListMembersResponse]  # type: ignore[assignment]
     """The people of this workspace, with their roles."""
     SetMemberRole: _aio.UnaryUnaryMultiCallable[_identity_pb2.SetMemberRoleRequest, _identity_pb2.SetMemberRoleResponse]  # type: ignore[assignment]
@@ -272,6 +280,22 @@ class IdentityServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_identity_pb2.CreateInviteResponse, _abc.Awaitable[_identity_pb2.CreateInviteResponse]]:
         """A code with which a person who already has a key joins this workspace. Admins only."""
+
+    @_abc_1.abstractmethod
+    def ListInvites(
+        self,
+        request: _identity_pb2.ListInvitesRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_identity_pb2.ListInvitesResponse, _abc.Awaitable[_identity_pb2.ListInvitesResponse]]:
+        """The invites to this workspace that can still be redeemed, without their codes. Admins only."""
+
+    @_abc_1.abstractmethod
+    def RevokeInvite(
+        self,
+        request: _identity_pb2.RevokeInviteRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_identity_pb2.RevokeInviteResponse, _abc.Awaitable[_identity_pb2.RevokeInviteResponse]]:
+        """Ends one, and removes the member that CreateUser made for it. Admins only."""
 
     @_abc_1.abstractmethod
     def ListMembers(

@@ -12,13 +12,12 @@ from compass_core.caller import Caller
 from compass_core.errors import InvalidArgument, NotFound
 from compass_core.ids import new_id, parse_id
 from compass_core.paging import Page, Paging
-from compass_core.secrets import KEY_PREFIX, hash_secret, new_secret
+from compass_core.secrets import KEY_PREFIX, beginning, hash_secret, new_secret
 from compass_core.store import access, identities
 from compass_core.store.queries import id_array, load_queries
 
 _SQL = load_queries(__file__)
 
-_SHOWN_CHARACTERS = len(KEY_PREFIX) + 6
 _EPOCH = datetime.fromtimestamp(0, UTC)
 _LATEST_EXPIRY_MS = datetime(9999, 1, 1, tzinfo=UTC).timestamp() * 1000
 
@@ -44,7 +43,7 @@ def mint(
         identity_id=identity_id,
         owner_id=owner_id,
         secret_hash=hash_secret(key.secret),
-        prefix=key.secret[:_SHOWN_CHARACTERS],
+        prefix=beginning(key.secret),
         expires_at=expires_at,
         workspace_id=workspace_id,
     )

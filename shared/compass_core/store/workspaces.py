@@ -11,7 +11,7 @@ from compass_core.errors import AlreadyExists, FailedPrecondition, NotFound, Per
 from compass_core.handles import check_new_handle, check_spelling
 from compass_core.ids import new_id
 from compass_core.names import check_label, quoted
-from compass_core.secrets import INVITE_PREFIX, hash_secret, new_secret
+from compass_core.secrets import INVITE_PREFIX, beginning, hash_secret, new_secret
 from compass_core.settings import Limits
 from compass_core.store import accounts, agents, keys, memberships, organizations
 from compass_core.store.identities import AgentIdentity
@@ -90,6 +90,8 @@ def create_invite(conn: Connection, invited_by: str | None, user_id: str | None 
     code = new_secret(INVITE_PREFIX)
     _SQL["CreateInvite"].run(
         conn,
+        id=new_id(),
+        prefix=beginning(code),
         code_hash=hash_secret(code),
         user_id=user_id,
         created_by=invited_by,
@@ -107,7 +109,7 @@ def redeem_invite(conn: Connection, caller: Caller | None, code: str) -> tuple[s
     memberships.lock(conn)
     invite = _SQL["TakeInvite"].first(conn, code_hash=code_hash)
     if invite is None:
-        raise NotFound("The invite code is wrong, expired or used. Ask an admin for a new one.")
+        raise NotFound("The invite code is wrong, expired, revoked or used. Ask an admin for one.")
     if caller is None:
         if invite.user_id is None:
             raise FailedPrecondition(

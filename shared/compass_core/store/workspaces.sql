@@ -29,8 +29,8 @@ VALUES (:id::uuid, 'user', :handle, :display_name)
 ON CONFLICT DO NOTHING;
 
 -- name: CreateInvite
-INSERT INTO invites (code_hash, workspace_id, user_id, created_by, expires_at)
-VALUES (:code_hash, current_tenant(), :user_id::uuid, :created_by::uuid,
+INSERT INTO invites (id, prefix, code_hash, workspace_id, user_id, created_by, expires_at)
+VALUES (:id::uuid, :prefix, :code_hash, current_tenant(), :user_id::uuid, :created_by::uuid,
         now() + :lifetime::interval);
 
 -- name: InviteWorkspace
