@@ -1,12 +1,15 @@
 """Keys and invite codes: random, stored hashed, shown once."""
 
 import hashlib
+import re
 import secrets
 
 KEY_PREFIX = "cmp_"
 INVITE_PREFIX = "cmpinv_"
 
 _SHOWN_DIGITS = 6
+# Also one that was cut short, as a long quotation is.
+_SECRET = re.compile(rf"(?:{KEY_PREFIX}|{INVITE_PREFIX})[0-9a-f]{{16,}}", re.IGNORECASE)
 
 
 def new_secret(prefix: str) -> str:
@@ -16,6 +19,10 @@ def new_secret(prefix: str) -> str:
 def beginning(secret: str) -> str:
     """Enough to recognise it, and not to use it."""
     return secret[: secret.index("_") + 1 + _SHOWN_DIGITS]
+
+
+def redacted(text: str) -> str:
+    return _SECRET.sub(lambda found: f"{beginning(found[0])}...", text)
 
 
 def hash_secret(secret: str) -> bytes:

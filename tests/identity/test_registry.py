@@ -210,6 +210,9 @@ def test_no_secret_reaches_a_log_an_error_or_a_stored_row(fleet, world):
         seen += refusal(aide.RedeemInvite, invite_code=secret)
         seen += refusal(world.admin.RevokeKey, key_id=secret)
         seen += refusal(world.admin.RevokeServiceKey, key_id=secret)
+        seen += refusal(world.admin.CreateKey, agent_handle=secret)
+        seen += refusal(world.admin.RemoveMember, handle=secret)
+        seen += refusal(aide.CreateTask, title="Ship", assignee={"handle": secret})
         seen += refusal(Actor(world, secret + "0").ListChannels)
 
     assert wait_until(lambda: world.admin.ListActivity().entries)

@@ -26,6 +26,7 @@ from compass_api.permissions import PERMISSIONS, RATE_LIMITED, Permission, autho
 from compass_core.caller import Caller, Level
 from compass_core.database import OUTAGES
 from compass_core.errors import InvalidArgument, PermissionDenied, Refusal, ResourceExhausted
+from compass_core.secrets import redacted
 
 log = logging.getLogger(__name__)
 
@@ -142,7 +143,8 @@ async def _reported(method: str, context: Context) -> AsyncIterator[None]:
 def _status_of(method: str, error: Exception) -> grpc.Status:
     details = []
     if isinstance(error, Refusal):
-        code, text = grpc.StatusCode[error.status], str(error)
+        # It may quote a key that was put in the wrong field, and clients log their errors.
+        code, text = grpc.StatusCode[error.status], redacted(str(error))
     elif isinstance(error, OUTAGES):
         log.warning("%s could not use the database: %s", method, str(error).partition("\n")[0])
         code, text = grpc.StatusCode.UNAVAILABLE, "The database is unavailable. Try again."
