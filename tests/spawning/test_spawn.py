@@ -238,3 +238,17 @@ def test_an_assignee_is_unavailable_while_its_spawner_is_suspended_and_once_reti
         assert shown() == (worker.id, not suspended)
     world.admin.RetireAgent(agent_handle="worker")
     assert shown() == (worker.id, False)
+
+
+def test_an_allowance_does_not_come_back_with_a_removed_owner(world):
+    ana = world.user()
+    boss = manager(world, owner=ana)
+
+    world.admin.RemoveMember(handle=ana.handle)
+    ana.RedeemInvite(invite_code=world.admin.CreateInvite().invite_code)
+    world.admin.SetAgentGrant(agent_handle=boss.ref, level=WRITE)
+
+    assert not world.admin.ListSpawnAllowances().allowances
+    ana.SetSpawnAllowance(agent_handle="boss", allowance=1)
+    with refused("FAILED_PRECONDITION", "not approved"):
+        spawn(boss, "worker")

@@ -55,6 +55,11 @@ WITH membership AS (
 invited AS (
     DELETE FROM invites
     WHERE workspace_id = current_tenant() AND :user_id::uuid IN (user_id, created_by)
+),
+-- Or a later grant would bring an agent's right to spawn back unasked.
+unapproved AS (
+    UPDATE accounts SET spawn_requested = NULL, spawn_approved = 0
+    WHERE owner_id = :user_id::uuid AND spawn_requested IS NOT NULL
 )
 UPDATE accounts SET kind = 'removed' WHERE id = :user_id::uuid;
 
