@@ -5,9 +5,11 @@ from tests.comms.support import race, recorded
 from tests.support.errors import refused
 
 
-def test_a_pane_has_one_id_and_only_its_first_opening_is_an_event(fleet, world):
+def test_a_pane_has_one_id_and_only_its_first_opening_by_a_writer_is_an_event(fleet, world):
     agent = world.agent("agent")
     world.admin.SetAgentGrant(agent_handle=agent.ref, level=identity_pb2.GRANT_LEVEL_READ)
+    agent.OpenAgentWorkspace(agent_handle="agent")
+    assert not recorded(fleet, world, "agent_workspace_changed", agent.id)
     callers = [agent, world.admin] * 2
     opened = race(*(partial(each.OpenAgentWorkspace, agent_handle="agent") for each in callers))
 

@@ -6,7 +6,7 @@ import sqlalchemy as sa
 
 from compass.v1 import delivery_pb2
 from compass.v1 import identity_pb2 as pb
-from compass_api.permissions import PERMISSIONS, Permission
+from compass_api.permissions import PERMISSIONS, Permission, is_change
 from tests.comms.support import race, refusal, refusals
 from tests.contract.rpcs import call
 from tests.support.errors import refused
@@ -130,6 +130,16 @@ def test_neither_an_admins_agent_nor_a_service_administers_anything(world):
     ]:
         codes = {name: call(world, key, name, {}).code for name in [*names, *extra]}
         assert codes == dict.fromkeys(codes, "PERMISSION_DENIED")
+
+
+def test_a_reading_agent_is_refused_every_change(world):
+    aide = world.agent("aide")
+    world.admin.SetAgentGrant(agent_handle="aide", level=READ)
+
+    codes = {name: call(world, aide.key, name, {}).code for name in PERMISSIONS if is_change(name)}
+
+    assert codes == dict.fromkeys(codes, "PERMISSION_DENIED")
+    assert {each.operation for each in aide.ListActivity().entries} == set(codes)
 
 
 def test_a_service_works_in_one_workspace_and_outlasts_its_keys_and_its_maker(fleet, world):

@@ -3,7 +3,7 @@
 from sqlalchemy import Connection
 
 from compass.v1 import comms_pb2
-from compass_core.caller import Caller
+from compass_core.caller import Caller, Level
 from compass_core.handles import unknown_handles
 from compass_core.store import accounts, events
 from compass_core.store.queries import load_queries
@@ -15,6 +15,6 @@ def open_pane(conn: Connection, caller: Caller, typed: str) -> comms_pb2.AgentWo
     agent = accounts.look_up(conn, caller, [typed], agents_only=True).get(typed)
     if not agent or not _SQL["SharesHome"].value(conn, agent_id=agent.id, caller_id=caller.id):
         raise unknown_handles([typed], "agent whose home channel you are in")
-    if _SQL["MarkPaneOpened"].run(conn, agent_id=agent.id):
+    if caller.level >= Level.WRITE and _SQL["MarkPaneOpened"].run(conn, agent_id=agent.id):
         events.record(conn, "agent_workspace_changed", agent.id)
     return comms_pb2.AgentWorkspace(id=agent.id, agent_account_id=agent.id)
