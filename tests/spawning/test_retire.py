@@ -11,6 +11,7 @@ from tests.spawning.support import WRITE, join, manager, spawn
 from tests.support.errors import refused
 from tests.support.subscriber import Subscriber, payloads
 from tests.support.waiting import wait_until
+from tests.support.world import Actor
 
 DELIVERY_STATE = ("cursors", "steers", "retries", "offers", "turns", "readers", "presences")
 
@@ -200,6 +201,21 @@ def test_it_lives_on_in_another_workspace_and_may_come_back(fleet, world):
     world.admin.SetAgentGrant(agent_handle="scout", level=WRITE)
     back = next(each for each in world.admin.ListAccounts().accounts if each.id == agent.id)
     assert channel(world.admin, "scout").id == back.agent.home_channel_id != agent.home_channel_id
+
+
+def test_only_its_owner_retires_an_agent_that_is_in_no_workspace(world):
+    ana = world.user()
+    ana.RegisterAgent(handle="typo")
+    typo = Actor(world, ana.CreateKey(agent_handle="typo").secret)
+    for caller in world.admin, world.agent("aide", owner=ana):
+        with refused("NOT_FOUND"):
+            caller.RetireAgent(agent_handle=f"{ana.handle}/typo")
+
+    ana.RetireAgent(agent_handle="typo")
+
+    with refused("UNAUTHENTICATED"):
+        typo.GetCurrentIdentity()
+    assert ana.RegisterAgent(handle="typo").agent.handle == "typo"
 
 
 def test_subscribers_hear_of_it(world):

@@ -18,6 +18,7 @@ from compass_core.store import (
     conversion,
     coordination,
     events,
+    identities,
     spawning,
     streaming,
     sweep_set,
@@ -29,6 +30,8 @@ _SQL = load_queries(__file__)
 
 def retire_agent(conn: Connection, caller: Caller, typed: str, limits: Limits) -> None:
     agents.lock_tree(conn, caller.owner_id)
+    if caller.is_person and _retire_unplaced(conn, caller, typed):
+        return
     found = accounts.resolve_own_agents(conn, caller, [typed])[typed]
     if caller.id != found.owner_id and caller.id not in agents.superiors(conn, found.id):
         raise NotFound(
@@ -65,6 +68,16 @@ def retire_agent(conn: Connection, caller: Caller, typed: str, limits: Limits) -
     _SQL["RetireAccount"].run(conn, id=agent.id, owner_id=agent.owner_id)
     _SQL["RetireIdentityIfUnplaced"].run(conn, id=agent.id)
     events.record(conn, "account_changed", agent.id)
+
+
+def _retire_unplaced(conn: Connection, owner: Caller, typed: str) -> bool:
+    """End an agent that was registered and is in no workspace. False if it is not one."""
+    agent = identities.find_agent(conn, owner, typed)
+    if agent is None or agent.owner_id != owner.id or _SQL["IsAnywhere"].value(conn, id=agent.id):
+        return False
+    _SQL["LockIdentity"].run(conn, id=agent.id)
+    # A grant may have placed it before the lock.
+    return bool(_SQL["RetireIdentityIfUnplaced"].value(conn, id=agent.id))
 
 
 def _move_up(conn: Connection, agent: AnyRow, channel: AnyRow, limits: Limits) -> None:

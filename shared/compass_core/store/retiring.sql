@@ -86,5 +86,9 @@ WITH retired AS (
     UPDATE identities SET kind = 'retired', former_owner_id = owner_id, owner_id = NULL
     WHERE id = :id::uuid AND NOT agent_is_placed(id)
     RETURNING id
-)
-DELETE FROM keys WHERE identity_id = (SELECT id FROM retired);
+),
+no_keys AS (DELETE FROM keys WHERE identity_id = (SELECT id FROM retired))
+SELECT count(*) FROM retired;
+
+-- name: IsAnywhere
+SELECT agent_is_placed(:id::uuid);
