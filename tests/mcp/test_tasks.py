@@ -60,3 +60,10 @@ async def test_an_agent_that_lost_its_default_workspace_is_told_to_name_one(worl
         assert "Pass `workspace`" in (await scout.get_current_identity())["hint"]
         assert (await scout.refused("create_task", title="Ours"))["error"] == "NOT_FOUND"
         assert (await scout.list_tasks(workspace=far))["tasks"] == []
+
+
+async def test_a_name_as_assignee_is_refused_with_the_shape_to_send(world, connect):
+    async with connect(world.admin) as admin:
+        error = await admin.refused("create_task", title="Map it", assignee="scout")
+
+    assert error["message"].startswith('assignee: Send {"type": ..., "id": ...}')

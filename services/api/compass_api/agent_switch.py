@@ -7,7 +7,7 @@ from compass_core.errors import FailedPrecondition
 
 AGENTS_OFF = "Agents are turned off here. The operator can set COMPASS_AGENTS_ENABLED=1."
 
-# Not tasks: only the store can tell a new assignment from one that is kept.
+# By RPC, whether a request asks for it. `task_assignees` in the store refuses new assignments.
 _IS_NEW_AGENT_WORK: dict[str, Callable[[Any], object]] = {
     "CreateAgent": lambda _: True,
     "RegisterAgent": lambda _: True,

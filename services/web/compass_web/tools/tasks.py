@@ -27,6 +27,13 @@ class Assignee(Fields):
     type: Annotated[Literal["USER", "AGENT"], BeforeValidator(_as_constant)]
     id: Name = Field(description="From list_task_assignees.")
 
+    @model_validator(mode="before")
+    @classmethod
+    def _is_no_bare_name(cls, given: object) -> object:
+        if isinstance(given, str):
+            raise ValueError('Send {"type": ..., "id": ...} as list_task_assignees gives them')
+        return given
+
     def ref(self) -> task_pb2.AssigneeRef:
         kind = task_pb2.AssigneeType.Value(f"ASSIGNEE_TYPE_{self.type}")
         return task_pb2.AssigneeRef(type=kind, id=self.id)
