@@ -59,7 +59,10 @@ invited AS (
 -- Or a later grant would bring an agent's right to spawn back unasked.
 unapproved AS (
     UPDATE accounts SET spawn_requested = NULL, spawn_approved = 0
-    WHERE owner_id = :user_id::uuid AND spawn_requested IS NOT NULL
+    WHERE id = ANY (ARRAY(
+        SELECT id FROM (SELECT * FROM accounts WHERE owner_id = :user_id::uuid OFFSET 0) owned
+        WHERE spawn_requested IS NOT NULL
+    ))
 )
 UPDATE accounts SET kind = 'removed' WHERE id = :user_id::uuid;
 
