@@ -163,6 +163,7 @@ def test_only_an_agents_key_is_saved_and_only_outside(compass, coder, project, h
     assert files(project) == files(home) == {}
 
     compass("connect", "codex", key=coder.key)
+    compass("connect", "codex", "--as", "coder", key=coder.key)
     assert saved().key == coder.key
     compass("connect", "codex", "--undo")
     assert working_keys(compass) == 1

@@ -14,6 +14,7 @@ from compass_cli.briefing import DEFAULT_BUDGET
 from compass_cli.coding import exchange
 from compass_cli.coding.calls import FETCH_NOW, Calls
 from compass_cli.coding.session import held
+from compass_core.store import workspaces
 from tests.coding.conftest import owed
 from tests.support.command import COMPASS
 from tests.support.waiting import wait_until
@@ -231,3 +232,22 @@ def test_with_no_mail_a_tool_call_loads_nothing_heavy(connected, harness):
     assert FetchRequest.FromString(FETCH_NOW) == FetchRequest(
         max_messages=40, max_bytes=DEFAULT_BUDGET
     )
+
+
+def test_the_certificate_that_connect_trusted_is_trusted_by_the_hook(compass, own_fleet, harness):
+    request = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test"
+    files = "-addext subjectAltName=IP:127.0.0.1 -keyout key.pem -out cert.pem"
+    subprocess.run(f"{request} {files}".split(), check=True, capture_output=True)
+    api = own_fleet.start_api(
+        tls_cert_file=Path.cwd() / "cert.pem", tls_key_file=Path.cwd() / "key.pem"
+    )
+    with own_fleet.database.transaction(None) as conn:
+        key = workspaces.bootstrap(conn, "main", "ann")
+    compass.env |= {"COMPASS_URL": api.address, "COMPASS_KEY": key}
+    compass.env["COMPASS_TLS_CA_FILE"] = "cert.pem"
+    compass("agent", "create", "coder")
+    compass("connect", "claude-code", "--as", "coder")
+    session = harness()
+
+    assert (session.prompt(), session.errors) == ("", "")
+    assert "working" in compass("roster")

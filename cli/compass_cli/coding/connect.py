@@ -104,7 +104,7 @@ async def _save_connection(client: Client, project: Project, agent: str | None) 
     old = _saved(project)
     me = (await client.whoami()).account
     name = me.handle
-    if agent or not me.HasField("agent"):
+    if agent not in (None, me.handle) or not me.HasField("agent"):
         kept = None
         if old and old.url == new.url:
             with suppress(Unauthenticated):

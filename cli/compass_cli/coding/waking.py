@@ -14,7 +14,6 @@ import grpc
 
 from compass_cli.coding.calls import PATIENCE_SECONDS, Calls
 from compass_cli.coding.connection import Connection
-from compass_cli.coding.events import is_outage
 from compass_cli.coding.exchange import Exchange
 from compass_cli.coding.session import held
 from compass_client import Batch
@@ -25,6 +24,12 @@ NUDGE = "Compass mail has arrived for you. It is shown beside this message, or j
 _POLL_SECONDS = 5
 _PAUSE_SECONDS = 0.5
 _QUEUE_SECONDS = 30
+# Any other failure may pass, and nobody is there to start a waiter again.
+_REFUSALS = (
+    grpc.StatusCode.UNAUTHENTICATED,
+    grpc.StatusCode.PERMISSION_DENIED,
+    grpc.StatusCode.NOT_FOUND,
+)
 
 
 def poll(calls: Calls, deadline: float) -> Batch | None:
@@ -89,7 +94,7 @@ class Waiter:
                 except BlockingIOError:
                     continue
                 except grpc.RpcError as error:
-                    if not is_outage(error):
+                    if error.code() in _REFUSALS:
                         raise
 
     def _look(self, calls: Calls, act: Callable[[Exchange, Batch], None]) -> bool:
