@@ -17,6 +17,7 @@ from bench.workloads import (
     brokers,
     flood,
     history,
+    hook,
     idle_streams,
     mention_all,
     one_agent,
@@ -35,7 +36,7 @@ DEFAULT_WORKLOADS = {
     "scale": scale.run,
     "idle-streams": idle_streams.run,
 }
-WORKLOADS = {**DEFAULT_WORKLOADS, "history": history.run}
+WORKLOADS = {**DEFAULT_WORKLOADS, "history": history.run, "hook": hook.run}
 
 
 @click.command()
