@@ -21,6 +21,11 @@ def new_id() -> str:
     return str(uuid.UUID(bytes=bytes(raw)))
 
 
+def first_id_at(unix_seconds: float) -> str:
+    """Sorts before every id made from that time on."""
+    return str(uuid.UUID(bytes=int(unix_seconds * 1000).to_bytes(6) + bytes(10)))
+
+
 def parse_id(text: str) -> str:
     """The id that a caller typed, or NO_ID if it cannot be one."""
     text = text.strip().lower()

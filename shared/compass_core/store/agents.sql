@@ -29,9 +29,15 @@ SELECT id FROM identities WHERE id = :id::uuid AND kind = 'agent' FOR NO KEY UPD
 -- name: PlaceAgent
 -- One statement, because the owner's other agents wait for it.
 WITH account AS (
-    INSERT INTO accounts (id, kind, handle, owner_id, parent_id, role, home_channel_id, paused)
-    VALUES (:id::uuid, 'agent', :handle::text, :owner_id::uuid, :parent_id::uuid, :role,
-            :home_id::uuid, (SELECT paused FROM accounts WHERE id = :parent_id::uuid) IS TRUE)
+    INSERT INTO accounts (
+        id, kind, handle, owner_id, parent_id, role, home_channel_id,
+        paused, paused_by_operator, stays_paused
+    )
+    SELECT :id::uuid, 'agent', :handle::text, :owner_id::uuid, :parent_id::uuid, :role::text,
+           :home_id::uuid,
+           up.paused IS TRUE, up.paused_by_operator IS TRUE, up.stays_paused IS TRUE
+    FROM (SELECT) nothing
+    LEFT JOIN (SELECT * FROM accounts WHERE id = :parent_id::uuid OFFSET 0) up ON true
     -- It was retired here, lived on elsewhere, and now starts afresh.
     ON CONFLICT (id, tenant_id) DO UPDATE
     SET kind = 'agent', owner_id = excluded.owner_id, former_owner_id = NULL,

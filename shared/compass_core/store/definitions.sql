@@ -172,6 +172,10 @@ FROM grants g,
      ) owner_is_member
 WHERE g.agent_id = i.id AND granted.level IS NOT NULL
 
+-- name: has_grant
+-- Whether the agent of an `accounts` row `me` has a grant in its workspace.
+(SELECT count(*) > 0 FROM grants WHERE agent_id = me.id AND workspace_id = me.tenant_id)
+
 -- name: access_version
 (SELECT version FROM access_versions WHERE workspace_id = current_tenant())
 

@@ -7,8 +7,9 @@ from sqlalchemy import Connection
 from compass.v1 import oversight_pb2 as pb
 from compass_core.caller import Caller, Level
 from compass_core.database import route_after_commit
-from compass_core.errors import InvalidArgument, NotFound
+from compass_core.errors import FailedPrecondition, InvalidArgument, NotFound
 from compass_core.handles import unknown_handles
+from compass_core.names import quoted
 from compass_core.paging import Page, Paging
 from compass_core.store import access, accounts, identities
 from compass_core.store.queries import AnyRow, id_array, load_queries
@@ -25,15 +26,25 @@ def set_paused(conn: Connection, caller: Caller, request: pb.SetAgentPausedReque
     # With the tree locked, no child can be made in the subtree and miss the change.
     if agent is None or not may_pause or not _SQL["LockTreeOf"].run(conn, agent_id=agent.id):
         raise unknown_handles([request.agent_handle], "agent that you may pause")
-    changed = _SQL["SetPaused"].column(
+    if not request.paused and _SQL["IsPausedByOperator"].value(conn, agent_id=agent.id):
+        raise FailedPrecondition(
+            f"An operator of this service paused {quoted(request.agent_handle)}, and nothing is "
+            "lost meanwhile. Ask them to run `compass ops resume`."
+        )
+    rows = _SQL["SetPaused"].rows(
         conn, agent_id=agent.id, paused=request.paused, subtree=request.subtree
     )
-    if changed:
-        if not request.paused:
-            _route(conn, _SQL["ReleasePostsOfResumed"].column(conn, agent_ids=id_array(changed)))
-        _SQL["RecordPauses"].run(conn, agent_ids=id_array(changed))
-        access.recheck_agents(conn, changed)
+    if changed := [row.id for row in rows if not row.paused_by_operator]:
+        follow_change(conn, changed, resumed=() if request.paused else changed)
     return changed
+
+
+def follow_change(conn: Connection, changed: Collection[str], resumed: Collection[str]) -> None:
+    """After accounts were paused or resumed: release posts, and let watchers and nodes know."""
+    if resumed:
+        _route(conn, _SQL["ReleasePostsOfResumed"].column(conn, agent_ids=id_array(resumed)))
+    _SQL["RecordPauses"].run(conn, agent_ids=id_array(changed))
+    access.recheck_agents(conn, changed)
 
 
 def release_stragglers(conn: Connection) -> int:

@@ -13,8 +13,8 @@ SELECT m.id, m.channel_id, m.author_id, m.hops, l.position, mentioned.steered, m
             WHERE author_id = m.author_id AND message_id = m.id),
            (SELECT CASE WHEN over_budget THEN 'over_budget' ELSE 'author_paused' END
             FROM paused_posts WHERE tenant_id = m.tenant_id AND message_id = m.id),
-           (SELECT 'set_aside' FROM unrouted
-            WHERE channel_id = m.channel_id AND seq = m.seq AND retry_at IS NOT NULL),
+           (SELECT CASE WHEN retry_at IS NOT NULL THEN 'set_aside' END FROM unrouted
+            WHERE channel_id = m.channel_id AND seq = m.seq),
            'unrouted'
        ) END AS hold
 FROM (SELECT * FROM messages WHERE id = :message_id::uuid OFFSET 0) m

@@ -8,7 +8,7 @@ SELECT head FROM channel_heads WHERE channel_id = :channel_id::uuid FOR NO KEY U
 -- Numbers the waiting messages, clears their marks, and settles each in its author's own cursor.
 -- One that is over its hop budget, or whose author is paused, is put by instead.
 WITH marked AS MATERIALIZED (
-    SELECT stored.*, coalesce(a.owner_id, a.former_owner_id) AS owner_id, a.paused,
+    SELECT stored.*, coalesce(a.owner_id, a.former_owner_id, a.id) AS owner_id, a.paused,
            CASE WHEN stored.hops = 0 THEN false
                 ELSE stored.hops > coalesce({{hop_budget}}, :hop_budget::integer) END AS over_budget
     FROM (

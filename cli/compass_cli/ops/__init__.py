@@ -1,0 +1,1 @@
+"""`compass ops`: for operators, straight on the database."""
