@@ -5,9 +5,9 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-import redis
 from celery import Celery
 
+from compass_core import redis_clients
 from compass_core.mail import notices
 from compass_core.redis_keys import REPLAY_QUEUE, ROUTE_QUEUE, RedisKeys
 from compass_core.settings import Settings
@@ -21,12 +21,6 @@ REPLAY_MISSED_TASK = "compass.replay_missed"
 WAKE_TASK = "compass.wake"
 WAKE_QUEUE = "wake"
 
-_SOCKET_OPTIONS: dict[str, Any] = {
-    "socket_timeout": 2,
-    "socket_connect_timeout": 2,
-    "socket_keepalive": True,
-}
-
 # If the task is lost, posts wait for the sweeper no longer than this.
 _ROUTE_MARK_SECONDS = 2
 # Whoever asked for a replay or a repair has asked again by then.
@@ -35,17 +29,17 @@ _CALLS_PER_WAKE_TASK = 20
 
 
 def celery_app(settings: Settings) -> Celery:
-    app = Celery("compass", broker=settings.redis_url.get_secret_value(), set_as_current=False)
+    app = Celery("compass", set_as_current=False)
     app.conf.update(
-        broker_transport_options={
-            **_SOCKET_OPTIONS,
+        redis_clients.celery_options(
+            settings,
             # Longer than the worker's blocking read of its queues.
-            "socket_timeout": 5,
-            "global_keyprefix": RedisKeys(settings.redis_prefix).queues,
+            socket_timeout=5,
+            global_keyprefix=RedisKeys(settings.redis_prefix).queues,
             # PostgreSQL remembers the work, so a lost task needs no second copy in Redis.
-            "ack_emulation": False,
-            "priority_steps": [0],
-        },
+            ack_emulation=False,
+            priority_steps=[0],
+        ),
         broker_connection_max_retries=None,
         broker_connection_retry_on_startup=True,
         broker_channel_error_retry=True,
@@ -64,7 +58,7 @@ class Broker:
     def __init__(self, settings: Settings) -> None:
         self._keys = RedisKeys(settings.redis_prefix)
         self._celery = celery_app(settings)
-        self._redis = redis.Redis.from_url(settings.redis_url.get_secret_value(), **_SOCKET_OPTIONS)
+        self._redis = redis_clients.blocking_client(settings)
         self._failing = False
 
     def request_routing(self, channels: Collection[tuple[str, str]]) -> None:

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import sqlalchemy as sa
-from psycopg.errors import DeadlockDetected
+from psycopg.errors import DeadlockDetected, FeatureNotSupported
 from psycopg.types.string import TextLoader
 from pydantic import SecretStr
 from sqlalchemy.ext.asyncio import create_async_engine
@@ -23,6 +23,8 @@ OUTAGES = (
     sa.exc.InterfaceError,
     sa.exc.InternalError,
     sa.exc.TimeoutError,
+    # A migration added a column under a prepared `SELECT *`. The rollback forgets the statement.
+    sa.exc.NotSupportedError,
 )
 
 # Told the workspace and the channel, once a message that waits for routing there has committed.
@@ -44,7 +46,11 @@ def _engine_options(settings: Settings) -> dict[str, Any]:
         "pool_timeout": 10,
         "pool_use_lifo": True,
         "hide_parameters": True,
-        "connect_args": {"connect_timeout": 5, "tcp_user_timeout": 15_000, "prepare_threshold": 1},
+        "connect_args": {
+            "connect_timeout": 5,
+            "tcp_user_timeout": 15_000,
+            "prepare_threshold": 1 if settings.database_prepared_statements else None,
+        },
         # `_transaction` sends its own BEGIN.
         "isolation_level": "AUTOCOMMIT",
     }
@@ -117,14 +123,14 @@ class AsyncDatabase:
         *args: P.args,
         **kwargs: P.kwargs,
     ) -> T:
-        """Call a store function in a transaction of its own, again if it loses a deadlock."""
+        """Call a store function in a transaction of its own, again if a race undoes it."""
 
         def transact(conn: sa.Connection, retries: int = 2) -> T:
             try:
                 with _transaction(conn, workspace_id, self._on_queued):
                     return work(conn, *args, **kwargs)
-            except sa.exc.OperationalError as error:
-                if retries and isinstance(error.orig, DeadlockDetected):
+            except sa.exc.DBAPIError as error:
+                if retries and isinstance(error.orig, DeadlockDetected | FeatureNotSupported):
                     return transact(conn, retries - 1)
                 raise
 

@@ -131,9 +131,12 @@ class Settings(Limits, ServiceSettings):
     database_url: SecretStr
     migration_database_url: SecretStr | None = None
     database_pool_size: PositiveInt = 10
+    database_prepared_statements: bool = True
 
     redis_url: SecretStr = SecretStr("redis://127.0.0.1:6379/0")
     redis_prefix: str = "compass"
+    redis_sentinels: Annotated[tuple[HostPort, ...], NoDecode] = ()
+    redis_sentinel_password: SecretStr | None = None
 
     api_address: HostPort = Address("127.0.0.1", 50051)
 
@@ -159,6 +162,15 @@ class Settings(Limits, ServiceSettings):
             return [ipaddress.ip_network(each) for each in value.replace(",", " ").split()]
         except ValueError as error:
             raise ValueError(f"expected networks such as 10.1.0.0/16 or ::1, but {error}") from None
+
+    @field_validator("redis_sentinels", mode="before")
+    @classmethod
+    def _split_sentinels(cls, value: object) -> object:
+        if not isinstance(value, str):
+            return value
+        if "@" in value or "/" in value:  # Not quoted, since it may hold a password.
+            raise ValueError("expected host:port pairs separated by commas, not URLs")
+        return re.findall(r"[^\s,;]+", value)
 
     @field_validator("database_url", "migration_database_url")
     @classmethod

@@ -10,6 +10,7 @@ import msgspec
 import redis.asyncio as redis
 from redis.asyncio.client import PubSub
 
+from compass_core import redis_clients
 from compass_core.mail import notices
 from compass_core.settings import Settings
 
@@ -27,8 +28,8 @@ OnLive = Callable[[bool], None]
 
 class Bus:
     def __init__(self, settings: Settings) -> None:
-        self._redis = redis.Redis.from_url(
-            settings.redis_url.get_secret_value(),
+        self._redis = redis_clients.asyncio_client(
+            settings,
             protocol=2,
             max_connections=1_000,
             socket_keepalive=True,
