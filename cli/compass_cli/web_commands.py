@@ -3,20 +3,25 @@
 The web package sees only the SDK, so the settings, logs and metrics of a service are set up here.
 """
 
+import asyncio
 import logging
 import signal
 import socket
 from functools import partial
 
 import click
+import grpc
 import uvicorn
 import uvloop
+from grpc_health.v1 import health_pb2, health_pb2_grpc
 from starlette.applications import Starlette
 
 from compass_client import Client, SettingsError
 from compass_core.errors import StartupError
+from compass_core.health import Health
+from compass_core.logs import configure_logging
 from compass_core.settings import Address, WebSettings, load_web_settings
-from compass_core.telemetry import configure_logging, serve_metrics
+from compass_core.telemetry import serve_telemetry
 
 log = logging.getLogger("compass_web")
 
@@ -35,7 +40,7 @@ def web(fleet_metrics_port: int | None) -> None:
     Serves MCP at /mcp on COMPASS_WEB_ADDRESS, through the API at COMPASS_URL. Any number may run.
     """
     settings = load_web_settings()
-    configure_logging(settings)
+    configure_logging(settings, "web")
     settings.refuse_plaintext_on(settings.web_address)
     # The MCP SDK takes a second to import, which a bad setting should not wait for.
     from compass_web.app import create_app
@@ -46,15 +51,43 @@ def web(fleet_metrics_port: int | None) -> None:
 
         # Longer than the merge takes when every service hangs.
         fleet_metrics = partial(scrape, fleet_metrics_port, timeout=30)
-    app = create_app(_client(key="", workspace=""), settings.web_allowed_hosts, fleet_metrics)
+    api = _client(key="", workspace="")
+    app = create_app(api, settings.web_allowed_hosts, fleet_metrics)
     server = _server(app, settings)
     listener = _listen(settings.web_address)
     # uvicorn raises the signal again once it has stopped, which must not kill the process.
     for number in signal.SIGINT, signal.SIGTERM:
         signal.signal(number, server.handle_exit)
-    serve_metrics(settings)
+    uvloop.run(_serve(server, listener, api, settings))
+
+
+async def _serve(
+    server: uvicorn.Server, listener: socket.socket, api: Client, settings: WebSettings
+) -> None:
+    loop = asyncio.get_running_loop()
+    health = Health()
+    health.watch_event_loop(settings.hung_after_seconds)
+    health.drains_when(lambda: server.should_exit)
+    health.needs(
+        "the API",
+        lambda: (
+            not server.should_exit
+            and asyncio.run_coroutine_threadsafe(_is_serving(api), loop).result()
+        ),
+    )
+    serve_telemetry(settings, health)
     log.info("listening on %s", settings.web_address._replace(port=listener.getsockname()[1]))
-    uvloop.run(server.serve([listener]))
+    await server.serve([listener])
+
+
+async def _is_serving(api: Client) -> bool:
+    # On the channel that the tools use, since another might reach another node.
+    check = health_pb2_grpc.HealthStub(api._connection._open()).Check
+    try:
+        answer = await check(health_pb2.HealthCheckRequest(), timeout=2)
+    except (grpc.RpcError, grpc.aio.UsageError):
+        return False
+    return bool(answer.status == health_pb2.HealthCheckResponse.SERVING)
 
 
 @click.command()

@@ -92,6 +92,16 @@ class Broker:
             return not self._redis.exists(self._keys.queues + WAKE_QUEUE)
         return False
 
+    def queue_depths(self) -> dict[str, int] | None:
+        """None if Redis cannot say."""
+        with self._best_effort():
+            lengths = self._redis.pipeline(transaction=False)
+            queues = ROUTE_QUEUE, REPLAY_QUEUE, WAKE_QUEUE
+            for queue in queues:
+                lengths.llen(self._keys.queues + queue)
+            return dict(zip(queues, lengths.execute(), strict=True))
+        return None
+
     def tell_workspace(self, workspace_id: str, notice: notices.Notice) -> None:
         with self._best_effort():
             self._redis.publish(self._keys.workspace_notices(workspace_id), notices.encode(notice))

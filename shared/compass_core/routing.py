@@ -1,13 +1,14 @@
 """Routes a channel's waiting posts and announces them. Workers and the sweeper both call it."""
 
 import logging
+import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from compass_core import metrics
+from compass_core import logs, routing_metrics
 from compass_core.broker import Broker
 from compass_core.database import OUTAGES, Database
 from compass_core.mail.notices import Routed
@@ -36,6 +37,7 @@ class Router:
 
     def route(self, workspace_id: str, channel_id: str, *, wait: bool) -> Progress:
         """Route one batch. Unless `wait`, give way to whoever is routing the channel now."""
+        started_at = time.time()
         try:
             with self.database.transaction(workspace_id) as conn:
                 head = store.lock_channel(conn, channel_id, wait=wait)
@@ -51,12 +53,13 @@ class Router:
             raise
         except Exception:
             return self._route_singly(workspace_id, channel_id)
-        return Progress(self._announce(workspace_id, routed), more)
+        return Progress(self._announce(workspace_id, routed, started_at), more)
 
     def _route_singly(self, workspace_id: str, channel_id: str) -> Progress:
         """After a batch failed: find the message that fails alone, and set it aside."""
         count = 0
         for _ in range(_BATCH_MESSAGES):
+            started_at = time.time()
             with self.database.transaction(workspace_id) as conn:
                 head = store.lock_channel(conn, channel_id, wait=True)
                 waiting = store.next_unrouted(conn, channel_id)
@@ -70,22 +73,35 @@ class Router:
                 except OUTAGES:
                     raise
                 except Exception:
-                    log.exception("message %s cannot be routed; set aside", waiting.message_id)
+                    log.exception(
+                        "set aside",
+                        extra=logs.fields(
+                            message_id=waiting.message_id,
+                            workspace_id=workspace_id,
+                            channel_id=channel_id,
+                        ),
+                    )
                     store.set_aside(conn, channel_id, waiting.seq)
-                    metrics.ROUTE_FAILURES.inc()
+                    routing_metrics.ROUTE_FAILURES.inc()
                     return Progress(count, True)
-            count += self._announce(workspace_id, routed)
+            count += self._announce(workspace_id, routed, started_at)
         return Progress(count, True)
 
-    def _announce(self, workspace_id: str, routed: Routed | None) -> int:
+    def _announce(self, workspace_id: str, routed: Routed | None, started_at: float) -> int:
         if routed is None:
             return 0
+        now = time.time()
+        routed = replace(routed, letters=[replace(each, routed_at=now) for each in routed.letters])
         for notice in _publishable(routed):
             self.broker.tell_workspace(workspace_id, notice)
-        count = routed.last - routed.first + 1
-        metrics.ROUTED.inc(count)
-        metrics.FANOUT_SIZE.observe(sum(len(each.agent_ids) for each in routed.audiences))
-        return count
+        # Afterwards, so that no recipient waits for it.
+        routing_metrics.count_batch(routed, started_at, now)
+        if logs.is_tracing():
+            message_ids = (letter.message_id for letter in routed.letters)
+            logs.trace(
+                "routed", message_ids, workspace_id=workspace_id, channel_id=routed.channel_id
+            )
+        return len(routed.letters)
 
 
 def _publishable(routed: Routed) -> Iterator[Routed]:

@@ -88,11 +88,19 @@ class ServiceSettings(BaseSettings):
     allow_plaintext: bool = False
     metrics_address: HostPort = Address("127.0.0.1", 0)
     log_level: Literal["DEBUG", "INFO", "WARNING", "ERROR"] = "INFO"
+    log_format: Literal["text", "json"] = "text"
+    # Loops show signs of life once a second.
+    hung_after_seconds: float = Field(60, ge=2)
 
     @field_validator("log_level", mode="before")
     @classmethod
     def _any_case(cls, level: str) -> str:
         return level.upper()
+
+    @field_validator("log_format", mode="before")
+    @classmethod
+    def _lower_case(cls, name: str) -> str:
+        return name.strip().lower()
 
     @model_validator(mode="after")
     def _has_both_tls_files(self) -> Self:

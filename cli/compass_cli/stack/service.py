@@ -13,11 +13,16 @@ from compass_cli.stack.reaper import Reaper
 SCRAPE_ERRORS = (OSError, http.client.HTTPException)
 
 
-def scrape(port: int, timeout: float = 5) -> str:
+def get(port: int, path: str, timeout: float = 5) -> tuple[int, str]:
     # Not urllib, which would send this through a proxy named in the environment.
     with closing(http.client.HTTPConnection(HOST, port, timeout=timeout)) as connection:
-        connection.request("GET", "/metrics")
-        return connection.getresponse().read().decode()
+        connection.request("GET", path)
+        response = connection.getresponse()
+        return response.status, response.read().decode()
+
+
+def scrape(port: int, timeout: float = 5) -> str:
+    return get(port, "/metrics", timeout)[1]
 
 
 class Service(Child):
@@ -46,8 +51,14 @@ class Service(Child):
         super().__init__(name or command, argv, env, logs, reaper)
 
     def is_ready(self) -> bool:
-        ports = (self.metrics_port, self.api_port, self.web_port)
-        return all(is_listening(port) for port in ports if port is not None)
+        if not all(is_listening(port) for port in (self.api_port, self.web_port) if port):
+            return False
+        # A web node is started together with the API that it would wait for.
+        probe = "/healthz" if self.web_port else "/readyz"
+        try:
+            return get(self.metrics_port, probe)[0] == http.HTTPStatus.OK
+        except SCRAPE_ERRORS:
+            return False
 
     def scrape(self) -> str:
         return scrape(self.metrics_port)

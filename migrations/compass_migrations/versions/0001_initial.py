@@ -45,7 +45,6 @@ def upgrade() -> None:
     )
     helpers.privileged_functions(
         "overdue_channels",
-        "routing_backlog",
         "lapsed_turns",
         "workspaces_with_pending_events",
         "workspaces_with_old_events",

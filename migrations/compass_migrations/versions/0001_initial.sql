@@ -294,6 +294,7 @@ CREATE TABLE channel_log (
     channel_id uuid NOT NULL,
     position bigint NOT NULL,
     message_id uuid NOT NULL,
+    queued_at timestamptz NOT NULL DEFAULT now(),
     routed_at timestamptz NOT NULL DEFAULT clock_timestamp(),
     PRIMARY KEY (channel_id, position, tenant_id),
     UNIQUE (message_id, tenant_id)
@@ -407,14 +408,6 @@ BEGIN ATOMIC
     SELECT u.tenant_id, u.channel_id FROM unrouted u
     WHERE coalesce(u.retry_at, u.queued_at + waited) <= now()
     GROUP BY u.tenant_id, u.channel_id ORDER BY min(coalesce(u.retry_at, u.queued_at)) LIMIT most;
-END;
-
-CREATE FUNCTION routing_backlog()
-RETURNS TABLE (oldest_seconds float8, set_aside bigint) LANGUAGE sql STABLE SECURITY DEFINER
-BEGIN ATOMIC
-    SELECT coalesce(extract(epoch FROM now() - min(queued_at) FILTER (WHERE retry_at IS NULL)), 0),
-           count(retry_at)
-    FROM unrouted;
 END;
 
 CREATE FUNCTION lapsed_turns(most integer)

@@ -10,6 +10,7 @@ def upgrade() -> None:
     helpers.run_sql_beside(__file__)
     helpers.tenant_tables("channel_retention")
     helpers.privileged_functions(
+        "backlog_counts",
         "accounts_paused_by_operator",
         "recent_posts",
         "waiting_posts",

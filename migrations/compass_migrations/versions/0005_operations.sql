@@ -57,6 +57,26 @@ BEGIN ATOMIC
     FROM unrouted u WHERE u.retry_at IS NOT NULL ORDER BY u.queued_at LIMIT most;
 END;
 
+-- Gauges.
+
+CREATE FUNCTION backlog_counts(most integer)
+RETURNS TABLE (
+    oldest_unrouted_seconds float8, unrouted bigint, set_aside bigint, parked bigint,
+    over_budget bigint, author_paused bigint
+) LANGUAGE sql STABLE SECURITY DEFINER SET enable_seqscan = on
+BEGIN ATOMIC
+    SELECT greatest(extract(epoch FROM now() - min(u.queued_at) FILTER (WHERE u.retry_at IS NULL)), 0),
+           count(*) - count(u.retry_at), count(u.retry_at),
+           (SELECT count(*) FROM (
+               SELECT FROM retries r WHERE r.parked_at IS NOT NULL AND NOT r.discarded LIMIT most
+           ) counted),
+           (SELECT count(*) FROM (SELECT FROM paused_posts p WHERE p.over_budget LIMIT most) counted),
+           (SELECT count(*) FROM (
+               SELECT FROM paused_posts p WHERE NOT p.over_budget LIMIT most
+           ) counted)
+    FROM unrouted u;
+END;
+
 -- Retention.
 
 -- Positions follow the time of routing, so a channel ages from its first position onwards.

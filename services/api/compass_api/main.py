@@ -17,6 +17,7 @@ from compass_api import comms
 from compass_api.activity import ActivityLog
 from compass_api.delivery.dispatch import Dispatch
 from compass_api.delivery.servicer import DeliveryServicer
+from compass_api.health import reporting
 from compass_api.identity import IdentityServicer
 from compass_api.keys import Authenticator
 from compass_api.membership import MembershipServicer
@@ -32,9 +33,9 @@ from compass_api.webhooks import WebhookServicer
 from compass_core.broker import Broker
 from compass_core.database import AsyncDatabase
 from compass_core.errors import StartupError
+from compass_core.logs import configure_logging
 from compass_core.schema import check_database
 from compass_core.settings import MIB, Settings
-from compass_core.telemetry import configure_logging, serve_metrics
 
 log = logging.getLogger(__name__)
 
@@ -42,7 +43,7 @@ _GRACE_SECONDS = 10
 
 
 def run(settings: Settings) -> None:
-    configure_logging(settings)
+    configure_logging(settings, "api")
     credentials = _credentials(settings)
     check_database(settings)
     with closing(Broker(settings)) as broker:
@@ -139,11 +140,10 @@ async def _serve(
     stopping = asyncio.Event()
     for number in signal.SIGINT, signal.SIGTERM:
         asyncio.get_running_loop().add_signal_handler(number, stopping.set)
-    serve_metrics(settings)
     # A fan-out allocates in bursts, and each full collection would pause every stream.
     gc.freeze()
     gc.set_threshold(50_000)
-    async with dispatch.running():
+    async with dispatch.running(), reporting(settings, status, names, stopping.is_set):
         await server.start()
         log.info("listening on %s", settings.api_address._replace(port=port))
         await stopping.wait()

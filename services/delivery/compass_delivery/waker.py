@@ -11,10 +11,11 @@ from prometheus_client import Counter, Histogram
 from compass.v1 import webhook_pb2 as pb
 from compass_core.broker import WAKE_QUEUE, WAKE_TASK, celery_app
 from compass_core.database import Database
+from compass_core.logs import configure_logging
 from compass_core.schema import check_database
 from compass_core.settings import Settings
 from compass_core.store import wake_ups
-from compass_core.telemetry import LATENCY_BUCKETS, configure_logging
+from compass_core.telemetry import LATENCY_BUCKETS
 from compass_delivery.tasks import measured
 from compass_delivery.webhook_call import call_webhook
 from compass_delivery.worker import consume
@@ -36,7 +37,7 @@ ATTEMPT_SECONDS = Histogram(
 
 
 def run(settings: Settings) -> None:
-    configure_logging(settings)
+    configure_logging(settings, "waker")
     check_database(settings)
     for outcome in _OUTCOMES.values():
         ATTEMPTS.labels(outcome)
@@ -47,6 +48,7 @@ def run(settings: Settings) -> None:
         consume(
             app,
             settings,
+            task_seconds=settings.webhook_timeout_seconds,
             queues=[WAKE_QUEUE],
             pool="threads",
             concurrency=_THREADS,

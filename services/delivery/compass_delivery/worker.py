@@ -2,21 +2,23 @@
 
 from typing import Any
 
-from celery import Celery, signals
+from celery import Celery, bootsteps, signals
 from prometheus_client import REGISTRY, CollectorRegistry
 from prometheus_client.multiprocess import MultiProcessCollector
 
 from compass_core.broker import celery_app
 from compass_core.errors import StartupError
+from compass_core.logs import configure_logging
 from compass_core.redis_keys import REPLAY_QUEUE, ROUTE_QUEUE
 from compass_core.schema import check_database
 from compass_core.settings import Settings
-from compass_core.telemetry import configure_logging, serve_metrics
+from compass_core.telemetry import serve_telemetry
+from compass_delivery.health import Watch
 from compass_delivery.tasks import Tasks
 
 
 def work(settings: Settings) -> None:
-    configure_logging(settings)
+    configure_logging(settings, "worker")
     check_database(settings)
     registry = CollectorRegistry()
     MultiProcessCollector(registry)  # type: ignore[no-untyped-call]
@@ -27,18 +29,30 @@ def work(settings: Settings) -> None:
 
 
 def consume(
-    app: Celery, settings: Settings, registry: CollectorRegistry = REGISTRY, **options: Any
+    app: Celery,
+    settings: Settings,
+    registry: CollectorRegistry = REGISTRY,
+    *,
+    task_seconds: float = 0,
+    **options: Any,
 ) -> None:
-    """Run the app's tasks until the process is told to stop."""
+    """Run the app's tasks until the process is told to stop.
 
-    def announce_ready(**_: object) -> None:
-        # Only now, because an answer on this port is what tells that the worker has started.
-        try:
-            serve_metrics(settings, registry)
-        except StartupError as error:
-            raise SystemExit(f"Error: {error}") from None
+    A task may wait `task_seconds` for others before its time counts towards being hung.
+    """
+    watch = Watch(app, settings.hung_after_seconds + task_seconds)
 
-    signals.worker_ready.connect(announce_ready, weak=False)
+    class Telemetry(bootsteps.StartStopStep):
+        # After the fork, so that no child holds the port, and before Redis, which may be down.
+        requires = ("celery.worker.components:Pool",)
+
+        def start(self, parent: Any) -> None:
+            try:
+                serve_telemetry(settings, watch.health(settings), registry)
+            except StartupError as error:
+                raise SystemExit(f"Error: {error}") from None
+
+    app.steps["worker"].add(Telemetry)
     # A receiver of this signal tells Celery to leave logging as it is.
     signals.setup_logging.connect(lambda **_: None, weak=False)
     worker = app.Worker(

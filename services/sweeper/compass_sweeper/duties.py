@@ -19,7 +19,6 @@ from compass_core.store import (
     turns,
     wake_ups,
 )
-from compass_sweeper import metrics
 
 _OVERDUE = timedelta(seconds=2)
 # Longer than an API node takes to record an offer that has not been acked.
@@ -49,10 +48,7 @@ class Duties:
     def route_overdue(self, waited: timedelta = _OVERDUE) -> int:
         """Route here rather than through a queue, so that it needs neither Redis nor a worker."""
         with self._database.transaction(None) as conn:
-            oldest_seconds, set_aside = sweeps.routing_backlog(conn)
             channels = sweeps.overdue_channels(conn, waited, _MOST_CHANNELS)
-        metrics.OLDEST_UNROUTED.set(oldest_seconds)
-        metrics.SET_ASIDE.set(set_aside)
         router = Router(self._database, self._broker, self._hop_budget)
         deadline = time.monotonic() + _ROUTING_SECONDS
         routed = 0

@@ -7,24 +7,33 @@ import time
 from collections.abc import Callable
 from contextlib import closing
 
+from prometheus_client import REGISTRY
+
 from compass_core.broker import Broker
 from compass_core.database import OUTAGES, Database
+from compass_core.database_health import health_with_database
+from compass_core.health import Pulse
+from compass_core.logs import configure_logging
 from compass_core.schema import check_database
 from compass_core.settings import Settings
-from compass_core.telemetry import configure_logging, serve_metrics
+from compass_core.telemetry import serve_telemetry
 from compass_sweeper import metrics
 from compass_sweeper.duties import Duties
+from compass_sweeper.gauges import Gauges
 
 log = logging.getLogger(__name__)
 
 
 def run(settings: Settings) -> None:
-    configure_logging(settings)
+    configure_logging(settings, "sweeper")
     check_database(settings)
     stopping = threading.Event()
     for number in signal.SIGINT, signal.SIGTERM:
         signal.signal(number, lambda *_: stopping.set())
-    serve_metrics(settings)
+    pulse = Pulse(settings.hung_after_seconds + settings.sweep_interval_seconds)
+    health = health_with_database(settings)
+    health.hung_if["a duty is hung"] = pulse.has_stopped
+    health.drains_when(stopping.is_set)
     with (
         closing(Broker(settings)) as broker,
         closing(Database(settings, lambda *channel: broker.request_routing([channel]))) as database,
@@ -43,10 +52,18 @@ def run(settings: Settings) -> None:
             duties.prune,
             duties.prune_activity,
         ]
+        for duty in schedule:
+            # So that one which never succeeds shows as silent, rather than not at all.
+            metrics.LAST_SUCCESS.labels(duty.__name__)
+        gauges = Gauges(settings, broker)
+        gauges.start()
+        REGISTRY.register(gauges)
+        serve_telemetry(settings, health)
         while not stopping.is_set():
             due = time.monotonic() + settings.sweep_interval_seconds
             for duty in schedule:
                 _perform(duty)
+                pulse.beat()
             stopping.wait(due - time.monotonic())
 
 

@@ -1,4 +1,4 @@
-"""What the sweeper reports to Prometheus."""
+"""What the sweeper's duties report to Prometheus."""
 
 from prometheus_client import Counter, Gauge, Histogram
 
@@ -12,7 +12,3 @@ DUTY_SECONDS = Histogram(
 LAST_SUCCESS = Gauge(
     "compass_sweeper_last_success_timestamp_seconds", "When a duty last finished.", ["duty"]
 )
-OLDEST_UNROUTED = Gauge(
-    "compass_oldest_unrouted_seconds", "Age of the oldest message that waits for routing."
-)
-SET_ASIDE = Gauge("compass_set_aside_messages", "Messages that failed routing and await a retry.")

@@ -27,6 +27,9 @@ class Letter(Struct, frozen=True, array_like=True):
     posted_at: float
     # A ListenResponse that holds this one envelope. Joining such bytes merges them.
     wire: bytes
+    # Unix seconds, for the latency metrics. A streaming or paused post is queued on its release.
+    queued_at: float = 0
+    routed_at: float = 0
 
 
 class Owed(Struct, frozen=True, array_like=True):

@@ -261,8 +261,8 @@ CASE WHEN a.kind = 'user' THEN (
 ))
 
 -- name: letter_columns
--- What `letters.to_letter` needs, from a `messages` row `m`, besides its position.
-{{message_columns}},
+-- What `letters.to_letter` needs, from a `messages` row `m` with `queued_at`, besides its position.
+{{message_columns}}, date_part('epoch', m.queued_at) AS queued_at,
 (SELECT name FROM channels WHERE id = m.channel_id) AS channel_name,
 (SELECT name FROM topics WHERE id = m.topic_id) AS topic_name
 
@@ -280,6 +280,10 @@ FROM settling s,
 ORDER BY s.agent_id, s.channel_id
 ON CONFLICT (agent_id, channel_id, tenant_id) DO UPDATE
 SET settled = cursors.settled + excluded.settled
+
+-- name: removed_positions
+-- Those of the channel `:channel_id` that retention has removed, which a new cursor must hold.
+coalesce((SELECT removed FROM channel_retention WHERE channel_id = :channel_id::uuid), '{}')
 
 -- name: unsettled
 -- The positions that a `cursors` row `cur` does not hold, up to `h.head`.

@@ -17,12 +17,13 @@ _SQL = load_queries(__file__)
 _LOAD_BYTES = 4 * MIB
 
 
-def to_letter(row: Row[Any], message: comms_pb2.Message) -> Letter:
+def to_letter(row: Row[Any], message: comms_pb2.Message, routed_at: float = 0) -> Letter:
     envelope = delivery_pb2.Envelope(
         message=message, channel_name=row.channel_name, topic_name=row.topic_name
     )
     wire = delivery_pb2.ListenResponse(envelopes=[envelope]).SerializeToString()
-    return Letter(Place(row.channel_id, row.position), row.id, row.at_unix_ms / 1000, wire)
+    place = Place(row.channel_id, row.position)
+    return Letter(place, row.id, row.at_unix_ms / 1000, wire, row.queued_at, routed_at)
 
 
 def load_letters(conn: Connection, places: Sequence[Place]) -> dict[Place, Letter]:
@@ -33,5 +34,5 @@ def load_letters(conn: Connection, places: Sequence[Place]) -> dict[Place, Lette
         positions=[place.position for place in places],
         most_bytes=_LOAD_BYTES,
     )
-    letters = (to_letter(row, to_message(row)) for row in rows)
+    letters = (to_letter(row, to_message(row), row.routed_at) for row in rows)
     return {letter.place: letter for letter in letters}

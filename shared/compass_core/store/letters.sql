@@ -1,5 +1,5 @@
 -- name: LoadLetters
-SELECT m.position, {{letter_columns}}
+SELECT m.position, {{letter_columns}}, date_part('epoch', m.routed_at) AS routed_at
 FROM (
     SELECT stored.*, asked.position,
            sum(octet_length(stored.body)) OVER (ORDER BY asked.ordinal)
@@ -7,10 +7,10 @@ FROM (
     FROM unnest(:channel_ids::uuid[], :positions::bigint[])
              WITH ORDINALITY AS asked (channel_id, position, ordinal),
          LATERAL (
-             SELECT * FROM messages WHERE id = (
-                 SELECT message_id FROM channel_log
-                 WHERE channel_id = asked.channel_id AND position = asked.position
-             ) OFFSET 0
+             SELECT message.*, l.queued_at, l.routed_at
+             FROM channel_log l,
+                  LATERAL (SELECT * FROM messages WHERE id = l.message_id OFFSET 0) message
+             WHERE l.channel_id = asked.channel_id AND l.position = asked.position OFFSET 0
          ) stored
 ) m
 WHERE m.bytes_before < :most_bytes;

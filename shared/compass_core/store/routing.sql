@@ -12,13 +12,13 @@ WITH marked AS MATERIALIZED (
            CASE WHEN stored.hops = 0 THEN false
                 ELSE stored.hops > coalesce({{hop_budget}}, :hop_budget::integer) END AS over_budget
     FROM (
-        SELECT seq, message_id FROM unrouted
+        SELECT seq, message_id, queued_at FROM unrouted
         WHERE channel_id = :channel_id::uuid AND seq >= :from_seq::bigint
           AND coalesce(retry_at <= now(), true)
         ORDER BY seq LIMIT :most::integer + 1
     ) u,
     LATERAL (
-        SELECT u.seq, id, channel_id, topic_id, author_id, body, created_at, hops
+        SELECT u.seq, u.queued_at, id, channel_id, topic_id, author_id, body, created_at, hops
         FROM messages WHERE id = u.message_id OFFSET 0
     ) stored,
     LATERAL (SELECT * FROM accounts WHERE id = stored.author_id OFFSET 0) a
@@ -45,8 +45,8 @@ cleared AS (
       AND seq = ANY (ARRAY(SELECT seq FROM taken UNION ALL SELECT seq FROM put_by))
 ),
 logged AS (
-    INSERT INTO channel_log (channel_id, position, message_id, hops)
-    SELECT channel_id, position, id, hops FROM taken
+    INSERT INTO channel_log (channel_id, position, message_id, hops, queued_at)
+    SELECT channel_id, position, id, hops, queued_at FROM taken
 ),
 advanced AS (
     UPDATE channel_heads SET head = (SELECT max(position) FROM taken)

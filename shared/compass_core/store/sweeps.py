@@ -27,12 +27,6 @@ def overdue_channels(conn: Connection, waited: timedelta, most: int) -> list[tup
     return [(row.workspace_id, row.channel_id) for row in rows]
 
 
-def routing_backlog(conn: Connection) -> tuple[float, int]:
-    """The age in seconds of the oldest unrouted message, and how many are set aside."""
-    row = _SQL["RoutingBacklog"].one(conn)
-    return row.oldest_seconds, row.set_aside
-
-
 def lapsed_turns(conn: Connection, most: int) -> dict[str, dict[str, str]]:
     """By workspace and agent: the open turns that are past their lease."""
     turns: dict[str, dict[str, str]] = defaultdict(dict)

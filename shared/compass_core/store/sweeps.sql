@@ -1,9 +1,6 @@
 -- name: OverdueChannels
 SELECT * FROM overdue_channels(:waited::interval, :most::integer);
 
--- name: RoutingBacklog
-SELECT * FROM routing_backlog();
-
 -- name: LapsedTurns
 SELECT * FROM lapsed_turns(:most::integer);
 

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 from compass.v1 import comms_pb2 as pb
 from compass_api.batcher import Batcher
 from compass_api.node import Node
+from compass_core import logs
 from compass_core.caller import Caller
 from compass_core.database import OUTAGES
 from compass_core.store import asks, edits, messages, open_asks, pins, posts, search, topics
@@ -30,6 +31,14 @@ class MessageServicer:
         message = await self._posts.submit(caller.workspace_id, (caller, draft))
         if message is None:
             message = await self._finish(self._run(caller.workspace_id, posts.post, caller, draft))
+        if logs.is_tracing():
+            logs.trace(
+                "posted",
+                [message.id],
+                workspace_id=caller.workspace_id,
+                channel_id=draft.channel_id,
+                author_id=caller.id,
+            )
         return pb.PostMessageResponse(message=message)
 
     async def UpdateMessage(

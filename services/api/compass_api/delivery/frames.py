@@ -9,6 +9,7 @@ from compass_api import metrics
 from compass_api.delivery.deliveries import remaining_after
 from compass_api.delivery.letters import Letters
 from compass_api.delivery.reader import Reader
+from compass_core import logs
 from compass_core.mail.offers import MissingLetters, Offer, Purpose, Want
 from compass_core.mail.records import Letter, Place
 from compass_core.settings import MIB
@@ -17,29 +18,21 @@ from compass_core.settings import MIB
 _FULL_BYTES = MIB
 _MOST_MISSING = 2_000
 
-_HANDED = {kind: metrics.DELIVERIES.labels(kind) for kind in ("steer", "deliver")}
-_LATENCY = {
-    (kind, waited): metrics.FANOUT_LATENCY.labels(kind, "waited" if waited else "ready")
-    for kind in _HANDED
-    for waited in (False, True)
-}
+_STEERS, _DELIVERS = metrics.FANOUT.steers, metrics.FANOUT.delivers
 
 
 def count_offer(offer: Offer, recipients: int, online_at: float, free_at: float) -> None:
     """Record a hand-over to agents that came online, and were last busy, at these Unix times."""
     now = time.time()
-    for kind, share, ready_at in (
-        ("steer", offer.steers, online_at),
-        ("deliver", offer.delivers, free_at),
-    ):
-        if share.letters:
-            _HANDED[kind].inc(len(share.letters) * recipients)
-            for letter in share.letters:
-                if letter.message_id not in share.redelivered:
-                    latency = _LATENCY[kind, letter.posted_at < ready_at]
-                    latency.observe(max(0, now - letter.posted_at))
-        if share.redelivered:
-            metrics.REDELIVERIES.inc(len(share.redelivered) * recipients)
+    if offer.steers.letters:
+        _STEERS.count(offer.steers, recipients, online_at, now)
+    if offer.delivers.letters:
+        _DELIVERS.count(offer.delivers, recipients, free_at, now)
+
+
+def trace_offer(offer: Offer, agent_ids: list[str]) -> None:
+    for kind, share in ("steer", offer.steers), ("deliver", offer.delivers):
+        logs.trace("handed over", share.out, kind=kind, agent_ids=agent_ids)
 
 
 class MailFrame:
@@ -112,4 +105,6 @@ class MailFrame:
                     retry=offer.purpose is Purpose.RETRY,
                 )
                 count_offer(offer, len(readers), readers[0].online_at, readers[0].free_at)
+                if logs.is_tracing():
+                    trace_offer(offer, [reader.caller.id for reader in readers])
         return b"".join([response.SerializeToString(), *self._wires])

@@ -1,11 +1,13 @@
 """Commits the acks and turn changes that arrive on a stream, and reports their outcomes."""
 
 import asyncio
+import time
 from collections import defaultdict, deque
 from collections.abc import Callable
 from dataclasses import dataclass
 
 from compass.v1 import delivery_pb2 as pb
+from compass_api import metrics
 from compass_api.delivery import requests
 from compass_api.delivery.ledger import Committed, Ledger
 from compass_api.delivery.outbox import Outbox
@@ -32,6 +34,7 @@ class _Progress:
     new_turn_id: str
     parts: list[tuple[list[Reader], Operation, asyncio.Future[Committed]]]
     stale_slots: list[int]
+    arrived_at: float
 
 
 class Operations:
@@ -68,7 +71,7 @@ class Operations:
         else:
             turn_ids = dict(zip(request.slots, map(parse_id, request.turn_ids), strict=True))
 
-        progress = _Progress(request, new_turn_id, [], [])
+        progress = _Progress(request, new_turn_id, [], [], time.perf_counter())
         by_workspace: dict[str, list[Reader]] = defaultdict(list)
         for slot in turn_ids:
             if reader := self._outbox.readers.get(slot):
@@ -121,6 +124,8 @@ class Operations:
         """Mailboxes change as the outcome is queued, so it precedes any mail that follows."""
         for readers, operation, future in progress.parts:
             committed = future.result()
+            if operation.step is Step.ACK or operation.step is Step.END:
+                _time_ack(operation.message_ids, readers[0], progress.arrived_at)
             for reader in readers:
                 reader.commit(operation, committed)
             if committed.stale:
@@ -136,3 +141,12 @@ class Operations:
                     "" if slot in stale else progress.new_turn_id for slot in request.slots
                 )
             self._outbox.send(pb.ListenResponse(outcomes=[outcome]))
+
+
+def _time_ack(message_ids: frozenset[str], reader: Reader, arrived_at: float) -> None:
+    """One reader stands for all that the operation names."""
+    if message_ids:
+        steers = reader.mailbox.steers.out
+        has_steer = steers and not message_ids.isdisjoint(steers)
+        kind = metrics.FANOUT.steers if has_steer else metrics.FANOUT.delivers
+        kind.ack.observe(time.perf_counter() - arrived_at)

@@ -158,6 +158,8 @@ class Reader:
             return
         if self.mailbox.turn_open or self.mailbox.retrying or self.mailbox.paused:
             self.free_at = time.time()
+        if self.mailbox.paused:  # Which keeps steers back too.
+            self.online_at = self.free_at
         self.mailbox.load(inbox, replay.handed)
         self._judged_at = access_version
         if self.mailbox.backing_off:

@@ -8,12 +8,13 @@ from compass.v1 import delivery_pb2 as pb
 from compass_api.delivery import requests
 from compass_api.delivery.deliveries import deliveries_of, remaining_after
 from compass_api.delivery.dispatch import Dispatch
-from compass_api.delivery.frames import count_offer
+from compass_api.delivery.frames import count_offer, trace_offer
 from compass_api.delivery.stream import Stream
 from compass_api.keys import BAD_KEY
 from compass_api.node import Node
 from compass_api.permissions import PERMISSIONS, authorise
 from compass_api.rpc import Context
+from compass_core import logs
 from compass_core.caller import Caller
 from compass_core.errors import FailedPrecondition, Unauthenticated
 from compass_core.ids import NO_ID, new_id, parse_id
@@ -53,6 +54,8 @@ class DeliveryServicer:
                     free_at = time.time()
                 if fetched.offer:
                     count_offer(fetched.offer, 1, online_at, free_at)
+                    if logs.is_tracing():
+                        trace_offer(fetched.offer, [caller.id])
                 if fetched.offer or fetched.pins:
                     return pb.FetchResponse(
                         deliveries=deliveries_of(fetched.offer, fetched.pins),

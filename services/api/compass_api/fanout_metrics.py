@@ -1,0 +1,123 @@
+"""The metrics that are written for every stream of a fan-out.
+
+prometheus_client takes locks and walks the buckets for each value. Here only the event loop
+writes, so nothing is locked, and a batch's letters go into their buckets a run at a time.
+"""
+
+from bisect import bisect_left
+from collections.abc import Iterable
+from itertools import accumulate
+
+from prometheus_client.core import CounterMetricFamily, HistogramMetricFamily, Metric
+from prometheus_client.utils import floatToGoString
+
+from compass_core.mail.offers import NO_OFFER, Share
+from compass_core.telemetry import LATENCY_BUCKETS, STAGE_HELP, STAGE_SECONDS
+
+_BOUNDS = [floatToGoString(bound) for bound in (*LATENCY_BUCKETS, "inf")]  # type: ignore[no-untyped-call]
+
+
+class Durations:
+    """One series of a histogram."""
+
+    __slots__ = ("_counts", "_sum")
+
+    def __init__(self) -> None:
+        self._counts = [0] * len(_BOUNDS)
+        self._sum = 0.0
+
+    def observe(self, seconds: float) -> None:
+        self._counts[bisect_left(LATENCY_BUCKETS, seconds)] += 1
+        if seconds > 0:  # Another machine's clock may be ahead.
+            self._sum += seconds
+
+    def observe_since(self, starts: list[float], now: float) -> None:
+        """Observe the time since each of `starts`, which ascend."""
+        index, end = 0, len(starts)
+        while index < end:
+            bucket = bisect_left(LATENCY_BUCKETS, now - starts[index])
+            after = end
+            if bucket:
+                after = bisect_left(starts, now - LATENCY_BUCKETS[bucket - 1], index + 1)
+            self._counts[bucket] += after - index
+            index = after
+        if past := bisect_left(starts, now):
+            self._sum += max(0, now * past - sum(starts[:past]))
+
+    def add_to(self, family: HistogramMetricFamily, *labels: str) -> None:
+        # A copy, because the loop goes on counting while a scrape's thread reads.
+        counts = accumulate(self._counts.copy())
+        family.add_metric(labels, list(zip(_BOUNDS, counts, strict=True)), self._sum)
+
+
+class Kind:
+    """What is known of the steers, or of the delivers."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.deliveries = self.redeliveries = 0
+        self.ready, self.waited = Durations(), Durations()
+        self.push, self.ack = Durations(), Durations()
+        # The streams of a fan-out come one after another with the same share.
+        self._share = NO_OFFER.steers
+        self._queued: list[float] = []
+        self._routed: list[float] = []
+
+    def count(self, share: Share, recipients: int, ready_at: float, now: float) -> None:
+        """Record a hand-over to agents who could have taken it at any time since `ready_at`."""
+        letters = share.letters
+        self.deliveries += len(letters) * recipients
+        if share.redelivered:
+            self.redeliveries += len(share.redelivered) * recipients
+        if len(letters) == 1:
+            if share.redelivered:
+                return
+            letter = letters[0]
+            if letter.queued_at < ready_at:
+                self.waited.observe(now - letter.queued_at)
+            else:
+                self.ready.observe(now - letter.queued_at)
+                self.push.observe(now - letter.routed_at)
+            return
+        if share is not self._share:
+            times = sorted(
+                (letter.queued_at, letter.routed_at)
+                for letter in letters
+                if letter.message_id not in share.redelivered
+            )
+            self._share = share
+            self._queued = [queued_at for queued_at, _ in times]
+            self._routed = [routed_at for _, routed_at in times]
+        waited = bisect_left(self._queued, ready_at)
+        if waited:
+            self.waited.observe_since(self._queued[:waited], now)
+        self.ready.observe_since(self._queued[waited:], now)
+        self.push.observe_since(sorted(self._routed[waited:]), now)
+
+
+class Fanout:
+    def __init__(self) -> None:
+        self.steers, self.delivers = Kind("steer"), Kind("deliver")
+
+    def collect(self) -> Iterable[Metric]:
+        latency = HistogramMetricFamily(
+            "compass_fanout_latency_seconds",
+            "From a post to its first hand-over, once for each batch that carries it. "
+            'recipient="waited" marks time spent on a busy or offline agent.',
+            labels=["kind", "recipient"],
+        )
+        stages = HistogramMetricFamily(STAGE_SECONDS, STAGE_HELP, labels=["stage", "kind"])
+        deliveries = CounterMetricFamily(
+            "compass_deliveries", "Messages handed to agents.", labels=["kind"]
+        )
+        redeliveries = CounterMetricFamily(
+            "compass_redeliveries", "Messages handed to an agent again.", labels=["kind"]
+        )
+        for kind in self.steers, self.delivers:
+            kind.ready.add_to(latency, kind.name, "ready")
+            kind.waited.add_to(latency, kind.name, "waited")
+            kind.push.add_to(stages, "push", kind.name)
+            kind.ack.add_to(stages, "ack", kind.name)
+            deliveries.add_metric([kind.name], kind.deliveries)
+            redeliveries.add_metric([kind.name], kind.redeliveries)
+        return latency, stages, deliveries, redeliveries

@@ -1,0 +1,49 @@
+-- name: Backlog
+SELECT * FROM backlog_counts(:most::integer);
+
+-- name: Lag
+-- Only the agents that are behind are walked, to leave out what a move withholds from them.
+WITH RECURSIVE behind (agent_id, channel_id, positions) AS MATERIALIZED (
+    SELECT cur.agent_id, cur.channel_id, {{unsettled}}
+    FROM cursors cur,
+         LATERAL (SELECT head FROM channel_heads WHERE channel_id = cur.channel_id OFFSET 0) h
+    WHERE cur.agent_id = ANY (:agent_ids::uuid[]) AND NOT cur.settled @> int8range(0, h.head + 1)
+),
+asked_accounts (id) AS (SELECT DISTINCT agent_id FROM behind),
+{{ascent}},
+-- Grouped rather than joined, since no plan knows how many rows either side has.
+owed AS (
+    SELECT agent_id, channel_id, range_agg(positions) AS positions
+    FROM (
+        SELECT agent_id, channel_id, positions FROM behind
+        UNION ALL
+        SELECT account_id, channel_id, NULL FROM participations WHERE owed_after IS NOT NULL
+    ) either
+    GROUP BY agent_id, channel_id
+    HAVING bool_or(positions IS NULL) AND bool_or(positions IS NOT NULL)
+),
+by_agent AS (
+    SELECT agent_id, sum(messages) AS messages
+    FROM (
+        SELECT o.agent_id, (
+            SELECT sum(upper(run) - lower(run))
+            FROM unnest(o.positions - (
+                SELECT coalesce(range_agg(int8range(position, position + 1)), '{}') FROM retries
+                WHERE agent_id = o.agent_id AND channel_id = o.channel_id AND parked_at IS NOT NULL
+            )) AS run
+        ) AS messages
+        FROM owed o
+        UNION ALL
+        SELECT unnest(:agent_ids::uuid[]), 0
+    ) counted
+    GROUP BY agent_id
+)
+SELECT CASE WHEN (SELECT paused FROM accounts WHERE id = a.agent_id) THEN 'paused'
+            WHEN (
+                SELECT alive_until > now() FROM api_nodes
+                WHERE id = (SELECT node_id FROM readers WHERE agent_id = a.agent_id)
+            ) THEN 'listening'
+            ELSE 'absent' END AS state,
+       count(*), sum(a.messages)::bigint, max(a.messages)::bigint
+FROM by_agent a
+GROUP BY 1;
