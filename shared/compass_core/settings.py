@@ -25,6 +25,7 @@ KIB = 1024
 MIB = 1024 * KIB
 DEFAULT_HOP_BUDGET = 100
 LONGEST_WEBHOOK_RETRY_SECONDS = 15 * 60
+_CENTURY_SECONDS = 100 * 365 * 24 * 60 * 60
 
 
 class Address(NamedTuple):
@@ -156,6 +157,8 @@ class Settings(Limits, ServiceSettings):
     streaming_idle_seconds: PositiveFloat = 5 * 60
     activity_retention_seconds: PositiveInt = 30 * 24 * 60 * 60
     event_retention_seconds: PositiveInt = 7 * 24 * 60 * 60
+    message_retention_seconds: int | None = Field(None, gt=0, le=_CENTURY_SECONDS)
+    message_max_age_seconds: int | None = Field(None, gt=0, le=_CENTURY_SECONDS)
 
     webhook_allowed_networks: Annotated[tuple[Network, ...], NoDecode] = ()
     webhook_timeout_seconds: float = Field(10, gt=0, le=60)
@@ -194,6 +197,12 @@ class Settings(Limits, ServiceSettings):
     def _is_coherent(self) -> Self:
         if self.default_lease_seconds > self.max_lease_seconds:
             raise ValueError("COMPASS_DEFAULT_LEASE_SECONDS is above COMPASS_MAX_LEASE_SECONDS")
+        retention, max_age = self.message_retention_seconds, self.message_max_age_seconds
+        if max_age is not None and (retention is None or retention > max_age):
+            raise ValueError(
+                "with COMPASS_MESSAGE_MAX_AGE_SECONDS, set COMPASS_MESSAGE_RETENTION_SECONDS to "
+                "the same or less"
+            )
         return self
 
 
