@@ -40,6 +40,16 @@ def listed(names: Iterable[str]) -> list[str]:
     return [names] if isinstance(names, str) else list(names)
 
 
+def _never_began(failure: grpc.aio.AioRpcError) -> bool:
+    """No node was reached, or one that is stopping turned the call away.
+
+    A call that was cut off after it began ends as UNAVAILABLE, never as CANCELLED.
+    """
+    # gRPC has no status of its own for a call that found no connection.
+    unsent = (failure.details() or "").startswith("failed to connect to all addresses")
+    return unsent or failure.code() is grpc.StatusCode.CANCELLED
+
+
 class Calls:
     _connection: Connection
     _credentials: Credentials
@@ -73,9 +83,10 @@ class Calls:
                 )
             except grpc.aio.AioRpcError as failure:
                 error = error_of_call(failure, connection.endpoint.url)
+                may_repeat = repeatable or _never_began(failure)
             if isinstance(error, ResourceExhausted) and error.retry_after is not None:
                 delay = error.retry_after + next(delays)
-            elif isinstance(error, Unavailable) and repeatable:
+            elif isinstance(error, Unavailable) and may_repeat:
                 delay = next(delays)
             else:
                 raise error

@@ -1,6 +1,8 @@
 """The gRPC channel that a client, its copies and its streams share."""
 
+import logging
 import random
+import time
 from collections.abc import Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -13,6 +15,7 @@ from compass.v1 import (
     identity_pb2_grpc,
     oversight_pb2_grpc,
     task_pb2_grpc,
+    webhook_pb2_grpc,
 )
 from compass_client._settings import Endpoint
 
@@ -22,6 +25,12 @@ if TYPE_CHECKING:
     from compass.v1.identity_pb2_grpc import IdentityServiceAsyncStub
     from compass.v1.oversight_pb2_grpc import OversightServiceAsyncStub
     from compass.v1.task_pb2_grpc import TaskServiceAsyncStub
+    from compass.v1.webhook_pb2_grpc import WebhookServiceAsyncStub
+
+log = logging.getLogger("compass_client.connection")
+
+# Moving to another node takes less, and is no cause for alarm.
+_QUIET_SECONDS = 2
 
 _OPTIONS = (
     # A silent peer is noticed within 25 s. The server allows a ping every 10 s.
@@ -34,6 +43,8 @@ _OPTIONS = (
     ("grpc.initial_reconnect_backoff_ms", 100),
     ("grpc.max_reconnect_backoff_ms", 1_000),
     ("grpc.dns_min_time_between_resolutions_ms", 1_000),
+    # Otherwise every client would take the first address of a name that has several.
+    ("grpc.service_config", '{"loadBalancingConfig":[{"pick_first":{"shuffleAddressList":true}}]}'),
     # Otherwise all clients of a process share one socket, and its backoff.
     ("grpc.use_local_subchannel_pool", 1),
     # Sizing the window by probes costs a ping and its answer for nearly every frame.
@@ -50,6 +61,26 @@ def backoff() -> Iterator[float]:
     while True:
         yield random.uniform(ceiling / 4, ceiling)
         ceiling = min(ceiling * 2, 2.0)
+
+
+class Outage:
+    """The attempts of a stream to reconnect. It warns once, and only if they go on failing."""
+
+    def __init__(self) -> None:
+        self._delays = backoff()
+        self._began_at: float | None = None
+        self._warned = False
+
+    def report(self, error: Exception) -> None:
+        if self._began_at is None:
+            self._began_at = time.monotonic()
+            log.info("Reconnecting. %s", error)
+        elif not self._warned and time.monotonic() - self._began_at > _QUIET_SECONDS:
+            self._warned = True
+            log.warning("Reconnecting. %s", error)
+
+    def next_delay(self) -> float:
+        return next(self._delays)
 
 
 class Connection:
@@ -78,6 +109,10 @@ class Connection:
     @cached_property
     def tasks(self) -> "TaskServiceAsyncStub":
         return task_pb2_grpc.TaskServiceStub(self._open())
+
+    @cached_property
+    def webhooks(self) -> "WebhookServiceAsyncStub":
+        return webhook_pb2_grpc.WebhookServiceStub(self._open())
 
     async def close(self) -> None:
         if self._channel is not None:

@@ -99,6 +99,10 @@ def _local_fleet() -> dict[str, str]:
 
 
 def _endpoint(url: str, tls: bool | None, ca_file: str | os.PathLike[str] | None) -> Endpoint:
+    if "," in url:
+        raise SettingsError(
+            "COMPASS_URL takes one host:port. For several nodes, use a DNS name or a balancer."
+        )
     parts = _HOST_PORT.fullmatch(url)
     if parts is None or not 0 < int(parts["port"]) < 65_536:
         # The value is not quoted: a mistaken one may hold a password or a key.

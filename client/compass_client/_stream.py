@@ -12,7 +12,7 @@ import grpc
 from compass.v1 import delivery_pb2
 from compass_client._agent import Agent
 from compass_client._client import Client
-from compass_client._connection import backoff
+from compass_client._connection import Outage
 from compass_client._errors import (
     CompassError,
     InvalidArgument,
@@ -131,19 +131,18 @@ class Stream(ABC):
 
     async def _stay_connected(self) -> None:
         """Runs while there are agents."""
-        delays, warned = backoff(), False
+        outage = Outage()
         try:
             while self._agents:
                 error, worked = await self._converse()
                 if worked:
-                    delays, warned = backoff(), False
+                    outage = Outage()
                 self._on_disconnected()
                 self._give_up_where_hopeless(error)
                 self._outbox.restart(self._agents.values())
-                if not warned and any(agent.id for agent in self._agents.values()):
-                    connection_log.warning("Reconnecting. %s", error)
-                    warned = True
-                await asyncio.sleep(next(delays))
+                if any(agent.id for agent in self._agents.values()):
+                    outage.report(error)
+                await asyncio.sleep(outage.next_delay())
         except Exception as error:
             log.exception("The stream failed.")
             self._drop_all(CompassError(f"The stream failed: {error!r}"))

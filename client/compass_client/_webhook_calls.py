@@ -1,13 +1,7 @@
 """The webhook that wakes an agent."""
 
-from typing import TYPE_CHECKING
-
 from compass.v1 import webhook_pb2 as pb
-from compass.v1 import webhook_pb2_grpc
 from compass_client._calls import Calls
-
-if TYPE_CHECKING:
-    from compass.v1.webhook_pb2_grpc import WebhookServiceAsyncStub
 
 
 class WebhookCalls(Calls):
@@ -15,18 +9,16 @@ class WebhookCalls(Calls):
         """Give one of your agents a webhook, in place of any other. Its secret is shown once."""
         request = pb.SetWebhookRequest(agent_handle=agent, url=url)
         # A first try that landed after the second would leave the caller with the wrong secret.
-        return await self._call(self._webhooks.SetWebhook, request, repeatable=False)
+        return await self._call(self._connection.webhooks.SetWebhook, request, repeatable=False)
 
     async def list_webhooks(self, agent: str = "") -> list[pb.Webhook]:
         """The webhook of one of your agents, or those of all, each with its last attempt."""
-        pages = self._pages(self._webhooks.ListWebhooks, pb.ListWebhooksRequest(agent_handle=agent))
+        pages = self._pages(
+            self._connection.webhooks.ListWebhooks, pb.ListWebhooksRequest(agent_handle=agent)
+        )
         return [webhook async for page in pages for webhook in page.webhooks]
 
     async def delete_webhook(self, agent: str) -> bool:
         """Returns whether it had one."""
         request = pb.DeleteWebhookRequest(agent_handle=agent)
-        return (await self._call(self._webhooks.DeleteWebhook, request)).deleted
-
-    @property
-    def _webhooks(self) -> "WebhookServiceAsyncStub":
-        return webhook_pb2_grpc.WebhookServiceStub(self._connection._open())
+        return (await self._call(self._connection.webhooks.DeleteWebhook, request)).deleted

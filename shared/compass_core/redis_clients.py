@@ -47,6 +47,8 @@ def celery_options(settings: Settings, **transport_options: Any) -> dict[str, An
         urls = [f"sentinel://{login}{address}{url.path}" for address in settings.redis_sentinels]
         transport_options["master_name"] = _primary_name(settings)
         transport_options["sentinel_kwargs"] = _of_sentinels(settings)
+        # How often a worker checks that the primary that it waits on has not gone silent.
+        transport_options["health_check_interval"] = 3
     return {
         "broker_url": urls,
         # Left to itself, Celery accepts any certificate.
