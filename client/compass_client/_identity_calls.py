@@ -138,6 +138,18 @@ class IdentityCalls(Calls):
         request = pb.RevokeServiceKeyRequest(key_id=key_id)
         await self._call(self._connection.identity.RevokeServiceKey, request)
 
+    async def create_sign_in_code(self) -> str:
+        """A code that signs this person in to the console, once and within ten minutes."""
+        request = pb.CreateSignInCodeRequest()
+        return (await self._call(self._connection.identity.CreateSignInCode, request)).code
+
+    async def redeem_sign_in_code(self, code: str) -> pb.RedeemSignInCodeResponse:
+        """Spend a code on a session key. It needs no key."""
+        request = pb.RedeemSignInCodeRequest(code=code)
+        return await self._call(
+            self._connection.identity.RedeemSignInCode, request, repeatable=False, needs_key=False
+        )
+
     async def list_activity(self, agent: str = "", *, limit: int = 100) -> list[pb.Activity]:
         """The latest changes that agents attempted here, newest first."""
         request = pb.ListActivityRequest(agent_handle=agent, page_size=min(limit, 1_000))

@@ -1,4 +1,4 @@
-"""Keys and invite codes: random, stored hashed, shown once."""
+"""Keys, invites and sign-in codes: random, stored hashed, shown once."""
 
 import hashlib
 import re
@@ -6,10 +6,13 @@ import secrets
 
 KEY_PREFIX = "cmp_"
 INVITE_PREFIX = "cmpinv_"
+SIGN_IN_PREFIX = "cmpsign_"
 
 _SHOWN_DIGITS = 6
 # Also one that was cut short, as a long quotation is.
-_SECRET = re.compile(rf"(?:{KEY_PREFIX}|{INVITE_PREFIX})[0-9a-f]{{16,}}", re.IGNORECASE)
+_SECRET = re.compile(
+    rf"(?:{KEY_PREFIX}|{INVITE_PREFIX}|{SIGN_IN_PREFIX})[0-9a-f]{{16,}}", re.IGNORECASE
+)
 
 
 def new_secret(prefix: str) -> str:

@@ -149,6 +149,8 @@ REQUESTS = {
     "ListTaskComments": [{"task_id": "$task"}],
     "GetCurrentIdentity": [{}],
     "RedeemInvite": [{"invite_code": "$my_invite"}],
+    "CreateSignInCode": [{}],
+    "RedeemSignInCode": [{"code": "$my_sign_in_code"}],
     "CreateKey": [{"agent_handle": "$agent"}],
     "ListKeys": [{"agent_handle": "$agent"}],
     "SetSpawnAllowance": [{"agent_handle": "$agent", "allowance": 1}],

@@ -16,7 +16,7 @@ class Scene:
 
     def key_for(self, rpc):
         """The key that the RPC is meant for."""
-        if rpc == "RedeemInvite":
+        if rpc in ("RedeemInvite", "RedeemSignInCode"):
             return None
         if rpc == "SpawnAgent":
             self.person.SetSpawnAllowance(agent_handle=self.agent, allowance=1_000)
@@ -150,6 +150,10 @@ class Scene:
     @property
     def invite(self):
         return self.world.admin.CreateUser(handle=self.new_name).invite_code
+
+    @property
+    def sign_in_code(self):
+        return self.person.CreateSignInCode().code
 
     @property
     def invite_id(self):

@@ -51,7 +51,7 @@ def test_it_serves_its_samples(fleet, name):
 
 
 @pytest.mark.parametrize("key", [None, "cmp_" + "0" * 40])
-@pytest.mark.parametrize("name", sorted(set(METHODS) - {"RedeemInvite"}))
+@pytest.mark.parametrize("name", sorted(set(METHODS) - {"RedeemInvite", "RedeemSignInCode"}))
 def test_a_call_without_a_valid_key_is_refused(victim, name, key):
     answer = call(victim.world, key, name, filled(REQUESTS[name][0], victim.look_up))
 

@@ -144,7 +144,7 @@ def _holder(each: identity_pb2.Key | identity_pb2.Invite) -> str:
     if isinstance(each, identity_pb2.Invite):
         return f"@{each.user_handle}" if each.user_handle else "anyone with a key"
     holder = each.agent_handle or each.service_handle
-    return f"@{holder}" if holder else "personal"
+    return f"@{holder}" if holder else "console" if each.parent_key_id else "personal"
 
 
 def _works(each: identity_pb2.Key) -> bool:

@@ -5,7 +5,16 @@ from compass_api.node import Node
 from compass_api.permissions import Permission, authorise
 from compass_core.caller import Caller
 from compass_core.paging import Paging
-from compass_core.store import activity, grants, identities, keys, registry, services, workspaces
+from compass_core.store import (
+    activity,
+    grants,
+    identities,
+    keys,
+    registry,
+    services,
+    sign_in,
+    workspaces,
+)
 
 
 class IdentityServicer:
@@ -44,6 +53,16 @@ class IdentityServicer:
         await self._run(None, keys.revoke_key, caller, request.key_id)
         self._authenticator.forget()
         return pb.RevokeKeyResponse()
+
+    async def CreateSignInCode(
+        self, request: pb.CreateSignInCodeRequest, caller: Caller
+    ) -> pb.CreateSignInCodeResponse:
+        return await self._run(None, sign_in.create_code, caller)
+
+    async def RedeemSignInCode(
+        self, request: pb.RedeemSignInCodeRequest, caller: Caller | None
+    ) -> pb.RedeemSignInCodeResponse:
+        return await self._run(None, sign_in.redeem_code, request.code)
 
     async def SetAgentGrant(
         self, request: pb.SetAgentGrantRequest, caller: Caller

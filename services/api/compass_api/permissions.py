@@ -76,6 +76,8 @@ PERMISSIONS = {
     "CreateKey": Permission.PERSON,
     "ListKeys": Permission.PERSON,
     "RevokeKey": Permission.PERSON,
+    "CreateSignInCode": Permission.PERSON,
+    "RedeemSignInCode": Permission.OPTIONAL_KEY,
     "SetAgentGrant": Permission.ADMIN,
     "SetSpawnAllowance": Permission.MEMBER,
     "ApproveSpawnAllowance": Permission.ADMIN,

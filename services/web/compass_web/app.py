@@ -11,9 +11,10 @@ from starlette.applications import Starlette
 from starlette.middleware import Middleware
 from starlette.requests import Request
 from starlette.responses import Response
-from starlette.routing import Route
+from starlette.routing import BaseRoute, Mount, Route
 
 from compass_client import Client
+from compass_web.console.app import console_app
 from compass_web.guards import RequireKey, RequireKnownHost
 from compass_web.mcp_server import mcp_server
 from compass_web.tools.session import Session
@@ -32,13 +33,14 @@ def create_app(
         # Otherwise a wait for mail would outlive the client that asked.
         json_cancel_on_disconnect=True,
     )
-    routes = [Route("/mcp", RequireKey(StreamableHTTPASGIApp(manager), api))]
+    routes: list[BaseRoute] = [Route("/mcp", RequireKey(StreamableHTTPASGIApp(manager), api))]
     if fleet_metrics is not None:
 
         def metrics(_: Request) -> Response:
             return Response(fleet_metrics(), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
         routes.append(Route("/metrics", metrics))
+    routes.append(Mount("", console_app(api)))
 
     @asynccontextmanager
     async def lifespan(_: Starlette) -> AsyncIterator[None]:

@@ -121,6 +121,7 @@ class Key(_message.Message):
     REVOKED_AT_UNIX_MS_FIELD_NUMBER: _builtins.int
     LAST_USED_AT_UNIX_MS_FIELD_NUMBER: _builtins.int
     SERVICE_HANDLE_FIELD_NUMBER: _builtins.int
+    PARENT_KEY_ID_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     prefix: _builtins.str
     """The first characters of the secret: enough to recognise it, not to use it."""
@@ -135,6 +136,8 @@ class Key(_message.Message):
     """To within a minute. 0: never used."""
     service_handle: _builtins.str
     """Set for a service key."""
+    parent_key_id: _builtins.str
+    """Set for a session key: the personal key that signed in. Revoking that one revokes this too."""
     def __init__(
         self,
         *,
@@ -146,10 +149,11 @@ class Key(_message.Message):
         revoked_at_unix_ms: _builtins.int = ...,
         last_used_at_unix_ms: _builtins.int = ...,
         service_handle: _builtins.str = ...,
+        parent_key_id: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent_handle", b"agent_handle", "created_at_unix_ms", b"created_at_unix_ms", "expires_at_unix_ms", b"expires_at_unix_ms", "id", b"id", "last_used_at_unix_ms", b"last_used_at_unix_ms", "prefix", b"prefix", "revoked_at_unix_ms", b"revoked_at_unix_ms", "service_handle", b"service_handle"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent_handle", b"agent_handle", "created_at_unix_ms", b"created_at_unix_ms", "expires_at_unix_ms", b"expires_at_unix_ms", "id", b"id", "last_used_at_unix_ms", b"last_used_at_unix_ms", "parent_key_id", b"parent_key_id", "prefix", b"prefix", "revoked_at_unix_ms", b"revoked_at_unix_ms", "service_handle", b"service_handle"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -381,6 +385,91 @@ class RevokeKeyResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___RevokeKeyResponse: _TypeAlias = RevokeKeyResponse  # noqa: Y015
+
+@_typing.final
+class CreateSignInCodeRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___CreateSignInCodeRequest: _TypeAlias = CreateSignInCodeRequest  # noqa: Y015
+
+@_typing.final
+class CreateSignInCodeResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CODE_FIELD_NUMBER: _builtins.int
+    EXPIRES_AT_UNIX_MS_FIELD_NUMBER: _builtins.int
+    code: _builtins.str
+    """Shown once; only its hash is stored."""
+    expires_at_unix_ms: _builtins.int
+    """In ten minutes."""
+    def __init__(
+        self,
+        *,
+        code: _builtins.str = ...,
+        expires_at_unix_ms: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["code", b"code", "expires_at_unix_ms", b"expires_at_unix_ms"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___CreateSignInCodeResponse: _TypeAlias = CreateSignInCodeResponse  # noqa: Y015
+
+@_typing.final
+class RedeemSignInCodeRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CODE_FIELD_NUMBER: _builtins.int
+    code: _builtins.str
+    def __init__(
+        self,
+        *,
+        code: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["code", b"code"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RedeemSignInCodeRequest: _TypeAlias = RedeemSignInCodeRequest  # noqa: Y015
+
+@_typing.final
+class RedeemSignInCodeResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    KEY_ID_FIELD_NUMBER: _builtins.int
+    SECRET_FIELD_NUMBER: _builtins.int
+    EXPIRES_AT_UNIX_MS_FIELD_NUMBER: _builtins.int
+    key_id: _builtins.str
+    secret: _builtins.str
+    """Shown once. It has the person's rights, but makes no personal key and no sign-in code."""
+    expires_at_unix_ms: _builtins.int
+    """In seven days, or when the key that made the code expires, if that is sooner."""
+    def __init__(
+        self,
+        *,
+        key_id: _builtins.str = ...,
+        secret: _builtins.str = ...,
+        expires_at_unix_ms: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["expires_at_unix_ms", b"expires_at_unix_ms", "key_id", b"key_id", "secret", b"secret"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RedeemSignInCodeResponse: _TypeAlias = RedeemSignInCodeResponse  # noqa: Y015
 
 @_typing.final
 class SetAgentGrantRequest(_message.Message):

@@ -60,6 +60,16 @@ class IdentityServiceStub:
                 request_serializer=compass_dot_v1_dot_identity__pb2.RevokeKeyRequest.SerializeToString,
                 response_deserializer=compass_dot_v1_dot_identity__pb2.RevokeKeyResponse.FromString,
                 _registered_method=True)
+        self.CreateSignInCode = channel.unary_unary(
+                '/compass.v1.IdentityService/CreateSignInCode',
+                request_serializer=compass_dot_v1_dot_identity__pb2.CreateSignInCodeRequest.SerializeToString,
+                response_deserializer=compass_dot_v1_dot_identity__pb2.CreateSignInCodeResponse.FromString,
+                _registered_method=True)
+        self.RedeemSignInCode = channel.unary_unary(
+                '/compass.v1.IdentityService/RedeemSignInCode',
+                request_serializer=compass_dot_v1_dot_identity__pb2.RedeemSignInCodeRequest.SerializeToString,
+                response_deserializer=compass_dot_v1_dot_identity__pb2.RedeemSignInCodeResponse.FromString,
+                _registered_method=True)
         self.SetAgentGrant = channel.unary_unary(
                 '/compass.v1.IdentityService/SetAgentGrant',
                 request_serializer=compass_dot_v1_dot_identity__pb2.SetAgentGrantRequest.SerializeToString,
@@ -226,6 +236,20 @@ class IdentityServiceServicer:
 
     def RevokeKey(self, request, context):
         """Ends a key on every node within two seconds, open streams included.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def CreateSignInCode(self, request, context):
+        """A code for the console's sign-in link. For a personal key that is not itself a session key.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def RedeemSignInCode(self, request, context):
+        """Needs no key, and works once. It yields a session key of the person who made the code.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -442,6 +466,16 @@ def add_IdentityServiceServicer_to_server(servicer, server):
                     servicer.RevokeKey,
                     request_deserializer=compass_dot_v1_dot_identity__pb2.RevokeKeyRequest.FromString,
                     response_serializer=compass_dot_v1_dot_identity__pb2.RevokeKeyResponse.SerializeToString,
+            ),
+            'CreateSignInCode': grpc.unary_unary_rpc_method_handler(
+                    servicer.CreateSignInCode,
+                    request_deserializer=compass_dot_v1_dot_identity__pb2.CreateSignInCodeRequest.FromString,
+                    response_serializer=compass_dot_v1_dot_identity__pb2.CreateSignInCodeResponse.SerializeToString,
+            ),
+            'RedeemSignInCode': grpc.unary_unary_rpc_method_handler(
+                    servicer.RedeemSignInCode,
+                    request_deserializer=compass_dot_v1_dot_identity__pb2.RedeemSignInCodeRequest.FromString,
+                    response_serializer=compass_dot_v1_dot_identity__pb2.RedeemSignInCodeResponse.SerializeToString,
             ),
             'SetAgentGrant': grpc.unary_unary_rpc_method_handler(
                     servicer.SetAgentGrant,
@@ -710,6 +744,60 @@ class IdentityService:
             '/compass.v1.IdentityService/RevokeKey',
             compass_dot_v1_dot_identity__pb2.RevokeKeyRequest.SerializeToString,
             compass_dot_v1_dot_identity__pb2.RevokeKeyResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def CreateSignInCode(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/compass.v1.IdentityService/CreateSignInCode',
+            compass_dot_v1_dot_identity__pb2.CreateSignInCodeRequest.SerializeToString,
+            compass_dot_v1_dot_identity__pb2.CreateSignInCodeResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def RedeemSignInCode(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/compass.v1.IdentityService/RedeemSignInCode',
+            compass_dot_v1_dot_identity__pb2.RedeemSignInCodeRequest.SerializeToString,
+            compass_dot_v1_dot_identity__pb2.RedeemSignInCodeResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -43,6 +43,10 @@ class IdentityServiceStub:
     """Lists the keys of the caller and of the caller's agents, without their secrets."""
     RevokeKey: _grpc.UnaryUnaryMultiCallable[_identity_pb2.RevokeKeyRequest, _identity_pb2.RevokeKeyResponse]
     """Ends a key on every node within two seconds, open streams included."""
+    CreateSignInCode: _grpc.UnaryUnaryMultiCallable[_identity_pb2.CreateSignInCodeRequest, _identity_pb2.CreateSignInCodeResponse]
+    """A code for the console's sign-in link. For a personal key that is not itself a session key."""
+    RedeemSignInCode: _grpc.UnaryUnaryMultiCallable[_identity_pb2.RedeemSignInCodeRequest, _identity_pb2.RedeemSignInCodeResponse]
+    """Needs no key, and works once. It yields a session key of the person who made the code."""
     SetAgentGrant: _grpc.UnaryUnaryMultiCallable[_identity_pb2.SetAgentGrantRequest, _identity_pb2.SetAgentGrantResponse]
     """Sets what a member's agent may do in this workspace. Admins only."""
     SetSpawnAllowance: _grpc.UnaryUnaryMultiCallable[_identity_pb2.SetSpawnAllowanceRequest, _identity_pb2.SetSpawnAllowanceResponse]
@@ -115,6 +119,10 @@ class IdentityServiceAsyncStub(IdentityServiceStub):
     """Lists the keys of the caller and of the caller's agents, without their secrets."""
     RevokeKey: _aio.UnaryUnaryMultiCallable[_identity_pb2.RevokeKeyRequest, _identity_pb2.RevokeKeyResponse]  # type: ignore[assignment]
     """Ends a key on every node within two seconds, open streams included."""
+    CreateSignInCode: _aio.UnaryUnaryMultiCallable[_identity_pb2.CreateSignInCodeRequest, _identity_pb2.CreateSignInCodeResponse]  # type: ignore[assignment]
+    """A code for the console's sign-in link. For a personal key that is not itself a session key."""
+    RedeemSignInCode: _aio.UnaryUnaryMultiCallable[_identity_pb2.RedeemSignInCodeRequest, _identity_pb2.RedeemSignInCodeResponse]  # type: ignore[assignment]
+    """Needs no key, and works once. It yields a session key of the person who made the code."""
     SetAgentGrant: _aio.UnaryUnaryMultiCallable[_identity_pb2.SetAgentGrantRequest, _identity_pb2.SetAgentGrantResponse]  # type: ignore[assignment]
     """Sets what a member's agent may do in this workspace. Admins only."""
     SetSpawnAllowance: _aio.UnaryUnaryMultiCallable[_identity_pb2.SetSpawnAllowanceRequest, _identity_pb2.SetSpawnAllowanceResponse]  # type: ignore[assignment]
@@ -214,6 +222,22 @@ class IdentityServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_identity_pb2.RevokeKeyResponse, _abc.Awaitable[_identity_pb2.RevokeKeyResponse]]:
         """Ends a key on every node within two seconds, open streams included."""
+
+    @_abc_1.abstractmethod
+    def CreateSignInCode(
+        self,
+        request: _identity_pb2.CreateSignInCodeRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_identity_pb2.CreateSignInCodeResponse, _abc.Awaitable[_identity_pb2.CreateSignInCodeResponse]]:
+        """A code for the console's sign-in link. For a personal key that is not itself a session key."""
+
+    @_abc_1.abstractmethod
+    def RedeemSignInCode(
+        self,
+        request: _identity_pb2.RedeemSignInCodeRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_identity_pb2.RedeemSignInCodeResponse, _abc.Awaitable[_identity_pb2.RedeemSignInCodeResponse]]:
+        """Needs no key, and works once. It yields a session key of the person who made the code."""
 
     @_abc_1.abstractmethod
     def SetAgentGrant(

@@ -153,7 +153,7 @@ coalesce(a.spawn_requested, 0) AS requested, a.spawn_approved AS approved, a.spa
 
 -- name: key_columns
 -- What `keys.to_key` needs, from a `keys` row `k`.
-k.id, k.prefix, k.created_at, k.expires_at, k.revoked_at, k.last_used_at
+k.id, k.prefix, k.created_at, k.expires_at, k.revoked_at, k.last_used_at, k.parent_key_id
 
 -- name: reach
 -- The workspaces that an `identities` row `i` may enter, as (workspace_id, level, entered_at).

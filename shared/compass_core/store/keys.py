@@ -9,7 +9,7 @@ from sqlalchemy import Connection, Row
 
 from compass.v1 import identity_pb2
 from compass_core.caller import Caller
-from compass_core.errors import InvalidArgument, NotFound
+from compass_core.errors import InvalidArgument, NotFound, PermissionDenied
 from compass_core.ids import new_id, parse_id
 from compass_core.paging import Page, Paging
 from compass_core.secrets import KEY_PREFIX, beginning, hash_secret, new_secret
@@ -34,8 +34,9 @@ def mint(
     expires_at: datetime | None = None,
     *,
     workspace_id: str | None = None,
+    parent_key_id: str | None = None,
 ) -> NewKey:
-    """With `workspace_id`, the key is good there alone."""
+    """With `workspace_id`, the key is good there alone. With a parent, it is a session key."""
     key = NewKey(new_id(), new_secret(KEY_PREFIX))
     _SQL["InsertKey"].run(
         conn,
@@ -46,6 +47,7 @@ def mint(
         prefix=beginning(key.secret),
         expires_at=expires_at,
         workspace_id=workspace_id,
+        parent_key_id=parent_key_id,
     )
     return key
 
@@ -59,8 +61,16 @@ def expiry(expires_at_ms: int) -> datetime | None:
     return _EPOCH + timedelta(milliseconds=expires_at_ms) if expires_at_ms else None
 
 
+def refuse_session(conn: Connection, caller: Caller) -> None:
+    """A session must not make a personal credential that outlives it."""
+    if _SQL["ParentOfKey"].value(conn, id=caller.key_id):
+        raise PermissionDenied("A console session may not do this. Use a personal key.")
+
+
 def create_key(conn: Connection, caller: Caller, agent_handle: str, expires_at_ms: int) -> NewKey:
     expires_at = expiry(expires_at_ms)
+    if not agent_handle:
+        refuse_session(conn, caller)
     holder_id = identities.own_agent_id(conn, caller, agent_handle) if agent_handle else caller.id
     return mint(conn, holder_id, caller.id, expires_at)
 
@@ -80,6 +90,7 @@ def revoke_key(conn: Connection, caller: Caller, key_id: str) -> None:
     if key is None or key.owner_id != caller.id:
         raise NotFound("Key not found among yours and your agents'. List them to find its id.")
     if _SQL["RevokeKey"].run(conn, id=key.id):
+        _SQL["RevokeSessionsOfKey"].run(conn, id=key.id)
         workspace_ids = identities.reachable_workspaces(conn, key.identity_id)
         access.revoke_access(conn, key.identity_id, workspace_ids)
 
@@ -99,12 +110,13 @@ def to_key(row: Row[Any]) -> identity_pb2.Key:
         prefix=row.prefix,
         agent_handle=row.agent_handle,
         service_handle=row.service_handle,
-        last_used_at_unix_ms=_unix_ms(row.last_used_at),
-        created_at_unix_ms=_unix_ms(row.created_at),
-        expires_at_unix_ms=_unix_ms(row.expires_at),
-        revoked_at_unix_ms=_unix_ms(row.revoked_at),
+        parent_key_id=row.parent_key_id,
+        last_used_at_unix_ms=unix_ms(row.last_used_at),
+        created_at_unix_ms=unix_ms(row.created_at),
+        expires_at_unix_ms=unix_ms(row.expires_at),
+        revoked_at_unix_ms=unix_ms(row.revoked_at),
     )
 
 
-def _unix_ms(moment: datetime | None) -> int:
+def unix_ms(moment: datetime | None) -> int:
     return (moment - _EPOCH) // timedelta(milliseconds=1) if moment else 0

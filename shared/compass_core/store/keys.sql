@@ -1,7 +1,8 @@
 -- name: InsertKey
-INSERT INTO keys (id, identity_id, owner_id, secret_hash, prefix, expires_at, workspace_id)
+INSERT INTO keys (id, identity_id, owner_id, secret_hash, prefix, expires_at, workspace_id,
+                  parent_key_id)
 VALUES (:id::uuid, :identity_id::uuid, :owner_id::uuid, :secret_hash, :prefix,
-        :expires_at::timestamptz, :workspace_id::uuid);
+        :expires_at::timestamptz, :workspace_id::uuid, :parent_key_id::uuid);
 
 -- name: KeysOfOwner
 SELECT {{key_columns}}, NULL AS service_handle,
@@ -22,6 +23,12 @@ SELECT id, identity_id, owner_id FROM keys WHERE id = :id::uuid FOR NO KEY UPDAT
 
 -- name: RevokeKey
 UPDATE keys SET revoked_at = now() WHERE id = :id::uuid AND revoked_at IS NULL;
+
+-- name: RevokeSessionsOfKey
+UPDATE keys SET revoked_at = now() WHERE parent_key_id = :id::uuid AND revoked_at IS NULL;
+
+-- name: ParentOfKey
+SELECT parent_key_id FROM keys WHERE id = :id::uuid;
 
 -- name: RevokeKeysOf
 UPDATE keys SET revoked_at = now() WHERE identity_id = :identity_id::uuid AND revoked_at IS NULL;

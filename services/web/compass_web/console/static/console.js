@@ -1,0 +1,21 @@
+import "./forms.js";
+import "./live.js";
+import { shown } from "./page.js";
+import { localise } from "./times.js";
+
+const toggle = document.getElementById("rail-toggle");
+
+function showRail(open) {
+  document.getElementById("app").classList.toggle("rail-open", open);
+  toggle.ariaExpanded = open;
+}
+
+document.addEventListener("click", ({ target }) => {
+  if (!target.closest("#rail") && target.isConnected) showRail(toggle.contains(target));
+});
+document.addEventListener("keydown", ({ key }) => key === "Escape" && showRail(false));
+document.addEventListener("page:shown", () => showRail(false));
+
+localise(document);
+setInterval(() => localise(document), 30_000);
+shown();

@@ -1,0 +1,105 @@
+// Swaps pages in place, so that the sidebar and the stream outlive a click.
+// The document gets `page:shown`, `page:reading`, `page:updating` and `page:updated` events.
+import { morph } from "./morph.js";
+import { localise } from "./times.js";
+
+export const base = document.getElementById("app")?.dataset.base;
+export const main = () => document.querySelector("main");
+export const announce = (name, detail) => document.dispatchEvent(new CustomEvent(name, { detail }));
+
+const REST_MS = 100;
+const RETRY_MS = 2000;
+// Counts navigations, so that the answer for a page that was left is dropped.
+let visit = 0;
+let shownAt = location.pathname + location.search;
+let wanted = false;
+let refreshing = null;
+let timer;
+
+export function parse(html) {
+  const parsed = new DOMParser().parseFromString(html, "text/html");
+  localise(parsed);
+  return parsed;
+}
+
+export async function go(url, { push = true } = {}) {
+  url = new URL(url, location.href);
+  if (!base || !url.pathname.startsWith(`${base}/`)) return location.assign(url);
+  const mine = ++visit;
+  const html = await fetch(url).then((response) => response.text()).catch(() => null);
+  if (mine !== visit) return;
+  if (html === null) return toast("The console cannot be reached. Try again shortly.", true);
+  const fresh = parse(html);
+  if (!fresh.getElementById("app")) return location.assign(url);
+  if (push && url.href !== location.href) history.pushState(null, "", url);
+  shownAt = url.pathname + url.search;
+  visit++;
+  const focusedId = main().contains(document.activeElement) && document.activeElement.id;
+  document.title = fresh.title;
+  morph(document.getElementById("nav"), fresh.getElementById("nav"));
+  main().replaceWith(fresh.querySelector("main"));
+  if (!document.activeElement.closest("#tree")) (document.getElementById(focusedId) ?? main()).focus();
+  shown();
+  // Changes since the server read this page were matched against the one before it.
+  if (main().dataset.live.trim()) refresh();
+}
+
+export function shown() {
+  schedule();
+  announce("page:shown");
+}
+
+// Reads the page again. However many ask meanwhile, one more reading follows this one.
+export function refresh() {
+  wanted = true;
+  refreshing ??= (async () => {
+    while (wanted) {
+      wanted = false;
+      await readAgain().then(schedule, () => schedule(RETRY_MS));
+      await new Promise((resolve) => setTimeout(resolve, REST_MS));
+    }
+    refreshing = null;
+  })();
+  return refreshing;
+}
+
+async function readAgain() {
+  const mine = visit;
+  const url = new URL(location.href);
+  announce("page:reading", url);
+  const response = await fetch(url, { signal: AbortSignal.timeout(20_000) });
+  if (response.status >= 500) throw new Error(response.statusText);
+  const fresh = parse(await response.text());
+  if (mine !== visit) return;
+  if (!fresh.getElementById("app")) return location.reload();
+  announce("page:updating");
+  document.title = fresh.title;
+  morph(main(), fresh.querySelector("main"));
+  announce("page:updated");
+}
+
+function schedule(delay = main().dataset.every * 1000) {
+  clearTimeout(timer);
+  if (delay) timer = setTimeout(() => document.hidden || refresh(), delay);
+}
+
+export function toast(text, failed = false) {
+  const element = document.createElement("div");
+  element.className = failed ? "toast failed" : "toast";
+  element.textContent = text;
+  document.getElementById("toasts").append(element);
+  setTimeout(() => element.remove(), failed ? 8000 : 3000);
+}
+
+document.addEventListener("click", (event) => {
+  const link = event.target.closest("a[href]");
+  if (!link || link.target || link.hasAttribute("download") || event.defaultPrevented) return;
+  if (event.metaKey || event.ctrlKey || event.shiftKey || event.altKey) return;
+  if (link.getAttribute("href").startsWith("#")) return;
+  event.preventDefault();
+  go(link.href);
+});
+
+addEventListener("popstate", () => {
+  if (location.pathname + location.search !== shownAt) go(location.href, { push: false });
+});

@@ -1,0 +1,95 @@
+"""One request of a signed-in person in one workspace, and the routes that are handed it."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from urllib.parse import quote, urlencode
+
+from starlette.datastructures import FormData
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Route
+
+from compass.v1 import comms_pb2, identity_pb2
+from compass_client import Client
+from compass_web.console import cookie
+from compass_web.console.rendering import render
+
+
+def client_of(request: Request) -> Client:
+    api: Client = request.app.state.api
+    workspace = request.path_params.get("workspace", "")
+    return api.with_key(cookie.read(request).secret, workspace=workspace)
+
+
+def go_to(url: str) -> Response:
+    """Answers a form. A real redirect would be followed by `fetch`, and then by the page again."""
+    return Response(status_code=204, headers={"Compass-Location": url})
+
+
+@dataclass(frozen=True)
+class Visit:
+    request: Request
+    client: Client
+    identity: identity_pb2.GetCurrentIdentityResponse
+    form: FormData
+
+    @property
+    def me(self) -> comms_pb2.Account:
+        return self.identity.account
+
+    @property
+    def is_admin(self) -> bool:
+        return self.me.user.role == comms_pb2.USER_ROLE_ADMIN
+
+    @property
+    def workspace(self) -> str:
+        return self.identity.workspace_slug
+
+    def path(self, name: str) -> str:
+        return str(self.request.path_params[name])
+
+    def query(self, name: str) -> str:
+        return self.request.query_params.get(name, "").strip()
+
+    def field(self, name: str) -> str:
+        # Browsers send each line break as CRLF.
+        return str(self.form.get(name, "")).replace("\r\n", "\n")
+
+    def fields(self, name: str) -> list[str]:
+        return [str(value) for value in self.form.getlist(name)]
+
+    def url(self, path: str, **query: object) -> str:
+        """The address of a page of this workspace. Empty arguments are left out."""
+        given = urlencode({name: value for name, value in query.items() if value})
+        return quote(f"/w/{self.workspace}{path}") + (f"?{given}" if given else "")
+
+    def render(self, template: str, /, **context: object) -> Response:
+        return render(template, visit=self, **context)
+
+    def redirect(self, path: str, **query: object) -> Response:
+        return go_to(self.url(path, **query))
+
+    def done(self, notice: str = "") -> Response:
+        """Answers a form: the page is read again in place, and shows the notice for a moment."""
+        return Response(status_code=204, headers={"Compass-Notice": quote(notice)})
+
+
+Handler = Callable[[Visit], Awaitable[Response]]
+
+
+def page(path: str, handler: Handler) -> Route:
+    return _route(path, handler, "GET")
+
+
+def action(path: str, handler: Handler) -> Route:
+    return _route(path, handler, "POST")
+
+
+def _route(path: str, handler: Handler, method: str) -> Route:
+    async def endpoint(request: Request) -> Response:
+        client = client_of(request)
+        identity = await client.whoami()
+        request.state.visit = Visit(request, client, identity, await request.form(max_files=0))
+        return await handler(request.state.visit)
+
+    return Route(path, endpoint, methods=[method])

@@ -1,0 +1,34 @@
+"""Opens the console as a person."""
+
+
+class Console:
+    def __init__(self, browser, origin):
+        self.origin = origin
+        self.problems = []
+        self._browser = browser
+
+    async def blank_page(self, **options):
+        """In a browser profile of its own. `options` are those of Playwright's `new_context`."""
+        options.setdefault("viewport", {"width": 1360, "height": 860})
+        page = await (await self._browser.new_context(**options)).new_page()
+        page.on("pageerror", lambda error: self.problems.append(str(error)))
+        page.on("console", self._note_violation)
+        return page
+
+    async def open(self, person, path="/", **options):
+        page = await self.blank_page(**options)
+        response = await page.request.post(
+            f"{self.origin}/sign-in",
+            form={"code": person.CreateSignInCode().code},
+            headers={"Origin": self.origin},
+        )
+        assert response.ok, await response.text()
+        await page.goto(self.url(person.world, path))
+        return page
+
+    def url(self, world, path):
+        return f"{self.origin}/w/{world.slug}{path}"
+
+    def _note_violation(self, message):
+        if "Content Security Policy" in message.text:
+            self.problems.append(message.text)
