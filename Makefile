@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint pins.txt
 
-.PHONY: test test-deployment lint generate demo bench
+.PHONY: test test-deployment lint generate demo bench chaos
 .NOTPARALLEL:
 
 test: lint
@@ -27,6 +27,9 @@ demo: .venv/.installed
 
 bench: .venv/.bench-installed
 	$(BIN)/python -m bench $(ARGS)
+
+chaos: .venv/.dev-installed
+	$(BIN)/python -m chaos $(ARGS)
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Compass needs Python 3.11 or newer. Name one, as in: make PYTHON=python3.12")'

@@ -1,0 +1,1 @@
+"""Breaks a real fleet under load, and checks what its clients saw. See docs/chaos.md."""

@@ -1,0 +1,45 @@
+"""Prints the verdict on a history. The last line is JSON."""
+
+import json
+from collections import Counter
+from pathlib import Path
+from statistics import median
+
+from chaos import checker, history, samples
+
+
+def report(path: Path, max_recovery: float) -> bool:
+    """Returns whether the history passes."""
+    records = list(history.read(path))
+    verdict = checker.check(records)
+    if taken := [record for record in records if isinstance(record, history.Sample)]:
+        print(*samples.table(taken), sep="\n")
+    recoveries = verdict.recovery_seconds
+    slow = {fault: seconds for fault, seconds in recoveries.items() if seconds > max_recovery}
+    for example in verdict.examples:
+        print(example)
+    for fault, seconds in slow.items():
+        print(f"slow recovery: {seconds:.1f} s after {fault.kind} healed at {fault.healed:.1f} s")
+    if not verdict.deliveries:
+        print("Nothing was delivered, which proves nothing.")
+    passed = verdict.deliveries > 0 and not slow and not verdict.counts.total()
+    if not passed:
+        print(f"Failed. To check this history again: python -m chaos --check {path}")
+    summary = {
+        "passed": passed,
+        **{violation: verdict.counts[violation] for violation in checker.VIOLATIONS},
+        "faults": len(recoveries),
+        "deliveries": verdict.deliveries,
+        "required": verdict.required,
+        "steers": verdict.steers,
+        "repeats": verdict.repeats,
+        "posts": verdict.posts,
+        "changes": verdict.changes,
+        "slow_recoveries": len(slow),
+        "recovery_median_seconds": round(median(recoveries.values() or [0]), 2),
+        "recovery_max_seconds": round(max(recoveries.values(), default=0), 2),
+        "faults_by_kind": dict(sorted(Counter(fault.kind for fault in recoveries).items())),
+        "seed": verdict.seed,
+    }
+    print(json.dumps(summary))
+    return passed

@@ -1,0 +1,200 @@
+"""Doctored histories: each violation is caught, and each allowed race is not."""
+
+import pytest
+
+from chaos.checker import check
+from chaos.history import PERSON, Change, Fault, Mail, Post, Receipt, Start, Stored, Surprise
+
+ANN, BOB = 1, 2
+
+
+def change(fact, value, invoked, completed, agents=(BOB,)):
+    return Change(fact, agents, 0, value, invoked, completed)
+
+
+def post(number, invoked, *, author=PERSON, mentions=(), takes=0.1):
+    return Post(number, 0, author, mentions, invoked, None if takes is None else invoked + takes)
+
+
+def got(agent, *numbers, at, steer=False, since=0, acked=True):
+    return Receipt((agent,), tuple(Mail(number, steer) for number in numbers), since, at, acked)
+
+
+def verdict_on(*records):
+    """Both agents participate and are subscribed from the start."""
+    joined = [change(fact, True, 0, 1, (ANN, BOB)) for fact in ("participates", "subscribed")]
+    return check([Start(7, (ANN,)), *joined, *records])
+
+
+def violations(*records):
+    return dict(verdict_on(*records).counts)
+
+
+# Ann shows that post 1 was routed between 10 and 11.
+ROUTED = post(1, 10), got(ANN, 1, at=11)
+MENTIONED = post(1, 10, mentions=(BOB,)), got(ANN, 1, at=11)
+BOB_GOT_IT = got(BOB, 1, at=12)
+BOB_WAS_STEERED = got(BOB, 1, at=12, steer=True)
+UNSUBSCRIBED = change("subscribed", False, 2, 3)
+MOVED_OUT = change("participates", False, 2, 3)
+TWO_POSTS = post(1, 10), post(2, 12), got(ANN, 1, at=11), got(ANN, 2, at=13)
+TWO_AUTHORS = post(1, 10), post(2, 10, author=3), got(ANN, 1, 2, at=11)
+
+CAUGHT = {
+    "lost": {
+        "never came": [*ROUTED],
+        "a steer never came": [UNSUBSCRIBED, *MENTIONED],
+        "came only in a turn that failed": [*ROUTED, got(BOB, 1, at=12, acked=False)],
+        "did not come on return": [MOVED_OUT, *ROUTED, change("participates", True, 20, 21)],
+        "subscribing again forfeited it": [*ROUTED, change("subscribed", True, 20, 21)],
+        "unsubscribing forfeited a steer": [*MENTIONED, change("subscribed", False, 20, 21)],
+        "was skipped before leaving": [
+            *TWO_POSTS,
+            got(BOB, 2, at=14),
+            change("subscribed", False, 20, 21),
+        ],
+        "came as neither kind in a race": [
+            MOVED_OUT,
+            *MENTIONED,
+            change("participates", True, 10.5, 12),
+        ],
+    },
+    "not_owed": {
+        "its own post": [post(1, 10, author=BOB), got(ANN, 1, at=11), BOB_GOT_IT],
+        "nobody posted it": [BOB_GOT_IT],
+        "unsubscribed": [UNSUBSCRIBED, *ROUTED, BOB_GOT_IT],
+        "routed before it subscribed": [
+            UNSUBSCRIBED,
+            *ROUTED,
+            change("subscribed", True, 11.1, 11.2),
+            BOB_GOT_IT,
+        ],
+        "forfeited, though it subscribed anew": [
+            *ROUTED,
+            change("subscribed", False, 12, 13),
+            change("subscribed", True, 14, 15),
+            got(BOB, 1, since=16, at=17),
+        ],
+        "routed just after a move": [change("participates", False, 9, 9.9), *ROUTED, BOB_GOT_IT],
+        "a steer outside the subtree": [MOVED_OUT, *MENTIONED, BOB_WAS_STEERED],
+        "handed over long after a move": [
+            *ROUTED,
+            change("participates", False, 12, 13),
+            got(BOB, 1, since=15.1, at=16),
+        ],
+    },
+    "stored_twice": {"two ids": [*ROUTED, BOB_GOT_IT, Stored(1, "a"), Stored(1, "b")]},
+    "out_of_order": {
+        "two agents disagree": [*TWO_AUTHORS, got(BOB, 2, 1, at=12)],
+        "all agree, against the author": [
+            *TWO_POSTS[:2],
+            got(ANN, 2, 1, at=13),
+            got(BOB, 2, 1, at=13),
+        ],
+    },
+    "wrong_kind": {
+        "a steer with no mention": [*ROUTED, BOB_WAS_STEERED],
+        "a deliver for a mention": [*MENTIONED, BOB_GOT_IT],
+        "a deliver for one who is only steered": [UNSUBSCRIBED, *MENTIONED, BOB_GOT_IT],
+        "both, in a race that allows either": [
+            MOVED_OUT,
+            *MENTIONED,
+            change("participates", True, 10.5, 11.5),
+            BOB_GOT_IT,
+            BOB_WAS_STEERED,
+        ],
+    },
+    "surprises": {"an unexpected error": [Surprise(1, "INTERNAL")]},
+}
+
+ALLOWED = {
+    "a plain delivery": [*ROUTED, BOB_GOT_IT, Stored(1, "a"), Stored(1, "a")],
+    "a steer to the unsubscribed": [UNSUBSCRIBED, *MENTIONED, BOB_WAS_STEERED],
+    "an author is not owed its post": [post(1, 10, author=BOB), got(ANN, 1, at=11)],
+    "an unanswered post never came": [post(1, 10, takes=None)],
+    "an unanswered post came late": [
+        post(1, 10, takes=None),
+        post(2, 12),
+        got(ANN, 2, 1, at=20),
+        got(BOB, 2, 1, at=20),
+    ],
+    "routed after the answer, to a new subscriber": [
+        UNSUBSCRIBED,
+        *ROUTED,
+        change("subscribed", True, 10.5, 10.6),
+        BOB_GOT_IT,
+    ],
+    "routed before a racing subscription": [
+        UNSUBSCRIBED,
+        *ROUTED,
+        change("subscribed", True, 9, 10.5),
+    ],
+    "an unanswered unsubscribe did nothing": [
+        change("subscribed", False, 2, None),
+        *ROUTED,
+        BOB_GOT_IT,
+    ],
+    "an unanswered unsubscribe took effect": [change("subscribed", False, 2, None), *ROUTED],
+    "an unanswered return did nothing": [MOVED_OUT, change("participates", True, 4, None), *ROUTED],
+    "the tail is forfeited": [*TWO_POSTS, BOB_GOT_IT, change("subscribed", False, 20, 21)],
+    "withheld from one who stays away": [MOVED_OUT, *ROUTED],
+    "a mention while away comes as a deliver": [
+        MOVED_OUT,
+        *MENTIONED,
+        change("participates", True, 20, 21),
+        got(BOB, 1, since=20, at=20.5),
+    ],
+    "long on its way to one who was moved": [
+        *ROUTED,
+        change("participates", False, 12, 13),
+        got(BOB, 1, since=14.9, at=60),
+    ],
+    "a steer overtakes": [
+        post(1, 10),
+        post(2, 12, mentions=(BOB,)),
+        got(ANN, 1, 2, at=13),
+        got(BOB, 2, at=13, steer=True),
+        got(BOB, 1, at=14),
+    ],
+    "repeats come in any order": [
+        *TWO_POSTS,
+        got(BOB, 1, 2, at=14, acked=False),
+        got(BOB, 2, 1, at=15),
+    ],
+}
+
+
+@pytest.mark.parametrize(
+    ("violation", "case"), [(violation, case) for violation in CAUGHT for case in CAUGHT[violation]]
+)
+def test_a_violation_is_counted_once_and_as_what_it_is(violation, case):
+    assert violations(*CAUGHT[violation][case]) == {violation: 1}
+
+
+@pytest.mark.parametrize("case", ALLOWED)
+def test_what_the_promises_allow_raises_no_alarm(case):
+    assert violations(*ALLOWED[case]) == {}
+
+
+def test_a_cycle_that_no_two_agents_show_is_out_of_order():
+    posts = [post(number, 10, author=10 + number, takes=None) for number in (1, 2, 3)]
+    third = [change(fact, True, 0, 1, (3,)) for fact in ("participates", "subscribed")]
+    seen = got(ANN, 1, 2, at=11), got(BOB, 2, 3, at=11), got(3, 3, 1, at=11)
+    assert violations(*posts, *third, *seen) == {"out_of_order": 1}
+
+
+def test_repeats_are_counted_apart_from_deliveries():
+    verdict = verdict_on(*ROUTED, BOB_GOT_IT, got(BOB, 1, at=13), got(BOB, 1, at=14))
+    assert (verdict.deliveries, verdict.repeats, verdict.required) == (2, 2, 2)
+
+
+def test_recovery_lasts_until_prompt_agents_have_the_backlog_and_a_new_post():
+    fault = Fault("kill_redis", "redis", 9, 11)
+    mail = got(ANN, 1, at=14), got(ANN, 2, at=23), got(BOB, 1, 2, at=50)
+    assert verdict_on(fault, *TWO_POSTS[:2], *mail).recovery_seconds == {fault: 12}
+
+
+def test_recovery_is_not_blamed_for_the_time_of_another_fault():
+    first, second = Fault("kill_api", "api-1", 9, 11), Fault("kill_redis", "redis", 13, 30)
+    verdict = verdict_on(first, second, post(1, 10), got(ANN, 1, at=33))
+    assert verdict.recovery_seconds == {first: 3, second: 3}
