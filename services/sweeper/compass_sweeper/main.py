@@ -20,6 +20,7 @@ from compass_core.telemetry import serve_telemetry
 from compass_sweeper import metrics
 from compass_sweeper.duties import Duties
 from compass_sweeper.gauges import Gauges
+from compass_sweeper.retention import Retention, policy_of
 
 log = logging.getLogger(__name__)
 
@@ -51,6 +52,7 @@ def run(settings: Settings) -> None:
             duties.number_events,
             duties.prune,
             duties.prune_activity,
+            Retention(database, broker, policy_of(settings)).expire_messages,
         ]
         for duty in schedule:
             # So that one which never succeeds shows as silent, rather than not at all.

@@ -49,7 +49,10 @@ def update_message(
 
 def lock_message(conn: Connection, message_id: str) -> comms_pb2.Message:
     """Until commit, nobody else edits it or answers its asks."""
-    return to_message(_SQL["LockMessage"].one(conn, id=message_id))
+    row = _SQL["LockMessage"].first(conn, id=message_id)
+    if row is None:
+        raise NotFound("The message has just passed its retention and is gone. Post a new one.")
+    return to_message(row)
 
 
 def replace_body(conn: Connection, message_id: str, body: comms_pb2.Message) -> comms_pb2.Message:

@@ -1,6 +1,9 @@
 """One batch for one agent, straight from the database."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from contextlib import suppress
+from functools import wraps
+from typing import NamedTuple, ParamSpec, TypeVar
 
 from sqlalchemy import Connection
 
@@ -13,6 +16,11 @@ from compass_core.store.access import Credential, authenticate
 from compass_core.store.inboxes import load_inboxes, record_offers
 from compass_core.store.letters import load_letters
 
+P = ParamSpec("P")
+T = TypeVar("T")
+
+_REREADS = 5
+
 
 class Fetched(NamedTuple):
     # As the key stands after the mail was read. None if it is no longer valid.
@@ -23,6 +31,20 @@ class Fetched(NamedTuple):
     is_busy: bool = False
 
 
+def rereading(read: Callable[P, T]) -> Callable[P, T]:
+    """Start again if retention removes a message between an inbox and its letters being read."""
+
+    @wraps(read)
+    def attempt(*args: P.args, **kwargs: P.kwargs) -> T:
+        for _ in range(_REREADS):
+            with suppress(MissingLetters):
+                return read(*args, **kwargs)
+        return read(*args, **kwargs)
+
+    return attempt
+
+
+@rereading
 def fetch(conn: Connection, caller: Caller, budget: Budget, with_pins: bool) -> Fetched:
     _, (inbox,) = load_inboxes(conn, [caller.id], [caller.id] * with_pins)
     # Afterwards, so that nothing routed after a revocation can be in the inbox.

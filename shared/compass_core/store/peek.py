@@ -10,7 +10,7 @@ from compass_core.handles import unknown_handles
 from compass_core.mail.mailbox import Mailbox
 from compass_core.mail.offers import Budget, Offer
 from compass_core.store import accounts, parking, turns
-from compass_core.store.fetch import load_and_choose
+from compass_core.store.fetch import load_and_choose, rereading
 from compass_core.store.inboxes import load_inboxes
 
 
@@ -21,6 +21,7 @@ class Peeked(NamedTuple):
     turn_began_at_unix_ms: int
 
 
+@rereading
 def peek(conn: Connection, caller: Caller, typed: str, budget: Budget) -> Peeked:
     if not (typed or caller.is_agent):
         raise InvalidArgument("Only agents have an inbox. Set agent_handle to one of yours.")

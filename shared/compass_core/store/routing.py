@@ -51,7 +51,8 @@ def route_batch(
         hop_budget=hop_budget,
     )
     if not rows:
-        return None, False
+        # A whole batch may have been put by, and others' posts wait behind a paused flood.
+        return None, next_unrouted(conn, channel_id) is not None
     posts, letters = [], []
     for row in rows:
         message = to_message(row)

@@ -50,5 +50,6 @@ def in_sweep_set(conn: Connection, pairs: Sequence[tuple[str, str]]) -> dict[tup
 
 def restore_cursors(conn: Connection, channel_id: str, agent_ids: Iterable[str]) -> int:
     """Give each agent a cursor that skips nothing owed, and return how many were made."""
+    _SQL["HoldRetention"].run(conn, channel_id=channel_id)
     _SQL["HoldHead"].run(conn, channel_id=channel_id)
     return _SQL["RestoreCursors"].run(conn, channel_id=channel_id, agent_ids=id_array(agent_ids))

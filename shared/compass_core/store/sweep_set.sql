@@ -51,7 +51,8 @@ WITH judged AS MATERIALIZED (
 ),
 opened AS (
     INSERT INTO cursors (agent_id, channel_id, settled)
-    SELECT agent_id, :channel_id::uuid, int8multirange(int8range(0, owed_after + 1))
+    SELECT agent_id, :channel_id::uuid,
+           int8multirange(int8range(0, owed_after + 1)) + {{removed_positions}}
     FROM judged WHERE owed_after IS NOT NULL
     ORDER BY agent_id
     ON CONFLICT (agent_id, channel_id, tenant_id) DO UPDATE
@@ -80,11 +81,15 @@ not_retried AS (
 )
 SELECT EXISTS (SELECT FROM closed) OR EXISTS (SELECT FROM judged WHERE removed);
 
+-- name: HoldRetention
+-- A removal that is under way would not settle a cursor that it cannot see yet.
+SELECT FROM channel_retention WHERE channel_id = :channel_id::uuid FOR SHARE;
+
 -- name: RestoreCursors
 -- Acks since the subscription cannot be recovered, so those messages come again.
 INSERT INTO cursors (agent_id, channel_id, settled)
 SELECT pair.agent_id, pair.channel_id,
-       int8multirange(int8range(0, entered.owed_after + 1)) + (
+       int8multirange(int8range(0, entered.owed_after + 1)) + {{removed_positions}} + (
            SELECT coalesce(range_agg(int8range(l.position, l.position + 1)), '{}')
            FROM channel_log l
            WHERE l.channel_id = pair.channel_id AND l.position > entered.owed_after

@@ -1,0 +1,169 @@
+-- name: DueChannels
+SELECT * FROM channels_due_for_retention(:age::interval, :most::integer);
+
+-- name: LongHeldPosts
+SELECT * FROM long_held_posts(:age::interval, :most::integer);
+
+-- name: TryLockChannel
+-- Keeps out other sweepers, pins, answers and changes of members, but not posts or routing.
+SELECT FROM channels WHERE id = :channel_id::uuid FOR NO KEY UPDATE SKIP LOCKED;
+
+-- name: LockProgress
+SELECT aged_through, removed::text FROM channel_retention WHERE channel_id = :channel_id::uuid
+FOR NO KEY UPDATE;
+
+-- name: AgedAfter
+-- The last position of the run that is older than `age`, and when the next one was routed.
+-- The batch is read only if its first is that old.
+WITH first AS MATERIALIZED (
+    SELECT routed_at FROM channel_log
+    WHERE channel_id = :channel_id::uuid AND position > :after::bigint ORDER BY position LIMIT 1
+),
+aged AS MATERIALIZED (
+    SELECT max(position) AS through
+    FROM (
+        SELECT position, max(routed_at) OVER (ORDER BY position) AS routed_at
+        FROM (
+            SELECT position, routed_at FROM channel_log
+            WHERE channel_id = :channel_id::uuid AND position > :after::bigint
+              AND (SELECT routed_at FROM first) < now() - :age::interval
+            ORDER BY position LIMIT :most::integer
+        ) oldest
+    ) batch
+    WHERE routed_at < now() - :age::interval
+)
+SELECT coalesce(aged.through, :after::bigint) AS through,
+       coalesce((
+           SELECT routed_at FROM channel_log
+           WHERE channel_id = :channel_id::uuid AND position > coalesce(aged.through, :after::bigint)
+           ORDER BY position LIMIT 1
+       ), now()) AS fresh_since
+FROM aged;
+
+-- name: PinnedHere
+SELECT (SELECT position FROM channel_log WHERE message_id = pins.message_id)
+FROM pins WHERE channel_id = :channel_id::uuid;
+
+-- name: StillWanted
+-- Of the positions up to `through`: those owed to an agent with access, and known open asks.
+WITH RECURSIVE asked_channels (id) AS (SELECT :channel_id::uuid),
+{{descent}},
+owed AS MATERIALIZED (
+    SELECT pair.agent_id, CASE WHEN p.swept THEN
+        int8multirange(int8range(0, :through::bigint + 1)) - coalesce(
+            (SELECT settled FROM cursors
+             WHERE agent_id = pair.agent_id AND channel_id = pair.channel_id),
+            int8multirange(int8range(0, {{owed_after}} + 1))
+        ) ELSE '{}' END + (
+            SELECT coalesce(range_agg(int8range(position, position + 1)), '{}') FROM steers
+            WHERE agent_id = pair.agent_id AND channel_id = pair.channel_id
+              AND position <= :through::bigint
+        ) AS positions
+    FROM participants p, LATERAL (SELECT p.account_id, p.channel_id) pair (agent_id, channel_id)
+    WHERE p.is_agent
+)
+SELECT coalesce(range_agg(positions), '{}')::text
+FROM (
+    SELECT positions FROM owed
+    WHERE NOT isempty(positions) AND (
+        SELECT {{has_grant}} FROM (SELECT owed.agent_id, current_tenant()) me (id, tenant_id)
+    )
+    UNION ALL
+    SELECT int8multirange(int8range(kept_position, kept_position + 1)) FROM asks
+    WHERE kept_in = :channel_id::uuid AND NOT answered
+) wanted;
+
+-- name: LockMessagesAt
+-- An edit that is under way may yet add an ask.
+SELECT place.position, m.id
+FROM unnest(:positions::bigint[]) AS place (position),
+     LATERAL (
+         SELECT id FROM messages WHERE id = (
+             SELECT message_id FROM channel_log
+             WHERE channel_id = :channel_id::uuid AND position = place.position
+         ) FOR UPDATE
+     ) m;
+
+-- name: KeepOpenAsks
+UPDATE asks
+SET kept_in = :channel_id::uuid,
+    kept_position = (SELECT position FROM channel_log WHERE message_id = asks.message_id)
+WHERE message_id = ANY (:ids::uuid[]) AND answered IS NOT TRUE
+RETURNING kept_position;
+
+-- name: ClearPositions
+-- Settles them for every agent, with access or without. Returns those who were still owed any.
+WITH unmentioned AS (
+    DELETE FROM mentions WHERE channel_id = :channel_id::uuid AND position = ANY (:positions::bigint[])
+    RETURNING position, steered
+),
+unlogged AS (
+    DELETE FROM channel_log
+    WHERE channel_id = :channel_id::uuid AND position = ANY (:positions::bigint[])
+),
+concerned (agent_id) AS MATERIALIZED (
+    SELECT account_id FROM channel_members WHERE channel_id = :channel_id::uuid AND is_agent
+    UNION SELECT account_id FROM channel_subscriptions WHERE channel_id = :channel_id::uuid
+    UNION SELECT unnest(steered) FROM unmentioned
+),
+settling (agent_id, channel_id, positions) AS (
+    SELECT agent_id, :channel_id::uuid, :removed::int8multirange FROM concerned
+),
+delivers AS ({{settle_positions}} RETURNING agent_id),
+steered AS (
+    DELETE FROM steers WHERE ctid = ANY (ARRAY(
+        SELECT found.ctid FROM concerned c, LATERAL (
+            SELECT ctid FROM steers
+            WHERE agent_id = c.agent_id AND channel_id = :channel_id::uuid
+              AND position BETWEEN :first::bigint AND :last::bigint
+              AND :removed::int8multirange @> position
+            OFFSET 0
+        ) found
+    ))
+    RETURNING agent_id
+),
+retried AS (
+    DELETE FROM retries WHERE ctid = ANY (ARRAY(
+        SELECT found.ctid FROM concerned c, LATERAL (
+            SELECT ctid FROM retries
+            WHERE agent_id = c.agent_id AND channel_id = :channel_id::uuid
+              AND position <= :last::bigint AND :removed::int8multirange @> position
+            OFFSET 0
+        ) found
+    ))
+)
+SELECT agent_id FROM delivers UNION SELECT agent_id FROM steered;
+
+-- name: DeleteMessages
+-- Returns the askers whose asks were still open.
+WITH gone AS (DELETE FROM messages WHERE id = ANY (:ids::uuid[])),
+unasked AS (DELETE FROM asks WHERE message_id = ANY (:ids::uuid[]) RETURNING asker_id, answered)
+SELECT DISTINCT asker_id FROM unasked
+WHERE NOT answered AND (SELECT kind = 'agent' FROM accounts WHERE id = asker_id);
+
+-- name: SaveProgress
+UPDATE channel_retention
+SET aged_through = :aged_through::bigint, removed = :removed::int8multirange,
+    fresh_since = :fresh_since::timestamptz, review_at = now() + :review_in::interval
+WHERE channel_id = :channel_id::uuid;
+
+-- name: TakeHeldPosts
+-- One that has been resumed or pinned in the meantime is left.
+WITH unpinned AS MATERIALIZED (
+    SELECT m.id, m.seq
+    FROM unnest(:ids::uuid[]) AS held (id),
+         LATERAL (SELECT id, seq FROM messages WHERE id = held.id OFFSET 0) m
+    WHERE (SELECT true FROM pins WHERE message_id = m.id) IS NULL
+),
+paused AS (
+    DELETE FROM paused_posts
+    WHERE tenant_id = current_tenant() AND message_id = ANY (ARRAY(SELECT id FROM unpinned))
+    RETURNING message_id
+),
+set_aside AS (
+    DELETE FROM unrouted
+    WHERE channel_id = :channel_id::uuid AND seq = ANY (ARRAY(SELECT seq FROM unpinned))
+      AND attempts > 0
+    RETURNING message_id
+)
+SELECT message_id FROM paused UNION ALL SELECT message_id FROM set_aside;
