@@ -11,9 +11,10 @@ from standardwebhooks import Webhook, WebhookVerificationError
 
 from compass.v1 import webhook_pb2 as pb
 from compass_cli.stack.ports import free_port, is_listening
-from compass_core.broker import WAKE_QUEUE
+from compass_core.broker import WAKE_QUEUE, Broker
 from compass_core.redis_keys import RedisKeys
 from tests.cli.test_documented_examples import first_example
+from tests.delivery.helpers import routed
 from tests.support.errors import refused
 from tests.support.fleet import Fleet
 from tests.support.waiting import wait_until
@@ -125,6 +126,32 @@ def test_silent_endpoints_hold_up_neither_routing_nor_another_call(world, endpoi
         assert not any(webhook_of(each).HasField("last_attempt") for each in stuck)
         for each in stuck:
             world.admin.DeleteWebhook(agent_handle=each.handle)
+
+
+def test_one_workspaces_silent_endpoints_leave_tasks_for_another(fleet, world, endpoint):
+    with (
+        socket.create_server(("127.0.0.1", 0)) as silent,
+        closing(Broker(fleet.settings)) as broker,
+    ):
+        url = f"http://127.0.0.1:{silent.getsockname()[1]}"
+        stuck = [sleeper(world, url, f"stuck-{n}") for n in range(33)]
+        fleet.sweeper.kill()
+        world.admin.post(world.channel("all", subscribe=stuck), "hello")
+        other = fleet.world()
+        scout = sleeper(other, endpoint.origin)
+        other.admin.post(scout.home_channel_id, "hello")
+        routed(world)
+        routed(other)
+
+        # A task for each, as the sweeper would queue for twenty times as many.
+        for agent in (*stuck, scout):
+            broker.request_wake_ups(agent.world.id, [agent.id])
+
+        endpoint.wait_for(1)
+        assert sum(each.attempts for each in world.admin.ListWebhooks().webhooks) == 16
+        for each in stuck:
+            world.admin.DeleteWebhook(agent_handle=each.handle)
+    fleet.sweeper.start()
 
 
 def test_a_lost_task_is_made_up_for_and_a_default_waker_refuses_loopback(fleet, world, endpoint):

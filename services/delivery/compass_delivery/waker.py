@@ -16,6 +16,7 @@ from compass_core.schema import check_database
 from compass_core.settings import Settings
 from compass_core.store import wake_ups
 from compass_core.telemetry import LATENCY_BUCKETS
+from compass_delivery.shares import Shares
 from compass_delivery.tasks import measured
 from compass_delivery.webhook_call import call_webhook
 from compass_delivery.worker import consume
@@ -24,6 +25,7 @@ log = logging.getLogger(__name__)
 
 # Each makes all the calls of one task at once. Together they stay under 1,024 open files.
 _THREADS = 32
+_QUICK_TASK_SECONDS = 1
 _OUTCOMES = {
     value: name.removeprefix("WAKE_OUTCOME_").lower()
     for name, value in pb.WakeOutcome.items()
@@ -61,8 +63,15 @@ class Waker:
         self._settings = settings
         self._database = database
         self._tls = ssl.create_default_context()
+        self._shares = Shares(_THREADS, _QUICK_TASK_SECONDS)
 
     def wake(self, workspace_id: str, agent_ids: list[str]) -> None:
+        with self._shares.thread_for(workspace_id) as may_run:
+            # Otherwise the calls stay due, with no attempt counted, and the sweeper asks again.
+            if may_run:
+                self._call_all(workspace_id, agent_ids)
+
+    def _call_all(self, workspace_id: str, agent_ids: list[str]) -> None:
         with self._database.transaction(workspace_id) as conn:
             calls = wake_ups.claim(conn, agent_ids, self._settings)
         if not calls:
