@@ -7,29 +7,40 @@ from compass_client._errors import InvalidArgument, NotFound
 
 
 async def reply(
-    client: Client, message: comms_pb2.Message, content: Content, *, streaming: bool
+    client: Client, message: comms_pb2.Message, content: Content, streaming: bool, request_id: str
 ) -> comms_pb2.Message:
     blocks = blocks_of(content)
 
-    async def post_in(topic_id: str) -> comms_pb2.Message:
-        return await client.post(message.channel_id, blocks, topic=topic_id, streaming=streaming)
+    async def post_in(channel_id: str, topic_id: str = "") -> comms_pb2.Message:
+        return await client.post(
+            channel_id, blocks, topic=topic_id, streaming=streaming, client_request_id=request_id
+        )
 
     try:
         try:
-            return await post_in(message.topic_id)
+            return await post_in(message.channel_id, message.topic_id)
         except (NotFound, InvalidArgument):
             if (merged_into := await _topic_after_a_merge(client, message)) is None:
                 raise
-            return await post_in(merged_into)
+            return await post_in(message.channel_id, merged_into)
     except NotFound:
-        if (author := await _full_handle(client, message.author_account_id)) is None:
+        if (dm := await _dm_with(client, message.author_account_id)) is None:
             raise
-    return await client.post(await client.open_dm(author), blocks, streaming=streaming)
+    return await post_in(dm.id)
 
 
 async def _topic_after_a_merge(client: Client, message: comms_pb2.Message) -> str | None:
     topic_id = (await client.get_message(message)).topic_id
     return None if topic_id == message.topic_id else topic_id
+
+
+async def _dm_with(client: Client, account_id: str) -> comms_pb2.Channel | None:
+    if (handle := await _full_handle(client, account_id)) is None:
+        return None
+    try:
+        return await client.open_dm(handle)
+    except (NotFound, InvalidArgument):
+        return None
 
 
 async def _full_handle(client: Client, account_id: str) -> str | None:

@@ -49,10 +49,21 @@ class Turn:
         return steers[0]
 
     async def reply(
-        self, delivery: Delivery, content: Content, *, streaming: bool = False
+        self,
+        delivery: Delivery,
+        content: Content,
+        *,
+        streaming: bool = False,
+        client_request_id: str = "",
     ) -> comms_pb2.Message:
-        """Post in the topic of a delivery or, where this agent may not, in a DM with its author."""
-        return await reply(self.agent.client, delivery.message, content, streaming=streaming)
+        """Post in the topic of a delivery or, where this agent may not, in a DM with its author.
+
+        With a `client_request_id` made from the delivery's id, it is answered once however often
+        it comes. A repeat in other words raises AlreadyExists.
+        """
+        return await reply(
+            self.agent.client, delivery.message, content, streaming, client_request_id
+        )
 
     async def reject(self, delivery: Delivery, reason: str = "") -> None:
         """Park one message, for this agent's owner to retry or discard. The turn goes on."""

@@ -8,12 +8,13 @@ import shlex
 import signal
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 from compass_cli.client.program import ProgramFailed, run_program
 from compass_cli.client.program_reply import post_reply
-from compass_client import Client
+from compass_client import Client, Turn
 from tests.delivery.helpers import query, routed
 from tests.support.waiting import wait_until
 
@@ -209,6 +210,18 @@ def test_a_key_that_cannot_do_the_job_is_refused(compass, scout):
     assert "may only read" in compass.main("run", "--as", "scout", "--reply", "--", "cat")[2]
 
 
+def test_the_grant_that_is_checked_is_that_of_the_workspace_in_use(compass, world, scout):
+    far = f"{world.slug}-far"
+    compass("workspace", "create", far, "--new-org")
+    compass("-w", far, "grant", "scout", "read")
+    compass("grant", "scout", "none")
+
+    result = compass.invoke("run", "--reply", "--", "cat", key=scout.key)
+
+    assert result.exit_code == 1
+    assert "may only read" not in result.stderr
+
+
 def shell(script, stdin=b"", timeout=30):
     return run_program(["sh", "-c", script], stdin, os.environ, timeout=timeout, capture=True)
 
@@ -245,6 +258,10 @@ async def test_a_run_that_is_cancelled_as_it_starts_leaves_no_process():
     wait_until(lambda: not is_alive(pid), timeout=5)
 
 
+def turn_of(client):
+    return Turn(SimpleNamespace(client=client), (), 0, (), None, None)
+
+
 async def replies(client, channel):
     messages = await client.list_messages(channel)
     return [each.blocks[0].text for each in messages[::-1] if each.author_handle == "scout"]
@@ -254,7 +271,7 @@ async def test_mail_that_comes_again_is_answered_once(client, world, scout):
     deliveries = await mail(client, scout.home_channel_id, world)
 
     for output in (b" \n", b"first \xff\0\n", b"first \xff\0\n", b"in other words\n"):
-        await post_reply(client, deliveries, output)
+        await post_reply(turn_of(client), deliveries, output)
 
     assert await replies(client, scout.home_channel_id) == [r"first \xff\x00"]
 
@@ -264,7 +281,7 @@ async def test_a_long_reply_is_split_and_posted_once(client, world, scout):
     text = "é" * 150_000
 
     for _ in range(2):
-        await post_reply(client, deliveries, text.encode())
+        await post_reply(turn_of(client), deliveries, text.encode())
 
     parts = await replies(client, scout.home_channel_id)
     assert (len(parts), "".join(parts)) == (2, text)
@@ -274,6 +291,8 @@ async def test_a_reply_goes_to_a_dm_where_the_agent_may_not_post(client, world, 
     async with Client(world.address, world.admin.key) as admin:
         news = await admin.create_channel("news", members=["scout"], owner=world.admin.handle)
 
-    await post_reply(client, await mail(client, news.id, world), b"noted")
+    deliveries = await mail(client, news.id, world)
+    for _ in range(2):
+        await post_reply(turn_of(client), deliveries, b"noted")
 
     assert await replies(client, await client.open_dm(world.admin.handle)) == ["noted"]

@@ -6,16 +6,14 @@ from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from typing import TypeVar
 
-from compass.v1 import comms_pb2
-from compass_cli.client.names import Directory
 from compass_cli.client.output import hint, say
 from compass_client import (
     AlreadyExists,
-    Client,
     Delivery,
     InvalidArgument,
     NotFound,
     ResourceExhausted,
+    Turn,
     Unavailable,
 )
 
@@ -27,13 +25,20 @@ _LEAST_PART_BYTES = 64
 _RETRY_SECONDS = 1
 
 
-async def post_reply(client: Client, deliveries: Sequence[Delivery], output: bytes) -> None:
+async def post_reply(turn: Turn, deliveries: Sequence[Delivery], output: bytes) -> None:
     """The deliveries are all of one topic."""
     text = output.decode("utf-8-sig", "backslashreplace").replace("\0", r"\x00").rstrip("\r\n")
     if not text.strip():
         return
     mail = _digest(" ".join(sorted(each.id for each in deliveries)).encode())
-    await patiently(lambda: _post_somewhere(client, deliveries[-1].message, text, mail))
+    asking = deliveries[-1]
+    try:
+        await patiently(lambda: _post_parts(turn, asking, text, mail))
+    except NotFound:
+        author = asking.message.author_handle
+        hint(f"There is nowhere to answer @{author}, so the reply is printed here.")
+        for line in text.splitlines():
+            say(line)
 
 
 async def patiently(call: Callable[[], Awaitable[Result]]) -> Result:
@@ -45,23 +50,7 @@ async def patiently(call: Callable[[], Awaitable[Result]]) -> Result:
             await asyncio.sleep(_RETRY_SECONDS)
 
 
-async def _post_somewhere(client: Client, asking: comms_pb2.Message, text: str, mail: str) -> None:
-    with suppress(NotFound):
-        # Its topic may have been merged into another while the program ran.
-        topic = (await client.get_message(asking)).topic_id
-        return await _post_parts(client, asking.channel_id, topic, text, mail)
-    try:
-        author = (await Directory.load(client)).name(asking.author_account_id)
-        dm = await client.open_dm(author)
-    except (NotFound, InvalidArgument):
-        hint(f"There is nowhere to answer @{asking.author_handle}, so the reply is printed here.")
-        for line in text.splitlines():
-            say(line)
-    else:
-        await _post_parts(client, dm.id, "", text, mail)
-
-
-async def _post_parts(client: Client, channel_id: str, topic: str, text: str, mail: str) -> None:
+async def _post_parts(turn: Turn, asking: Delivery, text: str, mail: str) -> None:
     data, start, most = text.encode(), 0, _PART_BYTES
     whole = _digest(data)
     while start < len(data):
@@ -71,9 +60,7 @@ async def _post_parts(client: Client, channel_id: str, topic: str, text: str, ma
         try:
             # It exists if an earlier run answered the same mail in other words, and did not ack.
             with suppress(AlreadyExists):
-                await client.post(
-                    channel_id, part.decode(), topic=topic, client_request_id=request_id
-                )
+                await turn.reply(asking, part.decode(), client_request_id=request_id)
             start += len(part)
         except InvalidArgument:
             if (most := len(part) // 2) < _LEAST_PART_BYTES:

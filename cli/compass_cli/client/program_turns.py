@@ -59,7 +59,7 @@ class ProgramTurns:
             timeout=self._timeout,
             capture=self._reply,
         )
-        await post_reply(client, deliveries, output)
+        await post_reply(turn, deliveries, output)
 
     def _why_not_started(self, error: CannotStart) -> str:
         cure = ""

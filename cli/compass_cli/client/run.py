@@ -69,7 +69,7 @@ async def run(
     _stop_on_hangup()
     turns = ProgramTurns(command, reply=reply, as_json=as_json, timeout=timeout)
     async with acting_as(client, agent) as reader:
-        _check_able(await reader.whoami(), reader._credentials.workspace, reply)
+        _check_able(await reader.whoami(), reply)
         async with Runner(reader) as runner:
             most = max_messages or (1 if reply else _MAX_MESSAGES)
             attached = await runner.add(turns.handle, max_messages=most)
@@ -85,16 +85,14 @@ def _stop_on_hangup() -> None:
         )
 
 
-def _check_able(
-    identity: identity_pb2.GetCurrentIdentityResponse, workspace: str, reply: bool
-) -> None:
+def _check_able(identity: identity_pb2.GetCurrentIdentityResponse, reply: bool) -> None:
     if not identity.account.HasField("agent"):
         raise click.ClickException(
             "Only agents get mail, and this key is not an agent's. "
             "Add --as AGENT, or set COMPASS_KEY to an agent's key."
         )
     here = next(
-        (each for each in identity.workspaces if workspace.lower() in ("", each.slug)), None
+        (each for each in identity.workspaces if each.slug == identity.workspace_slug), None
     )
     if reply and here and here.level == identity_pb2.GRANT_LEVEL_READ:
         name = identity.account.handle
