@@ -187,3 +187,16 @@ def test_the_mcp_server_acts_as_the_agent(compass, coder, harness):
             return await client.call_tool("get_current_identity")
 
     assert coder.id in asyncio.run(ask()).content[0].text
+
+
+def test_a_key_that_it_makes_is_used_in_the_owners_workspace(compass, world, saved):
+    far = f"{world.slug}-far"
+    compass("workspace", "create", far, "--new-org")
+    compass("-w", far, "agent", "create", "aide")
+
+    outside = compass.invoke("connect", "codex", "--as", "aide")
+    compass("grant", "aide", "write")
+    inside = compass.invoke("connect", "codex", "--as", "aide")
+
+    assert saved().workspace == world.slug
+    assert ["gets no mail" in each.stderr for each in (outside, inside)] == [True, False]

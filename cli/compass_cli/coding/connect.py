@@ -102,21 +102,24 @@ async def _save_connection(client: Client, project: Project, agent: str | None) 
     """Returns the agent's handle. A saved key is kept while it works and is that agent's."""
     new = connections.from_variables(chosen_workspace())._replace(folder=project.connection)
     old = _saved(project)
-    me = (await client.whoami()).account
+    identity = await client.whoami()
+    me = identity.account
     name = me.handle
     if agent not in (None, me.handle) or not me.HasField("agent"):
         kept = None
         if old and old.url == new.url:
             with suppress(Unauthenticated):
-                kept = (await client.with_key(old.key).whoami()).account
+                kept = (await client.with_key(old.key, workspace="").whoami()).account
         is_mine = kept and kept.agent.owner_user_id == me.id
         if old and kept and is_mine and agent in (None, kept.handle, f"{me.handle}/{kept.handle}"):
-            workspace = new.workspace or old.workspace
+            workspace = new.workspace or old.workspace or identity.workspace_slug
             new = new._replace(key=old.key, key_id=old.key_id, workspace=workspace)
             name = kept.handle
         elif agent:
             created = await client.create_key(agent)
-            new, name = new._replace(key=created.secret, key_id=created.key_id), agent
+            # The agent's default workspace need not be its owner's.
+            workspace, name = identity.workspace_slug, agent
+            new = new._replace(key=created.secret, key_id=created.key_id, workspace=workspace)
         else:
             raise click.UsageError("Say which of your agents it is, with --as AGENT.")
     elif old and old.key == new.key:
@@ -128,9 +131,16 @@ async def _save_connection(client: Client, project: Project, agent: str | None) 
         # A waiter still has the old key, and leaves when its claim is gone.
         Path(new.folder, "waiter").unlink(missing_ok=True)
         await _revoke(client, old)
-    if not (await client.with_key(new.key).whoami()).workspaces:
+    if not await _is_let_in(client, new):
         hint(f"@{name} gets no mail until an admin lets it in with `compass grant`.")
     return name
+
+
+async def _is_let_in(client: Client, connection: Connection) -> bool:
+    # Naming a workspace that the key does not reach would be refused.
+    agent = await client.with_key(connection.key, workspace="").whoami()
+    wanted = connection.workspace.lower() or agent.workspace_slug
+    return any(each.slug == wanted for each in agent.workspaces)
 
 
 async def _revoke(client: Client, connection: Connection) -> None:
