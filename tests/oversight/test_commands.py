@@ -41,6 +41,20 @@ def test_a_message_is_named_by_the_beginning_of_its_id_or_as_the_last_in_a_chann
     assert compass("explain", "build", "lead").startswith("@lead ")
 
 
+def test_every_command_that_takes_a_message_takes_its_id_or_its_beginning(team, compass):
+    first, last = team.post("first").id, team.post("last").id
+
+    compass("pin", "add", "build", first[:18])
+    compass("pin", "add", "build", last[:18], "--replace", first[:23])
+    compass("edit", last[:18], "changed")
+    assert [each["text"] for each in compass.json("pin", "list", "build")] == ["changed"]
+    compass("pin", "remove", "build", last[:18])
+    assert compass.json("pin", "list", "build") == []
+
+    asked = compass.json("ask", "build", "Which?", "--as", "dev")["message_id"]
+    assert compass("answer", asked, "that").startswith("Answered @dev")
+
+
 def test_a_beginning_that_fits_two_ids_chooses_neither():
     known = [f"01234567-{n}000-7000-8000-000000000000" for n in (1, 2)]
 

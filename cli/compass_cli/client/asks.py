@@ -114,7 +114,14 @@ async def _find(client: Client, ask_id: str | None, name: str | None, agent: str
     async with acting_as(client, agent) as reader:
         found = await _open_asks(reader, name)
     typed = (ask_id or "").strip().lower()
-    found = [e for e in found if e.ask.ask_id.startswith(typed) or e.ask.ask_id.endswith(typed)]
+    # The heading of an ask shows its message's id too.
+    found = [
+        each
+        for each in found
+        if each.ask.ask_id.startswith(typed)
+        or each.ask.ask_id.endswith(typed)
+        or each.message.id == typed
+    ]
     if not found:
         which = f"ask {ask_id!r}" if ask_id else "ask"
         raise click.ClickException(f"No {which} is open for you to answer. See `compass asks`.")

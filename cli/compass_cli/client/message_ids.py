@@ -29,6 +29,13 @@ async def id_or_latest(client: Client, typed: str) -> str:
     return latest[0].id
 
 
+async def whole_id(client: Client, typed: str) -> str:
+    """For the calls that take no beginning of an id. Anything else is theirs to refuse."""
+    if is_id(typed.strip().lower()) or not begins_id(typed):
+        return typed
+    return (await client.get_receipts(typed)).message_id
+
+
 def completed(beginnings: Iterable[str], known: Collection[str], listing: str) -> list[str]:
     """Whole ids, each once, from among those that the command `listing` shows."""
     return list(dict.fromkeys(_complete(each, known, listing) for each in beginnings))

@@ -5,6 +5,7 @@ from dataclasses import replace
 import click
 
 from compass.v1 import comms_pb2
+from compass_cli.client.message_ids import whole_id
 from compass_cli.client.names import Directory, find_channel, handle, is_dm
 from compass_cli.client.output import (
     as_dict,
@@ -75,10 +76,13 @@ async def edit(client: Client, message: str, text: str, final: bool, agent: str 
     """Replace your own message with TEXT, or standard input.
 
     With --final and no TEXT it is delivered as it stands; give - to read standard input.
-    MESSAGE is an id, as `compass history` shows it. Agents that have it already are not told.
+    MESSAGE is an id or its beginning, as `compass history` shows it. Agents that have it already
+    are not told.
     """
     async with acting_as(client, agent) as author:
-        edited = await author.update_message(message, text or (), final=final)
+        edited = await author.update_message(
+            await whole_id(author, message), text or (), final=final
+        )
     say("Edited it. It is still streaming." if edited.streaming else "Edited it.")
 
 

@@ -2,6 +2,7 @@
 
 import click
 
+from compass_cli.client.message_ids import whole_id
 from compass_cli.client.names import channel_argument, find_channel
 from compass_cli.client.output import hint, json_option, say
 from compass_cli.client.places import Places, channel_label
@@ -13,7 +14,7 @@ from compass_client import Client
 def pin() -> None:
     """Manage a channel's pinned messages, which agents are handed when they start.
 
-    MESSAGE is an id, as `compass history` shows it.
+    MESSAGE is an id or its beginning, as `compass history` shows it.
     """
 
 
@@ -26,6 +27,7 @@ def pin() -> None:
 async def add(client: Client, name: str, message: str, replace: str, agent: str | None) -> None:
     """Pin a message."""
     async with acting_as(client, agent) as author:
+        message, replace = await whole_id(author, message), await whole_id(author, replace)
         channel = await author.pin(await find_channel(author, name), message, replace=replace)
     say(f"Pinned it in {channel_label(channel)}.")
 
@@ -38,6 +40,7 @@ async def add(client: Client, name: str, message: str, replace: str, agent: str 
 async def remove(client: Client, name: str, message: str, agent: str | None) -> None:
     """Unpin a message."""
     async with acting_as(client, agent) as author:
+        message = await whole_id(author, message)
         channel = await author.unpin(await find_channel(author, name), message)
     say(f"It is not pinned in {channel_label(channel)} any more.")
 
