@@ -70,6 +70,7 @@ class Limits(BaseSettings):
     max_handles_per_request: PositiveInt = 1_000
     max_ids_per_request: PositiveInt = 10_000
     max_tree_depth: PositiveInt = 128
+    hop_budget: int = Field(DEFAULT_HOP_BUDGET, gt=0, lt=2**31)
     max_agents_per_owner: PositiveInt = 100_000
     max_agents_per_stream: PositiveInt = 10_000
     max_streams: PositiveInt = 20_000
@@ -152,7 +153,6 @@ class Settings(Limits, ServiceSettings):
     worker_concurrency: PositiveInt = 2
     sweep_interval_seconds: PositiveFloat = 2
     default_lease_seconds: PositiveInt = 5 * 60
-    hop_budget: int = Field(DEFAULT_HOP_BUDGET, gt=0, lt=2**31)
     reoffer_seconds: PositiveFloat = 60
     streaming_idle_seconds: PositiveFloat = 5 * 60
     activity_retention_seconds: PositiveInt = 30 * 24 * 60 * 60

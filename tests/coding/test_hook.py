@@ -16,6 +16,7 @@ from compass_cli.coding.calls import FETCH_NOW, Calls
 from compass_cli.coding.session import held
 from compass_core.store import workspaces
 from tests.coding.conftest import owed
+from tests.delivery.helpers import routed
 from tests.support.command import COMPASS
 from tests.support.waiting import wait_until
 
@@ -251,3 +252,27 @@ def test_the_certificate_that_connect_trusted_is_trusted_by_the_hook(compass, ow
 
     assert (session.prompt(), session.errors) == ("", "")
     assert "working" in compass("roster")
+
+
+def test_two_hooked_agents_that_steer_each_other_in_one_turn_trip_the_breaker(compass, world):
+    pair = [world.agent("ping"), world.agent("pong")]
+    channel = world.channel("pair", pair)
+    compass("hop-budget", "pong", "3")
+
+    def fire(agent, event):
+        sent = json.dumps({"hook_event_name": event, "session_id": "one"})
+        return compass("hook", stdin=sent, key=agent.key)
+
+    for agent in pair:
+        fire(agent, "UserPromptSubmit")
+    world.admin.post(channel, "@ping go")
+    for speaker, other in (pair, pair[::-1]) * 2:
+        routed(world)
+        assert "Steer from" in fire(speaker, "PostToolUse")
+        last = speaker.post(channel, f"@{other.handle} and you?")
+    routed(world)
+
+    assert [(each.message_id, each.hops) for each in world.admin.ListPausedPosts().posts] == [
+        (last.id, 4)
+    ]
+    assert fire(pair[0], "PostToolUse") == ""

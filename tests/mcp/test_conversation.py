@@ -3,6 +3,7 @@ import json
 import pytest
 
 from compass.v1 import identity_pb2
+from tests.delivery.helpers import routed
 from tests.mcp.support import ids, texts
 from tests.support.waiting import eventually
 from tests.support.world import Actor
@@ -204,3 +205,25 @@ async def test_one_key_works_in_two_workspaces_at_the_level_of_each(world, conne
     ]
     assert (texts(there), texts(here), tasks["tasks"]) == (["for the other workspace"], [], [])
     assert (hidden["error"], denied["error"]) == ("NOT_FOUND", "PERMISSION_DENIED")
+
+
+async def test_two_assistants_that_steer_each_other_trip_the_breaker(world, connect):
+    pair = [world.agent("ping"), world.agent("pong")]
+    for agent in pair:
+        world.admin.SetHopBudget(agent_handle=agent.handle, hops=1)
+    world.admin.post(world.channel("pair", pair), "@ping go")
+    dealt_with, posts = [[], []], 0
+
+    async with connect(pair[0]) as ping, connect(pair[1]) as pong:
+        while posts < 20:
+            routed(world)
+            me, other = posts % 2, pair[1 - posts % 2]
+            assistant = (ping, pong)[me]
+            mail = await assistant.wait_for_messages(ackMessageIds=dealt_with[me], waitSeconds=0)
+            if not mail["messages"]:
+                break
+            dealt_with[me] = ids(mail)
+            await assistant.post_message(channel="pair", text=f"@{other.handle} and you?")
+            posts += 1
+
+    assert (posts, len(world.admin.ListPausedPosts().posts)) == (6, 1)

@@ -159,3 +159,63 @@ def test_a_post_put_by_just_as_its_author_was_resumed_still_goes(team):
     query(team.world, "UPDATE accounts SET paused = false")
 
     assert wait_until(lambda: owed(team.qa)) == ["raced"]
+
+
+def test_one_resume_restarts_a_ring_that_answers_before_it_acks(team):
+    ring = [team.lead, team.dev, team.qa]
+    links = [team.world.channel(f"to-{n}", [ring[n - 1]], subscribe=[ring[n]]) for n in range(3)]
+    team.admin.SetHopBudget(agent_handle="lead", hops=2)
+    team.admin.post(links[0], "go")
+
+    def go_round(n):
+        counts = []
+        while owed(agent := ring[n % 3]):
+            ids = [each.message.id for each in agent.fetch().deliveries]
+            counts.append(hops(team.admin, agent.post(links[(n := n + 1) % 3], "and you?")))
+            agent.Ack(message_ids=ids)
+        return counts
+
+    first = go_round(0)
+    assert first == [0, 0, 0, 1, 1, 1, 1, 2, 2, 2, 2, 3]
+    team.admin.ResumePosts(message_ids=[team.admin.ListPausedPosts().posts[0].message_id])
+
+    assert go_round(len(first)) == [1, 1, 1, 1, 2, 2, 2, 2, 3]
+
+
+def test_no_move_or_retirement_by_an_agent_loosens_a_budget(team, compass):
+    def budget(handle):
+        return compass.json("hop-budget", handle)["hops"]
+
+    team.world.agent("roomy")
+    drifter = team.world.agent("drifter")
+    team.world.agent("intern", team.qa)
+    for handle, most in ("lead", 20), ("qa", 5), ("roomy", 1_000):
+        team.admin.SetHopBudget(agent_handle=handle, hops=most)
+
+    team.dev.ReparentAgent(agent_handle="dev")
+    drifter.ReparentAgent(agent_handle="drifter", new_parent_handle="roomy")
+    team.lead.RetireAgent(agent_handle="qa")
+    assert [budget(each) for each in ("dev", "drifter", "intern")] == [20, 100, 5]
+
+    team.world.agent("moved", team.lead)
+    team.admin.ReparentAgent(agent_handle="moved", new_parent_handle="roomy")
+    assert budget("moved") == 1_000
+    team.lead.ReparentAgent(agent_handle="moved", new_parent_handle="lead")
+    assert compass.json("hop-budget", "moved") == {"hops": 20, "set_on": "lead"}
+
+
+def test_doctor_and_receipts_say_that_a_post_for_nobody_is_over_budget(team, compass):
+    team.admin.SetHopBudget(agent_handle="dev", hops=1)
+    team.post("go")
+    answer(team.qa, team.channel, in_turn=True)
+    routed(team.world)
+    team.dev.Ack(message_ids=[each.message.id for each in team.dev.fetch().deliveries])
+
+    found = compass.invoke("doctor", key=team.dev.key).stdout
+
+    (paused,) = team.admin.ListPausedPosts().posts
+    assert "It follows 2 hops" in found
+    assert f"compass resume {paused.message_id}" in found
+    assert "The post is paused" in compass("receipts", paused.message_id)
+    compass("resume", paused.message_id)
+    assert hops(team.admin, team.dev.post(team.channel, "afresh")) == 1

@@ -49,6 +49,8 @@ async def receipts(client: Client, message: str, as_json: bool) -> None:
         say_table(("AGENT", "KIND", "STATE"), sorted(rows))
     else:
         say("It is for no agent so far.")
+    if found.paused:
+        say("The post is paused, so its mentions have steered nobody yet. See `compass paused`.")
     if found.unresolved_mentions:
         mentions = ", ".join(f"@{each}" for each in found.unresolved_mentions)
         say(f"Mentions that steered nobody: {mentions}")

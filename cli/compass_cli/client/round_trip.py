@@ -8,7 +8,7 @@ from contextlib import asynccontextmanager
 
 from compass.v1 import comms_pb2
 from compass_cli.client.findings import Broken, Findings
-from compass_cli.client.output import hint
+from compass_cli.client.output import counted, hint
 from compass_cli.client.session import acting_as
 from compass_client import Client, CompassError, Listener, NotFound
 
@@ -100,12 +100,14 @@ async def _check_routing(client: Client, findings: Findings, channel_id: str) ->
 async def _until_routed(client: Client, message: comms_pb2.Message) -> None:
     give_up_at = time.monotonic() + _PATIENCE_SECONDS
     while not (receipts := await client.get_receipts(message)).unresolved_mentions:
+        if receipts.paused:
+            raise Broken(
+                f"The post was paused. It follows {counted(receipts.hops, 'hop')} between agents, "
+                "which is over the agent's hop budget.",
+                f"Its owner runs `compass resume {message.id}`, which starts the count again.",
+            )
         if time.monotonic() > give_up_at:
             cure = f"{_START_A_WORKER} Start a sweeper too (`compass sweeper`)."
-            if receipts.hops:
-                cure = (
-                    f"If `compass paused` lists it, the agent is over its hop budget. Else: {cure}"
-                )
             raise Broken(f"Nothing routed the post in {_PATIENCE_SECONDS} s.", cure)
         await asyncio.sleep(_POLL_SECONDS)
 

@@ -139,12 +139,15 @@ class GetReceiptsResponse(_message.Message):
     HOPS_FIELD_NUMBER: _builtins.int
     NEXT_PAGE_TOKEN_FIELD_NUMBER: _builtins.int
     MESSAGE_ID_FIELD_NUMBER: _builtins.int
+    PAUSED_FIELD_NUMBER: _builtins.int
     hops: _builtins.int
     """The agent-to-agent hops behind the message."""
     next_page_token: _builtins.str
     """Empty on the last page."""
     message_id: _builtins.str
     """The whole id."""
+    paused: _builtins.bool
+    """The post went over its hop budget, or its author is paused. Its mentions are not resolved yet."""
     @_builtins.property
     def receipts(self) -> _containers.RepeatedCompositeFieldContainer[Global___Receipt]: ...
     @_builtins.property
@@ -159,10 +162,11 @@ class GetReceiptsResponse(_message.Message):
         hops: _builtins.int = ...,
         next_page_token: _builtins.str = ...,
         message_id: _builtins.str = ...,
+        paused: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["hops", b"hops", "message_id", b"message_id", "next_page_token", b"next_page_token", "receipts", b"receipts", "unresolved_mentions", b"unresolved_mentions"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["hops", b"hops", "message_id", b"message_id", "next_page_token", b"next_page_token", "paused", b"paused", "receipts", b"receipts", "unresolved_mentions", b"unresolved_mentions"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -84,7 +84,11 @@ def reparent_agent(
     )
     # Naming the parent that it has confirms a peer's move, but a peer cannot cast doubt that way.
     if moved or not by_peer:
+        budget = _hop_budget(conn, agent.id, limits)
         _SQL["SetParent"].run(conn, id=agent.id, parent_id=parent_id, by_peer=by_peer)
+        # Only the owner may loosen the loop breaker.
+        if caller.is_agent and _hop_budget(conn, agent.id, limits) > budget:
+            _SQL["KeepHopBudget"].run(conn, id=agent.id, hops=budget)
     account = accounts.load(conn, agent.id)
     if moved:
         events.record(conn, "account_changed", agent.id)
@@ -123,6 +127,10 @@ def superiors(conn: Connection, agent_id: str) -> set[str]:
     Any agent may move any other, so a parent that a mere peer chose does not count.
     """
     return set(_SQL["Superiors"].column(conn, id=agent_id))
+
+
+def _hop_budget(conn: Connection, agent_id: str, limits: Limits) -> int:
+    return int(_SQL["HopBudget"].value(conn, id=agent_id) or limits.hop_budget)
 
 
 def _check_depth(depth: int, limits: Limits) -> None:

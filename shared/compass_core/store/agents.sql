@@ -91,3 +91,9 @@ SELECT parent_id FROM accounts WHERE id = :id::uuid;
 -- name: SetParent
 UPDATE accounts SET parent_id = :parent_id::uuid, moved_by_peer = :by_peer::boolean
 WHERE id = :id::uuid;
+
+-- name: HopBudget
+SELECT {{hop_budget}} FROM accounts a WHERE a.id = :id::uuid;
+
+-- name: KeepHopBudget
+UPDATE accounts SET hop_budget = :hops::integer WHERE id = :id::uuid;

@@ -58,6 +58,22 @@ WITH released AS (
 ),
 counted_afresh AS (
     UPDATE messages SET hops = 0 WHERE id = ANY (ARRAY(SELECT message_id FROM released))
+),
+-- An agent that answers before it acks goes by the message before, so all those in such a loop
+-- stand as deep as the author did, and each would trip it again. One being acked is left alone.
+forgotten AS (
+    UPDATE depths SET hops = 0 WHERE agent_id = ANY (ARRAY(
+        SELECT d.agent_id
+        FROM (
+            SELECT owner_id, array_agg((SELECT hops - 1 FROM messages WHERE id = message_id)) AS hops
+            FROM released GROUP BY owner_id
+        ) brink,
+        LATERAL (SELECT id FROM accounts WHERE owner_id = brink.owner_id OFFSET 0) a,
+        LATERAL (
+            SELECT agent_id FROM depths WHERE agent_id = a.id AND hops = ANY (brink.hops)
+            FOR NO KEY UPDATE SKIP LOCKED
+        ) d
+    ))
 )
 INSERT INTO unrouted (channel_id, seq, message_id)
 SELECT channel_id, seq, message_id FROM released

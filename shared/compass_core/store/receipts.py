@@ -37,7 +37,10 @@ def get_receipts(
     )
     about = {"message_id": found.id, "channel_id": channel.id, "position": message.position}
     response = pb.GetReceiptsResponse(
-        message_id=found.id, unresolved_mentions=found.unresolved, hops=found.hops
+        message_id=found.id,
+        unresolved_mentions=found.unresolved,
+        hops=found.hops,
+        paused=found.hold in ("over_budget", "author_paused"),
     )
 
     if typed := request.agent_handle:
@@ -74,6 +77,7 @@ def _whole_id(conn: Connection, caller: Caller, typed: str) -> str:
     ids = _SQL["ReadableMessagesBetween"].column(conn, caller_id=caller.id, first=first, last=last)
     if len(ids) > 1:
         raise InvalidArgument(
-            f"More than one message has an id that begins with {beginning}. Give more of it."
+            f"More than one message has an id that begins with {beginning}, such as {ids[0]} and "
+            f"{ids[1]}. Ids begin with the time, so give the whole id."
         )
     return str(ids[0]) if ids else NO_ID

@@ -36,7 +36,8 @@ WHERE id = :id::uuid;
 -- name: PromoteReports
 WITH moved AS (
     UPDATE accounts
-    SET parent_id = :parent_id::uuid, moved_by_peer = moved_by_peer OR :by_peer::boolean
+    SET parent_id = :parent_id::uuid, moved_by_peer = moved_by_peer OR :by_peer::boolean,
+        hop_budget = coalesce(hop_budget, (SELECT hop_budget FROM accounts WHERE id = :id::uuid))
     WHERE parent_id = :id::uuid
     RETURNING id
 )
