@@ -39,6 +39,11 @@ _POSITIVE = click.FloatRange(0, 10**6, min_open=True)
 @click.option("--deliveries", type=click.IntRange(0), default=0, help="And this many were made.")
 @click.option("--only", type=click.Choice(list(KINDS)), multiple=True, help="Use just this fault.")
 @click.option("--overlap", type=click.IntRange(1, 50), default=3, help="Most faults in a burst.")
+@click.option(
+    "--lasting",
+    type=click.FloatRange(0, 120, min_open=True),
+    help="Seconds for every fault.  [default: up to 7]",
+)
 @click.option("--agents", type=click.IntRange(FEWEST_AGENTS, 1_000), default=100, help="How many.")
 @click.option("--rate", type=click.FloatRange(1, 1_000), default=15, help="Posts a second.")
 @click.option("--steady", is_flag=True, help="No faults. Sample memory and table sizes.")

@@ -34,6 +34,7 @@ class Plan:
     deliveries: int
     kinds: list[str]
     overlap: int
+    lasting: float | None
     agents: int
     rate: float
     steady: bool
@@ -83,7 +84,8 @@ class Run:
             Author(member, self._connect(), cast, witness, self._rng(f"author {index}"))
             for index, member in enumerate(members)
         ]
-        owner = Owner(self._connect(retry_for=0), cast, witness, self._rng("owner"))
+        longest_burst = plan.overlap * (plan.lasting or 0)
+        owner = Owner(self._connect(retry_for=0), cast, witness, self._rng("owner"), longest_burst)
         # Retention keeps what a reader has not read, and may drop what a move withholds.
         if plan.steady:
             self._readers.deaf_reading.set()
@@ -114,7 +116,8 @@ class Run:
             try:
                 async with asyncio.TaskGroup() as group:
                     for strike in burst:
-                        group.create_task(self._faults.strike(strike))
+                        lasting = strike._replace(seconds=plan.lasting or strike.seconds)
+                        group.create_task(self._faults.strike(lasting))
             except ExceptionGroup as errors:
                 self._recorder.surprise(f"a fault did not heal: {errors.exceptions[0]!r}")
                 return

@@ -75,8 +75,11 @@ class Author:
 class Owner:
     """Its client must not retry, because it has to know of every attempt that got no answer."""
 
-    def __init__(self, client: Client, cast: Cast, witness: Witness, rng: Random) -> None:
+    def __init__(
+        self, client: Client, cast: Cast, witness: Witness, rng: Random, extra_wait: float
+    ) -> None:
         self._client = client
+        self._unanswered_seconds = _UNANSWERED_SECONDS + extra_wait
         self._cast = cast
         self._recorder = witness.recorder
         self._rng = rng
@@ -134,7 +137,7 @@ class Owner:
                     await call()
                     completed = recorder.now()
                 except Unavailable:
-                    self._left_alone_until[subject] = recorder.now() + _UNANSWERED_SECONDS
+                    self._left_alone_until[subject] = recorder.now() + self._unanswered_seconds
                     await asyncio.sleep(0.2)
         except CompassError as error:
             recorder.surprise(f"a change of {members[0].handle} was refused: {error!r}")

@@ -1,8 +1,10 @@
 """Starts Celery on the delivery queues."""
 
+from functools import partial
 from typing import Any
 
 from celery import Celery, bootsteps, signals
+from celery.worker.consumer import Consumer
 from prometheus_client import REGISTRY, CollectorRegistry
 from prometheus_client.multiprocess import MultiProcessCollector
 
@@ -15,6 +17,14 @@ from compass_core.settings import Settings
 from compass_core.telemetry import serve_telemetry
 from compass_delivery.health import Watch
 from compass_delivery.tasks import Tasks
+
+
+class _PromptConsumer(Consumer):
+    """Tries Redis every second. Celery's waits grow to 30 s, and it has no setting for them."""
+
+    def ensure_connected(self, conn: Any) -> Any:
+        conn.ensure_connection = partial(conn.ensure_connection, interval_start=1, interval_step=0)
+        return super().ensure_connected(conn)
 
 
 def work(settings: Settings) -> None:
@@ -57,6 +67,7 @@ def consume(
     signals.setup_logging.connect(lambda **_: None, weak=False)
     worker = app.Worker(
         **options,
+        consumer_cls=_PromptConsumer,
         without_gossip=True,
         without_heartbeat=True,
         without_mingle=True,
