@@ -1,6 +1,7 @@
 """An agent's place on a stream."""
 
 import asyncio
+import itertools
 import time
 import uuid
 
@@ -28,6 +29,7 @@ class Agent:
         self._max_bytes = max_bytes
         self._wants_pins = pins
         self._reader_id = uuid.uuid4().hex
+        self._attempts = itertools.count(1)
         self._added_at = time.monotonic()
         self._turn_id = ""
         self._leaving = False
@@ -52,6 +54,7 @@ class Agent:
             max_messages=self._max_messages,
             max_bytes=self._max_bytes,
             reader_id=self._reader_id,
+            attempt=next(self._attempts),
             reconnect=bool(self.id),
             turn_id=self._turn_id,
             include_pins=self._wants_pins and not self.id,

@@ -360,6 +360,8 @@ CREATE TABLE readers (
     -- Grows with each attach. A stream that holds an older one has been displaced.
     epoch bigint NOT NULL DEFAULT 1,
     reader_id text NOT NULL,
+    -- The reader's own count of its attaches.
+    attempt bigint NOT NULL DEFAULT 0,
     -- Null after a detach.
     node_id uuid,
     -- By channel: the positions that have been out on this stream, unacked, for over a second.

@@ -412,6 +412,7 @@ class Attach(_message.Message):
     RECONNECT_FIELD_NUMBER: _builtins.int
     TURN_ID_FIELD_NUMBER: _builtins.int
     INCLUDE_PINS_FIELD_NUMBER: _builtins.int
+    ATTEMPT_FIELD_NUMBER: _builtins.int
     slot: _builtins.int
     key: _builtins.str
     """The agent's key. Empty: the key of the call."""
@@ -430,6 +431,10 @@ class Attach(_message.Message):
     """The turn that this run still has open. Any other open turn is ended."""
     include_pins: _builtins.bool
     """Send the pinned messages of the agent's sweep set first, in batches of their own."""
+    attempt: _builtins.int
+    """Grows with each attach of this reader_id. One that was delayed until after a later one is
+    refused as DISPLACED, so that a lost connection cannot displace the one that replaced it.
+    """
     def __init__(
         self,
         *,
@@ -442,10 +447,11 @@ class Attach(_message.Message):
         reconnect: _builtins.bool = ...,
         turn_id: _builtins.str = ...,
         include_pins: _builtins.bool = ...,
+        attempt: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["include_pins", b"include_pins", "key", b"key", "max_bytes", b"max_bytes", "max_messages", b"max_messages", "reader_id", b"reader_id", "reconnect", b"reconnect", "slot", b"slot", "turn_id", b"turn_id", "workspace", b"workspace"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempt", b"attempt", "include_pins", b"include_pins", "key", b"key", "max_bytes", b"max_bytes", "max_messages", b"max_messages", "reader_id", b"reader_id", "reconnect", b"reconnect", "slot", b"slot", "turn_id", b"turn_id", "workspace", b"workspace"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

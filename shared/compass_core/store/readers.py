@@ -19,6 +19,8 @@ class Claim(NamedTuple):
     reconnect: bool
     # The open turn that the reader carries on with.
     turn_id: str
+    # Counts this reader's attaches, which a frozen node can deliver out of order.
+    attempt: int = 0
 
 
 class Report(NamedTuple):
@@ -33,7 +35,8 @@ class Report(NamedTuple):
 def attach(conn: Connection, node_id: str, claims: Sequence[Claim]) -> list[int | None]:
     """The new epoch for each claim, or None where a newer reader has the agent."""
     # Of two claims on one agent the later wins, but a reconnect never beats a fresh start.
-    winners = {claim.agent_id: claim for claim in sorted(claims, key=lambda c: not c.reconnect)}
+    current = sorted(_last_attempts(claims), key=lambda claim: not claim.reconnect)
+    winners = {claim.agent_id: claim for claim in current}
     rows = _SQL["Attach"].rows(
         conn, node_id=node_id, claims=json_rows([claim._asdict() for claim in winners.values()])
     )
@@ -48,6 +51,11 @@ def attach(conn: Connection, node_id: str, claims: Sequence[Claim]) -> list[int 
             end_turns(conn, turns, outcome)
     presence.refresh(conn, epochs)
     return [epochs.get(c.agent_id) if winners[c.agent_id] is c else None for c in claims]
+
+
+def _last_attempts(claims: Sequence[Claim]) -> list[Claim]:
+    last = {(c.agent_id, c.reader_id): c.attempt for c in sorted(claims, key=lambda c: c.attempt)}
+    return [claim for claim in claims if claim.attempt == last[claim.agent_id, claim.reader_id]]
 
 
 def record_reports(conn: Connection, reports: Sequence[Report]) -> None:

@@ -1,7 +1,8 @@
 -- name: Attach
-INSERT INTO readers (agent_id, reader_id, node_id)
-SELECT claim.agent_id, claim.reader_id, :node_id::uuid
-FROM json_to_recordset(:claims::json) AS claim (agent_id uuid, reader_id text, reconnect boolean)
+INSERT INTO readers (agent_id, reader_id, attempt, node_id)
+SELECT claim.agent_id, claim.reader_id, claim.attempt, :node_id::uuid
+FROM json_to_recordset(:claims::json)
+    AS claim (agent_id uuid, reader_id text, reconnect boolean, attempt bigint)
 WHERE NOT claim.reconnect OR (
     SELECT count(*) = 0 FROM readers r
     WHERE r.agent_id = claim.agent_id AND r.reader_id <> claim.reader_id
@@ -10,7 +11,8 @@ WHERE NOT claim.reconnect OR (
 ORDER BY claim.agent_id
 ON CONFLICT (agent_id, tenant_id) DO UPDATE
 SET epoch = readers.epoch + 1, reader_id = excluded.reader_id, node_id = excluded.node_id,
-    unacked = '{}'
+    attempt = excluded.attempt, unacked = '{}'
+WHERE readers.reader_id <> excluded.reader_id OR readers.attempt <= excluded.attempt
 RETURNING agent_id, epoch;
 
 -- name: ReportIfCurrent

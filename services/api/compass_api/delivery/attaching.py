@@ -69,7 +69,13 @@ class Attacher:
 
     async def _claim(self, workspace_id: str, accepted: list[tuple[pb.Attach, Caller]]) -> None:
         claims = [
-            Claim(caller.id, attach.reader_id, attach.reconnect, parse_id(attach.turn_id))
+            Claim(
+                caller.id,
+                attach.reader_id,
+                attach.reconnect,
+                parse_id(attach.turn_id),
+                attach.attempt,
+            )
             for attach, caller in accepted
         ]
         epochs = await self._dispatch.ledger.attach(workspace_id, claims)
