@@ -1,6 +1,7 @@
 """The duty that removes messages past their retention, if one is set."""
 
 import time
+from collections import deque
 from datetime import timedelta
 
 from compass_core.broker import Broker
@@ -10,7 +11,7 @@ from compass_core.settings import Settings
 from compass_core.store import retention
 from compass_core.store.retention import Policy
 
-_MOST_CHANNELS = 200
+_MOST_CHANNELS = 500
 # The other duties wait for this one.
 _SECONDS = 0.5
 
@@ -28,23 +29,22 @@ class Retention:
         removed = 0
         if self._policy.max_age is not None:
             removed += self._expire_held(self._policy.max_age, deadline - _SECONDS / 2)
-        while True:
-            more = self._expire_routed(self._policy, deadline)
-            removed += more
-            if not more or time.monotonic() >= deadline:
-                return removed
+        return removed + self._expire_routed(self._policy, deadline)
 
     def _expire_routed(self, policy: Policy, deadline: float) -> int:
         with self._database.transaction(None) as conn:
-            channels = retention.due_channels(conn, policy, _MOST_CHANNELS)
+            channels = deque(retention.due_channels(conn, policy, _MOST_CHANNELS))
         removed = 0
-        for workspace_id, channel_id in channels:
+        while channels:
+            workspace_id, channel_id = channels.popleft()
             with self._database.transaction(workspace_id) as conn:
                 removal = retention.expire(conn, channel_id, policy)
             removed += removal.messages
             if removal.agent_ids:
                 # If this is lost, a node that cannot load a message asks for a replay itself.
                 self._broker.tell_workspace(workspace_id, Changed(list(removal.agent_ids)))
+            if removal.has_more:
+                channels.append((workspace_id, channel_id))
             if time.monotonic() >= deadline:
                 break
         return removed

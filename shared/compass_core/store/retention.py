@@ -33,6 +33,7 @@ class Removal(NamedTuple):
     messages: int = 0
     # Those who were still owed one of them, and whose mailboxes are now out of date.
     agent_ids: Collection[str] = ()
+    has_more: bool = False
 
 
 def due_channels(conn: Connection, policy: Policy, most: int) -> list[tuple[str, str]]:
@@ -71,12 +72,12 @@ def expire(conn: Connection, channel_id: str, policy: Policy) -> Removal:
             removed=positions.show(removed),
         )
         _delete(conn, doomed.values())
-    if len(batch) == _BATCH_MESSAGES or (doomed and min(doomed) <= overaged_through):
-        review_in = timedelta(0)
-    elif positions.without(expired, removed):
-        review_in = min(policy.retention, _LONGEST_REVIEW)
-    else:
-        review_in = None
+    has_more = _BATCH_MESSAGES in (len(batch), aged.through - progress.aged_through) or any(
+        position <= overaged_through for position in doomed
+    )
+    review_in = None
+    if positions.without(expired, removed):
+        review_in = timedelta(0) if has_more else min(policy.retention, _LONGEST_REVIEW)
     _SQL["SaveProgress"].run(
         conn,
         channel_id=channel_id,
@@ -85,7 +86,7 @@ def expire(conn: Connection, channel_id: str, policy: Policy) -> Removal:
         fresh_since=aged.fresh_since,
         review_in=review_in,
     )
-    return Removal(len(doomed), agent_ids)
+    return Removal(len(doomed), agent_ids, has_more)
 
 
 def _judge(

@@ -26,8 +26,9 @@ aged AS MATERIALIZED (
         FROM (
             SELECT position, routed_at FROM channel_log
             WHERE channel_id = :channel_id::uuid AND position > :after::bigint
-              AND (SELECT routed_at FROM first) < now() - :age::interval
-            ORDER BY position LIMIT :most::integer
+            ORDER BY position
+            LIMIT CASE WHEN (SELECT routed_at FROM first) < now() - :age::interval
+                       THEN :most::integer ELSE 0 END
         ) oldest
     ) batch
     WHERE routed_at < now() - :age::interval
