@@ -42,6 +42,7 @@ REQUESTS = {
     "PeekInbox": [{"agent_handle": "$agent"}],
     "SetAgentPaused": [{"agent_handle": "$agent", "subtree": True}],
     "SetHopBudget": [{"agent_handle": "$agent", "hops": 50}],
+    "GetFleetHealth": [{}],
     "ListPausedPosts": [{}],
     "ResumePosts": [{"message_ids": ["$paused_post"]}],
     "ListParked": [{}, {"agent_handle": "$agent"}],

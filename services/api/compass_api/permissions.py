@@ -68,6 +68,7 @@ PERMISSIONS = {
     "ListParked": Permission.MEMBER,
     "RetryParked": Permission.MEMBER,
     "DiscardParked": Permission.MEMBER,
+    "GetFleetHealth": Permission.MEMBER,
     "SetWebhook": Permission.MEMBER,
     "ListWebhooks": Permission.MEMBER,
     "DeleteWebhook": Permission.MEMBER,
