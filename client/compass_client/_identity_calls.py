@@ -159,3 +159,12 @@ class IdentityCalls(Calls):
             if len(entries) >= limit:
                 break
         return entries[:limit]
+
+    async def list_activity_page(
+        self, agent: str = "", *, page_size: int = 100, page_token: str = ""
+    ) -> pb.ListActivityResponse:
+        """One page of the same. Its `next_page_token` leads to older entries."""
+        request = pb.ListActivityRequest(
+            agent_handle=agent, page_size=page_size, page_token=page_token
+        )
+        return await self._call(self._connection.identity.ListActivity, request)

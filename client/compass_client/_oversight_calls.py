@@ -1,4 +1,4 @@
-"""Receipts, inboxes, pauses and parked messages."""
+"""Receipts, inboxes, pauses, parked messages and the fleet's health."""
 
 from collections.abc import Iterable
 
@@ -43,10 +43,15 @@ class OversightCalls(Calls):
         request = pb.SetHopBudgetRequest(agent_handle=agent, hops=hops or 0)
         await self._call(self._connection.oversight.SetHopBudget, request)
 
-    async def list_paused_posts(self) -> list[pb.PausedPost]:
-        """The undelivered posts of your agents or, for an admin, of all agents."""
-        pages = self._pages(self._connection.oversight.ListPausedPosts, pb.ListPausedPostsRequest())
-        return [post async for page in pages for post in page.posts]
+    async def list_paused_posts(self, *, limit: int | None = None) -> list[pb.PausedPost]:
+        """The undelivered posts of your agents or, for an admin, of all agents, oldest first."""
+        request = pb.ListPausedPostsRequest()
+        posts: list[pb.PausedPost] = []
+        async for page in self._pages(self._connection.oversight.ListPausedPosts, request):
+            posts += page.posts
+            if limit is not None and len(posts) >= limit:
+                break
+        return posts[:limit]
 
     async def resume_posts(self, message_ids: Iterable[str]) -> None:
         """Deliver posts that went over their hop budget, all or none, with a fresh count."""
@@ -68,3 +73,8 @@ class OversightCalls(Calls):
         """Give up on parked messages, all or none, for that agent alone."""
         request = pb.DiscardParkedRequest(agent_handle=agent, message_ids=listed(message_ids))
         await self._call(self._connection.oversight.DiscardParked, request, repeatable=False)
+
+    async def get_fleet_health(self, *, minutes: int = 60) -> pb.GetFleetHealthResponse:
+        """Latency over the last `minutes`, and what waits for your agents or, for an admin, all."""
+        request = pb.GetFleetHealthRequest(minutes=minutes)
+        return await self._call(self._connection.oversight.GetFleetHealth, request)

@@ -5,8 +5,9 @@ writes, so nothing is locked, and a batch's letters go into their buckets a run 
 """
 
 from bisect import bisect_left
+from collections import Counter, defaultdict
 from collections.abc import Iterable
-from itertools import accumulate
+from itertools import accumulate, pairwise
 
 from prometheus_client.core import CounterMetricFamily, HistogramMetricFamily, Metric
 from prometheus_client.utils import floatToGoString
@@ -15,6 +16,7 @@ from compass_core.mail.offers import NO_OFFER, Share
 from compass_core.telemetry import LATENCY_BUCKETS, STAGE_HELP, STAGE_SECONDS
 
 _BOUNDS = [floatToGoString(bound) for bound in (*LATENCY_BUCKETS, "inf")]  # type: ignore[no-untyped-call]
+_SPANS = list(pairwise((0, *LATENCY_BUCKETS, float("inf"))))
 
 
 class Durations:
@@ -44,6 +46,9 @@ class Durations:
         if past := bisect_left(starts, now):
             self._sum += max(0, now * past - sum(starts[:past]))
 
+    def by_span(self) -> dict[tuple[float, float], int]:
+        return {span: count for span, count in zip(_SPANS, self._counts, strict=True) if count}
+
     def add_to(self, family: HistogramMetricFamily, *labels: str) -> None:
         # A copy, because the loop goes on counting while a scrape's thread reads.
         counts = accumulate(self._counts.copy())
@@ -58,12 +63,16 @@ class Kind:
         self.deliveries = self.redeliveries = 0
         self.ready, self.waited = Durations(), Durations()
         self.push, self.ack = Durations(), Durations()
+        # The same as `ready`, by workspace and since it was last taken.
+        self.recent: dict[str, Durations] = defaultdict(Durations)
         # The streams of a fan-out come one after another with the same share.
         self._share = NO_OFFER.steers
         self._queued: list[float] = []
         self._routed: list[float] = []
 
-    def count(self, share: Share, recipients: int, ready_at: float, now: float) -> None:
+    def count(
+        self, share: Share, recipients: int, ready_at: float, now: float, workspace_id: str = ""
+    ) -> None:
         """Record a hand-over to agents who could have taken it at any time since `ready_at`."""
         letters = share.letters
         self.deliveries += len(letters) * recipients
@@ -77,6 +86,7 @@ class Kind:
                 self.waited.observe(now - letter.queued_at)
             else:
                 self.ready.observe(now - letter.queued_at)
+                self.recent[workspace_id].observe(now - letter.queued_at)
                 self.push.observe(now - letter.routed_at)
             return
         if share is not self._share:
@@ -91,13 +101,24 @@ class Kind:
         waited = bisect_left(self._queued, ready_at)
         if waited:
             self.waited.observe_since(self._queued[:waited], now)
-        self.ready.observe_since(self._queued[waited:], now)
-        self.push.observe_since(sorted(self._routed[waited:]), now)
+        if ready := self._queued[waited:]:
+            self.ready.observe_since(ready, now)
+            self.recent[workspace_id].observe_since(ready, now)
+            self.push.observe_since(sorted(self._routed[waited:]), now)
 
 
 class Fanout:
     def __init__(self) -> None:
         self.steers, self.delivers = Kind("steer"), Kind("deliver")
+
+    def take_recent(self) -> dict[str, Counter[tuple[float, float]]]:
+        """The latency to ready agents since the last call, for each workspace that had any."""
+        taken: dict[str, Counter[tuple[float, float]]] = defaultdict(Counter)
+        for kind in self.steers, self.delivers:
+            for workspace_id, durations in kind.recent.items():
+                taken[workspace_id].update(durations.by_span())
+            kind.recent.clear()
+        return taken
 
     def collect(self) -> Iterable[Metric]:
         latency = HistogramMetricFamily(

@@ -20,6 +20,7 @@ from compass_api.delivery.servicer import DeliveryServicer
 from compass_api.health import reporting
 from compass_api.identity import IdentityServicer
 from compass_api.keys import Authenticator
+from compass_api.latency_history import recording_latency
 from compass_api.membership import MembershipServicer
 from compass_api.node import Node
 from compass_api.oversight import OversightServicer
@@ -143,7 +144,11 @@ async def _serve(
     # A fan-out allocates in bursts, and each full collection would pause every stream.
     gc.freeze()
     gc.set_threshold(50_000)
-    async with dispatch.running(), reporting(settings, status, names, stopping.is_set):
+    async with (
+        dispatch.running(),
+        recording_latency(database),
+        reporting(settings, status, names, stopping.is_set),
+    ):
         await server.start()
         log.info("listening on %s", settings.api_address._replace(port=port))
         await stopping.wait()

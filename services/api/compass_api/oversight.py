@@ -1,16 +1,17 @@
-"""OversightService: receipts, inboxes, pauses and parked messages."""
+"""OversightService: receipts, inboxes, pauses, parked messages and the fleet's health."""
 
 from collections.abc import Sequence
 
 from compass.v1 import oversight_pb2 as pb
+from compass_api.backlogs import Backlogs
 from compass_api.delivery import requests
 from compass_api.delivery.deliveries import deliveries_of, remaining_after
 from compass_api.delivery.dispatch import Dispatch
 from compass_api.node import Node
-from compass_core.caller import Caller
+from compass_core.caller import Caller, Level
 from compass_core.ids import parse_id
 from compass_core.paging import Paging
-from compass_core.store import parking, pauses, peek, receipts
+from compass_core.store import fleet_health, parking, pauses, peek, receipts
 
 
 class OversightServicer:
@@ -18,6 +19,7 @@ class OversightServicer:
         self._run = node.database.run
         self._settings = node.settings
         self._dispatch = dispatch
+        self._backlogs = Backlogs(node.database)
 
     async def GetReceipts(
         self, request: pb.GetReceiptsRequest, caller: Caller
@@ -83,6 +85,16 @@ class OversightServicer:
     ) -> pb.DiscardParkedResponse:
         await self._release(caller, request.agent_handle, request.message_ids, discard=True)
         return pb.DiscardParkedResponse()
+
+    async def GetFleetHealth(
+        self, request: pb.GetFleetHealthRequest, caller: Caller
+    ) -> pb.GetFleetHealthResponse:
+        owner_id = None if caller.level is Level.ADMIN else caller.id
+        health = await self._run(
+            caller.workspace_id, fleet_health.without_backlog, owner_id, request.minutes or 60
+        )
+        health.backlog.CopyFrom(await self._backlogs.get(caller.workspace_id, owner_id))
+        return health
 
     async def _release(
         self, caller: Caller, agent_handle: str, typed_ids: Sequence[str], *, discard: bool

@@ -607,3 +607,224 @@ class DiscardParkedResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___DiscardParkedResponse: _TypeAlias = DiscardParkedResponse  # noqa: Y015
+
+@_typing.final
+class LatencyPoint(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    AT_UNIX_MS_FIELD_NUMBER: _builtins.int
+    P50_SECONDS_FIELD_NUMBER: _builtins.int
+    P99_SECONDS_FIELD_NUMBER: _builtins.int
+    at_unix_ms: _builtins.int
+    """The start of the time that it covers."""
+    p50_seconds: _builtins.float
+    """Estimated from a histogram. Absent if nothing was handed over."""
+    p99_seconds: _builtins.float
+    def __init__(
+        self,
+        *,
+        at_unix_ms: _builtins.int = ...,
+        p50_seconds: _builtins.float | None = ...,
+        p99_seconds: _builtins.float | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_p50_seconds", b"_p50_seconds", "_p99_seconds", b"_p99_seconds", "p50_seconds", b"p50_seconds", "p99_seconds", b"p99_seconds"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_p50_seconds", b"_p50_seconds", "_p99_seconds", b"_p99_seconds", "at_unix_ms", b"at_unix_ms", "p50_seconds", b"p50_seconds", "p99_seconds", b"p99_seconds"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__p50_seconds: _TypeAlias = _typing.Literal["p50_seconds"]  # noqa: Y015
+    _WhichOneofArgType__p50_seconds: _TypeAlias = _typing.Literal["_p50_seconds", b"_p50_seconds"]  # noqa: Y015
+    _WhichOneofReturnType__p99_seconds: _TypeAlias = _typing.Literal["p99_seconds"]  # noqa: Y015
+    _WhichOneofArgType__p99_seconds: _TypeAlias = _typing.Literal["_p99_seconds", b"_p99_seconds"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__p50_seconds) -> _WhichOneofReturnType__p50_seconds | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__p99_seconds) -> _WhichOneofReturnType__p99_seconds | None: ...
+
+Global___LatencyPoint: _TypeAlias = LatencyPoint  # noqa: Y015
+
+@_typing.final
+class FanoutLatency(_message.Message):
+    """From a post to its hand-over, for agents that were online and free. It is some seconds behind."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    OVERALL_FIELD_NUMBER: _builtins.int
+    POINTS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def overall(self) -> Global___LatencyPoint: ...
+    @_builtins.property
+    def points(self) -> _containers.RepeatedCompositeFieldContainer[Global___LatencyPoint]:
+        """At most 60, evenly spaced and oldest first."""
+
+    def __init__(
+        self,
+        *,
+        overall: Global___LatencyPoint | None = ...,
+        points: _abc.Iterable[Global___LatencyPoint] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["overall", b"overall"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["overall", b"overall", "points", b"points"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___FanoutLatency: _TypeAlias = FanoutLatency  # noqa: Y015
+
+@_typing.final
+class FleetAgent(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ACCOUNT_ID_FIELD_NUMBER: _builtins.int
+    HANDLE_FIELD_NUMBER: _builtins.int
+    OWNER_HANDLE_FIELD_NUMBER: _builtins.int
+    PAUSED_FIELD_NUMBER: _builtins.int
+    PAUSED_BY_OPERATOR_FIELD_NUMBER: _builtins.int
+    account_id: _builtins.str
+    handle: _builtins.str
+    owner_handle: _builtins.str
+    paused: _builtins.bool
+    paused_by_operator: _builtins.bool
+    """Only an operator can end such a pause."""
+    def __init__(
+        self,
+        *,
+        account_id: _builtins.str = ...,
+        handle: _builtins.str = ...,
+        owner_handle: _builtins.str = ...,
+        paused: _builtins.bool = ...,
+        paused_by_operator: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["account_id", b"account_id", "handle", b"handle", "owner_handle", b"owner_handle", "paused", b"paused", "paused_by_operator", b"paused_by_operator"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___FleetAgent: _TypeAlias = FleetAgent  # noqa: Y015
+
+@_typing.final
+class AgentBacklog(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    AGENT_FIELD_NUMBER: _builtins.int
+    MESSAGES_FIELD_NUMBER: _builtins.int
+    OLDEST_AT_UNIX_MS_FIELD_NUMBER: _builtins.int
+    ONLINE_FIELD_NUMBER: _builtins.int
+    messages: _builtins.int
+    oldest_at_unix_ms: _builtins.int
+    """When the oldest of them was posted."""
+    online: _builtins.bool
+    @_builtins.property
+    def agent(self) -> Global___FleetAgent: ...
+    def __init__(
+        self,
+        *,
+        agent: Global___FleetAgent | None = ...,
+        messages: _builtins.int = ...,
+        oldest_at_unix_ms: _builtins.int = ...,
+        online: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "messages", b"messages", "oldest_at_unix_ms", b"oldest_at_unix_ms", "online", b"online"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___AgentBacklog: _TypeAlias = AgentBacklog  # noqa: Y015
+
+@_typing.final
+class Backlog(_message.Message):
+    """The steers and delivers that agents have yet to ack, apart from those that are parked."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MESSAGES_FIELD_NUMBER: _builtins.int
+    AGENTS_FIELD_NUMBER: _builtins.int
+    LONGEST_WAITING_FIELD_NUMBER: _builtins.int
+    COUNTED_AT_UNIX_MS_FIELD_NUMBER: _builtins.int
+    messages: _builtins.int
+    """Each counts once for every agent that is owed it."""
+    agents: _builtins.int
+    """Those that are owed any."""
+    counted_at_unix_ms: _builtins.int
+    """A large fleet is counted less often than it may be asked about."""
+    @_builtins.property
+    def longest_waiting(self) -> _containers.RepeatedCompositeFieldContainer[Global___AgentBacklog]:
+        """At most 20, the one with the oldest message first."""
+
+    def __init__(
+        self,
+        *,
+        messages: _builtins.int = ...,
+        agents: _builtins.int = ...,
+        longest_waiting: _abc.Iterable[Global___AgentBacklog] | None = ...,
+        counted_at_unix_ms: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agents", b"agents", "counted_at_unix_ms", b"counted_at_unix_ms", "longest_waiting", b"longest_waiting", "messages", b"messages"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Backlog: _TypeAlias = Backlog  # noqa: Y015
+
+@_typing.final
+class GetFleetHealthRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MINUTES_FIELD_NUMBER: _builtins.int
+    minutes: _builtins.int
+    """How far back latency goes. 0 means 60; the most is 1,440."""
+    def __init__(
+        self,
+        *,
+        minutes: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["minutes", b"minutes"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetFleetHealthRequest: _TypeAlias = GetFleetHealthRequest  # noqa: Y015
+
+@_typing.final
+class GetFleetHealthResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    LATENCY_FIELD_NUMBER: _builtins.int
+    BACKLOG_FIELD_NUMBER: _builtins.int
+    UNROUTED_POSTS_FIELD_NUMBER: _builtins.int
+    OLDEST_UNROUTED_AT_UNIX_MS_FIELD_NUMBER: _builtins.int
+    PAUSED_AGENT_COUNT_FIELD_NUMBER: _builtins.int
+    PAUSED_AGENTS_FIELD_NUMBER: _builtins.int
+    unrouted_posts: _builtins.int
+    """Posts that wait for routing or were set aside. For a member, their own and their agents'."""
+    oldest_unrouted_at_unix_ms: _builtins.int
+    """0 if there is none."""
+    paused_agent_count: _builtins.int
+    @_builtins.property
+    def latency(self) -> Global___FanoutLatency: ...
+    @_builtins.property
+    def backlog(self) -> Global___Backlog: ...
+    @_builtins.property
+    def paused_agents(self) -> _containers.RepeatedCompositeFieldContainer[Global___FleetAgent]:
+        """The first 20, by handle."""
+
+    def __init__(
+        self,
+        *,
+        latency: Global___FanoutLatency | None = ...,
+        backlog: Global___Backlog | None = ...,
+        unrouted_posts: _builtins.int = ...,
+        oldest_unrouted_at_unix_ms: _builtins.int = ...,
+        paused_agent_count: _builtins.int = ...,
+        paused_agents: _abc.Iterable[Global___FleetAgent] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["backlog", b"backlog", "latency", b"latency"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["backlog", b"backlog", "latency", b"latency", "oldest_unrouted_at_unix_ms", b"oldest_unrouted_at_unix_ms", "paused_agent_count", b"paused_agent_count", "paused_agents", b"paused_agents", "unrouted_posts", b"unrouted_posts"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetFleetHealthResponse: _TypeAlias = GetFleetHealthResponse  # noqa: Y015

@@ -80,6 +80,11 @@ class OversightServiceStub:
                 request_serializer=compass_dot_v1_dot_oversight__pb2.DiscardParkedRequest.SerializeToString,
                 response_deserializer=compass_dot_v1_dot_oversight__pb2.DiscardParkedResponse.FromString,
                 _registered_method=True)
+        self.GetFleetHealth = channel.unary_unary(
+                '/compass.v1.OversightService/GetFleetHealth',
+                request_serializer=compass_dot_v1_dot_oversight__pb2.GetFleetHealthRequest.SerializeToString,
+                response_deserializer=compass_dot_v1_dot_oversight__pb2.GetFleetHealthResponse.FromString,
+                _registered_method=True)
 
 
 class OversightServiceServicer:
@@ -150,6 +155,14 @@ class OversightServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def GetFleetHealth(self, request, context):
+        """The workspace's fan-out latency, and what waits or is paused among the caller's agents or, for
+        an admin, among all agents.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_OversightServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -197,6 +210,11 @@ def add_OversightServiceServicer_to_server(servicer, server):
                     servicer.DiscardParked,
                     request_deserializer=compass_dot_v1_dot_oversight__pb2.DiscardParkedRequest.FromString,
                     response_serializer=compass_dot_v1_dot_oversight__pb2.DiscardParkedResponse.SerializeToString,
+            ),
+            'GetFleetHealth': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetFleetHealth,
+                    request_deserializer=compass_dot_v1_dot_oversight__pb2.GetFleetHealthRequest.FromString,
+                    response_serializer=compass_dot_v1_dot_oversight__pb2.GetFleetHealthResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -443,6 +461,33 @@ class OversightService:
             '/compass.v1.OversightService/DiscardParked',
             compass_dot_v1_dot_oversight__pb2.DiscardParkedRequest.SerializeToString,
             compass_dot_v1_dot_oversight__pb2.DiscardParkedResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetFleetHealth(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/compass.v1.OversightService/GetFleetHealth',
+            compass_dot_v1_dot_oversight__pb2.GetFleetHealthRequest.SerializeToString,
+            compass_dot_v1_dot_oversight__pb2.GetFleetHealthResponse.FromString,
             options,
             channel_credentials,
             insecure,

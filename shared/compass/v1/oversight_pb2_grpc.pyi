@@ -53,6 +53,10 @@ class OversightServiceStub:
     """Offers parked messages again, one at a time and with fresh attempts. For the agent's owner."""
     DiscardParked: _grpc.UnaryUnaryMultiCallable[_oversight_pb2.DiscardParkedRequest, _oversight_pb2.DiscardParkedResponse]
     """Gives up on parked messages, for that agent alone. For its owner."""
+    GetFleetHealth: _grpc.UnaryUnaryMultiCallable[_oversight_pb2.GetFleetHealthRequest, _oversight_pb2.GetFleetHealthResponse]
+    """The workspace's fan-out latency, and what waits or is paused among the caller's agents or, for
+    an admin, among all agents.
+    """
 
 @_typing.type_check_only
 class OversightServiceAsyncStub(OversightServiceStub):
@@ -79,6 +83,10 @@ class OversightServiceAsyncStub(OversightServiceStub):
     """Offers parked messages again, one at a time and with fresh attempts. For the agent's owner."""
     DiscardParked: _aio.UnaryUnaryMultiCallable[_oversight_pb2.DiscardParkedRequest, _oversight_pb2.DiscardParkedResponse]  # type: ignore[assignment]
     """Gives up on parked messages, for that agent alone. For its owner."""
+    GetFleetHealth: _aio.UnaryUnaryMultiCallable[_oversight_pb2.GetFleetHealthRequest, _oversight_pb2.GetFleetHealthResponse]  # type: ignore[assignment]
+    """The workspace's fan-out latency, and what waits or is paused among the caller's agents or, for
+    an admin, among all agents.
+    """
 
 class OversightServiceServicer(metaclass=_abc_1.ABCMeta):
     """For those who direct agents: what became of a message, and the means to stop and restart mail."""
@@ -156,5 +164,15 @@ class OversightServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_oversight_pb2.DiscardParkedResponse, _abc.Awaitable[_oversight_pb2.DiscardParkedResponse]]:
         """Gives up on parked messages, for that agent alone. For its owner."""
+
+    @_abc_1.abstractmethod
+    def GetFleetHealth(
+        self,
+        request: _oversight_pb2.GetFleetHealthRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_oversight_pb2.GetFleetHealthResponse, _abc.Awaitable[_oversight_pb2.GetFleetHealthResponse]]:
+        """The workspace's fan-out latency, and what waits or is paused among the caller's agents or, for
+        an admin, among all agents.
+        """
 
 def add_OversightServiceServicer_to_server(servicer: OversightServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -391,3 +391,39 @@ a.id, a.handle, (SELECT handle FROM identities WHERE id = a.owner_id) AS owner_h
 coalesce((SELECT state <> 'offline' FROM presences WHERE agent_id = a.id), false) AS online,
 (SELECT suspended_at IS NOT NULL FROM identities WHERE id = a.id) AS suspended,
 (SELECT count(*) > 0 FROM grants WHERE agent_id = a.id AND workspace_id = a.tenant_id) AS granted
+
+-- name: owed_mail
+-- For a `WITH`; defines `owed (agent_id, channel_id, positions)`: the steers and delivers that the
+-- agents `:agent_ids` have not acked. It walks the tree only for those who are behind.
+behind AS MATERIALIZED (
+    SELECT agent_id, channel_id, range_agg(positions) AS positions
+    FROM (
+        SELECT cur.agent_id, cur.channel_id, {{unsettled}} AS positions
+        FROM cursors cur,
+             LATERAL (SELECT head FROM channel_heads WHERE channel_id = cur.channel_id OFFSET 0) h
+        WHERE cur.agent_id = ANY (:agent_ids::uuid[])
+          AND NOT cur.settled @> int8range(0, h.head + 1)
+        UNION ALL
+        SELECT agent_id, channel_id, range_agg(int8range(position, position + 1))
+        FROM steers WHERE agent_id = ANY (:agent_ids::uuid[])
+        GROUP BY agent_id, channel_id
+    ) lanes
+    GROUP BY agent_id, channel_id
+),
+owed AS (
+    SELECT b.*
+    FROM behind b,
+         LATERAL (SELECT * FROM accounts WHERE id = b.agent_id OFFSET 0) me,
+         LATERAL (SELECT * FROM channels WHERE id = b.channel_id OFFSET 0) c
+    WHERE {{has_grant}} AND {{participates}}
+)
+
+-- name: parked_positions
+-- Those that are parked for a row `o` with an `agent_id` and a `channel_id`.
+(SELECT coalesce(range_agg(int8range(position, position + 1)), '{}') FROM retries
+ WHERE agent_id = o.agent_id AND channel_id = o.channel_id AND parked_at IS NOT NULL)
+
+-- name: fleet_agent_columns
+-- What a FleetAgent needs, from an `accounts` row `a`.
+a.id, a.handle, (SELECT handle FROM identities WHERE id = a.owner_id) AS owner_handle, a.paused,
+a.paused_by_operator

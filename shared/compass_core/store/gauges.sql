@@ -27,10 +27,7 @@ by_agent AS (
     FROM (
         SELECT o.agent_id, (
             SELECT sum(upper(run) - lower(run))
-            FROM unnest(o.positions - (
-                SELECT coalesce(range_agg(int8range(position, position + 1)), '{}') FROM retries
-                WHERE agent_id = o.agent_id AND channel_id = o.channel_id AND parked_at IS NOT NULL
-            )) AS run
+            FROM unnest(o.positions - {{parked_positions}}) AS run
         ) AS messages
         FROM owed o
         UNION ALL

@@ -21,13 +21,15 @@ _MOST_MISSING = 2_000
 _STEERS, _DELIVERS = metrics.FANOUT.steers, metrics.FANOUT.delivers
 
 
-def count_offer(offer: Offer, recipients: int, online_at: float, free_at: float) -> None:
+def count_offer(
+    workspace_id: str, offer: Offer, recipients: int, online_at: float, free_at: float
+) -> None:
     """Record a hand-over to agents that came online, and were last busy, at these Unix times."""
     now = time.time()
     if offer.steers.letters:
-        _STEERS.count(offer.steers, recipients, online_at, now)
+        _STEERS.count(offer.steers, recipients, online_at, now, workspace_id)
     if offer.delivers.letters:
-        _DELIVERS.count(offer.delivers, recipients, free_at, now)
+        _DELIVERS.count(offer.delivers, recipients, free_at, now, workspace_id)
 
 
 def trace_offer(offer: Offer, agent_ids: list[str]) -> None:
@@ -104,7 +106,10 @@ class MailFrame:
                     remaining=remaining_after(offer),
                     retry=offer.purpose is Purpose.RETRY,
                 )
-                count_offer(offer, len(readers), readers[0].online_at, readers[0].free_at)
+                first = readers[0]
+                count_offer(
+                    first.hub.workspace_id, offer, len(readers), first.online_at, first.free_at
+                )
                 if logs.is_tracing():
                     trace_offer(offer, [reader.caller.id for reader in readers])
         return b"".join([response.SerializeToString(), *self._wires])

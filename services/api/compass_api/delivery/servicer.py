@@ -53,7 +53,7 @@ class DeliveryServicer:
                 if was_busy:
                     free_at = time.time()
                 if fetched.offer:
-                    count_offer(fetched.offer, 1, online_at, free_at)
+                    count_offer(caller.workspace_id, fetched.offer, 1, online_at, free_at)
                     if logs.is_tracing():
                         trace_offer(fetched.offer, [caller.id])
                 if fetched.offer or fetched.pins:

@@ -1,5 +1,6 @@
 import "./forms.js";
 import "./live.js";
+import "./tasks.js";
 import { shown } from "./page.js";
 import { localise } from "./times.js";
 
