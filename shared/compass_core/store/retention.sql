@@ -20,7 +20,8 @@ WITH first AS MATERIALIZED (
     WHERE channel_id = :channel_id::uuid AND position > :after::bigint ORDER BY position LIMIT 1
 ),
 aged AS MATERIALIZED (
-    SELECT max(position) AS through
+    -- Here, since row-level security would keep a coalesce out of the index condition below.
+    SELECT coalesce(max(position), :after::bigint) AS through
     FROM (
         SELECT position, max(routed_at) OVER (ORDER BY position) AS routed_at
         FROM (
@@ -33,10 +34,10 @@ aged AS MATERIALIZED (
     ) batch
     WHERE routed_at < now() - :age::interval
 )
-SELECT coalesce(aged.through, :after::bigint) AS through,
+SELECT aged.through,
        coalesce((
            SELECT routed_at FROM channel_log
-           WHERE channel_id = :channel_id::uuid AND position > coalesce(aged.through, :after::bigint)
+           WHERE channel_id = :channel_id::uuid AND position > aged.through
            ORDER BY position LIMIT 1
        ), now()) AS fresh_since
 FROM aged;
