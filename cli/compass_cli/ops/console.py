@@ -51,7 +51,7 @@ class Console:
         wanted = defaultdict(set)
         for workspace_id, each in keys:
             wanted[workspace_id].add(each)
-        found = {}
+        found: dict[Key, T] = {}
         for workspace_id, ids in wanted.items():
             with self.database.transaction(workspace_id) as conn:
                 found |= {(workspace_id, each): value for each, value in find(conn, ids).items()}

@@ -73,7 +73,7 @@ def top(console: Console, by: str | None, limit: int, seconds: int, as_json: boo
 
 
 def _worst(loads: Mapping[Key, Load], by: str | None, limit: int) -> dict[Key, Load]:
-    worst = {}
+    worst: dict[Key, Load] = {}
     for size in [_MEASURES[by]] if by else _MEASURES.values():
         sizes = {key: size(load) for key, load in loads.items() if size(load)}
         worst |= {key: loads[key] for key in heapq.nlargest(limit, sizes, sizes.__getitem__)}
