@@ -104,7 +104,10 @@ def _new_folder(out: Path | None, seed: int) -> Path:
 
 def _run(plan: Plan, folder: Path) -> None:
     # The SDK logs every reconnect and every failed turn.
-    logging.basicConfig(filename=folder / "clients.log", format="%(asctime)s %(message)s")
+    log = logging.FileHandler(folder / "clients.log", delay=True)
+    logging.basicConfig(handlers=[log], format="%(asctime)s %(message)s")
+    # SIGTERM unwinds as Ctrl-C does, also in a background job, which starts with SIGINT ignored.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
     try:
         with (
@@ -113,6 +116,8 @@ def _run(plan: Plan, folder: Path) -> None:
         ):
             asyncio.run(Run(plan, fleet, recorder).perform())
     except StartupError as error:
+        if not any(folder.iterdir()):
+            folder.rmdir()
         raise click.ClickException(str(error)) from None
 
 

@@ -25,6 +25,8 @@ def report(path: Path, max_recovery: float) -> bool:
     passed = verdict.deliveries > 0 and not slow and not verdict.counts.total()
     if not passed:
         print(f"Failed. To check this history again: python -m chaos --check {path}")
+    # One that was over before the rest of its burst had healed has no time of its own.
+    measured = [seconds for seconds in recoveries.values() if seconds]
     summary = {
         "passed": passed,
         **{violation: verdict.counts[violation] for violation in checker.VIOLATIONS},
@@ -36,7 +38,7 @@ def report(path: Path, max_recovery: float) -> bool:
         "posts": verdict.posts,
         "changes": verdict.changes,
         "slow_recoveries": len(slow),
-        "recovery_median_seconds": round(median(recoveries.values() or [0]), 2),
+        "recovery_median_seconds": round(median(measured or [0]), 2),
         "recovery_max_seconds": round(max(recoveries.values(), default=0), 2),
         "faults_by_kind": dict(sorted(Counter(fault.kind for fault in recoveries).items())),
         "seed": verdict.seed,
