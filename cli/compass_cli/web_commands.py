@@ -82,7 +82,7 @@ async def _serve(
 
 async def _is_serving(api: Client) -> bool:
     # On the channel that the tools use, since another might reach another node.
-    check = health_pb2_grpc.HealthStub(api._connection._open()).Check
+    check = health_pb2_grpc.HealthStub(api._connection._open()).Check  # type: ignore[attr-defined]
     try:
         answer = await check(health_pb2.HealthCheckRequest(), timeout=2)
     except (grpc.RpcError, grpc.aio.UsageError):

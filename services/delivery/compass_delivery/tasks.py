@@ -3,18 +3,17 @@
 import logging
 from collections import defaultdict
 from collections.abc import Callable
-from functools import cached_property, wraps
-from typing import Any
+from functools import cached_property
 
 from celery import Celery
 
 from compass_core import broker
-from compass_core.database import OUTAGES, Database
+from compass_core.database import Database
 from compass_core.mail.notices import Changed, Replayed
 from compass_core.routing import Router
 from compass_core.settings import Settings
 from compass_core.store import inboxes, sweep_set
-from compass_delivery import metrics
+from compass_delivery.consuming import measured
 
 log = logging.getLogger(__name__)
 
@@ -87,21 +86,3 @@ class Tasks:
         }
         if agent_ids:
             self._broker.tell_workspace(workspace_id, Changed(list(agent_ids)))
-
-
-def measured(work: Callable[..., None]) -> Callable[..., None]:
-    name = work.__name__
-
-    @wraps(work)
-    def task(*arguments: Any) -> None:
-        outcome = "failed"
-        try:
-            with metrics.TASK_SECONDS.labels(name).time():
-                work(*arguments)
-            outcome = "ok"
-        except OUTAGES as error:
-            log.warning("%s could not use the database: %s", name, str(error).partition("\n")[0])
-        finally:
-            metrics.TASKS.labels(name, outcome).inc()
-
-    return task

@@ -16,10 +16,9 @@ from compass_core.schema import check_database
 from compass_core.settings import Settings
 from compass_core.store import wake_ups
 from compass_core.telemetry import LATENCY_BUCKETS
+from compass_delivery.consuming import consume, measured
 from compass_delivery.shares import Shares
-from compass_delivery.tasks import measured
 from compass_delivery.webhook_call import call_webhook
-from compass_delivery.worker import consume
 
 log = logging.getLogger(__name__)
 

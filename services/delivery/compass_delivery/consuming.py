@@ -1,0 +1,88 @@
+"""Runs Celery, alike for the worker and the waker."""
+
+import logging
+from collections.abc import Callable
+from functools import partial, wraps
+from typing import Any
+
+from celery import Celery, bootsteps, signals
+from celery.worker.consumer import Consumer
+from prometheus_client import REGISTRY, CollectorRegistry
+
+from compass_core.database import OUTAGES
+from compass_core.errors import StartupError
+from compass_core.settings import Settings
+from compass_core.telemetry import serve_telemetry
+from compass_delivery import metrics
+from compass_delivery.health import Watch
+
+log = logging.getLogger(__name__)
+
+
+class _PromptConsumer(Consumer):
+    """Tries Redis every second. Celery's waits grow to 30 s, and it has no setting for them."""
+
+    def ensure_connected(self, conn: Any) -> Any:
+        conn.ensure_connection = partial(conn.ensure_connection, interval_start=1, interval_step=0)
+        return super().ensure_connected(conn)
+
+
+def consume(
+    app: Celery,
+    settings: Settings,
+    registry: CollectorRegistry = REGISTRY,
+    *,
+    task_seconds: float = 0,
+    **options: Any,
+) -> None:
+    """Run the app's tasks until the process is told to stop.
+
+    A task may wait `task_seconds` for others before its time counts towards being hung.
+    """
+    watch = Watch(app, settings.hung_after_seconds + task_seconds)
+
+    class Telemetry(bootsteps.StartStopStep):
+        # After the fork, so that no child holds the port, and before Redis, which may be down.
+        requires = ("celery.worker.components:Pool",)
+
+        def start(self, parent: Any) -> None:
+            try:
+                serve_telemetry(settings, watch.health(settings), registry)
+            except StartupError as error:
+                raise SystemExit(f"Error: {error}") from None
+
+    app.steps["worker"].add(Telemetry)
+    # A receiver of this signal tells Celery to leave logging as it is.
+    signals.setup_logging.connect(lambda **_: None, weak=False)
+    worker = app.Worker(
+        **options,
+        consumer_cls=_PromptConsumer,
+        without_gossip=True,
+        without_heartbeat=True,
+        without_mingle=True,
+        quiet=True,
+    )
+    worker.start()
+    if worker.exitcode:
+        raise SystemExit(worker.exitcode)
+
+
+def measured(work: Callable[..., None]) -> Callable[..., None]:
+    name = work.__name__
+    seconds = metrics.TASK_SECONDS.labels(name)
+    # Now, so that a rate sees the first of either.
+    ok, failed = metrics.TASKS.labels(name, "ok"), metrics.TASKS.labels(name, "failed")
+
+    @wraps(work)
+    def task(*arguments: Any) -> None:
+        outcome = failed
+        try:
+            with seconds.time():
+                work(*arguments)
+            outcome = ok
+        except OUTAGES as error:
+            log.warning("%s could not use the database: %s", name, str(error).partition("\n")[0])
+        finally:
+            outcome.inc()
+
+    return task

@@ -1,0 +1,27 @@
+"""What docs/metrics.md says, in a form to compare with an endpoint."""
+
+import re
+from pathlib import Path
+
+ROOT = Path(__file__).parents[2]
+_SERVICES = {"api", "worker", "waker", "sweeper", "web"}
+
+
+def assert_page_describes(families):
+    """Given the metrics of a whole `compass up`. Labels show only on a metric that has samples."""
+    page = (ROOT / "docs/metrics.md").read_text()
+    rows = re.findall(r"^\| `(compass_\w+)` \| (\w+) \|(.*?)\| (.*?) \|", page, re.MULTILINE)
+    served = {
+        family.name + "_total" * (family.type == "counter"): family
+        for family in families
+        if not family.name.startswith(("process_", "python_"))
+    }
+    assert sorted(name for name, *_ in rows) == sorted(served)
+    for name, kind, labels, sources in rows:
+        assert served[name].type == kind, name
+        for sample in served[name].samples:
+            assert sample.labels.keys() - {"le", "service"} == set(re.findall(r"\w+", labels)), name
+        if seen := {sample.labels["service"] for sample in served[name].samples}:
+            assert seen == (_SERVICES if sources in ("all", "up") else set(sources.split(", "))), (
+                name
+            )
