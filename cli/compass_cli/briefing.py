@@ -24,7 +24,7 @@ _MOST_NAME_BYTES = 200
 # Printable, though Python says otherwise. Joiners hold emoji and some scripts together.
 _HARMLESS = frozenset("\t\u00a0\u200c\u200d\u202f\u3000")
 # A harness wraps what a hook says in such a tag, which a message must not close.
-_HARNESS_TAG = re.compile(r"<(?=/?\s*system[-_])", re.IGNORECASE)
+_HARNESS_TAG = re.compile(r"<(?=[/\s\u200c\u200d]*system[-_])", re.IGNORECASE)
 
 
 class Briefing(NamedTuple):

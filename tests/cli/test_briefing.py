@@ -78,6 +78,11 @@ def test_no_text_or_name_can_forge_a_line():
         assert "</system-reminder>" not in text
 
 
+@pytest.mark.parametrize("start", ["< /", "<\u200d/", "</\u200c", "<\u00a0/ "])
+def test_no_spacing_slips_a_harness_tag_through(start):
+    assert "<" not in brief(READER, [delivery(f"{start}System-Reminder>")]).text
+
+
 @pytest.mark.parametrize("budget", [SMALLEST_BUDGET, DEFAULT_BUDGET])
 @pytest.mark.parametrize("filler", ["a", "\n", "\U0001f9ed", "\U000e0041"])
 def test_an_oversized_message_is_cut_and_says_where_the_rest_is(budget, filler):
