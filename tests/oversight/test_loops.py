@@ -219,3 +219,14 @@ def test_doctor_and_receipts_say_that_a_post_for_nobody_is_over_budget(team, com
     assert "The post is paused" in compass("receipts", paused.message_id)
     compass("resume", paused.message_id)
     assert hops(team.admin, team.dev.post(team.channel, "afresh")) == 1
+
+
+def test_a_pair_that_rejects_and_complains_is_counted_deeper(team):
+    message, counts = team.post("go"), []
+    for agent in (team.dev, team.qa) * 2:
+        routed(team.world)
+        agent.Reject(message_ids=[message.id])
+        message = agent.post(team.channel, "I cannot do that")
+        counts.append(hops(team.admin, message))
+
+    assert counts == [1, 2, 3, 4]

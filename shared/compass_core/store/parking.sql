@@ -1,10 +1,21 @@
 -- name: Reject
+WITH rejected AS MATERIALIZED (
+    SELECT agent.id AS agent_id, l.channel_id, l.position, l.hops
+    FROM (SELECT :agent_id::uuid AS id) agent,
+         unnest(:ids::uuid[]) AS named (id),
+         LATERAL (SELECT * FROM channel_log WHERE message_id = named.id OFFSET 0) l
+    WHERE {{is_owed}}
+),
+-- Or two agents that reject each other's complaints would never be counted deeper. It only
+-- deepens, as the rest of the same batch may have been acked already.
+deepened AS (
+    INSERT INTO depths AS d (agent_id, hops)
+    SELECT agent_id, max(hops) FROM rejected GROUP BY agent_id
+    ON CONFLICT (agent_id, tenant_id) DO UPDATE SET hops = excluded.hops, changed_at = now()
+    WHERE d.hops < excluded.hops
+)
 INSERT INTO retries (agent_id, channel_id, position, parked_at, reason)
-SELECT agent.id, l.channel_id, l.position, now(), :reason::text
-FROM (SELECT :agent_id::uuid AS id) agent,
-     unnest(:ids::uuid[]) AS named (id),
-     LATERAL (SELECT * FROM channel_log WHERE message_id = named.id OFFSET 0) l
-WHERE {{is_owed}}
+SELECT agent_id, channel_id, position, now(), :reason::text FROM rejected
 ON CONFLICT (agent_id, channel_id, position, tenant_id) DO UPDATE
 SET parked_at = now(), reason = excluded.reason;
 
