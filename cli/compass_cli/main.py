@@ -18,6 +18,7 @@ class _Lazy(NamedTuple):
 COMMANDS = {
     "up": _Lazy("service_commands:up", "Run a whole fleet on this machine."),
     "demo": _Lazy("demo.command:demo", "Play a short story on a throwaway fleet."),
+    "console": _Lazy("client.console:console", "Print a link that signs you in to the console."),
     "whoami": _Lazy("client.identity:whoami", "Show whose key is in use."),
     "agent": _Lazy("client.agents:agent", "Create, move and list agents."),
     "tree": _Lazy("client.agents:tree", "Show the agents and the channels that hang on them."),
