@@ -16,6 +16,7 @@ import uvloop
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 from starlette.applications import Starlette
 
+from compass_cli.scraping import scrape
 from compass_client import Client, SettingsError
 from compass_core.errors import StartupError
 from compass_core.health import Health
@@ -37,7 +38,8 @@ _GRACE_SECONDS = 3
 def web(fleet_metrics_port: int | None) -> None:
     """Run a web node.
 
-    Serves MCP at /mcp on COMPASS_WEB_ADDRESS, through the API at COMPASS_URL. Any number may run.
+    Serves the console, and MCP at /mcp, on COMPASS_WEB_ADDRESS, through the API at COMPASS_URL.
+    Any number may run.
     """
     settings = load_web_settings()
     configure_logging(settings, "web")
@@ -47,8 +49,6 @@ def web(fleet_metrics_port: int | None) -> None:
 
     fleet_metrics = None
     if fleet_metrics_port is not None:
-        from compass_cli.stack.service import scrape
-
         # Longer than the merge takes when every service hangs.
         fleet_metrics = partial(scrape, fleet_metrics_port, timeout=30)
     api = _client(key="", workspace="")

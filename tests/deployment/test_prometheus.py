@@ -14,11 +14,11 @@ from urllib.parse import urlencode
 import grpc
 import pytest
 
+from compass_cli.scraping import SCRAPE_ERRORS, get
 from compass_cli.stack import local_fleet
 from compass_cli.stack.child import Child
 from compass_cli.stack.ports import HOST, free_port
 from compass_cli.stack.reaper import Reaper
-from compass_cli.stack.service import SCRAPE_ERRORS, get
 from compass_core.database import Database
 from compass_core.settings import Settings
 from tests.delivery.helpers import make_team

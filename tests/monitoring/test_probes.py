@@ -8,8 +8,8 @@ import pytest
 import sqlalchemy as sa
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
+from compass_cli.scraping import get
 from compass_cli.stack.redis import Redis
-from compass_cli.stack.service import get
 from compass_core.health import Health
 from tests.mcp.support import web_node
 from tests.support.fleet import Fleet

@@ -1,28 +1,14 @@
 """A `compass api`, `worker`, `waker`, `sweeper` or `web` process."""
 
-import http.client
+import http
 import sys
 from collections.abc import Mapping, Sequence
-from contextlib import closing
 from pathlib import Path
 
+from compass_cli.scraping import SCRAPE_ERRORS, get, scrape
 from compass_cli.stack.child import Child
 from compass_cli.stack.ports import HOST, free_port, is_listening
 from compass_cli.stack.reaper import Reaper
-
-SCRAPE_ERRORS = (OSError, http.client.HTTPException)
-
-
-def get(port: int, path: str, timeout: float = 5) -> tuple[int, str]:
-    # Not urllib, which would send this through a proxy named in the environment.
-    with closing(http.client.HTTPConnection(HOST, port, timeout=timeout)) as connection:
-        connection.request("GET", path)
-        response = connection.getresponse()
-        return response.status, response.read().decode()
-
-
-def scrape(port: int, timeout: float = 5) -> str:
-    return get(port, "/metrics", timeout)[1]
 
 
 class Service(Child):

@@ -22,6 +22,8 @@ log = logging.getLogger(__name__)
 _GOOD_FOR_SECONDS = 30
 _MOST_COUNTED = 100_000
 _LAG_AGENTS = 2_000
+# About a scrape apart, so that a small fleet is not counted over and over.
+_SWEEPS_BETWEEN_PASSES = 7
 _STATES = ("listening", "absent", "paused")
 
 
@@ -56,6 +58,7 @@ class Gauges:
         # Of the pass over all agents that is under way, and of the last whole one.
         self._lags: list[gauges.Lag] = []
         self._last_pass: list[Metric] = []
+        self._sweeps_to_rest = 0
         self._readings = [
             _Reading(read, settings.sweep_interval_seconds)
             for read in (self._read_backlog, self._read_queues, self._read_lag)
@@ -73,7 +76,7 @@ class Gauges:
             "Whether the sweeper could read the store.",
             {"postgresql": bool(backlog), "redis": bool(queues)},
         )
-        return up, *backlog, *queues, *lag
+        return up, *backlog, *queues, *(lag if backlog else ())
 
     def _read_backlog(self) -> list[Metric]:
         with self._database.transaction(None) as conn:
@@ -111,6 +114,9 @@ class Gauges:
 
     def _read_lag(self) -> list[Metric]:
         """Read the next page of agents, and return the figures of the last whole pass."""
+        if self._sweeps_to_rest:
+            self._sweeps_to_rest -= 1
+            return self._last_pass
         with self._database.transaction(None) as conn:
             page = sweeps.agent_page(conn, self._after, _LAG_AGENTS, listening=False)
         lags = []
@@ -121,6 +127,7 @@ class Gauges:
         self._after = page.after
         if page.after == sweeps.FIRST_PAGE:
             self._last_pass, self._lags = _lag_metrics(self._lags), []
+            self._sweeps_to_rest = _SWEEPS_BETWEEN_PASSES
         return self._last_pass
 
 
