@@ -18,6 +18,7 @@ lint: .venv/.dev-installed
 	$(BIN)/lint-imports --no-logo
 	$(BIN)/buf lint shared/proto
 	$(BIN)/python scripts/generate.py --check
+	$(BIN)/python scripts/lint_migrations.py
 
 generate: .venv/.dev-installed
 	$(BIN)/python scripts/generate.py
