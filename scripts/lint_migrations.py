@@ -57,7 +57,9 @@ def main(path: Path = ROOT / "migrations" / "compass_migrations") -> int:
     migrations = list(folder.walk_revisions())[::-1]
     count = [each.revision for each in migrations].index(INITIAL_SCHEMA) + 1
     results = [passes("initial schema", rendered(folder, migrations[:count]), *_ABOUT_LIVE_TABLES)]
-    results += [passes(Path(each.path).stem, rendered(folder, [each])) for each in migrations[count:]]
+    results += [
+        passes(Path(each.path).stem, rendered(folder, [each])) for each in migrations[count:]
+    ]
     return 0 if all(results) else 1
 
 

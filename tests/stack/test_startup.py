@@ -16,7 +16,7 @@ from compass_core.settings import Settings
 from tests.support.command import error_line, run_compass
 from tests.support.servers import settings_for
 
-RUNNING_PAGE = Path(__file__).parents[2] / "docs" / "running.md"
+ROLES_PAGE = Path(__file__).parents[2] / "docs" / "operations" / "postgresql.md"
 
 
 @pytest.fixture(scope="module")
@@ -103,7 +103,7 @@ def test_a_taken_metrics_port_is_named(servers, migrated):
 
 
 def test_the_production_set_up_works_as_documented(servers):
-    (statements,) = re.findall(r"```sql\n(.*?)```", RUNNING_PAGE.read_text(), re.DOTALL)
+    (statements,) = re.findall(r"```sql\n(.*?)```", ROLES_PAGE.read_text(), re.DOTALL)
     with servers.postgres.connect_as_superuser() as conn:
         # The roles of the other tests have the documented names already.
         for statement in statements.replace("compass", "documented").split(";")[:-1]:

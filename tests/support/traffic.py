@@ -94,6 +94,7 @@ async def balancer(*ports):
         writer.close()
 
     async def relay(reader, writer):
+        relays[asyncio.current_task()] = writer
         for port in ports:
             with suppress(OSError):
                 node_reader, node_writer = await asyncio.open_connection("127.0.0.1", port)
@@ -101,5 +102,9 @@ async def balancer(*ports):
                 break
         writer.close()
 
+    relays = {}
     async with await asyncio.start_server(relay, "127.0.0.1", 0) as server:
         yield f"127.0.0.1:{server.sockets[0].getsockname()[1]}"
+        for writer in relays.values():
+            writer.transport.abort()
+        await asyncio.gather(*relays)
