@@ -1,1 +1,1 @@
-"""The HTTP edge: MCP tools over the public gRPC API."""
+"""The HTTP edge: the console and the MCP tools, over the public gRPC API."""

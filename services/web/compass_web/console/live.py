@@ -1,7 +1,7 @@
 """The stream of server-sent events that keeps a tab up to date.
 
-It only names what changed, and the tab reads its page again. A tab does the same whenever it
-connects, so there is no position to keep and nothing can be missed.
+It carries the sidebar's changes. For the page it only names what changed, and the tab reads the
+page again. Each connection begins with all of both, so no position is kept and nothing is missed.
 """
 
 import asyncio
@@ -12,7 +12,8 @@ from contextlib import aclosing, suppress
 from sse_starlette import EventSourceResponse, ServerSentEvent
 from starlette.responses import Response
 
-from compass_client import CompassError, Event
+from compass_client import CompassError, Event, asks_of
+from compass_web.console.sidebar import Sidebar
 from compass_web.console.visit import Visit, page
 
 # A burst of events becomes one update.
@@ -21,10 +22,12 @@ _PULSE_SECONDS = 5
 
 
 def _subjects(event: Event) -> set[str]:
-    """The event's kind, and the id of the channel or agent that it is about."""
+    """The event's kind, the id of the channel or agent that it is about, and `ask` if of one."""
     frame = event.frame
+    has_ask = asks_of(frame.message_posted.message) or asks_of(frame.message_updated.message)
     return {
         event.kind,
+        "ask" if has_ask else "",
         frame.message_posted.message.channel_id,
         frame.message_updated.message.channel_id,
         frame.topic_upserted.topic.channel_id,
@@ -35,11 +38,12 @@ def _subjects(event: Event) -> set[str]:
 
 
 async def _updates(visit: Visit) -> AsyncIterator[ServerSentEvent]:
+    sidebar = Sidebar(visit.client, visit.me.id)
     events: list[Event] = []
     arrived = asyncio.Event()
 
     async def follow() -> None:
-        # The next pulse meets the same refusal, and ends the stream.
+        # A refusal ends the stream, and the tab learns why when it reads its page.
         with suppress(CompassError):
             async with aclosing(visit.client.events()) as stream:
                 async for event in stream:
@@ -57,8 +61,14 @@ async def _updates(visit: Visit) -> AsyncIterator[ServerSentEvent]:
             if not batch:
                 # The SDK rides out an outage in silence, but the person should see it.
                 await visit.client.whoami()
-            subjects = {subject for event in batch for subject in _subjects(event)}
-            yield ServerSentEvent(json.dumps({"changed": list(subjects)}))
+            posts = [event.frame.message_posted.message for event in batch]
+            posted = {each.channel_id for each in posts if each.author_account_id != visit.me.id}
+            update = {
+                "changed": list({subject for event in batch for subject in _subjects(event)}),
+                "posted": list(posted - {""}),
+                **await sidebar.update(batch),
+            }
+            yield ServerSentEvent(json.dumps(update, separators=(",", ":")))
             await asyncio.sleep(_GATHER_SECONDS)
     except CompassError:
         return

@@ -81,3 +81,7 @@ def to_html(text: str) -> Markup:
     tokens = _PARSER.parse(text)
     _mark_prose(tokens)
     return Markup(_PARSER.renderer.render(tokens, _PARSER.options, {}))
+
+
+def to_plain_text(text: str) -> str:
+    return to_html(text).striptags()

@@ -6,9 +6,11 @@ from datetime import UTC, datetime
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from starlette.responses import HTMLResponse
 
-from compass_web.console.markdown import to_html
+from compass_client import text_of
+from compass_web.console.markdown import to_html, to_plain_text
 
 _HUES = 8
+_EXCERPT_LENGTH = 300
 
 TEMPLATES = Environment(
     loader=PackageLoader("compass_web.console"),
@@ -19,6 +21,7 @@ TEMPLATES = Environment(
 )
 TEMPLATES.filters.update(
     markdown=to_html,
+    excerpt=lambda message: to_plain_text(text_of(message)[:_EXCERPT_LENGTH]),
     moment=lambda unix_ms: datetime.fromtimestamp(unix_ms / 1_000, UTC),
     hue=lambda name: zlib.crc32(name.encode()) % _HUES,
     counted=lambda number, noun: f"{number:,} {noun}{'' if number == 1 else 's'}",

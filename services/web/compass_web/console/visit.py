@@ -26,6 +26,11 @@ def go_to(url: str) -> Response:
     return Response(status_code=204, headers={"Compass-Location": url})
 
 
+def _address(path: str, query: dict[str, object]) -> str:
+    given = urlencode({name: value for name, value in query.items() if value})
+    return quote(path) + (f"?{given}" if given else "")
+
+
 @dataclass(frozen=True)
 class Visit:
     request: Request
@@ -60,8 +65,11 @@ class Visit:
 
     def url(self, path: str, **query: object) -> str:
         """The address of a page of this workspace. Empty arguments are left out."""
-        given = urlencode({name: value for name, value in query.items() if value})
-        return quote(f"/w/{self.workspace}{path}") + (f"?{given}" if given else "")
+        return _address(f"/w/{self.workspace}{path}", query)
+
+    def here(self, **query: object) -> str:
+        """The address of this page with another query."""
+        return _address(self.request.url.path, query)
 
     def render(self, template: str, /, **context: object) -> Response:
         return render(template, visit=self, **context)

@@ -1,12 +1,26 @@
-"""The first page of a workspace."""
+"""The inbox: what is waiting for the person."""
+
+import asyncio
 
 from starlette.responses import Response
 
+from compass_web.console.pages.messages import channels_of
 from compass_web.console.visit import Visit, page
 
-
-async def home(visit: Visit) -> Response:
-    return visit.render("home.html")
+_SHOWN = 30
 
 
-ROUTES = [page("/", home)]
+async def _inbox(visit: Visit) -> Response:
+    asks, parked = await asyncio.gather(visit.client.list_asks(), visit.client.list_parked())
+    asks = [each for each in asks if each.author_account_id != visit.me.id]
+    return visit.render(
+        "home.html",
+        asks=asks[:_SHOWN],
+        ask_count=len(asks),
+        parked=parked[:_SHOWN],
+        parked_count=len(parked),
+        channels=await channels_of(visit, asks[:_SHOWN]),
+    )
+
+
+ROUTES = [page("/", _inbox)]

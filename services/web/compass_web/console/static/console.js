@@ -1,5 +1,8 @@
+import "./composer.js";
 import "./forms.js";
+import "./history.js";
 import "./live.js";
+import "./sidebar.js";
 import "./tasks.js";
 import { shown } from "./page.js";
 import { localise } from "./times.js";

@@ -38,8 +38,8 @@ function fail(form, text) {
 }
 
 async function succeed(form, fields, headers, html) {
-  const sent = new CustomEvent("form:sent", { bubbles: true, cancelable: true, detail: fields });
-  const resets = form.dispatchEvent(sent);
+  const sent = new CustomEvent("form:sent", { cancelable: true, detail: { form, fields } });
+  const resets = document.dispatchEvent(sent);
   // A field that submits itself would flick back to its old value until the page is read again.
   const submitsItself = form.querySelector("[data-submit]");
   if (resets && !submitsItself) form.reset();

@@ -38,10 +38,20 @@ export async function go(url, { push = true } = {}) {
   document.title = fresh.title;
   morph(document.getElementById("nav"), fresh.getElementById("nav"));
   main().replaceWith(fresh.querySelector("main"));
-  if (!document.activeElement.closest("#tree")) (document.getElementById(focusedId) ?? main()).focus();
+  if (!document.activeElement.closest("#tree")) {
+    (document.getElementById(focusedId) ?? main().querySelector("[autofocus]") ?? main()).focus();
+  }
   shown();
   // Changes since the server read this page were matched against the one before it.
   if (main().dataset.live.trim()) refresh();
+}
+
+// Changes the query of this page, and keeps its scroll and whatever was typed.
+function adjust(url) {
+  history.pushState(null, "", url);
+  shownAt = location.pathname + location.search;
+  visit++;
+  refresh();
 }
 
 export function shown() {
@@ -72,7 +82,7 @@ async function readAgain() {
   const fresh = parse(await response.text());
   if (mine !== visit) return;
   if (!fresh.getElementById("app")) return location.reload();
-  announce("page:updating");
+  announce("page:updating", url);
   document.title = fresh.title;
   morph(main(), fresh.querySelector("main"));
   announce("page:updated");
@@ -97,7 +107,7 @@ document.addEventListener("click", (event) => {
   if (event.metaKey || event.ctrlKey || event.shiftKey || event.altKey) return;
   if (link.getAttribute("href").startsWith("#")) return;
   event.preventDefault();
-  go(link.href);
+  (link.hasAttribute("data-in-place") ? adjust : go)(link.href);
 });
 
 addEventListener("popstate", () => {
