@@ -4,6 +4,7 @@ Each imports what it needs when it runs. That keeps `--help` quick, and keeps gr
 prometheus_client out of the worker, which has to fork and to configure them first.
 """
 
+import asyncio
 import logging
 import signal
 import threading
@@ -54,7 +55,24 @@ def up(data: Path, port: int, http_port: int) -> None:
                 f"metrics at {fleet.env['COMPASS_HTTP_URL']}/metrics, "
                 f"the admin's key in {fleet.env_file}"
             )
+            click.echo(f"console: {asyncio.run(_console_link(fleet.env))}")
             threading.Event().wait()
+
+
+async def _console_link(env: dict[str, str]) -> str:
+    from compass_cli.client.console import sign_in_link
+    from compass_client import Client, CompassError
+
+    http_url = env["COMPASS_HTTP_URL"]
+    tls = http_url.startswith("https:")
+    try:
+        async with Client(
+            env["COMPASS_URL"], env["COMPASS_KEY"], workspace="", tls=tls, retry_for=2
+        ) as admin:
+            return f"{await sign_in_link(admin, http_url)} (works once; `compass console` for more)"
+    except CompassError:
+        # The first admin's key may have been revoked since, which is no reason to stop.
+        return f"{http_url} (`compass console` prints a sign-in link)"
 
 
 @click.command()
