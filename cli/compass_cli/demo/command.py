@@ -4,13 +4,16 @@ import asyncio
 import shutil
 import signal
 import tempfile
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 
 import click
 
+from compass_cli.client.console import sign_in_link
 from compass_cli.demo.cast import Unexpected
+from compass_cli.demo.showcase import showcase
 from compass_cli.demo.story import play
 from compass_cli.stack import local_fleet
+from compass_cli.stack.fleet import LocalFleet
 from compass_client import Client, CompassError
 from compass_core.errors import StartupError
 
@@ -21,7 +24,10 @@ def _interrupt(*_: object) -> None:
 
 
 @click.command()
-def demo() -> None:
+@click.option(
+    "--keep", is_flag=True, help="Instead, fill the fleet and keep its console up until Ctrl-C."
+)
+def demo(keep: bool) -> None:
     """Play a short story on a throwaway fleet, and measure its latency."""
     signal.signal(signal.SIGINT, signal.default_int_handler)
     signal.signal(signal.SIGTERM, _interrupt)
@@ -31,7 +37,11 @@ def demo() -> None:
         cleanup.callback(shutil.rmtree, folder)
         try:
             with local_fleet(folder) as fleet:
-                asyncio.run(_play_on(fleet.env["COMPASS_URL"], fleet.env["COMPASS_KEY"]))
+                if keep:
+                    with suppress(KeyboardInterrupt):
+                        asyncio.run(_keep(fleet))
+                else:
+                    asyncio.run(_play_on(fleet))
         except (Unexpected, CompassError, StartupError) as error:
             cleanup.pop_all()
             raise click.ClickException(
@@ -40,7 +50,23 @@ def demo() -> None:
     click.echo("\nThe fleet is stopped and its data is gone. `compass up` starts one to keep.")
 
 
-async def _play_on(url: str, key: str) -> None:
+def _admin_of(fleet: LocalFleet) -> Client:
     # Every setting is given, because the shell's may be meant for another fleet.
-    async with Client(url, key, workspace="", tls=False) as admin:
+    return Client(fleet.env["COMPASS_URL"], fleet.env["COMPASS_KEY"], workspace="", tls=False)
+
+
+async def _play_on(fleet: LocalFleet) -> None:
+    async with _admin_of(fleet) as admin:
         await play(admin)
+
+
+async def _keep(fleet: LocalFleet) -> None:
+    async with _admin_of(fleet) as admin, showcase(admin):
+        link = await sign_in_link(admin, fleet.env["COMPASS_HTTP_URL"])
+        click.echo(
+            f"\nOpen the console (the link works once):\n\n   {link}\n\n"
+            "Answer the ask in #release, or mention an agent. The agents are scripts, and reply.\n"
+            f"For the CLI and for more links: set -a; . {fleet.env_file}; set +a\n"
+            "Ctrl-C stops the fleet and deletes its data."
+        )
+        await asyncio.Event().wait()
