@@ -26,6 +26,10 @@ _ROUTE_MARK_SECONDS = 2
 # Whoever asked for a replay or a repair has asked again by then.
 _REPLAY_EXPIRY_SECONDS = 30
 _CALLS_PER_WAKE_TASK = 20
+# Only a worker drops an expired task, so with none the queues would fill Redis. The oldest tasks
+# are cut off instead: their work has been asked for again, or done by the sweeper.
+_MOST_ROUTE_TASKS = 5_000
+_MOST_REPLAY_TASKS = 1_000
 
 
 def celery_app(settings: Settings) -> Celery:
@@ -67,7 +71,9 @@ class Broker:
             marks = self._redis.pipeline(transaction=False)
             for channel in channels:
                 marks.set(self._keys.route_requested(*channel), 1, nx=True, ex=_ROUTE_MARK_SECONDS)
-            for channel, is_first in zip(channels, marks.execute(), strict=True):
+            marks.ltrim(self._keys.queues + ROUTE_QUEUE, 0, _MOST_ROUTE_TASKS - 1)
+            *firsts, _ = marks.execute()
+            for channel, is_first in zip(channels, firsts, strict=True):
                 if is_first:
                     self._send(ROUTE_TASK, ROUTE_QUEUE, channel)
 
@@ -79,6 +85,7 @@ class Broker:
     def request_replay(self, task: str, *arguments: object) -> None:
         with self._best_effort():
             self._send(task, REPLAY_QUEUE, arguments, expires=_REPLAY_EXPIRY_SECONDS)
+            self._redis.ltrim(self._keys.queues + REPLAY_QUEUE, 0, _MOST_REPLAY_TASKS - 1)
 
     def request_wake_ups(self, workspace_id: str, agent_ids: list[str]) -> None:
         with self._best_effort():
