@@ -21,6 +21,7 @@ GLOBAL_TABLES = {
     "organization_members",
     "organizations",
     "revocations",
+    "sign_in_codes",
     "workspaces",
 }
 
