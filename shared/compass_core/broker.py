@@ -8,6 +8,7 @@ from typing import Any
 from celery import Celery
 
 from compass_core import redis_clients
+from compass_core.logs import described
 from compass_core.mail import notices
 from compass_core.redis_keys import REPLAY_QUEUE, ROUTE_QUEUE, RedisKeys
 from compass_core.settings import Settings
@@ -50,6 +51,8 @@ def celery_app(settings: Settings) -> Celery:
         broker_pool_acquire_timeout=2,
         task_publish_retry_policy={"max_retries": 0},
         task_ignore_result=True,
+        # It cancels only tasks that are acked late, and none is. Unset, it warns at each outage.
+        worker_cancel_long_running_tasks_on_connection_loss=True,
         worker_enable_remote_control=False,
         worker_hijack_root_logger=False,
     )
@@ -131,7 +134,7 @@ class Broker:
             yield
         except Exception as error:
             if not self._failing:
-                log.warning("Redis is unavailable, so pushes wait: %r", error)
+                log.warning("Redis is unavailable, so pushes wait: %s", described(error))
             self._failing = True
         else:
             self._failing = False

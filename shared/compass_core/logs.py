@@ -23,6 +23,11 @@ def fields(**values: object) -> dict[str, object]:
     return {_FIELDS: values}
 
 
+def described(error: BaseException) -> str:
+    """Its kind and its words. A timeout has no words, and redis-py's `repr` leaves them out."""
+    return f"{type(error).__name__}: {error}".removesuffix(": ")
+
+
 def is_tracing() -> bool:
     """Ask before `trace`, so that its arguments cost nothing when nobody wants them."""
     return _trail.isEnabledFor(logging.DEBUG)

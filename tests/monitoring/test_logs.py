@@ -1,5 +1,7 @@
 import json
 import logging
+import re
+from urllib.parse import urlsplit
 
 import pytest
 import sqlalchemy as sa
@@ -36,6 +38,16 @@ def test_one_id_follows_a_message_through_the_services(own_fleet, listen):
     everything = "".join(each.log() for each in own_fleet.services)
     assert "private" not in everything
     assert team.dev.key not in everything
+
+
+def test_a_redis_that_refuses_is_logged_with_its_reason(own_fleet):
+    url = f"redis://:mistyped@127.0.0.1:{urlsplit(own_fleet.redis.url).port}/0"
+    api = own_fleet.start_api(redis_url=url)
+    make_team(own_fleet.world()).post("hello")
+
+    for logger in "compass_core.broker", "compass_api.delivery.bus":
+        wait_until(lambda name=logger: re.search(f"{name}: .*invalid username-pass", api.log()))
+    assert "mistyped" not in api.log()
 
 
 @pytest.mark.parametrize("formatter", [logs._Text(), logs._Json("api")], ids=["text", "json"])

@@ -11,6 +11,7 @@ import redis.asyncio as redis
 from redis.asyncio.client import PubSub
 
 from compass_core import redis_clients
+from compass_core.logs import described
 from compass_core.mail import notices
 from compass_core.settings import Settings
 
@@ -65,7 +66,7 @@ class Bus:
             except (redis.RedisError, OSError) as error:
                 # Until Redis is heard from again, acks and turns do not wait for it.
                 self._connected = False
-                log.warning("could not publish to Redis: %r", error)
+                log.warning("could not publish to Redis: %s", described(error))
 
     async def run(self) -> None:
         try:
@@ -74,9 +75,8 @@ class Bus:
                     await self._stay_subscribed()
                 except* (redis.RedisError, OSError) as errors:
                     if self._connected:
-                        log.warning(
-                            "Redis is unavailable, so pushes wait: %r", errors.exceptions[0]
-                        )
+                        cause = described(errors.exceptions[0])
+                        log.warning("Redis is unavailable, so pushes wait: %s", cause)
                 self._connected = False
                 for _, on_live in list(self._topics.values()):
                     on_live(False)
