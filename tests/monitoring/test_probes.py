@@ -109,7 +109,7 @@ def test_a_stuck_task_and_a_stuck_duty_are_not_live(probed):
 
 def test_without_redis_only_the_worker_is_unready(probed):
     probed.redis.kill()
-    answers(probed.worker, "/readyz", "not connected to Redis")
+    answers(probed.worker, "/readyz", "not connected to Redis\nRedis does not answer")
     # Enough sweeps to outlast the time after which a loop counts as hung.
     sweeps = lambda: probed.sweeper.metric("compass_sweeper_duty_seconds_count", duty="prune")  # noqa: E731
     enough = sweeps() + 25
@@ -121,6 +121,18 @@ def test_without_redis_only_the_worker_is_unready(probed):
     assert grpc_status(probed.api) == "SERVING"
 
     probed.redis.start()
+    answers(probed.worker, "/readyz", OK)
+    assert "DeprecationWarning" not in probed.worker.log()
+
+
+def test_a_worker_is_unready_while_redis_is_silent(probed):
+    server = psutil.Process(probed.redis.pid)
+    server.suspend()
+    try:
+        answers(probed.worker, "/readyz", "Redis does not answer")
+    finally:
+        server.resume()
+
     answers(probed.worker, "/readyz", OK)
 
 

@@ -1,14 +1,24 @@
 """Judges a Celery worker from its main process, which sees the tasks of all the others."""
 
 import time
+from functools import partial
 from typing import Any
 
+import redis
 from celery import Celery, bootsteps
 from celery.worker import state
 
+from compass_core import redis_clients
 from compass_core.database_health import health_with_database
 from compass_core.health import LOOK_SECONDS, Health, Pulse
 from compass_core.settings import Settings
+
+
+def _answers(client: redis.Redis) -> bool:
+    try:
+        return bool(client.ping())
+    except redis.RedisError:
+        return False
 
 
 class Watch:
@@ -44,6 +54,8 @@ class Watch:
             self._timer is not None and self._tasks.has_stopped() and not self._loop.has_stopped()
         )
         health.unready_if["not connected to Redis"] = lambda: self._timer is None
+        # Celery takes over half a minute to give up a connection that has gone silent.
+        health.needs("Redis", partial(_answers, redis_clients.blocking_client(settings)))
         # It holds the exit code, which is 0 after SIGTERM.
         health.drains_when(lambda: state.should_stop is not None)
         return health
