@@ -78,6 +78,21 @@ async def test_the_sidebar_follows_creations_moves_and_joins(console, world):
     await page.keyboard.type("scou")
     await page.keyboard.press("Enter")
     await expect(page.get_by_role("heading", level=1)).to_have_text(theirs.ref)
+    current = page.locator(".tree-row[aria-current]")
+    await expect(current).to_have_attribute("data-id", theirs.id)
+    # That page's path ends in the id of a band.
+    await page.get_by_role("link", name="My agents").click()
+    await expect(current).to_have_count(0)
+
+
+async def test_the_latest_message_stays_in_sight_when_the_window_shrinks(console, world):
+    lead = world.agent("lead")
+    lead.post(lead.home_channel_id, "Long.\n\n" * 60 + "The end.")
+    page = await opened(console, world.admin, f"/channels/{lead.home_channel_id}")
+
+    await page.set_viewport_size({"width": 390, "height": 400})
+
+    await expect(page.locator("#history").get_by_text("The end.")).to_be_in_viewport()
 
 
 async def test_an_agents_workspace_answers_an_ask_retries_and_pauses(console, world):

@@ -5,7 +5,10 @@ const log = () => document.getElementById("history");
 const messages = () => [...log().querySelectorAll(".message")];
 const isAtEnd = () => log().scrollHeight - log().scrollTop - log().clientHeight < 40;
 let wantsEarlier = false;
+let wasAtEnd = true;
 let place;
+// A phone's keyboard, a growing draft or a panel must not push the latest message out of sight.
+const resizing = new ResizeObserver(() => log() && wasAtEnd && toEnd());
 
 export function toEnd() {
   log().scrollTop = log().scrollHeight;
@@ -13,9 +16,12 @@ export function toEnd() {
 
 document.addEventListener("page:shown", () => {
   wantsEarlier = false;
+  resizing.disconnect();
   if (!log()) return;
   toEnd();
   log().querySelector(".marked")?.scrollIntoView({ block: "center" });
+  wasAtEnd = isAtEnd();
+  resizing.observe(log());
 });
 
 document.addEventListener("page:reading", ({ detail: url }) => {
@@ -42,7 +48,9 @@ document.addEventListener("page:updated", () => {
 });
 
 document.addEventListener("scroll", ({ target }) => {
-  if (target === log() && isAtEnd()) document.getElementById("unseen")?.setAttribute("hidden", "");
+  if (target !== log()) return;
+  wasAtEnd = isAtEnd();
+  if (wasAtEnd) document.getElementById("unseen")?.setAttribute("hidden", "");
 }, true);
 
 // While capturing, so that it comes before the link is followed.

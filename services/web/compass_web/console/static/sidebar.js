@@ -24,7 +24,7 @@ let children = new Map();
 let elements = new Map();
 let revealed = new Set();
 
-const currentId = () => location.pathname.split("/").at(-1);
+const currentId = () => /^\/(?:agent|channels)\/([^/]+)$/.exec(location.pathname.slice(base.length))?.[1];
 const under = (id) => children.get(id) ?? [];
 
 function lineage(ids) {
