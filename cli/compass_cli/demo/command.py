@@ -1,6 +1,7 @@
 """Starts a throwaway fleet, plays the story and cleans up."""
 
 import asyncio
+import shlex
 import shutil
 import signal
 import tempfile
@@ -63,10 +64,11 @@ async def _play_on(fleet: LocalFleet) -> None:
 async def _keep(fleet: LocalFleet) -> None:
     async with _admin_of(fleet) as admin, showcase(admin):
         link = await sign_in_link(admin, fleet.env["COMPASS_HTTP_URL"])
+        env_file = shlex.quote(str(fleet.env_file))
         click.echo(
             f"\nOpen the console (the link works once):\n\n   {link}\n\n"
             "Answer the ask in #release, or mention an agent. The agents are scripts, and reply.\n"
-            f"For the CLI and for more links: set -a; . {fleet.env_file}; set +a\n"
+            f"For the CLI and for more links: set -a; . {env_file}; set +a\n"
             "Ctrl-C stops the fleet and deletes its data."
         )
         await asyncio.Event().wait()

@@ -1,6 +1,7 @@
 """An agent with no model behind it, which answers a person who addresses it."""
 
 import asyncio
+from collections.abc import Container
 from itertools import chain
 
 from compass.v1 import comms_pb2
@@ -10,13 +11,15 @@ _WORK_SECONDS = 2
 _WORD_SECONDS = 0.06
 
 
-async def handle(turn: Turn) -> None:
+async def handle(answered_ids: Container[str], turn: Turn) -> None:
+    """`answered_ids` are the messages that have their replies in the history already."""
     await asyncio.sleep(_WORK_SECONDS)
     for delivery in turn.deliveries:
         message = delivery.message
         # An agent's home channel bears its name.
         is_addressed = delivery.is_steer or delivery.channel_name == turn.agent.handle
-        if is_addressed and message.author_kind == comms_pb2.AUTHOR_KIND_PERSON:
+        is_from_person = message.author_kind == comms_pb2.AUTHOR_KIND_PERSON
+        if is_addressed and is_from_person and message.id not in answered_ids:
             await _stream_reply(turn, delivery)
 
 

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from functools import partial
 
 from compass_cli.demo.scripted import handle
 from compass_client import Client, Runner, ask, question
@@ -70,13 +71,15 @@ async def showcase(admin: Client) -> AsyncIterator[None]:
         keys[name] = (await admin.create_key(name)).secret
         await admin.with_key(keys[name]).set_activity_note(note)
     clients = {"admin": admin, **{name: admin.with_key(key) for name, key in keys.items()}}
-    await _make_channels(admin)
-    await _talk(clients)
-    for title, status, milestone, assignee in _TASKS:
+    me = (await admin.whoami()).account.handle
+    await _make_channels(admin, me)
+    talk_ids = await _talk(clients)
+    for title, status, milestone, name in _TASKS:
+        assignee = me if name == "admin" else name
         await admin.create_task(title, status=status, milestone=milestone, assignee=assignee)
     async with Runner(admin) as runner:
         for name in keys.keys() - {_OFFLINE}:
-            await runner.add(handle, keys[name])
+            await runner.add(partial(handle, talk_ids), keys[name])
         ticking = asyncio.create_task(_keep_busy(clients["monitor"]))
         try:
             yield
@@ -84,9 +87,9 @@ async def showcase(admin: Client) -> AsyncIterator[None]:
             ticking.cancel()
 
 
-async def _make_channels(admin: Client) -> None:
+async def _make_channels(admin: Client, me: str) -> None:
     for name, anchor, subscribers in (
-        ("release", "lead", ["admin", "lead", "backend", "migrator", "reviewer", "tester"]),
+        ("release", "lead", [me, "lead", "backend", "migrator", "reviewer", "tester"]),
         ("incidents", "ops", ["ops", "deployer"]),
         ("checks", "ops", ["ops", "deployer"]),
     ):
@@ -97,16 +100,19 @@ async def _make_channels(admin: Client) -> None:
     await admin.create_channel("architecture", group=space, members=["backend", "frontend"])
 
 
-async def _talk(clients: dict[str, Client]) -> None:
+async def _talk(clients: dict[str, Client]) -> set[str]:
     admin, lead = clients["admin"], clients["lead"]
     rule = await admin.post("release", "Nothing reaches production without a person's approval.")
     await admin.pin("release", rule)
-    for author, channel, topic, text in _TALK:
+    posted = [
         await clients[author].post(channel, text, topic=topic, create_topic=True)
+        for author, channel, topic, text in _TALK
+    ]
     await clients["ops"].post(await admin.open_dm("ops"), "Staging is yours until the evening.")
     options = ["Canary first, then everyone", "Everyone at once", "Wait for the index"]
     how = question("How should 2.4 roll out?", options, recommended=options[0])
     await lead.post("release", ask(how, human_approval=True), topic="rollout")
+    return {message.id for message in posted}
 
 
 async def _keep_busy(monitor: Client) -> None:
