@@ -133,3 +133,7 @@ def test_a_passing_cycle_hides_no_agent():
     found = places([agent("a", "b"), agent("b", "a"), agent("c", "b")])
 
     assert found == ["agents/@a", "agents/@a/@b", "agents/@a/@b/@c"]
+
+
+def test_numbers_in_names_are_ordered_by_value():
+    assert places([agent("w-10"), agent("w-2")]) == ["agents/@w-2", "agents/@w-10"]

@@ -1,5 +1,6 @@
 """Sorts agents and channels into the sidebar's five bands. Each channel lands in exactly one."""
 
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
@@ -47,12 +48,12 @@ def derive_bands(
 ) -> Bands:
     """Everything is in the order of its name, so a new or moved row has one place."""
     agents = [each for each in accounts if each.HasField("agent")]
-    agents.sort(key=lambda each: (each.handle, each.id))
+    agents.sort(key=lambda each: (_in_order(each.handle), each.id))
     nodes = {each.id: AgentNode(each) for each in agents}
     homes = {each.agent.home_channel_id: nodes[each.id] for each in agents}
     spaces = _spaces({each.id: each for each in groups})
     bands = Bands(agents=_link(nodes))
-    for channel in sorted(channels, key=lambda each: (each.name.casefold(), each.id)):
+    for channel in sorted(channels, key=lambda each: (_in_order(each.name), each.id)):
         if membership(channel, viewer_id) == "none":
             bands.browse.append(channel)
         elif channel.kind != pb.CHANNEL_KIND_CHANNEL:
@@ -64,8 +65,13 @@ def derive_bands(
         else:
             bands.root.append(channel)
     in_use = (space for space in spaces.values() if space.channels)
-    bands.spaces = sorted(in_use, key=lambda space: (space.path.casefold(), space.group.id))
+    bands.spaces = sorted(in_use, key=lambda space: (_in_order(space.path), space.group.id))
     return bands
+
+
+def _in_order(name: str) -> str:
+    """A sort key that puts `worker-2` before `worker-10`."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(12), name.casefold())
 
 
 def _link(nodes: Mapping[str, AgentNode]) -> list[AgentNode]:
