@@ -103,6 +103,15 @@ def test_the_env_file_is_private_and_lets_the_admin_in(up):
     assert [workspace.slug for workspace in identity.workspaces] == ["main"]
 
 
+def test_it_prints_a_link_that_signs_the_admin_in_once(up):
+    address, _, code = up.process.stdout.readline().split()[1].partition("#")
+
+    assert address == f"{up.env['COMPASS_HTTP_URL']}/sign-in"
+    assert up.admin.RedeemSignInCode(code=code).secret
+    with refused("NOT_FOUND"):
+        up.admin.RedeemSignInCode(code=code)
+
+
 def test_settings_reach_the_services(up):
     with refused("INVALID_ARGUMENT", contains="20"):
         up.admin.CreateAgent(handle="a" * 21)
