@@ -1,6 +1,7 @@
 """One `/metrics` endpoint for all the services of a local fleet."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 from prometheus_client import CollectorRegistry, start_http_server
@@ -13,6 +14,13 @@ from compass_cli.stack.ports import HOST
 from compass_cli.stack.service import Service
 
 
+def _scrape(service: Service) -> str | None:
+    try:
+        return service.scrape()
+    except SCRAPE_ERRORS:
+        return None
+
+
 class _Merged(Collector):
     def __init__(self, services: Sequence[Service]) -> None:
         self._services = services
@@ -22,14 +30,12 @@ class _Merged(Collector):
             "compass_service_up", "Whether the service answered this scrape.", labels=["service"]
         )
         merged: dict[str, Metric] = {}
-        for service in self._services:
-            try:
-                text = service.scrape()
-            except SCRAPE_ERRORS:
-                up.add_metric([service.name], 0)
-                continue
-            up.add_metric([service.name], 1)
-            for family in text_string_to_metric_families(text):
+        # All at once: two hung services in a row would outlast Prometheus's own timeout.
+        with ThreadPoolExecutor() as threads:
+            texts = list(threads.map(_scrape, self._services))
+        for service, text in zip(self._services, texts, strict=True):
+            up.add_metric([service.name], text is not None)
+            for family in text_string_to_metric_families(text or ""):
                 # The format allows each family once, and the services have some in common.
                 into = merged.setdefault(
                     family.name, Metric(family.name, family.documentation, family.type)
