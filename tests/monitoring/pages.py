@@ -25,3 +25,10 @@ def assert_page_describes(families):
             assert seen == (_SERVICES if sources in ("all", "up") else set(sources.split(", "))), (
                 name
             )
+
+
+def assert_page_lists_duties(families):
+    _, _, section = (ROOT / "docs/architecture.md").read_text().partition("## The sweeper\n")
+    listed = re.findall(r"^\| `(\w+)`", section.partition("\n## ")[0], re.MULTILINE)
+    (runs,) = (each for each in families if each.name.startswith("compass_sweeper_last_success"))
+    assert sorted(listed) == sorted(sample.labels["duty"] for sample in runs.samples)

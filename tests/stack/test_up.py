@@ -17,7 +17,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from compass_cli.stack.ports import HOST
 from tests.mcp.support import over_http
-from tests.monitoring.pages import assert_page_describes
+from tests.monitoring.pages import assert_page_describes, assert_page_lists_duties
 from tests.support.command import COMPASS, error_line, run_compass
 from tests.support.errors import refused
 from tests.support.waiting import wait_until
@@ -134,6 +134,7 @@ def test_the_metrics_page_agrees_with_the_endpoint(up):
     wait_until(lambda: "compass_cursor_lag_messages" in {family.name for family in up.metrics()})
 
     assert_page_describes(up.metrics())
+    assert_page_lists_duties(up.metrics())
 
 
 async def test_the_http_port_serves_mcp(up):
