@@ -58,7 +58,7 @@ def celery_options(settings: Settings, **transport_options: Any) -> dict[str, An
 
 
 def _url_options(settings: Settings) -> dict[str, Any]:
-    return dict(parse_url(settings.redis_url.get_secret_value()))
+    return dict(parse_url(settings.redis_url.get_secret_value()))  # type: ignore[no-untyped-call]
 
 
 def _tls(settings: Settings) -> dict[str, Any]:
@@ -76,7 +76,7 @@ def _primary_name(settings: Settings) -> str:
 
 def _of_primary(settings: Settings) -> dict[str, Any]:
     given, tls = _url_options(settings), _tls(settings)
-    login = {key: given[key] for key in ("username", "password", "db") if key in given}
+    login = {key: value for key, value in given.items() if key in ("username", "password", "db")}
     return {**login, "ssl": bool(tls), **tls}
 
 
