@@ -24,6 +24,7 @@ from bench.workloads import (
     scale,
     task_per_recipient,
 )
+from compass_cli.stack.binaries import find_program
 
 DEFAULT_WORKLOADS = {
     "one-connection": brokers.one_connection,
@@ -53,6 +54,7 @@ def main(workloads: tuple[str, ...], rounds: int, chart_path: Path) -> None:
     """Run these workloads, or all but history and hook. The last line printed is JSON."""
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (min(most_files, 65_536), most_files))
+    find_program("postgres")  # A first use downloads it, which needs an event loop of its own.
     names = workloads or tuple(DEFAULT_WORKLOADS)
     targets = []
     began = time.monotonic()
