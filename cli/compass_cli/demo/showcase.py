@@ -74,8 +74,8 @@ async def showcase(admin: Client) -> AsyncIterator[None]:
     me = (await admin.whoami()).account.handle
     await _make_channels(admin, me)
     talk_ids = await _talk(clients)
-    for title, status, milestone, name in _TASKS:
-        assignee = me if name == "admin" else name
+    for title, status, milestone, who in _TASKS:
+        assignee = me if who == "admin" else who
         await admin.create_task(title, status=status, milestone=milestone, assignee=assignee)
     async with Runner(admin) as runner:
         for name in keys.keys() - {_OFFLINE}:
