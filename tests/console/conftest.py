@@ -4,6 +4,7 @@ import os
 import shutil
 
 import pytest
+import pytest_asyncio
 from playwright.async_api import async_playwright, expect
 
 from tests.console.support import Console
@@ -32,8 +33,9 @@ def chromium():
     return stop("The console's browser tests need `chromium` on PATH (Debian: chromium).")
 
 
-@pytest.fixture
+@pytest_asyncio.fixture(scope="session", loop_scope="session")
 async def browser(chromium):
+    """One for all tests, which must therefore be marked `in_browser`."""
     # The sync API would keep an event loop running under every later asyncio test.
     async with async_playwright() as playwright:
         browser = await playwright.chromium.launch(executable_path=chromium, args=_FLAGS)
@@ -41,9 +43,10 @@ async def browser(chromium):
         await browser.close()
 
 
-@pytest.fixture
+@pytest_asyncio.fixture(loop_scope="session")
 async def console(browser, web):
     """`await console.open(person, "/tasks")` gives a signed-in page. A script error fails it."""
     console = Console(browser, web.origin)
     yield console
+    await console.close()
     assert console.problems == []

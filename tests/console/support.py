@@ -1,5 +1,10 @@
 """Opens the console as a person."""
 
+import pytest
+
+# The shared browser answers only on the loop that launched it.
+in_browser = pytest.mark.asyncio(loop_scope="session")
+
 
 class Console:
     def __init__(self, browser, origin):
@@ -17,6 +22,10 @@ class Console:
 
     async def open(self, person, path="/", **options):
         page = await self.blank_page(**options)
+        await self.sign_in(page, person, path)
+        return page
+
+    async def sign_in(self, page, person, path):
         response = await page.request.post(
             f"{self.origin}/sign-in",
             form={"code": person.CreateSignInCode().code},
@@ -24,7 +33,10 @@ class Console:
         )
         assert response.ok, await response.text()
         await page.goto(self.url(person.world, path))
-        return page
+
+    async def close(self):
+        for profile in self._browser.contexts:
+            await profile.close()
 
     def url(self, world, path):
         return f"{self.origin}/w/{world.slug}{path}"

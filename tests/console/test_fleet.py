@@ -3,9 +3,11 @@ from playwright.async_api import expect
 from compass.v1.oversight_pb2 import LatencyPoint
 from compass_core.store import fleet_health
 from compass_web.console.latency_chart import Series, chart
+from tests.console.support import in_browser
 from tests.delivery.helpers import routed
 
 
+@in_browser
 async def test_the_fleet_page_shows_what_waits_and_resumes_it(console, world):
     ping, pong, idle = world.agent("ping"), world.agent("pong"), world.agent("idle")
     channel = world.channel("court", subscribe=[ping, pong])

@@ -1,6 +1,9 @@
 from playwright.async_api import expect
 
+from tests.console.support import in_browser
 
+
+@in_browser
 async def test_a_link_signs_in_once_and_signing_out_revokes_the_session(console, world, web):
     code = world.admin.CreateSignInCode().code
     link = f"{console.origin}/sign-in#{code}"

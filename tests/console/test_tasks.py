@@ -1,6 +1,7 @@
 from playwright.async_api import expect
 
 from compass.v1 import task_pb2 as pb
+from tests.console.support import in_browser
 
 
 async def pick(page, purpose, typed):
@@ -9,6 +10,7 @@ async def pick(page, purpose, typed):
     await page.keyboard.press("Enter")
 
 
+@in_browser
 async def test_an_assignment_shows_alike_in_every_view_and_live(console, world):
     scout = world.agent("scout")
     world.agent("a-scout")
@@ -40,6 +42,7 @@ async def test_an_assignment_shows_alike_in_every_view_and_live(console, world):
     await expect(on_board).to_have_text("Unassigned")
 
 
+@in_browser
 async def test_tasks_are_created_dragged_filtered_and_counted_by_milestone(console, world):
     member = world.user()
     world.admin.CreateTask(title="Later", milestone="v10")
@@ -64,6 +67,7 @@ async def test_tasks_are_created_dragged_filtered_and_counted_by_milestone(conso
     await expect(page.locator(".task-rows .task-title")).to_have_text(["Sooner", "Later"])
 
 
+@in_browser
 async def test_an_edit_keeps_what_an_agent_changed_meanwhile(console, world):
     scout = world.agent("scout")
     world.admin.CreateTask(title="Draft", description="\nOne\nTwo")
