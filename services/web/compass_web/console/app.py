@@ -30,6 +30,7 @@ _STATUS: dict[type[Exception], int] = {
     sdk.Unavailable: 503,
 }
 _HEADINGS = {403: "Not allowed", 404: "Not found", 503: "Compass is unavailable"}
+_RETRY_SECONDS = 3
 
 
 def console_app(api: sdk.Client) -> Starlette:
@@ -63,4 +64,8 @@ async def _show_failure(request: Request, error: Exception) -> Response:
     heading = _HEADINGS.get(status, "That did not work")
     visit = getattr(request.state, "visit", None)
     template = "error.html" if visit else "error_outside.html"
-    return render(template, status, visit=visit, heading=heading, text=text)
+    response = render(template, status, visit=visit, heading=heading, text=text)
+    if status == 503:
+        # A tab that was opened during an outage has no stream to tell it of the end.
+        response.headers["Refresh"] = str(_RETRY_SECONDS)
+    return response

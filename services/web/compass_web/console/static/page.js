@@ -22,13 +22,23 @@ export function parse(html) {
   return parsed;
 }
 
+async function read(url) {
+  const response = await fetch(url, { signal: AbortSignal.timeout(20_000) });
+  if (response.status >= 500) throw new Error(response.statusText);
+  return response.text();
+}
+
 export async function go(url, { push = true } = {}) {
   url = new URL(url, location.href);
   if (!base || !url.pathname.startsWith(`${base}/`)) return location.assign(url);
   const mine = ++visit;
-  const html = await fetch(url).then((response) => response.text()).catch(() => null);
+  const html = await read(url).catch(() => null);
   if (mine !== visit) return;
-  if (html === null) return toast("The console cannot be reached. Try again shortly.", true);
+  if (html === null) {
+    // Back and Forward have changed the address already, and it must name the page that stays.
+    if (!push) history.pushState(null, "", shownAt);
+    return toast("Compass cannot be reached. Try again shortly.", true);
+  }
   const fresh = parse(html);
   if (!fresh.getElementById("app")) return location.assign(url);
   if (push && url.href !== location.href) history.pushState(null, "", url);
@@ -75,16 +85,18 @@ export function refresh() {
 
 async function readAgain() {
   const mine = visit;
-  const url = new URL(location.href);
+  const url = new URL(shownAt, location.href);
   announce("page:reading", url);
-  const response = await fetch(url, { signal: AbortSignal.timeout(20_000) });
-  if (response.status >= 500) throw new Error(response.statusText);
-  const fresh = parse(await response.text());
+  const fresh = parse(await read(url));
   if (mine !== visit) return;
   if (!fresh.getElementById("app")) return location.reload();
   announce("page:updating", url);
   document.title = fresh.title;
+  const focused = document.activeElement;
+  const around = focused.parentElement.closest("main [tabindex]");
   morph(main(), fresh.querySelector("main"));
+  // A control that has done its work may be gone, and the keyboard must not lose its place.
+  if (!focused.isConnected) (around?.isConnected ? around : main()).focus({ preventScroll: true });
   announce("page:updated");
 }
 
