@@ -6,6 +6,7 @@ from contextlib import suppress
 from playwright.async_api import expect
 
 from compass_client import answers_of, ask, question
+from tests.console.support import in_browser
 from tests.delivery.helpers import routed
 
 
@@ -20,6 +21,7 @@ async def opened(console, person, path):
     return page
 
 
+@in_browser
 async def test_posts_arrive_live_stay_text_and_show_their_receipts(console, world):
     lead = world.agent("lead")
     channel = world.tree_channel("release", lead)
@@ -47,6 +49,7 @@ async def test_posts_arrive_live_stay_text_and_show_their_receipts(console, worl
     await expect(page.locator(f"#receipt-{lead.id} .badge")).to_have_text("offline")
 
 
+@in_browser
 async def test_the_sidebar_follows_creations_moves_and_joins(console, world):
     lead, ops = world.agent("lead"), world.agent("ops")
     colleague = world.user()
@@ -85,7 +88,8 @@ async def test_the_sidebar_follows_creations_moves_and_joins(console, world):
     await expect(current).to_have_count(0)
 
 
-async def test_the_latest_message_stays_in_sight_when_the_window_shrinks(console, world):
+@in_browser
+async def test_a_narrow_window_keeps_the_latest_message_and_the_filter_in_reach(console, world):
     lead = world.agent("lead")
     lead.post(lead.home_channel_id, "Long.\n\n" * 60 + "The end.")
     page = await opened(console, world.admin, f"/channels/{lead.home_channel_id}")
@@ -93,8 +97,30 @@ async def test_the_latest_message_stays_in_sight_when_the_window_shrinks(console
     await page.set_viewport_size({"width": 390, "height": 400})
 
     await expect(page.locator("#history").get_by_text("The end.")).to_be_in_viewport()
+    await expect(page.locator("#rail")).to_be_hidden()
+    await page.keyboard.press("/")
+    await expect(page.locator("#tree-filter")).to_be_focused()
 
 
+@in_browser
+async def test_a_draft_keeps_its_topic_and_is_only_its_authors(console, world):
+    colleague = world.user()
+    path = f"/channels/{world.channel('plans', members=[colleague]).id}"
+    page = await console.open(world.admin, path)
+    box, topic = page.locator("#draft"), page.locator("[name=topic]")
+    await topic.fill("pay")
+    await box.fill("Not for you")
+
+    await page.reload()
+    await expect(box).to_have_value("Not for you")
+    await expect(topic).to_have_value("pay")
+
+    await console.sign_in(page, colleague, path)
+    await expect(row(page, "root")).to_be_visible()
+    await expect(box).to_have_value("")
+
+
+@in_browser
 async def test_an_agents_workspace_answers_an_ask_retries_and_pauses(console, world):
     lead = world.agent("lead")
     poison = world.admin.post(lead.home_channel_id, "poison")
@@ -110,6 +136,7 @@ async def test_an_agents_workspace_answers_an_ask_retries_and_pauses(console, wo
     await page.get_by_role("radio", name="3").check()
     await page.get_by_role("button", name="Answer").click()
     await expect(page.locator(".ask .given")).to_have_text("3")
+    await expect(page.locator(f"#message-{asked.id}")).to_be_focused()
     assert answers_of(lead.GetMessage(message_id=asked.id).message) == {"How many replicas?": ["3"]}
 
     await expect(page.locator("#parked")).to_contain_text("Cannot parse it")
@@ -147,6 +174,7 @@ class Link:
             end.close()
 
 
+@in_browser
 async def test_a_lost_connection_shows_and_recovers_with_nothing_missing(console, world, web):
     lead = world.agent("lead")
     channel = world.tree_channel("release", lead)

@@ -5,12 +5,14 @@ const MOST_CHOICES = 8;
 const hasKeyboard = matchMedia("(pointer: fine)");
 const box = () => document.getElementById("draft");
 const list = () => document.getElementById("mentions");
-const draftKey = () => `draft:${box().form.getAttribute("action")}`;
+// A tab outlives a session, and the next person must not be handed this one's drafts.
+const draftKey = (form) => `draft:${form.dataset.author}:${form.getAttribute("action")}`;
 // Read anew for each mention, since members come and go.
 let mentionable = null;
 
 function edited() {
-  sessionStorage.setItem(draftKey(), box().value);
+  const draft = { text: box().value, topic: box().form.elements.topic.value };
+  sessionStorage.setItem(draftKey(box().form), JSON.stringify(draft));
   // The same id for the same text, so that sending again after a lost answer posts once.
   box().form.elements.request_id.value = crypto.getRandomValues(new Uint32Array(4)).join("-");
 }
@@ -56,7 +58,11 @@ function complete(option) {
 document.addEventListener("page:shown", () => {
   mentionable = null;
   if (!box()) return;
-  box().value ||= sessionStorage.getItem(draftKey()) ?? "";
+  const draft = JSON.parse(sessionStorage.getItem(draftKey(box().form)));
+  if (draft?.text) {
+    box().value ||= draft.text;
+    box().form.elements.topic.value ||= draft.topic;
+  }
   edited();
 });
 
@@ -108,7 +114,7 @@ document.addEventListener("form:sent", (event) => {
   const { form, fields } = event.detail;
   if (!form.matches("#composer")) return;
   event.preventDefault();
-  sessionStorage.removeItem(`draft:${form.getAttribute("action")}`);
+  sessionStorage.removeItem(draftKey(form));
   if (!form.isConnected) return;
   // Whatever was typed while it was on its way stays.
   const sent = fields.get("text").replaceAll("\r\n", "\n");

@@ -18,6 +18,7 @@ document.addEventListener("click", ({ target }) => {
   if (!target.closest("#rail") && target.isConnected) showRail(toggle.contains(target));
 });
 document.addEventListener("keydown", ({ key }) => key === "Escape" && showRail(false));
+document.addEventListener("rail:wanted", () => showRail(true));
 document.addEventListener("page:shown", () => showRail(false));
 
 localise(document);
