@@ -4,6 +4,7 @@ import time
 from playwright.async_api import expect
 
 from compass.v1 import identity_pb2 as pb
+from tests.console.support import in_browser
 from tests.support.errors import refused
 from tests.support.waiting import eventually
 from tests.support.world import Actor
@@ -13,6 +14,7 @@ def accept_confirmations(page):
     page.on("dialog", lambda dialog: dialog.accept())
 
 
+@in_browser
 async def test_a_key_is_shown_once_works_and_can_be_revoked(console, world, web):
     page = await console.open(world.admin, "/agents")
     accept_confirmations(page)
@@ -44,6 +46,12 @@ async def test_a_key_is_shown_once_works_and_can_be_revoked(console, world, web)
     (key,) = world.admin.ListKeys(agent_handle="scout").keys
     assert round((key.expires_at_unix_ms / 1_000 - time.time()) / 3_600) == 7 * 24
 
+    # As over plain HTTP beyond loopback.
+    await page.context.grant_permissions(["clipboard-read"])
+    await page.evaluate("window.kept = navigator.clipboard; delete Navigator.prototype.clipboard")
+    await page.get_by_role("button", name="Copy key").click()
+    assert await page.evaluate("kept.readText()") == secret
+
     await page.get_by_role("button", name="Done").click()
     await expect(shown).to_have_count(0)
     await expect(page.locator("#keys")).to_contain_text(key.prefix)
@@ -60,6 +68,7 @@ async def test_a_key_is_shown_once_works_and_can_be_revoked(console, world, web)
     await expect(page.locator("#suspended")).to_have_count(0)
 
 
+@in_browser
 async def test_only_an_admin_sees_everybodys_agents_and_grants_access(console, world):
     member = world.user()
     world.agent("private")
@@ -79,6 +88,7 @@ async def test_only_an_admin_sees_everybodys_agents_and_grants_access(console, w
     assert (await theirs.goto(console.url(world, "/agents/private"))).status == 404
 
 
+@in_browser
 async def test_agents_and_their_activity_are_filtered_and_paged(console, world):
     busy = world.agent("busy")
     with refused("NOT_FOUND"):

@@ -74,7 +74,9 @@ document.addEventListener("click", async ({ target }) => {
   if (copier) {
     const source = copier.parentElement.querySelector("pre");
     getSelection().selectAllChildren(source);
-    await navigator.clipboard.writeText(source.textContent);
+    // Over plain HTTP beyond loopback, browsers offer only the older way.
+    if (navigator.clipboard) await navigator.clipboard.writeText(source.textContent);
+    else if (!document.execCommand("copy")) return;
     copier.lastChild.textContent = "Copied";
   }
 });
