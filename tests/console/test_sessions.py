@@ -92,6 +92,7 @@ def test_pages_need_a_session_that_reaches_their_workspace(world, fleet, web, ht
     assert "default-src 'self'" in http.get(f"/w/{world.slug}/").headers["content-security-policy"]
     assert http.get(f"/w/{fleet.world().slug}/").status_code == 404
     assert http.get(f"/w/{world.slug}/channels/nonsense").status_code == 404
+    assert http.get(f"/w/{world.slug}/tasks/{'9' * 5_000}").status_code == 404
 
 
 def test_search_and_a_link_reach_an_old_message(world, web, http):

@@ -20,6 +20,7 @@ ROUTES = [
     *agents.ROUTES,
     *agent_keys.ROUTES,
     *tasks.ROUTES,
+    # After the views, whose names would pass for the number of a task.
     *task.ROUTES,
     *fleet.ROUTES,
 ]

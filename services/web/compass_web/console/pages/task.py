@@ -66,10 +66,10 @@ async def _edit_comment(visit: Visit) -> Response:
 
 ROUTES = [
     action("/tasks", _create),
-    page("/tasks/{number:int}", _show),
-    action("/tasks/{number:int}", _edit),
-    action("/tasks/{number:int}/status", _set_status),
-    action("/tasks/{number:int}/assignee", _assign),
-    action("/tasks/{number:int}/comments", _comment),
+    page("/tasks/{number}", _show),
+    action("/tasks/{number}", _edit),
+    action("/tasks/{number}/status", _set_status),
+    action("/tasks/{number}/assignee", _assign),
+    action("/tasks/{number}/comments", _comment),
     action("/tasks/comments/{id}", _edit_comment),
 ]
