@@ -1,5 +1,6 @@
 """Runs the workloads, and reports each target."""
 
+import asyncio
 import json
 import resource
 import tempfile
@@ -59,10 +60,12 @@ def main(workloads: tuple[str, ...], rounds: int, chart_path: Path) -> None:
     targets = []
     began = time.monotonic()
     with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
+        # One loop, because gRPC goes on delivering to every loop that it has seen.
+        runner = stack.enter_context(asyncio.Runner(loop_factory=uvloop.new_event_loop))
         stage = Stage(stack, Path(folder), rounds)
         for number, name in enumerate(names, 1):
             print(f"{name} ({number} of {len(names)}, at {time.monotonic() - began:.0f} s)")
-            targets += uvloop.run(WORKLOADS[name](stage))
+            targets += runner.run(WORKLOADS[name](stage))
     print_targets(targets)
     for name, description in stage.peers.items():
         print(f"{name}: {description}")

@@ -10,7 +10,7 @@ MESSAGE_BYTES = 500
 # In every system an agent takes at most this many messages at once, and its acks wait this long
 # for company unless half of that budget is out. They are the SDK's defaults.
 BATCH_MESSAGES = 100
-ACK_LINGER_SECONDS = 0.1
+ACK_LINGER_SECONDS = 0.4
 
 _NUMBER_DIGITS = 10
 # Words, because Compass indexes them.

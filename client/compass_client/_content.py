@@ -66,6 +66,7 @@ def text_of(message: comms_pb2.Message) -> str:
     for block in message.blocks:
         if block.HasField("text"):
             paragraphs.append(block.text)
+            continue
         for each in block.ask.questions:
             paragraphs.append(_answered(each) if block.ask.answered else _offered(each))
         paragraphs += map(_answered, block.ask_answer.ask.questions)

@@ -20,7 +20,7 @@ _MOST_IDS = 4_000
 _MOST_DELIVERIES = 100_000
 _FRAME_BYTES = 2 * 1024 * 1024
 # What nobody is waiting for lingers, to share a frame and to stay out of a fan-out's way.
-_LINGER_SECONDS = 0.1
+_LINGER_SECONDS = 0.4
 # Half the server's window.
 _MOST_UNCONFIRMED_FRAMES = 2
 

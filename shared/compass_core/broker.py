@@ -7,7 +7,7 @@ from typing import Any
 
 from celery import Celery
 
-from compass_core import redis_clients
+from compass_core import redis_clients, route_tasks
 from compass_core.logs import described
 from compass_core.mail import notices
 from compass_core.redis_keys import REPLAY_QUEUE, ROUTE_QUEUE, RedisKeys
@@ -15,21 +15,17 @@ from compass_core.settings import Settings
 
 log = logging.getLogger(__name__)
 
-ROUTE_TASK = "compass.route"
 REPLAY_TASK = "compass.replay"
 RESTORE_CURSORS_TASK = "compass.restore_cursors"
 REPLAY_MISSED_TASK = "compass.replay_missed"
 WAKE_TASK = "compass.wake"
 WAKE_QUEUE = "wake"
 
-# If the task is lost, posts wait for the sweeper no longer than this.
-_ROUTE_MARK_SECONDS = 2
 # Whoever asked for a replay or a repair has asked again by then.
 _REPLAY_EXPIRY_SECONDS = 30
 _CALLS_PER_WAKE_TASK = 20
-# Only a worker drops an expired task, so with none the queues would fill Redis. The oldest tasks
-# are cut off instead: their work has been asked for again, or done by the sweeper.
-_MOST_ROUTE_TASKS = 5_000
+# Only a worker drops an expired task, so with none the queue would fill Redis. The oldest tasks
+# are cut off instead: their work has been asked for again.
 _MOST_REPLAY_TASKS = 1_000
 
 
@@ -71,14 +67,7 @@ class Broker:
     def request_routing(self, channels: Collection[tuple[str, str]]) -> None:
         """Queue a task for each (workspace id, channel id) that has none waiting."""
         with self._best_effort():
-            marks = self._redis.pipeline(transaction=False)
-            for channel in channels:
-                marks.set(self._keys.route_requested(*channel), 1, nx=True, ex=_ROUTE_MARK_SECONDS)
-            marks.ltrim(self._keys.queues + ROUTE_QUEUE, 0, _MOST_ROUTE_TASKS - 1)
-            *firsts, _ = marks.execute()
-            for channel, is_first in zip(channels, firsts, strict=True):
-                if is_first:
-                    self._send(ROUTE_TASK, ROUTE_QUEUE, channel)
+            self._redis.eval(*route_tasks.eval_arguments(self._keys, channels))
 
     def routing_started(self, workspace_id: str, channel_id: str) -> None:
         """Let the next post queue a task, since this one may no longer see it."""

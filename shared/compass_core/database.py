@@ -1,9 +1,11 @@
 """Connections to PostgreSQL, and transactions that are confined to one workspace."""
 
+import asyncio
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
+import psycopg
 import sqlalchemy as sa
 from psycopg.errors import DeadlockDetected, FeatureNotSupported
 from psycopg.types.string import TextLoader
@@ -12,7 +14,7 @@ from sqlalchemy.ext.asyncio import create_async_engine
 
 from compass_core.ids import parse_id
 from compass_core.settings import Settings
-from compass_core.store.queries import load_queries
+from compass_core.store.queries import AnyRow, Statement, execute, fail
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -30,8 +32,29 @@ OUTAGES = (
 # Told the workspace and the channel, once a message that waits for routing there has committed.
 OnQueued = Callable[[str, str], None]
 
-_SQL = load_queries(__file__)
 _QUEUED = "compass.queued_channels"
+_RETRIES = 2
+
+# Each is local to its transaction, so nothing outlives it on a pooled connection.
+_SETTINGS = {
+    # Queries are written so that one index plan suits any size. Planning once is then safe, even
+    # when the plan is made while the tables are still empty.
+    "plan_cache_mode": "force_generic_plan",
+    "enable_seqscan": "off",
+    # Slower for a probe, and unlike an index scan they never skip a queue's dead rows.
+    "enable_bitmapscan": "off",
+    # Recursive queries inflate cost estimates enough to trigger compilation.
+    "jit": "off",
+    "statement_timeout": "30s",
+    # A frozen process must not keep a channel locked.
+    "idle_in_transaction_session_timeout": "5s",
+}
+# Sent as one message, since a round trip costs more than most statements do.
+_BEGIN = "BEGIN; " + "; ".join(f"SET LOCAL {name} = '{value}'" for name, value in _SETTINGS.items())
+# A pipeline takes no such list.
+_CONFIGURE = "SELECT set_config('compass.tenant_id', %s, true), " + ", ".join(
+    f"set_config('{name}', '{value}', true)" for name, value in _SETTINGS.items()
+)
 
 
 def engine_url(url: SecretStr) -> sa.URL:
@@ -45,6 +68,8 @@ def _engine_options(settings: Settings) -> dict[str, Any]:
         "max_overflow": 0,
         "pool_timeout": 10,
         "pool_use_lifo": True,
+        # Every transaction here is ended by the block that began it.
+        "pool_reset_on_return": None,
         "hide_parameters": True,
         "connect_args": {
             "connect_timeout": 5,
@@ -69,7 +94,7 @@ def _entering(workspace_id: str | None) -> str:
 
 def enter_workspace(conn: sa.Connection, workspace_id: str | None) -> None:
     """Confine the rest of the transaction to a workspace. With None, it sees no tenant rows."""
-    conn.exec_driver_sql(_entering(workspace_id))
+    execute(conn, _entering(workspace_id))
 
 
 def route_after_commit(conn: sa.Connection, channel_id: str) -> None:
@@ -84,7 +109,7 @@ def _transaction(
     queued: set[str] = set()
     conn.info[_QUEUED] = queued
     with conn.begin():
-        conn.exec_driver_sql(f"{_SQL['Begin'].sql}; {_entering(workspace_id)}")
+        execute(conn, f"{_BEGIN}; {_entering(workspace_id)}")
         yield
     if workspace_id is not None and on_queued is not None:
         for channel_id in queued:
@@ -125,7 +150,7 @@ class AsyncDatabase:
     ) -> T:
         """Call a store function in a transaction of its own, again if a race undoes it."""
 
-        def transact(conn: sa.Connection, retries: int = 2) -> T:
+        def transact(conn: sa.Connection, retries: int = _RETRIES) -> T:
             try:
                 with _transaction(conn, workspace_id, self._on_queued):
                     return work(conn, *args, **kwargs)
@@ -137,5 +162,36 @@ class AsyncDatabase:
         async with self.engine.connect() as conn:
             return await conn.run_sync(transact)
 
+    async def commit(self, workspace_id: str | None, statement: Statement[T]) -> T:
+        """Make one statement a transaction, in one round trip where `run` would take three."""
+        async with self.engine.connect() as conn:
+            driver: Any = (await conn.get_raw_connection()).driver_connection
+            try:
+                return statement.read(await _pipelined(driver, workspace_id, statement))
+            except psycopg.Error as error:
+                await conn.run_sync(fail, error)
+            except asyncio.CancelledError:
+                await conn.invalidate()
+                raise
+
     async def close(self) -> None:
         await self.engine.dispose()
+
+
+async def _pipelined(
+    driver: psycopg.AsyncConnection[Any],
+    workspace_id: str | None,
+    statement: Statement[Any],
+    retries: int = _RETRIES,
+) -> list[AnyRow]:
+    """With no BEGIN, the statements of a pipeline are one transaction, which ends with it."""
+    cursor = driver.cursor()
+    try:
+        async with driver.pipeline():
+            await driver.execute(_CONFIGURE, [workspace_id or ""])
+            await cursor.execute(statement.query.sql, statement.parameters)
+    except DeadlockDetected:
+        if retries:
+            return await _pipelined(driver, workspace_id, statement, retries - 1)
+        raise
+    return statement.query.named(cursor, await cursor.fetchall())

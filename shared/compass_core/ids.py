@@ -16,9 +16,9 @@ def new_id() -> str:
     milliseconds, nanoseconds = divmod(time.time_ns(), 1_000_000)
     # The fraction of the millisecond follows the version, so ids sort in the order made.
     fraction = 0x7000 | nanoseconds * 4096 // 1_000_000
-    raw = bytearray(milliseconds.to_bytes(6) + fraction.to_bytes(2) + os.urandom(8))
-    raw[8] = 0x80 | raw[8] & 0x3F
-    return str(uuid.UUID(bytes=bytes(raw)))
+    variant_and_random = 1 << 63 | int.from_bytes(os.urandom(8)) >> 2
+    digits = f"{milliseconds:012x}{fraction:04x}{variant_and_random:016x}"
+    return f"{digits[:8]}-{digits[8:12]}-{digits[12:16]}-{digits[16:20]}-{digits[20:]}"
 
 
 def first_id_at(unix_seconds: float) -> str:

@@ -26,7 +26,16 @@ def blocking_client(settings: Settings) -> redis.Redis:
     return client
 
 
-def asyncio_client(settings: Settings, **options: Any) -> redis.asyncio.Redis:
+def asyncio_client(settings: Settings) -> redis.asyncio.Redis:
+    """Each call needs a deadline of its own."""
+    options: dict[str, Any] = {
+        "protocol": 2,
+        "max_connections": 1_000,
+        "socket_keepalive": True,
+        # With a timeout, redis-py sends through asyncio.wait_for, which on Python 3.11 can
+        # swallow a cancellation.
+        "socket_timeout": None,
+    }
     if not settings.redis_sentinels:
         return redis.asyncio.Redis.from_url(settings.redis_url.get_secret_value(), **options)
     # Short, so that a silent Sentinel leaves the caller time to ask the next.

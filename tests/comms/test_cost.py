@@ -6,7 +6,6 @@ Cost is counted in pages read and statements run, so these tests do not depend o
 from itertools import count
 
 import pytest
-import sqlalchemy as sa
 
 from compass.v1 import comms_pb2 as pb
 from compass_core.paging import Paging
@@ -28,6 +27,7 @@ from compass_core.store import (
     workspaces,
 )
 from tests.comms.support import TREE, add_crowd
+from tests.support.statements import counting_statements
 
 CROWD = 20_000
 
@@ -186,15 +186,9 @@ def test_small_jobs_stay_small_in_a_large_workspace(own_fleet, workspace, statis
     assert grown == {}
 
 
-def test_statements_per_call_do_not_grow(own_fleet, workspace):
-    run = []
-    sa.event.listen(
-        own_fleet.database.engine, "before_cursor_execute", lambda *args: run.append(args[2])
-    )
-
+def test_statements_per_call_do_not_grow(workspace):
     def statements(function, *args):
-        with workspace.transaction() as conn:
-            run.clear()
+        with workspace.transaction() as conn, counting_statements() as run:
             function(conn, workspace.admin, *args)
             return len(run)
 

@@ -29,9 +29,9 @@ def installed(program, package):
 
 
 def first_key(database_url, slug="main"):
-    with closing(Database(Settings(database_url=database_url))) as database:
-        with database.transaction(None) as conn:
-            return workspaces.bootstrap(conn, slug, f"{slug}-admin")
+    database = Database(Settings(database_url=database_url))
+    with closing(database), database.transaction(None) as conn:
+        return workspaces.bootstrap(conn, slug, f"{slug}-admin")
 
 
 class Server(Child):

@@ -56,13 +56,15 @@ async def test_pushes_resume_after_a_failover_and_nothing_is_lost(site, servers,
             for replica in sentinel.sentinel_slaves("Primary")
         )
 
-    async with Client(api.address, first_key(urls.service)) as admin:
-        async with traffic(admin, caplog) as load:
-            for fault in signal.SIGKILL, signal.SIGSTOP:
-                await eventually(can_fail_over, 30)
-                old = primary()
-                os.kill(old.pid, fault)
-                await eventually(lambda old=old: primary() is not old, 30)
-                await load.flows()
-            # Now only a task that the API queues and a worker takes can route a post.
-            await asyncio.to_thread(sweeper.stop)
+    async with (
+        Client(api.address, first_key(urls.service)) as admin,
+        traffic(admin, caplog) as load,
+    ):
+        for fault in signal.SIGKILL, signal.SIGSTOP:
+            await eventually(can_fail_over, 30)
+            old = primary()
+            os.kill(old.pid, fault)
+            await eventually(lambda old=old: primary() is not old, 30)
+            await load.flows()
+        # Now only a task that the API queues and a worker takes can route a post.
+        await asyncio.to_thread(sweeper.stop)

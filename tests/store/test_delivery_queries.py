@@ -1,29 +1,15 @@
-from contextlib import contextmanager
-
 import pytest
-import sqlalchemy as sa
 
 from compass_core.ids import NO_ID, new_id
 from compass_core.store import inboxes, routing, sweep_set, turns
 from compass_core.store.turns import Operation, Step
 from tests.store.workspace import Workspace
+from tests.support.statements import counting_statements
 
 
 @pytest.fixture
 def workspace(store):
     return Workspace(store)
-
-
-@contextmanager
-def counting_statements(database):
-    statements = []
-
-    def record(_conn, _cursor, statement, *_):
-        statements.append(statement)
-
-    sa.event.listen(database.engine, "before_cursor_execute", record)
-    yield statements
-    sa.event.remove(database.engine, "before_cursor_execute", record)
 
 
 def subscribed_tree(workspace, size):
@@ -45,13 +31,13 @@ def test_statements_do_not_grow_with_recipients(store):
         counts[size] = []
         for text in "a deliver", "@a1, a steer", "@agents":
             message_id = workspace.post(channel_id, text)
-            with counting_statements(store) as statements:
+            with counting_statements() as statements:
                 routed = workspace.route(channel_id)
             counts[size].append(len(statements))
             assert sum(len(each.agent_ids) for each in routed.audiences) == size
         acks = [Operation(Step.ACK, {each: NO_ID}, frozenset([message_id])) for each in agent_ids]
         for work, argument in (inboxes.load_inboxes, agent_ids), (turns.apply, acks):
-            with counting_statements(store) as statements:
+            with counting_statements() as statements:
                 workspace.run(work, argument)
             counts[size].append(len(statements))
 

@@ -19,19 +19,7 @@ def broker(monkeypatch, server):
     monkeypatch.setattr(
         redis.Redis, "from_url", lambda *_, **__: fakeredis.FakeRedis(server=server)
     )
-    broker = Broker(Settings(database_url="postgresql://unused"))
-    broker.sent = []
-    monkeypatch.setattr(broker, "_send", lambda _task, _queue, channel: broker.sent.append(channel))
-    return broker
-
-
-def test_a_channel_has_one_task_waiting_however_many_posts_ask(broker):
-    for _ in range(3):
-        broker.request_routing([("w", "one"), ("w", "two")])
-    broker.routing_started("w", "one")
-    broker.request_routing([("w", "one"), ("w", "two")])
-
-    assert broker.sent == [("w", "one"), ("w", "two"), ("w", "one")]
+    return Broker(Settings(database_url="postgresql://unused"))
 
 
 def test_an_outage_is_logged_once_and_raises_nothing(broker, server, caplog):
@@ -40,7 +28,7 @@ def test_an_outage_is_logged_once_and_raises_nothing(broker, server, caplog):
     for _ in range(3):
         broker.request_routing([("w", "one")])
 
-    assert (broker.sent, len(caplog.records)) == ([], 1)
+    assert len(caplog.records) == 1
 
 
 def test_a_notice_is_capped_in_bodies_and_in_recipients():

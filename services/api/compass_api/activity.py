@@ -2,8 +2,8 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from collections.abc import Awaitable, Callable
+from typing import TypeVar
 
 from cachetools import TTLCache
 
@@ -16,6 +16,8 @@ from compass_core.store import activity
 from compass_core.store.activity import Attempt
 
 log = logging.getLogger(__name__)
+
+T = TypeVar("T")
 
 _THROTTLED_ROW_SECONDS = 60
 _THROTTLED_WRITE_SECONDS = 1
@@ -31,26 +33,28 @@ class ActivityLog:
         )
         self._unwritten: dict[str, tuple[str, Attempt]] = {}
 
-    @asynccontextmanager
     async def attempt(
-        self, caller: Caller, operation: str, *, own_success: bool
-    ) -> AsyncIterator[None]:
+        self, caller: Caller, operation: str, work: Callable[[], Awaitable[T]], *, own_success: bool
+    ) -> T:
         """With `own_success`, the operation records success in its own transaction."""
-        attempt = Attempt(new_id(), caller.id, caller.owner_id, operation)
+        begun = None
         if not own_success:
-            await self._writes.submit(caller.workspace_id, attempt)
+            begun = Attempt(new_id(), caller.id, caller.owner_id, operation)
+            await self._writes.submit(caller.workspace_id, begun)
         try:
-            yield
-        except Refusal as refusal:
-            await self._finish(caller, attempt._replace(outcome="refused", status=refusal.status))
-            raise
+            result = await work()
         except OUTAGES:
             raise  # Its commit may have gone through, so the outcome stays unknown.
-        except Exception:
-            await self._finish(caller, attempt._replace(outcome="failed"))
+        except Exception as error:
+            begun = begun or Attempt(new_id(), caller.id, caller.owner_id, operation)
+            if isinstance(error, Refusal):
+                await self._finish(caller, begun._replace(outcome="refused", status=error.status))
+            else:
+                await self._finish(caller, begun._replace(outcome="failed"))
             raise
-        if not own_success:
-            await self._finish(caller, attempt._replace(outcome="succeeded"))
+        if begun is not None:
+            await self._finish(caller, begun._replace(outcome="succeeded"))
+        return result
 
     def throttled(self, caller: Caller, operation: str) -> None:
         """Count a refusal by the rate limit, which must stay cheap however often it happens."""

@@ -1,6 +1,7 @@
 """Group commit: work that arrives while one batch runs goes together in the next."""
 
 import asyncio
+import time
 from collections import deque
 from collections.abc import Awaitable, Callable, Hashable, Sequence
 from typing import Generic, TypeVar
@@ -14,14 +15,20 @@ class Batcher(Generic[Group, Item, Result]):
     """Runs one batch at a time for each group, in order. An idle group adds no delay.
 
     `run` returns one result for each item. A batch finishes even if those waiting for it are
-    cancelled, so whatever `run` does after its commit is never skipped.
+    cancelled, so whatever `run` does after its commit is never skipped. After a batch of several
+    items that was not full, the next waits as long as that one took, up to `most_rest` seconds:
+    more are coming, and fewer commits leave more time for everything else.
     """
 
     def __init__(
-        self, run: Callable[[Group, list[Item]], Awaitable[Sequence[Result]]], most: int
+        self,
+        run: Callable[[Group, list[Item]], Awaitable[Sequence[Result]]],
+        most: int,
+        most_rest: float = 0,
     ) -> None:
         self._run = run
         self._most = most
+        self._most_rest = most_rest
         self._queues: dict[Group, deque[tuple[Item, asyncio.Future[Result]]]] = {}
         self._tasks: set[asyncio.Task[None]] = set()
 
@@ -42,6 +49,7 @@ class Batcher(Generic[Group, Item, Result]):
         queue = self._queues[group]
         while queue:
             batch = [queue.popleft() for _ in range(min(len(queue), self._most))]
+            started = time.monotonic()
             try:
                 results = await self._run(group, [item for item, _ in batch])
                 for (_, future), result in zip(batch, results, strict=True):
@@ -51,4 +59,6 @@ class Batcher(Generic[Group, Item, Result]):
                 for _, future in batch:
                     if not future.done():
                         future.set_exception(error)
+            if self._most_rest and len(batch) > 1 and len(queue) < self._most:
+                await asyncio.sleep(min(time.monotonic() - started, self._most_rest))
         del self._queues[group]

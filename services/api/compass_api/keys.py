@@ -4,6 +4,7 @@ import asyncio
 import re
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import grpc
@@ -12,7 +13,7 @@ from cachetools import TTLCache
 from compass_api.agent_switch import AGENTS_OFF
 from compass_api.batcher import Batcher
 from compass_core.caller import Caller, Level
-from compass_core.database import AsyncDatabase
+from compass_core.database import OUTAGES, AsyncDatabase
 from compass_core.errors import Unauthenticated
 from compass_core.secrets import hash_secret
 from compass_core.store.access import Credential, authenticate
@@ -22,6 +23,7 @@ BAD_KEY = "The key is wrong, expired or revoked, or its agent is suspended. Use 
 
 # A revocation must bite within two seconds on every node, including the time to check it.
 _TRUST_SECONDS = 1
+_RENEWAL_SECONDS = 0.4
 # A node writes a key's last use no more often than this.
 _LAST_USE_SECONDS = 60
 _SLUG = re.compile(r"[a-z0-9._-]{0,256}")
@@ -58,21 +60,20 @@ class Authenticator:
         self._trusted: TTLCache[Credential, tuple[Caller, float]] = TTLCache(
             100_000, _TRUST_SECONDS
         )
+        self._to_renew: set[Credential] = set()
+        self._renewing: asyncio.Task[None] | None = None
 
     async def cached(self, credential: Credential | None) -> Caller:
         if not credential or credential.key_hash == _NO_KEY:
             raise Unauthenticated("No key was sent. Send `authorization: Bearer <key>`.")
         caller, until = self._trusted.get(credential, (None, 0.0))
-        if caller is not None and time.monotonic() < until:
+        if caller is not None and (left := until - time.monotonic()) > 0:
+            if left < _RENEWAL_SECONDS:
+                self._renew_soon(credential)
             return caller
-        trusted, asked_at = self._trusted, time.monotonic()
-        (caller,) = await self.check([credential])
+        (caller,) = await self._check_and_trust([credential])
         if caller is None:
             raise Unauthenticated(BAD_KEY if self._agents_enabled else f"{BAD_KEY} {AGENTS_OFF}")
-        # Only full access is remembered, so a new grant works at once on every node.
-        if caller.level >= Level.WRITE:
-            lifetime = (caller.key_expires_at or float("inf")) - time.time()
-            trusted[credential] = caller, asked_at + min(_TRUST_SECONDS, lifetime)
         return caller
 
     def check(self, credentials: Sequence[Credential]) -> asyncio.Future[list[Caller | None]]:
@@ -83,6 +84,30 @@ class Authenticator:
         """After taking access away, so that it bites at once on this node."""
         # A new cache, because look-ups still in flight will write to the old one.
         self._trusted = TTLCache(self._trusted.maxsize, _TRUST_SECONDS)
+
+    async def _check_and_trust(self, credentials: Sequence[Credential]) -> list[Caller | None]:
+        trusted, asked_at = self._trusted, time.monotonic()
+        callers = await self.check(credentials)
+        for credential, caller in zip(credentials, callers, strict=True):
+            # Only full access is remembered, so a new grant works at once on every node.
+            if caller is not None and caller.level >= Level.WRITE:
+                lifetime = (caller.key_expires_at or float("inf")) - time.time()
+                trusted[credential] = caller, asked_at + min(_TRUST_SECONDS, lifetime)
+        return callers
+
+    def _renew_soon(self, credential: Credential) -> None:
+        self._to_renew.add(credential)
+        if self._renewing is None or self._renewing.done():
+            self._renewing = asyncio.create_task(self._renew())
+
+    async def _renew(self) -> None:
+        """Keys in steady use are checked many at a time, and no call waits for that."""
+        while self._to_renew:
+            await asyncio.sleep(_RENEWAL_SECONDS / 2)
+            credentials = list(self._to_renew)
+            with suppress(*OUTAGES):
+                await self._check_and_trust(credentials)
+            self._to_renew.difference_update(credentials)
 
     async def _look_up(
         self, _: None, requests: list[Sequence[Credential]]

@@ -15,6 +15,7 @@ from grpc_reflection.v1alpha import reflection
 from compass.v1 import comms_pb2, delivery_pb2, identity_pb2, oversight_pb2, task_pb2, webhook_pb2
 from compass_api import comms
 from compass_api.activity import ActivityLog
+from compass_api.batch_windows import BatchWindows
 from compass_api.delivery.dispatch import Dispatch
 from compass_api.delivery.servicer import DeliveryServicer
 from compass_api.health import reporting
@@ -102,7 +103,7 @@ async def _serve(
     settings: Settings, credentials: grpc.ServerCredentials | None, broker: Broker
 ) -> None:
     server, port = _bound_server(settings, credentials)
-    route_requests = RouteRequests(broker)
+    route_requests = RouteRequests(settings)
     database = AsyncDatabase(settings, on_queued=route_requests.add)
     node = Node(
         settings,
@@ -111,6 +112,8 @@ async def _serve(
         Streams(settings.max_streams),
         PostRate(settings.post_rate, settings.post_burst),
         ActivityLog(database),
+        route_requests,
+        BatchWindows(route_requests.add),
     )
     dispatch = Dispatch(node, broker)
     delivery = DeliveryServicer(node, dispatch)
@@ -157,5 +160,6 @@ async def _serve(
         node.streams.drain()
         await server.stop(_GRACE_SECONDS)
     await node.activity.finish()
+    node.batch_windows.close_all()
     await route_requests.finish()
     await database.close()

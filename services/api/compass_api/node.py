@@ -3,8 +3,10 @@
 from dataclasses import dataclass
 
 from compass_api.activity import ActivityLog
+from compass_api.batch_windows import BatchWindows
 from compass_api.keys import Authenticator
 from compass_api.post_rate import PostRate
+from compass_api.route_requests import RouteRequests
 from compass_api.streams import Streams
 from compass_core.database import AsyncDatabase
 from compass_core.settings import Settings
@@ -18,3 +20,5 @@ class Node:
     streams: Streams
     post_rate: PostRate
     activity: ActivityLog
+    route_requests: RouteRequests
+    batch_windows: BatchWindows

@@ -6,10 +6,10 @@ been checked against `permissions.PERMISSIONS`, and any Refusal that it raises b
 
 import logging
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager, nullcontext
+from collections.abc import Awaitable, Callable
 from datetime import timedelta
-from typing import Any
+from functools import cache, partial
+from typing import Any, TypeVar
 
 import grpc
 from google.protobuf import any_pb2, message_factory
@@ -30,6 +30,7 @@ from compass_core.secrets import redacted
 
 log = logging.getLogger(__name__)
 
+T = TypeVar("T")
 Context = grpc.aio.ServicerContext[Any, Any]
 
 # Status text travels in a header, which clients cap at 8 KiB after percent-encoding.
@@ -63,26 +64,46 @@ def _handler(
     name = method.name
     request_type = message_factory.GetMessageClass(method.input_type)
     duration = metrics.RPC_SECONDS.labels(name)
+    calls = cache(partial(metrics.RPCS.labels, name))
+
+    async def guarded(context: Context, work: Callable[[Caller | None], Awaitable[T]]) -> T:
+        code = "CANCELLED"
+        try:
+            result = await _admit(node, name, context, work)
+            code = "OK"
+            return result
+        except Exception as error:
+            status = _status_of(name, error)
+            code = status.code.name
+            await context.abort(status.code, status.details, status.trailing_metadata)
+        finally:
+            calls(code).inc()
 
     async def unary(data: bytes, context: Context) -> bytes:
-        started = time.perf_counter()
-        async with _reported(name, context), _admitted(node, name, context) as caller:
+        def work(caller: Caller | None) -> Awaitable[Message]:
             request = parse(request_type, data)
             if not node.settings.agents_enabled:
                 refuse_new_agent_work(name, request)
-            response: Message = await serve(request, caller)
+            return serve(request, caller)
+
+        started = time.perf_counter()
+        response = await guarded(context, work)
         duration.observe(time.perf_counter() - started)
         return response.SerializeToString()
 
     async def two_way(_requests: object, context: Context) -> None:
-        async with _reported(name, context), _admitted(node, name, context) as caller:
+        async def work(caller: Caller | None) -> None:
             await _send_headers(context)
             await serve(caller, context)
 
+        await guarded(context, work)
+
     async def server_stream(data: bytes, context: Context) -> None:
-        async with _reported(name, context), _admitted(node, name, context) as caller:
+        async def work(caller: Caller | None) -> None:
             await _send_headers(context)
             await serve(parse(request_type, data), caller, context)
+
+        await guarded(context, work)
 
     if method.client_streaming:
         return grpc.stream_stream_rpc_method_handler(two_way)
@@ -97,16 +118,16 @@ async def _send_headers(context: Context) -> None:
     await context.send_initial_metadata(())
 
 
-@asynccontextmanager
-async def _admitted(node: Node, method: str, context: Context) -> AsyncIterator[Caller | None]:
+async def _admit(
+    node: Node, method: str, context: Context, work: Callable[[Caller | None], Awaitable[T]]
+) -> T:
     """Let the caller in, or refuse. Either way, an agent's attempt at a change is recorded."""
     permission = PERMISSIONS.get(method)
     if permission is None:
         raise PermissionDenied(f"Nobody may call {method}.")
     credential = credential_of(context)
     if credential is None and permission is Permission.OPTIONAL_KEY:
-        yield None
-        return
+        return await work(None)
     caller = await node.authenticator.cached(credential)
     is_activity = caller.is_agent and caller.level is not Level.NONE and is_change(method)
     if method in RATE_LIMITED:
@@ -116,28 +137,15 @@ async def _admitted(node: Node, method: str, context: Context) -> AsyncIterator[
             if is_activity:
                 node.activity.throttled(caller, method)
             raise
-    own_success = method == "PostMessage"
-    async with (
-        node.activity.attempt(caller, method, own_success=own_success)
-        if is_activity
-        else nullcontext()
-    ):
+
+    def authorised() -> Awaitable[T]:
         authorise(caller, permission, method)
-        yield caller
+        return work(caller)
 
-
-@asynccontextmanager
-async def _reported(method: str, context: Context) -> AsyncIterator[None]:
-    code = "CANCELLED"
-    try:
-        yield
-        code = "OK"
-    except Exception as error:
-        status = _status_of(method, error)
-        code = status.code.name
-        await context.abort(status.code, status.details, status.trailing_metadata)
-    finally:
-        metrics.RPCS.labels(method, code).inc()
+    if not is_activity:
+        return await authorised()
+    own_success = method == "PostMessage"
+    return await node.activity.attempt(caller, method, authorised, own_success=own_success)
 
 
 def _status_of(method: str, error: Exception) -> grpc.Status:

@@ -10,6 +10,7 @@ from celery import Celery
 from compass_core import broker
 from compass_core.database import Database
 from compass_core.mail.notices import Changed, Replayed
+from compass_core.route_tasks import ROUTE_TASK
 from compass_core.routing import Router
 from compass_core.settings import Settings
 from compass_core.store import inboxes, sweep_set
@@ -34,7 +35,7 @@ class Tasks:
 
     def register(self, app: Celery) -> None:
         tasks: dict[str, Callable[..., None]] = {
-            broker.ROUTE_TASK: self.route,
+            ROUTE_TASK: self.route,
             broker.REPLAY_TASK: self.replay,
             broker.RESTORE_CURSORS_TASK: self.restore_cursors,
             broker.REPLAY_MISSED_TASK: self.replay_missed,

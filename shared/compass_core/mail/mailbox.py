@@ -15,6 +15,8 @@ from compass_core.settings import MIB
 # Steers must reach an agent whose budget is used up, so they have a bound of their own.
 _STEERS_OUT = Budget(1_000, 8 * MIB)
 _NO_ROOM = Room(0, 0, False)
+# A fan-out passes here once for each agent, and looking up an enum's member is slow.
+_MAIL, _RETRY, _PINS = Purpose.MAIL, Purpose.RETRY, Purpose.PINS
 
 
 class Mailbox:
@@ -94,7 +96,7 @@ class Mailbox:
         if self.pins is None or self.paused:
             return None
         room = Room(*budget, nothing_out=alone)
-        return Want(budget, (), _NO_ROOM, self.pins.lanes(), room, 0, Purpose.PINS)
+        return Want(budget, (), _NO_ROOM, self.pins.lanes(), room, 0, _PINS)
 
     def want_mail(self) -> Want | None:
         if self.paused:
@@ -104,19 +106,19 @@ class Mailbox:
             self.retrying = self.backing_off = False
         flowing = not (self.turn_open or self.retrying)
         if steers.waiting or (flowing and delivers.waiting):
-            beyond = sum(steers.unlisted.values())
-            if flowing:
-                beyond += sum(delivers.unlisted.values())
-            elif not self.turn_open:
+            beyond = sum(steers.unlisted.values()) if steers.unlisted else 0
+            if not (flowing or self.turn_open):
                 beyond += delivers.count() + len(self.retries)
+            elif flowing and delivers.unlisted:
+                beyond += sum(delivers.unlisted.values())
             return Want(
                 self.budget,
-                steers.lanes(),
-                steers.room(_STEERS_OUT),
+                steers.lanes() if steers.waiting else (),
+                steers.room(_STEERS_OUT) if steers.waiting else _NO_ROOM,
                 delivers.lanes() if flowing else (),
                 delivers.room(self.budget),
                 beyond,
-                Purpose.MAIL,
+                _MAIL,
             )
         if self.retries and not (self.turn_open or self.backing_off or self.has_out()):
             return self._want_retry()
@@ -129,21 +131,21 @@ class Mailbox:
         room = Room(1, 0, True)
         beyond = len(self.retries) - 1 + self.delivers.count()
         if retry.is_steer:
-            return Want(self.budget, lanes, room, (), _NO_ROOM, beyond, Purpose.RETRY)
-        return Want(self.budget, (), _NO_ROOM, lanes, room, beyond, Purpose.RETRY)
+            return Want(self.budget, lanes, room, (), _NO_ROOM, beyond, _RETRY)
+        return Want(self.budget, (), _NO_ROOM, lanes, room, beyond, _RETRY)
 
     def hand_out(self, offer: Offer) -> None:
-        if offer.purpose is Purpose.PINS and self.pins is not None:
+        if self.pins is not None and offer.purpose is _PINS:
             self.pins.hand_out(offer.delivers, from_waiting=True)
             self.pins = self.pins if self.pins.waiting else None
             return
-        is_retry = offer.purpose is Purpose.RETRY
+        is_retry = offer.purpose is _RETRY
         if is_retry:
             del self.retries[0]
         if offer.steers.out:
-            self.steers.hand_out(offer.steers, from_waiting=not is_retry)
+            self.steers.hand_out(offer.steers, not is_retry)
         if offer.delivers.out:
-            self.delivers.hand_out(offer.delivers, from_waiting=not is_retry)
+            self.delivers.hand_out(offer.delivers, not is_retry)
 
     def settle(self, message_ids: frozenset[str]) -> bool:
         """Note an ack. False if it names a message that is not out, and so may be waiting."""

@@ -9,6 +9,8 @@ from itertools import islice, zip_longest
 from operator import attrgetter
 from typing import NamedTuple
 
+from msgspec import Struct
+
 from compass_core.mail import positions
 from compass_core.mail.positions import Positions
 from compass_core.mail.records import Letter, Place
@@ -22,7 +24,8 @@ class Budget(NamedTuple):
     bytes: int
 
 
-class Room(NamedTuple):
+# Structs, which cost a fifth of a NamedTuple to make. A fan-out makes these for every agent.
+class Room(Struct, frozen=True, gc=False):
     """How much more of one kind may be out unacked."""
 
     messages: int
@@ -38,7 +41,7 @@ class Purpose(IntEnum):
     PINS = auto()
 
 
-class Want(NamedTuple):
+class Want(Struct, frozen=True, gc=False):
     budget: Budget
     steers: tuple[Lane, ...]
     steer_room: Room

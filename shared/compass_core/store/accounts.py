@@ -1,16 +1,16 @@
 """The accounts of a workspace: finding them by handle, and listing those that a caller sees."""
 
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from sqlalchemy import Connection, Row
+from sqlalchemy import Connection
 
 from compass.v1 import comms_pb2
 from compass_core.caller import Caller
 from compass_core.errors import Unauthenticated
 from compass_core.handles import SERVICE_SUFFIX, parse_reference, unknown_handles
 from compass_core.paging import Page, Paging, bad_token, id_in_token
-from compass_core.store.queries import id_array, load_queries
+from compass_core.store.queries import AnyRow, id_array, load_queries
 
 _SQL = load_queries(__file__)
 
@@ -28,7 +28,7 @@ class Named(NamedTuple):
     owner_id: str
 
 
-def to_account(row: Row[Any]) -> comms_pb2.Account:
+def to_account(row: AnyRow) -> comms_pb2.Account:
     """From the `account_columns` definition."""
     account = comms_pb2.Account(id=row.id, handle=row.handle, display_name=row.display_name)
     if row.kind in ("agent", "retired"):
@@ -107,7 +107,7 @@ def list_accounts(conn: Connection, caller: Caller, paging: Paging) -> Page[comm
     first, _, after = (paging.after() or _SECTIONS[0]).partition(":")
     if first not in _SECTIONS:
         raise bad_token()
-    found: list[tuple[str, Row[Any]]] = []
+    found: list[tuple[str, AnyRow]] = []
     for section in _SECTIONS[_SECTIONS.index(first) :]:
         if len(found) == paging.most_rows:
             break

@@ -1,9 +1,8 @@
 """Finding and listing channels, in the form that they take on the wire."""
 
 from collections.abc import Sequence
-from typing import Any
 
-from sqlalchemy import Connection, Row
+from sqlalchemy import Connection
 
 from compass.v1 import comms_pb2
 from compass_core.caller import Caller
@@ -12,7 +11,7 @@ from compass_core.names import quoted, refuse_nul
 from compass_core.paging import Page, Paging
 from compass_core.settings import MIB
 from compass_core.store import accounts, channel_gate
-from compass_core.store.queries import id_array, load_queries
+from compass_core.store.queries import AnyRow, id_array, load_queries
 
 _SQL = load_queries(__file__)
 
@@ -115,7 +114,7 @@ def _home_channel_id(conn: Connection, caller: Caller, typed: str) -> str:
     return channel_gate.require_sight(conn, caller, home_id).id
 
 
-def _to_channel(row: Row[Any]) -> comms_pb2.Channel:
+def _to_channel(row: AnyRow) -> comms_pb2.Channel:
     channel = comms_pb2.Channel(
         id=row.id,
         name=row.name,

@@ -2,14 +2,13 @@
 
 from collections.abc import Collection, Iterable, Sequence
 from functools import lru_cache
-from typing import Any
 
-from sqlalchemy import Connection, Row
+from sqlalchemy import Connection
 
 from compass_core import metrics
 from compass_core.mail import positions
 from compass_core.mail.records import MOST_RANGES, ChannelMail, Inbox, Owed, Place, Retry
-from compass_core.store.queries import id_array, json_rows, load_queries
+from compass_core.store.queries import AnyRow, id_array, json_rows, load_queries
 
 _SQL = load_queries(__file__)
 
@@ -54,7 +53,7 @@ def load_inboxes(
 
 
 @metrics.QUERY_SECONDS.labels("UndeliveredMessages").time()
-def undelivered_messages(conn: Connection, agent_ids: Iterable[str]) -> Sequence[Row[Any]]:
+def undelivered_messages(conn: Connection, agent_ids: Iterable[str]) -> Sequence[AnyRow]:
     return _SQL["UndeliveredMessages"].rows(conn, agent_ids=id_array(agent_ids))
 
 

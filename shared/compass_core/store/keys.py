@@ -3,9 +3,9 @@
 import time
 from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from sqlalchemy import Connection, Row
+from sqlalchemy import Connection
 
 from compass.v1 import identity_pb2
 from compass_core.caller import Caller
@@ -14,7 +14,7 @@ from compass_core.ids import new_id, parse_id
 from compass_core.paging import Page, Paging
 from compass_core.secrets import KEY_PREFIX, beginning, hash_secret, new_secret
 from compass_core.store import access, identities
-from compass_core.store.queries import id_array, load_queries
+from compass_core.store.queries import AnyRow, id_array, load_queries
 
 _SQL = load_queries(__file__)
 
@@ -104,7 +104,7 @@ def revoke_all(conn: Connection, identity_id: str) -> None:
     access.revoke_access(conn, identity_id, identities.reachable_workspaces(conn, identity_id))
 
 
-def to_key(row: Row[Any]) -> identity_pb2.Key:
+def to_key(row: AnyRow) -> identity_pb2.Key:
     return identity_pb2.Key(
         id=row.id,
         prefix=row.prefix,

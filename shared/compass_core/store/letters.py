@@ -1,15 +1,14 @@
 """Routed messages in the form that is handed to agents."""
 
 from collections.abc import Sequence
-from typing import Any
 
-from sqlalchemy import Connection, Row
+from sqlalchemy import Connection
 
 from compass.v1 import comms_pb2, delivery_pb2
 from compass_core.mail.records import Letter, Place
 from compass_core.settings import MIB
 from compass_core.store.messages import to_message
-from compass_core.store.queries import id_array, load_queries
+from compass_core.store.queries import AnyRow, id_array, load_queries
 
 _SQL = load_queries(__file__)
 
@@ -17,7 +16,7 @@ _SQL = load_queries(__file__)
 _LOAD_BYTES = 4 * MIB
 
 
-def to_letter(row: Row[Any], message: comms_pb2.Message, routed_at: float = 0) -> Letter:
+def to_letter(row: AnyRow, message: comms_pb2.Message, routed_at: float = 0) -> Letter:
     envelope = delivery_pb2.Envelope(
         message=message, channel_name=row.channel_name, topic_name=row.topic_name
     )

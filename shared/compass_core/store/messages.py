@@ -1,8 +1,6 @@
 """Reading messages."""
 
-from typing import Any
-
-from sqlalchemy import Connection, Row
+from sqlalchemy import Connection
 
 from compass.v1 import comms_pb2
 from compass_core.caller import Caller
@@ -11,7 +9,7 @@ from compass_core.handles import SERVICE_SUFFIX
 from compass_core.ids import parse_id
 from compass_core.settings import KIB, MIB
 from compass_core.store import channel_gate, events
-from compass_core.store.queries import load_queries
+from compass_core.store.queries import AnyRow, load_queries
 
 _SQL = load_queries(__file__)
 
@@ -30,7 +28,7 @@ _AUTHOR_KINDS = {
 }
 
 
-def to_message(row: Row[Any]) -> comms_pb2.Message:
+def to_message(row: AnyRow) -> comms_pb2.Message:
     """From the `message_columns` definition."""
     message = comms_pb2.Message.FromString(row.body)
     message.id = row.id

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from sqlalchemy import Connection, Row
+from sqlalchemy import Connection
 
 from compass.v1 import comms_pb2
 from compass_core.blocks import asks_in, assign_ask_ids, checked_body, searchable_text
@@ -17,7 +17,7 @@ from compass_core.names import HOME_TOPIC, check_label, clean_name, quoted
 from compass_core.settings import Limits
 from compass_core.store import activity, channel_gate, presence, topics
 from compass_core.store.messages import to_message
-from compass_core.store.queries import json_rows, load_queries
+from compass_core.store.queries import AnyRow, Statement, json_rows, load_queries
 
 _SQL = load_queries(__file__)
 
@@ -62,19 +62,25 @@ def draft(request: comms_pb2.PostMessageRequest, limits: Limits) -> Draft:
     )
 
 
+def is_plain(draft: Draft) -> bool:
+    return not (draft.streaming or asks_in(draft.body))
+
+
 def post_together(
-    conn: Connection, posts: Sequence[tuple[Caller, Draft]]
-) -> list[comms_pb2.Message | None]:
-    """Store the usual posts in one statement. None stands for one that needs `post`."""
-    return [
-        None if row is None or row.seq is None else _stored(conn, caller, draft, row)
-        for (caller, draft), row in zip(posts, _insert(conn, posts), strict=True)
-    ]
+    posts: Sequence[tuple[Caller, Draft]],
+) -> Statement[list[comms_pb2.Message | None]]:
+    """Stores plain posts, and leaves asking for their routing to the caller. None needs `post`."""
+    inserting = _inserting(posts)
+
+    def read(rows: Sequence[AnyRow]) -> list[comms_pb2.Message | None]:
+        return [to_message(row) if row and row.seq else None for row in inserting.read(rows)]
+
+    return Statement(inserting.query, inserting.parameters, read)
 
 
 def post(conn: Connection, caller: Caller, draft: Draft) -> comms_pb2.Message:
     """Store a message and mark it to be routed, or return the one that this request repeats."""
-    (outcome,) = _insert(conn, [(caller, draft)])
+    (outcome,) = _inserting([(caller, draft)]).run(conn)
     if outcome is None:
         raise channel_gate.no_such_channel()
     if not outcome.may_post:
@@ -112,7 +118,7 @@ def post_answer(
     post(conn, caller, Draft(asking.channel_id, asking.topic_id, body))
 
 
-def _insert(conn: Connection, posts: Sequence[tuple[Caller, Draft]]) -> list[Row[Any] | None]:
+def _inserting(posts: Sequence[tuple[Caller, Draft]]) -> Statement[list[AnyRow | None]]:
     """None for a non-participant. `seq` is null if it was refused, repeated or found no topic."""
     drafts: list[dict[str, Any]] = [
         {
@@ -132,11 +138,15 @@ def _insert(conn: Connection, posts: Sequence[tuple[Caller, Draft]]) -> list[Row
         }
         for caller, draft in posts
     ]
-    by_id = {row.id: row for row in _SQL["PostMessages"].rows(conn, drafts=json_rows(drafts))}
-    return [by_id.get(each["id"]) for each in drafts]
+
+    def read(rows: Sequence[AnyRow]) -> list[AnyRow | None]:
+        by_id = {row.id: row for row in rows}
+        return [by_id.get(each["id"]) for each in drafts]
+
+    return Statement(_SQL["PostMessages"], {"drafts": json_rows(drafts)}, read)
 
 
-def _stored(conn: Connection, caller: Caller, draft: Draft, row: Row[Any]) -> comms_pb2.Message:
+def _stored(conn: Connection, caller: Caller, draft: Draft, row: AnyRow) -> comms_pb2.Message:
     if not draft.streaming:
         route_after_commit(conn, draft.channel_id)
     if caller.is_agent and asks_in(draft.body):

@@ -65,9 +65,18 @@ ORDER BY m.position;
 
 -- name: SubscribedAgents
 -- One text value, because a row for each of thousands of agents costs more than the walk.
+-- It is `participants WHERE swept`, with one range of subscriptions read instead of a probe for each.
 WITH RECURSIVE asked_channels (id) AS (SELECT :channel_id::uuid),
 {{descent}}
-SELECT string_agg(account_id::text, ',') FROM participants WHERE swept;
+SELECT string_agg(account_id::text, ',') FROM (
+    SELECT account_id FROM channel_members
+    WHERE channel_id = :channel_id::uuid AND owed_after IS NOT NULL
+    UNION ALL (
+        SELECT account_id FROM channel_subscriptions
+        WHERE channel_id = :channel_id::uuid AND owed_after IS NOT NULL
+        INTERSECT SELECT account_id FROM subtree
+    )
+) swept;
 
 -- name: ChannelAgentMembers
 WITH RECURSIVE asked_channels (id) AS (SELECT :channel_id::uuid),

@@ -3,12 +3,12 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from datetime import timedelta
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from sqlalchemy import Connection, Row
+from sqlalchemy import Connection
 
 from compass_core.ids import NO_ID
-from compass_core.store.queries import id_array, load_queries
+from compass_core.store.queries import AnyRow, id_array, load_queries
 
 _SQL = load_queries(__file__)
 
@@ -59,7 +59,7 @@ def agents_short_of_cursors(conn: Connection, agent_ids: Iterable[str]) -> list[
 
 def unoffered_mail(
     conn: Connection, agent_ids: Iterable[str], waited: timedelta
-) -> Sequence[Row[Any]]:
+) -> Sequence[AnyRow]:
     """(agent id, channel id, whether it is delivers) where mail seems to have been missed."""
     return _SQL["UnofferedMail"].rows(conn, agent_ids=id_array(agent_ids), waited=waited)
 

@@ -1,8 +1,6 @@
 """The topics of a channel."""
 
-from typing import Any
-
-from sqlalchemy import Connection, Row
+from sqlalchemy import Connection
 from sqlalchemy.exc import IntegrityError
 
 from compass.v1 import comms_pb2
@@ -13,7 +11,7 @@ from compass_core.names import HOME_TOPIC, clean_name, quoted
 from compass_core.paging import Page, Paging
 from compass_core.settings import Limits
 from compass_core.store import channel_gate, events
-from compass_core.store.queries import load_queries
+from compass_core.store.queries import AnyRow, load_queries
 
 _SQL = load_queries(__file__)
 
@@ -62,7 +60,7 @@ def update_topic(
     return to_topic(_SQL["TopicById"].one(conn, id=topic.id))
 
 
-def _lock_topic(conn: Connection, caller: Caller, topic_id: str) -> Row[Any]:
+def _lock_topic(conn: Connection, caller: Caller, topic_id: str) -> AnyRow:
     topic = _SQL["TopicById"].first(conn, id=topic_id)
     # The channel's lock puts its renames and merges in one order.
     channel = channel_gate.find(conn, caller, topic.channel_id, lock=True) if topic else None
@@ -80,7 +78,7 @@ def _change(conn: Connection, topic_id: str, name: str | None, archived: bool | 
     return changed is not None
 
 
-def _merge(conn: Connection, topic: Row[Any], name: str, archived: bool | None) -> comms_pb2.Topic:
+def _merge(conn: Connection, topic: AnyRow, name: str, archived: bool | None) -> comms_pb2.Topic:
     into_id = _SQL["FindTopic"].value(
         conn, channel_id=topic.channel_id, folded_name=name.casefold()
     )
@@ -108,7 +106,7 @@ def list_topics(
     return paging.page(rows, lambda row: row.folded_name, to_topic)
 
 
-def to_topic(row: Row[Any]) -> comms_pb2.Topic:
+def to_topic(row: AnyRow) -> comms_pb2.Topic:
     return comms_pb2.Topic(
         id=row.id,
         channel_id=row.channel_id,

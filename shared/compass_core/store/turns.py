@@ -9,7 +9,7 @@ from enum import Enum, StrEnum, auto
 from sqlalchemy import Connection
 
 from compass_core.store import presence, streaming
-from compass_core.store.queries import id_array, json_rows, load_queries
+from compass_core.store.queries import Statement, id_array, json_rows, load_queries
 
 _SQL = load_queries(__file__)
 
@@ -57,18 +57,23 @@ def apply(conn: Connection, operations: Sequence[Operation]) -> tuple[int, list[
     Returns the access version, and for each operation the agents whose turn it did not change.
     """
     # Acks commute with everything, so one statement takes all their locks, in one order.
-    acking = defaultdict[frozenset[str], list[str]](list)
-    for each in operations:
-        if each.step in _ACKING and each.message_ids:
-            acking[each.message_ids] += each.turn_ids
-    acks = [{"agent_ids": agents, "message_ids": ids} for ids, agents in acking.items()]
-    access_version: int = _SQL["Ack"].value(conn, acks=json_rows(acks))
+    access_version = acks_of(operations).run(conn)
     stale: list[set[str]] = [set() for _ in operations]
     for step, indexes in _rounds(operations):
         changed = _change_turns(conn, step, [operations[index] for index in indexes])
         for index in indexes:
             stale[index] = operations[index].turn_ids.keys() - changed
     return access_version, stale
+
+
+def acks_of(operations: Sequence[Operation]) -> Statement[int]:
+    """Settles what these operations ack, and reads the access version."""
+    acking = defaultdict[frozenset[str], list[str]](list)
+    for each in operations:
+        if each.step in _ACKING and each.message_ids:
+            acking[each.message_ids] += each.turn_ids
+    acks = [{"agent_ids": agents, "message_ids": ids} for ids, agents in acking.items()]
+    return Statement(_SQL["Ack"], {"acks": json_rows(acks)}, lambda rows: int(rows[0][0]))
 
 
 def _rounds(operations: Sequence[Operation]) -> list[tuple[Step, list[int]]]:

@@ -5,16 +5,13 @@ from collections.abc import Coroutine
 from typing import Any, TypeVar
 
 from compass.v1 import comms_pb2 as pb
-from compass_api.batcher import Batcher
+from compass_api.comms.plain_posts import PlainPosts
 from compass_api.node import Node
 from compass_core import logs
 from compass_core.caller import Caller
-from compass_core.database import OUTAGES
 from compass_core.store import asks, edits, messages, open_asks, pins, posts, search, topics
 
 T = TypeVar("T")
-
-_POSTS_PER_COMMIT = 64
 
 
 class MessageServicer:
@@ -22,13 +19,13 @@ class MessageServicer:
         self._run = node.database.run
         self._limits = node.settings
         self._writing: set[asyncio.Task[Any]] = set()
-        self._posts = Batcher(self._post_together, most=_POSTS_PER_COMMIT)
+        self._plain_posts = PlainPosts(node)
 
     async def PostMessage(
         self, request: pb.PostMessageRequest, caller: Caller
     ) -> pb.PostMessageResponse:
         draft = posts.draft(request, self._limits)
-        message = await self._posts.submit(caller.workspace_id, (caller, draft))
+        message = await self._plain_posts.post(caller, draft) if posts.is_plain(draft) else None
         if message is None:
             message = await self._finish(self._run(caller.workspace_id, posts.post, caller, draft))
         if logs.is_tracing():
@@ -100,16 +97,6 @@ class MessageServicer:
     ) -> pb.UpdatePinnedBoardResponse:
         channel = await self._run(caller.workspace_id, pins.update_board, caller, request)
         return pb.UpdatePinnedBoardResponse(channel=channel)
-
-    async def _post_together(
-        self, workspace_id: str, batch: list[tuple[Caller, posts.Draft]]
-    ) -> list[pb.Message | None]:
-        try:
-            return await self._run(workspace_id, posts.post_together, batch)
-        except OUTAGES:
-            raise
-        except Exception:
-            return [None] * len(batch)  # One by one, the fault falls on its own post alone.
 
     async def _finish(self, write: Coroutine[Any, Any, T]) -> T:
         """A client that hangs up must not come between the commit and the request to route."""

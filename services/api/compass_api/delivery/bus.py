@@ -29,15 +29,7 @@ OnLive = Callable[[bool], None]
 
 class Bus:
     def __init__(self, settings: Settings) -> None:
-        self._redis = redis_clients.asyncio_client(
-            settings,
-            protocol=2,
-            max_connections=1_000,
-            socket_keepalive=True,
-            # With a timeout, redis-py sends through asyncio.wait_for, which on Python 3.11 can
-            # swallow a cancellation. The calls below have deadlines of their own instead.
-            socket_timeout=None,
-        )
+        self._redis = redis_clients.asyncio_client(settings)
         self._topics: dict[bytes, tuple[OnNotice, OnLive]] = {}
         # Topics to subscribe to again or to leave, whichever `_topics` says by then.
         self._changed: set[bytes] = set()

@@ -36,6 +36,7 @@ class Dispatch:
         self.letters = Letters(node.database)
         self.ledger = Ledger(node.database, self.node_id)
         self.replays = Replays(broker, self.node_id)
+        self.batch_windows = node.batch_windows
         self.gatekeeper = Gatekeeper(node, self._hubs)
 
     def hub(self, workspace_id: str) -> Hub:

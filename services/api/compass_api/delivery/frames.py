@@ -18,6 +18,7 @@ from compass_core.settings import MIB
 _FULL_BYTES = MIB
 _MOST_MISSING = 2_000
 
+_PINS = Purpose.PINS
 _STEERS, _DELIVERS = metrics.FANOUT.steers, metrics.FANOUT.delivers
 
 
@@ -43,16 +44,14 @@ class MailFrame:
         self._loaded = loaded
         # An offer, or None where letters are missing, and who gets it.
         self._batches: dict[Want, tuple[Offer | None, list[Reader]]] = {}
+        self._last: tuple[Want, Offer | None, list[Reader]] | None = None
         self._indexes: dict[str, int] = {}
         self._wires: list[bytes] = []
         self._size = 0
+        self.is_full = False
         # By workspace: the letters to load for `blocked`.
         self.missing: dict[str, dict[Place, None]] = defaultdict(dict)
         self.blocked: list[Reader] = []
-
-    @property
-    def is_full(self) -> bool:
-        return self._size >= _FULL_BYTES
 
     @property
     def has_mail(self) -> bool:
@@ -60,16 +59,18 @@ class MailFrame:
 
     def add(self, reader: Reader, want: Want) -> bool:
         """Hand the reader its next batch. Returns whether it may have another after this one."""
-        batch = self._batches.get(want)
-        if batch is None:
-            batch = self._batches[want] = self._choose(reader.hub.workspace_id, want), []
-        offer, readers = batch
+        # Neighbours mostly want the same, and comparing is cheaper than hashing.
+        if self._last is None or want != self._last[0]:
+            if (batch := self._batches.get(want)) is None:
+                batch = self._batches[want] = self._choose(reader.hub.workspace_id, want), []
+            self._last = want, *batch
+        _, offer, readers = self._last
         if offer is None:
             self.blocked.append(reader)
-        elif offer:
+        elif offer.delivers.out or offer.steers.out:
             reader.mailbox.hand_out(offer)
             readers.append(reader)
-            return offer.remaining > 0 or offer.purpose is Purpose.PINS
+            return offer.remaining > 0 or offer.purpose is _PINS
         else:
             reader.is_full = True
         return False
@@ -87,6 +88,7 @@ class MailFrame:
                 self._indexes[letter.message_id] = len(self._wires)
                 self._wires.append(letter.wire)
                 self._size += len(letter.wire)
+        self.is_full = self._size >= _FULL_BYTES
         return offer
 
     def serialise(self, response: pb.ListenResponse) -> bytes:
@@ -94,7 +96,7 @@ class MailFrame:
         index = self._indexes.__getitem__
         for offer, readers in self._batches.values():
             slots = [reader.slot for reader in readers]
-            if offer and offer.purpose is Purpose.PINS:
+            if offer and offer.purpose is _PINS:
                 response.batches.add(slots=slots, pins=map(index, offer.delivers.out))
             elif offer:
                 steers, delivers = offer.steers, offer.delivers

@@ -1,6 +1,7 @@
 """The agents of one workspace that are listening or polling on this node."""
 
 import asyncio
+import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -97,6 +98,7 @@ class Hub:
                     woken.set()
 
     def _push(self, routed: notices.Routed) -> None:
+        started = time.thread_time()
         self.gate.saw(routed.access_version)
         is_wanted = False
         for audience in routed.audiences:
@@ -110,6 +112,12 @@ class Hub:
             self.wake_pollers(audience.agent_ids)
         if is_wanted:
             self._dispatch.letters.keep(routed.letters)
+            # By then every stream that was just woken has written its frame.
+            asyncio.get_running_loop().call_soon(self._fanned_out, routed.channel_id, started)
+
+    def _fanned_out(self, channel_id: str, started: float) -> None:
+        channel = self.workspace_id, channel_id
+        self._dispatch.batch_windows.fanned_out(channel, time.thread_time() - started)
 
     def queue_replay(self, reader: Reader) -> None:
         if reader.attached:

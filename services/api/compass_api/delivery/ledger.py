@@ -55,6 +55,9 @@ class Ledger:
             await batcher.finish()
 
     async def _apply(self, workspace_id: str, operations: list[turns.Operation]) -> list[Committed]:
+        if all(operation.step is turns.Step.ACK for operation in operations):
+            version = await self._database.commit(workspace_id, turns.acks_of(operations))
+            return [Committed(version, set())] * len(operations)
         version, stale = await self._database.run(workspace_id, turns.apply, operations)
         return [Committed(version, agent_ids) for agent_ids in stale]
 

@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 _MOST_EARLY_PUSHES = 256
 _MOST_REOFFER_FACTOR = 10
 _NOWHERE: frozenset[Place] = frozenset()
+# Looking up an enum's member would be most of the cost of an ack.
+_ACK, _BEGIN, _RENEW, _END, _FAIL = Step.ACK, Step.BEGIN, Step.RENEW, Step.END, Step.FAIL
 
 
 class Push(NamedTuple):
@@ -100,7 +102,9 @@ class Reader:
             return
         channel_id, first, last, access_version, audience = push
         mailbox = self.mailbox
-        if access_version < self._judged_at or not (mailbox.has_waiting() or mailbox.has_out()):
+        if access_version != self._judged_at and (
+            access_version < self._judged_at or not (mailbox.has_waiting() or mailbox.has_out())
+        ):
             self._judged_at = access_version
         if mailbox.receive(channel_id, first, last, audience):
             self.outbox.consider(self)
@@ -116,7 +120,9 @@ class Reader:
             self.need_replay()
             return None
         want = mailbox.want()
-        if want is not None and self._judged_at < max(self._must_reach, self.hub.gate.floor):
+        if want is not None and (
+            self._judged_at < self._must_reach or self._judged_at < self.hub.gate.floor
+        ):
             self.need_replay()
             return None
         return want
@@ -126,16 +132,16 @@ class Reader:
         mailbox, step = self.mailbox, operation.step
         stale = self.caller.id in committed.stale
         self._must_reach = committed.access_version
-        if step is Step.BEGIN and not stale:
+        if step is _BEGIN and not stale:
             mailbox.begin_turn(operation.turn_ids[self.caller.id])
-        elif step is not Step.BEGIN and step is not Step.RENEW:
-            if self.is_full or step is not Step.ACK or mailbox.retrying:
+        elif step is not _BEGIN and step is not _RENEW:
+            if self.is_full or step is not _ACK or mailbox.retrying:
                 self.is_full, self.free_at = False, time.time()
             stale |= not mailbox.settle(operation.message_ids)
-        if step is Step.END or step is Step.FAIL:
-            stale |= step is Step.FAIL or (mailbox.retrying and mailbox.has_out())
+        if step is _END or step is _FAIL:
+            stale |= step is _FAIL or (mailbox.retrying and mailbox.has_out())
             mailbox.end_turn()
-        turn_changed = step is not Step.ACK and step is not Step.RENEW
+        turn_changed = step is not _ACK and step is not _RENEW
         if stale or (self.stale and turn_changed):
             self.need_replay()
         elif mailbox.has_waiting() or mailbox.delivers.unlisted or mailbox.steers.unlisted:
