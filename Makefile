@@ -2,6 +2,9 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint pins.txt
 
+# Tests start hundreds of Python processes, and each would compile the whole project.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: test test-deployment lint generate demo bench chaos
 .NOTPARALLEL:
 

@@ -17,7 +17,10 @@ def test_a_member_sees_their_own_agents_and_an_admin_the_workspace(world, fleet)
     member = world.user()
     theirs, mine = world.agent("theirs", owner=member), world.agent("mine")
     steered = world.agent("steered")
-    channel = world.channel("all", [steered], subscribe=[theirs, mine])
+    channel = world.channel("all", [steered, member], subscribe=[mine])
+    member.UpdateChannelMembers(
+        channel_id=channel.id, add_member_handles=["theirs"], subscribe_handles=["theirs"]
+    )
     first = world.admin.post(channel, "one")
     world.admin.post(channel, "two, @steered and @mine")
     routed(world)

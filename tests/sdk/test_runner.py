@@ -4,6 +4,7 @@ import asyncio
 
 import pytest
 
+from bench.systems import seed
 from compass_client import (
     Client,
     Displaced,
@@ -14,23 +15,14 @@ from compass_client import (
     Unavailable,
 )
 from tests.sdk.support import Script, soon, texts
+from tests.support.servers import owner_url
 from tests.support.waiting import eventually
 
 
-@pytest.mark.timeout(300)
-async def test_two_thousand_agents_share_a_stream_under_a_cap_on_turns(fleet, admin):
-    await admin.create_agent("lead")
-    channel = await admin.create_channel("all", anchor="lead", tree=True)
-    names = [f"agent-{number}" for number in range(2_000)]
-    keys = []
-
-    async def create(some):
-        # Teams of 50, since each new report rewrites its manager's coordination channel.
-        for index, name in enumerate(some):
-            await admin.create_agent(name, parent=some[0] if index else "lead")
-            keys.append((await admin.create_key(name)).secret)
-
-    await asyncio.gather(*(create(names[start::40]) for start in range(40)))
+async def test_two_thousand_agents_share_a_stream_under_a_cap_on_turns(fleet, world, admin):
+    workspace = seed.Workspace(world.id, world.admin.id, "", owner_url(fleet.settings))
+    names, keys = zip(*seed.add_tree(workspace, "agent", 2_000).items(), strict=True)
+    channel = await admin.create_channel("all", anchor=names[0], tree=True)
     for half in (names[:1_000], names[1_000:]):
         await admin.update_members(channel, subscribe=half)
     running, peak, handled, go = 0, 0, [], asyncio.Event()

@@ -1,9 +1,11 @@
 import pytest
 
+from bench.systems import seed
 from compass_core.ids import NO_ID, new_id
 from compass_core.store import inboxes, routing, sweep_set, turns
 from compass_core.store.turns import Operation, Step
 from tests.store.workspace import Workspace
+from tests.support.servers import owner_url
 from tests.support.statements import counting_statements
 
 
@@ -23,13 +25,17 @@ def subscribed_tree(workspace, size):
     return channel_id, agent_ids
 
 
-def test_statements_do_not_grow_with_recipients(store):
+def test_statements_do_not_grow_with_recipients(store, store_settings):
     counts = {}
     for size in 2, 2_000:
         workspace = Workspace(store)
-        channel_id, agent_ids = subscribed_tree(workspace, size)
+        seeded = seed.Workspace(workspace.id, workspace.admin.id, "", owner_url(store_settings))
+        handles = list(seed.add_tree(seeded, "a", size))
+        agent_ids = [id for (id,) in workspace.sql("SELECT id FROM accounts WHERE kind = 'agent'")]
+        channel_id = workspace.channel("all", handles[0])
+        workspace.update(channel_id, subscribe_handles=handles)
         counts[size] = []
-        for text in "a deliver", "@a1, a steer", "@agents":
+        for text in "a deliver", "@a-1, a steer", "@agents":
             message_id = workspace.post(channel_id, text)
             with counting_statements() as statements:
                 routed = workspace.route(channel_id)

@@ -17,6 +17,10 @@ def settings_for(urls, **others):
     return Settings(database_url=urls.service, migration_database_url=urls.owner, **others)
 
 
+def owner_url(settings):
+    return settings.migration_database_url.get_secret_value()
+
+
 class Servers:
     def __init__(self, folder):
         self.reaper = Reaper()

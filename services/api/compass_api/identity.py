@@ -4,6 +4,7 @@ from compass.v1 import identity_pb2 as pb
 from compass_api.node import Node
 from compass_api.permissions import Permission, authorise
 from compass_core.caller import Caller
+from compass_core.errors import PermissionDenied
 from compass_core.paging import Paging
 from compass_core.store import (
     activity,
@@ -62,6 +63,8 @@ class IdentityServicer:
     async def RedeemSignInCode(
         self, request: pb.RedeemSignInCodeRequest, caller: Caller | None
     ) -> pb.RedeemSignInCodeResponse:
+        if caller is not None and not caller.is_person:
+            raise PermissionDenied("Signing in is for people. Send no key with the code.")
         return await self._run(None, sign_in.redeem_code, request.code)
 
     async def SetAgentGrant(
