@@ -11,8 +11,9 @@ from cachetools import TTLCache
 
 from compass_core.database import OnQueued
 
-# The acks and the finished writes that follow a fan-out cost about twice as much again.
-_WINDOW_PER_COST = 4
+# A window is this many times a fan-out's cost, since its acks cost about twice as much again.
+# Each post that waited for the last window adds one, so a flood gets the least of the node.
+_FEWEST_COSTS, _MOST_COSTS = 3, 12
 # Below the two seconds after which the sweeper takes a post for dropped.
 _LONGEST_SECONDS = 1.2
 # Routing itself takes longer.
@@ -26,30 +27,34 @@ _Channel = tuple[str, str]
 class BatchWindows:
     def __init__(self, request_routing: OnQueued) -> None:
         self._request_routing = request_routing
-        self._lengths: TTLCache[_Channel, float] = TTLCache(100_000, _MEMORY_SECONDS)
-        # Whether posts wait for each to close.
-        self._open: dict[_Channel, bool] = {}
+        self._costs: TTLCache[_Channel, float] = TTLCache(100_000, _MEMORY_SECONDS)
+        # For each open window, how many posts wait for it to close.
+        self._waiting: dict[_Channel, int] = {}
 
     def fanned_out(self, channel: _Channel, cpu_seconds: float) -> None:
-        # It shrinks by halves, since a fan-out to streams that are behind looks cheap.
-        length = max(cpu_seconds * _WINDOW_PER_COST, self._lengths.get(channel, 0) / 2)
-        self._lengths[channel] = min(length, _LONGEST_SECONDS)
+        # It falls by halves, since a fan-out to streams that are behind looks cheap.
+        self._costs[channel] = max(cpu_seconds, self._costs.get(channel, 0) / 2)
 
     def posted(self, channel: _Channel) -> None:
         """Ask for routing now and open a window or, if one is open, when that closes."""
-        if channel in self._open:
-            self._open[channel] = True
-            return
-        self._request_routing(*channel)
-        if (length := self._lengths.get(channel, 0)) >= _SHORTEST_SECONDS:
-            self._open[channel] = False
-            asyncio.get_running_loop().call_later(length, self._close, channel)
+        if channel in self._waiting:
+            self._waiting[channel] += 1
+        else:
+            self._route(channel, waited=0)
 
     def close_all(self) -> None:
-        self._lengths.clear()
-        for channel in list(self._open):
+        self._costs.clear()
+        for channel in list(self._waiting):
             self._close(channel)
 
+    def _route(self, channel: _Channel, waited: int) -> None:
+        self._request_routing(*channel)
+        length = self._costs.get(channel, 0) * min(_FEWEST_COSTS + waited, _MOST_COSTS)
+        if length >= _SHORTEST_SECONDS:
+            self._waiting[channel] = 0
+            loop = asyncio.get_running_loop()
+            loop.call_later(min(length, _LONGEST_SECONDS), self._close, channel)
+
     def _close(self, channel: _Channel) -> None:
-        if self._open.pop(channel, False):
-            self.posted(channel)
+        if waited := self._waiting.pop(channel, 0):
+            self._route(channel, waited)
