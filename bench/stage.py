@@ -19,7 +19,7 @@ from compass_cli.stack.reaper import Reaper
 T = TypeVar("T")
 Systems = Mapping[str, System]
 
-_WARM_UP_MESSAGES = 5
+_WARM_UP_SECONDS = 1
 
 
 class Stage:
@@ -57,7 +57,7 @@ class Stage:
     ) -> dict[str, list[float]]:
         """`messages` in each round."""
         for system in systems.values():
-            await latencies(system, _WARM_UP_MESSAGES, per_second)
+            await latencies(system, max(2, round(per_second * _WARM_UP_SECONDS)), per_second)
         rounds = await self.interleave(systems, lambda each: latencies(each, messages, per_second))
         return {name: [one for some in rounds[name] for one in some] for name in systems}
 

@@ -1,6 +1,6 @@
 """The bare parts that a delivery cannot do without: a gRPC call, a Celery hop and a commit."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterable, AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field
 from typing import Any
@@ -18,6 +18,8 @@ from bench.systems.per_recipient_worker import TASK, make_app
 from bench.systems.processes import keep_running, start_module, start_stores
 from compass_cli.stack.ports import HOST, free_port
 
+BARE_STREAMS = "Bare gRPC streams"
+
 
 @dataclass
 class _Part:
@@ -33,6 +35,20 @@ class Echo(_Part):
 
     async def send(self, text: str, sender: int) -> None:
         self.tally.received(await self.call(text.encode()))
+
+
+@dataclass
+class Broadcast(_Part):
+    """One write on each stream, with no store, no queue and no ack."""
+
+    call: "grpc.aio.UnaryUnaryMultiCallable[bytes, bytes]"
+
+    async def send(self, text: str, sender: int) -> None:
+        await self.call(text.encode())
+
+    async def read(self, stream: AsyncIterable[bytes]) -> None:
+        async for text in stream:
+            self.tally.received(text)
 
 
 @dataclass
@@ -66,6 +82,26 @@ async def echo_system(stage: Stage) -> AsyncIterator[Echo]:
         start_module(stack, stage, floor_echo.__name__, {"ADDRESS": f"{HOST}:{port}"}, port)
         async with grpc.aio.insecure_channel(f"{HOST}:{port}", OPTIONS) as channel:
             yield Echo(channel.unary_unary(floor_echo.ECHO))
+
+
+@asynccontextmanager
+async def broadcast_system(stage: Stage, streams: int) -> AsyncIterator[Broadcast]:
+    """Each stream has a connection of its own."""
+    async with AsyncExitStack() as stack:
+        port = free_port()
+        start_module(stack, stage, floor_echo.__name__, {"ADDRESS": f"{HOST}:{port}"}, port)
+        poster, *channels = [
+            await stack.enter_async_context(grpc.aio.insecure_channel(f"{HOST}:{port}", OPTIONS))
+            for _ in range(1 + streams)
+        ]
+        system = Broadcast(poster.unary_unary(floor_echo.BROADCAST), tally=Tally(streams))
+        for channel in channels:
+            stream: grpc.aio.UnaryStreamCall[bytes, bytes] = channel.unary_stream(
+                floor_echo.LISTEN
+            )(b"")
+            await stream.initial_metadata()
+            keep_running(stack, system.read(stream))
+        yield system
 
 
 @asynccontextmanager

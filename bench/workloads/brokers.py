@@ -7,6 +7,7 @@ from bench.report import Figures, Target
 from bench.stage import Stage
 from bench.systems import jetstream, redis_streams
 from bench.systems.compass import compass_system, new_team
+from bench.systems.floor import BARE_STREAMS, broadcast_system
 
 _AGENTS = 1_000
 _POSTERS = 16
@@ -52,7 +53,10 @@ async def _contest(
         systems[redis_streams.NAME] = await start(
             redis_streams.redis_streams_system(stage, _AGENTS, connections)
         )
-        seconds = await stage.latencies(systems, messages, per_second)
+        floor = (
+            {BARE_STREAMS: await start(broadcast_system(stage, _AGENTS))} if connections > 1 else {}
+        )
+        seconds = await stage.latencies({**systems, **floor}, messages, per_second)
         rates = await stage.rates(systems, _POSTERS, _MOST_UNDER_WAY, _SECONDS)
     deliveries = {name: rate * _AGENTS for name, rate in rates.items()}
     return (

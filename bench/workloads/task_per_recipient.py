@@ -1,8 +1,10 @@
 """100 agents on a stream each, beside one Celery task for each recipient."""
 
+from bench.load import System
 from bench.report import Target
 from bench.stage import Stage
 from bench.systems.compass import compass_system, new_team
+from bench.systems.floor import BARE_STREAMS, broadcast_system
 from bench.systems.per_recipient import NAME, per_recipient_system
 
 _AGENTS = 100
@@ -13,7 +15,9 @@ async def run(stage: Stage) -> list[Target]:
     async with (
         compass_system(await new_team(stage.fleet, _AGENTS), _AGENTS, _AGENTS) as compass,
         per_recipient_system(stage, _AGENTS) as usual,
+        broadcast_system(stage, _AGENTS) as bare,
     ):
-        seconds = await stage.latencies({"Compass": compass, NAME: usual}, 8, per_second=3)
+        systems: dict[str, System] = {"Compass": compass, NAME: usual, BARE_STREAMS: bare}
+        seconds = await stage.latencies(systems, 6, per_second=3)
     p50 = stage.record_ms(title, seconds, 50)
     return [Target(f"{title}: p50 / a task per recipient's", p50["Compass"] / p50[NAME], 1 / 8)]

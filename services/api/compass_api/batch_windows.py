@@ -11,9 +11,9 @@ from cachetools import TTLCache
 
 from compass_core.database import OnQueued
 
-# A window is this many times a fan-out's cost, since its acks cost about twice as much again.
-# Each post that waited for the last window adds one, so a flood gets the least of the node.
-_FEWEST_COSTS, _MOST_COSTS = 3, 12
+# A window lasts one fan-out's cost for each post that opens it, and two more for the acks. So the
+# harder a channel floods, the less of the node it gets.
+_SPARE_COSTS, _MOST_COSTS = 2, 24
 # Below the two seconds after which the sweeper takes a post for dropped.
 _LONGEST_SECONDS = 1.2
 # Routing itself takes longer.
@@ -35,26 +35,26 @@ class BatchWindows:
         # It falls by halves, since a fan-out to streams that are behind looks cheap.
         self._costs[channel] = max(cpu_seconds, self._costs.get(channel, 0) / 2)
 
-    def posted(self, channel: _Channel) -> None:
+    def posted(self, channel: _Channel, posts: int) -> None:
         """Ask for routing now and open a window or, if one is open, when that closes."""
         if channel in self._waiting:
-            self._waiting[channel] += 1
+            self._waiting[channel] += posts
         else:
-            self._route(channel, waited=0)
+            self._route(channel, posts)
 
     def close_all(self) -> None:
         self._costs.clear()
         for channel in list(self._waiting):
             self._close(channel)
 
-    def _route(self, channel: _Channel, waited: int) -> None:
+    def _route(self, channel: _Channel, posts: int) -> None:
         self._request_routing(*channel)
-        length = self._costs.get(channel, 0) * min(_FEWEST_COSTS + waited, _MOST_COSTS)
+        length = self._costs.get(channel, 0) * min(_SPARE_COSTS + posts, _MOST_COSTS)
         if length >= _SHORTEST_SECONDS:
             self._waiting[channel] = 0
             loop = asyncio.get_running_loop()
             loop.call_later(min(length, _LONGEST_SECONDS), self._close, channel)
 
     def _close(self, channel: _Channel) -> None:
-        if waited := self._waiting.pop(channel, 0):
-            self._route(channel, waited)
+        if posts := self._waiting.pop(channel, 0):
+            self._route(channel, posts)

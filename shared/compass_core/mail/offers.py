@@ -65,7 +65,7 @@ class Share:
     redelivered: set[str]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False)
 class Offer:
     steers: Share
     delivers: Share

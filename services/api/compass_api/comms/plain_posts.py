@@ -1,6 +1,7 @@
 """Commits a workspace's concurrent posts together."""
 
 import asyncio
+from collections import Counter
 
 from compass.v1.comms_pb2 import Message
 from compass_api.batcher import Batcher
@@ -30,9 +31,12 @@ class PlainPosts:
             raise
         except Exception:
             return [None] * len(batch)  # One by one, the fault falls on its own post alone.
+        patient = Counter[str]()
         for message in filter(None, messages):
             if any("@" in block.text for block in message.blocks):  # A steer waits for no window.
                 self._route_requests.add(workspace_id, message.channel_id)
             else:
-                self._windows.posted((workspace_id, message.channel_id))
+                patient[message.channel_id] += 1
+        for channel_id, count in patient.items():
+            self._windows.posted((workspace_id, channel_id), count)
         return messages

@@ -91,15 +91,33 @@ class MailFrame:
         self.is_full = self._size >= _FULL_BYTES
         return offer
 
-    def serialise(self, response: pb.ListenResponse) -> bytes:
-        """The bytes of `response` with this frame's mail added."""
-        index = self._indexes.__getitem__
+    def serialise(self, number: int) -> bytes:
+        """The bytes of a ListenResponse."""
+        batches = []
         for offer, readers in self._batches.values():
-            slots = [reader.slot for reader in readers]
-            if offer and offer.purpose is _PINS:
-                response.batches.add(slots=slots, pins=map(index, offer.delivers.out))
-            elif offer:
-                steers, delivers = offer.steers, offer.delivers
+            if offer is None or not readers:
+                continue
+            batches.append((offer, [reader.slot for reader in readers]))
+            if offer.purpose is not _PINS:
+                first = readers[0]
+                count_offer(
+                    first.hub.workspace_id, offer, len(readers), first.online_at, first.free_at
+                )
+                if logs.is_tracing():
+                    trace_offer(offer, [reader.caller.id for reader in readers])
+        # The streams of a fan-out come one after another, mostly with the same mail.
+        if batches != self._letters.last_frame[0]:
+            self._letters.last_frame = batches, self._mail_bytes(batches)
+        return pb.ListenResponse(frame=number).SerializeToString() + self._letters.last_frame[1]
+
+    def _mail_bytes(self, batches: list[tuple[Offer, list[int]]]) -> bytes:
+        response = pb.ListenResponse()
+        index = self._indexes.__getitem__
+        for offer, slots in batches:
+            steers, delivers = offer.steers, offer.delivers
+            if offer.purpose is _PINS:
+                response.batches.add(slots=slots, pins=map(index, delivers.out))
+            else:
                 response.batches.add(
                     slots=slots,
                     steers=map(index, steers.out),
@@ -108,10 +126,4 @@ class MailFrame:
                     remaining=remaining_after(offer),
                     retry=offer.purpose is Purpose.RETRY,
                 )
-                first = readers[0]
-                count_offer(
-                    first.hub.workspace_id, offer, len(readers), first.online_at, first.free_at
-                )
-                if logs.is_tracing():
-                    trace_offer(offer, [reader.caller.id for reader in readers])
         return b"".join([response.SerializeToString(), *self._wires])

@@ -32,6 +32,8 @@ class Letters:
             getsizeof=lambda letter: len(letter.wire) + _ENTRY_OVERHEAD_BYTES,
         )
         self._offers: dict[Want, Offer] = {}
+        # The offers and slots of the newest frame, and the bytes of its mail.
+        self.last_frame: tuple[list[tuple[Offer, list[int]]], bytes] = [], b""
         self._loading: dict[_Request, asyncio.Task[dict[Place, Letter]]] = {}
         self._turns = asyncio.Semaphore(_CONCURRENT_LOADS)
 

@@ -82,7 +82,7 @@ class Outbox:
             frame = self._compose() if not self._control and self._may_send_mail() else None
             if frame is not None and frame.has_mail:
                 self._sent += 1
-                parts.append(frame.serialise(pb.ListenResponse(frame=self._sent)))
+                parts.append(frame.serialise(self._sent))
             if parts:
                 await self._write(b"".join(parts))
                 self._wrote.set()
