@@ -1,6 +1,7 @@
 """Runs the workloads, and reports each target."""
 
 import asyncio
+import gc
 import json
 import resource
 import tempfile
@@ -56,6 +57,8 @@ def main(workloads: tuple[str, ...], rounds: int, chart_path: Path) -> None:
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (min(most_files, 65_536), most_files))
     find_program("postgres")  # A first use downloads it, which needs an event loop of its own.
+    # As in an API node. By default, a third of the time of 10,000 streams goes to the collector.
+    gc.set_threshold(50_000)
     names = workloads or tuple(DEFAULT_WORKLOADS)
     targets = []
     began = time.monotonic()

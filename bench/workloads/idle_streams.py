@@ -31,8 +31,9 @@ async def run(stage: Stage) -> list[Target]:
             api.terminate()  # The fleet starts another.
             while api.is_running():
                 await asyncio.sleep(0.05)
-            await latencies(system, 1, 1)
-            seconds = time.perf_counter() - stopped_at
+            posted_at = time.perf_counter()
+            (latency,) = await latencies(system, 1, 1)
+            seconds = posted_at + latency - stopped_at
     return [
         Target("10,000 idle streams: KB each", kilobytes, 40),
         Target("10,000 idle streams: seconds from SIGTERM until all have a new post", seconds, 30),

@@ -114,6 +114,11 @@ class Connection:
     def webhooks(self) -> "WebhookServiceAsyncStub":
         return webhook_pb2_grpc.WebhookServiceStub(self._open())
 
+    def is_down(self) -> bool:
+        """Whether gRPC is failing to connect. It goes on trying by itself."""
+        state = self._open().get_state(try_to_connect=True)
+        return state is grpc.ChannelConnectivity.TRANSIENT_FAILURE
+
     async def close(self) -> None:
         if self._channel is not None:
             await self._channel.close()

@@ -132,9 +132,12 @@ class Stream(ABC):
     async def _stay_connected(self) -> None:
         """Runs while there are agents."""
         outage = Outage()
+        error, worked = None, False
         try:
             while self._agents:
-                error, worked = await self._converse()
+                # Thousands of streams may share the connection, and each failed call takes time.
+                if error is None or worked or not self._client._connection.is_down():
+                    error, worked = await self._converse()
                 if worked:
                     outage = Outage()
                 self._on_disconnected()

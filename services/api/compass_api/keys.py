@@ -56,7 +56,7 @@ class Authenticator:
         self._database = database
         self._agents_enabled = agents_enabled
         self._marked_used: TTLCache[str, bool] = TTLCache(1_000_000, _LAST_USE_SECONDS)
-        self._lookups = Batcher(self._look_up, most=64)
+        self._lookups = Batcher(self._look_up, most=256, most_rest=0.05)
         self._trusted: TTLCache[Credential, tuple[Caller, float]] = TTLCache(
             100_000, _TRUST_SECONDS
         )

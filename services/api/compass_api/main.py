@@ -76,6 +76,7 @@ def _bound_server(
             # After a restart, every stream comes back at once.
             ("grpc.server.max_pending_requests", settings.max_streams + 1_000),
             ("grpc.server.max_pending_requests_hard_limit", settings.max_streams + 3_000),
+            ("grpc.server_max_unrequested_time_in_server", 120),
             # Sizing the window by probes costs a ping and its answer for nearly every frame.
             ("grpc.http2.bdp_probe", 0),
             ("grpc.http2.lookahead_bytes", MIB),

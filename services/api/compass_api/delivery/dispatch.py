@@ -4,8 +4,10 @@ import asyncio
 import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
+from itertools import chain
 
 from compass.v1 import delivery_pb2 as pb
+from compass_api.batcher import Batcher
 from compass_api.delivery.bus import Bus
 from compass_api.delivery.gatekeeper import Gatekeeper
 from compass_api.delivery.hub import Hub
@@ -33,6 +35,7 @@ class Dispatch:
         self._keys = RedisKeys(node.settings.redis_prefix)
         self._hubs: dict[str, Hub] = {}
         self._bus = Bus(node.settings)
+        self._announcements = Batcher(self._publish, most=500)
         self.letters = Letters(node.database)
         self.ledger = Ledger(node.database, self.node_id)
         self.replays = Replays(broker, self.node_id)
@@ -51,8 +54,12 @@ class Dispatch:
         """Tell other nodes, and with `here` this one, that these agents' state has changed."""
         if here and workspace_id in self._hubs:
             self._hubs[workspace_id].changed(agent_ids)
-        topic = self._keys.workspace_notices(workspace_id)
-        await self._bus.publish(topic, Changed(agent_ids, origin=self.node_id))
+        await self._announcements.submit(workspace_id, agent_ids)
+
+    async def _publish(self, workspace_id: str, batch: list[list[str]]) -> list[None]:
+        changed = Changed(list(chain.from_iterable(batch)), origin=self.node_id)
+        await self._bus.publish(self._keys.workspace_notices(workspace_id), changed)
+        return [None] * len(batch)
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:

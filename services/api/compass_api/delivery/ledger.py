@@ -22,8 +22,8 @@ class Ledger:
         self._database = database
         self._node_id = node_id
         self._operations = Batcher(self._apply, most=2_000)
-        self._attaches = Batcher(self._attach, most=500)
-        self._reports = Batcher(self._report, most=2_000)
+        self._attaches = Batcher(self._attach, most=500, most_rest=0.2)
+        self._reports = Batcher(self._report, most=2_000, most_rest=0.2)
         self._finishing = False
 
     def apply(self, workspace_id: str, operation: turns.Operation) -> asyncio.Future[Committed]:

@@ -2,13 +2,14 @@
 
 import asyncio
 import time
-from collections import defaultdict, deque
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 
 from compass.v1 import delivery_pb2 as pb
 from compass_api import metrics
 from compass_api.delivery import requests
+from compass_api.delivery.bell import Bell
 from compass_api.delivery.ledger import Committed, Ledger
 from compass_api.delivery.outbox import Outbox
 from compass_api.delivery.reader import Reader
@@ -49,8 +50,8 @@ class Operations:
         self._ledger = ledger
         self._outbox = outbox
         self._fail = fail
-        self._uncommitted: deque[_Progress] = deque()
-        self._all_committed = asyncio.Event()
+        self._uncommitted: list[_Progress] = []
+        self._all_committed = Bell()
 
     async def has_room(self) -> None:
         if len(self._uncommitted) > _MOST_UNCOMMITTED:
@@ -58,7 +59,6 @@ class Operations:
 
     async def committed(self) -> None:
         while self._uncommitted:
-            self._all_committed.clear()
             await self._all_committed.wait()
 
     def submit(self, request: pb.Operation) -> None:
@@ -117,8 +117,8 @@ class Operations:
             futures = [future for _, _, future in self._uncommitted[0].parts]
             if not all(future.done() and not future.exception() for future in futures):
                 return
-            self._finish(self._uncommitted.popleft())
-        self._all_committed.set()
+            self._finish(self._uncommitted.pop(0))
+        self._all_committed.ring()
 
     def _finish(self, progress: _Progress) -> None:
         """Mailboxes change as the outcome is queued, so it precedes any mail that follows."""

@@ -4,11 +4,10 @@ A frame is composed only when it can be written at once. So a reader that stalls
 queued, and access is judged at the moment of hand-over.
 """
 
-import asyncio
-from collections import deque
 from collections.abc import Awaitable, Callable
 
 from compass.v1 import delivery_pb2 as pb
+from compass_api.delivery.bell import Bell
 from compass_api.delivery.frames import MailFrame
 from compass_api.delivery.hub import Hub
 from compass_api.delivery.letters import Letters
@@ -27,17 +26,17 @@ class Outbox:
         self._write = write
         self._ready: dict[Reader, None] = {}
         # Attach results, outcomes and detaches, each as the bytes of a frame of its own.
-        self._control: deque[bytes] = deque()
+        self._control: list[bytes] = []
         self._control_bytes = 0
         self._sent = self._received = 0
         self._loaded: dict[Place, Letter] = {}
-        self._has_work = asyncio.Event()
-        self._wrote = asyncio.Event()
+        self._has_work = Bell()
+        self._wrote = Bell()
         self._closing = False
 
     def consider(self, reader: Reader) -> None:
         if not self._ready:
-            self._has_work.set()
+            self._has_work.ring()
         self._ready[reader] = None
 
     def forget(self, reader: Reader) -> None:
@@ -47,7 +46,7 @@ class Outbox:
     def send(self, response: pb.ListenResponse) -> None:
         self._control.append(response.SerializeToString())
         self._control_bytes += len(self._control[-1])
-        self._has_work.set()
+        self._has_work.ring()
 
     def detached(self, slot: int, reason: pb.DetachReason.ValueType, detail: str) -> None:
         self.send(
@@ -58,23 +57,21 @@ class Outbox:
         if frame > self._received:
             self._received = min(frame, self._sent)
             if self._ready:
-                self._has_work.set()
+                self._has_work.ring()
 
     async def has_room(self) -> None:
         """Wait while the client leaves its answers unread."""
         while self._control_bytes > _CONTROL_BYTES:
-            self._wrote.clear()
             await self._wrote.wait()
 
     def close(self) -> None:
         """Make `run` return once the answers so far are written."""
         self._closing = True
-        self._has_work.set()
+        self._has_work.ring()
 
     async def run(self) -> None:
         while self._control or not self._closing:
             if not (self._control or self._may_send_mail()):
-                self._has_work.clear()
                 await self._has_work.wait()
                 continue
             parts = self._take_control()
@@ -85,7 +82,7 @@ class Outbox:
                 parts.append(frame.serialise(self._sent))
             if parts:
                 await self._write(b"".join(parts))
-                self._wrote.set()
+                self._wrote.ring()
             if frame is not None and frame.blocked:
                 await self._load(frame)
 
@@ -97,11 +94,13 @@ class Outbox:
         """Clients read a frame in field order, so it ends where that order would step back."""
         parts: list[bytes] = []
         size = 0
-        while self._control and size < _CONTROL_BYTES:
-            if parts and self._control[0][0] < parts[-1][0]:  # The first byte is the field's tag.
+        for part in self._control:
+            # The first byte is the field's tag.
+            if size >= _CONTROL_BYTES or (parts and part[0] < parts[-1][0]):
                 break
-            parts.append(self._control.popleft())
-            size += len(parts[-1])
+            parts.append(part)
+            size += len(part)
+        del self._control[: len(parts)]
         self._control_bytes -= size
         return parts
 

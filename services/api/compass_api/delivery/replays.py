@@ -10,6 +10,8 @@ from compass_core.mail import notices
 _AGENTS_PER_TASK = 1_000
 _TASKS_AT_ONCE = 4
 _ASK_AGAIN_SECONDS = 2
+# While a task is out, the next waits for company. Streams that reconnect come one by one.
+_GATHER_SECONDS = 0.1
 
 
 class Replays:
@@ -41,8 +43,12 @@ class Replays:
     async def _serve(self) -> None:
         while True:
             hub = await self._queue.get()
+            if self._answers and len(hub.to_replay) < _AGENTS_PER_TASK:
+                await asyncio.sleep(_GATHER_SECONDS)
             self._queued.discard(hub)
             readers = {each.caller.id: each for each in islice(hub.to_replay, _AGENTS_PER_TASK)}
+            if not readers:
+                continue
             for reader in readers.values():
                 del hub.to_replay[reader]
                 reader.replay_asked()
