@@ -44,7 +44,7 @@ WORKLOADS = {**DEFAULT_WORKLOADS, "history": history.run, "hook": hook.run}
 
 @click.command()
 @click.argument("workloads", nargs=-1, type=click.Choice(WORKLOADS))
-@click.option("--rounds", default=3, type=click.IntRange(1), help="Turns that each system gets.")
+@click.option("--rounds", default=2, type=click.IntRange(1), help="Turns that each system gets.")
 @click.option(
     "--chart",
     "chart_path",

@@ -13,7 +13,7 @@ _AGENTS = 1_000
 _POSTERS = 16
 _MOST_UNDER_WAY = 200
 _SECONDS = 1.5
-_OURS = "Compass"
+_OURS, _WITH_TURNS = "Compass", "Compass, with turns"
 
 
 async def one_connection(stage: Stage) -> list[Target]:
@@ -44,7 +44,7 @@ async def _contest(
     async with AsyncExitStack() as stack:
         start = stack.enter_async_context
         systems: dict[str, System] = {}
-        for name, turns in (_OURS, False), (f"{_OURS}, with turns", True):
+        for name, turns in (_OURS, False), (_WITH_TURNS, True):
             team = await new_team(stage.fleet, _AGENTS, _POSTERS)
             systems[name] = await start(compass_system(team, connections, connections, turns=turns))
         systems[jetstream.NAME] = await start(
@@ -53,10 +53,13 @@ async def _contest(
         systems[redis_streams.NAME] = await start(
             redis_streams.redis_streams_system(stage, _AGENTS, connections)
         )
-        floor = (
-            {BARE_STREAMS: await start(broadcast_system(stage, _AGENTS))} if connections > 1 else {}
-        )
-        seconds = await stage.latencies({**systems, **floor}, messages, per_second)
+        readers = {name: system for name, system in systems.items() if name != _WITH_TURNS}
+        if connections > 1:
+            readers[BARE_STREAMS] = await start(broadcast_system(stage, _AGENTS))
+        seconds = await stage.latencies(readers, messages, per_second)
+        # Turns saturate sooner.
+        turning = {_WITH_TURNS: systems[_WITH_TURNS]}
+        seconds |= await stage.latencies(turning, max(2, messages // 4), min(1, per_second / 2))
         rates = await stage.rates(systems, _POSTERS, _MOST_UNDER_WAY, _SECONDS)
     deliveries = {name: rate * _AGENTS for name, rate in rates.items()}
     return (

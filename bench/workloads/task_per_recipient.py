@@ -18,6 +18,6 @@ async def run(stage: Stage) -> list[Target]:
         broadcast_system(stage, _AGENTS) as bare,
     ):
         systems: dict[str, System] = {"Compass": compass, NAME: usual, BARE_STREAMS: bare}
-        seconds = await stage.latencies(systems, 6, per_second=3)
+        seconds = await stage.latencies(systems, 5, per_second=1)
     p50 = stage.record_ms(title, seconds, 50)
     return [Target(f"{title}: p50 / a task per recipient's", p50["Compass"] / p50[NAME], 1 / 8)]

@@ -62,11 +62,13 @@ def answers_of(message: comms_pb2.Message) -> dict[str, list[str]]:
 
 def text_of(message: comms_pb2.Message) -> str:
     """A message's text, and its questions with their options or answers, as paragraphs."""
+    blocks = message.blocks
+    if len(blocks) == 1 and (text := blocks[0].text):
+        return text
     paragraphs = []
-    for block in message.blocks:
+    for block in blocks:
         if block.HasField("text"):
             paragraphs.append(block.text)
-            continue
         for each in block.ask.questions:
             paragraphs.append(_answered(each) if block.ask.answered else _offered(each))
         paragraphs += map(_answered, block.ask_answer.ask.questions)

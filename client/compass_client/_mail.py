@@ -60,19 +60,21 @@ def batches_of(
     frame: delivery_pb2.ListenResponse, agents: Mapping[int, "Agent"]
 ) -> Iterator[Batch]:
     """Each envelope is decoded once per frame, however many agents get it."""
-    envelopes = frame.envelopes
+    # Slices, because stepping through a repeated field takes twice as long.
+    envelopes = frame.envelopes[:]
     decoded: dict[tuple[int, bool, bool], Delivery] = {}
-    for batch in frame.batches:
-        repeats = set(batch.redelivered)
+    for batch in frame.batches[:]:
+        repeats = set(batch.redelivered[:])
         deliveries = []
-        for is_steer, indexes in ((True, batch.steers), (False, batch.delivers)):
+        for is_steer, indexes in ((True, batch.steers[:]), (False, batch.delivers[:])):
             for index in indexes:
-                variant = index, is_steer, index in repeats
+                is_repeat = index in repeats
+                variant = index, is_steer, is_repeat
                 if (delivery := decoded.get(variant)) is None:
-                    delivery = decoded[variant] = _delivery(envelopes[index], *variant[1:])
+                    delivery = decoded[variant] = _delivery(envelopes[index], is_steer, is_repeat)
                 deliveries.append(delivery)
-        recipients = tuple(filter(None, map(agents.get, batch.slots)))
-        pins = tuple([_delivery(envelopes[index], False, False) for index in batch.pins])
+        recipients = tuple(filter(None, map(agents.get, batch.slots[:])))
+        pins = tuple([_delivery(envelopes[index], False, False) for index in batch.pins[:]])
         if recipients and (deliveries or pins):
             yield Batch(recipients, tuple(deliveries), batch.remaining, batch.retry, pins)
 

@@ -1,6 +1,5 @@
 """Headless Chromium, signed in to a real web node."""
 
-import os
 import shutil
 
 import pytest
@@ -27,10 +26,14 @@ def web(fleet, servers):
 
 @pytest.fixture(scope="session")
 def chromium():
-    if path := shutil.which("chromium") or shutil.which("chromium-browser"):
-        return path
-    stop = pytest.fail if os.environ.get("CI") else pytest.skip
-    return stop("The console's browser tests need `chromium` on PATH (Debian: chromium).")
+    path = shutil.which("chromium") or shutil.which("chromium-browser")
+    assert path, "The console's browser tests need `chromium` on PATH (Debian: chromium)."
+    return path
+
+
+def pytest_itemcollected(item):
+    if "chromium" in item.fixturenames:
+        item.add_marker("browser")
 
 
 @pytest_asyncio.fixture(scope="session", loop_scope="session")

@@ -31,7 +31,9 @@ class BatchWindows:
         # For each open window, how many posts wait for it to close.
         self._waiting: dict[_Channel, int] = {}
 
-    def fanned_out(self, channel: _Channel, cpu_seconds: float) -> None:
+    def fanned_out(self, channel: _Channel, readers: int, cpu_seconds: float) -> None:
+        # More than this was other work, or the garbage collector's.
+        cpu_seconds = min(cpu_seconds, 0.002 + 0.001 * readers)
         # It falls by halves, since a fan-out to streams that are behind looks cheap.
         self._costs[channel] = max(cpu_seconds, self._costs.get(channel, 0) / 2)
 

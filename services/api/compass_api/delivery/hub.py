@@ -100,7 +100,7 @@ class Hub:
     def _push(self, routed: notices.Routed) -> None:
         started = time.thread_time()
         self.gate.saw(routed.access_version)
-        is_wanted = False
+        reached = 0
         for audience in routed.audiences:
             push = Push(
                 routed.channel_id, routed.first, routed.last, routed.access_version, audience
@@ -108,16 +108,17 @@ class Hub:
             for reader in map(self.readers.get, audience.agent_ids):
                 if reader is not None:
                     reader.receive(push)
-                    is_wanted = True
+                    reached += 1
             self.wake_pollers(audience.agent_ids)
-        if is_wanted:
+        if reached:
             self._dispatch.letters.keep(routed.letters)
             # By then every stream that was just woken has written its frame.
-            asyncio.get_running_loop().call_soon(self._fanned_out, routed.channel_id, started)
+            loop = asyncio.get_running_loop()
+            loop.call_soon(self._fanned_out, routed.channel_id, reached, started)
 
-    def _fanned_out(self, channel_id: str, started: float) -> None:
+    def _fanned_out(self, channel_id: str, reached: int, started: float) -> None:
         channel = self.workspace_id, channel_id
-        self._dispatch.batch_windows.fanned_out(channel, time.thread_time() - started)
+        self._dispatch.batch_windows.fanned_out(channel, reached, time.thread_time() - started)
 
     def queue_replay(self, reader: Reader) -> None:
         if reader.attached:

@@ -1,0 +1,68 @@
+"""A statement that is committed in one round trip keeps the rules of any other transaction."""
+
+import asyncio
+
+import pytest
+import sqlalchemy as sa
+
+from compass_core.database import OUTAGES, AsyncDatabase
+from compass_core.store.queries import Query, Statement
+from tests.store.workspace import Workspace
+
+
+def statement(sql):
+    return Statement(Query(sql), {}, lambda rows: [tuple(row) for row in rows])
+
+
+@pytest.fixture
+async def database(store_settings):
+    database = AsyncDatabase(store_settings, on_queued=print)
+    yield database
+    await database.close()
+
+
+async def test_it_sees_one_workspace_and_leaves_no_setting_behind(store, database):
+    one, two = Workspace(store), Workspace(store)
+    accounts = statement(
+        "SELECT id, current_setting('statement_timeout') FROM accounts WHERE kind = 'user'"
+    )
+
+    for workspace in one, two, one:
+        assert await database.commit(workspace.id, accounts) == [(workspace.admin.id, "30s")]
+
+    async with database.engine.connect() as conn:
+        assert (await conn.exec_driver_sql("SELECT count(*) FROM accounts")).scalar() == 0
+    assert await database.commit(None, accounts) == []
+
+
+async def test_it_commits_or_fails_whole(store, database):
+    workspace = Workspace(store)
+    rename = "UPDATE accounts SET role = '{}' RETURNING 1 / (length(role) - 3)"
+
+    await database.commit(workspace.id, statement(rename.format("kept")))
+    with pytest.raises(sa.exc.DataError):
+        await database.commit(workspace.id, statement(rename.format("bad")))
+
+    assert workspace.sql("SELECT DISTINCT role FROM accounts") == [("kept",)]
+    assert await database.commit(workspace.id, statement("SELECT 1")) == [(1,)]
+
+
+@pytest.mark.parametrize("way", ["commit", "run"])
+async def test_one_lost_connection_replaces_them_all(servers, database, way):
+    own_pid = statement("SELECT pg_backend_pid()")
+
+    async def ask():
+        if way == "commit":
+            return await database.commit(None, own_pid)
+        return await database.run(None, own_pid.run)
+
+    pids = {pid for ((pid,),) in await asyncio.gather(ask(), ask(), ask())}
+    assert len(pids) > 1
+    with servers.postgres.connect_as_superuser() as superuser:
+        for pid in pids:
+            superuser.execute("SELECT pg_terminate_backend(%s, 10000)", [pid])
+
+    with pytest.raises(OUTAGES):
+        await ask()
+
+    assert pids.isdisjoint(pid for ((pid,),) in await asyncio.gather(ask(), ask(), ask()))

@@ -1,0 +1,64 @@
+import asyncio
+
+import pytest
+
+from compass_api.batch_windows import BatchWindows
+
+BUSY, OTHER = ("workspace", "busy"), ("workspace", "other")
+
+
+class Windows(BatchWindows):
+    def __init__(self):
+        self.requests, self.timers = [], []
+        super().__init__(lambda *channel: self.requests.append(channel))
+
+    def call_later(self, seconds, callback, *arguments):
+        self.timers.append((seconds, lambda: callback(*arguments)))
+
+    def let_time_pass(self):
+        seconds, close = self.timers.pop(0)
+        close()
+        return seconds
+
+
+@pytest.fixture
+def windows(monkeypatch):
+    windows = Windows()
+    monkeypatch.setattr(asyncio, "get_running_loop", lambda: windows)
+    return windows
+
+
+def test_posts_in_a_window_share_one_request_and_hold_up_no_other_channel(windows):
+    windows.fanned_out(BUSY, 1_000, 0.01)
+
+    for channel in BUSY, BUSY, BUSY, OTHER, OTHER:
+        windows.posted(channel, 1)
+
+    assert windows.requests == [BUSY, OTHER, OTHER]
+    assert windows.let_time_pass() == pytest.approx(0.03)
+    assert windows.requests == [BUSY, OTHER, OTHER, BUSY]
+    assert windows.let_time_pass() == pytest.approx(0.04)
+    assert (len(windows.requests), windows.timers) == (4, [])
+    windows.posted(BUSY, 1)
+    assert len(windows.requests) == 5
+
+
+@pytest.mark.parametrize(
+    ("readers", "cost", "posts", "length"),
+    [(1_000, 0.01, 64, 0.24), (1_000, 0.5, 64, 1.2), (1, 0.5, 1, 0.009)],
+)
+def test_a_window_is_bounded(windows, readers, cost, posts, length):
+    windows.fanned_out(BUSY, readers, cost)
+    windows.posted(BUSY, posts)
+
+    assert windows.let_time_pass() == pytest.approx(length)
+
+
+def test_a_stopping_node_asks_for_what_waits(windows):
+    windows.fanned_out(BUSY, 1_000, 0.01)
+    windows.posted(BUSY, 1)
+    windows.posted(BUSY, 1)
+
+    windows.close_all()
+
+    assert windows.requests == [BUSY, BUSY]
