@@ -1,6 +1,7 @@
 """Real servers and services for the tests. Each fixture starts only when a test asks for it."""
 
 import os
+import signal
 from contextlib import closing
 
 import pytest
@@ -16,6 +17,8 @@ _LOG_TAIL_BYTES = 20_000
 
 
 def pytest_configure():
+    # A shell's background job ignores SIGINT, and the programs that tests start would too.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     # A developer's shell may point at a real fleet, which no test should ever reach.
     for name in list(os.environ):
         if name.startswith("COMPASS_") and name != "COMPASS_SERVER_PATH":

@@ -18,11 +18,15 @@ _PORT = click.IntRange(0, 65535)
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 
+class _Stop(KeyboardInterrupt):
+    """Python exits as if killed once a plain KeyboardInterrupt has crossed an `exec`."""
+
+
 def _interrupt_once(*_: object) -> None:
     # A second signal must not cut the shutdown short.
     for number in _STOP_SIGNALS:
         signal.signal(number, signal.SIG_IGN)
-    raise KeyboardInterrupt
+    raise _Stop
 
 
 @click.command(context_settings={"show_default": True})

@@ -51,37 +51,35 @@ def test_bucketing_a_batch_at_once_equals_observing_each_letter():
                 assert ours.get_sample_value(name, labels) == pytest.approx(value), (name, labels)
 
 
-@pytest.mark.parametrize(("kind", "text"), [("deliver", "hello"), ("steer", "@dev hello")])
-def test_the_stages_add_up_to_the_total_which_starts_at_a_release(fleet, world, listen, kind, text):
-    team = make_team(world)
+def test_the_stages_add_up_to_the_total_which_starts_at_a_release(own_fleet, listen):
+    """On a fleet of its own, since any other message would be counted too."""
+    api, worker = own_fleet.start_api(), own_fleet.start_worker()
+    team = make_team(world := own_fleet.world())
     stream = listen(team.dev)
-    assert_nothing_before_marker(stream, team.dev)
-    # The worker counts after it has published.
-    wait_until(lambda: not query(world, "SELECT FROM unrouted"))
 
-    def totals(part):
+    def totals(part, kind):
         stages = {
             stage: sum(
-                each.metric(f"{STAGES}_{part}", stage=stage, kind=kind)
-                for each in (fleet.api, fleet.worker, fleet.sweeper)
+                each.metric(f"{STAGES}_{part}", stage=stage, kind=kind) for each in (api, worker)
             )
             for stage in ("queue", "route", "push", "ack")
         }
-        return {
-            **stages,
-            "all": fleet.api.metric(f"{LATENCY}_{part}", kind=kind, recipient="ready"),
-        }
+        return {**stages, "all": api.metric(f"{LATENCY}_{part}", kind=kind, recipient="ready")}
 
-    counts, sums = totals("count"), totals("sum")
-    held = world.admin.post(team.channel, text, streaming=True)
-    query(
-        world, "UPDATE messages SET created_at = now() - interval '1h' WHERE id = :id", id=held.id
-    )
-    world.admin.UpdateMessage(message_id=held.id, blocks=[{"text": text}], final=True)
-    stream.ack(team.dev, stream.batch(team.dev).ids)
+    # Once it has come, no replay is under way that could bring the next message instead.
+    assert_nothing_before_marker(stream, team.dev)
+    wait_until(lambda: set(totals("count", "deliver").values()) == {1})
 
-    wait_until(lambda: totals("count") == {name: count + 1 for name, count in counts.items()})
-    took = {name: total - sums[name] for name, total in totals("sum").items()}
-    assert took["queue"] + took["route"] + took["push"] == pytest.approx(took["all"], abs=1e-5)
-    assert min(took.values()) >= 0
-    assert 0 < took["all"] < 60
+    for kind, text, count in ("deliver", "hello", 2), ("steer", "@dev hello", 1):
+        sums = totals("sum", kind)
+        held = world.admin.post(team.channel, text, streaming=True)
+        backdate = "UPDATE messages SET created_at = now() - interval '1h' WHERE id = :id"
+        query(world, backdate, id=held.id)
+        world.admin.UpdateMessage(message_id=held.id, blocks=[{"text": text}], final=True)
+        stream.ack(team.dev, stream.batch(team.dev).ids)
+
+        wait_until(lambda kind=kind, count=count: set(totals("count", kind).values()) == {count})
+        took = {name: total - sums[name] for name, total in totals("sum", kind).items()}
+        assert took["queue"] + took["route"] + took["push"] == pytest.approx(took["all"], abs=1e-5)
+        assert min(took.values()) >= 0
+        assert 0 < took["all"] < 60
