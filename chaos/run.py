@@ -104,9 +104,12 @@ class Run:
     async def _sample(self) -> None:
         now = self._recorder.now
         began = now()
-        while now() < began + self._plan.seconds:
+        while True:
+            at = now() - began
+            self._recorder.add(await asyncio.to_thread(samples.take, self._fleet, at))
+            if at >= self._plan.seconds:
+                return
             await asyncio.sleep(max(1, self._plan.seconds / _SAMPLES))
-            self._recorder.add(await asyncio.to_thread(samples.take, self._fleet, now() - began))
 
     async def _strike(self) -> None:
         plan, now = self._plan, self._recorder.now

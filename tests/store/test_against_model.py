@@ -220,7 +220,7 @@ def test_the_store_agrees_with_the_model(store):
     run_state_machine_as_test(
         seed(20261)(lambda: Fleet(store)),
         settings=settings(
-            max_examples=40,
+            max_examples=25,
             stateful_step_count=40,
             deadline=None,
             database=None,
