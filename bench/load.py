@@ -33,6 +33,11 @@ class Tally:
     _numbers: "count[int]" = field(default_factory=count)
     _missing: dict[int, int] = field(default_factory=dict)
     _complete: dict[int, asyncio.Future[float]] = field(default_factory=dict)
+    _surplus: int = 0
+
+    def refuse_surplus(self) -> None:
+        if self._surplus:
+            raise RuntimeError(f"There were {self._surplus} more receipts than deliveries.")
 
     def expect(self) -> tuple[str, asyncio.Future[float]]:
         """The text of a new message, and the time of its last receipt."""
@@ -42,8 +47,10 @@ class Tally:
         return f"{number:0{_NUMBER_DIGITS}} {_PROSE}"[:MESSAGE_BYTES], self._complete[number]
 
     def received(self, text: str | bytes, recipients: int = 1, at: float | None = None) -> None:
-        """One receipt too many raises KeyError, so a repeat cannot go unnoticed."""
         number = int(text[:_NUMBER_DIGITS])
+        if self._missing.get(number, 0) < recipients:
+            self._surplus += 1  # A client library would only log an error raised here.
+            return
         self._missing[number] -= recipients
         if not self._missing[number]:
             del self._missing[number]
@@ -77,6 +84,7 @@ async def latencies(system: System, messages: int, per_second: float) -> list[fl
     async with asyncio.timeout(messages / per_second + _PATIENCE_SECONDS):
         seconds = await asyncio.gather(*(one(start + n / per_second) for n in range(messages)))
         await system.settle()
+    system.tally.refuse_surplus()
     return seconds
 
 
@@ -100,4 +108,5 @@ async def saturate(
         await asyncio.gather(*map(keep_sending, range(senders)))
         await asyncio.gather(*sent)
         await system.settle()
+    system.tally.refuse_surplus()
     return len(sent) / (time.perf_counter() - start)

@@ -7,6 +7,7 @@ import sys
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import ExitStack, closing
 from functools import cached_property
+from importlib.metadata import version
 from itertools import count
 from pathlib import Path
 from typing import TypeVar
@@ -36,6 +37,7 @@ class Stage:
     @cached_property
     def fleet(self) -> LocalFleet:
         """What `compass up` runs, with no setting changed."""
+        self.peers["Compass"] = f"{version('compass-comms')}, committed and synced in PostgreSQL"
         return self._stack.enter_context(local_fleet(self.new_folder()))
 
     def new_folder(self) -> Path:

@@ -47,7 +47,9 @@ class Listener(Stream):
         With `pins`, its first batches hold the pinned messages of the channels that it follows.
         """
         agent = self._attach(key, workspace, max_messages, max_bytes, pins=pins)
-        self._least_budget = min(self._least_budget, max_messages)
+        # One message may fill a small budget of bytes.
+        budget = 1 if max_bytes < DEFAULT_MAX_BYTES else max_messages
+        self._least_budget = min(self._least_budget, budget)
         self._failure = None
         return await self._until_attached(agent)
 

@@ -162,36 +162,36 @@ class AsyncDatabase:
         async with self.engine.connect() as conn:
             return await conn.run_sync(transact)
 
-    async def commit(self, workspace_id: str | None, statement: Statement[T]) -> T:
+    async def commit(
+        self, workspace_id: str | None, statement: Statement[T], retries: int = _RETRIES
+    ) -> T:
         """Make one statement a transaction, in one round trip where `run` would take three."""
         async with self.engine.connect() as conn:
             driver: Any = (await conn.get_raw_connection()).driver_connection
             try:
                 return statement.read(await _pipelined(driver, workspace_id, statement))
             except psycopg.Error as error:
-                await conn.run_sync(fail, error)
+                if isinstance(error, FeatureNotSupported):
+                    await conn.invalidate()  # No rollback will forget its outdated statement.
+                    if not retries:
+                        raise sa.exc.NotSupportedError(None, None, error) from error
+                elif not (retries and isinstance(error, DeadlockDetected)):
+                    await conn.run_sync(fail, error)
             except asyncio.CancelledError:
                 await conn.invalidate()
                 raise
+        return await self.commit(workspace_id, statement, retries - 1)
 
     async def close(self) -> None:
         await self.engine.dispose()
 
 
 async def _pipelined(
-    driver: psycopg.AsyncConnection[Any],
-    workspace_id: str | None,
-    statement: Statement[Any],
-    retries: int = _RETRIES,
+    driver: psycopg.AsyncConnection[Any], workspace_id: str | None, statement: Statement[Any]
 ) -> list[AnyRow]:
     """With no BEGIN, the statements of a pipeline are one transaction, which ends with it."""
     cursor = driver.cursor()
-    try:
-        async with driver.pipeline():
-            await driver.execute(_CONFIGURE, [workspace_id or ""])
-            await cursor.execute(statement.query.sql, statement.parameters)
-    except DeadlockDetected:
-        if retries:
-            return await _pipelined(driver, workspace_id, statement, retries - 1)
-        raise
+    async with driver.pipeline():
+        await driver.execute(_CONFIGURE, [workspace_id or ""])
+        await cursor.execute(statement.query.sql, statement.parameters)
     return statement.query.named(cursor, await cursor.fetchall())

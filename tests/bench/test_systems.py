@@ -20,8 +20,10 @@ async def test_a_message_is_complete_at_its_last_receipt_and_a_repeat_is_an_erro
     assert not complete.done()
     tally.received(text.encode(), at=7.0)
     assert complete.result() == 7.0
-    with pytest.raises(KeyError):
-        tally.received(text)
+    tally.refuse_surplus()
+    tally.received(text)
+    with pytest.raises(RuntimeError, match="1 more receipts"):
+        tally.refuse_surplus()
 
 
 def test_a_target_is_met_on_its_own_side_of_the_bound():

@@ -66,3 +66,16 @@ async def test_one_lost_connection_replaces_them_all(servers, database, way):
         await ask()
 
     assert pids.isdisjoint(pid for ((pid,),) in await asyncio.gather(ask(), ask(), ask()))
+
+
+async def test_it_outlives_a_migration_that_changes_its_result(own_fleet):
+    database = AsyncDatabase(own_fleet.settings, on_queued=print)
+    reading = statement("SELECT role FROM accounts")
+    for _ in range(3):
+        await database.commit(None, reading)
+
+    with own_fleet.owner_engine.begin() as owner:
+        owner.exec_driver_sql("ALTER TABLE accounts ALTER role TYPE varchar(500)")
+
+    assert await database.commit(None, reading) == []
+    await database.close()

@@ -15,6 +15,10 @@ class Windows(BatchWindows):
     def call_later(self, seconds, callback, *arguments):
         self.timers.append((seconds, lambda: callback(*arguments)))
 
+    def costs(self, channel, readers, seconds):
+        for _ in range(2):
+            self.fanned_out(channel, readers, seconds)
+
     def let_time_pass(self):
         seconds, close = self.timers.pop(0)
         close()
@@ -29,7 +33,7 @@ def windows(monkeypatch):
 
 
 def test_posts_in_a_window_share_one_request_and_hold_up_no_other_channel(windows):
-    windows.fanned_out(BUSY, 1_000, 0.01)
+    windows.costs(BUSY, 1_000, 0.01)
 
     for channel in BUSY, BUSY, BUSY, OTHER, OTHER:
         windows.posted(channel, 1)
@@ -48,17 +52,26 @@ def test_posts_in_a_window_share_one_request_and_hold_up_no_other_channel(window
     [(1_000, 0.01, 64, 0.24), (1_000, 0.5, 64, 1.2), (1, 0.5, 1, 0.009)],
 )
 def test_a_window_is_bounded(windows, readers, cost, posts, length):
-    windows.fanned_out(BUSY, readers, cost)
+    windows.costs(BUSY, readers, cost)
     windows.posted(BUSY, posts)
 
     assert windows.let_time_pass() == pytest.approx(length)
 
 
 def test_a_stopping_node_asks_for_what_waits(windows):
-    windows.fanned_out(BUSY, 1_000, 0.01)
+    windows.costs(BUSY, 1_000, 0.01)
     windows.posted(BUSY, 1)
     windows.posted(BUSY, 1)
 
     windows.close_all()
 
     assert windows.requests == [BUSY, BUSY]
+
+
+def test_one_slow_reading_opens_no_window(windows):
+    windows.costs(BUSY, 100, 0.001)
+    windows.fanned_out(BUSY, 100, 0.1)
+
+    windows.posted(BUSY, 1)
+
+    assert windows.timers == []

@@ -27,15 +27,17 @@ _Channel = tuple[str, str]
 class BatchWindows:
     def __init__(self, request_routing: OnQueued) -> None:
         self._request_routing = request_routing
-        self._costs: TTLCache[_Channel, float] = TTLCache(100_000, _MEMORY_SECONDS)
+        self._costs: TTLCache[_Channel, tuple[float, float]] = TTLCache(100_000, _MEMORY_SECONDS)
         # For each open window, how many posts wait for it to close.
         self._waiting: dict[_Channel, int] = {}
 
     def fanned_out(self, channel: _Channel, readers: int, cpu_seconds: float) -> None:
-        # More than this was other work, or the garbage collector's.
-        cpu_seconds = min(cpu_seconds, 0.002 + 0.001 * readers)
+        # Other work, or the garbage collector's, may have been timed too. So it is bounded, and
+        # only two high readings in a row raise the cost.
+        reading = min(cpu_seconds, 0.002 + 0.001 * readers)
+        cost, last_reading = self._costs.get(channel, (0, 0))
         # It falls by halves, since a fan-out to streams that are behind looks cheap.
-        self._costs[channel] = max(cpu_seconds, self._costs.get(channel, 0) / 2)
+        self._costs[channel] = max(min(reading, last_reading), cost / 2), reading
 
     def posted(self, channel: _Channel, posts: int) -> None:
         """Ask for routing now and open a window or, if one is open, when that closes."""
@@ -51,7 +53,8 @@ class BatchWindows:
 
     def _route(self, channel: _Channel, posts: int) -> None:
         self._request_routing(*channel)
-        length = self._costs.get(channel, 0) * min(_SPARE_COSTS + posts, _MOST_COSTS)
+        cost, _ = self._costs.get(channel, (0, 0))
+        length = cost * min(_SPARE_COSTS + posts, _MOST_COSTS)
         if length >= _SHORTEST_SECONDS:
             self._waiting[channel] = 0
             loop = asyncio.get_running_loop()
