@@ -59,7 +59,9 @@ async def test_a_rolling_upgrade_under_load_goes_unnoticed(site, servers, caplog
         await asyncio.to_thread(first.start)
         await asyncio.to_thread(terminate, second)
 
-    assert [line for line in site.complaints() if "cached plan" not in line] == []
+    # A stopping worker may have just taken a task, which it puts back for the other.
+    expected = "cached plan", "Requeuing undeliverable message"
+    assert [line for line in site.complaints() if not any(each in line for each in expected)] == []
 
 
 async def test_a_web_node_finishes_its_calls_before_it_stops(site, world):
