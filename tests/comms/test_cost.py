@@ -173,6 +173,8 @@ def test_small_jobs_stay_small_in_a_large_workspace(own_fleet, workspace, statis
     before = workspace.pages_read()
     with workspace.transaction() as conn:
         add_crowd(conn, workspace.admin.id, workspace.boss.id, CROWD)
+        # Filling in the crowd is not under test, and a busy machine takes long over it.
+        conn.exec_driver_sql("SET LOCAL statement_timeout = 0")
         conn.exec_driver_sql(FURNISH_CROWD, {})
     if statistics == "current":
         analyze()
