@@ -1,17 +1,22 @@
 """Connections to PostgreSQL, and transactions that are confined to one workspace."""
 
 import asyncio
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from typing import Any, Concatenate, ParamSpec, TypeVar
+import copy
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 import psycopg
 import sqlalchemy as sa
-from psycopg.errors import DeadlockDetected, FeatureNotSupported
+from psycopg.errors import FeatureNotSupported
 from psycopg.types.string import TextLoader
 from pydantic import SecretStr
-from sqlalchemy.ext.asyncio import create_async_engine
+from sqlalchemy.ext.asyncio import AsyncConnection, create_async_engine
 
+from compass_core.connection_shares import WAIT_SECONDS, ConnectionShares, Priority
+from compass_core.database_errors import Contention, Race, ReadOnly, trouble_behind
+from compass_core.database_watchdog import ANSWER_SECONDS, Watchdog
 from compass_core.ids import parse_id
 from compass_core.settings import Settings
 from compass_core.store.queries import AnyRow, Statement, execute, fail
@@ -19,21 +24,12 @@ from compass_core.store.queries import AnyRow, Statement, execute, fail
 P = ParamSpec("P")
 T = TypeVar("T")
 
-# The database is down, slow or contended. Nothing is wrong with the request: try it again.
-OUTAGES = (
-    sa.exc.OperationalError,
-    sa.exc.InterfaceError,
-    sa.exc.InternalError,
-    sa.exc.TimeoutError,
-    # A migration added a column under a prepared `SELECT *`. The rollback forgets the statement.
-    sa.exc.NotSupportedError,
-)
-
 # Told the workspace and the channel, once a message that waits for routing there has committed.
 OnQueued = Callable[[str, str], None]
 
 _QUEUED = "compass.queued_channels"
 _RETRIES = 2
+_LOCK_WAIT = "500ms"
 
 # Each is local to its transaction, so nothing outlives it on a pooled connection.
 _SETTINGS = {
@@ -61,24 +57,36 @@ def engine_url(url: SecretStr) -> sa.URL:
     return sa.make_url(url.get_secret_value()).set(drivername="postgresql+psycopg")
 
 
+def _connect_options(settings: Settings) -> dict[str, Any]:
+    return {
+        "connect_timeout": ANSWER_SECONDS,
+        "tcp_user_timeout": 15_000,
+        "prepare_threshold": 1 if settings.database_prepared_statements else None,
+        # A standby would refuse every post, and its old data would let revoked keys in.
+        "target_session_attrs": "read-write",
+    }
+
+
 def _engine_options(settings: Settings) -> dict[str, Any]:
     return {
         "url": engine_url(settings.database_url),
         "pool_size": settings.database_pool_size,
         "max_overflow": 0,
-        "pool_timeout": 10,
+        "pool_timeout": WAIT_SECONDS,
         "pool_use_lifo": True,
         # Every transaction here is ended by the block that began it.
         "pool_reset_on_return": None,
         "hide_parameters": True,
-        "connect_args": {
-            "connect_timeout": 5,
-            "tcp_user_timeout": 15_000,
-            "prepare_threshold": 1 if settings.database_prepared_statements else None,
-        },
+        "connect_args": _connect_options(settings),
         # `_transaction` sends its own BEGIN.
         "isolation_level": "AUTOCOMMIT",
     }
+
+
+def _watchdog(engine: sa.Engine, settings: Settings) -> Watchdog:
+    _, of_url = engine.dialect.create_connect_args(engine.url)
+    options = {**of_url, **_connect_options(settings), "autocommit": True}
+    return Watchdog(partial(psycopg.connect, **options))
 
 
 def _configure_connection(dbapi_connection: Any, _record: object) -> None:
@@ -104,32 +112,64 @@ def route_after_commit(conn: sa.Connection, channel_id: str) -> None:
 
 @contextmanager
 def _transaction(
-    conn: sa.Connection, workspace_id: str | None, on_queued: OnQueued | None
+    conn: sa.Connection, workspace_id: str | None, on_queued: OnQueued | None, begin: str = _BEGIN
 ) -> Iterator[None]:
     queued: set[str] = set()
     conn.info[_QUEUED] = queued
     with conn.begin():
-        execute(conn, f"{_BEGIN}; {_entering(workspace_id)}")
+        execute(conn, f"{begin}; {_entering(workspace_id)}")
         yield
     if workspace_id is not None and on_queued is not None:
         for channel_id in queued:
             on_queued(workspace_id, channel_id)
 
 
+@contextmanager
+def _naming_trouble() -> Iterator[None]:
+    try:
+        yield
+    except sa.exc.TimeoutError:
+        raise Contention(f"no connection came free in {WAIT_SECONDS} s") from None
+    except sa.exc.DBAPIError as error:
+        if trouble := trouble_behind(error):
+            raise trouble from error
+        raise
+
+
+def _driver(conn: sa.Connection) -> Any:
+    return conn.connection.driver_connection
+
+
 class Database:
     """For workers, the sweeper and commands. Create it after a fork, never before."""
 
-    def __init__(self, settings: Settings, on_queued: OnQueued | None = None) -> None:
+    def __init__(
+        self, settings: Settings, on_queued: OnQueued | None = None, *, gives_way: bool = False
+    ) -> None:
+        """One that `gives_way` raises Contention rather than wait long for a lock."""
         self._on_queued = on_queued
+        self._begin = f"{_BEGIN}; SET LOCAL lock_timeout = '{_LOCK_WAIT}'" if gives_way else _BEGIN
         self.engine = sa.create_engine(**_engine_options(settings))
         sa.event.listen(self.engine, "connect", _configure_connection)
+        self._watchdog = _watchdog(self.engine, settings)
 
     @contextmanager
     def transaction(self, workspace_id: str | None) -> Iterator[sa.Connection]:
-        with self.engine.connect() as conn, _transaction(conn, workspace_id, self._on_queued):
-            yield conn
+        self._watchdog.refuse_while_silent()
+        try:
+            with (
+                _naming_trouble(),
+                self.engine.connect() as conn,
+                self._watchdog.watching(_driver(conn).pgconn),
+                _transaction(conn, workspace_id, self._on_queued, self._begin),
+            ):
+                yield conn
+        except ReadOnly:
+            self.engine.dispose()
+            raise
 
     def close(self) -> None:
+        self._watchdog.close()
         self.engine.dispose()
 
 
@@ -138,8 +178,17 @@ class AsyncDatabase:
 
     def __init__(self, settings: Settings, on_queued: OnQueued) -> None:
         self._on_queued = on_queued
+        self._priority = Priority.CALL
+        self._shares = ConnectionShares(settings.database_pool_size)
         self.engine = create_async_engine(**_engine_options(settings))
         sa.event.listen(self.engine.sync_engine, "connect", _configure_connection)
+        self._watchdog = _watchdog(self.engine.sync_engine, settings)
+
+    def at(self, priority: Priority) -> Self:
+        """The same connections, with another claim on them."""
+        other = copy.copy(self)
+        other._priority = priority
+        return other
 
     async def run(
         self,
@@ -148,42 +197,56 @@ class AsyncDatabase:
         *args: P.args,
         **kwargs: P.kwargs,
     ) -> T:
-        """Call a store function in a transaction of its own, again if a race undoes it."""
+        """Call a store function in a transaction of its own."""
 
-        def transact(conn: sa.Connection, retries: int = _RETRIES) -> T:
-            try:
-                with _transaction(conn, workspace_id, self._on_queued):
-                    return work(conn, *args, **kwargs)
-            except sa.exc.DBAPIError as error:
-                if retries and isinstance(error.orig, DeadlockDetected | FeatureNotSupported):
-                    return transact(conn, retries - 1)
-                raise
+        def transact(conn: sa.Connection) -> T:
+            with _transaction(conn, workspace_id, self._on_queued):
+                return work(conn, *args, **kwargs)
 
-        async with self.engine.connect() as conn:
-            return await conn.run_sync(transact)
+        return await self._retrying(workspace_id, lambda conn, _: conn.run_sync(transact))
 
-    async def commit(
-        self, workspace_id: str | None, statement: Statement[T], retries: int = _RETRIES
-    ) -> T:
+    async def commit(self, workspace_id: str | None, statement: Statement[T]) -> T:
         """Make one statement a transaction, in one round trip where `run` would take three."""
-        async with self.engine.connect() as conn:
-            driver: Any = (await conn.get_raw_connection()).driver_connection
+
+        async def transact(conn: AsyncConnection, driver: Any) -> T:
             try:
                 return statement.read(await _pipelined(driver, workspace_id, statement))
+            except FeatureNotSupported as error:
+                await conn.invalidate()  # No rollback will forget its outdated statement.
+                raise sa.exc.NotSupportedError(None, None, error) from error
             except psycopg.Error as error:
-                if isinstance(error, FeatureNotSupported):
-                    await conn.invalidate()  # No rollback will forget its outdated statement.
-                    if not retries:
-                        raise sa.exc.NotSupportedError(None, None, error) from error
-                elif not (retries and isinstance(error, DeadlockDetected)):
-                    await conn.run_sync(fail, error)
+                return await conn.run_sync(fail, error)
             except asyncio.CancelledError:
                 await conn.invalidate()
                 raise
-        return await self.commit(workspace_id, statement, retries - 1)
+
+        return await self._retrying(workspace_id, transact)
 
     async def close(self) -> None:
+        self._watchdog.close()
         await self.engine.dispose()
+
+    async def _retrying(
+        self, workspace_id: str | None, transact: Callable[[AsyncConnection, Any], Awaitable[T]]
+    ) -> T:
+        async with self._shares.place(self._priority, workspace_id):
+            for _ in range(_RETRIES):
+                with suppress(Race):
+                    return await self._attempt(transact)
+            return await self._attempt(transact)
+
+    async def _attempt(self, transact: Callable[[AsyncConnection, Any], Awaitable[T]]) -> T:
+        self._watchdog.refuse_while_silent()
+        try:
+            with _naming_trouble():
+                async with self.engine.connect() as conn:
+                    assert conn.sync_connection is not None
+                    driver = _driver(conn.sync_connection)
+                    with self._watchdog.watching(driver.pgconn):
+                        return await transact(conn, driver)
+        except ReadOnly:
+            await self.engine.dispose()
+            raise
 
 
 async def _pipelined(

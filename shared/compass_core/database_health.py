@@ -1,10 +1,17 @@
-"""The health of a service that can do nothing without PostgreSQL."""
+"""The health of a service that can do nothing without a PostgreSQL that takes writes."""
+
+import logging
 
 import sqlalchemy as sa
 
 from compass_core.database import Database
+from compass_core.database_errors import DatabaseTrouble, ReadOnly
 from compass_core.health import Health
+from compass_core.logs import RepeatedWarnings
 from compass_core.settings import Settings
+from compass_core.store.queries import execute
+
+_warnings = RepeatedWarnings(logging.getLogger(__name__))
 
 
 def health_with_database(settings: Settings) -> Health:
@@ -14,9 +21,12 @@ def health_with_database(settings: Settings) -> Health:
 
     def answers() -> bool:
         try:
-            with database.transaction(None):
+            with database.transaction(None) as conn:
+                if execute(conn, "SHOW transaction_read_only").fetchone() == ("on",):
+                    raise ReadOnly("it has become read-only")
                 return True
-        except sa.exc.SQLAlchemyError:
+        except (DatabaseTrouble, sa.exc.SQLAlchemyError) as error:
+            _warnings.warn("the probe could not use the database", error)
             return False
 
     health = Health()

@@ -3,6 +3,7 @@
 import json
 import logging
 import re
+import time
 from collections.abc import Iterable
 from datetime import UTC, datetime
 
@@ -14,6 +15,7 @@ _QUOTED_DATA = re.compile(
     r"^[ |]*(?:DETAIL|CONTEXT):.*?(?=^[ |]*\[SQL: |^[ |]*Traceback |\Z)", re.M | re.S
 )
 _FIELDS = "compass_fields"
+_REPEAT_SECONDS = 30
 
 _trail = logging.getLogger("compass_core.trail")
 
@@ -26,6 +28,25 @@ def fields(**values: object) -> dict[str, object]:
 def described(error: BaseException) -> str:
     """Its kind and its words. A timeout has no words, and redis-py's `repr` leaves them out."""
     return f"{type(error).__name__}: {error}".removesuffix(": ")
+
+
+class RepeatedWarnings:
+    """Logs what may happen to every request once, and then twice a minute with a count."""
+
+    def __init__(self, log: logging.Logger) -> None:
+        self._log = log
+        # By text and kind of error: when to log it again, and how often it was left out.
+        self._quiet: dict[tuple[str, type], tuple[float, int]] = {}
+
+    def warn(self, what: str, error: BaseException) -> None:
+        now = time.monotonic()
+        until, left_out = self._quiet.get((what, type(error)), (now, 0))
+        if now < until:
+            self._quiet[what, type(error)] = until, left_out + 1
+            return
+        self._quiet[what, type(error)] = now + _REPEAT_SECONDS, 0
+        others = f" (and {left_out} more since the last such line)" if left_out else ""
+        self._log.warning("%s: %s%s", what, str(error).partition("\n")[0], others)
 
 
 def is_tracing() -> bool:

@@ -34,7 +34,7 @@ class Routing:
 
 def receipt(message: Routing, agent: Any, *, participates: bool) -> pb.Receipt:
     """`agent` is a row of the `receipt_columns` definition."""
-    is_steer = agent.id in message.steered or agent.steer_owed
+    is_steer = agent.id in message.steered or agent.in_steered_group or agent.steer_owed
     state, sentence = _judge(message, agent, is_steer, participates)
     kind = delivery_pb2.DELIVERY_KIND_STEER if is_steer else delivery_pb2.DELIVERY_KIND_DELIVER
     has_kind = message.hold is None and state != pb.RECEIPT_STATE_NOT_OWED
@@ -56,6 +56,8 @@ def _judge(message: Routing, agent: Any, is_steer: bool, participates: bool) -> 
         if agent.retry and agent.retry["discarded"]:
             return pb.RECEIPT_STATE_DISCARDED, "will not get it: it was parked, and then discarded"
         is_settled = not agent.steer_owed if is_steer else agent.settled
+        if agent.retry and agent.retry["owed_as"]:
+            is_settled = False
         # Removal takes a steer's row away as an ack does.
         if is_settled and (participates or is_deliver):
             return pb.RECEIPT_STATE_ACKED, "has got it, and acknowledged it"

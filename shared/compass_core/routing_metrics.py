@@ -10,6 +10,7 @@ ROUTED = Counter("compass_routed_messages", "Messages given their position.")
 ROUTE_FAILURES = Counter(
     "compass_route_failures", "Times a message failed alone and was set aside."
 )
+BATCH_SPLITS = Counter("compass_route_splits", "Times a batch failed and was halved.")
 _FANOUT_SIZE = Histogram(
     "compass_fanout_agents",
     "Agents concerned by one routed batch.",

@@ -7,6 +7,7 @@ import sqlalchemy as sa
 
 import compass_migrations
 from compass_core.database import Database, engine_url
+from compass_core.database_errors import DatabaseTrouble
 from compass_core.errors import StartupError
 from compass_core.settings import Settings
 from compass_core.store.queries import load_queries
@@ -18,8 +19,8 @@ _SQL = load_queries(__file__)
 def _blame(variable: str) -> Iterator[None]:
     try:
         yield
-    except sa.exc.DBAPIError as error:
-        cause = str(error.orig).partition("\n")[0]
+    except (DatabaseTrouble, sa.exc.DBAPIError) as error:
+        cause = str(getattr(error, "orig", error)).partition("\n")[0]
         raise StartupError(f"PostgreSQL: {cause}. Check {variable} and that server.") from None
 
 

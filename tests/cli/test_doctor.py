@@ -3,13 +3,15 @@
 import json
 import shlex
 import subprocess
+from contextlib import closing
 
 import pytest
 
 from compass_cli.stack.ports import free_port
 from compass_core.store import workspaces
 from tests.cli.test_run import examples
-from tests.delivery.helpers import routed
+from tests.delivery.helpers import query, routed
+from tests.support.fleet import Fleet
 
 
 @pytest.fixture
@@ -40,7 +42,7 @@ def test_the_example_of_the_page_passes_and_leaves_nothing_in_sight(compass, wor
 
     output = compass(*shlex.split(examples("sh")[2])[1:])
 
-    assert [line.split()[0] for line in output.splitlines() if line[0] != " "] == ["ok"] * 8
+    assert [line.split()[0] for line in output.splitlines() if line[0] != " "] == ["ok"] * 9
     assert world.admin.key not in output
     assert (compass("tree"), compass("channel", "list"), compass("agent", "list")) == before
 
@@ -56,7 +58,7 @@ def test_an_agent_keeps_its_mail_and_its_reader(compass, world, scout, listen):
     examine(compass, scout.key)
 
     assert (statuses(first)["routing"], statuses(first)["hand-over"]) == ("ok", "skipped")
-    assert "1 waiting" in first["checks"][-1]["detail"]
+    assert "1 waiting" in first["checks"][-2]["detail"]
     assert scout.ListChannels().channels == channels
     assert [each.message.id for each in scout.PeekInbox().deliveries] == [real.id]
     assert not junior.PeekInbox().deliveries
@@ -134,6 +136,45 @@ def test_a_read_grant_is_a_warning(compass, scout):
     report = examine(compass, scout.key)
 
     assert (report["ok"], statuses(report)["grant"]) == (True, "warning")
+
+
+@pytest.mark.parametrize(
+    ("stall", "named"),
+    [
+        ("UPDATE unrouted SET queued_at = now() - interval '1 min'", "1 unrouted post has waited"),
+        ("UPDATE turns SET expires_at = now() - interval '1 min'", "outlived its lease"),
+        ("UPDATE pending_events SET at = now() - interval '1 min'", "Start a sweeper"),
+        ("UPDATE readers SET stalled_on = '', stalled_since = now() - interval '1 min'", "handed"),
+    ],
+)
+def test_work_that_has_stopped_elsewhere_is_named(compass, unswept, listen, stall, named):
+    world = unswept.world()
+    scout = world.agent("scout")
+    scout.BeginTurn()
+    listen(scout, turn_id=query(world, "SELECT id FROM turns")[0][0])
+    world.admin.post(scout.home_channel_id, "held back", streaming=True)
+    query(
+        world,
+        "INSERT INTO unrouted (channel_id, seq, message_id) "
+        "SELECT channel_id, seq, id FROM messages",
+    )
+    compass.env |= {"COMPASS_URL": world.address, "COMPASS_KEY": world.admin.key}
+    assert statuses(examine(compass))["progress"] == "ok"
+
+    query(world, stall)
+
+    found = diagnosis(compass)
+    assert found.startswith("progress: ")
+    assert named in found
+
+
+@pytest.fixture(scope="module")
+def unswept(servers, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("unswept")
+    with closing(Fleet(servers, servers.redis, folder, redis_prefix="unswept")) as fleet:
+        fleet.start_api()
+        fleet.start_worker()
+        yield fleet
 
 
 def test_a_fleet_with_tls_and_no_worker_is_mended_step_by_step(

@@ -7,6 +7,7 @@ import sqlalchemy as sa
 from compass.v1 import delivery_pb2 as pb
 from compass_core.store import routing
 from tests.delivery.helpers import assert_nothing_before_marker, make_team, owed, query, routed
+from tests.store.workspace import route_waiting
 from tests.support.waiting import wait_until
 
 
@@ -45,7 +46,7 @@ def test_a_batch_that_was_routed_but_never_published_is_replayed(own_fleet, team
     with own_fleet.database.transaction(team.world.id) as conn:
         head = routing.lock_channel(conn, team.channel.id, wait=True)
         team.post("@lead unannounced")
-        routing.route_batch(conn, team.channel.id, head, 10)
+        route_waiting(conn, team.channel.id, head)
 
     assert stream.texts(team.dev, 1) == stream.texts(team.lead, 1) == ["@lead unannounced"]
     assert own_fleet.sweeper.metric("compass_sweeper_handled_total", duty="replay_missed") >= 2
@@ -57,7 +58,7 @@ def test_a_later_steer_does_not_hide_one_that_was_never_published(team, listen):
     with team.world.fleet.database.transaction(team.world.id) as conn:
         head = routing.lock_channel(conn, team.channel.id, wait=True)
         team.post("@lead one")
-        routing.route_batch(conn, team.channel.id, head, 10)
+        route_waiting(conn, team.channel.id, head)
 
     team.post("@lead two")
 
@@ -71,7 +72,7 @@ def test_a_gap_in_positions_is_filled_in_order_without_the_sweeper(own_fleet, te
     with own_fleet.database.transaction(team.world.id) as conn:
         head = routing.lock_channel(conn, team.channel.id, wait=True)
         team.post("unannounced")
-        routing.route_batch(conn, team.channel.id, head, 10)
+        route_waiting(conn, team.channel.id, head)
 
     team.post("announced")
 

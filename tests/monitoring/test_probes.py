@@ -5,13 +5,13 @@ from contextlib import closing, contextmanager
 
 import psutil
 import pytest
-import sqlalchemy as sa
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
 from compass_cli.scraping import get
 from compass_cli.stack.redis import Redis
 from compass_core.health import Health
 from tests.mcp.support import web_node
+from tests.support.faults import slow_or_failing
 from tests.support.fleet import Fleet
 from tests.support.waiting import wait_until
 from tests.support.world import connect
@@ -91,8 +91,8 @@ def test_a_stuck_task_and_a_stuck_duty_are_not_live(probed):
     channel = world.channel("news")
     stopped = psutil.Process(probed.worker.pid).children()
 
-    with probed.owner_engine.begin() as conn:
-        conn.execute(sa.text("LOCK TABLE api_nodes"))
+    # A duty would give up waiting for a lock, so this one sleeps.
+    with slow_or_failing(probed, "DELETE", "api_nodes"):
         for child in stopped:
             child.send_signal(signal.SIGSTOP)
         try:

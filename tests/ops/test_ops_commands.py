@@ -12,9 +12,9 @@ from click.testing import CliRunner
 from compass_cli.main import compass
 from compass_core.broker import Broker
 from compass_core.errors import InvalidArgument, NotFound
-from compass_core.store import pressure, routing
+from compass_core.store import pressure
 from compass_sweeper.duties import Duties
-from tests.store.workspace import Workspace
+from tests.store.workspace import Workspace, route_waiting
 from tests.support.waiting import wait_until
 from tests.support.world import Actor
 
@@ -173,7 +173,7 @@ def test_routing_goes_on_past_a_whole_batch_of_held_posts(idle, idle_ops):
     for author in loud, loud, None:
         idle.post(channel, "hello", author)
 
-    assert idle.run(routing.route_batch, channel, 0, 1) == (None, True)
+    assert idle.run(route_waiting, channel, 0, 1) == (None, True)
 
 
 def test_a_name_that_is_unknown_or_unclear_is_refused(world, ops):

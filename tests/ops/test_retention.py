@@ -51,6 +51,7 @@ def sweep(world, policy=KEEP_OWED):
 @pytest.fixture(autouse=True)
 def _whole_sweeps_of_this_workspace_alone(world, monkeypatch):
     monkeypatch.setattr("compass_sweeper.retention._SECONDS", 60)
+    monkeypatch.setattr("compass_sweeper.parts._PATIENCE_SECONDS", 60)
     yield
     sql(world, "UPDATE channel_retention SET fresh_since = now(), review_at = NULL")
     sql(world, "UPDATE paused_posts SET paused_at = now()")
@@ -209,7 +210,8 @@ def test_a_fetch_that_a_removal_overtakes_reads_again(world, monkeypatch):
     monkeypatch.setattr(fetch, "load_letters", load_after_a_sweep)
     credential = Credential(hash_secret(slow.key), "")
     with world.fleet.database.transaction(world.id) as conn:
-        offer = fetch.fetch(conn, authenticate(conn, [credential])[credential], BUDGET, False).offer
+        request = fetch.Request(authenticate(conn, [credential])[credential], BUDGET, False)
+        offer = fetch.fetch(conn, [request])[0].offer
 
     assert [letter.place.position for letter in offer.delivers.letters] == [2]
 

@@ -60,7 +60,10 @@ class Model:
         """Returns what each participant gains, as (message, is_steer)."""
         gained = {agent: [] for agent in self.participants(channel)}
         for message, author, mentioned in self.channels[channel].unrouted:
-            steered = mentioned & self.participants(channel)
+            reports = {agent for agent, parent in self.parents.items() if parent == author}
+            groups = {"agents": set(self.parents), "reports": reports if author else set()}
+            meant = set().union(*(groups.get(each, {each}) for each in mentioned))
+            steered = meant & self.participants(channel)
             # One that has been moved out is still owed delivers, for when it returns.
             for agent in (steered | self.channels[channel].subscribed) - {author}:
                 self.mail[agent].append(Mail(channel, message, agent in steered))
@@ -70,6 +73,14 @@ class Model:
 
     def ack(self, agent, messages):
         self.mail[agent] = [m for m in self.mail[agent] if m.message not in messages]
+
+    def reject(self, agent, messages):
+        for mail in self.mail[agent]:
+            if mail.message in messages:
+                mail.failed, mail.attempts = True, 5
+
+    def parked(self, agent):
+        return [mail for mail in self.mail[agent] if mail.attempts >= 5]
 
     def end_turn(self, agent, failed):
         taken = self.taken.pop(agent)

@@ -1,5 +1,6 @@
 """Random histories, in which the store must agree with a plain in-memory model at every step."""
 
+from functools import partial
 from itertools import product
 
 import pytest
@@ -19,7 +20,7 @@ from compass_core.ids import NO_ID, new_id
 from compass_core.mail import positions
 from compass_core.mail.mailbox import Mailbox
 from compass_core.mail.offers import choose
-from compass_core.store import channels, inboxes, routing, sweep_set
+from compass_core.store import channels, inboxes, parking, routing, sweep_set
 from compass_core.store.turns import Step
 from tests.store.model import Channel, Model
 from tests.store.workspace import BUDGET, Workspace
@@ -28,6 +29,7 @@ AGENTS = 5
 # Indexes, so that shrinking does not depend on ids.
 an_agent = st.integers(0, AGENTS - 1)
 a_channel = st.integers(0, 2)
+a_mention = an_agent | st.sampled_from(["agents", "reports"])
 some_mail = st.sets(st.integers(0, 5))
 
 
@@ -99,21 +101,22 @@ class Fleet(RuleBasedStateMachine):
 
     @rule(
         channel=a_channel,
-        posts=st.lists(st.tuples(st.none() | an_agent, st.sets(an_agent, max_size=2)), max_size=3),
+        posts=st.lists(st.tuples(st.none() | an_agent, st.sets(a_mention, max_size=2)), max_size=3),
         then_route=st.sampled_from([True, True, False]),
     )
     def post(self, channel, posts, then_route):
         channel_id = self.channels[channel]
+        names, ids = {n: f"a{n}" for n in range(AGENTS)}, dict(enumerate(self.agents))
         for author, mentioned in posts:
             author_id = None if author is None else self.agents[author]
-            text = " ".join(["hello", *(f"@a{each}" for each in mentioned)])
+            text = " ".join(["hello", *(f"@{names.get(each, each)}" for each in mentioned)])
             if author_id and author_id not in self.model.participants(channel_id):
                 with pytest.raises(NotFound):
                     self.real.post(channel_id, text, author_id)
                 continue
             self.messages.append(self.real.post(channel_id, text, author_id))
             self.model.channels[channel_id].unrouted.append(
-                (self.messages[-1], author_id, {self.agents[each] for each in mentioned})
+                (self.messages[-1], author_id, {ids.get(each, each) for each in mentioned})
             )
         if then_route:
             self.route(channel_id)
@@ -161,6 +164,26 @@ class Fleet(RuleBasedStateMachine):
             self.begin_or_end_turn(agent, picks, False)
         self.begin_or_end_turn(agent, set(), True)
 
+    @rule(agent=an_agent, picks=some_mail, then_sweep=st.booleans())
+    def reject(self, agent, picks, then_sweep):
+        agent_id = self.agents[agent]
+        message_ids = self.picked(agent_id, picks)
+        self.real.run(parking.reject, agent_id, message_ids, "no")
+        self.model.reject(agent_id, message_ids)
+        if then_sweep:
+            self.real.run(parking.settle_parked, 100)
+
+    @rule(agent=an_agent, discard=st.booleans())
+    def release_parked(self, agent, discard):
+        agent_id = self.agents[agent]
+        if parked := self.model.parked(agent_id):
+            ids = {mail.message for mail in parked}
+            release = partial(parking.release, discard=discard)
+            self.real.run(release, self.real.admin, f"a{agent}", ids)
+            self.model.ack(agent_id, ids if discard else ())
+            for mail in parked:
+                mail.attempts = 0
+
     @invariant()
     def the_ascent_and_the_descent_agree_with_the_model(self):
         model, pairs = self.model, list(product(self.agents, self.model.channels))
@@ -191,6 +214,8 @@ class Fleet(RuleBasedStateMachine):
 
     @invariant()
     def each_agent_is_offered_exactly_what_it_is_owed(self):
+        noticed = self.real.run(inboxes.agents_with_mail_due, self.agents)
+        assert set(noticed) == {agent for agent in self.agents if self.model.due(agent)[0]}
         for inbox in self.real.run(inboxes.load_inboxes, self.agents)[1]:
             inbox.backoff_seconds = 0
             mailbox = Mailbox(BUDGET)
@@ -216,7 +241,9 @@ def _lane(mail):
     return channel_id, is_steer
 
 
-def test_the_store_agrees_with_the_model(store):
+def test_the_store_agrees_with_the_model(store, monkeypatch):
+    # So that some groups are steered as one, and some agent by agent.
+    monkeypatch.setattr("compass_core.mail.audiences._MOST_NAMED_IN_GROUP", 1)
     run_state_machine_as_test(
         seed(20261)(lambda: Fleet(store)),
         settings=settings(

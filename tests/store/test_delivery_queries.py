@@ -27,7 +27,7 @@ def subscribed_tree(workspace, size):
 
 def test_statements_do_not_grow_with_recipients(store, store_settings):
     counts = {}
-    for size in 2, 2_000:
+    for size in 40, 2_000:
         workspace = Workspace(store)
         seeded = seed.Workspace(workspace.id, workspace.admin.id, "", owner_url(store_settings))
         handles = list(seed.add_tree(seeded, "a", size))
@@ -47,9 +47,9 @@ def test_statements_do_not_grow_with_recipients(store, store_settings):
                 workspace.run(work, argument)
             counts[size].append(len(statements))
 
-    # Each count includes entering the workspace. A route locks, takes and descends; a mention
-    # adds the members and their steers, and a name adds its look-up.
-    assert counts[2] == counts[2_000] == [4, 7, 6, 3, 2]
+    # Each count includes entering the workspace. A route looks, locks, takes and descends. A
+    # mention adds the members and their steers, a name its look-up, and a large group its record.
+    assert counts[40] == counts[2_000] == [5, 8, 8, 3, 2]
 
 
 def test_a_deliver_writes_no_row_for_a_recipient(workspace):

@@ -5,7 +5,8 @@ import asyncio
 import pytest
 import sqlalchemy as sa
 
-from compass_core.database import OUTAGES, AsyncDatabase
+from compass_core.database import AsyncDatabase
+from compass_core.database_errors import DatabaseTrouble
 from compass_core.store.queries import Query, Statement
 from tests.store.workspace import Workspace
 
@@ -62,7 +63,7 @@ async def test_one_lost_connection_replaces_them_all(servers, database, way):
         for pid in pids:
             superuser.execute("SELECT pg_terminate_backend(%s, 10000)", [pid])
 
-    with pytest.raises(OUTAGES):
+    with pytest.raises(DatabaseTrouble):
         await ask()
 
     assert pids.isdisjoint(pid for ((pid,),) in await asyncio.gather(ask(), ask(), ask()))

@@ -26,6 +26,11 @@ LIMITS = Limits(max_handles_per_request=10_000)
 BUDGET = Budget(1_000, MIB)
 
 
+def route_waiting(conn, channel_id, head, most=500):
+    batch = routing.read_mentions(routing.next_waiting(conn, channel_id, most))
+    return routing.route_batch(conn, channel_id, head, batch)
+
+
 class Workspace:
     def __init__(self, database):
         self.database = database
@@ -72,7 +77,7 @@ class Workspace:
     def route(self, channel_id):
         def route(conn):
             head = routing.lock_channel(conn, channel_id, wait=True)
-            return routing.route_batch(conn, channel_id, head, 500)[0]
+            return route_waiting(conn, channel_id, head)[0]
 
         return self.run(route)
 

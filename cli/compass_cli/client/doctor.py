@@ -11,6 +11,7 @@ from compass.v1 import identity_pb2
 from compass.v1.identity_pb2 import GetCurrentIdentityResponse as Identity
 from compass_cli.client.findings import Broken, Findings, Setting
 from compass_cli.client.output import enum_word, json_option
+from compass_cli.client.progress import check_progress
 from compass_cli.client.round_trip import check_round_trip
 from compass_cli.client.session import acting_as, as_option, with_client
 from compass_client import Client, CompassError, Unauthenticated, Unavailable
@@ -108,6 +109,7 @@ async def _check_access(
         return
     findings.add("grant", "ok", level)
     await check_round_trip(client.in_workspace(access.slug), findings, account)
+    await check_progress(client.in_workspace(access.slug), findings, account)
 
 
 async def _check_server(

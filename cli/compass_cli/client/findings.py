@@ -7,7 +7,17 @@ from compass_cli.client.output import say, say_json
 
 Status = Literal["ok", "warning", "failed", "skipped"]
 
-_CHECKS = ("settings", "server", "key", "workspace", "grant", "post", "routing", "hand-over")
+_CHECKS = (
+    "settings",
+    "server",
+    "key",
+    "workspace",
+    "grant",
+    "post",
+    "routing",
+    "hand-over",
+    "progress",
+)
 
 
 class Broken(Exception):

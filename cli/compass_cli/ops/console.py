@@ -10,7 +10,8 @@ from typing import TypeVar
 import click
 from sqlalchemy import Connection
 
-from compass_core.database import OUTAGES, Database
+from compass_core.database import Database
+from compass_core.database_errors import DatabaseTrouble
 from compass_core.schema import check_database
 from compass_core.settings import load_settings
 from compass_core.store import operators
@@ -71,8 +72,7 @@ def with_console(command: Callable[..., None]) -> Callable[..., None]:
                 with database.transaction(None) as conn:
                     workspace_id = operators.find_workspace(conn, slug) if slug else None
                 command(Console(database, workspace_id), **arguments)
-        except OUTAGES as error:
-            cause = str(error).partition("\n")[0]
-            raise click.ClickException(f"PostgreSQL: {cause}. Try again.") from None
+        except DatabaseTrouble as error:
+            raise click.ClickException(f"PostgreSQL: {error}. Try again.") from None
 
     return run

@@ -9,13 +9,16 @@ from cachetools import TTLCache
 
 from compass_api.batcher import Batcher
 from compass_core.caller import Caller
-from compass_core.database import OUTAGES, AsyncDatabase
+from compass_core.connection_shares import Priority
+from compass_core.database import AsyncDatabase
+from compass_core.database_errors import DatabaseTrouble
 from compass_core.errors import Refusal, ResourceExhausted
 from compass_core.ids import new_id
+from compass_core.logs import RepeatedWarnings
 from compass_core.store import activity
 from compass_core.store.activity import Attempt
 
-log = logging.getLogger(__name__)
+_warnings = RepeatedWarnings(logging.getLogger(__name__))
 
 T = TypeVar("T")
 
@@ -25,7 +28,7 @@ _THROTTLED_WRITE_SECONDS = 1
 
 class ActivityLog:
     def __init__(self, database: AsyncDatabase) -> None:
-        self._database = database
+        self._database = database.at(Priority.DELIVERY)
         self._writes = Batcher(self._write, most=1_000)
         # By workspace, agent and operation: the row that counts this minute's refusals.
         self._throttled: TTLCache[tuple[str, str, str], list[Attempt]] = TTLCache(
@@ -43,7 +46,7 @@ class ActivityLog:
             await self._writes.submit(caller.workspace_id, begun)
         try:
             result = await work()
-        except OUTAGES:
+        except DatabaseTrouble:
             raise  # Its commit may have gone through, so the outcome stays unknown.
         except Exception as error:
             begun = begun or Attempt(new_id(), caller.id, caller.owner_id, operation)
@@ -80,8 +83,8 @@ class ActivityLog:
     async def _finish(self, caller: Caller, attempt: Attempt) -> None:
         try:
             await self._writes.submit(caller.workspace_id, attempt)
-        except OUTAGES:
-            log.warning("could not record the outcome of %s", attempt.operation)
+        except DatabaseTrouble as error:
+            _warnings.warn(f"could not record the outcome of {attempt.operation}", error)
 
     async def _write(self, workspace_id: str, attempts: list[Attempt]) -> list[None]:
         await self._database.run(workspace_id, activity.record, attempts)

@@ -4,12 +4,18 @@ It polls PostgreSQL and needs nothing from Redis, so no lost notice can hide an 
 """
 
 import asyncio
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 
-from compass_core.database import OUTAGES, AsyncDatabase
+from compass_core.connection_shares import Priority
+from compass_core.database import AsyncDatabase
+from compass_core.database_errors import DatabaseTrouble
+from compass_core.logs import RepeatedWarnings
 from compass_core.store import event_feed
+
+_warnings = RepeatedWarnings(logging.getLogger(__name__))
 
 _POLL_SECONDS = 0.05
 _OUTAGE_PAUSE_SECONDS = 0.5
@@ -37,9 +43,11 @@ class Head:
 
 class EventHeads:
     def __init__(self, database: AsyncDatabase) -> None:
-        self._database = database
+        self._database = database.at(Priority.DELIVERY)
         self._heads: dict[str, Head] = {}
         self._polling: asyncio.Task[None] | None = None
+        # By workspace, so that one which is slow or failing delays no other.
+        self._numbering: dict[str, asyncio.Task[None]] = {}
 
     @contextmanager
     def watching(self, workspace_id: str) -> Iterator[Head]:
@@ -64,9 +72,19 @@ class EventHeads:
             try:
                 progress = await self._database.run(None, event_feed.progress, heads)
                 for workspace_id, (seq, has_pending) in progress.items():
-                    if has_pending:
-                        _, seq = await self._database.run(workspace_id, event_feed.catch_up)
                     heads[workspace_id].advance(seq)
-            except OUTAGES:
+                    if has_pending and workspace_id not in self._numbering:
+                        numbering = self._number(workspace_id, heads[workspace_id])
+                        self._numbering[workspace_id] = asyncio.create_task(numbering)
+            except DatabaseTrouble:
                 await asyncio.sleep(_OUTAGE_PAUSE_SECONDS)
             await asyncio.sleep(_POLL_SECONDS)
+
+    async def _number(self, workspace_id: str, head: Head) -> None:
+        try:
+            head.advance((await self._database.run(workspace_id, event_feed.catch_up)).head)
+        except Exception as error:
+            _warnings.warn("could not number events", error)
+            await asyncio.sleep(_OUTAGE_PAUSE_SECONDS)
+        finally:
+            del self._numbering[workspace_id]

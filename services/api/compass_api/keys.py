@@ -3,7 +3,7 @@
 import asyncio
 import re
 import time
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -13,7 +13,9 @@ from cachetools import TTLCache
 from compass_api.agent_switch import AGENTS_OFF
 from compass_api.batcher import Batcher
 from compass_core.caller import Caller, Level
-from compass_core.database import OUTAGES, AsyncDatabase
+from compass_core.connection_shares import Priority
+from compass_core.database import AsyncDatabase
+from compass_core.database_errors import DatabaseTrouble
 from compass_core.errors import Unauthenticated
 from compass_core.secrets import hash_secret
 from compass_core.store.access import Credential, authenticate
@@ -26,6 +28,7 @@ _TRUST_SECONDS = 1
 _RENEWAL_SECONDS = 0.4
 # A node writes a key's last use no more often than this.
 _LAST_USE_SECONDS = 60
+MOST_KEYS_AT_ONCE = 500
 _SLUG = re.compile(r"[a-z0-9._-]{0,256}")
 
 
@@ -53,10 +56,10 @@ def credential_of(context: grpc.aio.ServicerContext[Any, Any]) -> Credential | N
 
 class Authenticator:
     def __init__(self, database: AsyncDatabase, agents_enabled: bool) -> None:
-        self._database = database
+        self._database = database.at(Priority.VITAL)
         self._agents_enabled = agents_enabled
         self._marked_used: TTLCache[str, bool] = TTLCache(1_000_000, _LAST_USE_SECONDS)
-        self._lookups = Batcher(self._look_up, most=256, most_rest=0.05)
+        self._lookups = Batcher(self._look_up, most=MOST_KEYS_AT_ONCE, most_rest=0.05)
         self._trusted: TTLCache[Credential, tuple[Caller, float]] = TTLCache(
             100_000, _TRUST_SECONDS
         )
@@ -71,23 +74,31 @@ class Authenticator:
             if left < _RENEWAL_SECONDS:
                 self._renew_soon(credential)
             return caller
-        (caller,) = await self._check_and_trust([credential])
+        (caller,) = await self._check_and_trust([credential], credential)
         if caller is None:
             raise Unauthenticated(BAD_KEY if self._agents_enabled else f"{BAD_KEY} {AGENTS_OFF}")
         return caller
 
-    def check(self, credentials: Sequence[Credential]) -> asyncio.Future[list[Caller | None]]:
-        """Ask the database now. None stands for a key that is not valid."""
-        return self._lookups.submit(None, credentials)
+    async def check(
+        self, credentials: Sequence[Credential], sender: Hashable
+    ) -> list[Caller | None]:
+        """Ask the database now, in turn with other senders. None stands for an invalid key."""
+        callers = []
+        for start in range(0, len(credentials), MOST_KEYS_AT_ONCE):
+            some = credentials[start : start + MOST_KEYS_AT_ONCE]
+            callers += await self._lookups.submit(None, some, weight=len(some), sender=sender)
+        return callers
 
     def forget(self) -> None:
         """After taking access away, so that it bites at once on this node."""
         # A new cache, because look-ups still in flight will write to the old one.
         self._trusted = TTLCache(self._trusted.maxsize, _TRUST_SECONDS)
 
-    async def _check_and_trust(self, credentials: Sequence[Credential]) -> list[Caller | None]:
+    async def _check_and_trust(
+        self, credentials: Sequence[Credential], sender: Hashable
+    ) -> list[Caller | None]:
         trusted, asked_at = self._trusted, time.monotonic()
-        callers = await self.check(credentials)
+        callers = await self.check(credentials, sender)
         for credential, caller in zip(credentials, callers, strict=True):
             # Only full access is remembered, so a new grant works at once on every node.
             if caller is not None and caller.level >= Level.WRITE:
@@ -105,8 +116,8 @@ class Authenticator:
         while self._to_renew:
             await asyncio.sleep(_RENEWAL_SECONDS / 2)
             credentials = list(self._to_renew)
-            with suppress(*OUTAGES):
-                await self._check_and_trust(credentials)
+            with suppress(DatabaseTrouble):
+                await self._check_and_trust(credentials, "renewals")
             self._to_renew.difference_update(credentials)
 
     async def _look_up(

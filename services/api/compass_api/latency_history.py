@@ -6,7 +6,8 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 
 from compass_api import metrics
-from compass_core.database import OUTAGES, AsyncDatabase
+from compass_core.database import AsyncDatabase
+from compass_core.database_errors import DatabaseTrouble
 from compass_core.store import fleet_health
 
 log = logging.getLogger(__name__)
@@ -25,7 +26,7 @@ async def recording_latency(database: AsyncDatabase) -> AsyncIterator[None]:
             try:
                 for workspace_id, histogram in metrics.FANOUT.take_recent().items():
                     await database.run(workspace_id, fleet_health.record_latency, histogram)
-            except OUTAGES:
+            except DatabaseTrouble:
                 log.warning("the last seconds of latency history are lost: the database is down")
 
     recording = asyncio.create_task(record())

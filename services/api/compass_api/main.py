@@ -159,6 +159,7 @@ async def _serve(
         await status.enter_graceful_shutdown()
         # The grace period would otherwise be spent waiting for streams that never end.
         node.streams.drain()
+        dispatch.end_waits()
         await server.stop(_GRACE_SECONDS)
     await node.activity.finish()
     node.batch_windows.close_all()

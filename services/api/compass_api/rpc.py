@@ -24,11 +24,14 @@ from compass_api.keys import credential_of
 from compass_api.node import Node
 from compass_api.permissions import PERMISSIONS, RATE_LIMITED, Permission, authorise, is_change
 from compass_core.caller import Caller, Level
-from compass_core.database import OUTAGES
+from compass_core.connection_shares import calling_key
+from compass_core.database_errors import DatabaseTrouble, Outage
 from compass_core.errors import InvalidArgument, PermissionDenied, Refusal, ResourceExhausted
+from compass_core.logs import RepeatedWarnings
 from compass_core.secrets import redacted
 
 log = logging.getLogger(__name__)
+_warnings = RepeatedWarnings(log)
 
 T = TypeVar("T")
 Context = grpc.aio.ServicerContext[Any, Any]
@@ -129,6 +132,7 @@ async def _admit(
     if credential is None and permission is Permission.OPTIONAL_KEY:
         return await work(None)
     caller = await node.authenticator.cached(credential)
+    calling_key.set(caller.key_id)
     is_activity = caller.is_agent and caller.level is not Level.NONE and is_change(method)
     if method in RATE_LIMITED:
         try:
@@ -153,9 +157,10 @@ def _status_of(method: str, error: Exception) -> grpc.Status:
     if isinstance(error, Refusal):
         # It may quote a key that was put in the wrong field, and clients log their errors.
         code, text = grpc.StatusCode[error.status], redacted(str(error))
-    elif isinstance(error, OUTAGES):
-        log.warning("%s could not use the database: %s", method, str(error).partition("\n")[0])
-        code, text = grpc.StatusCode.UNAVAILABLE, "The database is unavailable. Try again."
+    elif isinstance(error, DatabaseTrouble):
+        _warnings.warn(f"{method} could not use the database", error)
+        state = "unavailable" if isinstance(error, Outage) else "too busy for this request"
+        code, text = grpc.StatusCode.UNAVAILABLE, f"The database is {state}. Try again."
     else:
         log.error("%s failed", method, exc_info=error)
         code, text = grpc.StatusCode.INTERNAL, "Compass failed. The API's log has the cause."

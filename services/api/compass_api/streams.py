@@ -1,12 +1,16 @@
 """Counts the node's open streams, and ends them when it shuts down."""
 
 import asyncio
+import random
 from collections.abc import Awaitable, Callable
 
 from compass_api import metrics
 from compass_core.errors import ResourceExhausted, Unavailable
 
 _DRAINING = "This API node is shutting down. Connect again."
+# Proxies commonly cut a stream after a silent minute. Fewer streams can afford more heartbeats.
+_HEARTBEAT_SECONDS = 4, 40
+_HEARTBEATS_A_SECOND = 50
 
 
 class Streams:
@@ -36,6 +40,11 @@ class Streams:
             raise Unavailable(_DRAINING) from None
         finally:
             self._open.discard(deadline)
+
+    def next_heartbeat_seconds(self) -> float:
+        least, most = _HEARTBEAT_SECONDS
+        seconds = min(max(least, len(self._open) / _HEARTBEATS_A_SECOND), most)
+        return seconds * random.uniform(0.7, 1)
 
     def drain(self) -> None:
         self.draining = True

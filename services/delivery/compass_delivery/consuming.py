@@ -9,14 +9,16 @@ from celery import Celery, bootsteps, signals
 from celery.worker.consumer import Consumer
 from prometheus_client import REGISTRY, CollectorRegistry
 
-from compass_core.database import OUTAGES
+from compass_core.database_errors import DatabaseTrouble
 from compass_core.errors import StartupError
+from compass_core.logs import RepeatedWarnings
 from compass_core.settings import Settings
 from compass_core.telemetry import serve_telemetry
 from compass_delivery import metrics
 from compass_delivery.health import Watch
 
 log = logging.getLogger(__name__)
+_warnings = RepeatedWarnings(log)
 
 
 class _PromptConsumer(Consumer):
@@ -80,8 +82,8 @@ def measured(work: Callable[..., None]) -> Callable[..., None]:
             with seconds.time():
                 work(*arguments)
             outcome = ok
-        except OUTAGES as error:
-            log.warning("%s could not use the database: %s", name, str(error).partition("\n")[0])
+        except DatabaseTrouble as error:
+            _warnings.warn(f"{name} could not use the database", error)
         finally:
             outcome.inc()
 

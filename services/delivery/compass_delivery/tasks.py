@@ -9,14 +9,17 @@ from celery import Celery
 
 from compass_core import broker
 from compass_core.database import Database
-from compass_core.mail.notices import Changed, Replayed
+from compass_core.mail.notices import Changed, Replayed, encode
 from compass_core.route_tasks import ROUTE_TASK
 from compass_core.routing import Router
-from compass_core.settings import Settings
+from compass_core.settings import MIB, Settings
 from compass_core.store import inboxes, sweep_set
 from compass_delivery.consuming import measured
 
 log = logging.getLogger(__name__)
+
+# Redis cuts off a subscriber that falls a few megabytes behind.
+_MOST_ANSWER_BYTES = MIB
 
 
 class Tasks:
@@ -27,11 +30,15 @@ class Tasks:
 
     @cached_property
     def _database(self) -> Database:
-        return Database(self._settings)
+        return Database(self._settings, gives_way=True)
 
     @cached_property
     def _broker(self) -> broker.Broker:
         return broker.Broker(self._settings)
+
+    @cached_property
+    def _router(self) -> Router:
+        return Router(self._database, self._broker, self._settings.hop_budget)
 
     def register(self, app: Celery) -> None:
         tasks: dict[str, Callable[..., None]] = {
@@ -44,9 +51,7 @@ class Tasks:
             app.task(name=name, shared=False, typing=False)(measured(work))
 
     def route(self, workspace_id: str, channel_id: str) -> None:
-        progress = Router(self._database, self._broker, self._settings.hop_budget).route(
-            workspace_id, channel_id, wait=True
-        )
+        progress = self._router.route(workspace_id, channel_id, wait=True)
         if progress.more_waiting:
             # To the back of the queue, so that a flood cannot keep the worker to itself.
             self._broker.request_routing([(workspace_id, channel_id)])
@@ -61,6 +66,9 @@ class Tasks:
     ) -> None:
         with self._database.transaction(workspace_id) as conn:
             access_version, loaded = inboxes.load_inboxes(conn, agent_ids, with_pins)
+        # The node asks again for those left out, or with none loads them itself.
+        while len(encode(loaded)) > _MOST_ANSWER_BYTES:
+            del loaded[len(loaded) // 2 :]
         self._broker.tell_node(node_id, Replayed(request_id, access_version, loaded))
 
     def restore_cursors(self, workspace_id: str, agent_ids: list[str]) -> None:
@@ -79,11 +87,6 @@ class Tasks:
     def replay_missed(self, workspace_id: str, missed: list[tuple[str, str, bool]]) -> None:
         """D2: have the nodes replay for those of these agents who may still be handed the mail."""
         with self._database.transaction(workspace_id) as conn:
-            swept = sweep_set.in_sweep_set(conn, [(agent, channel) for agent, channel, _ in missed])
-        agent_ids = {
-            agent_id
-            for agent_id, channel_id, is_deliver in missed
-            if (agent_id, channel_id) in swept and (swept[agent_id, channel_id] or not is_deliver)
-        }
+            agent_ids = {agent_id for agent_id, _, _ in sweep_set.still_owed(conn, missed)}
         if agent_ids:
-            self._broker.tell_workspace(workspace_id, Changed(list(agent_ids)))
+            self._broker.tell_workspace(workspace_id, Changed(list(agent_ids), is_hint=True))

@@ -1,7 +1,11 @@
 """The sweeper's duties. Each does a bounded amount, is safe to run twice, and returns a count."""
 
 import time
+from collections.abc import Callable, Iterable
 from datetime import timedelta
+from functools import cache, partial
+
+from sqlalchemy import Connection
 
 from compass_core.broker import REPLAY_MISSED_TASK, RESTORE_CURSORS_TASK, Broker
 from compass_core.database import Database
@@ -12,21 +16,30 @@ from compass_core.store import (
     activity,
     events,
     news,
+    parking,
     pauses,
     presence,
+    readers,
     streaming,
+    sweep_set,
     sweeps,
     turns,
     wake_ups,
 )
+from compass_sweeper.parts import Part, Parts
 
 _OVERDUE = timedelta(seconds=2)
 # Longer than an API node takes to record an offer that has not been acked.
 _UNOFFERED = timedelta(seconds=3)
+# By then a worker has been asked to see to missed mail, and has not.
+_WITHOUT_WORKERS = timedelta(seconds=2)
+# A subscriber that is no further behind gets every change of presence.
+_PRESENCE_HISTORY = timedelta(minutes=5)
 _ROUTING_SECONDS = 2
 _MOST_CHANNELS = 1_000
 _MOST_TURNS = 5_000
 _MOST_AUTHORS = 5_000
+_MOST_PARKED = 10_000
 _MOST_PRESENCES = 20_000
 _MOST_EVENTS = 50_000
 _D1_AGENTS = 1_000
@@ -38,7 +51,8 @@ class Duties:
     def __init__(self, settings: Settings, database: Database, broker: Broker) -> None:
         self._database = database
         self._broker = broker
-        self._hop_budget = settings.hop_budget
+        self._router = Router(database, broker, settings.hop_budget)
+        self._parts_of = cache(Parts)
         self._agents_enabled = settings.agents_enabled
         self._activity_retention = timedelta(seconds=settings.activity_retention_seconds)
         self._event_retention = timedelta(seconds=settings.event_retention_seconds)
@@ -49,40 +63,41 @@ class Duties:
         """Route here rather than through a queue, so that it needs neither Redis nor a worker."""
         with self._database.transaction(None) as conn:
             channels = sweeps.overdue_channels(conn, waited, _MOST_CHANNELS)
-        router = Router(self._database, self._broker, self._hop_budget)
-        deadline = time.monotonic() + _ROUTING_SECONDS
-        routed = 0
-        while channels and time.monotonic() < deadline:
-            channel = channels.pop(0)
-            progress = router.route(*channel, wait=False)
-            routed += progress.routed
-            if progress.more_waiting:
-                channels.append(channel)
-        if channels:
-            self._broker.request_routing(channels)
-        return routed
+        parts, deadline = self._parts_of("route_overdue"), time.monotonic() + _ROUTING_SECONDS
+
+        def route(channel: Part) -> int:
+            progress = self._router.route(*channel, wait=False)
+            if progress.more_waiting and time.monotonic() < deadline:
+                parts.again(channel)
+            elif progress.more_waiting:
+                self._broker.request_routing([channel])
+            return progress.routed
+
+        return parts.run(map(Part._make, channels), route)
 
     def lapse_turns(self) -> int:
         with self._database.transaction(None) as conn:
             expired = sweeps.lapsed_turns(conn, _MOST_TURNS)
-        lapsed = 0
-        for workspace_id, turn_ids in expired.items():
+
+        def lapse(workspace_id: str) -> int:
             with self._database.transaction(workspace_id) as conn:
-                agent_ids = turns.end_turns(conn, turn_ids, turns.Outcome.LAPSED)
+                agent_ids = turns.end_turns(conn, expired[workspace_id], turns.Outcome.LAPSED)
                 news.note_lapses(conn, agent_ids)
             self._broker.tell_workspace(workspace_id, Changed(list(agent_ids)))
-            lapsed += len(agent_ids)
-        return lapsed
+            return len(agent_ids)
+
+        return self._for_each("lapse_turns", expired, lapse)
 
     def release_idle_posts(self) -> int:
         """Mark for routing the streaming posts that their authors have stopped updating."""
         with self._database.transaction(None) as conn:
             authors = streaming.authors_of_idle_posts(conn, self._streaming_idle, _MOST_AUTHORS)
-        released = 0
-        for workspace_id, author_ids in authors.items():
+
+        def release(workspace_id: str) -> int:
             with self._database.transaction(workspace_id) as conn:
-                released += streaming.release_posts_of(conn, author_ids, self._streaming_idle)
-        return released
+                return streaming.release_posts_of(conn, authors[workspace_id], self._streaming_idle)
+
+        return self._for_each("release_idle_posts", authors, release)
 
     def restore_cursors(self) -> int:
         """D1, for the next page of agents: find sweep-set members that have no cursor."""
@@ -90,14 +105,15 @@ class Duties:
             page, self._d1_after = sweeps.agent_page(
                 conn, self._d1_after, _D1_AGENTS, listening=False
             )
-        found = 0
-        for workspace_id, agent_ids in page.items():
+
+        def find(workspace_id: str) -> int:
             with self._database.transaction(workspace_id) as conn:
-                short = sweeps.agents_short_of_cursors(conn, agent_ids)
+                short = sweeps.agents_short_of_cursors(conn, page[workspace_id])
             if short:
                 self._broker.request_replay(RESTORE_CURSORS_TASK, workspace_id, short)
-                found += len(short)
-        return found
+            return len(short)
+
+        return self._for_each("restore_cursors", page, find)
 
     def replay_missed(self, waited: timedelta = _UNOFFERED) -> int:
         """D2, for the next page of listening agents: find mail that they were never offered."""
@@ -105,35 +121,57 @@ class Duties:
             page, self._d2_after = sweeps.agent_page(
                 conn, self._d2_after, _D2_AGENTS, listening=True
             )
-        found = 0
-        for workspace_id, agent_ids in page.items():
-            with self._database.transaction(workspace_id) as conn:
-                missed = [tuple(row) for row in sweeps.unoffered_mail(conn, agent_ids, waited)]
-            if missed:
-                self._broker.request_replay(REPLAY_MISSED_TASK, workspace_id, missed)
-                found += len(missed)
-        return found
+        return self._for_each(
+            "replay_missed", page, lambda each: self._replay_missed(each, page[each], waited)
+        )
+
+    def _replay_missed(self, workspace_id: str, agent_ids: list[str], waited: timedelta) -> int:
+        fresh, old = [], {}
+        with self._database.transaction(workspace_id) as conn:
+            for row in sweeps.unoffered_mail(conn, agent_ids, waited):
+                lane = row.agent_id, row.channel_id, row.is_deliver
+                if row.waited < waited + _WITHOUT_WORKERS:
+                    fresh.append(lane)
+                else:
+                    old[lane] = row
+            owed = [old[lane] for lane in sweep_set.still_owed(conn, list(old))] if old else []
+            # Each agent's longest wait comes last, and so stays.
+            owed.sort(key=lambda row: row.waited)
+            stalls = {row.agent_id: f"{row.channel_id}/{row.position}" for row in owed}
+            readers.record_stalls(conn, agent_ids, stalls)
+        if fresh:
+            self._broker.request_replay(REPLAY_MISSED_TASK, workspace_id, fresh)
+        if stalls:
+            self._broker.tell_workspace(workspace_id, Changed(list(stalls), is_hint=True))
+        return len(fresh) + len(owed)
+
+    def settle_parked(self) -> int:
+        with self._database.transaction(None) as conn:
+            workspace_ids = sweeps.workspaces_with_new_parked(conn)
+        settle = partial(parking.settle_parked, most=_MOST_PARKED)
+        return self._in_each("settle_parked", workspace_ids, settle)
 
     def send_notices(self) -> int:
         """Tell owners of loops, and managers of lapsed turns, in one notice for many."""
         with self._database.transaction(None) as conn:
             workspace_ids = news.workspaces_with_news(conn)
-        sent = 0
-        for workspace_id in workspace_ids:
-            with self._database.transaction(workspace_id) as conn:
-                pauses.release_stragglers(conn)
-                sent += news.tell_of_loops(conn) + news.tell_of_lapses(conn)
-        return sent
+
+        def send(conn: Connection) -> int:
+            pauses.release_stragglers(conn)
+            return news.tell_of_loops(conn) + news.tell_of_lapses(conn)
+
+        return self._in_each("send_notices", workspace_ids, send)
 
     def update_presence(self) -> int:
         """For agents whose API node died or came back, or who stopped polling."""
         with self._database.transaction(None) as conn:
             outdated = sweeps.outdated_presences(conn, _MOST_PRESENCES)
-        changed = 0
-        for workspace_id, agent_ids in outdated.items():
+
+        def update(workspace_id: str) -> int:
             with self._database.transaction(workspace_id) as conn:
-                changed += presence.refresh(conn, agent_ids)
-        return changed
+                return presence.refresh(conn, outdated[workspace_id])
+
+        return self._for_each("update_presence", outdated, update)
 
     def request_wake_ups(self) -> int:
         """For the next page of webhooks: queue a call of those that are due."""
@@ -144,39 +182,57 @@ class Duties:
             page, self._webhooks_after = wake_ups.webhook_page(
                 conn, self._webhooks_after, _MOST_WEBHOOKS
             )
-        requested = 0
-        for workspace_id, agent_ids in page.items():
+
+        def request(workspace_id: str) -> int:
             with self._database.transaction(workspace_id) as conn:
-                wake_ups.drop_retired(conn, agent_ids)
-                due = [each.agent_id for each in wake_ups.find_due(conn, agent_ids)]
+                wake_ups.drop_retired(conn, page[workspace_id])
+                due = [each.agent_id for each in wake_ups.find_due(conn, page[workspace_id])]
             if due:
                 self._broker.request_wake_ups(workspace_id, due)
-                requested += len(due)
-        return requested
+            return len(due)
+
+        return self._for_each("request_wake_ups", page, request)
 
     def number_events(self) -> int:
         with self._database.transaction(None) as conn:
             workspace_ids = sweeps.workspaces_with_pending_events(conn)
-        numbered = 0
-        for workspace_id in workspace_ids:
-            with self._database.transaction(workspace_id) as conn:
-                numbered += events.number_events(conn, _MOST_EVENTS)
-        return numbered
+        number = partial(events.number_events, most=_MOST_EVENTS)
+        return self._in_each("number_events", workspace_ids, number)
+
+    def drop_overtaken_presence(self, age: timedelta = _PRESENCE_HISTORY) -> int:
+        """Or each turn would keep two events for as long as the log is kept."""
+        with self._database.transaction(None) as conn:
+            # A little late, so that a busy log is done in batches and not at every sweep.
+            workspace_ids = sweeps.workspaces_with_aged_events(conn, age * 1.1)
+        drop = partial(events.drop_overtaken_presence, age=age, most=_MOST_EVENTS)
+        return self._in_each("drop_overtaken_presence", workspace_ids, drop)
 
     def prune(self) -> int:
         with self._database.transaction(None) as conn:
-            pruned = sweeps.prune_nodes(conn)
+            nodes = sweeps.prune_nodes(conn)
             workspace_ids = sweeps.workspaces_with_old_events(conn, self._event_retention)
-        for workspace_id in workspace_ids:
-            with self._database.transaction(workspace_id) as conn:
-                pruned += events.prune_events(conn, self._event_retention, _MOST_EVENTS)
-        return pruned
+        prune = partial(events.prune_events, age=self._event_retention, most=_MOST_EVENTS)
+        return nodes + self._in_each("prune", workspace_ids, prune)
 
     def prune_activity(self) -> int:
         with self._database.transaction(None) as conn:
             workspace_ids = sweeps.workspaces_with_old_activity(conn, self._activity_retention)
-        pruned = 0
-        for workspace_id in workspace_ids:
+        return self._in_each(
+            "prune_activity",
+            workspace_ids,
+            lambda conn: activity.prune(conn, self._activity_retention, _MOST_EVENTS),
+        )
+
+    def _for_each(self, duty: str, workspace_ids: Iterable[str], work: Callable[[str], int]) -> int:
+        return self._parts_of(duty).run(
+            map(Part, workspace_ids), lambda part: work(part.workspace_id)
+        )
+
+    def _in_each(
+        self, duty: str, workspace_ids: Iterable[str], work: Callable[[Connection], int]
+    ) -> int:
+        def transact(workspace_id: str) -> int:
             with self._database.transaction(workspace_id) as conn:
-                pruned += activity.prune(conn, self._activity_retention, _MOST_EVENTS)
-        return pruned
+                return work(conn)
+
+        return self._for_each(duty, workspace_ids, transact)

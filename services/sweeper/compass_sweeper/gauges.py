@@ -12,7 +12,8 @@ from collections.abc import Callable, Iterable, Mapping
 from prometheus_client.core import GaugeMetricFamily, Metric
 
 from compass_core.broker import Broker
-from compass_core.database import OUTAGES, Database
+from compass_core.database import Database
+from compass_core.database_errors import DatabaseTrouble
 from compass_core.health import Pulse
 from compass_core.settings import Settings
 from compass_core.store import gauges, sweeps
@@ -42,7 +43,7 @@ class _Reading:
             try:
                 self._metrics = self._read()
                 self._pulse.beat()
-            except OUTAGES:  # The duties log it.
+            except DatabaseTrouble:  # The duties log it.
                 self._pulse.stop()
             except Exception:
                 log.exception("%s failed", self._read.__name__)
@@ -81,7 +82,14 @@ class Gauges:
     def _read_backlog(self) -> list[Metric]:
         with self._database.transaction(None) as conn:
             backlog = gauges.backlog(conn, _MOST_COUNTED)
+            stalls = gauges.stalls(conn)
         return [
+            _by(
+                "stage",
+                "compass_stalled_seconds",
+                "The longest that any work of this stage has stood still.",
+                stalls._asdict(),
+            ),
             GaugeMetricFamily(
                 "compass_oldest_unrouted_seconds",
                 "Age of the oldest message that waits for routing.",

@@ -1,4 +1,4 @@
-"""Runs the sweeper: every duty in turn, every few seconds."""
+"""Runs the sweeper: every duty in a thread of its own, every few seconds."""
 
 import logging
 import signal
@@ -10,19 +10,24 @@ from contextlib import closing
 from prometheus_client import REGISTRY
 
 from compass_core.broker import Broker
-from compass_core.database import OUTAGES, Database
+from compass_core.database import Database
+from compass_core.database_errors import DatabaseTrouble
 from compass_core.database_health import health_with_database
 from compass_core.health import Pulse
-from compass_core.logs import configure_logging
+from compass_core.logs import RepeatedWarnings, configure_logging
 from compass_core.schema import check_database
 from compass_core.settings import Settings
 from compass_core.telemetry import serve_telemetry
 from compass_sweeper import metrics
 from compass_sweeper.duties import Duties
 from compass_sweeper.gauges import Gauges
+from compass_sweeper.parts import PartsFailed
 from compass_sweeper.retention import Retention, policy_of
 
 log = logging.getLogger(__name__)
+_warnings = RepeatedWarnings(log)
+
+_STOP_SECONDS = 5
 
 
 def run(settings: Settings) -> None:
@@ -31,13 +36,16 @@ def run(settings: Settings) -> None:
     stopping = threading.Event()
     for number in signal.SIGINT, signal.SIGTERM:
         signal.signal(number, lambda *_: stopping.set())
-    pulse = Pulse(settings.hung_after_seconds + settings.sweep_interval_seconds)
+    interval = settings.sweep_interval_seconds
+    pulses: list[Pulse] = []
     health = health_with_database(settings)
-    health.hung_if["a duty is hung"] = pulse.has_stopped
+    health.hung_if["a duty is hung"] = lambda: any(pulse.has_stopped() for pulse in pulses)
     health.drains_when(stopping.is_set)
     with (
         closing(Broker(settings)) as broker,
-        closing(Database(settings, lambda *channel: broker.request_routing([channel]))) as database,
+        closing(
+            Database(settings, lambda *channel: broker.request_routing([channel]), gives_way=True)
+        ) as database,
     ):
         duties = Duties(settings, database, broker)
         schedule: list[Callable[[], int]] = [
@@ -46,10 +54,12 @@ def run(settings: Settings) -> None:
             duties.release_idle_posts,
             duties.restore_cursors,
             duties.replay_missed,
+            duties.settle_parked,
             duties.send_notices,
             duties.update_presence,
             duties.request_wake_ups,
             duties.number_events,
+            duties.drop_overtaken_presence,
             duties.prune,
             duties.prune_activity,
             Retention(database, broker, policy_of(settings)).expire_messages,
@@ -61,23 +71,38 @@ def run(settings: Settings) -> None:
         gauges.start()
         REGISTRY.register(gauges)
         serve_telemetry(settings, health)
-        while not stopping.is_set():
-            due = time.monotonic() + settings.sweep_interval_seconds
-            for duty in schedule:
+
+        def repeat(duty: Callable[[], int], delay: float) -> None:
+            pulses.append(pulse := Pulse(settings.hung_after_seconds + interval))
+            while not stopping.wait(delay):
+                due = time.monotonic() + interval
                 _perform(duty)
                 pulse.beat()
-            stopping.wait(due - time.monotonic())
+                delay = due - time.monotonic()
+
+        threads = [
+            # Spread over the sweep, so that they mostly share one connection.
+            threading.Thread(target=repeat, args=(duty, interval * n / len(schedule)), daemon=True)
+            for n, duty in enumerate(schedule)
+        ]
+        for thread in threads:
+            thread.start()
+        stopping.wait()
+        deadline = time.monotonic() + _STOP_SECONDS
+        for thread in threads:
+            thread.join(deadline - time.monotonic())
 
 
 def _perform(duty: Callable[[], int]) -> None:
-    """A duty that fails must not stop the others."""
     name = duty.__name__
     try:
         with metrics.FAILURES.labels(name).count_exceptions():
             with metrics.DUTY_SECONDS.labels(name).time():
                 metrics.HANDLED.labels(name).inc(duty())
             metrics.LAST_SUCCESS.labels(name).set_to_current_time()
-    except OUTAGES as error:
-        log.warning("%s could not use the database: %s", name, str(error).partition("\n")[0])
+    except PartsFailed as failure:
+        metrics.HANDLED.labels(name).inc(failure.handled)
+    except DatabaseTrouble as error:
+        _warnings.warn(f"{name} could not use the database", error)
     except Exception:
         log.exception("%s failed", name)

@@ -1,7 +1,6 @@
 """The duty that removes messages past their retention, if one is set."""
 
 import time
-from collections import deque
 from datetime import timedelta
 
 from compass_core.broker import Broker
@@ -10,9 +9,10 @@ from compass_core.mail.notices import Changed
 from compass_core.settings import Settings
 from compass_core.store import retention
 from compass_core.store.retention import Policy
+from compass_sweeper.parts import Part, Parts
 
 _MOST_CHANNELS = 500
-# The other duties wait for this one.
+# Of each sweep, so that a large backlog does not keep PostgreSQL busy.
 _SECONDS = 0.5
 
 
@@ -21,44 +21,39 @@ class Retention:
         self._database = database
         self._broker = broker
         self._policy = policy
+        self._parts = Parts("expire_messages")
 
     def expire_messages(self) -> int:
-        if self._policy is None:
+        if (policy := self._policy) is None:
             return 0
         deadline = time.monotonic() + _SECONDS
-        removed = 0
-        if self._policy.max_age is not None:
-            removed += self._expire_held(self._policy.max_age, deadline - _SECONDS / 2)
-        return removed + self._expire_routed(self._policy, deadline)
-
-    def _expire_routed(self, policy: Policy, deadline: float) -> int:
         with self._database.transaction(None) as conn:
-            channels = deque(retention.due_channels(conn, policy, _MOST_CHANNELS))
-        removed = 0
-        while channels:
-            workspace_id, channel_id = channels.popleft()
-            with self._database.transaction(workspace_id) as conn:
-                removal = retention.expire(conn, channel_id, policy)
-            removed += removal.messages
-            if removal.agent_ids:
-                # If this is lost, a node that cannot load a message asks for a replay itself.
-                self._broker.tell_workspace(workspace_id, Changed(list(removal.agent_ids)))
-            if removal.has_more:
-                channels.append((workspace_id, channel_id))
-            if time.monotonic() >= deadline:
-                break
-        return removed
+            due = dict.fromkeys(retention.due_channels(conn, policy, _MOST_CHANNELS))
+            held = retention.long_held_posts(conn, policy.max_age) if policy.max_age else {}
 
-    def _expire_held(self, max_age: timedelta, deadline: float) -> int:
-        with self._database.transaction(None) as conn:
-            held = retention.long_held_posts(conn, max_age)
-        removed = 0
-        for (workspace_id, channel_id), message_ids in held.items():
-            with self._database.transaction(workspace_id) as conn:
-                removed += retention.expire_held(conn, channel_id, message_ids)
+        def expire(channel: Part) -> int:
             if time.monotonic() >= deadline:
-                break
-        return removed
+                return 0
+            removed = self._expire_held(channel, held.pop(channel, []))
+            return removed + (self._expire_routed(channel, policy) if channel in due else 0)
+
+        return self._parts.run(map(Part._make, {**held, **due}), expire)
+
+    def _expire_routed(self, channel: Part, policy: Policy) -> int:
+        with self._database.transaction(channel.workspace_id) as conn:
+            removal = retention.expire(conn, channel.channel_id, policy)
+        if removal.agent_ids:
+            # If this is lost, a node that cannot load a message asks for a replay itself.
+            self._broker.tell_workspace(channel.workspace_id, Changed(list(removal.agent_ids)))
+        if removal.has_more:
+            self._parts.again(channel)
+        return removal.messages
+
+    def _expire_held(self, channel: Part, message_ids: list[str]) -> int:
+        if not message_ids:
+            return 0
+        with self._database.transaction(channel.workspace_id) as conn:
+            return retention.expire_held(conn, channel.channel_id, message_ids)
 
 
 def policy_of(settings: Settings) -> Policy | None:

@@ -798,6 +798,7 @@ class GetFleetHealthResponse(_message.Message):
     OLDEST_UNROUTED_AT_UNIX_MS_FIELD_NUMBER: _builtins.int
     PAUSED_AGENT_COUNT_FIELD_NUMBER: _builtins.int
     PAUSED_AGENTS_FIELD_NUMBER: _builtins.int
+    STALLS_FIELD_NUMBER: _builtins.int
     unrouted_posts: _builtins.int
     """Posts that wait for routing or were set aside. For a member, their own and their agents'."""
     oldest_unrouted_at_unix_ms: _builtins.int
@@ -811,6 +812,8 @@ class GetFleetHealthResponse(_message.Message):
     def paused_agents(self) -> _containers.RepeatedCompositeFieldContainer[Global___FleetAgent]:
         """The first 20, by handle."""
 
+    @_builtins.property
+    def stalls(self) -> Global___Stalls: ...
     def __init__(
         self,
         *,
@@ -820,11 +823,42 @@ class GetFleetHealthResponse(_message.Message):
         oldest_unrouted_at_unix_ms: _builtins.int = ...,
         paused_agent_count: _builtins.int = ...,
         paused_agents: _abc.Iterable[Global___FleetAgent] | None = ...,
+        stalls: Global___Stalls | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["backlog", b"backlog", "latency", b"latency"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["backlog", b"backlog", "latency", b"latency", "stalls", b"stalls"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["backlog", b"backlog", "latency", b"latency", "oldest_unrouted_at_unix_ms", b"oldest_unrouted_at_unix_ms", "paused_agent_count", b"paused_agent_count", "paused_agents", b"paused_agents", "unrouted_posts", b"unrouted_posts"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["backlog", b"backlog", "latency", b"latency", "oldest_unrouted_at_unix_ms", b"oldest_unrouted_at_unix_ms", "paused_agent_count", b"paused_agent_count", "paused_agents", b"paused_agents", "stalls", b"stalls", "unrouted_posts", b"unrouted_posts"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___GetFleetHealthResponse: _TypeAlias = GetFleetHealthResponse  # noqa: Y015
+
+@_typing.final
+class Stalls(_message.Message):
+    """The longest that any work of each kind has stood still in the workspace. Healthy is a few seconds."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    HAND_OVER_SECONDS_FIELD_NUMBER: _builtins.int
+    LEASES_SECONDS_FIELD_NUMBER: _builtins.int
+    EVENTS_SECONDS_FIELD_NUMBER: _builtins.int
+    hand_over_seconds: _builtins.float
+    """Mail that a listening agent could take, and is not handed."""
+    leases_seconds: _builtins.float
+    """A turn that is past its lease, and has not lapsed."""
+    events_seconds: _builtins.float
+    """An event that has no number yet."""
+    def __init__(
+        self,
+        *,
+        hand_over_seconds: _builtins.float = ...,
+        leases_seconds: _builtins.float = ...,
+        events_seconds: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["events_seconds", b"events_seconds", "hand_over_seconds", b"hand_over_seconds", "leases_seconds", b"leases_seconds"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Stalls: _TypeAlias = Stalls  # noqa: Y015

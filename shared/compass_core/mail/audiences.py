@@ -1,7 +1,7 @@
 """Works out who is owed what from one routed batch."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from compass_core.mail import positions
@@ -10,6 +10,8 @@ from compass_core.mail.records import Audience
 _EVERY_AGENT = {"agents", "everyone"}
 _MOST_UNRESOLVED = 100
 _LONGEST_MENTION = 256
+# A larger group is steered as one, with no row for each of its agents.
+_MOST_NAMED_IN_GROUP = 32
 
 
 class Post(NamedTuple):
@@ -28,26 +30,42 @@ class Member(NamedTuple):
 
 class Resolved(NamedTuple):
     position: int
+    # Besides the large groups that it steers.
     steered: set[str]
     # The mentions that steer nobody.
     unresolved: list[str]
 
 
+class Group(NamedTuple):
+    # The channel's id for all its agents, or a manager's for its reports.
+    id: str
+    agent_ids: Collection[str]
+    steered_at: list[int]
+
+
+class Steers(NamedTuple):
+    named: list[Resolved]
+    groups: list[Group]
+
+
 def resolve_mentions(
-    posts: Iterable[Post], members: Sequence[Member], meant: Mapping[tuple[str, str], str]
-) -> list[Resolved]:
+    channel_id: str,
+    posts: Iterable[Post],
+    members: Sequence[Member],
+    meant: Mapping[tuple[str, str], str],
+) -> Steers:
     """The participating agents that each post steers.
 
     `meant` holds the agent that an author means by `parent`, by `owner/name` or by the bare name
     of one of its owner's agents, whether or not that agent participates.
     """
     everyone = {member.id for member in members}
-    namesakes, reports = defaultdict(list), defaultdict(list)
+    namesakes, reports = defaultdict(list), defaultdict(set)
     for member in members:
         namesakes[member.handle].append(member.id)
-        reports[member.parent_id].append(member.id)
+        reports[member.parent_id].add(member.id)
 
-    def resolve(author_id: str, mention: str) -> Iterable[str]:
+    def resolve(author_id: str, mention: str) -> Collection[str]:
         if mention in _EVERY_AGENT:
             return everyone
         if mention == "reports":
@@ -58,46 +76,51 @@ def resolve_mentions(
         return candidates if len(candidates) == 1 else []
 
     resolved = []
+    groups: dict[str, Group] = {}
     for post in posts:
         steered = everyone.intersection(post.asker_ids)
         unresolved: list[str] = []
         for mention in sorted(post.mentions):
-            found = everyone.intersection(resolve(post.author_id, mention)) - {post.author_id}
-            steered |= found
-            if not found and len(unresolved) < _MOST_UNRESOLVED:
+            agent_ids = resolve(post.author_id, mention)
+            if len(agent_ids) > _MOST_NAMED_IN_GROUP:
+                group_id = channel_id if agent_ids is everyone else post.author_id
+                group = groups.setdefault(group_id, Group(group_id, agent_ids, []))
+                group.steered_at.append(post.position)
+            elif found := everyone.intersection(agent_ids) - {post.author_id}:
+                steered |= found
+            elif len(unresolved) < _MOST_UNRESOLVED:
                 unresolved.append(mention[:_LONGEST_MENTION])
         resolved.append(Resolved(post.position, steered - {post.author_id}, unresolved))
-    return resolved
+    return Steers(resolved, list(groups.values()))
 
 
-def audiences(
-    posts: Sequence[Post], subscribed: Iterable[str], steered: Mapping[int, set[str]]
-) -> list[Audience]:
+def audiences(posts: Sequence[Post], subscribed: Iterable[str], steers: Steers) -> list[Audience]:
     """Group the recipients by what they are owed. Most share one group, however many they are."""
-    steers, own = defaultdict(list), defaultdict(list)
-    for position, agent_ids in steered.items():
+    # By agent: which of these sets of positions steer it.
+    steering = [[each.position] for each in steers.named] + [g.steered_at for g in steers.groups]
+    steered = [each.steered for each in steers.named] + [g.agent_ids for g in steers.groups]
+    indexes, own = defaultdict(list), defaultdict(list)
+    for index, agent_ids in enumerate(steered):
         for agent_id in agent_ids:
-            steers[agent_id].append(position)
+            indexes[agent_id].append(index)
     for post in posts:
         own[post.author_id].append(post.position)
 
     swept = set(subscribed)
-    groups: dict[tuple[bool, tuple[int, ...], tuple[int, ...]], list[str]] = defaultdict(list)
-    groups[True, (), ()] = list(swept.difference(steers, own))
-    for agent_id in swept.intersection(own).union(steers):
-        share = agent_id in swept, tuple(steers.get(agent_id, ())), tuple(own.get(agent_id, ()))
-        groups[share].append(agent_id)
+    alike: dict[tuple[bool, tuple[int, ...], tuple[int, ...]], list[str]] = defaultdict(list)
+    alike[True, (), ()] = list(swept.difference(indexes, own))
+    for agent_id in swept.intersection(own).union(indexes):
+        share = agent_id in swept, tuple(indexes.get(agent_id, ())), tuple(own.get(agent_id, ()))
+        alike[share].append(agent_id)
 
     batch = ((posts[0].position, posts[-1].position + 1),)
-    return [
-        Audience(
-            agent_ids,
-            in_sweep_set,
-            steers=positions.of(steered_at),
-            delivers=positions.without(batch, positions.of(steered_at + posted_at))
-            if in_sweep_set
-            else (),
-        )
-        for (in_sweep_set, steered_at, posted_at), agent_ids in groups.items()
-        if agent_ids
-    ]
+    found = []
+    for (in_sweep_set, chosen, posted_at), agent_ids in alike.items():
+        others = positions.without(batch, positions.of(posted_at))
+        delivers = positions.without(others, positions.of(at for i in chosen for at in steering[i]))
+        owed_steers = positions.without(others, delivers)
+        if agent_ids and (in_sweep_set or owed_steers):
+            found.append(
+                Audience(agent_ids, in_sweep_set, owed_steers, delivers if in_sweep_set else ())
+            )
+    return found

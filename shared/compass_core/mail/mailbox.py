@@ -4,12 +4,15 @@ A mailbox holds positions, never bodies, so a backlog of any length costs the sa
 one up to date for each attached agent; Fetch builds one for a single batch.
 """
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Mapping
+
+from cachetools import LRUCache
 
 from compass_core.mail import positions
 from compass_core.mail.offers import Budget, Lane, Offer, Purpose, Room, Want
+from compass_core.mail.positions import Positions
 from compass_core.mail.records import Audience, Inbox, Place, Retry
-from compass_core.mail.tray import Tray
+from compass_core.mail.tray import Tray, by_channel
 from compass_core.settings import MIB
 
 # Steers must reach an agent whose budget is used up, so they have a bound of their own.
@@ -17,6 +20,8 @@ _STEERS_OUT = Budget(1_000, 8 * MIB)
 _NO_ROOM = Room(0, 0, False)
 # A fan-out passes here once for each agent, and looking up an enum's member is slow.
 _MAIL, _RETRY, _PINS = Purpose.MAIL, Purpose.RETRY, Purpose.PINS
+# Thousands of agents may each have the same thousand messages out.
+_POSITIONS_OF: LRUCache[tuple[str, ...], Mapping[str, Positions]] = LRUCache(32)
 
 
 class Mailbox:
@@ -50,13 +55,13 @@ class Mailbox:
         self.retrying = False
         self.backing_off = False
 
-    def load(self, inbox: Inbox, handed: Collection[Place] = ()) -> None:
+    def load(self, inbox: Inbox, handed: Mapping[str, Positions] = {}) -> None:
         """Take the database's view. `handed` is what was out when that view was asked for."""
         if not inbox.turn_open and (self.turn_open or inbox.turn_id != self.turn_id):
             # A turn ended elsewhere or lapsed, so everything unacked comes again.
             self.forget_out()
-            handed = ()
-        if handed:
+            handed = {}
+        if handed and not _lists_all(inbox, self.out_positions()):
             may_be_owed = _may_be_owed(inbox)
             self.steers.forget_unowed(may_be_owed)
             self.delivers.forget_unowed(may_be_owed)
@@ -67,9 +72,13 @@ class Mailbox:
         self.delivers.replace(((mail.channel_id, mail.delivers) for mail in inbox.channels), handed)
         if self.pins is not None:
             pinned = ((mail.channel_id, mail.pins) for mail in inbox.channels)
-            self.pins.replace(pinned, self.pins.out_places())
+            self.pins.replace(pinned, by_channel(self.pins.out_places()))
             self.pins = self.pins if self.pins.waiting else None
-        self.retries = [retry for retry in inbox.retries if retry.place not in handed]
+        self.retries = [
+            retry
+            for retry in inbox.retries
+            if not positions.contains(handed.get(retry.place.channel_id, ()), retry.place.position)
+        ]
         self.retrying = bool(inbox.retries)
         self.backing_off = self.retrying and inbox.backoff_seconds > 0
 
@@ -190,16 +199,30 @@ class Mailbox:
             for tray in (self.steers, self.delivers)
         )
 
-    def out_places(self) -> frozenset[Place]:
-        return frozenset(self.steers.out_places() + self.delivers.out_places())
+    def out_positions(self) -> Mapping[str, Positions]:
+        if not (message_ids := (*self.steers.out, *self.delivers.out)):
+            return {}
+        if (found := _POSITIONS_OF.get(message_ids)) is None:
+            found = by_channel(self.steers.out_places() + self.delivers.out_places())
+            _POSITIONS_OF[message_ids] = found
+        return found
 
     def offer_marks(self) -> list[tuple[str, int, int]]:
         """How far steers and delivers were offered, in each channel that has something out."""
         steers, delivers = self.steers.offered_through, self.delivers.offered_through
         return [
             (channel_id, steers.get(channel_id, 0), delivers.get(channel_id, 0))
-            for channel_id in {place.channel_id for place in self.out_places()}
+            for channel_id in self.out_positions()
         ]
+
+
+def _lists_all(inbox: Inbox, out: Mapping[str, Positions]) -> bool:
+    listed = {
+        mail.channel_id: positions.union(mail.steers.listed, mail.delivers.listed)
+        for mail in inbox.channels
+        if mail.channel_id in out
+    }
+    return not any(positions.without(some, listed.get(each, ())) for each, some in out.items())
 
 
 def _may_be_owed(inbox: Inbox) -> Callable[[Place], bool]:

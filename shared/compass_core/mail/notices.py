@@ -23,10 +23,12 @@ class Changed(Struct, frozen=True, tag=True):
     agent_ids: list[str]
     # The node that sent it, and so knows already.
     origin: str | None = None
+    # Nothing has changed: the sweeper only suspects that they missed mail, and will say so again.
+    is_hint: bool = False
 
 
 class Replayed(Struct, frozen=True, tag=True):
-    """A worker's answer to one node's request for inboxes."""
+    """A worker's answer to one node's request for inboxes. A large one leaves some out."""
 
     request_id: int
     access_version: int

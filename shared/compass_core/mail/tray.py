@@ -1,7 +1,7 @@
 """One kind of mail for one agent: what waits, and what is out unacked."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 
 from compass_core.mail import positions
 from compass_core.mail.offers import Budget, Lane, Room, Share
@@ -28,13 +28,12 @@ class Tray:
         else:
             self.waiting[channel_id] = positions.union(waiting, routed) if waiting else routed
 
-    def replace(self, owed: Iterable[tuple[str, Owed]], handed: Iterable[Place]) -> None:
+    def replace(self, owed: Iterable[tuple[str, Owed]], handed: Mapping[str, Positions]) -> None:
         """Start over from the database's view, leaving out what has been handed over."""
         self.waiting.clear()
         self.unlisted.clear()
-        skipped = by_channel(handed)
         for channel_id, mail in owed:
-            if waiting := positions.without(mail.listed, skipped.get(channel_id, ())):
+            if waiting := positions.without(mail.listed, handed.get(channel_id, ())):
                 self.waiting[channel_id] = waiting
             if mail.unlisted:
                 self.unlisted[channel_id] = mail.unlisted

@@ -99,7 +99,7 @@ def progress(conn: Connection, workspace_ids: Collection[str]) -> dict[str, Prog
 def read_page(conn: Connection, caller: Caller, after: int) -> EventPage | None:
     """The events that follow `after`, which must not be the head. None if they were pruned."""
     rows = _SQL["JudgeEvents"].rows(conn, caller_id=caller.id, after=after, most=_PAGE_EVENTS)
-    if not rows or rows[0].seq != after + 1:
+    if not rows or (rows[0].seq != after + 1 and events.pruned_through(conn) > after):
         return None
     shown, size = [], 0
     for row in rows:

@@ -53,6 +53,16 @@ def prune_events(conn: Connection, age: timedelta, most: int) -> int:
     return int(_SQL["PruneEvents"].value(conn, age=age, most=most))
 
 
+def drop_overtaken_presence(conn: Connection, age: timedelta, most: int) -> int:
+    """Of the next `most` events: those of that age whose agent's presence has changed again."""
+    _SQL["LockEventHead"].run(conn)
+    return int(_SQL["DropOvertakenPresence"].value(conn, age=age, most=most))
+
+
+def pruned_through(conn: Connection) -> int:
+    return int(_SQL["LogExtent"].one(conn).pruned_through)
+
+
 def snapshot_bound(conn: Connection, snapshot_seq: int) -> int:
     """The event to bound a read by, or 0 if everything that exists now belongs in it."""
     if not snapshot_seq:

@@ -55,5 +55,34 @@ advanced AS (
 )
 SELECT count(*) FROM pruned;
 
+-- name: DropOvertakenPresence
+WITH page AS MATERIALIZED (
+    SELECT seq, kind, subject_id, at FROM events
+    WHERE tenant_id = current_tenant()
+      AND seq > (SELECT compacted_through FROM event_heads WHERE tenant_id = current_tenant())
+    ORDER BY seq LIMIT :most::bigint
+),
+aged AS MATERIALIZED (
+    SELECT * FROM page WHERE seq < (
+        SELECT coalesce(min(seq) FILTER (WHERE at >= now() - :age::interval), max(seq) + 1) FROM page
+    )
+),
+dropped AS (
+    DELETE FROM events
+    WHERE tenant_id = current_tenant() AND seq = ANY (ARRAY(
+        SELECT seq FROM aged
+        WHERE kind = 'agent_presence_changed'
+          AND at < (SELECT changed_at FROM presences WHERE agent_id = aged.subject_id)
+          -- The log always ends with an event, which is how a subscriber reaches its head.
+          AND seq < (SELECT head FROM event_heads WHERE tenant_id = current_tenant())
+    ))
+    RETURNING seq
+),
+advanced AS (
+    UPDATE event_heads SET compacted_through = (SELECT max(seq) FROM aged)
+    WHERE tenant_id = current_tenant() AND EXISTS (SELECT FROM aged)
+)
+SELECT count(*) FROM dropped;
+
 -- name: LogExtent
 SELECT head, pruned_through FROM event_heads WHERE tenant_id = current_tenant();

@@ -1,6 +1,6 @@
-"""One batch for one agent, straight from the database."""
+"""A batch for each of some Fetches, straight from the database."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from functools import wraps
 from typing import NamedTuple, ParamSpec, TypeVar
@@ -10,16 +10,24 @@ from sqlalchemy import Connection
 from compass_core.caller import Caller
 from compass_core.mail.mailbox import Mailbox
 from compass_core.mail.offers import NO_OFFER, Budget, MissingLetters, Offer, Want, choose
-from compass_core.mail.records import Letter, Place
+from compass_core.mail.records import Inbox, Letter, Place
+from compass_core.settings import MIB
 from compass_core.store import presence
 from compass_core.store.access import Credential, authenticate
-from compass_core.store.inboxes import load_inboxes, record_offers
+from compass_core.store.inboxes import OfferMark, agents_with_mail_due, load_inboxes, record_offers
 from compass_core.store.letters import load_letters
 
 P = ParamSpec("P")
 T = TypeVar("T")
 
 _REREADS = 5
+_MOST_OFFERED_BYTES = 8 * MIB
+
+
+class Request(NamedTuple):
+    caller: Caller
+    budget: Budget
+    with_pins: bool
 
 
 class Fetched(NamedTuple):
@@ -45,31 +53,66 @@ def rereading(read: Callable[P, T]) -> Callable[P, T]:
 
 
 @rereading
-def fetch(conn: Connection, caller: Caller, budget: Budget, with_pins: bool) -> Fetched:
-    _, (inbox,) = load_inboxes(conn, [caller.id], [caller.id] * with_pins)
-    # Afterwards, so that nothing routed after a revocation can be in the inbox.
-    credential = Credential.of(caller)
-    current = authenticate(conn, [credential]).get(credential)
-    if current is None or current.workspace_id != caller.workspace_id:
-        return Fetched(current)
+def fetch(conn: Connection, requests: Sequence[Request]) -> list[Fetched | None]:
+    """None for those that would have made it too much work. Ask again for them."""
+    agent_ids = dict.fromkeys(each.caller.id for each in requests)
+    with_pins = [each.caller.id for each in requests if each.with_pins]
+    inboxes = {each.agent_id: each for each in load_inboxes(conn, list(agent_ids), with_pins)[1]}
+    # Afterwards, so that nothing routed after a revocation can be in an inbox.
+    callers = authenticate(conn, list({Credential.of(each.caller) for each in requests}))
 
+    answers: list[Fetched | None] = []
+    letters: dict[Place, Letter] = {}
+    marks: list[OfferMark] = []
+    polling, offered_bytes = set(), 0
+    for request in requests:
+        caller, inbox = callers.get(Credential.of(request.caller)), inboxes.get(request.caller.id)
+        if caller is None or caller.workspace_id != request.caller.workspace_id:
+            answers.append(Fetched(caller))
+        elif inbox is None or offered_bytes >= _MOST_OFFERED_BYTES:
+            answers.append(None)
+        else:
+            fetched = _choose(conn, request._replace(caller=caller), inbox, letters, marks)
+            answers.append(fetched)
+            polling.add(caller.id)
+            offered_bytes += fetched.offer.steers.size + fetched.offer.delivers.size
+            offered_bytes += fetched.pins.delivers.size
+    if marks:
+        record_offers(conn, marks)
+    presence.note_polls(conn, polling)
+    return answers
+
+
+def _choose(
+    conn: Connection,
+    request: Request,
+    inbox: Inbox,
+    letters: dict[Place, Letter],
+    marks: list[OfferMark],
+) -> Fetched:
+    caller, budget, with_pins = request
     mailbox = Mailbox(budget, wants_pins=with_pins)
     mailbox.load(inbox)
-    if offer := load_and_choose(conn, mailbox.want_mail()):
+    if offer := load_and_choose(conn, mailbox.want_mail(), letters):
         mailbox.hand_out(offer)
-        record_offers(conn, [(caller.id, *mark) for mark in mailbox.offer_marks()])
+        marks += ((caller.id, *mark) for mark in mailbox.offer_marks())
     left = Budget(
         budget.messages - len(offer.steers.out) - len(offer.delivers.out),
         budget.bytes - offer.steers.size - offer.delivers.size,
     )
-    pins = load_and_choose(conn, mailbox.want_pins(left, alone=not offer))
-    presence.note_poll(conn, caller.id)
+    pins = load_and_choose(conn, mailbox.want_pins(left, alone=not offer), letters)
     is_busy = mailbox.turn_open or mailbox.retrying or mailbox.paused
-    return Fetched(current, offer, pins, inbox.backoff_seconds, is_busy)
+    return Fetched(caller, offer, pins, inbox.backoff_seconds, is_busy)
 
 
-def load_and_choose(conn: Connection, want: Want | None) -> Offer:
-    letters: dict[Place, Letter] = {}
+def check_on_waiting(conn: Connection, agent_ids: Collection[str]) -> list[str]:
+    """Keep these agents present, and return those that a notice should have woken."""
+    presence.note_polls(conn, agent_ids)
+    return agents_with_mail_due(conn, agent_ids)
+
+
+def load_and_choose(conn: Connection, want: Want | None, letters: dict[Place, Letter]) -> Offer:
+    """Adds to `letters` what it has to load."""
     while want is not None:
         try:
             return choose(want, letters.get)

@@ -8,6 +8,7 @@ from sqlalchemy import Connection
 
 from compass.v1 import oversight_pb2 as pb
 from compass_core.errors import InvalidArgument
+from compass_core.store import gauges
 from compass_core.store.queries import AnyRow, id_array, load_queries
 
 _SQL = load_queries(__file__)
@@ -99,12 +100,18 @@ def without_backlog(
     """The parts that do not cost a visit to every agent."""
     paused = _SQL["PausedAgents"].rows(conn, owner_id=owner_id, most=_MOST_NAMED)
     unrouted = _SQL["Unrouted"].one(conn, owner_id=owner_id)
+    stalls = gauges.stalls(conn)
     return pb.GetFleetHealthResponse(
         latency=latency(conn, minutes),
         unrouted_posts=unrouted.posts,
         oldest_unrouted_at_unix_ms=unrouted.oldest_at_unix_ms,
         paused_agent_count=paused[0].all_agents if paused else 0,
         paused_agents=map(_to_agent, paused),
+        stalls=pb.Stalls(
+            hand_over_seconds=stalls.hand_over,
+            leases_seconds=stalls.leases,
+            events_seconds=stalls.events,
+        ),
     )
 
 

@@ -19,6 +19,14 @@ class Backlog(NamedTuple):
     author_paused: int
 
 
+class Stalls(NamedTuple):
+    """The seconds for which each kind of work has stood still."""
+
+    hand_over: float
+    leases: float
+    events: float
+
+
 class Lag(NamedTuple):
     # "listening", "absent" or "paused".
     state: str
@@ -31,6 +39,11 @@ class Lag(NamedTuple):
 def backlog(conn: Connection, most: int) -> Backlog:
     """Across workspaces. Parked and paused messages are counted up to `most`."""
     return Backlog(*_SQL["Backlog"].one(conn, most=most))
+
+
+def stalls(conn: Connection) -> Stalls:
+    """In the transaction's workspace, or with none in all."""
+    return Stalls(*_SQL["Stalls"].one(conn))
 
 
 def lag(conn: Connection, agent_ids: Iterable[str]) -> list[Lag]:

@@ -1,6 +1,9 @@
 -- name: Backlog
 SELECT * FROM backlog_counts(:most::integer);
 
+-- name: Stalls
+SELECT * FROM stalled_seconds(current_tenant());
+
 -- name: Lag
 -- Only the agents that are behind are walked, to leave out what a move withholds from them.
 WITH RECURSIVE behind (agent_id, channel_id, positions) AS MATERIALIZED (

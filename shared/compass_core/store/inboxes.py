@@ -1,7 +1,9 @@
 """What agents are owed, read from their cursors and steers: the ascent."""
 
+from bisect import bisect_left
 from collections.abc import Collection, Iterable, Sequence
 from functools import lru_cache
+from itertools import accumulate
 
 from sqlalchemy import Connection
 
@@ -12,6 +14,9 @@ from compass_core.store.queries import AnyRow, id_array, json_rows, load_queries
 
 _SQL = load_queries(__file__)
 
+# Pairs of an agent and a channel, in one load.
+_MOST_LANES = 20_000
+
 # An agent's id, a channel's id, and how far steers and delivers were offered there.
 OfferMark = tuple[str, str, int, int]
 
@@ -19,8 +24,13 @@ OfferMark = tuple[str, str, int, int]
 def load_inboxes(
     conn: Connection, agent_ids: Sequence[str], with_pins: Collection[str] = ()
 ) -> tuple[int, list[Inbox]]:
-    """The agents' inboxes, and an access version no later than the moment they were read."""
+    """The agents' inboxes, and an access version no later than the moment they were read.
+
+    Where they follow very many channels, it returns only some. Ask again for the others.
+    """
     states = _SQL["DeliveryStates"].rows(conn, agent_ids=id_array(agent_ids))
+    lanes = list(accumulate(row.followed for row in states))
+    states = states[: 1 + bisect_left(lanes, _MOST_LANES)]
     inboxes = {
         row.agent_id: Inbox(
             row.agent_id, row.epoch, row.turn_id, row.open, row.backoff, [], [], row.paused
@@ -29,7 +39,7 @@ def load_inboxes(
     }
     # Agents in one channel mostly stand at the same place, and then share one value.
     owed = lru_cache(maxsize=None)(_owed)
-    rows = undelivered_messages(conn, agent_ids)
+    rows = undelivered_messages(conn, inboxes)
     with_pins = set(with_pins)
     pins = _pins(conn, {row.channel_id for row in rows if row.swept and row.agent_id in with_pins})
     for row in rows:
@@ -55,6 +65,10 @@ def load_inboxes(
 @metrics.QUERY_SECONDS.labels("UndeliveredMessages").time()
 def undelivered_messages(conn: Connection, agent_ids: Iterable[str]) -> Sequence[AnyRow]:
     return _SQL["UndeliveredMessages"].rows(conn, agent_ids=id_array(agent_ids))
+
+
+def agents_with_mail_due(conn: Connection, agent_ids: Iterable[str]) -> list[str]:
+    return _SQL["AgentsWithMailDue"].column(conn, agent_ids=id_array(agent_ids))
 
 
 def _pins(conn: Connection, channel_ids: Collection[str]) -> dict[str, str]:

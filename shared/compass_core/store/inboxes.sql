@@ -4,7 +4,8 @@ SELECT asked.id AS agent_id,
        t.id AS turn_id, t.id IS NOT NULL AND t.outcome IS NULL AS open,
        greatest(extract(epoch FROM t.retry_at - now()), 0)::float8 AS backoff,
        (SELECT paused FROM accounts WHERE id = asked.id) AS paused,
-       {{access_version}} AS access_version
+       {{access_version}} AS access_version,
+       (SELECT count(*) FROM cursors WHERE agent_id = asked.id) AS followed
 FROM unnest(:agent_ids::uuid[]) AS asked (id)
 LEFT JOIN LATERAL (SELECT * FROM turns WHERE agent_id = asked.id OFFSET 0) t ON true;
 
@@ -14,10 +15,10 @@ LEFT JOIN LATERAL (SELECT * FROM turns WHERE agent_id = asked.id OFFSET 0) t ON 
 WITH RECURSIVE asked_accounts (id) AS (SELECT unnest(:agent_ids::uuid[])),
 {{ascent}}
 SELECT p.account_id AS agent_id, p.channel_id, h.head, cur.settled IS NOT NULL AS swept,
-       (s.positions - r.positions)::text AS steers,
-       (owed.positions - s.positions - r.positions)::text AS delivers,
+       (s.steers - r.positions)::text AS steers,
+       (owed.positions - s.steers - r.positions)::text AS delivers,
        CASE WHEN r.positions <> r.parked THEN (
-           SELECT json_agg(json_build_array(position, s.positions @> position) ORDER BY position)
+           SELECT json_agg(json_build_array(position, s.steers @> position) ORDER BY position)
            FROM unnest(r.positions * owed.positions - r.parked) AS run,
                 generate_series(lower(run), upper(run) - 1) AS position
        ) END AS retries,
@@ -26,8 +27,9 @@ SELECT p.account_id AS agent_id, p.channel_id, h.head, cur.settled IS NOT NULL A
 FROM participations p
 CROSS JOIN LATERAL (SELECT head FROM channel_heads WHERE channel_id = p.channel_id OFFSET 0) h
 CROSS JOIN LATERAL (
-    SELECT coalesce(range_agg(int8range(position, position + 1)), '{}') AS positions
-    FROM steers WHERE agent_id = p.account_id AND channel_id = p.channel_id
+    SELECT coalesce(range_agg(positions), '{}') AS positions,
+           coalesce(range_agg(positions) FILTER (WHERE is_steer), '{}') AS steers
+    FROM ({{mail_outside_cursors}}) mail WHERE agent_id = p.account_id AND channel_id = p.channel_id
 ) s
 LEFT JOIN LATERAL (
     SELECT settled FROM cursors
@@ -36,12 +38,9 @@ LEFT JOIN LATERAL (
 ) cur ON true
 CROSS JOIN LATERAL (SELECT coalesce({{unsettled}}, '{}') + s.positions AS positions OFFSET 0) owed
 CROSS JOIN LATERAL (
-    SELECT coalesce(range_agg(int8range(position, position + 1)), '{}') AS positions,
-           coalesce(
-               range_agg(int8range(position, position + 1)) FILTER (WHERE parked_at IS NOT NULL), '{}'
-           ) AS parked
-    FROM retries
-    WHERE agent_id = p.account_id AND channel_id = p.channel_id AND NOT isempty(owed.positions)
+    SELECT failed.*
+    FROM (SELECT p.account_id AS agent_id, p.channel_id, owed.positions) o,
+         LATERAL ({{retry_positions}}) failed
 ) r
 LEFT JOIN LATERAL (
     SELECT * FROM offers
@@ -53,6 +52,16 @@ ORDER BY CASE WHEN NOT isempty(owed.positions) THEN (
     SELECT routed_at FROM channel_log
     WHERE channel_id = p.channel_id AND position = lower(owed.positions)
 ) END;
+
+-- name: AgentsWithMailDue
+-- Much cheaper than their inboxes. It may name one that is backing off, or out of budget.
+WITH {{owed_mail}}
+SELECT DISTINCT o.agent_id
+FROM owed o, LATERAL ({{retry_positions}}) failed
+WHERE NOT (SELECT paused FROM accounts WHERE id = o.agent_id) AND NOT isempty(
+    CASE WHEN (SELECT outcome IS NULL FROM turns WHERE agent_id = o.agent_id)
+         THEN o.steers - failed.positions ELSE o.positions - failed.parked END
+);
 
 -- name: PinnedPositions
 SELECT pins.channel_id, range_agg(int8range(l.position, l.position + 1))::text AS positions

@@ -27,6 +27,11 @@ def reject(conn: Connection, agent_id: str, message_ids: Collection[str], reason
     _SQL["Reject"].run(conn, agent_id=agent_id, ids=id_array(message_ids), reason=reason)
 
 
+def settle_parked(conn: Connection, most: int) -> int:
+    """Make their own rows the only record of parked messages, so that no ack pays for them."""
+    return int(_SQL["SettleParked"].value(conn, most=most))
+
+
 def count_parked(conn: Connection, agent_id: str) -> int:
     return int(_SQL["CountParked"].value(conn, agent_id=agent_id))
 

@@ -19,6 +19,24 @@ SELECT agent_id, channel_id, position, now(), :reason::text FROM rejected
 ON CONFLICT (agent_id, channel_id, position, tenant_id) DO UPDATE
 SET parked_at = now(), reason = excluded.reason;
 
+-- name: SettleParked
+WITH moved AS (
+    UPDATE retries place
+    SET owed_as = CASE WHEN {{steer_owed}} THEN 'steer' ELSE 'deliver' END
+    WHERE ctid = ANY (ARRAY(
+        SELECT ctid FROM retries
+        WHERE tenant_id = current_tenant() AND parked_at IS NOT NULL AND owed_as IS NULL
+        LIMIT :most::integer FOR NO KEY UPDATE SKIP LOCKED
+    ))
+    RETURNING agent_id, channel_id, position
+),
+settling AS MATERIALIZED (
+    SELECT agent_id, channel_id, range_agg(int8range(position, position + 1)) AS positions
+    FROM moved GROUP BY agent_id, channel_id
+),
+{{settle_mail}}
+SELECT (SELECT count(*) FROM moved), (SELECT count(*) FROM settled);
+
 -- name: CountParked
 SELECT count(*) FROM retries
 WHERE tenant_id = current_tenant() AND agent_id = :agent_id::uuid

@@ -24,9 +24,10 @@ def refresh(conn: Connection, agent_ids: Collection[str]) -> int:
     return _SQL["RefreshPresences"].run(conn, agent_ids=id_array(agent_ids))
 
 
-def note_poll(conn: Connection, agent_id: str) -> None:
-    if _SQL["NotePoll"].run(conn, agent_id=agent_id, seconds=_POLLING_SECONDS):
-        _SQL["RefreshPresences"].run(conn, agent_ids=id_array([agent_id]))
+def note_polls(conn: Connection, agent_ids: Collection[str]) -> None:
+    rows = _SQL["NotePolls"].rows(conn, agent_ids=id_array(agent_ids), seconds=_POLLING_SECONDS)
+    if arrived := [row.agent_id for row in rows if row.state == "offline"]:
+        _SQL["RefreshPresences"].run(conn, agent_ids=id_array(arrived))
 
 
 def set_activity_note(conn: Connection, agent_id: str, note: str) -> None:

@@ -21,27 +21,30 @@ WITH changed AS (
         ELSE 'idle'
     END
     FROM presences p WHERE p.agent_id = ANY (:agent_ids::uuid[])
-    ON CONFLICT (agent_id, tenant_id) DO UPDATE SET state = excluded.state
+    ON CONFLICT (agent_id, tenant_id) DO UPDATE SET state = excluded.state, changed_at = now()
     WHERE presences.state <> excluded.state
     RETURNING agent_id, state, activity
 )
 {{record_presence_events}};
 
--- name: NotePoll
+-- name: NotePolls
 INSERT INTO presences (agent_id, polling_until)
-SELECT :agent_id::uuid, now() + :seconds::integer * interval '1 second'
+SELECT DISTINCT asked.id, now() + :seconds::integer * interval '1 second'
+FROM unnest(:agent_ids::uuid[]) AS asked (id)
 WHERE (
     SELECT polling_until > now() + :seconds::integer * interval '0.5 second' FROM presences
-    WHERE agent_id = :agent_id::uuid
-) IS NOT TRUE AND (SELECT kind FROM accounts WHERE id = :agent_id::uuid) <> 'retired'
-ON CONFLICT (agent_id, tenant_id) DO UPDATE SET polling_until = excluded.polling_until;
+    WHERE agent_id = asked.id
+) IS NOT TRUE AND (SELECT kind FROM accounts WHERE id = asked.id) <> 'retired'
+ORDER BY 1
+ON CONFLICT (agent_id, tenant_id) DO UPDATE SET polling_until = excluded.polling_until
+RETURNING agent_id, state;
 
 -- name: SetActivityNote
 WITH changed AS (
     INSERT INTO presences (agent_id, activity, activity_at)
     VALUES (:agent_id::uuid, :activity, now())
     ON CONFLICT (agent_id, tenant_id) DO UPDATE
-    SET activity = excluded.activity, activity_at = excluded.activity_at
+    SET activity = excluded.activity, activity_at = excluded.activity_at, changed_at = now()
     RETURNING agent_id, state, activity
 )
 {{record_presence_events}};

@@ -1,7 +1,7 @@
 """Which stream, on which API node, has each agent."""
 
-from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Collection, Mapping, Sequence
+from typing import Literal, NamedTuple
 
 from sqlalchemy import Connection
 
@@ -11,6 +11,10 @@ from compass_core.store.queries import id_array, json_rows, load_queries
 from compass_core.store.turns import Outcome, end_turns, open_turns
 
 _SQL = load_queries(__file__)
+
+
+# What a node keeps back because of the agent or its stream, and so has not missed.
+HeldBack = Literal["delivers", "all"] | None
 
 
 class Claim(NamedTuple):
@@ -30,6 +34,13 @@ class Report(NamedTuple):
     # By channel. The sweeper takes any other mail that has been owed for a while to be missed.
     unacked: Mapping[str, positions.Positions]
     offer_marks: Sequence[tuple[str, int, int]]
+    held_back: HeldBack = None
+
+
+class Displacement(NamedTuple):
+    workspace_id: str
+    agent_id: str
+    epoch: int
 
 
 def attach(conn: Connection, node_id: str, claims: Sequence[Claim]) -> list[int | None]:
@@ -66,6 +77,7 @@ def record_reports(conn: Connection, reports: Sequence[Report]) -> None:
         report.agent_id: {
             "epoch": report.epoch,
             "attached": report.attached,
+            "held_back": report.held_back,
             "unacked": {channel: positions.show(out) for channel, out in report.unacked.items()},
         }
         for report in sorted(reports, key=lambda report: report.epoch)
@@ -74,6 +86,15 @@ def record_reports(conn: Connection, reports: Sequence[Report]) -> None:
     presence.refresh(conn, [report.agent_id for report in reports if not report.attached])
 
 
-def keep_node_alive(conn: Connection, node_id: str, seconds: float) -> None:
-    """The node's readers count as listening for this much longer."""
+def record_stalls(conn: Connection, agent_ids: Collection[str], stalls: Mapping[str, str]) -> None:
+    """Of these agents, those in `stalls` wait for that mail. A stall lasts while it is the same."""
+    before = dict(_SQL["StalledReaders"].rows(conn))
+    changed = {each: stalls.get(each) for each in agent_ids if stalls.get(each) != before.get(each)}
+    if changed:
+        _SQL["RecordStalls"].run(conn, agent_ids=id_array(changed), stalls=json_rows(changed))
+
+
+def keep_node_alive(conn: Connection, node_id: str, seconds: float) -> list[Displacement]:
+    """The node's readers count as listening for this much longer, apart from those returned."""
     _SQL["KeepNodeAlive"].run(conn, node_id=node_id, seconds=seconds)
+    return [Displacement(*row) for row in _SQL["TakeDisplacements"].rows(conn, node_id=node_id)]

@@ -36,7 +36,10 @@ recipients AS (
     FROM participants p, LATERAL (SELECT p.account_id, p.channel_id) pair (agent_id, channel_id)
     WHERE p.is_agent AND p.account_id > :after::uuid AND p.account_id <> :author_id::uuid
       AND (p.account_id IN (SELECT unnest(:steered::uuid[]))
-           OR p.swept AND {{owed_after}} < :position::bigint)
+           OR p.swept AND {{owed_after}} < :position::bigint
+           OR (SELECT count(*) > 0 FROM group_cursors gc
+               WHERE agent_id = p.account_id AND channel_id = p.channel_id
+                 AND {{steered_with_group}}))
     ORDER BY pair.agent_id LIMIT :most::bigint
 )
 SELECT {{receipt_columns}}

@@ -67,8 +67,6 @@ def expire(conn: Connection, channel_id: str, policy: Policy) -> Removal:
             conn,
             channel_id=channel_id,
             positions=list(doomed),
-            first=min(doomed),
-            last=max(doomed),
             removed=positions.show(removed),
         )
         _delete(conn, doomed.values())

@@ -57,9 +57,12 @@ owed AS MATERIALIZED (
              WHERE agent_id = pair.agent_id AND channel_id = pair.channel_id),
             int8multirange(int8range(0, {{owed_after}} + 1))
         ) ELSE '{}' END + (
-            SELECT coalesce(range_agg(int8range(position, position + 1)), '{}') FROM steers
+            SELECT coalesce(range_agg(positions), '{}') FROM ({{mail_outside_cursors}}) mail
             WHERE agent_id = pair.agent_id AND channel_id = pair.channel_id
-              AND position <= :through::bigint
+        ) + (
+            SELECT coalesce(range_agg(int8range(position, position + 1)), '{}') FROM retries
+            WHERE agent_id = pair.agent_id AND channel_id = pair.channel_id
+              AND position <= :through::bigint AND owed_as IS NOT NULL AND NOT discarded
         ) AS positions
     FROM participants p, LATERAL (SELECT p.account_id, p.channel_id) pair (agent_id, channel_id)
     WHERE p.is_agent
@@ -106,35 +109,26 @@ unlogged AS (
 concerned (agent_id) AS MATERIALIZED (
     SELECT account_id FROM channel_members WHERE channel_id = :channel_id::uuid AND is_agent
     UNION SELECT account_id FROM channel_subscriptions WHERE channel_id = :channel_id::uuid
+    UNION SELECT gc.agent_id
+          FROM (SELECT DISTINCT group_id FROM group_steers WHERE channel_id = :channel_id::uuid) g,
+               LATERAL (
+                   SELECT agent_id FROM group_cursors
+                   WHERE channel_id = :channel_id::uuid AND group_id = g.group_id OFFSET 0
+               ) gc
     UNION SELECT unnest(steered) FROM unmentioned
 ),
 settling (agent_id, channel_id, positions) AS (
     SELECT agent_id, :channel_id::uuid, :removed::int8multirange FROM concerned
 ),
-delivers AS ({{settle_positions}} RETURNING agent_id),
-steered AS (
-    DELETE FROM steers WHERE ctid = ANY (ARRAY(
-        SELECT found.ctid FROM concerned c, LATERAL (
-            SELECT ctid FROM steers
-            WHERE agent_id = c.agent_id AND channel_id = :channel_id::uuid
-              AND position BETWEEN :first::bigint AND :last::bigint
-              AND :removed::int8multirange @> position
-            OFFSET 0
-        ) found
-    ))
-    RETURNING agent_id
+{{settle_mail}},
+spent AS (
+    DELETE FROM group_steers
+    WHERE channel_id = :channel_id::uuid AND :removed::int8multirange @> positions
 ),
 retried AS (
-    DELETE FROM retries WHERE ctid = ANY (ARRAY(
-        SELECT found.ctid FROM concerned c, LATERAL (
-            SELECT ctid FROM retries
-            WHERE agent_id = c.agent_id AND channel_id = :channel_id::uuid
-              AND position <= :last::bigint AND :removed::int8multirange @> position
-            OFFSET 0
-        ) found
-    ))
+    DELETE FROM retries WHERE ctid = ANY ({{settling_retries}}) RETURNING agent_id, discarded
 )
-SELECT agent_id FROM delivers UNION SELECT agent_id FROM steered;
+SELECT agent_id FROM settled UNION SELECT agent_id FROM retried WHERE NOT discarded;
 
 -- name: DeleteMessages
 -- Returns the askers whose asks were still open.

@@ -54,6 +54,7 @@ FROM left_channels;
 -- name: DropMail
 WITH no_cursors AS (DELETE FROM cursors WHERE agent_id = :id::uuid),
 no_steers AS (DELETE FROM steers WHERE agent_id = :id::uuid),
+no_groups AS (DELETE FROM group_cursors WHERE agent_id = :id::uuid),
 no_retries AS (DELETE FROM retries WHERE agent_id = :id::uuid)
 DELETE FROM offers WHERE agent_id = :id::uuid;
 

@@ -1,15 +1,17 @@
 """Gives waiting messages their positions and finds who is owed them: the descent."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from sqlalchemy import Connection
 
+from compass.v1.comms_pb2 import Message
 from compass_core import metrics
-from compass_core.mail.audiences import Member, Post, audiences, resolve_mentions
+from compass_core.mail import positions
+from compass_core.mail.audiences import Member, Post, Steers, audiences, resolve_mentions
 from compass_core.mail.notices import Routed
 from compass_core.mentions import mentions_in
-from compass_core.settings import DEFAULT_HOP_BUDGET, MIB
+from compass_core.settings import DEFAULT_HOP_BUDGET, KIB, MIB
 from compass_core.store.letters import to_letter
 from compass_core.store.messages import to_message
 from compass_core.store.queries import id_array, json_rows, load_queries
@@ -17,6 +19,20 @@ from compass_core.store.queries import id_array, json_rows, load_queries
 _SQL = load_queries(__file__)
 
 _BATCH_BYTES = MIB
+# Nested lists take 2 s a megabyte to parse.
+_BATCH_PARSED_BYTES = 128 * KIB
+_BATCH_MENTIONS = 2_000
+
+# By seq, the mentions of each message. None for one that was not read, as its author was paused.
+Batch = dict[int, set[str] | None]
+
+
+class Waiting(NamedTuple):
+    seq: int
+    message_id: str
+    paused: bool
+    # None if it can mention nobody.
+    body: bytes | None
 
 
 class Unrouted(NamedTuple):
@@ -32,37 +48,51 @@ def lock_channel(conn: Connection, channel_id: str, *, wait: bool) -> int | None
     return head
 
 
+def next_waiting(conn: Connection, channel_id: str, most: int) -> Sequence[Waiting]:
+    """The candidates for the channel's next batch. It needs no lock."""
+    rows = _SQL["NextWaiting"].rows(conn, channel_id=channel_id, most=most, bytes=_BATCH_BYTES)
+    return [Waiting(*row) for row in rows]
+
+
+def read_mentions(waiting: Iterable[Waiting]) -> Batch:
+    """As many of these as make one batch. It may take a second, so hold no lock meanwhile."""
+    batch: Batch = {}
+    parsed_bytes = mentions = 0
+    for each in waiting:
+        if parsed_bytes >= _BATCH_PARSED_BYTES or mentions >= _BATCH_MENTIONS:
+            break
+        found = set()
+        if each.body:
+            found = mentions_in(block.text for block in Message.FromString(each.body).blocks)
+            parsed_bytes, mentions = parsed_bytes + len(each.body), mentions + len(found)
+        batch[each.seq] = None if each.paused else found
+    return batch
+
+
 def route_batch(
-    conn: Connection,
-    channel_id: str,
-    head: int,
-    most: int,
-    from_seq: int = 0,
-    hop_budget: int = DEFAULT_HOP_BUDGET,
+    conn: Connection, channel_id: str, head: int, batch: Batch, hop_budget: int = DEFAULT_HOP_BUDGET
 ) -> tuple[Routed | None, bool]:
-    """Route up to `most` messages of a locked channel. Also returns whether more are waiting."""
+    """Route what is left of a batch, in a locked channel. Also returns whether more is waiting."""
     rows = _SQL["TakeUnrouted"].rows(
         conn,
         channel_id=channel_id,
         head=head,
-        most=most,
-        from_seq=from_seq,
-        bytes=_BATCH_BYTES,
+        seqs=id_array(map(str, batch)),
+        unread_seqs=id_array(str(seq) for seq, mentions in batch.items() if mentions is None),
         hop_budget=hop_budget,
     )
     if not rows:
-        # A whole batch may have been put by, and others' posts wait behind a paused flood.
+        # Another router took it, or it was all put by. Others' posts may wait behind it.
         return None, next_unrouted(conn, channel_id) is not None
     posts, letters = [], []
     for row in rows:
         message = to_message(row)
-        mentions = mentions_in(block.text for block in message.blocks)
         answers = (block.ask_answer for block in message.blocks if block.HasField("ask_answer"))
         asker_ids = [answer.asker_account_id for answer in answers]
-        posts.append(Post(row.position, row.author_id, mentions, asker_ids))
+        posts.append(Post(row.position, row.author_id, batch[row.seq] or set(), asker_ids))
         letters.append(to_letter(row, message))
-    steered = _steer(conn, channel_id, [post for post in posts if post.mentions or post.asker_ids])
-    recipients = audiences(posts, subscribed_agents(conn, channel_id), steered)
+    steers = _steer(conn, channel_id, [post for post in posts if post.mentions or post.asker_ids])
+    recipients = audiences(posts, subscribed_agents(conn, channel_id), steers)
     routed = Routed(
         channel_id, head + 1, head + len(rows), rows[0].access_version, recipients, letters
     )
@@ -82,15 +112,32 @@ def channel_agent_members(conn: Connection, channel_id: str) -> list[Member]:
     return [Member(*row) for row in _SQL["ChannelAgentMembers"].rows(conn, channel_id=channel_id)]
 
 
-def _steer(conn: Connection, channel_id: str, posts: Sequence[Post]) -> dict[int, set[str]]:
+def _steer(conn: Connection, channel_id: str, posts: Sequence[Post]) -> Steers:
     if not posts:
-        return {}
+        return Steers([], [])
     members = channel_agent_members(conn, channel_id)
-    resolved = resolve_mentions(posts, members, _meant_agents(conn, posts, members))
-    _SQL["RecordSteers"].run(
-        conn, channel_id=channel_id, mentions=json_rows([each._asdict() for each in resolved])
-    )
-    return {each.position: each.steered for each in resolved}
+    steers = resolve_mentions(channel_id, posts, members, _meant_agents(conn, posts, members))
+    mentions = json_rows([each._asdict() for each in steers.named])
+    _SQL["RecordSteers"].run(conn, channel_id=channel_id, mentions=mentions)
+    for group in steers.groups:
+        _SQL["RecordGroupSteers"].run(
+            conn,
+            channel_id=channel_id,
+            group_id=group.id,
+            agent_ids=id_array(group.agent_ids),
+            positions=positions.show(positions.of(group.steered_at)),
+        )
+    own = [
+        post for post in posts if any(post.author_id in group.agent_ids for group in steers.groups)
+    ]
+    if own:
+        _SQL["SettleOwnGroupSteers"].run(
+            conn,
+            channel_id=channel_id,
+            author_ids=id_array(post.author_id for post in own),
+            positions=[post.position for post in own],
+        )
+    return steers
 
 
 def _meant_agents(
@@ -119,5 +166,6 @@ def next_unrouted(conn: Connection, channel_id: str) -> Unrouted | None:
     return None if row is None else Unrouted(*row)
 
 
-def set_aside(conn: Connection, channel_id: str, seq: int) -> None:
-    _SQL["SetAside"].run(conn, channel_id=channel_id, seq=seq)
+def set_aside(conn: Connection, channel_id: str, seq: int) -> bool:
+    """False if another router has dealt with it meanwhile."""
+    return bool(_SQL["SetAside"].run(conn, channel_id=channel_id, seq=seq))

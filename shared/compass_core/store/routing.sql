@@ -4,8 +4,29 @@ SELECT head FROM channel_heads WHERE channel_id = :channel_id::uuid FOR NO KEY U
 -- name: TryLockHead
 SELECT head FROM channel_heads WHERE channel_id = :channel_id::uuid FOR NO KEY UPDATE SKIP LOCKED;
 
+-- name: NextWaiting
+-- A body comes only if it has an `@`, and not at all if it is about to be put by.
+SELECT seq, message_id, paused,
+       CASE WHEN NOT paused AND position('@'::bytea IN body) > 0 THEN body END AS body
+FROM (
+    SELECT u.seq, u.message_id, m.body, m.paused,
+           sum(m.size) OVER (ORDER BY u.seq) - m.size AS bytes_before
+    FROM (
+        SELECT seq, message_id FROM unrouted
+        WHERE channel_id = :channel_id::uuid AND coalesce(retry_at <= now(), true)
+        ORDER BY seq LIMIT :most::integer
+    ) u,
+    LATERAL (
+        SELECT body, a.paused, CASE WHEN a.paused THEN 0 ELSE octet_length(body) END AS size
+        FROM messages, LATERAL (SELECT paused FROM accounts WHERE id = author_id OFFSET 0) a
+        WHERE id = u.message_id OFFSET 0
+    ) m
+) waiting
+WHERE bytes_before < :bytes::integer
+ORDER BY seq;
+
 -- name: TakeUnrouted
--- Numbers the waiting messages, clears their marks, and settles each in its author's own cursor.
+-- Numbers these waiting messages, clears their marks, and settles each in its author's own cursor.
 -- One that is over its hop budget, or whose author is paused, is put by instead.
 WITH marked AS MATERIALIZED (
     SELECT stored.*, coalesce(a.owner_id, a.former_owner_id, a.id) AS owner_id, a.paused,
@@ -13,9 +34,9 @@ WITH marked AS MATERIALIZED (
                 ELSE stored.hops > coalesce({{hop_budget}}, :hop_budget::integer) END AS over_budget
     FROM (
         SELECT seq, message_id, queued_at FROM unrouted
-        WHERE channel_id = :channel_id::uuid AND seq >= :from_seq::bigint
+        WHERE channel_id = :channel_id::uuid AND seq = ANY (:seqs::bigint[])
           AND coalesce(retry_at <= now(), true)
-        ORDER BY seq LIMIT :most::integer + 1
+        OFFSET 0
     ) u,
     LATERAL (
         SELECT u.seq, u.queued_at, id, channel_id, topic_id, author_id, body, created_at, hops
@@ -29,15 +50,9 @@ put_by AS (
     WHERE paused OR over_budget
     RETURNING seq
 ),
-waiting AS MATERIALIZED (
-    SELECT *, :head::bigint + row_number() OVER in_order AS position,
-           sum(octet_length(body)) OVER in_order - octet_length(body) AS bytes_before
-    FROM marked WHERE NOT (paused OR over_budget)
-    WINDOW in_order AS (ORDER BY seq)
-),
 taken AS MATERIALIZED (
-    SELECT * FROM waiting
-    WHERE position <= :head::bigint + :most::integer AND bytes_before < :bytes::integer
+    SELECT *, :head::bigint + row_number() OVER (ORDER BY seq) AS position
+    FROM marked WHERE NOT (paused OR over_budget) AND seq <> ALL (:unread_seqs::bigint[])
 ),
 cleared AS (
     DELETE FROM unrouted
@@ -57,9 +72,12 @@ settling (agent_id, channel_id, positions) AS (
     FROM taken GROUP BY author_id, channel_id
 ),
 own_posts AS ({{settle_positions}})
-SELECT m.position, {{letter_columns}}, {{access_version}} AS access_version,
-       (SELECT count(*) FROM marked) > :most::integer
-           OR (SELECT count(*) FROM waiting) > (SELECT count(*) FROM taken) AS more_waiting
+SELECT m.seq, m.position, {{letter_columns}}, {{access_version}} AS access_version,
+       (SELECT count(*) FROM (
+           SELECT FROM unrouted
+           WHERE channel_id = :channel_id::uuid AND coalesce(retry_at <= now(), true)
+           LIMIT cardinality(:seqs::bigint[]) + 1
+       ) due) > (SELECT count(*) FROM taken) + (SELECT count(*) FROM put_by) AS more_waiting
 FROM taken m
 ORDER BY m.position;
 
@@ -113,6 +131,47 @@ WITH recorded AS (
 INSERT INTO steers (agent_id, channel_id, position)
 SELECT unnest(steered), channel_id, position FROM recorded;
 
+-- name: RecordGroupSteers
+-- Writes a cursor only for an agent that has come or gone since the group was last steered.
+WITH from_now (positions) AS (
+    SELECT int8multirange(int8range(lower(:positions::int8multirange), NULL))
+),
+changes AS (
+    SELECT agent_id, bool_or(is_member) AS has_come
+    FROM (
+        SELECT unnest(:agent_ids::uuid[]) AS agent_id, true AS is_member
+        UNION ALL
+        SELECT agent_id, false FROM group_cursors
+        WHERE channel_id = :channel_id::uuid AND group_id = :group_id::uuid AND upper_inf(member_at)
+    ) now_and_before
+    GROUP BY agent_id HAVING count(*) = 1
+),
+changed AS (
+    INSERT INTO group_cursors AS gc (agent_id, channel_id, group_id, member_at, settled)
+    SELECT agent_id, :channel_id::uuid, :group_id::uuid,
+           CASE WHEN has_come THEN (TABLE from_now) ELSE '{}' END, '{}'
+    FROM changes ORDER BY agent_id
+    ON CONFLICT (agent_id, channel_id, group_id, tenant_id) DO UPDATE
+    SET member_at = gc.member_at - (TABLE from_now) + excluded.member_at
+)
+INSERT INTO group_steers (channel_id, group_id, span, positions)
+SELECT :channel_id::uuid, :group_id::uuid, span,
+       :positions::int8multirange * int8multirange(int8range(span * 1024, (span + 1) * 1024))
+FROM generate_series(
+    lower(:positions::int8multirange) / 1024, (upper(:positions::int8multirange) - 1) / 1024
+) AS span
+ON CONFLICT (channel_id, group_id, span, tenant_id) DO UPDATE
+SET positions = group_steers.positions + excluded.positions;
+
+-- name: SettleOwnGroupSteers
+WITH settling AS (
+    SELECT agent_id, :channel_id::uuid AS channel_id,
+           range_agg(int8range(position, position + 1)) AS positions
+    FROM unnest(:author_ids::uuid[], :positions::bigint[]) AS own (agent_id, position)
+    GROUP BY agent_id
+)
+{{settle_group_steers}};
+
 -- name: NextUnrouted
 SELECT seq, message_id FROM unrouted
 WHERE channel_id = :channel_id::uuid AND coalesce(retry_at <= now(), true)
@@ -122,4 +181,4 @@ ORDER BY seq LIMIT 1;
 UPDATE unrouted
 SET attempts = attempts + 1,
     retry_at = now() + least(2 ^ least(attempts, 9), 300) * interval '1 second'
-WHERE channel_id = :channel_id::uuid AND seq = :seq::bigint;
+WHERE channel_id = :channel_id::uuid AND seq = :seq::bigint AND coalesce(retry_at <= now(), true);

@@ -11,6 +11,9 @@ from compass_core.store.queries import id_array, load_queries
 
 _SQL = load_queries(__file__)
 
+# An agent's id, a channel's, and whether it is the delivers or else the steers.
+Lane = tuple[str, str, bool]
+
 
 class SweptChannel(NamedTuple):
     agent_id: str
@@ -27,7 +30,7 @@ def reconcile_cursors(conn: Connection, channel_id: str, account_ids: Iterable[s
     head = _SQL["HoldHead"].value(conn, channel_id=channel_id)
     changed = {"channel_id": channel_id, "account_ids": id_array(account_ids)}
     _SQL["MarkSweepSet"].run(conn, head=head, **changed)
-    if _SQL["ReconcileCursors"].value(conn, **changed):
+    if _SQL["ReconcileCursors"].value(conn, head=head, **changed):
         narrow_access(conn)
 
 
@@ -46,6 +49,16 @@ def in_sweep_set(conn: Connection, pairs: Sequence[tuple[str, str]]) -> dict[tup
         channel_ids=id_array(channel_id for _, channel_id in pairs),
     )
     return {(agent_id, channel_id): swept for agent_id, channel_id, swept in rows}
+
+
+def still_owed(conn: Connection, missed: Sequence[Lane]) -> list[Lane]:
+    """Those of these lanes from which their agents may still be handed mail."""
+    swept = in_sweep_set(conn, [(agent_id, channel_id) for agent_id, channel_id, _ in missed])
+    return [
+        (agent_id, channel_id, is_deliver)
+        for agent_id, channel_id, is_deliver in missed
+        if (agent_id, channel_id) in swept and (swept[agent_id, channel_id] or not is_deliver)
+    ]
 
 
 def restore_cursors(conn: Connection, channel_id: str, agent_ids: Iterable[str]) -> int:

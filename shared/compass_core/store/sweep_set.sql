@@ -70,14 +70,17 @@ unsteered AS (
     WHERE channel_id = :channel_id::uuid
       AND agent_id = ANY (ARRAY(SELECT agent_id FROM judged WHERE removed))
 ),
+ungrouped AS (
+    UPDATE group_cursors SET settled = int8multirange(int8range(0, :head::bigint + 1))
+    WHERE channel_id = :channel_id::uuid
+      AND agent_id = ANY (ARRAY(SELECT agent_id FROM judged WHERE removed))
+),
 not_retried AS (
-    DELETE FROM retries r
-    WHERE r.channel_id = :channel_id::uuid
-      AND r.agent_id = ANY (ARRAY(SELECT agent_id FROM judged WHERE owed_after IS NULL))
-      AND (r.agent_id IN (SELECT agent_id FROM judged WHERE removed) OR NOT (
-          SELECT count(*) > 0 FROM steers
-          WHERE agent_id = r.agent_id AND channel_id = r.channel_id AND position = r.position
-      ))
+    DELETE FROM retries place
+    WHERE channel_id = :channel_id::uuid
+      AND agent_id = ANY (ARRAY(SELECT agent_id FROM judged WHERE owed_after IS NULL))
+      AND (agent_id IN (SELECT agent_id FROM judged WHERE removed)
+           OR NOT coalesce(owed_as = 'steer', {{steer_owed}}))
 )
 SELECT EXISTS (SELECT FROM closed) OR EXISTS (SELECT FROM judged WHERE removed);
 

@@ -60,12 +60,20 @@ def agents_short_of_cursors(conn: Connection, agent_ids: Iterable[str]) -> list[
 def unoffered_mail(
     conn: Connection, agent_ids: Iterable[str], waited: timedelta
 ) -> Sequence[AnyRow]:
-    """(agent id, channel id, whether it is delivers) where mail seems to have been missed."""
+    """For each channel and kind, the first mail that seems to have been missed, and its wait."""
     return _SQL["UnofferedMail"].rows(conn, agent_ids=id_array(agent_ids), waited=waited)
 
 
 def workspaces_with_pending_events(conn: Connection) -> list[str]:
     return _SQL["WorkspacesWithPendingEvents"].column(conn)
+
+
+def workspaces_with_new_parked(conn: Connection) -> list[str]:
+    return _SQL["WorkspacesWithNewParked"].column(conn)
+
+
+def workspaces_with_aged_events(conn: Connection, age: timedelta) -> list[str]:
+    return _SQL["WorkspacesWithAgedEvents"].column(conn, age=age)
 
 
 def workspaces_with_old_events(conn: Connection, age: timedelta) -> list[str]:

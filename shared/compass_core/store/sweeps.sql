@@ -29,41 +29,63 @@ WHERE marked.owed_after IS NOT NULL AND (
 
 -- name: UnofferedMail
 -- Walks no tree: a worker judges the few pairs that come out.
-WITH behind (agent_id, channel_id, is_deliver, positions) AS MATERIALIZED (
-    SELECT cur.agent_id, cur.channel_id, true, {{unsettled}}
-    FROM cursors cur,
-         LATERAL (SELECT head FROM channel_heads WHERE channel_id = cur.channel_id OFFSET 0) h
-    WHERE cur.agent_id = ANY (:agent_ids::uuid[]) AND NOT cur.settled @> int8range(0, h.head + 1)
-    UNION ALL
-    SELECT agent_id, channel_id, false, range_agg(int8range(position, position + 1))
-    FROM steers WHERE agent_id = ANY (:agent_ids::uuid[])
-    GROUP BY agent_id, channel_id
+WITH behind AS MATERIALIZED (
+    SELECT agent_id, channel_id, NOT is_steer AS is_deliver, range_agg(positions) AS positions
+    FROM ({{unacked_mail}}) mail WHERE agent_id = ANY (:agent_ids::uuid[])
+    GROUP BY agent_id, channel_id, is_steer
 )
-SELECT b.agent_id, b.channel_id, b.is_deliver
-FROM behind b
-LEFT JOIN LATERAL (SELECT * FROM turns WHERE agent_id = b.agent_id OFFSET 0) t ON true
+SELECT o.agent_id, o.channel_id, o.is_deliver, coalesce(state.first_unoffered, 0) AS position,
+       now() - due.since AS waited
+FROM behind o
+LEFT JOIN LATERAL (SELECT * FROM turns WHERE agent_id = o.agent_id OFFSET 0) t ON true
 CROSS JOIN LATERAL (
-    SELECT (unacked ->> b.channel_id::text)::int8multirange AS unacked FROM readers
-    WHERE agent_id = b.agent_id AND NOT (SELECT paused FROM accounts WHERE id = b.agent_id) OFFSET 0
+    SELECT (unacked ->> o.channel_id::text)::int8multirange AS unacked,
+           -- A node may not have heard that what fills the agent's budget is no longer owed.
+           CASE WHEN held_back IS NOT NULL AND NOT EXISTS (
+               SELECT FROM jsonb_each_text(unacked) AS reported
+               WHERE NOT reported.value::int8multirange <@ (
+                   SELECT coalesce(range_agg(positions), '{}')
+                   FROM (SELECT reported.key::uuid AS id OFFSET 0) channel, LATERAL (
+                       SELECT positions FROM ({{unacked_mail}}) mail
+                       WHERE agent_id = o.agent_id AND channel_id = channel.id OFFSET 0
+                   ) owed
+               )
+           ) THEN held_back END AS held_back
+    FROM readers
+    WHERE agent_id = o.agent_id AND NOT (SELECT paused FROM accounts WHERE id = o.agent_id)
+    OFFSET 0
+) reader
+CROSS JOIN LATERAL (
+    SELECT reader.unacked,
+           reader.held_back IS NOT NULL OR t.id IS NOT NULL AND t.outcome IS NULL AS steers_only
+    WHERE reader.held_back IS DISTINCT FROM 'all'
+    OFFSET 0
 ) r
+CROSS JOIN LATERAL ({{retry_positions}}) failed
 CROSS JOIN LATERAL (
-    SELECT count(*) > count(parked_at) AS any_due,
-           coalesce(
-               range_agg(int8range(position, position + 1)) FILTER (WHERE parked_at IS NOT NULL), '{}'
-           ) AS parked
-    FROM retries WHERE agent_id = b.agent_id AND channel_id = b.channel_id
-) failed
-CROSS JOIN LATERAL (
-    SELECT t.id IS NOT NULL AND t.outcome IS NULL AS busy,
-           lower(b.positions - coalesce(r.unacked, '{}') - failed.parked) AS first_unoffered
+    SELECT lower(
+        o.positions - coalesce(r.unacked, '{}')
+            - CASE WHEN r.steers_only THEN failed.positions ELSE failed.parked END
+    ) AS first_unoffered
     OFFSET 0
 ) state
-WHERE NOT (b.is_deliver AND state.busy) AND now() - :waited::interval > (
-    SELECT routed_at FROM channel_log
-    WHERE channel_id = b.channel_id AND position = state.first_unoffered
-)
--- The mail of a failed turn is due again although it has been offered.
-OR NOT state.busy AND t.retry_at < now() - :waited::interval AND failed.any_due;
+CROSS JOIN LATERAL (
+    SELECT least(
+        (SELECT routed_at FROM channel_log
+         WHERE channel_id = o.channel_id AND position = state.first_unoffered),
+        -- The mail of a failed turn is due again although it has been offered.
+        CASE WHEN NOT r.steers_only AND NOT isempty(o.positions * failed.positions - failed.parked)
+             THEN t.retry_at END
+    ) AS since
+    OFFSET 0
+) due
+WHERE NOT (o.is_deliver AND r.steers_only) AND due.since < now() - :waited::interval;
+
+-- name: WorkspacesWithNewParked
+SELECT * FROM workspaces_with_new_parked();
+
+-- name: WorkspacesWithAgedEvents
+SELECT * FROM workspaces_with_aged_events(:age::interval);
 
 -- name: WorkspacesWithPendingEvents
 SELECT * FROM workspaces_with_pending_events();
@@ -75,4 +97,5 @@ SELECT * FROM workspaces_with_old_events(:age::interval);
 SELECT * FROM workspaces_with_old_activity(:age::interval);
 
 -- name: PruneNodes
-DELETE FROM api_nodes WHERE alive_until < now() - interval '1 hour';
+WITH gone AS (DELETE FROM api_nodes WHERE alive_until < now() - interval '1 hour' RETURNING id)
+SELECT (SELECT count(*) FROM take_displacements(gone.id)) FROM gone;

@@ -14,28 +14,21 @@ WITH settling AS MATERIALIZED (
          unnest(acks.agent_ids) AS agent_id
     GROUP BY agent_id, acked.channel_id
 ),
-delivers AS ({{settle_positions}} RETURNING agent_id, channel_id),
--- Steer rows are never updated, so their addresses hold. A retry that is missed is ignored.
-steered AS (
-    DELETE FROM steers WHERE ctid = ANY (ARRAY(
-        SELECT found.ctid FROM settling s, LATERAL (
-            SELECT ctid FROM steers
-            WHERE agent_id = s.agent_id AND channel_id = s.channel_id
-              AND position >= lower(s.positions) AND position < upper(s.positions)
-              AND s.positions @> position
-            OFFSET 0
-        ) found
-    ))
-    RETURNING agent_id, channel_id
+{{settle_mail}},
+-- One that is being updated is missed, and at worst comes again.
+retried AS (
+    DELETE FROM retries WHERE ctid = ANY ({{settling_retries}}) AND NOT discarded
+    RETURNING agent_id, channel_id, owed_as
 ),
 deepest AS (
     -- Only of the lanes in which something was settled just now: a repeated ack does nothing.
-    SELECT agent_id, max(hops) AS hops
+    SELECT agent_id, max(hops) AS hops, bool_or(is_steer) AS has_steer
     FROM (
-        SELECT agent_id, channel_id, max(hops) AS hops FROM (
-            SELECT agent_id, channel_id, hops FROM settling
-            UNION ALL SELECT agent_id, channel_id, NULL FROM delivers
-            UNION ALL SELECT agent_id, channel_id, NULL FROM steered
+        SELECT agent_id, channel_id, max(hops) AS hops, bool_or(is_steer) AS is_steer FROM (
+            SELECT agent_id, channel_id, hops, false AS is_steer FROM settling
+            UNION ALL SELECT agent_id, channel_id, NULL, is_steer FROM settled
+            UNION ALL SELECT agent_id, channel_id, NULL, owed_as = 'steer' FROM retried
+                      WHERE owed_as IS NOT NULL
         ) both_sides
         GROUP BY agent_id, channel_id HAVING count(*) > 1
     ) lanes
@@ -46,19 +39,9 @@ deepened AS (
     SELECT agent_id, hops FROM deepest d
     WHERE hops IS DISTINCT FROM (SELECT hops FROM depths WHERE agent_id = d.agent_id)
        -- The time shows that a steer was read in the open turn.
-       OR agent_id IN (SELECT agent_id FROM steered)
+       OR has_steer
     ORDER BY agent_id
     ON CONFLICT (agent_id, tenant_id) DO UPDATE SET hops = excluded.hops, changed_at = now()
-),
-retried AS (
-    DELETE FROM retries WHERE ctid = ANY (ARRAY(
-        SELECT found.ctid FROM settling s, LATERAL (
-            SELECT ctid FROM retries
-            WHERE agent_id = s.agent_id AND channel_id = s.channel_id AND s.positions @> position
-              AND NOT discarded
-            OFFSET 0
-        ) found
-    ))
 )
 SELECT {{access_version}};
 

@@ -13,13 +13,7 @@ SELECT asked.id FROM unnest(:agent_ids::uuid[]) AS asked (id)
 WHERE CASE
     WHEN (SELECT state <> 'offline' FROM presences WHERE agent_id = asked.id) THEN false
     WHEN (SELECT retry_at > now() FROM turns WHERE agent_id = asked.id) THEN false
-    ELSE coalesce(
-        (SELECT true FROM steers WHERE agent_id = asked.id LIMIT 1),
-        (SELECT true
-         FROM cursors cur,
-              LATERAL (SELECT head FROM channel_heads WHERE channel_id = cur.channel_id OFFSET 0) h
-         WHERE cur.agent_id = asked.id AND NOT cur.settled @> int8range(0, h.head + 1) LIMIT 1)
-    )
+    ELSE (SELECT true FROM ({{unacked_mail}}) mail WHERE agent_id = asked.id LIMIT 1)
 END;
 
 -- name: LockWebhooks

@@ -1,5 +1,6 @@
 """Attaches agents to a stream."""
 
+import asyncio
 from collections import defaultdict
 from collections.abc import Sequence
 
@@ -10,7 +11,7 @@ from compass_api.delivery.gatekeeper import refusal
 from compass_api.delivery.hub import DISPLACED
 from compass_api.delivery.outbox import Outbox
 from compass_api.delivery.reader import Reader
-from compass_api.keys import make_credential
+from compass_api.keys import MOST_KEYS_AT_ONCE, make_credential
 from compass_api.node import Node
 from compass_core.caller import Caller
 from compass_core.errors import InvalidArgument
@@ -33,12 +34,24 @@ class Attacher:
         self.saw_valid_key = False
 
     async def attach(self, attaches: Sequence[pb.Attach]) -> None:
-        attaches = self._admissible(attaches)
+        """A part at a time, so that a huge frame takes turns with the node's other work."""
+        for start in range(0, len(attaches), MOST_KEYS_AT_ONCE):
+            if start >= self._node.settings.max_agents_per_stream and not self.saw_valid_key:
+                return
+            await self._attach_some(attaches[start : start + MOST_KEYS_AT_ONCE])
+            await self._outbox.has_room()
+
+    async def _attach_some(self, attaches: Sequence[pb.Attach]) -> None:
+        if not (attaches := self._admissible(attaches)):
+            await asyncio.sleep(0)
+            return
         callers = await self._node.authenticator.check(
             [
                 make_credential(each.key or self._call_key, each.workspace or self._call_workspace)
                 for each in attaches
-            ]
+            ],
+            # Those who have shown no key yet have one turn between them.
+            sender=self if self.saw_valid_key else "strangers",
         )
         by_workspace = defaultdict(list)
         for attach, caller in zip(attaches, callers, strict=True):

@@ -16,6 +16,8 @@ from compass_core.settings import MIB
 
 # With one more batch it stays under the 4 MiB that gRPC clients accept.
 _FULL_BYTES = MIB
+# Pairs of an agent and a message. The node does nothing else while it makes a frame.
+_FULL_DELIVERIES = 200_000
 _MOST_MISSING = 2_000
 
 _PINS = Purpose.PINS
@@ -47,8 +49,7 @@ class MailFrame:
         self._last: tuple[Want, Offer | None, list[Reader]] | None = None
         self._indexes: dict[str, int] = {}
         self._wires: list[bytes] = []
-        self._size = 0
-        self.is_full = False
+        self._size = self._deliveries = 0
         # By workspace: the letters to load for `blocked`.
         self.missing: dict[str, dict[Place, None]] = defaultdict(dict)
         self.blocked: list[Reader] = []
@@ -56,6 +57,10 @@ class MailFrame:
     @property
     def has_mail(self) -> bool:
         return bool(self._wires)
+
+    @property
+    def is_full(self) -> bool:
+        return self._size >= _FULL_BYTES or self._deliveries >= _FULL_DELIVERIES
 
     def add(self, reader: Reader, want: Want) -> bool:
         """Hand the reader its next batch. Returns whether it may have another after this one."""
@@ -70,6 +75,7 @@ class MailFrame:
         elif offer.delivers.out or offer.steers.out:
             reader.mailbox.hand_out(offer)
             readers.append(reader)
+            self._deliveries += len(offer.delivers.out) + len(offer.steers.out)
             return offer.remaining > 0 or offer.purpose is _PINS
         else:
             reader.is_full = True
@@ -88,7 +94,6 @@ class MailFrame:
                 self._indexes[letter.message_id] = len(self._wires)
                 self._wires.append(letter.wire)
                 self._size += len(letter.wire)
-        self.is_full = self._size >= _FULL_BYTES
         return offer
 
     def serialise(self, number: int) -> bytes:

@@ -8,11 +8,13 @@ from contextlib import suppress
 
 from compass.v1 import delivery_pb2 as pb
 from compass_api.delivery.hub import Hub
+from compass_api.delivery.reader import Reader
 from compass_api.keys import BAD_KEY
 from compass_api.node import Node
 from compass_api.permissions import NO_WORKSPACE
 from compass_core.caller import Caller, Level
-from compass_core.database import OUTAGES
+from compass_core.connection_shares import Priority
+from compass_core.database_errors import DatabaseTrouble
 from compass_core.store.access import AccessChanges, Credential, access_changes
 
 log = logging.getLogger(__name__)
@@ -37,7 +39,10 @@ def refusal(caller: Caller | None) -> tuple[pb.DetachReason.ValueType, str] | No
 class Gatekeeper:
     def __init__(self, node: Node, hubs: Mapping[str, Hub]) -> None:
         self._node = node
+        self._database = node.database.at(Priority.VITAL)
         self._hubs = hubs
+        # Those whose keys are being checked, which the others do not wait for.
+        self._checking: set[Hub] = set()
         self._hurried = asyncio.Event()
 
     def hurry(self) -> None:
@@ -45,45 +50,58 @@ class Gatekeeper:
 
     async def run(self) -> None:
         failing = False
-        while True:
-            with suppress(TimeoutError):
-                async with asyncio.timeout(_POLL_SECONDS):
-                    await self._hurried.wait()
-            self._hurried.clear()
-            try:
-                await self._poll()
-                failing = False
-            except OUTAGES:
-                if not failing:
-                    log.warning("the database is unavailable, so nothing is handed over")
-                failing = True
-                await asyncio.sleep(_POLL_SECONDS)
+        async with asyncio.TaskGroup() as checks:
+            while True:
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(_POLL_SECONDS):
+                        await self._hurried.wait()
+                self._hurried.clear()
+                try:
+                    await self._poll(checks)
+                    failing = False
+                except DatabaseTrouble:
+                    if not failing:
+                        log.warning("the database is unavailable, so nothing is handed over")
+                    failing = True
+                    await asyncio.sleep(_POLL_SECONDS)
 
-    async def _poll(self) -> None:
-        hubs = [hub for hub in self._hubs.values() if hub.readers]
+    async def _poll(self, checks: asyncio.TaskGroup) -> None:
+        hubs = [hub for hub in self._hubs.values() if hub.readers and hub not in self._checking]
         if not hubs:
             return
         since = {hub.workspace_id: hub.gate.keys_checked_at or 0 for hub in hubs}
         started_at = time.monotonic()
-        changes = await self._node.database.run(None, access_changes, since)
+        changes = await self._database.run(None, access_changes, since)
         for hub in hubs:
             change = changes[hub.workspace_id]
-            await self._check_keys(hub, change)
-            hub.gate.looked(started_at, since[hub.workspace_id], change.version)
-            hub.gate_checked()
+            look = started_at, since[hub.workspace_id], change.version
+            if _doubtful(hub, change):
+                self._checking.add(hub)
+                checks.create_task(self._check_keys(hub, change, look))
+            else:
+                hub.access_checked(*look)
 
-    async def _check_keys(self, hub: Hub, change: AccessChanges) -> None:
-        # A loop, because a reader whose key was checked earlier may attach in the meantime.
-        while doubtful := [
-            reader
-            for reader in map(hub.readers.get, change.revoked_identity_ids)
-            if reader is not None and reader.caller.access_version < change.version
-        ]:
-            credentials = [Credential.of(reader.caller) for reader in doubtful]
-            callers = await self._node.authenticator.check(credentials)
-            for reader, caller in zip(doubtful, callers, strict=True):
-                if (refused := refusal(caller)) and reader.attached:
-                    hub.release(reader, *refused)
-                elif caller is not None:
-                    reader.caller = caller
-                    reader.need_replay()  # It may have been paused or resumed.
+    async def _check_keys(
+        self, hub: Hub, change: AccessChanges, look: tuple[float, int, int]
+    ) -> None:
+        with suppress(DatabaseTrouble):  # The next poll finds them again.
+            # A loop, because a reader whose key was checked earlier may attach in the meantime.
+            while doubtful := _doubtful(hub, change):
+                credentials = [Credential.of(reader.caller) for reader in doubtful]
+                callers = await self._node.authenticator.check(credentials, sender=hub)
+                for reader, caller in zip(doubtful, callers, strict=True):
+                    if (refused := refusal(caller)) and reader.attached:
+                        hub.release(reader, *refused)
+                    elif caller is not None:
+                        reader.caller = caller
+                        reader.need_replay()  # It may have been paused or resumed.
+            hub.access_checked(*look)
+        self._checking.remove(hub)
+
+
+def _doubtful(hub: Hub, change: AccessChanges) -> list[Reader]:
+    return [
+        reader
+        for reader in map(hub.readers.get, change.revoked_identity_ids)
+        if reader is not None and reader.caller.access_version < change.version
+    ]

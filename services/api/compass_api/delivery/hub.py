@@ -11,12 +11,15 @@ from compass.v1 import delivery_pb2 as pb
 from compass_api import metrics
 from compass_api.delivery.gate import Gate
 from compass_api.delivery.reader import Push, Reader
+from compass_core.caller import Caller
 from compass_core.mail import notices
 
 if TYPE_CHECKING:
     from compass_api.delivery.dispatch import Dispatch
 
 DISPLACED = "This agent has attached somewhere else, and an agent has one stream at a time."
+
+_AGENTS_PER_REPLAY = 1_000
 
 
 class Hub:
@@ -26,14 +29,18 @@ class Hub:
         self.readers: dict[str, Reader] = {}
         # Subscribed to Redis. A replay asked for earlier could miss what follows it.
         self.live = False
-        # In the order that they needed it.
-        self.to_replay: dict[Reader, None] = {}
+        # Has been without Redis for a while, so it learns of mail from PostgreSQL alone.
+        self.cut_off = False
+        # In the order that they needed it, each with the most readers that may share its replay.
+        self.to_replay: dict[Reader, int] = {}
         self._dispatch = dispatch
-        self._pollers: dict[str, set[asyncio.Event]] = defaultdict(set)
+        self.pollers: dict[str, set[asyncio.Event]] = defaultdict(set)
+        # The access version through which those that wait have been told of revocations.
+        self.polls_checked_at = 0
         self._at_gate: set[Reader] = set()
 
     def is_empty(self) -> bool:
-        return not (self.readers or self._pollers)
+        return not (self.readers or self.pollers)
 
     def add(self, reader: Reader) -> None:
         other = self.readers.get(reader.caller.id)
@@ -62,28 +69,37 @@ class Hub:
         self._dispatch.ledger.report(self.workspace_id, [reader.report() for reader in readers])
 
     @contextmanager
-    def polling(self, agent_id: str) -> Iterator[asyncio.Event]:
+    def polling(self, caller: Caller) -> Iterator[asyncio.Event]:
         """An event that is set whenever the agent may have something new."""
-        woken = asyncio.Event()
-        self._pollers[agent_id].add(woken)
+        woken, agent_id = asyncio.Event(), caller.id
+        if not self.pollers:
+            self.polls_checked_at = caller.access_version
+        self.pollers[agent_id].add(woken)
         try:
             yield woken
         finally:
-            self._pollers[agent_id].discard(woken)
-            if not self._pollers[agent_id]:
-                del self._pollers[agent_id]
+            self.pollers[agent_id].discard(woken)
+            if not self.pollers[agent_id]:
+                del self.pollers[agent_id]
 
     def on_notice(self, notice: notices.Notice) -> None:
         if isinstance(notice, notices.Routed):
             self._push(notice)
+        elif isinstance(notice, notices.Changed) and notice.is_hint:
+            self.may_have_missed_mail(notice.agent_ids)
         elif isinstance(notice, notices.Changed) and notice.origin != self._dispatch.node_id:
             self.changed(notice.agent_ids)
 
     def on_live(self, live: bool) -> None:
         self.live = live
         if live:
-            self.changed([*self.readers, *self._pollers])
+            self.cut_off = False
+            self.changed([*self.readers, *self.pollers])
             self._dispatch.replays.consider(self)
+
+    def do_without_redis(self) -> None:
+        self.cut_off = True
+        self._dispatch.replays.consider(self)
 
     def changed(self, agent_ids: list[str]) -> None:
         for agent_id in agent_ids:
@@ -91,10 +107,20 @@ class Hub:
                 reader.need_replay()
         self.wake_pollers(agent_ids)
 
+    def may_have_missed_mail(self, agent_ids: list[str]) -> None:
+        for agent_id in agent_ids:
+            if reader := self.readers.get(agent_id):
+                reader.may_have_missed_mail()
+        self.wake_pollers(agent_ids)
+
+    def displaced(self, agent_id: str, through_epoch: int) -> None:
+        if (reader := self.readers.get(agent_id)) and reader.epoch <= through_epoch:
+            self.release(reader, pb.DETACH_REASON_DISPLACED, DISPLACED)
+
     def wake_pollers(self, agent_ids: Iterable[str]) -> None:
-        if self._pollers:
-            for agent_id in self._pollers.keys() & agent_ids:
-                for woken in self._pollers[agent_id]:
+        if self.pollers:
+            for agent_id in self.pollers.keys() & agent_ids:
+                for woken in self.pollers[agent_id]:
                     woken.set()
 
     def _push(self, routed: notices.Routed) -> None:
@@ -120,25 +146,28 @@ class Hub:
         channel = self.workspace_id, channel_id
         self._dispatch.batch_windows.fanned_out(channel, reached, time.thread_time() - started)
 
-    def queue_replay(self, reader: Reader) -> None:
+    def queue_replay(self, reader: Reader, company: int = _AGENTS_PER_REPLAY) -> None:
         if reader.attached:
-            self.to_replay[reader] = None
+            self.to_replay[reader] = company
             self._dispatch.replays.consider(self)
 
     def replayed(self, readers: dict[str, Reader], answer: notices.Replayed) -> None:
         self.gate.saw(answer.access_version)
         for inbox in answer.inboxes:
-            reader = readers[inbox.agent_id]
-            if reader.attached and inbox.reader_epoch > reader.epoch:
-                self.release(reader, pb.DETACH_REASON_DISPLACED, DISPLACED)
-            elif reader.attached:
+            reader = readers.pop(inbox.agent_id)
+            self.displaced(inbox.agent_id, inbox.reader_epoch - 1)
+            if reader.attached:
                 reader.replay_arrived(inbox, answer.access_version)
+        for left_out in readers.values():
+            left_out.replay_failed()
+            self.queue_replay(left_out, len(answer.inboxes))
 
     def hold_at_gate(self, reader: Reader) -> None:
         self._at_gate.add(reader)
         self._dispatch.gatekeeper.hurry()
 
-    def gate_checked(self) -> None:
+    def access_checked(self, started_at: float, since: int, version: int) -> None:
+        self.gate.looked(started_at, since, version)
         held, self._at_gate = self._at_gate, set()
         for reader in held:
             reader.outbox.consider(reader)

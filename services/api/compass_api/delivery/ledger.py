@@ -1,14 +1,22 @@
 """Commits acks, turns, attaches and offers, many at a time for each workspace."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
 from compass_api.batcher import Batcher
-from compass_core.database import OUTAGES, AsyncDatabase
+from compass_core.caller import Caller
+from compass_core.connection_shares import Priority
+from compass_core.database import AsyncDatabase
+from compass_core.database_errors import DatabaseTrouble
 from compass_core.store import readers, turns
 
 _OUTAGE_PAUSE_SECONDS = 1
+_REPORTS_AT_ONCE = 2_000
+_BATCH_WEIGHT = 5_000
+_MOST_BACKLOG_OF_KEY = 10_000
+# An agent's second turn change in a batch cannot share the statements of its first.
+_REPEAT_WEIGHT = 50
 
 
 class Committed(NamedTuple):
@@ -17,17 +25,37 @@ class Committed(NamedTuple):
     stale: set[str]
 
 
+def weight_of(agents: int, message_ids: int) -> int:
+    """The work of an operation, as a number of the smallest ones."""
+    return 1 + (agents + message_ids) // 10 + agents * message_ids // 100
+
+
 class Ledger:
     def __init__(self, database: AsyncDatabase, node_id: str) -> None:
-        self._database = database
+        self._database = database.at(Priority.DELIVERY)
         self._node_id = node_id
-        self._operations = Batcher(self._apply, most=2_000)
-        self._attaches = Batcher(self._attach, most=500, most_rest=0.2)
-        self._reports = Batcher(self._report, most=2_000, most_rest=0.2)
+        self._operations = Batcher(self._apply, most=_BATCH_WEIGHT)
+        # By workspace: the agents whose turn change has been queued since the last batch began.
+        self._changing: dict[str, set[str]] = {}
+        self._attaches = Batcher(self._attach, most=1_000, most_rest=0.2)
+        self._reports = Batcher(self._report, most=_REPORTS_AT_ONCE, most_rest=0.2)
         self._finishing = False
 
-    def apply(self, workspace_id: str, operation: turns.Operation) -> asyncio.Future[Committed]:
-        return self._operations.submit(workspace_id, operation)
+    def apply(
+        self, workspace_id: str, operation: turns.Operation, sender: Hashable = None
+    ) -> asyncio.Future[Committed]:
+        """The sender is a stream or a key's id."""
+        weight = weight_of(len(operation.turn_ids), len(operation.message_ids))
+        if operation.step is not turns.Step.ACK:
+            changing = self._changing.setdefault(workspace_id, set())
+            weight += 0 if changing.isdisjoint(operation.turn_ids) else _REPEAT_WEIGHT
+            changing.update(operation.turn_ids)
+        return self._operations.submit(workspace_id, operation, weight=weight, sender=sender)
+
+    def refuse_backlog(self, caller: Caller) -> None:
+        self._operations.refuse_backlog(
+            caller.workspace_id, caller.key_id, _MOST_BACKLOG_OF_KEY, "acks and turns"
+        )
 
     async def attach(self, workspace_id: str, claims: Sequence[readers.Claim]) -> list[int | None]:
         """The epoch of each claim that holds. If the stream ends first, they are given up again."""
@@ -38,7 +66,7 @@ class Ledger:
                 reports = [readers.Report(c.agent_id, n, False, {}, []) for c, n in held if n]
                 self.report(workspace_id, reports)
 
-        epochs = self._attaches.submit(workspace_id, claims)
+        epochs = self._attaches.submit(workspace_id, claims, weight=len(claims))
         try:
             return await asyncio.shield(epochs)
         except asyncio.CancelledError:
@@ -47,7 +75,9 @@ class Ledger:
 
     def report(self, workspace_id: str, reports: Sequence[readers.Report]) -> None:
         """Record unacked offers and detaches in the background."""
-        self._reports.submit(workspace_id, reports)
+        for start in range(0, len(reports), _REPORTS_AT_ONCE):
+            some = reports[start : start + _REPORTS_AT_ONCE]
+            self._reports.submit(workspace_id, some, weight=len(some))
 
     async def finish(self) -> None:
         self._finishing = True
@@ -55,6 +85,7 @@ class Ledger:
             await batcher.finish()
 
     async def _apply(self, workspace_id: str, operations: list[turns.Operation]) -> list[Committed]:
+        self._changing.pop(workspace_id, None)
         if all(operation.step is turns.Step.ACK for operation in operations):
             version = await self._database.commit(workspace_id, turns.acks_of(operations))
             return [Committed(version, set())] * len(operations)
@@ -75,7 +106,7 @@ class Ledger:
             try:
                 await self._database.run(workspace_id, readers.record_reports, reports)
                 break
-            except OUTAGES:
+            except DatabaseTrouble:
                 if self._finishing:
                     break
                 await asyncio.sleep(_OUTAGE_PAUSE_SECONDS)

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 
 from cachetools import TTLCache
 
+from compass_core.connection_shares import Priority, Semaphores
 from compass_core.database import AsyncDatabase
 from compass_core.mail.offers import Offer, Want, choose
 from compass_core.mail.records import Letter, Place
@@ -17,7 +18,7 @@ _ENTRY_OVERHEAD_BYTES = 500
 _CACHE_SECONDS = 10
 _OFFER_SECONDS = 0.25
 _MOST_OFFERS = 64
-# Catching up must leave connections free for posts and acks.
+# For each workspace. Catching up must leave it connections for posts and acks.
 _CONCURRENT_LOADS = 2
 
 _Request = tuple[str, tuple[Place, ...]]
@@ -25,7 +26,7 @@ _Request = tuple[str, tuple[Place, ...]]
 
 class Letters:
     def __init__(self, database: AsyncDatabase) -> None:
-        self._database = database
+        self._database = database.at(Priority.DELIVERY)
         self._cache: TTLCache[Place, Letter] = TTLCache(
             _CACHE_BYTES,
             _CACHE_SECONDS,
@@ -35,7 +36,7 @@ class Letters:
         # The offers and slots of the newest frame, and the bytes of its mail.
         self.last_frame: tuple[list[tuple[Offer, list[int]]], bytes] = [], b""
         self._loading: dict[_Request, asyncio.Task[dict[Place, Letter]]] = {}
-        self._turns = asyncio.Semaphore(_CONCURRENT_LOADS)
+        self._turns = Semaphores(_CONCURRENT_LOADS)
 
     def choose(self, want: Want, loaded: Mapping[Place, Letter]) -> Offer:
         """`offers.choose`, worked out once for all the streams that a fan-out reaches."""
@@ -61,7 +62,7 @@ class Letters:
 
     async def _load(self, request: _Request) -> dict[Place, Letter]:
         try:
-            async with self._turns:
+            async with self._turns[request[0]]:
                 letters = await self._database.run(request[0], load_letters, request[1])
             self.keep(letters.values())
             return letters

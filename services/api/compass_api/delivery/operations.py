@@ -10,7 +10,7 @@ from compass.v1 import delivery_pb2 as pb
 from compass_api import metrics
 from compass_api.delivery import requests
 from compass_api.delivery.bell import Bell
-from compass_api.delivery.ledger import Committed, Ledger
+from compass_api.delivery.ledger import Committed, Ledger, weight_of
 from compass_api.delivery.outbox import Outbox
 from compass_api.delivery.reader import Reader
 from compass_core.errors import InvalidArgument
@@ -24,7 +24,8 @@ _STEPS = {
     pb.OPERATION_KIND_RENEW_TURN: Step.RENEW,
     pb.OPERATION_KIND_END_TURN: Step.END,
 }
-_MOST_UNCOMMITTED = 10_000
+# In weight: about 40,000 message ids. The stream is not read while it has more waiting.
+_MOST_UNCOMMITTED = 4_000
 
 
 @dataclass(slots=True)
@@ -36,6 +37,7 @@ class _Progress:
     parts: list[tuple[list[Reader], Operation, asyncio.Future[Committed]]]
     stale_slots: list[int]
     arrived_at: float
+    weight: int
 
 
 class Operations:
@@ -51,15 +53,16 @@ class Operations:
         self._outbox = outbox
         self._fail = fail
         self._uncommitted: list[_Progress] = []
-        self._all_committed = Bell()
+        self._weight = 0
+        self._some_committed = Bell()
 
     async def has_room(self) -> None:
-        if len(self._uncommitted) > _MOST_UNCOMMITTED:
-            await self.committed()
+        while self._weight > _MOST_UNCOMMITTED:
+            await self._some_committed.wait()
 
     async def committed(self) -> None:
         while self._uncommitted:
-            await self._all_committed.wait()
+            await self._some_committed.wait()
 
     def submit(self, request: pb.Operation) -> None:
         step = self._step(request)
@@ -71,7 +74,8 @@ class Operations:
         else:
             turn_ids = dict(zip(request.slots, map(parse_id, request.turn_ids), strict=True))
 
-        progress = _Progress(request, new_turn_id, [], [], time.perf_counter())
+        weight = weight_of(len(request.slots), len(request.message_ids))
+        progress = _Progress(request, new_turn_id, [], [], time.perf_counter(), weight)
         by_workspace: dict[str, list[Reader]] = defaultdict(list)
         for slot in turn_ids:
             if reader := self._outbox.readers.get(slot):
@@ -86,10 +90,11 @@ class Operations:
                 lease_seconds,
                 {each.caller.id: each.epoch for each in readers} if step is Step.BEGIN else None,
             )
-            future = self._ledger.apply(workspace_id, operation)
+            future = self._ledger.apply(workspace_id, operation, self)
             future.add_done_callback(self._part_done)
             progress.parts.append((readers, operation, future))
         self._uncommitted.append(progress)
+        self._weight += weight
         if not progress.parts:
             self._finish_in_order()
 
@@ -100,7 +105,7 @@ class Operations:
         if step in (Step.RENEW, Step.END) and len(request.turn_ids) != len(request.slots):
             raise InvalidArgument("To renew or end turns, give one turn id for each slot.")
         most = self._settings.max_agents_per_stream * self._settings.max_batch_messages
-        if len(request.slots) * len(request.message_ids) > max(
+        if len(request.slots) * max(len(request.message_ids), 1) > max(
             most, self._settings.max_ids_per_request
         ):
             raise InvalidArgument(f"An operation covers at most {most} deliveries. Split it.")
@@ -116,9 +121,10 @@ class Operations:
         while self._uncommitted:
             futures = [future for _, _, future in self._uncommitted[0].parts]
             if not all(future.done() and not future.exception() for future in futures):
-                return
+                break
+            self._weight -= self._uncommitted[0].weight
             self._finish(self._uncommitted.pop(0))
-        self._all_committed.ring()
+        self._some_committed.ring()
 
     def _finish(self, progress: _Progress) -> None:
         """Mailboxes change as the outcome is queued, so it precedes any mail that follows."""

@@ -4,6 +4,7 @@ A frame is composed only when it can be written at once. So a reader that stalls
 queued, and access is judged at the moment of hand-over.
 """
 
+import time
 from collections.abc import Awaitable, Callable
 
 from compass.v1 import delivery_pb2 as pb
@@ -17,6 +18,7 @@ from compass_core.settings import KIB
 
 _WINDOW_FRAMES = 4
 _CONTROL_BYTES = 512 * KIB
+_SLOW_CLIENT_SECONDS = 1
 
 
 class Outbox:
@@ -33,6 +35,8 @@ class Outbox:
         self._has_work = Bell()
         self._wrote = Bell()
         self._closing = False
+        self._is_writing = False
+        self._last_mail_at = 0.0
 
     def consider(self, reader: Reader) -> None:
         if not self._ready:
@@ -51,6 +55,18 @@ class Outbox:
     def detached(self, slot: int, reason: pb.DetachReason.ValueType, detail: str) -> None:
         self.send(
             pb.ListenResponse(detached=[pb.Detached(slot=slot, reason=reason, detail=detail)])
+        )
+
+    def heartbeat(self) -> None:
+        if not self._control:
+            self.send(pb.ListenResponse())
+
+    def waits_for_client(self, reader: Reader) -> bool:
+        """Whether the reader's mail stands still because the client does not read."""
+        return (
+            reader in self._ready
+            and (self._is_writing or not self._may_send_mail())
+            and time.monotonic() - self._last_mail_at > _SLOW_CLIENT_SECONDS
         )
 
     def received(self, frame: int) -> None:
@@ -79,9 +95,12 @@ class Outbox:
             frame = self._compose() if not self._control and self._may_send_mail() else None
             if frame is not None and frame.has_mail:
                 self._sent += 1
+                self._last_mail_at = time.monotonic()
                 parts.append(frame.serialise(self._sent))
             if parts:
+                self._is_writing = True
                 await self._write(b"".join(parts))
+                self._is_writing = False
                 self._wrote.ring()
             if frame is not None and frame.blocked:
                 await self._load(frame)
@@ -96,7 +115,7 @@ class Outbox:
         size = 0
         for part in self._control:
             # The first byte is the field's tag.
-            if size >= _CONTROL_BYTES or (parts and part[0] < parts[-1][0]):
+            if size >= _CONTROL_BYTES or (parts and part[:1] < parts[-1][:1]):
                 break
             parts.append(part)
             size += len(part)

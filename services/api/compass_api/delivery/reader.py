@@ -2,15 +2,16 @@
 
 import asyncio
 import time
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
 from compass_api.delivery.ledger import Committed
 from compass_core.caller import Caller
 from compass_core.mail.mailbox import Mailbox
 from compass_core.mail.offers import Want
-from compass_core.mail.records import Audience, Inbox, Place
-from compass_core.mail.tray import by_channel
-from compass_core.store.readers import Report
+from compass_core.mail.positions import Positions
+from compass_core.mail.records import Audience, Inbox
+from compass_core.store.readers import HeldBack, Report
 from compass_core.store.turns import Operation, Step
 
 if TYPE_CHECKING:
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
 
 _MOST_EARLY_PUSHES = 256
 _MOST_REOFFER_FACTOR = 10
-_NOWHERE: frozenset[Place] = frozenset()
+_NOTHING_TO_REPORT: tuple[Mapping[str, Positions], HeldBack] = {}, None
 # Looking up an enum's member would be most of the cost of an ack.
 _ACK, _BEGIN, _RENEW, _END, _FAIL = Step.ACK, Step.BEGIN, Step.RENEW, Step.END, Step.FAIL
 
@@ -37,7 +38,7 @@ class Replay:
 
     __slots__ = ("early", "handed", "outdated")
 
-    def __init__(self, handed: frozenset[Place]) -> None:
+    def __init__(self, handed: Mapping[str, Positions]) -> None:
         self.handed = handed
         self.early: list[Push] = []
         self.outdated = False
@@ -47,6 +48,7 @@ class Reader:
     """Nothing is handed over from the moment a replay is needed until it has arrived."""
 
     __slots__ = (
+        "_is_behind",
         "_judged_at",
         "_must_reach",
         "_reoffer_factor",
@@ -90,7 +92,9 @@ class Reader:
         self._watched: str | None = None
         self._watched_since = 0.0
         self._reoffer_factor = 1
-        self._reported = _NOWHERE
+        self._reported = _NOTHING_TO_REPORT
+        # It had to drop pushes while it was stale.
+        self._is_behind = False
 
     def receive(self, push: Push) -> None:
         if self.stale:
@@ -98,7 +102,7 @@ class Reader:
                 if len(self._replay.early) < _MOST_EARLY_PUSHES:
                     self._replay.early.append(push)
                 else:
-                    self._replay.outdated = True
+                    self._is_behind = True
             return
         channel_id, first, last, access_version, audience = push
         mailbox = self.mailbox
@@ -154,8 +158,17 @@ class Reader:
             self.stale = True
             self.hub.queue_replay(self)
 
+    def may_have_missed_mail(self) -> None:
+        """Only a suspicion, which is repeated, and so must not void a replay that is under way."""
+        if not self.stale:
+            self.need_replay()
+
     def replay_asked(self) -> None:
-        self._replay = Replay(self.mailbox.out_places())
+        self._replay, self._is_behind = Replay(self.mailbox.out_positions()), False
+
+    def replay_failed(self) -> None:
+        """It stays stale. Whoever asked must ask again."""
+        self._replay = None
 
     def replay_arrived(self, inbox: Inbox, access_version: int) -> None:
         replay, self._replay, self.stale = self._replay, None, False
@@ -195,15 +208,26 @@ class Reader:
                 self._reoffer_factor = min(2 * self._reoffer_factor, _MOST_REOFFER_FACTOR)
                 mailbox.forget_out()
             self.need_replay()
+        # What fills its budget may have been forfeited or withheld since.
+        if self._is_behind or (self.is_full and self._judged_at < self.hub.gate.latest):
+            self.may_have_missed_mail()
         # Mail that is acked promptly is never reported, and so costs no write.
-        unacked = mailbox.out_places() if is_stuck else _NOWHERE
-        if unacked == self._reported:
+        state = mailbox.out_positions() if is_stuck else {}, self._held_back(is_stuck)
+        if state == self._reported:
             return None
-        self._reported = unacked
+        self._reported = state
         return self.report()
 
+    def _held_back(self, is_stuck: bool) -> HeldBack:
+        mailbox, is_full = self.mailbox, is_stuck and self.is_full
+        if (is_full and mailbox.steers.waiting) or self.outbox.waits_for_client(self):
+            return "all"
+        is_retrying = mailbox.retrying and (mailbox.retries or mailbox.has_out())
+        if not mailbox.turn_open and (is_retrying or (is_full and mailbox.delivers.waiting)):
+            return "delivers"
+        return None
+
     def report(self) -> Report:
-        unacked = by_channel(self._reported)
-        return Report(
-            self.caller.id, self.epoch, self.attached, unacked, self.mailbox.offer_marks()
-        )
+        unacked, held_back = self._reported
+        marks = self.mailbox.offer_marks()
+        return Report(self.caller.id, self.epoch, self.attached, unacked, marks, held_back)

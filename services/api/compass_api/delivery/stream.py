@@ -17,12 +17,15 @@ from compass_api.rpc import Context, parse
 from compass_core.errors import Unauthenticated
 
 _FIRST_FRAME_SECONDS = 5
+# After this many, the rest of a frame waits for the node's other work.
+_OPERATIONS_AT_ONCE = 500
 
 
 class Stream:
     def __init__(self, node: Node, dispatch: Dispatch, context: Context, has_key: bool) -> None:
         key, workspace = call_metadata(context)
         self._context = context
+        self._streams = node.streams
         self._has_key = has_key
         self._outbox = Outbox(dispatch.letters, context.write)
         self._attacher = Attacher(node, dispatch, self._outbox, key or "", workspace)
@@ -41,10 +44,12 @@ class Stream:
         reading.add_done_callback(self._end_on_failure)
         writing.add_done_callback(self._end_on_failure)
         writing.add_done_callback(lambda _: self.end(None))
+        self._schedule_heartbeat()
         try:
             if error := await self._ended:
                 raise error
         finally:
+            self._heartbeat.cancel()
             reading.cancel()
             writing.cancel()
             by_hub = defaultdict(list)
@@ -58,6 +63,14 @@ class Stream:
     @property
     def _is_known(self) -> bool:
         return self._has_key or self._attacher.saw_valid_key
+
+    def _schedule_heartbeat(self) -> None:
+        seconds = self._streams.next_heartbeat_seconds()
+        self._heartbeat = asyncio.get_running_loop().call_later(seconds, self._beat)
+
+    def _beat(self) -> None:
+        self._outbox.heartbeat()
+        self._schedule_heartbeat()
 
     def _end_on_failure(self, task: asyncio.Task[None]) -> None:
         if not task.cancelled() and (error := task.exception()):
@@ -76,7 +89,6 @@ class Stream:
             if not self._is_known:
                 break
             await self._outbox.has_room()
-            await self._operations.has_room()
             data = await self._context.read()
         await self._operations.committed()
         self._outbox.close()
@@ -85,13 +97,17 @@ class Stream:
         self._outbox.received(frame.received)
         if frame.attaches:
             await self._attacher.attach(frame.attaches)
-        for operation in frame.operations:
+        for count, operation in enumerate(frame.operations, 1):
             self._operations.submit(operation)
+            await self._operations.has_room()
+            if count % _OPERATIONS_AT_ONCE == 0:
+                await asyncio.sleep(0)
+                await self._outbox.has_room()
         if frame.detach_slots:
             await self._detach(frame.detach_slots)
 
     async def _detach(self, slots: Sequence[int]) -> None:
         await self._operations.committed()
-        for slot in slots:
+        for slot in dict.fromkeys(slots):
             if reader := self._outbox.readers.get(slot):
                 reader.hub.release(reader, pb.DETACH_REASON_REQUESTED, "The client asked.")
