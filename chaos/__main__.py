@@ -22,9 +22,11 @@ import msgspec
 from chaos.cast import FEWEST_AGENTS
 from chaos.fleet import running_fleet
 from chaos.history import Recorder
+from chaos.mutants import MUTANTS
 from chaos.report import report
 from chaos.run import Plan, Run
 from chaos.schedule import KINDS
+from chaos.verdict import Limits
 from compass_core.errors import StartupError
 
 _HISTORY = "history.jsonl"
@@ -42,14 +44,22 @@ _POSITIVE = click.FloatRange(0, 10**6, min_open=True)
 @click.option(
     "--lasting",
     type=click.FloatRange(0, 120, min_open=True),
-    help="Seconds for every fault.  [default: up to 7]",
+    help="Seconds for every fault.  [default: up to 7, and 15 for an outage]",
 )
 @click.option("--agents", type=click.IntRange(FEWEST_AGENTS, 1_000), default=100, help="How many.")
 @click.option("--rate", type=click.FloatRange(1, 1_000), default=15, help="Posts a second.")
 @click.option("--steady", is_flag=True, help="No faults. Sample memory and table sizes.")
 @click.option("--sabotage", is_flag=True, help="No sweeper, and no enqueue for one channel.")
+@click.option(
+    "--mutant", "mutants", type=click.Choice(list(MUTANTS)), multiple=True, help="Plant this bug."
+)
 @click.option("--patience", type=_POSITIVE, default=60, help="Seconds until late mail is lost.")
-@click.option("--max-recovery", type=_POSITIVE, default=10, help="Seconds allowed to catch up.")
+@click.option(
+    "--max-recovery", type=_POSITIVE, default=Limits.recovery, help="Seconds allowed to catch up."
+)
+@click.option(
+    "--max-steer", type=_POSITIVE, default=Limits.steer, help="Seconds for a steer, outside faults."
+)
 @click.option(
     "--out",
     type=click.Path(file_okay=False, path_type=Path),
@@ -64,13 +74,15 @@ def main(
     seed: int | None,
     only: tuple[str, ...],
     max_recovery: float,
+    max_steer: float,
     out: Path | None,
     check: Path | None,
     **options: Any,
 ) -> None:
     """Break a local fleet under load, and check that it kept its promises."""
+    limits = Limits(max_recovery, max_steer)
     if check is not None:
-        sys.exit(not _check(check / _HISTORY if check.is_dir() else check, max_recovery))
+        sys.exit(not _check(check / _HISTORY if check.is_dir() else check, limits))
     options["steady"] |= options["sabotage"]
     if options["steady"] and (only or options["faults"] or options["deliveries"]):
         raise click.UsageError("A run without faults lasts --seconds. Leave the other goals out.")
@@ -79,15 +91,15 @@ def main(
     folder = _new_folder(out, seed)
     print(f"Seed {seed}. The history and the logs are in {folder}.")
     _run(plan, folder)
-    passed = report(folder / _HISTORY, max_recovery)
+    passed = report(folder / _HISTORY, limits)
     if passed and out is None:
         shutil.rmtree(folder)
     sys.exit(not passed)
 
 
-def _check(path: Path, max_recovery: float) -> bool:
+def _check(path: Path, limits: Limits) -> bool:
     try:
-        return report(path, max_recovery)
+        return report(path, limits)
     except (OSError, msgspec.DecodeError) as error:
         raise click.ClickException(f"{path} is not a run's {_HISTORY}: {error}") from None
 
@@ -111,7 +123,7 @@ def _run(plan: Plan, folder: Path) -> None:
     signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
     try:
         with (
-            running_fleet(folder, sweepers=not plan.sabotage) as fleet,
+            running_fleet(folder, sweepers=not plan.sabotage, mutants=plan.mutants) as fleet,
             closing(Recorder(folder / _HISTORY)) as recorder,
         ):
             asyncio.run(Run(plan, fleet, recorder).perform())

@@ -3,12 +3,14 @@
 chief                      #all reaches the whole tree
 ├─ a lead for each team    #team-N reaches its subtree
 │  ├─ settled agents       always subscribed
-│  └─ squads of two        move between the teams, subscribe and unsubscribe
+│  └─ squads of two        move between the teams, subscribe, unsubscribe and are paused
                            #club has stored members: two agents in three
+
+The neighbours are in a second workspace, with the same handles and an #all of their own.
 """
 
 import asyncio
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from itertools import chain, cycle
@@ -16,9 +18,11 @@ from itertools import chain, cycle
 from chaos.history import Change, Fact, Recorder, Start
 from compass_client import Client
 
+HOME, NEXT_DOOR = "main", "next-door"
 TEAMS = 3
-ALL, CLUB = TEAMS, TEAMS + 1
+ALL, CLUB, NEIGHBOURS = TEAMS, TEAMS + 1, TEAMS + 2
 FEWEST_AGENTS = 20
+MORTALS = 2
 
 _CHIEF = TEAMS
 _FEWEST_SQUADS = 4
@@ -35,6 +39,16 @@ class Habit(Enum):
     POLLS_IN_TURNS = auto()
     # Is attached, and reads nothing until the load has ended.
     NEVER_READS = auto()
+    # These three take turns without the SDK: short ones, long ones, and ones that faults cut off.
+    BUSTLES = auto()
+    THINKS = auto()
+    DIES = auto()
+
+
+_COMMON = Habit.LISTENS, Habit.TAKES_TURNS, Habit.STUMBLES, Habit.POLLS, Habit.POLLS_IN_TURNS
+_SETTLED = *_COMMON, Habit.NEVER_READS, Habit.THINKS, *[Habit.DIES] * MORTALS, *[Habit.LISTENS] * 2
+_WANDERING = Habit.BUSTLES, *_COMMON, Habit.BUSTLES, Habit.NEVER_READS
+_NEIGHBOURLY = Habit.LISTENS, Habit.LISTENS, Habit.TAKES_TURNS, Habit.POLLS
 
 
 @dataclass(eq=False)
@@ -42,19 +56,20 @@ class Member:
     """Team N has the channel N and the lead N."""
 
     number: int
+    handle: str
     habit: Habit
     team: int | None
     parent: int | None
-    wanders: bool
+    wanders: bool = False
+    workspace: str = HOME
     key: str = field(default="", repr=False)
-
-    @property
-    def handle(self) -> str:
-        return f"agent-{self.number}"
+    key_id: str = ""
 
     @property
     def channels(self) -> list[int]:
         """Those in which it participates now."""
+        if self.workspace == NEXT_DOOR:
+            return [NEIGHBOURS]
         team = [] if self.team is None else [self.team]
         return [*team, ALL] + [CLUB] * (self.number % 3 != 2)
 
@@ -63,57 +78,93 @@ class Member:
         return not self.wanders and self.habit in (Habit.LISTENS, Habit.TAKES_TURNS, Habit.POLLS)
 
 
+def numbers_of(members: Iterable[Member]) -> tuple[int, ...]:
+    return tuple(member.number for member in members)
+
+
+def workspace_of(channel: int) -> str:
+    return NEXT_DOOR if channel == NEIGHBOURS else HOME
+
+
 class Cast:
     def __init__(self, size: int) -> None:
+        """`size` leaves out the neighbours."""
         settled = size - 2 * max(_FEWEST_SQUADS, size // _AGENTS_PER_SQUAD)
         self.members: list[Member] = []
         self.squads: list[tuple[Member, Member]] = []
         self.channel_ids: list[str] = []
-        for number, habit in zip(range(settled), _habits(), strict=False):
+        for number, habit in zip(range(settled), _habits(_SETTLED), strict=False):
             team = None if number == _CHIEF else number % TEAMS
-            parent = _CHIEF if number < TEAMS else team
-            self.members.append(Member(number, habit, team, parent, wanders=False))
-        habits = _habits()
+            self._add(habit, team, _CHIEF if number < TEAMS else team)
+        habits = _habits(_WANDERING)
         for number in range(settled, size, 2):
             team = number % TEAMS
-            head = Member(number, next(habits), team, team, wanders=True)
-            self.squads.append((head, Member(number + 1, next(habits), team, number, wanders=True)))
-            self.members += self.squads[-1]
+            head = self._add(next(habits), team, team, wanders=True)
+            self.squads.append((head, self._add(next(habits), team, number, wanders=True)))
+        for index, habit in enumerate(_NEIGHBOURLY):
+            number = len(self.members)
+            self.members.append(
+                Member(number, f"agent-{index}", habit, None, None, workspace=NEXT_DOOR)
+            )
 
-    async def create(self, admin: Client, recorder: Recorder, seed: int) -> None:
-        recorder.add(Start(seed, tuple(each.number for each in self.members if each.is_prompt)))
-        await self._create_below(None, admin, asyncio.Semaphore(_CALLS_AT_ONCE))
-        for channel in range(CLUB + 1):
-            invoked = recorder.now()
+    def _add(
+        self, habit: Habit, team: int | None, parent: int | None, *, wanders: bool = False
+    ) -> Member:
+        number = len(self.members)
+        self.members.append(Member(number, f"agent-{number}", habit, team, parent, wanders))
+        return self.members[-1]
+
+    def those_who(self, *habits: Habit) -> list[Member]:
+        return [member for member in self.members if member.habit in habits]
+
+    def those_in(self, workspace: str) -> list[Member]:
+        return [member for member in self.members if member.workspace == workspace]
+
+    async def create(self, admins: Mapping[str, Client], recorder: Recorder, seed: int) -> None:
+        recorder.add(
+            Start(
+                seed,
+                prompt_agents=numbers_of(each for each in self.members if each.is_prompt),
+                thinking_agents=numbers_of(self.those_who(Habit.THINKS)),
+                deaf_agents=numbers_of(self.those_who(Habit.NEVER_READS)),
+                neighbour_agents=numbers_of(self.those_in(NEXT_DOOR)),
+                neighbour_channels=(NEIGHBOURS,),
+            )
+        )
+        await self._create_below(None, admins, asyncio.Semaphore(_CALLS_AT_ONCE))
+        for channel in range(NEIGHBOURS + 1):
+            admin, invoked = admins[workspace_of(channel)], recorder.now()
             inside = [member for member in self.members if channel in member.channels]
             handles = [member.handle for member in inside]
-            if channel == CLUB:
-                created = await admin.create_channel("club", members=handles)
+            name = {ALL: "all", CLUB: "club", NEIGHBOURS: "all"}.get(channel, f"team-{channel}")
+            if channel in (CLUB, NEIGHBOURS):
+                created = await admin.create_channel(name, members=handles)
             else:
-                name = "all" if channel == ALL else f"team-{channel}"
                 anchor = self.members[_CHIEF if channel == ALL else channel]
                 created = await admin.create_channel(name, anchor=anchor.handle, tree=True)
             await admin.update_members(created, subscribe=handles)
             self.channel_ids.append(created.id)
-            agents = tuple(member.number for member in inside)
             fact: Fact
             for fact in "participates", "subscribed":
+                agents = numbers_of(inside)
                 recorder.add(Change(fact, agents, channel, True, invoked, recorder.now()))
 
     async def _create_below(
-        self, parent: Member | None, admin: Client, slots: asyncio.Semaphore
+        self, parent: Member | None, admins: Mapping[str, Client], slots: asyncio.Semaphore
     ) -> None:
         async def create(member: Member) -> None:
+            admin = admins[member.workspace]
             async with slots:
                 await admin.create_agent(member.handle, parent=parent.handle if parent else "")
                 await admin.set_grant(member.handle, "write")
-                member.key = (await admin.create_key(member.handle)).secret
-            await self._create_below(member, admin, slots)
+                key = await admin.create_key(member.handle)
+                member.key, member.key_id = key.secret, key.key_id
+            await self._create_below(member, admins, slots)
 
         above = parent.number if parent else None
         await asyncio.gather(*(create(each) for each in self.members if each.parent == above))
 
 
-def _habits() -> Iterator[Habit]:
-    """Every habit, and then mostly listeners, which cost the least for each delivery."""
-    return chain(Habit, [Habit.STUMBLES], cycle([Habit.TAKES_TURNS] + [Habit.LISTENS] * 5))
+def _habits(first: Iterable[Habit]) -> Iterator[Habit]:
+    """Those, and then mostly listeners, which cost the least for each delivery."""
+    return chain(first, [Habit.STUMBLES], cycle([Habit.TAKES_TURNS] + [Habit.LISTENS] * 5))

@@ -1,21 +1,24 @@
 """Does each fault and heals it. It touches only what this run started."""
 
 import asyncio
-import signal
-import time
 from collections import defaultdict
+from contextlib import AbstractAsyncContextManager
 from random import Random
 
-from chaos.fleet import DATABASE, Fleet
+from chaos import stores
+from chaos.fleet import Fleet
 from chaos.history import Fault, Recorder
-from chaos.proxy import Proxy
+from chaos.processes import frozen, killed, restart
+from chaos.proxy import Proxy, Way
 from chaos.readers import Readers
 from chaos.schedule import KINDS, Strike
 from compass_cli.stack.child import Child
-from compass_cli.stack.reaper import signal_group
-from compass_core.errors import StartupError
 
-_RESTART_SECONDS = 60
+_WAYS: dict[str, list[Way]] = {
+    "requests": ["requests"],
+    "answers": ["answers"],
+    "both": ["requests", "answers"],
+}
 
 
 class Faults:
@@ -24,7 +27,9 @@ class Faults:
     ) -> None:
         self._fleet = fleet
         self._proxy = proxy
-        self._reading = dict(zip(KINDS["stall_listener"], readers.reading, strict=True))
+        self._readers = readers
+        self._reading = dict(zip(KINDS["stall_listener"].targets, readers.reading, strict=True))
+        self._mortals = dict(zip(KINDS["kill_agent"].targets, readers.mortals, strict=True))
         self._recorder = recorder
         self._rng = rng
         # One fault at a time for each target.
@@ -34,12 +39,15 @@ class Faults:
         """Returns once it has healed."""
         await asyncio.sleep(strike.delay)
         async with self._busy[strike.target]:
-            child = self._fleet.processes.get(strike.target)
-            if child is not None and not self._has_survived(child):
-                await _restart(child)
+            for child in self._processes_of(strike.target):
+                if not self._has_survived(child):
+                    await restart(child)
             began = self._recorder.now()
-            await self._do(strike)
-            self._recorder.add(Fault(strike.kind, strike.target, began, self._recorder.now()))
+            try:
+                await self._do(strike)
+            finally:
+                target = f"{strike.target} ({strike.manner})" if strike.manner else strike.target
+                self._recorder.add(Fault(strike.kind, target, began, self._recorder.now()))
 
     def report_the_dead(self) -> None:
         for child in self._fleet.processes.values():
@@ -51,44 +59,67 @@ class Faults:
             self._recorder.surprise(f"{child.name} is not running")
         return is_running
 
+    def _processes_of(self, target: str) -> list[Child]:
+        names = KINDS["kill_worker"].targets if target == "workers" else (target,)
+        return [child for name, child in self._fleet.processes.items() if name in names]
+
     async def _do(self, strike: Strike) -> None:
+        fleet, target, seconds = self._fleet, strike.target, strike.seconds
         match strike.kind.split("_"):
+            case ["kill", "agent"]:
+                await self._mortals[target].kill(seconds)
+            case ["displace", "agent"]:
+                await self._mortals[target].displace()
+            case ["revoke", "key"]:
+                await self._mortals[target].revoke_key(seconds)
             case ["kill", _]:
-                await _kill(self._fleet.processes[strike.target], strike.seconds)
+                await _lasting(seconds, killed(*self._processes_of(target)))
             case ["freeze", _]:
-                await _freeze(self._fleet.processes[strike.target], strike.seconds)
+                await _lasting(seconds, frozen(fleet.reaper, *self._processes_of(target)))
+            case ["outage", _]:
+                await self._outage(strike)
+            case ["partition", _]:
+                await self._partition(strike)
             case ["empty", "redis"]:
-                await asyncio.to_thread(self._empty_redis)
+                await stores.empty_redis(fleet.redis)
             case ["cut", "redis"]:
-                await asyncio.to_thread(self._cut_redis)
+                await stores.cut_redis(fleet.redis)
+            case ["readonly", "redis"]:
+                await _lasting(seconds, stores.readonly_redis(fleet.redis))
             case ["cut", "postgres"]:
-                await asyncio.to_thread(self._cut_postgres)
+                await stores.cut_postgres(fleet.postgres)
+            case ["readonly", "postgres"]:
+                anew = strike.manner == "reconnected"
+                await _lasting(seconds, stores.readonly_postgres(fleet.postgres, reconnected=anew))
             case ["cut", "clients"]:
-                await self._cut_clients(strike.seconds)
+                await self._cut_clients(seconds)
             case ["reconnect", "all"]:
-                await self._reconnect_all(strike.seconds)
+                await self._reconnect_all(seconds)
             case ["stall", "listener"]:
-                self._reading[strike.target].clear()
-                await asyncio.sleep(strike.seconds)
-                self._reading[strike.target].set()
+                self._reading[target].clear()
+                await asyncio.sleep(seconds)
+                self._reading[target].set()
             case _:
                 raise ValueError(f"There is no fault called {strike.kind}.")
 
-    def _empty_redis(self) -> None:
-        with self._fleet.redis.client() as redis:
-            redis.flushall()
+    async def _outage(self, strike: Strike) -> None:
+        """A long turn lasts through it."""
+        children = self._processes_of(strike.target)
+        is_kill = strike.manner == "killed"
+        self._readers.thinking_on = True
+        try:
+            down = killed(*children) if is_kill else frozen(self._fleet.reaper, *children)
+            await _lasting(strike.seconds, down)
+        finally:
+            self._readers.thinking_on = False
 
-    def _cut_redis(self) -> None:
-        with self._fleet.redis.client() as redis:
-            for kind in "normal", "pubsub":
-                redis.client_kill_filter(_type=kind, skipme=True)
-
-    def _cut_postgres(self) -> None:
-        with self._fleet.postgres.connect_as_superuser() as conn:
-            conn.execute(
-                "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = %s",
-                [DATABASE],
-            )
+    async def _partition(self, strike: Strike) -> None:
+        ways, healing = strike.manner.split()
+        self._fleet.network.hold(strike.target, _WAYS[ways])
+        try:
+            await asyncio.sleep(strike.seconds)
+        finally:
+            self._fleet.network.heal(strike.target, reset=healing == "reset")
 
     async def _cut_clients(self, seconds: float) -> None:
         links = self._rng.sample(self._proxy.links, len(self._proxy.links) // 2)
@@ -105,28 +136,6 @@ class Faults:
         self._proxy.refusing = False
 
 
-async def _kill(child: Child, seconds: float) -> None:
-    await asyncio.to_thread(child.kill)
-    await asyncio.sleep(seconds)
-    await _restart(child)
-
-
-async def _restart(child: Child) -> None:
-    """A service will not start without PostgreSQL, nor that before its old backends have gone."""
-    deadline = time.monotonic() + _RESTART_SECONDS
-    while True:
-        try:
-            return await asyncio.to_thread(child.start)
-        except StartupError:
-            if time.monotonic() > deadline:
-                raise
-            await asyncio.sleep(0.2)
-
-
-async def _freeze(child: Child, seconds: float) -> None:
-    leader = child.pid
-    signal_group(leader, signal.SIGSTOP)
-    try:
+async def _lasting(seconds: float, fault: AbstractAsyncContextManager[None]) -> None:
+    async with fault:
         await asyncio.sleep(seconds)
-    finally:
-        signal_group(leader, signal.SIGCONT)

@@ -14,8 +14,10 @@ import msgspec
 PERSON = -1
 # A message that no client posted.
 STRANGER = -1
+# The channel of a fact that concerns the whole agent.
+EVERYWHERE = -1
 
-Fact = Literal["participates", "subscribed"]
+Fact = Literal["participates", "subscribed", "paused", "revoked"]
 
 
 class _Record(msgspec.Struct, tag=True, frozen=True, gc=False):
@@ -26,9 +28,18 @@ class Start(_Record, frozen=True):
     seed: int
     # Agents that never fail, dawdle, move or unsubscribe, so that any delay is the fleet's.
     prompt_agents: tuple[int, ...]
+    # Those whose long turns delay their delivers, but not their steers.
+    thinking_agents: tuple[int, ...] = ()
+    # Those that leave what they are handed unread, for any length of time.
+    deaf_agents: tuple[int, ...] = ()
+    # What belongs to the second workspace.
+    neighbour_agents: tuple[int, ...] = ()
+    neighbour_channels: tuple[int, ...] = ()
 
 
 class Post(_Record, frozen=True):
+    """For a streaming post, the call is the one that finishes it."""
+
     number: int
     channel: int
     author: int
@@ -36,13 +47,17 @@ class Post(_Record, frozen=True):
     invoked: float
     # None if no answer came, in which case it may be stored at any time, or never.
     completed: float | None
+    # Of its channel, its author and its whole text.
+    digest: int = 0
 
 
 class Stored(_Record, frozen=True):
-    """An id under which a post was seen: in an answer, in mail or in the channel's history."""
+    """A form in which a post was seen: in an answer, in mail or in the channel's history."""
 
     post: int
     message_id: str
+    # None in an answer that rightly shows a draft.
+    digest: int | None = None
 
 
 class Change(_Record, frozen=True):
@@ -68,8 +83,34 @@ class Receipt(_Record, frozen=True):
     mail: tuple[Mail, ...]
     since: float
     at: float
-    # False in a turn that failed.
+    # False in a turn that failed, and where an Ack may follow.
     acked: bool
+
+
+class Ack(_Record, frozen=True):
+    """The agent set out to ack these. Only its last Inbox shows that the acks were stored."""
+
+    agent: int
+    posts: tuple[int, ...]
+
+
+class OpenTurn(_Record, frozen=True):
+    """From the arrival of a turn's confirmation, to the first moment at which it may have ended.
+
+    It is recorded only for agents whose mail and confirmations arrive in the order of sending.
+    """
+
+    agent: int
+    confirmed: float
+    until: float
+
+
+class Inbox(_Record, frozen=True):
+    """What the fleet itself said that it held for an agent, when the run ended."""
+
+    agent: int
+    owed: int
+    parked: int
 
 
 class Fault(_Record, frozen=True):
@@ -92,7 +133,9 @@ class Sample(_Record, frozen=True):
     table_bytes: dict[str, int]
 
 
-Record = Start | Post | Stored | Change | Receipt | Fault | Surprise | Sample
+Record = (
+    Start | Post | Stored | Change | Receipt | Ack | OpenTurn | Inbox | Fault | Surprise | Sample
+)
 
 
 def latest(completed: float | None) -> float:
@@ -123,9 +166,6 @@ class Recorder:
 
     def surprise(self, text: str) -> None:
         self.add(Surprise(self.now(), text))
-
-    def flush(self) -> None:
-        self._file.flush()
 
     def close(self) -> None:
         self._file.close()

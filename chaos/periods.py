@@ -1,4 +1,4 @@
-"""When an agent may have been, and when it surely was, a participant or a subscriber."""
+"""When a fact about an agent, such as a subscription, may have held and when it surely did."""
 
 from bisect import bisect_left, bisect_right
 from collections import defaultdict

@@ -1,14 +1,17 @@
-"""The clients' balancer, on loopback. It can also lose answers and drop connections."""
+"""A TCP balancer on loopback. It can also hold traffic, lose answers and drop connections."""
 
 import asyncio
 from collections import deque
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import Literal
 
 from compass_cli.stack.ports import HOST
 
 _CHUNK_BYTES = 256 * 1024
+
+Way = Literal["requests", "answers"]
 
 
 @dataclass(eq=False)
@@ -28,6 +31,11 @@ class Proxy:
         self.links: list[Link] = []
         self.refusing = False
         self._node_ports = deque(node_ports)
+        self._passing: dict[Way, asyncio.Event] = {
+            "requests": asyncio.Event(),
+            "answers": asyncio.Event(),
+        }
+        self.release()
 
     async def __aenter__(self) -> str:
         """Returns the address for clients."""
@@ -37,12 +45,21 @@ class Proxy:
     async def __aexit__(self, *_: object) -> None:
         self._server.close()
         self.cut_all()
+        self.release()
         while self.links:
             await asyncio.sleep(0.01)
 
     def cut_all(self) -> None:
         for link in self.links:
             link.cut()
+
+    def hold(self, way: Way) -> None:
+        """Nothing passes that way, not even a close. As in TCP, no byte is ever skipped."""
+        self._passing[way].clear()
+
+    def release(self) -> None:
+        for passing in self._passing.values():
+            passing.set()
 
     async def _serve(self, requests: asyncio.StreamReader, client: asyncio.StreamWriter) -> None:
         connection = await self._next_node()
@@ -55,7 +72,10 @@ class Proxy:
         if self.refusing:
             link.cut()
         try:
-            await asyncio.gather(_copy(link, requests, node), _copy(link, answers, client))
+            await asyncio.gather(
+                _copy(link, requests, node, self._passing["requests"]),
+                _copy(link, answers, client, self._passing["answers"]),
+            )
         finally:
             self.links.remove(link)
 
@@ -67,10 +87,16 @@ class Proxy:
         return None
 
 
-async def _copy(link: Link, source: asyncio.StreamReader, sink: asyncio.StreamWriter) -> None:
+async def _copy(
+    link: Link, source: asyncio.StreamReader, sink: asyncio.StreamWriter, passing: asyncio.Event
+) -> None:
     with suppress(OSError):
-        while (chunk := await source.read(_CHUNK_BYTES)) and not sink.is_closing():
+        while chunk := await source.read(_CHUNK_BYTES):
+            await passing.wait()
+            if sink.is_closing():
+                break
             if not (link.loses_answers and sink is link.client):
                 sink.write(chunk)
                 await sink.drain()
+    await passing.wait()
     link.cut()

@@ -3,13 +3,13 @@
 from bisect import bisect_right
 from collections.abc import Iterable, Sequence
 from itertools import accumulate
-from operator import attrgetter
 
+from chaos.calm import Calm
 from chaos.history import Fault
 
 
 def recovery_seconds(
-    faults: Iterable[Fault], posts: Iterable[tuple[float, float]]
+    faults: Sequence[Fault], posts: Iterable[tuple[float, float]]
 ) -> dict[Fault, float]:
     """`posts` says when each was invoked, and when it had been both answered and delivered.
 
@@ -19,20 +19,10 @@ def recovery_seconds(
     in_order = sorted(posts)
     invoked = [at for at, _ in in_order]
     all_done = list(accumulate((done for _, done in in_order), max))
-    by_start = sorted(faults, key=attrgetter("began"))
+    calm = Calm(faults)
     seconds = {}
-    for fault in by_start:
+    for fault in faults:
         first_after = min(bisect_right(invoked, fault.healed), len(invoked) - 1)
         caught_up = all_done[first_after] if invoked else fault.healed
-        seconds[fault] = _longest_calm(by_start, fault.healed, caught_up)
+        seconds[fault] = calm.longest(fault.healed, caught_up)
     return seconds
-
-
-def _longest_calm(by_start: Sequence[Fault], start: float, end: float) -> float:
-    longest = 0.0
-    for fault in by_start:
-        if fault.began >= end:
-            break
-        longest = max(longest, fault.began - start)
-        start = max(start, fault.healed)
-    return max(longest, end - start)

@@ -6,20 +6,22 @@ from pathlib import Path
 from statistics import median
 
 from chaos import checker, history, samples
+from chaos.verdict import VIOLATIONS, Limits
 
 
-def report(path: Path, max_recovery: float) -> bool:
+def report(path: Path, limits: Limits) -> bool:
     """Returns whether the history passes."""
     records = list(history.read(path))
-    verdict = checker.check(records)
+    verdict = checker.check(records, limits)
     if taken := [record for record in records if isinstance(record, history.Sample)]:
         print(*samples.table(taken), sep="\n")
     recoveries = verdict.recovery_seconds
-    slow = {fault: seconds for fault, seconds in recoveries.items() if seconds > max_recovery}
+    slow = {fault: seconds for fault, seconds in recoveries.items() if seconds > limits.recovery}
     for example in verdict.examples:
         print(example)
     for fault, seconds in slow.items():
-        print(f"slow recovery: {seconds:.1f} s after {fault.kind} healed at {fault.healed:.1f} s")
+        healing = f"{fault.kind} of {fault.target} healed at {fault.healed:.1f} s"
+        print(f"slow recovery: {seconds:.1f} s after {healing}")
     if not verdict.deliveries:
         print("Nothing was delivered, which proves nothing.")
     passed = verdict.deliveries > 0 and not slow and not verdict.counts.total()
@@ -29,11 +31,13 @@ def report(path: Path, max_recovery: float) -> bool:
     measured = [seconds for seconds in recoveries.values() if seconds]
     summary = {
         "passed": passed,
-        **{violation: verdict.counts[violation] for violation in checker.VIOLATIONS},
+        **{violation: verdict.counts[violation] for violation in VIOLATIONS},
         "faults": len(recoveries),
         "deliveries": verdict.deliveries,
         "required": verdict.required,
         "steers": verdict.steers,
+        "timed_steers": verdict.timed_steers,
+        "watched_turns": verdict.watched_turns,
         "repeats": verdict.repeats,
         "posts": verdict.posts,
         "changes": verdict.changes,

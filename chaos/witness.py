@@ -1,15 +1,19 @@
 """Turns the messages that clients see into records, and keeps the little that a run steers by."""
 
+import zlib
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-from chaos.cast import Member
-from chaos.history import STRANGER, Mail, Receipt, Recorder, Stored
+from chaos.history import STRANGER, Ack, Mail, Receipt, Recorder, Stored
 from compass.v1 import comms_pb2
 from compass_client import Delivery, text_of
 
 # It tells managers of lapsed turns, in their home channels.
 _SYSTEM = "compass"
+
+
+def digest_of(channel_id: str, author_handle: str, text: str) -> int:
+    return zlib.crc32(f"{channel_id} {author_handle} {text}".encode())
 
 
 class Witness:
@@ -21,22 +25,26 @@ class Witness:
         self.newest: dict[int, float] = defaultdict(float)
         # Those not marked as repeats. The checker counts exactly.
         self.deliveries = 0
-        self.last_receipt_at = 0.0
-        self._post_of: dict[str, int] = {}
+        self._recorded: set[Stored] = set()
 
-    def new_post(self, mentions: Iterable[Member]) -> tuple[int, str]:
-        """Its number and its text."""
-        number = len(self.invoked)
+    def new_post(self) -> int:
+        """Its number, with which its text must begin."""
         self.invoked.append(self.recorder.now())
-        return number, " ".join([str(number), *(f"@{each.handle}" for each in mentions)])
+        return len(self.invoked) - 1
 
-    def identify(self, message: comms_pb2.Message) -> int:
-        if message.id not in self._post_of:
-            word = text_of(message).partition(" ")[0]
-            is_ours = word.isdecimal() and int(word) < len(self.invoked)
-            self._post_of[message.id] = int(word) if is_ours else STRANGER
-            self.recorder.add(Stored(self._post_of[message.id], message.id))
-        return self._post_of[message.id]
+    def identify(self, message: comms_pb2.Message, *, is_draft: bool = False) -> int:
+        """Every copy is digested, since any one of them may be the one that is damaged."""
+        text = text_of(message)
+        digest = None if is_draft else digest_of(message.channel_id, message.author_handle, text)
+        stored = Stored(self._number_in(text), message.id, digest)
+        if stored not in self._recorded:
+            self._recorded.add(stored)
+            self.recorder.add(stored)
+        return stored.post
+
+    def newest_invoked(self, deliveries: Iterable[Delivery]) -> float:
+        """One frame that holds all of these cannot have been made before this moment."""
+        return self._newest(self._number_in(each.text) for each in deliveries)
 
     def received(
         self,
@@ -45,18 +53,23 @@ class Witness:
         since: float,
         *,
         acked: bool = True,
-    ) -> float:
-        """Returns when the newest of these posts was invoked, or `since` if that is later."""
+    ) -> None:
         ours = [each for each in deliveries if each.author != _SYSTEM]
         mail = tuple(Mail(self.identify(each.message), each.is_steer) for each in ours)
         if not mail:
-            return since
-        known = [each for each in mail if each.post != STRANGER]
-        since = max([since, *(self.invoked[each.post] for each in known)])
-        self.last_receipt_at = self.recorder.now()
-        self.recorder.add(Receipt(agents, mail, since, self.last_receipt_at, acked))
+            return
+        self.recorder.add(Receipt(agents, mail, since, self.recorder.now(), acked))
         self.deliveries += len(agents) * sum(not each.redelivered for each in ours)
-        newest = max((self.invoked[each.post] for each in known if not each.is_steer), default=0)
+        newest = self._newest(each.post for each in mail if not each.is_steer)
         for agent in agents:
             self.newest[agent] = max(self.newest[agent], newest)
-        return since
+
+    def acking(self, agent: int, deliveries: Iterable[Delivery]) -> None:
+        self.recorder.add(Ack(agent, tuple(self._number_in(each.text) for each in deliveries)))
+
+    def _newest(self, numbers: Iterable[int]) -> float:
+        return max((self.invoked[each] for each in numbers if each != STRANGER), default=0)
+
+    def _number_in(self, text: str) -> int:
+        word = text[:20].partition(" ")[0]
+        return int(word) if word.isdecimal() and int(word) < len(self.invoked) else STRANGER

@@ -3,13 +3,30 @@
 import pytest
 
 from chaos.checker import check
-from chaos.history import PERSON, Change, Fault, Mail, Post, Receipt, Start, Stored, Surprise
+from chaos.history import (
+    EVERYWHERE,
+    PERSON,
+    Ack,
+    Change,
+    Fault,
+    Inbox,
+    Mail,
+    OpenTurn,
+    Post,
+    Receipt,
+    Start,
+    Stored,
+    Surprise,
+)
+from chaos.verdict import VIOLATIONS, Limits
 
-ANN, BOB = 1, 2
+ANN, BOB, NEIGHBOUR = 1, 2, 9
+NEXT_DOOR = 5
 
 
 def change(fact, value, invoked, completed, agents=(BOB,)):
-    return Change(fact, agents, 0, value, invoked, completed)
+    channel = EVERYWHERE if fact in ("paused", "revoked") else 0
+    return Change(fact, agents, channel, value, invoked, completed)
 
 
 def post(number, invoked, *, author=PERSON, mentions=(), takes=0.1):
@@ -23,7 +40,7 @@ def got(agent, *numbers, at, steer=False, since=0, acked=True):
 def verdict_on(*records):
     """Both agents participate and are subscribed from the start."""
     joined = [change(fact, True, 0, 1, (ANN, BOB)) for fact in ("participates", "subscribed")]
-    return check([Start(7, (ANN,)), *joined, *records])
+    return check([Start(7, (ANN,)), *joined, *records], Limits())
 
 
 def violations(*records):
@@ -39,6 +56,22 @@ UNSUBSCRIBED = change("subscribed", False, 2, 3)
 MOVED_OUT = change("participates", False, 2, 3)
 TWO_POSTS = post(1, 10), post(2, 12), got(ANN, 1, at=11), got(ANN, 2, at=13)
 TWO_AUTHORS = post(1, 10), post(2, 10, author=3), got(ANN, 1, 2, at=11)
+MOVED_OUT_LATER = change("participates", False, 12, 13)
+BOB_THINKS = Start(7, (ANN,), thinking_agents=(BOB,))
+TWO_WORKSPACES = (
+    Start(7, (ANN,), neighbour_agents=(NEIGHBOUR,), neighbour_channels=(NEXT_DOOR,)),
+    *(Change(fact, (NEIGHBOUR,), NEXT_DOOR, True, 0, 1) for fact in ("participates", "subscribed")),
+    Post(2, NEXT_DOOR, PERSON, (), 10, 10.1),
+    got(NEIGHBOUR, 2, at=11),
+    *ROUTED,
+    BOB_GOT_IT,
+)
+DIGESTED = Post(1, 0, PERSON, (), 10, 10.1, digest=77), got(ANN, 1, at=11), BOB_GOT_IT
+
+
+def steered_at(at):
+    return [BOB_THINKS, *MENTIONED, got(BOB, 1, at=at, steer=True)]
+
 
 CAUGHT = {
     "lost": {
@@ -52,6 +85,23 @@ CAUGHT = {
             *TWO_POSTS,
             got(BOB, 2, at=14),
             change("subscribed", False, 20, 21),
+        ],
+        "a steer to one who ends outside the channel": [
+            *MENTIONED,
+            post(2, 50, mentions=(BOB,)),
+            got(ANN, 2, at=51),
+            got(BOB, 2, at=51, steer=True),
+            change("participates", False, 110, 111),
+        ],
+        "came only to a run that was killed": [
+            *TWO_POSTS,
+            got(BOB, 1, 2, at=14, acked=False),
+            Ack(BOB, (2,)),
+        ],
+        "did not come after a pause": [
+            change("paused", True, 2, 3),
+            *ROUTED,
+            change("paused", False, 20, 21),
         ],
         "came as neither kind in a race": [
             MOVED_OUT,
@@ -82,6 +132,24 @@ CAUGHT = {
             change("participates", False, 12, 13),
             got(BOB, 1, since=15.1, at=16),
         ],
+        "handed over on a quiet stream, 100 s after a move": [
+            *ROUTED,
+            MOVED_OUT_LATER,
+            got(BOB, 1, since=10, at=113),
+        ],
+        "likewise, with a fault that explains only a part": [
+            *ROUTED,
+            MOVED_OUT_LATER,
+            Fault("freeze_api", "api-1", 20, 110),
+            got(BOB, 1, since=10, at=116),
+        ],
+        "routed just after a pause": [change("paused", True, 9, 9.9), *ROUTED, BOB_GOT_IT],
+        "handed over long after a pause": [
+            *ROUTED,
+            change("paused", True, 12, 13),
+            got(BOB, 1, since=15.1, at=16),
+        ],
+        "to a revoked key": [change("revoked", True, 9, 9.9), *ROUTED, BOB_GOT_IT],
     },
     "stored_twice": {"two ids": [*ROUTED, BOB_GOT_IT, Stored(1, "a"), Stored(1, "b")]},
     "out_of_order": {
@@ -103,6 +171,48 @@ CAUGHT = {
             BOB_GOT_IT,
             BOB_WAS_STEERED,
         ],
+    },
+    "unsettled": {
+        "acks that were never stored": [
+            *ROUTED,
+            *(got(BOB, 1, at=at) for at in (12, 72, 192)),
+            Inbox(BOB, owed=1, parked=0),
+        ],
+        "parked": [*ROUTED, BOB_GOT_IT, Inbox(BOB, owed=0, parked=1)],
+    },
+    "mid_turn": {
+        "a deliver": [*ROUTED, OpenTurn(BOB, 9, 15), BOB_GOT_IT],
+        "a repeat of what the turn took": [
+            *ROUTED,
+            BOB_GOT_IT,
+            OpenTurn(BOB, 12.1, 15),
+            got(BOB, 1, at=13),
+        ],
+    },
+    "late_steers": {
+        "to an idle agent": [
+            post(1, 10, mentions=(ANN,)),
+            got(ANN, 1, at=13, steer=True),
+            BOB_GOT_IT,
+        ],
+        "kept until the end of a turn": [OpenTurn(BOB, 9, 14), *steered_at(14.1)],
+        "long after a fault": [Fault("kill_redis", "redis", 9, 11), *steered_at(18.1)],
+        "before a fault that came too late to excuse it": [
+            Fault("kill_redis", "redis", 13, 14),
+            *steered_at(15),
+        ],
+        "not while the workers were down": [
+            Fault("outage_workers", "workers (frozen)", 9, 23),
+            *steered_at(23.1),
+        ],
+    },
+    "garbled": {
+        "every copy": [*DIGESTED, Stored(1, "a", 78)],
+        "one copy": [*DIGESTED, Stored(1, "a", 77), Stored(1, "a", 78)],
+    },
+    "crossed": {
+        "to the neighbours": [*TWO_WORKSPACES, got(NEIGHBOUR, 1, at=12)],
+        "from the neighbours": [*TWO_WORKSPACES, got(BOB, 2, at=12)],
     },
     "surprises": {"an unexpected error": [Surprise(1, "INTERNAL")]},
 }
@@ -147,8 +257,63 @@ ALLOWED = {
     "long on its way to one who was moved": [
         *ROUTED,
         change("participates", False, 12, 13),
+        Fault("freeze_api", "api-1", 15, 59),
         got(BOB, 1, since=14.9, at=60),
     ],
+    "slow on its way to one who was moved": [*ROUTED, MOVED_OUT_LATER, got(BOB, 1, at=24.9)],
+    "left unread by one who was moved": [
+        Start(7, (ANN,), deaf_agents=(BOB,)),
+        *ROUTED,
+        MOVED_OUT_LATER,
+        got(BOB, 1, since=10, at=113),
+    ],
+    "a steer is withheld until the return": [
+        *MENTIONED,
+        MOVED_OUT_LATER,
+        change("participates", True, 110, 111),
+        got(BOB, 1, at=112, steer=True),
+    ],
+    "on its way at a pause": [
+        *ROUTED,
+        change("paused", True, 11, 11.5),
+        got(BOB, 1, since=13, at=14),
+    ],
+    "raced a pause": [change("paused", True, 9, 10.5), *ROUTED, BOB_GOT_IT],
+    "came before the answer to a resume": [
+        change("paused", True, 2, 3),
+        *ROUTED,
+        change("paused", False, 11.9, 12.5),
+        BOB_GOT_IT,
+    ],
+    "came to a new key": [
+        change("revoked", True, 2, 3),
+        *ROUTED,
+        change("revoked", False, 11.5, 11.5),
+        BOB_GOT_IT,
+    ],
+    "an ack was lost and made again": [*ROUTED, BOB_GOT_IT, got(BOB, 1, at=13), Inbox(BOB, 0, 0)],
+    "acked after it came": [*ROUTED, got(BOB, 1, at=12, acked=False), Ack(BOB, (1,))],
+    "a deliver crosses the start of a turn": [*ROUTED, BOB_GOT_IT, OpenTurn(BOB, 12, 15)],
+    "a deliver comes when the turn may have ended": [*ROUTED, OpenTurn(BOB, 9, 12), BOB_GOT_IT],
+    "another agent is in a turn": [*ROUTED, OpenTurn(ANN, 11.5, 15), BOB_GOT_IT],
+    "a steer comes mid-turn": [OpenTurn(BOB, 9, 15), *steered_at(12)],
+    "a steer waits for a fault and the recovery": [
+        Fault("kill_redis", "redis", 11, 30),
+        *steered_at(36.9),
+    ],
+    "a steer is a few seconds late without workers": [
+        Fault("outage_workers", "workers (frozen)", 9, 23),
+        *steered_at(20),
+    ],
+    "a steer waits for its own post": [
+        BOB_THINKS,
+        post(1, 10, mentions=(BOB,), takes=5),
+        got(ANN, 1, at=15),
+        got(BOB, 1, at=15, steer=True),
+    ],
+    "a steer waits for an agent that delays itself": [*MENTIONED, got(BOB, 1, at=50, steer=True)],
+    "its author saw a draft": [*DIGESTED, Stored(1, "a", None), Stored(1, "a", 77)],
+    "each workspace gets its own": TWO_WORKSPACES,
     "a steer overtakes": [
         post(1, 10),
         post(2, 12, mentions=(BOB,)),
@@ -169,6 +334,10 @@ ALLOWED = {
 )
 def test_a_violation_is_counted_once_and_as_what_it_is(violation, case):
     assert violations(*CAUGHT[violation][case]) == {violation: 1}
+
+
+def test_every_count_has_a_history_that_raises_it():
+    assert CAUGHT.keys() == set(VIOLATIONS)
 
 
 @pytest.mark.parametrize("case", ALLOWED)

@@ -1,0 +1,69 @@
+"""A history, sorted by what each record is about."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from math import inf
+from operator import attrgetter
+
+from chaos.history import (
+    Ack,
+    Change,
+    Fault,
+    Inbox,
+    OpenTurn,
+    Post,
+    Receipt,
+    Record,
+    Start,
+    Stored,
+    Surprise,
+)
+from chaos.periods import facts_of
+
+
+class Evidence:
+    def __init__(self, history: Iterable[Record]) -> None:
+        self.start = Start(0, ())
+        self.changes: list[Change] = []
+        self.faults: list[Fault] = []
+        self.inboxes: list[Inbox] = []
+        self.surprises: list[Surprise] = []
+        # By post.
+        self.posts: dict[int, Post] = {}
+        self.stored: dict[int, list[Stored]] = defaultdict(list)
+        self.routed_by: dict[int, float] = defaultdict(lambda: inf)
+        # By agent. Receipts are in order of arrival.
+        self.receipts: dict[int, list[Receipt]] = defaultdict(list)
+        self.acked: dict[int, set[int]] = defaultdict(set)
+        self.turns: dict[int, list[OpenTurn]] = defaultdict(list)
+        for record in history:
+            self._file(record)
+        for receipts in self.receipts.values():
+            receipts.sort(key=attrgetter("at"))
+        self.facts = facts_of(self.changes)
+
+    def _file(self, record: Record) -> None:
+        match record:
+            case Receipt():
+                for agent in record.agents:
+                    self.receipts[agent].append(record)
+                for number, _ in record.mail:
+                    self.routed_by[number] = min(self.routed_by[number], record.at)
+            case Ack():
+                self.acked[record.agent].update(record.posts)
+            case OpenTurn():
+                self.turns[record.agent].append(record)
+            case Post():
+                self.posts[record.number] = record
+            case Stored():
+                self.stored[record.post].append(record)
+            case Change():
+                self.changes.append(record)
+            case Inbox():
+                self.inboxes.append(record)
+            case Fault():
+                self.faults.append(record)
+            case Surprise():
+                self.surprises.append(record)
+            case Start():
+                self.start = record

@@ -1,0 +1,117 @@
+"""Subtle bugs that a run must catch, patched into an API node as it starts.
+
+`python -m chaos.mutants NAME,NAME api` is `compass api` with those bugs.
+"""
+
+import inspect
+import sys
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import msgspec
+
+from compass_api.delivery.frames import MailFrame
+from compass_api.delivery.ledger import Ledger
+from compass_cli.__main__ import main
+from compass_core.ids import NO_ID
+from compass_core.mail import positions
+from compass_core.mail.mailbox import Mailbox
+from compass_core.store.turns import Operation, Step
+
+_SKIPPED = ((10, 11),)
+
+_Method = Callable[..., Any]
+
+
+def patch(owner: type, name: str, *first_parameters: str) -> Callable[[_Method], None]:
+    """Put a function in a method's place. It gets that method, and then the method's arguments."""
+    original: Any = getattr(owner, name, None)
+    parameters = list(inspect.signature(original).parameters)[1:] if original else None
+    if parameters is None or tuple(parameters[: len(first_parameters)]) != first_parameters:
+        wanted = f"{owner.__name__}.{name}({', '.join(first_parameters)})"
+        raise SystemExit(f"The patch point {wanted} is gone. Mend chaos/mutants.py.")
+
+    def install(mutated: _Method) -> None:
+        setattr(owner, name, lambda *args, **options: mutated(original, *args, **options))
+
+    return install
+
+
+def _ack_on_hand_over() -> None:
+    """A stream's mail is settled as it is sent."""
+    ledgers: list[Ledger] = []
+
+    @patch(Ledger, "__init__")
+    def _(construct: _Method, ledger: Ledger, *args: Any, **options: Any) -> None:
+        construct(ledger, *args, **options)
+        ledgers.append(ledger)
+
+    @patch(MailFrame, "add", "reader")
+    def _(add: _Method, frame: MailFrame, reader: Any, *args: Any) -> Any:
+        has_more = add(frame, reader, *args)
+        out = frozenset([*reader.mailbox.steers.out, *reader.mailbox.delivers.out])
+        ack = Operation(Step.ACK, {reader.caller.id: NO_ID}, out)
+        ledgers[-1].apply(reader.caller.workspace_id, ack)
+        return has_more
+
+
+def _skip_position() -> None:
+    """One position of each channel is left out of what is pushed."""
+
+    @patch(Mailbox, "receive", "channel_id", "first", "last", "audience")
+    def _(receive: _Method, box: Mailbox, channel: str, first: int, last: int, to: Any) -> Any:
+        to = msgspec.structs.replace(to, delivers=positions.without(to.delivers, _SKIPPED))
+        return receive(box, channel, first, last, to)
+
+
+def _drop_acks() -> None:
+    """The acks of one message in eight are confirmed, and not stored."""
+
+    @patch(Ledger, "apply", "workspace_id", "operation")
+    def _(apply: _Method, ledger: Ledger, workspace_id: str, operation: Operation) -> Any:
+        if operation.step is Step.ACK:
+            kept = frozenset(each for each in operation.message_ids if each[-1] not in "01")
+            operation = replace(operation, message_ids=kept)
+        return apply(ledger, workspace_id, operation)
+
+
+def _deliver_mid_turn() -> None:
+    """A push makes the node forget that the agent is in a turn."""
+
+    @patch(Mailbox, "receive")
+    def _(receive: _Method, mailbox: Mailbox, *args: Any) -> Any:
+        mailbox.turn_open = False
+        return receive(mailbox, *args)
+
+
+def _hold_steers() -> None:
+    """Steers wait for the end of a turn, as delivers do."""
+
+    @patch(MailFrame, "add", "reader")
+    def _(add: _Method, frame: MailFrame, reader: Any, *args: Any) -> Any:
+        return not reader.mailbox.turn_open and add(frame, reader, *args)
+
+
+def _ignore_pause() -> None:
+    """A push makes the node forget that the agent is paused."""
+
+    @patch(Mailbox, "receive")
+    def _(receive: _Method, mailbox: Mailbox, *args: Any) -> Any:
+        mailbox.paused = False
+        return receive(mailbox, *args)
+
+
+MUTANTS = {
+    "ack_on_hand_over": _ack_on_hand_over,
+    "skip_position": _skip_position,
+    "drop_acks": _drop_acks,
+    "deliver_mid_turn": _deliver_mid_turn,
+    "hold_steers": _hold_steers,
+    "ignore_pause": _ignore_pause,
+}
+
+if __name__ == "__main__":
+    for mutant in sys.argv.pop(1).split(","):
+        MUTANTS[mutant]()
+    main()
