@@ -57,4 +57,4 @@ class Audit:
         for channel, channel_id in enumerate(self._cast.channel_ids):
             admin = self._admins[workspace_of(channel)]
             for message in await admin.list_messages(channel_id, limit=sys.maxsize):
-                self._witness.identify(message)
+                self._witness.identify(message, is_draft=message.streaming)

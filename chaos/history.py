@@ -56,7 +56,7 @@ class Stored(_Record, frozen=True):
 
     post: int
     message_id: str
-    # None in an answer that rightly shows a draft.
+    # None where a draft is rightly shown, which is never in mail.
     digest: int | None = None
 
 
