@@ -69,11 +69,18 @@ def _drop_acks() -> None:
     """The acks of one message in eight are confirmed, and not stored."""
 
     @patch(Ledger, "apply", "workspace_id", "operation")
-    def _(apply: _Method, ledger: Ledger, workspace_id: str, operation: Operation) -> Any:
+    def _(
+        apply: _Method,
+        ledger: Ledger,
+        workspace_id: str,
+        operation: Operation,
+        *args: Any,
+        **options: Any,
+    ) -> Any:
         if operation.step is Step.ACK:
             kept = frozenset(each for each in operation.message_ids if each[-1] not in "01")
             operation = replace(operation, message_ids=kept)
-        return apply(ledger, workspace_id, operation)
+        return apply(ledger, workspace_id, operation, *args, **options)
 
 
 def _deliver_mid_turn() -> None:
