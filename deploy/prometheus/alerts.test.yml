@@ -77,6 +77,23 @@ tests:
               summary: A message has waited 2m 0s for routing.
               runbook_url: docs/runbook.md#compassroutingstuck
 
+  - name: one agent is handed nothing
+    interval: 1m
+    input_series:
+      - series: compass_stalled_seconds{stage="hand_over"}
+        values: 0 2 60 120
+      - series: compass_stalled_seconds{stage="leases"}
+        values: 1 2 1 2
+    alert_rule_test:
+      - {eval_time: 1m, alertname: CompassWorkStalled, exp_alerts: []}
+      - eval_time: 3m
+        alertname: CompassWorkStalled
+        exp_alerts:
+          - exp_labels: {severity: page, stage: hand_over}
+            exp_annotations:
+              summary: The hand_over stage has stood still for 2m 0s.
+              runbook_url: docs/runbook.md#compassworkstalled
+
   - name: two sweepers see one set-aside message
     interval: 1m
     input_series:

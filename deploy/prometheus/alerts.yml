@@ -33,6 +33,14 @@ groups:
           summary: "A message has waited {{ $value | humanizeDuration }} for routing."
           runbook_url: docs/runbook.md#compassroutingstuck
 
+      - alert: CompassWorkStalled
+        expr: max by (stage) (compass_stalled_seconds) > 30
+        for: 1m
+        labels: {severity: page}
+        annotations:
+          summary: "The {{ $labels.stage }} stage has stood still for {{ $value | humanizeDuration }}."
+          runbook_url: docs/runbook.md#compassworkstalled
+
       - alert: CompassMessageSetAside
         expr: max(compass_set_aside_messages) > 0
         labels: {severity: page}

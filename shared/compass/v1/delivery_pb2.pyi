@@ -508,7 +508,9 @@ Global___Operation: _TypeAlias = Operation  # noqa: Y015
 
 @_typing.final
 class ListenResponse(_message.Message):
-    """A frame from the server. Read its parts in field order."""
+    """A frame from the server. Read its parts in field order. An empty one is a heartbeat for proxies,
+    and comes every 4 to 40 s, the more rarely the more streams the node has.
+    """
 
     DESCRIPTOR: _descriptor.Descriptor
 
