@@ -20,6 +20,7 @@ from compass_core.database_watchdog import ANSWER_SECONDS, Watchdog
 from compass_core.ids import parse_id
 from compass_core.settings import Settings
 from compass_core.store.queries import AnyRow, Statement, execute, fail
+from compass_core.system_roots import find_system_roots
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -54,6 +55,7 @@ _CONFIGURE = "SELECT set_config('compass.tenant_id', %s, true), " + ", ".join(
 
 
 def engine_url(url: SecretStr) -> sa.URL:
+    find_system_roots(sa.make_url(url.get_secret_value()).query)
     return sa.make_url(url.get_secret_value()).set(drivername="postgresql+psycopg")
 
 
