@@ -1,11 +1,15 @@
 """Queues tasks for the workers, and publishes notices to the API nodes."""
 
 import logging
+import os
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
+import redis
 from celery import Celery
+from kombu.exceptions import OperationalError
 
 from compass_core import redis_clients, route_tasks
 from compass_core.logs import described
@@ -29,8 +33,12 @@ _CALLS_PER_WAKE_TASK = 20
 _MOST_REPLAY_TASKS = 1_000
 
 
-def celery_app(settings: Settings) -> Celery:
-    app = Celery("compass", set_as_current=False)
+def celery_app(settings: Settings, kind: type[Celery] = Celery) -> Celery:
+    # They are meant for another program, and Celery ranks them above any setting made in code.
+    for name in [name for name in os.environ if name.startswith("CELERY_")]:
+        os.environ.pop(name, None)
+    # Its one fixup would load the project that DJANGO_SETTINGS_MODULE names.
+    app = kind("compass", set_as_current=False, fixups=[])
     app.conf.update(
         redis_clients.celery_options(
             settings,
@@ -88,34 +96,53 @@ class Broker:
     def wake_queue_is_empty(self) -> bool:
         """False too if Redis cannot say."""
         with self._best_effort():
-            return not self._redis.exists(self._keys.queues + WAKE_QUEUE)
+            commands = self._on_primary()
+            commands.exists(self._keys.queues + WAKE_QUEUE)
+            return not commands.execute()[-1]
         return False
 
     def queue_depths(self) -> dict[str, int] | None:
         """None if Redis cannot say."""
         with self._best_effort():
-            lengths = self._redis.pipeline(transaction=False)
+            lengths = self._on_primary()
             queues = ROUTE_QUEUE, REPLAY_QUEUE, WAKE_QUEUE
             for queue in queues:
                 lengths.llen(self._keys.queues + queue)
-            return dict(zip(queues, lengths.execute(), strict=True))
+            return dict(zip(queues, lengths.execute()[1:], strict=True))
         return None
 
     def tell_workspace(self, workspace_id: str, notice: notices.Notice) -> None:
-        with self._best_effort():
-            self._redis.publish(self._keys.workspace_notices(workspace_id), notices.encode(notice))
+        self._publish(self._keys.workspace_notices(workspace_id), notice)
 
     def tell_node(self, node_id: str, notice: notices.Notice) -> None:
-        with self._best_effort():
-            self._redis.publish(self._keys.node_notices(node_id), notices.encode(notice))
+        self._publish(self._keys.node_notices(node_id), notice)
 
     def close(self) -> None:
         self._redis.close()
         self._celery.close()
 
+    def _on_primary(self) -> redis.client.Pipeline:
+        return redis_clients.on_primary(self._redis, self._keys)
+
+    def _publish(self, topic: str, notice: notices.Notice) -> None:
+        with self._best_effort():
+            commands = self._on_primary()
+            commands.publish(topic, notices.encode(notice))
+            commands.execute()
+
     def _send(self, task: str, queue: str, arguments: tuple[object, ...], **options: Any) -> None:
         # Without argsrepr, Celery formats every argument for its logs.
-        self._celery.send_task(task, arguments, queue=queue, argsrepr="", **options)
+        send = partial(self._celery.send_task, task, arguments, queue=queue, argsrepr="", **options)
+        with self._celery.producer_or_acquire() as producer:
+            try:
+                send(producer=producer)
+            except OperationalError as error:
+                if not isinstance(error.__cause__, redis.ReadOnlyError):
+                    raise
+                # Celery would keep its connection to the old primary for ever.
+                producer.connection.collect()
+                producer.revive(producer.connection)
+                send(producer=producer)
 
     @contextmanager
     def _best_effort(self) -> Iterator[None]:

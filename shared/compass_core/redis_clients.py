@@ -1,12 +1,16 @@
 """The three clients of Redis, which must agree on where it is and on whom to trust."""
 
-from typing import Any
+from typing import Any, overload
 from urllib.parse import urlsplit
 
 import redis
 import redis.asyncio
+from redis.asyncio.retry import Retry as AsyncRetry
+from redis.backoff import NoBackoff
 from redis.connection import parse_url
+from redis.retry import Retry
 
+from compass_core.redis_keys import RedisKeys
 from compass_core.settings import Settings
 
 SOCKET_OPTIONS: dict[str, Any] = {
@@ -14,11 +18,16 @@ SOCKET_OPTIONS: dict[str, Any] = {
     "socket_connect_timeout": 2,
     "socket_keepalive": True,
 }
+# After a failover an open connection stays with the old primary, which refuses writes. A retry
+# connects anew, to wherever the address leads now.
+_DEMOTED = (redis.ReadOnlyError,)
 
 
 def blocking_client(settings: Settings) -> redis.Redis:
     if not settings.redis_sentinels:
-        return redis.Redis.from_url(settings.redis_url.get_secret_value(), **SOCKET_OPTIONS)
+        retry = Retry(NoBackoff(), 1, _DEMOTED)
+        url = settings.redis_url.get_secret_value()
+        return redis.Redis.from_url(url, retry=retry, **SOCKET_OPTIONS)
     sentinels = redis.Sentinel(settings.redis_sentinels, sentinel_kwargs=_of_sentinels(settings))
     client: redis.Redis = sentinels.master_for(
         _primary_name(settings), **_of_primary(settings), **SOCKET_OPTIONS
@@ -37,7 +46,9 @@ def asyncio_client(settings: Settings) -> redis.asyncio.Redis:
         "socket_timeout": None,
     }
     if not settings.redis_sentinels:
-        return redis.asyncio.Redis.from_url(settings.redis_url.get_secret_value(), **options)
+        retry = AsyncRetry(NoBackoff(), 1, _DEMOTED)
+        url = settings.redis_url.get_secret_value()
+        return redis.asyncio.Redis.from_url(url, retry=retry, **options)
     # Short, so that a silent Sentinel leaves the caller time to ask the next.
     asking = _of_sentinels(settings) | {"socket_timeout": 0.5, "socket_connect_timeout": 0.5}
     sentinels = redis.asyncio.Sentinel(settings.redis_sentinels, sentinel_kwargs=asking)
@@ -45,6 +56,18 @@ def asyncio_client(settings: Settings) -> redis.asyncio.Redis:
         _primary_name(settings), **_of_primary(settings), **options
     )
     return client
+
+
+@overload
+def on_primary(client: redis.Redis, keys: RedisKeys) -> redis.client.Pipeline: ...
+@overload
+def on_primary(client: redis.asyncio.Redis, keys: RedisKeys) -> redis.asyncio.client.Pipeline: ...
+def on_primary(client: Any, keys: RedisKeys) -> Any:
+    """A pipeline for reads and publishes, which a replica would take without complaint.
+
+    It begins with a write, so the first of its results is not the caller's.
+    """
+    return client.pipeline(transaction=False).delete(keys.never_set)
 
 
 def celery_options(settings: Settings, **transport_options: Any) -> dict[str, Any]:

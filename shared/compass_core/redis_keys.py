@@ -16,6 +16,11 @@ class RedisKeys:
         """What Celery puts before the name of each queue."""
         return f"{self.prefix}:queue:"
 
+    @property
+    def never_set(self) -> str:
+        """Deleting it is a write that changes nothing."""
+        return f"{self.prefix}:never-set"
+
     def route_requested(self, workspace_id: str, channel_id: str) -> str:
         """Exists while a route task for the channel is queued."""
         return f"{self.prefix}:route-requested:{workspace_id}:{channel_id}"

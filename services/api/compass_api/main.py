@@ -36,6 +36,7 @@ from compass_core.broker import Broker
 from compass_core.database import AsyncDatabase
 from compass_core.errors import StartupError
 from compass_core.logs import configure_logging
+from compass_core.redis_check import check_redis
 from compass_core.schema import check_database
 from compass_core.settings import MIB, Settings
 
@@ -48,6 +49,7 @@ def run(settings: Settings) -> None:
     configure_logging(settings, "api")
     credentials = _credentials(settings)
     check_database(settings)
+    check_redis(settings)
     with closing(Broker(settings)) as broker:
         uvloop.run(_serve(settings, credentials, broker))
 

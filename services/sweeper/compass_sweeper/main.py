@@ -15,6 +15,7 @@ from compass_core.database_errors import DatabaseTrouble
 from compass_core.database_health import health_with_database
 from compass_core.health import Pulse
 from compass_core.logs import RepeatedWarnings, configure_logging
+from compass_core.redis_check import check_redis
 from compass_core.schema import check_database
 from compass_core.settings import Settings
 from compass_core.telemetry import serve_telemetry
@@ -33,6 +34,7 @@ _STOP_SECONDS = 5
 def run(settings: Settings) -> None:
     configure_logging(settings, "sweeper")
     check_database(settings)
+    check_redis(settings)
     stopping = threading.Event()
     for number in signal.SIGINT, signal.SIGTERM:
         signal.signal(number, lambda *_: stopping.set())

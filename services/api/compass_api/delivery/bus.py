@@ -11,8 +11,10 @@ import redis.asyncio as redis
 from redis.asyncio.client import PubSub
 
 from compass_core import redis_clients
+from compass_core.ids import new_id
 from compass_core.logs import described
 from compass_core.mail import notices
+from compass_core.redis_keys import RedisKeys
 from compass_core.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -30,6 +32,9 @@ OnLive = Callable[[bool], None]
 class Bus:
     def __init__(self, settings: Settings) -> None:
         self._redis = redis_clients.asyncio_client(settings)
+        self._keys = RedisKeys(settings.redis_prefix)
+        # The node pings itself here. A PING would be answered by a demoted primary too.
+        self._echo = self._keys.node_notices(new_id())
         self._topics: dict[bytes, tuple[OnNotice, OnLive]] = {}
         # Topics to subscribe to again or to leave, whichever `_topics` says by then.
         self._changed: set[bytes] = set()
@@ -54,7 +59,7 @@ class Bus:
         if self._connected:
             try:
                 async with asyncio.timeout(_CALL_SECONDS):
-                    await self._redis.publish(topic, notices.encode(notice))
+                    await self._publish(topic, notices.encode(notice))
             except (redis.RedisError, OSError) as error:
                 # Until Redis is heard from again, acks and turns do not wait for it.
                 self._connected = False
@@ -76,11 +81,19 @@ class Bus:
         finally:
             await self._redis.aclose()
 
+    async def _publish(self, topic: str, data: bytes) -> int:
+        """Returns how many subscribe to it on the primary."""
+        commands = redis_clients.on_primary(self._redis, self._keys)
+        commands.publish(topic, data)
+        return int((await commands.execute())[-1])
+
     async def _stay_subscribed(self) -> None:
         async with self._redis.pubsub() as pubsub, asyncio.TaskGroup() as tasks:
             self._changed.clear()
             async with asyncio.timeout(_CALL_SECONDS):
-                await pubsub.subscribe(*self._topics)
+                # A replica would take the subscription, and Redis would seem to be back.
+                await self._publish(self._echo, b"")
+                await pubsub.subscribe(self._echo, *self._topics)
             if not self._connected:
                 log.info("Redis is back")
             self._connected, self._heard_at = True, time.monotonic()
@@ -122,5 +135,6 @@ class Bus:
                 if joined := changed - left:
                     await pubsub.subscribe(*joined)
                 if time.monotonic() - pinged_at >= _PING_SECONDS:
-                    await pubsub.ping()
+                    if not await self._publish(self._echo, b""):
+                        raise redis.ConnectionError("the subscription is not on the primary")
                     pinged_at = time.monotonic()
