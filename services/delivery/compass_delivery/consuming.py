@@ -1,7 +1,7 @@
 """Runs Celery, alike for the worker and the waker."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial, wraps
 from typing import Any
 
@@ -11,11 +11,12 @@ from prometheus_client import REGISTRY, CollectorRegistry
 
 from compass_core.database_errors import DatabaseTrouble
 from compass_core.errors import StartupError
-from compass_core.logs import RepeatedWarnings
+from compass_core.logs import RepeatedWarnings, described
 from compass_core.settings import Settings
 from compass_core.telemetry import serve_telemetry
 from compass_delivery import metrics
 from compass_delivery.health import Watch
+from compass_delivery.trial import TRIAL_TASK, Trial, trial
 
 log = logging.getLogger(__name__)
 _warnings = RepeatedWarnings(log)
@@ -27,6 +28,14 @@ class _PromptConsumer(Consumer):
     def ensure_connected(self, conn: Any) -> Any:
         conn.ensure_connection = partial(conn.ensure_connection, interval_start=1, interval_step=0)
         return super().ensure_connected(conn)
+
+
+def equip(app: Celery, tasks: Mapping[str, Callable[..., None]]) -> None:
+    """Call in each process that was not forked from one which did."""
+    for name, work in {**tasks, TRIAL_TASK: trial}.items():
+        app.task(name=name, shared=False, lazy=False, typing=False)(_measured(work))
+    # A receiver of this signal tells Celery to leave logging as it is.
+    signals.setup_logging.connect(lambda **_: None, weak=False)
 
 
 def consume(
@@ -41,7 +50,8 @@ def consume(
 
     A task may wait `task_seconds` for others before its time counts towards being hung.
     """
-    watch = Watch(app, settings.hung_after_seconds + task_seconds)
+    first_task = Trial(app)
+    watch = Watch(app, first_task, settings.hung_after_seconds + task_seconds)
 
     class Telemetry(bootsteps.StartStopStep):
         # After the fork, so that no child holds the port, and before Redis, which may be down.
@@ -54,8 +64,6 @@ def consume(
                 raise SystemExit(f"Error: {error}") from None
 
     app.steps["worker"].add(Telemetry)
-    # A receiver of this signal tells Celery to leave logging as it is.
-    signals.setup_logging.connect(lambda **_: None, weak=False)
     worker = app.Worker(
         **options,
         consumer_cls=_PromptConsumer,
@@ -65,11 +73,16 @@ def consume(
         quiet=True,
     )
     worker.start()
+    if first_task.failure is not None:
+        raise StartupError(
+            f"This worker could not run a task: {described(first_task.failure)}. "
+            "The lines before this one in its log have the cause."
+        )
     if worker.exitcode:
         raise SystemExit(worker.exitcode)
 
 
-def measured(work: Callable[..., None]) -> Callable[..., None]:
+def _measured(work: Callable[..., None]) -> Callable[..., None]:
     name = work.__name__
     seconds = metrics.TASK_SECONDS.labels(name)
     # Now, so that a rate sees the first of either.

@@ -11,18 +11,21 @@ from celery.worker import state
 from compass_core import redis_clients
 from compass_core.database_health import health_with_database
 from compass_core.health import LOOK_SECONDS, Health, Pulse
+from compass_core.redis_keys import RedisKeys
 from compass_core.settings import Settings
+from compass_delivery.trial import Trial
 
 
-def _answers(client: redis.Redis) -> bool:
+def _answers(client: redis.Redis, keys: RedisKeys) -> bool:
     try:
-        return bool(client.ping())
+        return bool(redis_clients.on_primary(client, keys).execute())
     except redis.RedisError:
         return False
 
 
 class Watch:
-    def __init__(self, app: Celery, hung_after_seconds: float) -> None:
+    def __init__(self, app: Celery, trial: Trial, hung_after_seconds: float) -> None:
+        self._trial = trial
         self._loop, self._tasks = Pulse(hung_after_seconds), Pulse(hung_after_seconds)
         # By id: since when the worker has held each task that it has not finished.
         self._held: dict[str, float] = {}
@@ -34,6 +37,7 @@ class Watch:
             requires = ("celery.worker.consumer.tasks:Tasks",)
 
             def start(self, parent: Any) -> None:
+                parent.call_soon(trial.begin, parent)
                 watch._look()
                 watch._timer = parent.timer.call_repeatedly(LOOK_SECONDS, watch._look)
 
@@ -54,8 +58,10 @@ class Watch:
             self._timer is not None and self._tasks.has_stopped() and not self._loop.has_stopped()
         )
         health.unready_if["not connected to Redis"] = lambda: self._timer is None
+        health.unready_if["has not yet run a task"] = lambda: not self._trial.passed
         # Celery takes over half a minute to give up a connection that has gone silent.
-        health.needs("Redis", partial(_answers, redis_clients.blocking_client(settings)))
+        client, keys = redis_clients.blocking_client(settings), RedisKeys(settings.redis_prefix)
+        health.needs("Redis", partial(_answers, client, keys))
         # It holds the exit code, which is 0 after SIGTERM.
         health.drains_when(lambda: state.should_stop is not None)
         return health

@@ -14,7 +14,7 @@ from compass_core.route_tasks import ROUTE_TASK
 from compass_core.routing import Router
 from compass_core.settings import MIB, Settings
 from compass_core.store import inboxes, sweep_set
-from compass_delivery.consuming import measured
+from compass_delivery.consuming import equip
 
 log = logging.getLogger(__name__)
 
@@ -47,8 +47,7 @@ class Tasks:
             broker.RESTORE_CURSORS_TASK: self.restore_cursors,
             broker.REPLAY_MISSED_TASK: self.replay_missed,
         }
-        for name, work in tasks.items():
-            app.task(name=name, shared=False, typing=False)(measured(work))
+        equip(app, tasks)
 
     def route(self, workspace_id: str, channel_id: str) -> None:
         progress = self._router.route(workspace_id, channel_id, wait=True)

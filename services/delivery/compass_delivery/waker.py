@@ -12,11 +12,12 @@ from compass.v1 import webhook_pb2 as pb
 from compass_core.broker import WAKE_QUEUE, WAKE_TASK, celery_app
 from compass_core.database import Database
 from compass_core.logs import configure_logging
+from compass_core.redis_check import check_redis
 from compass_core.schema import check_database
 from compass_core.settings import Settings
 from compass_core.store import wake_ups
 from compass_core.telemetry import LATENCY_BUCKETS
-from compass_delivery.consuming import consume, measured
+from compass_delivery.consuming import consume, equip
 from compass_delivery.shares import Shares
 from compass_delivery.webhook_call import call_webhook
 
@@ -40,12 +41,13 @@ ATTEMPT_SECONDS = Histogram(
 def run(settings: Settings) -> None:
     configure_logging(settings, "waker")
     check_database(settings)
+    check_redis(settings)
     for outcome in _OUTCOMES.values():
         ATTEMPTS.labels(outcome)
     app = celery_app(settings)
     with closing(Database(settings)) as database:
         waker = Waker(settings, database)
-        app.task(name=WAKE_TASK, shared=False, typing=False)(measured(waker.wake))
+        equip(app, {WAKE_TASK: waker.wake})
         consume(
             app,
             settings,
