@@ -31,6 +31,8 @@ _API_TIMEOUT_SECONDS = 15
 _API_RETRY_SECONDS = 3
 # Waits for mail are cut off after this. They consume nothing, so nothing is lost.
 _GRACE_SECONDS = 3
+# Longer than a balancer's usual 60 s, or it could send a request on a connection as that closes.
+_KEEP_ALIVE_SECONDS = 75
 
 
 @click.command()
@@ -52,20 +54,25 @@ def web(fleet_metrics_port: int | None) -> None:
         # Longer than the merge takes when every service hangs.
         fleet_metrics = partial(scrape, fleet_metrics_port, timeout=30)
     api = _client(key="", workspace="")
-    app = create_app(api, settings.web_allowed_hosts, fleet_metrics)
+    health = Health()
+    probes = {"/healthz": health.why_hung, "/readyz": health.why_unready}
+    app = create_app(api, probes, settings.web_allowed_hosts, fleet_metrics)
     server = _server(app, settings)
     listener = _listen(settings.web_address)
     # uvicorn raises the signal again once it has stopped, which must not kill the process.
     for number in signal.SIGINT, signal.SIGTERM:
         signal.signal(number, server.handle_exit)
-    uvloop.run(_serve(server, listener, api, settings))
+    uvloop.run(_serve(server, listener, api, health, settings))
 
 
 async def _serve(
-    server: uvicorn.Server, listener: socket.socket, api: Client, settings: WebSettings
+    server: uvicorn.Server,
+    listener: socket.socket,
+    api: Client,
+    health: Health,
+    settings: WebSettings,
 ) -> None:
     loop = asyncio.get_running_loop()
-    health = Health()
     health.watch_event_loop(settings.hung_after_seconds)
     health.drains_when(lambda: server.should_exit)
     health.needs(
@@ -121,6 +128,7 @@ def _server(app: Starlette, settings: WebSettings) -> uvicorn.Server:
         access_log=False,
         ws="none",
         lifespan="on",
+        timeout_keep_alive=_KEEP_ALIVE_SECONDS,
         timeout_graceful_shutdown=_GRACE_SECONDS,
     )
     try:

@@ -1,7 +1,8 @@
 """The HTTP application. It keeps nothing between requests, so any number may run."""
 
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager
+from functools import partial
 from typing import Any
 
 from mcp.server.context import ServerRequestContext
@@ -10,7 +11,7 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 from starlette.applications import Starlette
 from starlette.middleware import Middleware
 from starlette.requests import Request
-from starlette.responses import Response
+from starlette.responses import PlainTextResponse, Response
 from starlette.routing import BaseRoute, Mount, Route
 
 from compass_client import Client
@@ -22,10 +23,14 @@ from compass_web.tools.session import Session
 
 def create_app(
     api: Client,
+    probes: Mapping[str, Callable[[], list[str]]],
     allowed_hosts: Sequence[str] = (),
     fleet_metrics: Callable[[], str] | None = None,
 ) -> Starlette:
-    """`api` has no key of its own: each request brings one. The app closes it when it stops."""
+    """`api` has no key of its own: each request brings one. The app closes it when it stops.
+
+    `probes` has, for each path that a balancer may check, a function that says why it fails.
+    """
     manager = StreamableHTTPSessionManager(
         mcp_server(_open_session),
         stateless=True,
@@ -34,6 +39,7 @@ def create_app(
         json_cancel_on_disconnect=True,
     )
     routes: list[BaseRoute] = [Route("/mcp", RequireKey(StreamableHTTPASGIApp(manager), api))]
+    routes += [Route(path, partial(_probe, why_not)) for path, why_not in probes.items()]
     if fleet_metrics is not None:
 
         def metrics(_: Request) -> Response:
@@ -48,8 +54,15 @@ def create_app(
             yield
 
     return Starlette(
-        routes=routes, middleware=[Middleware(RequireKnownHost, allowed_hosts)], lifespan=lifespan
+        routes=routes,
+        middleware=[Middleware(RequireKnownHost, allowed_hosts, probes)],
+        lifespan=lifespan,
     )
+
+
+async def _probe(why_not: Callable[[], list[str]], _: Request) -> Response:
+    causes = why_not()
+    return PlainTextResponse("\n".join(causes or ["ok"]) + "\n", 503 if causes else 200)
 
 
 async def _open_session(context: ServerRequestContext[Any], workspace: str) -> Session:

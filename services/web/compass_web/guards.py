@@ -1,7 +1,9 @@
 """What an HTTP request must pass: the names that this server goes by, and a key."""
 
+import ipaddress
 import logging
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from urllib.parse import urlsplit
 
 from mcp.server.transport_security import TransportSecurityMiddleware, TransportSecuritySettings
 from starlette.requests import Request
@@ -22,11 +24,20 @@ def _refusal(status: int, message: str) -> Response:
     return JSONResponse({"error": message}, status, challenge)
 
 
+def _is_ip_address(host: str) -> bool:
+    try:
+        ipaddress.ip_address(urlsplit(f"//{host}").hostname or "")
+    except ValueError:
+        return False
+    return True
+
+
 class RequireKnownHost:
     """Keeps out web pages whose own name has been pointed at this address (DNS rebinding)."""
 
-    def __init__(self, app: ASGIApp, allowed_hosts: Sequence[str]) -> None:
+    def __init__(self, app: ASGIApp, allowed_hosts: Sequence[str], probes: Collection[str]) -> None:
         self._app = app
+        self._probes = probes
         hosts = [host + port for host in (*_LOOPBACK_NAMES, *allowed_hosts) for port in ("", ":*")]
         origins = [f"{scheme}://{host}" for scheme in ("http", "https") for host in hosts]
         self._rules = TransportSecurityMiddleware(
@@ -35,13 +46,21 @@ class RequireKnownHost:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         respond = self._app
-        if scope["type"] == "http" and (no := await self._rules.validate_request(Request(scope))):
+        if scope["type"] == "http" and (no := await self._judge(Request(scope))):
             respond = _refusal(
                 no.status_code,
                 "The request's Host or Origin is not a name of this server. "
                 "Its operator can add one to COMPASS_WEB_ALLOWED_HOSTS.",
             )
         await respond(scope, receive, send)
+
+    async def _judge(self, request: Request) -> Response | None:
+        # A balancer checks a node by its address. A rebound page would send its own name.
+        if request.scope["path"] in self._probes and _is_ip_address(
+            request.headers.get("host", "")
+        ):
+            return None
+        return await self._rules.validate_request(request)
 
 
 class RequireKey:
