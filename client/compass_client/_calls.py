@@ -14,6 +14,12 @@ from compass_client._settings import Credentials
 
 _ID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _PAGE_SIZE = 1_000
+# A call that fails sooner was turned away, rather than cut for being silent.
+_SHORTEST_IDLE_SECONDS = 0.9
+
+
+class WaitCut(Exception):
+    """A waiting call was broken off part of the way, as a proxy does to any that is silent."""
 
 
 class _PageRequest(Protocol):
@@ -69,12 +75,16 @@ class Calls:
         needs_key: bool = True,
         wait: float = 0,
     ) -> Response:
-        """`repeatable`: doing it twice is harmless, so it is tried again when no answer comes."""
+        """`repeatable`: doing it twice is harmless, so it is tried again when no answer comes.
+
+        `wait`: how long the server may keep it. With any, be ready for WaitCut.
+        """
         if needs_key:
             self._require_key()
         connection, delays = self._connection, backoff()
         give_up_at = None
         while True:
+            began = time.monotonic()
             try:
                 return await method(
                     request,
@@ -84,6 +94,9 @@ class Calls:
             except grpc.aio.AioRpcError as failure:
                 error = error_of_call(failure, connection.endpoint.url)
                 may_repeat = repeatable or _never_began(failure)
+            was_held = _SHORTEST_IDLE_SECONDS < time.monotonic() - began < connection.timeout + wait
+            if wait and was_held and isinstance(error, Unavailable):
+                raise WaitCut
             if isinstance(error, ResourceExhausted) and error.retry_after is not None:
                 delay = error.retry_after + next(delays)
             elif isinstance(error, Unavailable) and may_repeat:

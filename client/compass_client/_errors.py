@@ -1,5 +1,7 @@
 """One exception for each way in which Compass says no."""
 
+from typing import Any
+
 import grpc
 
 from compass.v1 import delivery_pb2
@@ -64,6 +66,9 @@ _NO_ANSWER = {
     grpc.StatusCode.DEADLINE_EXCEEDED,
     grpc.StatusCode.CANCELLED,  # By a server that is stopping.
 }
+# What gRPC makes of a proxy's reset or error page. Compass's own errors come with this trailer.
+_OF_A_PROXY = {grpc.StatusCode.INTERNAL, grpc.StatusCode.UNKNOWN}
+_STATUS_TRAILER = "grpc-status-details-bin"
 _BY_DETACH_REASON: dict[int, type[CompassError]] = {
     delivery_pb2.DETACH_REASON_DISPLACED: Displaced,
     delivery_pb2.DETACH_REASON_UNAUTHENTICATED: Unauthenticated,
@@ -73,9 +78,16 @@ _BY_DETACH_REASON: dict[int, type[CompassError]] = {
 }
 
 
+def got_no_answer(error: "grpc.RpcError | grpc.aio.AioRpcError") -> bool:
+    if error.code() in _OF_A_PROXY:
+        trailers: Any = error.trailing_metadata() or ()
+        return all(name != _STATUS_TRAILER for name, _ in trailers)
+    return error.code() in _NO_ANSWER
+
+
 def error_of_call(error: grpc.aio.AioRpcError, url: str) -> CompassError:
     text = error.details() or error.code().name
-    if error.code() in _NO_ANSWER:
+    if got_no_answer(error):
         return Unavailable(
             f"Compass at {url} is unavailable. Check that it is running (`compass up`), "
             f"and check COMPASS_URL and COMPASS_TLS. The cause: {text}"
@@ -98,7 +110,7 @@ def _retry_delay(error: grpc.aio.AioRpcError) -> float | None:
     from google.rpc import error_details_pb2, status_pb2  # type: ignore[import-untyped]
 
     advice = error_details_pb2.RetryInfo()
-    for status in error.trailing_metadata().get_all("grpc-status-details-bin"):
+    for status in error.trailing_metadata().get_all(_STATUS_TRAILER):
         for detail in status_pb2.Status.FromString(status).details:
             if detail.Unpack(advice):
                 return float(advice.retry_delay.ToTimedelta().total_seconds())

@@ -41,13 +41,17 @@ class EventCalls(AccountCalls):
         missed, delays, warned = False, backoff(), False
         while True:
             call = connection.comms.SubscribeComms(
-                comms_pb2.SubscribeCommsRequest(since_seq=since_seq, instance_epoch=epoch),
+                comms_pb2.SubscribeCommsRequest(
+                    since_seq=since_seq, instance_epoch=epoch, heartbeats=True
+                ),
                 metadata=self._credentials.metadata(),
             )
             try:
                 async for frame in call:
                     delays, warned = backoff(), False
                     kind: str | None = frame.WhichOneof("payload")
+                    if kind == "heartbeat":
+                        continue
                     if kind == "resync_required":
                         # Told once the new stream is open, so that lists read then leave no gap.
                         missed, since_seq = True, 0

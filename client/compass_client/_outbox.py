@@ -55,11 +55,17 @@ class Outbox:
         self._watchers: deque[tuple[int, Callable[[], object]]] = deque()
         self._has_work = asyncio.Event()
         self._confirmed = 0
+        self._owes_heartbeat = False
         self._lingering: asyncio.TimerHandle | None = None
 
     def confirm_receipt(self, frame: int) -> None:
         self._received = frame
         self._send(at_once=frame - self._confirmed >= _MOST_UNCONFIRMED_FRAMES)
+
+    def answer_heartbeat(self) -> None:
+        """Send a frame, empty if need be: a proxy may time each direction on its own."""
+        self._owes_heartbeat = True
+        self._has_work.set()
 
     def attach(self, agent: Agent) -> None:
         self._attaches.append(agent)
@@ -110,6 +116,7 @@ class Outbox:
     def restart(self, agents: Iterable[Agent]) -> None:
         """Prepare for a new stream: attach everybody, then repeat what was not confirmed."""
         self._received = self._confirmed = 0
+        self._owes_heartbeat = False
         self._attaches = deque(agents)
         self._detaches.clear()
         self._joinable.clear()
@@ -125,9 +132,16 @@ class Outbox:
 
     async def next_frame(self) -> delivery_pb2.ListenRequest:
         await self._has_work.wait()
-        while not (self._received or self._attaches or self._unsent or self._detaches):
+        while not (
+            self._owes_heartbeat
+            or self._received
+            or self._attaches
+            or self._unsent
+            or self._detaches
+        ):
             self._has_work.clear()
             await self._has_work.wait()
+        self._owes_heartbeat = False
         if self._lingering is not None:
             self._lingering.cancel()
             self._lingering = None

@@ -1,9 +1,10 @@
 """Mail for an agent that polls instead of listening."""
 
+import time
 from collections.abc import Iterable
 
 from compass.v1 import delivery_pb2
-from compass_client._calls import Calls, listed
+from compass_client._calls import Calls, WaitCut, listed
 from compass_client._mail import Batch, fetched_batch
 
 _MOST_REASON_CHARACTERS = 256
@@ -20,7 +21,14 @@ class PollingCalls(Calls):
             max_bytes=max_bytes,
             include_pins=pins,
         )
-        return fetched_batch(await self._call(self._connection.delivery.Fetch, request, wait=wait))
+        deadline = time.monotonic() + wait
+        while True:
+            try:
+                response = await self._call(self._connection.delivery.Fetch, request, wait=wait)
+                return fetched_batch(response)
+            except WaitCut:
+                wait = max(deadline - time.monotonic(), 0)
+                request.wait_ms = int(wait * 1_000)
 
     async def ack(self, message_ids: Iterable[str]) -> None:
         request = delivery_pb2.AckRequest(message_ids=listed(message_ids))

@@ -189,6 +189,8 @@ class Stream(ABC):
                 await call.write(await self._outbox.next_frame())
 
     def _read(self, frame: delivery_pb2.ListenResponse) -> None:
+        if not frame.ListFields():
+            self._outbox.answer_heartbeat()
         for result in frame.attached:
             if agent := self._agents.get(result.slot):
                 agent._attached(result)

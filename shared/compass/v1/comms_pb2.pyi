@@ -2200,19 +2200,23 @@ class SubscribeCommsRequest(_message.Message):
 
     SINCE_SEQ_FIELD_NUMBER: _builtins.int
     INSTANCE_EPOCH_FIELD_NUMBER: _builtins.int
+    HEARTBEATS_FIELD_NUMBER: _builtins.int
     since_seq: _builtins.int
     """0 starts with a frame that has no payload, then follows live. Otherwise the last seq seen."""
     instance_epoch: _builtins.int
     """As given with that seq."""
+    heartbeats: _builtins.bool
+    """Ask for a heartbeat after every 3 s without a frame, so that no proxy finds the stream idle."""
     def __init__(
         self,
         *,
         since_seq: _builtins.int = ...,
         instance_epoch: _builtins.int = ...,
+        heartbeats: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["instance_epoch", b"instance_epoch", "since_seq", b"since_seq"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["heartbeats", b"heartbeats", "instance_epoch", b"instance_epoch", "since_seq", b"since_seq"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -2238,8 +2242,9 @@ class SubscribeCommsResponse(_message.Message):
     AGENT_PRESENCE_CHANGED_FIELD_NUMBER: _builtins.int
     TOPIC_UPSERTED_FIELD_NUMBER: _builtins.int
     TASK_CHANGED_FIELD_NUMBER: _builtins.int
+    HEARTBEAT_FIELD_NUMBER: _builtins.int
     seq: _builtins.int
-    """Counts the workspace's events, so one caller sees gaps. 0 on the first frame and on a resync."""
+    """Counts the workspace's events, so one caller sees gaps. 0 on a frame that is no event."""
     at_unix_ms: _builtins.int
     instance_epoch: _builtins.int
     snapshot_seq: _builtins.int
@@ -2264,6 +2269,8 @@ class SubscribeCommsResponse(_message.Message):
     def topic_upserted(self) -> Global___TopicUpserted: ...
     @_builtins.property
     def task_changed(self) -> Global___TaskChanged: ...
+    @_builtins.property
+    def heartbeat(self) -> Global___CommsHeartbeat: ...
     def __init__(
         self,
         *,
@@ -2281,16 +2288,34 @@ class SubscribeCommsResponse(_message.Message):
         agent_presence_changed: Global___AgentPresenceChanged | None = ...,
         topic_upserted: Global___TopicUpserted | None = ...,
         task_changed: Global___TaskChanged | None = ...,
+        heartbeat: Global___CommsHeartbeat | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["account_changed", b"account_changed", "agent_presence_changed", b"agent_presence_changed", "agent_workspace_changed", b"agent_workspace_changed", "channel_changed", b"channel_changed", "channel_group_changed", b"channel_group_changed", "message_posted", b"message_posted", "message_updated", b"message_updated", "payload", b"payload", "resync_required", b"resync_required", "task_changed", b"task_changed", "topic_upserted", b"topic_upserted"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["account_changed", b"account_changed", "agent_presence_changed", b"agent_presence_changed", "agent_workspace_changed", b"agent_workspace_changed", "channel_changed", b"channel_changed", "channel_group_changed", b"channel_group_changed", "heartbeat", b"heartbeat", "message_posted", b"message_posted", "message_updated", b"message_updated", "payload", b"payload", "resync_required", b"resync_required", "task_changed", b"task_changed", "topic_upserted", b"topic_upserted"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["account_changed", b"account_changed", "agent_presence_changed", b"agent_presence_changed", "agent_workspace_changed", b"agent_workspace_changed", "at_unix_ms", b"at_unix_ms", "channel_changed", b"channel_changed", "channel_group_changed", b"channel_group_changed", "instance_epoch", b"instance_epoch", "message_posted", b"message_posted", "message_updated", b"message_updated", "payload", b"payload", "resync_required", b"resync_required", "seq", b"seq", "snapshot_seq", b"snapshot_seq", "task_changed", b"task_changed", "topic_upserted", b"topic_upserted"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["account_changed", b"account_changed", "agent_presence_changed", b"agent_presence_changed", "agent_workspace_changed", b"agent_workspace_changed", "at_unix_ms", b"at_unix_ms", "channel_changed", b"channel_changed", "channel_group_changed", b"channel_group_changed", "heartbeat", b"heartbeat", "instance_epoch", b"instance_epoch", "message_posted", b"message_posted", "message_updated", b"message_updated", "payload", b"payload", "resync_required", b"resync_required", "seq", b"seq", "snapshot_seq", b"snapshot_seq", "task_changed", b"task_changed", "topic_upserted", b"topic_upserted"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_payload: _TypeAlias = _typing.Literal["message_posted", "message_updated", "channel_changed", "channel_group_changed", "account_changed", "agent_workspace_changed", "resync_required", "agent_presence_changed", "topic_upserted", "task_changed"]  # noqa: Y015
+    _WhichOneofReturnType_payload: _TypeAlias = _typing.Literal["message_posted", "message_updated", "channel_changed", "channel_group_changed", "account_changed", "agent_workspace_changed", "resync_required", "agent_presence_changed", "topic_upserted", "task_changed", "heartbeat"]  # noqa: Y015
     _WhichOneofArgType_payload: _TypeAlias = _typing.Literal["payload", b"payload"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_payload) -> _WhichOneofReturnType_payload | None: ...
 
 Global___SubscribeCommsResponse: _TypeAlias = SubscribeCommsResponse  # noqa: Y015
+
+@_typing.final
+class CommsHeartbeat(_message.Message):
+    """Sent only if asked for. It is no event, and does not move the place to resume from."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___CommsHeartbeat: _TypeAlias = CommsHeartbeat  # noqa: Y015
 
 @_typing.final
 class MessagePosted(_message.Message):

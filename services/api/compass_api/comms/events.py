@@ -3,6 +3,9 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
+
+import grpc
 
 from compass.v1 import comms_pb2 as pb
 from compass_api.event_heads import EventHeads, Head
@@ -18,6 +21,31 @@ _CONCURRENT_READS = 3
 _KEY_CHECK_SECONDS = 0.5
 # What a stalled subscriber has not taken by then is judged again.
 _PAGE_TRUST_SECONDS = 0.5
+_HEARTBEAT_SECONDS = 3
+
+
+class _Writer:
+    def __init__(self, context: Context, epoch: int) -> None:
+        self._context = context
+        self._epoch = epoch
+        # gRPC takes one write at a time.
+        self._writing = asyncio.Lock()
+        self._sent_at = time.monotonic()
+
+    async def send(self, frame: pb.SubscribeCommsResponse) -> None:
+        frame.instance_epoch = self._epoch
+        frame.at_unix_ms = frame.at_unix_ms or int(time.time() * 1000)
+        async with self._writing:
+            await self._context.write(frame.SerializeToString())
+        self._sent_at = time.monotonic()
+
+    async def keep_beating(self) -> None:
+        # gRPC raises these when the client has gone, and then cancels the call.
+        with suppress(grpc.aio.BaseError, asyncio.InvalidStateError):
+            while True:
+                await asyncio.sleep(self._sent_at + _HEARTBEAT_SECONDS - time.monotonic())
+                if time.monotonic() >= self._sent_at + _HEARTBEAT_SECONDS:
+                    await self.send(pb.SubscribeCommsResponse(heartbeat=pb.CommsHeartbeat()))
 
 
 class EventServicer:
@@ -36,19 +64,21 @@ class EventServicer:
     ) -> None:
         async with self._reads:
             epoch, last = await self._node.database.run(caller.workspace_id, event_feed.catch_up)
-
-        async def send(frame: pb.SubscribeCommsResponse) -> None:
-            frame.instance_epoch = epoch
-            frame.at_unix_ms = frame.at_unix_ms or int(time.time() * 1000)
-            await context.write(frame.SerializeToString())
-
+        writer = _Writer(context, epoch)
         if not request.since_seq:
-            await send(pb.SubscribeCommsResponse(snapshot_seq=last))
-        if not request.since_seq or (request.instance_epoch == epoch and request.since_seq <= last):
-            with self._heads.watching(caller.workspace_id) as head:
-                head.advance(last)
-                await self._follow(caller, head, request.since_seq or last, send)
-        await send(pb.SubscribeCommsResponse(resync_required=pb.CommsResyncRequired()))
+            await writer.send(pb.SubscribeCommsResponse(snapshot_seq=last))
+        # In a task of its own, so that a slow database does not silence it.
+        beating = asyncio.create_task(writer.keep_beating()) if request.heartbeats else None
+        after = request.since_seq or last
+        try:
+            if not request.since_seq or (request.instance_epoch == epoch and after <= last):
+                with self._heads.watching(caller.workspace_id) as head:
+                    head.advance(last)
+                    await self._follow(caller, head, after, writer.send)
+            await writer.send(pb.SubscribeCommsResponse(resync_required=pb.CommsResyncRequired()))
+        finally:
+            if beating is not None:
+                beating.cancel()
 
     async def _follow(
         self,
