@@ -15,6 +15,7 @@ from compass_core.errors import StartupError
 # Generous, because PostgreSQL may have a crash to recover from.
 _START_SECONDS = 90
 _STOP_SECONDS = 10
+_LOG_TAIL_BYTES = 64 * 1024
 
 
 class Child(ABC):
@@ -30,6 +31,7 @@ class Child(ABC):
         self._reaper = reaper
         self._process: subprocess.Popen[bytes] | None = None
         self._log_start = 0
+        self._status = 0
 
     @abstractmethod
     def is_ready(self) -> bool: ...
@@ -64,9 +66,7 @@ class Child(ABC):
         deadline = time.monotonic() + _START_SECONDS
         while not self.is_ready():
             if not self.is_running():
-                raise StartupError(
-                    f"{self.name} did not start: {self._last_words()} (log: {self.log_file})"
-                )
+                raise StartupError(f"{self.name} did not start: {self.why_ended()}")
             if time.monotonic() > deadline:
                 raise StartupError(
                     f"{self.name} was not ready after {_START_SECONDS} s. See {self.log_file}."
@@ -83,9 +83,15 @@ class Child(ABC):
     def kill(self) -> None:
         if self._process is not None:
             signal_group(self.pid, signal.SIGKILL)
-            self._process.wait()
+            self._status = self._process.wait()
             self._reaper.forget(self.pid)
             self._process = None
+
+    def why_ended(self) -> str:
+        cause = (
+            f"it was ended by signal {-self._status}" if self._status < 0 else self._last_words()
+        )
+        return f"{cause} (log: {self.log_file})"
 
     def _ask_to_stop(self) -> None:
         if self.is_running():
@@ -98,8 +104,9 @@ class Child(ABC):
             self.kill()
 
     def _last_words(self) -> str:
-        with self.log_file.open("rb") as log:
-            log.seek(self._log_start)
+        lines = []
+        with suppress(OSError), self.log_file.open("rb") as log:
+            log.seek(max(self._log_start, log.seek(0, os.SEEK_END) - _LOG_TAIL_BYTES))
             lines = log.read().decode(errors="replace").strip().splitlines()
         # PostgreSQL follows the cause with hints and a farewell.
         lines = [line for line in lines if "FATAL" in line] or lines

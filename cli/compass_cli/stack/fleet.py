@@ -8,6 +8,7 @@ from pathlib import Path
 
 from compass_cli.stack.child import start_together, stop_together
 from compass_cli.stack.data_folder import DataFolder, open_data_folder
+from compass_cli.stack.disk import blaming_a_full_disk
 from compass_cli.stack.metrics import serving_metrics
 from compass_cli.stack.ports import HOST, claim_port, free_port
 from compass_cli.stack.postgres import OWNER, SERVICE, Postgres
@@ -48,54 +49,62 @@ def local_fleet(
     if port == http_port != 0:
         raise StartupError(f"--port and --http-port are both {port}. Give each its own.")
     with ExitStack() as stack:
-        folder = stack.enter_context(open_data_folder(Path(data_dir)))
-        port, http_port = claim_port(port, "--port"), claim_port(http_port, "--http-port")
-        reaper = stack.enter_context(closing(Reaper(keep_open=[folder.children_lock])))
+        with blaming_a_full_disk(Path(data_dir).absolute()):
+            fleet = _start(stack, Path(data_dir), port, http_port, settings)
+        yield fleet
 
-        redis = Redis(folder.redis, folder.logs, reaper)
-        postgres = Postgres(folder.postgres, folder.state.passwords, folder.logs, reaper)
-        stores = {
-            "COMPASS_DATABASE_URL": postgres.url(SERVICE, _DATABASE),
-            "COMPASS_REDIS_URL": redis.url,
-        }
-        inherited = {name: text for name, text in os.environ.items() if name not in _NOT_INHERITED}
-        service_env = {**inherited, **settings, **stores, "TMPDIR": str(folder.scratch)}
-        setup_settings = _settings_in(
-            {**service_env, "COMPASS_MIGRATION_DATABASE_URL": postgres.url(OWNER, _DATABASE)}
-        )
 
-        servers = [redis, postgres]
-        stack.callback(stop_together, servers)
-        start_together(servers)
-        postgres.ensure_database(_DATABASE)
-        _prepare_database(setup_settings, folder)
+def _start(
+    stack: ExitStack, data_dir: Path, port: int, http_port: int, settings: Mapping[str, str]
+) -> LocalFleet:
+    folder = stack.enter_context(open_data_folder(data_dir))
+    port, http_port = claim_port(port, "--port"), claim_port(http_port, "--http-port")
+    reaper = stack.enter_context(closing(Reaper(keep_open=[folder.children_lock])))
 
-        # The web node has the HTTP port, and passes on the metrics that are merged here.
-        merged_port = free_port()
-        web_env = {**inherited, **settings, **_api_variables(port, setup_settings)}
-        web_options = ["--fleet-metrics-port", str(merged_port)]
-        services = [
-            Service("api", service_env, folder.logs, reaper, api_port=port),
-            Service("worker", service_env, folder.logs, reaper),
-            Service("waker", service_env, folder.logs, reaper),
-            Service("sweeper", service_env, folder.logs, reaper),
-            Service("web", web_env, folder.logs, reaper, web_port=http_port, options=web_options),
-        ]
-        stack.enter_context(serving_metrics(services, merged_port))
-        stack.callback(stop_together, services)
-        start_together(services)
-        stack.enter_context(supervising([*servers, *services]))
+    redis = Redis(folder.redis, folder.logs, reaper)
+    postgres = Postgres(folder.postgres, folder.state.passwords, folder.logs, reaper)
+    stores = {
+        "COMPASS_DATABASE_URL": postgres.url(SERVICE, _DATABASE),
+        "COMPASS_REDIS_URL": redis.url,
+    }
+    inherited = {name: text for name, text in os.environ.items() if name not in _NOT_INHERITED}
+    service_env = {**inherited, **settings, **stores, "TMPDIR": str(folder.scratch)}
+    setup_settings = _settings_in(
+        {**service_env, "COMPASS_MIGRATION_DATABASE_URL": postgres.url(OWNER, _DATABASE)}
+    )
 
-        scheme = "https" if setup_settings.tls_cert_file else "http"
-        env = {
-            "COMPASS_URL": f"{HOST}:{port}",
-            "COMPASS_KEY": folder.state.admin_key,
-            "COMPASS_HTTP_URL": f"{scheme}://{HOST}:{http_port}",
-            **stores,
-        }
-        folder.write_env(env)
-        by_name = {service.name: service for service in services}
-        yield LocalFleet(env, folder.env_file, postgres.url(OWNER, _DATABASE), by_name)
+    servers = [redis, postgres]
+    stack.callback(stop_together, servers)
+    start_together(servers)
+    postgres.ensure_database(_DATABASE)
+    _prepare_database(setup_settings, folder)
+
+    # The web node has the HTTP port, and passes on the metrics that are merged here.
+    merged_port = free_port()
+    web_env = {**inherited, **settings, **_api_variables(port, setup_settings)}
+    web_options = ["--fleet-metrics-port", str(merged_port)]
+    services = [
+        Service("api", service_env, folder.logs, reaper, api_port=port),
+        Service("worker", service_env, folder.logs, reaper),
+        Service("waker", service_env, folder.logs, reaper),
+        Service("sweeper", service_env, folder.logs, reaper),
+        Service("web", web_env, folder.logs, reaper, web_port=http_port, options=web_options),
+    ]
+    stack.enter_context(serving_metrics(services, merged_port))
+    stack.callback(stop_together, services)
+    start_together(services)
+    stack.enter_context(supervising([*servers, *services], data_dir.absolute()))
+
+    scheme = "https" if setup_settings.tls_cert_file else "http"
+    env = {
+        "COMPASS_URL": f"{HOST}:{port}",
+        "COMPASS_KEY": folder.state.admin_key,
+        "COMPASS_HTTP_URL": f"{scheme}://{HOST}:{http_port}",
+        **stores,
+    }
+    folder.write_env(env)
+    by_name = {service.name: service for service in services}
+    return LocalFleet(env, folder.env_file, postgres.url(OWNER, _DATABASE), by_name)
 
 
 def _api_variables(port: int, settings: Settings) -> dict[str, str]:
