@@ -94,7 +94,6 @@ def _commands(keys: RedisKeys) -> list[tuple[str, ...]]:
         *((name, queue, "1") for name in ("LPUSH", "RPUSH", "BRPOP")),
         ("LTRIM", queue, "0", "-1"),
         ("SADD", bindings, ""),
-        ("SMEMBERS", bindings),
         *(("PUBLISH", topic, "") for topic in topics),
         *((name, *topics) for name in ("SUBSCRIBE", "UNSUBSCRIBE")),
     ]

@@ -1,6 +1,7 @@
 """Runs Celery, alike for the worker and the waker."""
 
 import logging
+import time
 from collections.abc import Callable, Mapping
 from functools import partial, wraps
 from typing import Any
@@ -24,6 +25,14 @@ _warnings = RepeatedWarnings(log)
 
 class _PromptConsumer(Consumer):
     """Tries Redis every second. Celery's waits grow to 30 s, and it has no setting for them."""
+
+    _next_try = 0.0
+
+    def connect(self) -> Any:
+        # A replica takes the connection and refuses the work, and Celery would not wait at all.
+        time.sleep(max(self._next_try - time.monotonic(), 0))
+        self._next_try = time.monotonic() + 1
+        return super().connect()
 
     def ensure_connected(self, conn: Any) -> Any:
         conn.ensure_connection = partial(conn.ensure_connection, interval_start=1, interval_step=0)
