@@ -276,8 +276,6 @@ class Node(RuleBasedStateMachine):
     def heal(self):
         """With no worker, hints that outpace a replay, and first an agent that cannot be loaded."""
         self.database_is_up = True
-        if not self.hub.live:
-            self.act(self.hub.do_without_redis)
         for number, agent in enumerate(self.agents):
             if agent.left:
                 self.move_out_or_back(number)

@@ -85,9 +85,10 @@ class Parts:
             elif part not in self._failed:
                 # Once for as long as it keeps failing.
                 about = logs.fields(**{k: v for k, v in part._asdict().items() if v})
-                trace = None if isinstance(error, DatabaseTrouble) else error
-                cause = type(error).__name__ if trace else error
-                log.error("%s failed: %s", self._duty, cause, exc_info=trace, extra=about)
+                if isinstance(error, DatabaseTrouble):
+                    log.warning("%s failed: %s", self._duty, error, extra=about)
+                else:
+                    log.error("%s failed", self._duty, exc_info=error, extra=about)
                 self._failed.add(part)
         return list(finished.values())
 

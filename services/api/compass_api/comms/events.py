@@ -13,10 +13,11 @@ from compass_api.node import Node
 from compass_api.permissions import PERMISSIONS, authorise
 from compass_api.rpc import Context
 from compass_core.caller import Caller
+from compass_core.connection_shares import Semaphores
 from compass_core.store import event_feed
 from compass_core.store.access import Credential
 
-# Subscribers must leave database connections free for posts and acks.
+# For each workspace, whose subscribers must leave it a connection for its other calls.
 _CONCURRENT_READS = 3
 _KEY_CHECK_SECONDS = 0.5
 # What a stalled subscriber has not taken by then is judged again.
@@ -52,7 +53,7 @@ class EventServicer:
     def __init__(self, node: Node) -> None:
         self._node = node
         self._heads = EventHeads(node.database)
-        self._reads = asyncio.Semaphore(_CONCURRENT_READS)
+        self._reads = Semaphores(_CONCURRENT_READS)
 
     async def SubscribeComms(
         self, request: pb.SubscribeCommsRequest, caller: Caller, context: Context
@@ -62,7 +63,7 @@ class EventServicer:
     async def _subscribe(
         self, request: pb.SubscribeCommsRequest, caller: Caller, context: Context
     ) -> None:
-        async with self._reads:
+        async with self._reads[caller.workspace_id]:
             epoch, last = await self._node.database.run(caller.workspace_id, event_feed.catch_up)
         writer = _Writer(context, epoch)
         if not request.since_seq:
@@ -93,7 +94,7 @@ class EventServicer:
             if not await head.passes(after, _KEY_CHECK_SECONDS):
                 await self._check_key(caller)
                 continue
-            async with self._reads:
+            async with self._reads[caller.workspace_id]:
                 page = await self._node.database.run(
                     caller.workspace_id, event_feed.read_page, caller, after
                 )

@@ -29,7 +29,7 @@ class Hub:
         self.readers: dict[str, Reader] = {}
         # Subscribed to Redis. A replay asked for earlier could miss what follows it.
         self.live = False
-        # Has been without Redis for a while, so it learns of mail from PostgreSQL alone.
+        # Could not subscribe, and so learns of mail from PostgreSQL alone. A new hub is neither.
         self.cut_off = False
         # In the order that they needed it, each with the most readers that may share its replay.
         self.to_replay: dict[Reader, int] = {}
@@ -91,14 +91,9 @@ class Hub:
             self.changed(notice.agent_ids)
 
     def on_live(self, live: bool) -> None:
-        self.live = live
+        self.live, self.cut_off = live, not live
         if live:
-            self.cut_off = False
             self.changed([*self.readers, *self.pollers])
-            self._dispatch.replays.consider(self)
-
-    def do_without_redis(self) -> None:
-        self.cut_off = True
         self._dispatch.replays.consider(self)
 
     def changed(self, agent_ids: list[str]) -> None:

@@ -39,13 +39,10 @@ class MailWatch:
     async def _watch(self, hub: Hub) -> None:
         """A task for each workspace, so that one which is slow or failing delays no other."""
         while True:
-            was_live = hub.live
             await asyncio.sleep(_LOOK_SECONDS)
             if self._hubs.get(hub.workspace_id) is not hub:
                 self._watched.remove(hub)
                 return
-            if not (was_live or hub.live):
-                hub.do_without_redis()
             try:
                 await self._look(hub)
                 if hub.pollers:
