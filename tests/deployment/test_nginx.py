@@ -42,6 +42,10 @@ class Nginx:
         """How many calls of it are over."""
         return self._calls.read_text().count(f"/{method} ")
 
+    async def cuts(self, method, count):
+        goal = self.ended(method) + count
+        await eventually(lambda: self.ended(method) >= goal, 20)
+
 
 @asynccontextmanager
 async def compass(address, key, *arguments):
@@ -95,7 +99,30 @@ async def test_a_wait_that_is_cut_ends_when_it_was_meant_to(site, world):
     await eventually(lambda: nginx.ended("Fetch") == 2)
 
 
-async def test_streams_that_are_cut_anyway_resume_with_nothing_missed(site, world):
+async def test_events_that_are_cut_anyway_resume_with_nothing_missed(site, world):
+    nginx = Nginx(site, world.address, 1)
+    async with (
+        Client(world.address, world.admin.key) as admin,
+        Client(nginx.address, world.admin.key) as client,
+        aclosing(client.events()) as events,
+        compass(nginx.address, world.admin.key, "watch", "--json") as watch,
+    ):
+        channel = await admin.create_channel("news")
+        assert json.loads(await soon(watch.stdout.readline()))["kind"] == "ready"
+        assert (await anext(events)).kind == "ready"
+
+        for text in "one", "two":
+            # Nobody reads `events` meanwhile, so the post falls between two of its streams.
+            await nginx.cuts("SubscribeComms", 3)
+            await admin.post(channel, text)
+
+            assert await soon(next_post(events)) == text
+            while "message_posted" not in (line := (await soon(watch.stdout.readline())).decode()):
+                assert line, "watch has exited"
+            assert f'"{text}"' in line
+
+
+async def test_a_runner_and_a_listener_that_are_cut_anyway_resume(site, world):
     nginx, script = Nginx(site, world.address, 1), Script()
     scout, reader = world.agent("scout"), world.agent("reader")
     async with (
@@ -103,27 +130,17 @@ async def test_streams_that_are_cut_anyway_resume_with_nothing_missed(site, worl
         Client(nginx.address, world.admin.key) as client,
         Runner(client) as runner,
         Listener(client) as listener,
-        aclosing(client.events()) as events,
-        compass(nginx.address, world.admin.key, "watch", "--json") as watch,
     ):
         channel = await admin.create_channel("news", members=["scout", "reader"])
         await admin.update_members(channel, subscribe=["scout", "reader"])
-        assert json.loads(await soon(watch.stdout.readline()))["kind"] == "ready"
-        assert (await anext(events)).kind == "ready"
         await runner.add(script, scout.key)
         await listener.add(reader.key)
 
         for text in "one", "two":
-            posted = asyncio.create_task(next_post(events))
-            cuts = {method: nginx.ended(method) for method in ("SubscribeComms", "Listen")}
-            await eventually(lambda c=cuts: all(nginx.ended(m) >= n + 2 for m, n in c.items()), 20)
+            await nginx.cuts("Listen", 2)
             await admin.post(channel, text)
 
-            assert await soon(posted) == text
             assert await script.handle() == [text]
             batch = await soon(anext(aiter(listener)))
             assert texts(batch.deliveries) == [text]
             listener.ack(batch)
-            while "message_posted" not in (line := (await soon(watch.stdout.readline())).decode()):
-                assert line, "watch has exited"
-            assert f'"{text}"' in line
