@@ -33,10 +33,6 @@ def check_redis(settings: Settings) -> None:
                 _rehearse(connection, keys)
             finally:
                 connection.disconnect()
-        except redis.AuthenticationError:
-            raise StartupError(
-                "Redis refused the login. Check the user and the password in COMPASS_REDIS_URL."
-            ) from None
         except NoPermissionError as error:
             raise StartupError(
                 f"Redis: {str(error).rstrip('.')}. Give the user in COMPASS_REDIS_URL the rules "

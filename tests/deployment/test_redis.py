@@ -133,7 +133,6 @@ def test_each_service_refuses_a_user_without_channels(site, servers, command):
             for command in ("eval", "brpop", "subscribe", "multi", "select", "ping")
         ),
         ('user me on >secret ~* &* +@all\nrename-command EVAL ""', 0, "EVAL"),
-        ("user me on >another ~* &* +@all", 0, "password in COMPASS_REDIS_URL"),
         ("user me on >secret ~* &* +@all\ndatabases 1", 1, "number in COMPASS_REDIS_URL"),
         ("user me on >secret ~* &* +@all\ncluster-enabled yes", 0, "cluster mode off"),
         ("user me on >secret ~* &* +@all\ncluster-enabled yes", 1, "cluster mode off"),
@@ -148,6 +147,8 @@ def test_a_redis_that_cannot_serve_is_refused_with_the_cure(site, config, databa
 
 def test_a_redis_that_may_recover_is_let_through_and_left_untouched(site):
     check_redis(settings_at(f"redis://{HOST}:{free_port()}"))
+    # A password may be in the middle of being changed.
+    check_redis(settings_at(f"redis://:old@{HOST}:{start_redis(site, 'requirepass new')}"))
     for config in f"replicaof {HOST} {free_port()}", "maxmemory 1", "":
         port = start_redis(site, config)
 

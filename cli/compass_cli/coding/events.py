@@ -81,7 +81,10 @@ def describe(error: Exception) -> str:
 
 
 def is_outage(error: grpc.RpcError) -> bool:
-    return error.code() in (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.DEADLINE_EXCEEDED)
+    # Imported late, since a hook that meets no error need not load the SDK.
+    from compass_client._errors import got_no_answer
+
+    return got_no_answer(error)
 
 
 def _split_option(argument: str) -> list[str]:
