@@ -1,7 +1,7 @@
 """Loads the named statements of a `.sql` file.
 
 `-- name: X` starts a statement, `:x` is a bound parameter, and `{{x}}` includes the shared
-definition of that name from `definitions.sql`.
+definition of that name from a `definitions*.sql` file.
 """
 
 import re
@@ -118,7 +118,11 @@ def _statements(path: Path) -> dict[str, str]:
     return dict(zip(parts[::2], bodies, strict=True))
 
 
-_DEFINITIONS = _statements(Path(__file__).with_name("definitions.sql"))
+_DEFINITIONS = {
+    name: body
+    for path in Path(__file__).parent.glob("definitions*.sql")
+    for name, body in _statements(path).items()
+}
 
 
 def _expand(sql: str) -> str:

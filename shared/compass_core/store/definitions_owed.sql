@@ -1,0 +1,195 @@
+-- Shared definitions of what an agent is owed, and of settling it.
+
+-- name: owed_after
+-- For a `pair (agent_id, channel_id)`: the position after which delivers are owed, or null
+-- outside the sweep set. It does not ask whether the agent still participates in a TREE channel.
+coalesce(
+    (SELECT owed_after FROM channel_members
+     WHERE channel_id = pair.channel_id AND account_id = pair.agent_id),
+    (SELECT owed_after FROM channel_subscriptions
+     WHERE channel_id = pair.channel_id AND account_id = pair.agent_id)
+)
+
+-- name: settle_positions
+-- Adds `settling (agent_id, channel_id, positions)` to those cursors that exist. An upsert,
+-- unlike a joined update, always probes the key and takes its locks in the order given.
+INSERT INTO cursors (agent_id, channel_id, settled)
+SELECT s.agent_id, s.channel_id, existing.settled + s.positions
+FROM settling s,
+     LATERAL (
+         SELECT settled FROM cursors
+         WHERE agent_id = s.agent_id AND channel_id = s.channel_id AND NOT settled @> s.positions
+         OFFSET 0
+     ) existing
+ORDER BY s.agent_id, s.channel_id
+ON CONFLICT (agent_id, channel_id, tenant_id) DO UPDATE
+SET settled = cursors.settled + excluded.settled
+
+-- name: group_steers_owed
+-- The positions that a `group_cursors` row `gc` is owed.
+(coalesce((
+    SELECT range_agg(positions) FROM group_steers
+    WHERE channel_id = gc.channel_id AND group_id = gc.group_id
+      AND span >= lower(gc.member_at - gc.settled) / 1024
+), '{}') * gc.member_at - gc.settled)
+
+-- name: settle_group_steers
+-- The same for group cursors. The positions between a group's steers are settled too, or every
+-- ack would add a range.
+INSERT INTO group_cursors (agent_id, channel_id, group_id, member_at, settled)
+SELECT s.agent_id, s.channel_id, lane.group_id, '{}',
+       int8multirange(int8range(0, upper(s.positions))) - (lane.owed - s.positions)
+FROM settling s,
+     LATERAL (
+         SELECT group_id, {{group_steers_owed}} AS owed FROM group_cursors gc
+         WHERE agent_id = s.agent_id AND channel_id = s.channel_id OFFSET 0
+     ) lane
+WHERE lane.owed && s.positions
+ORDER BY s.agent_id, s.channel_id, lane.group_id
+ON CONFLICT (agent_id, channel_id, group_id, tenant_id) DO UPDATE
+SET settled = group_cursors.settled + excluded.settled
+
+-- name: settle_mail
+-- For a `WITH` that has `settling`: settles both kinds, and defines `settled (agent_id,
+-- channel_id, is_steer)`, with a row or more for each kind in which that changed anything.
+delivers AS ({{settle_positions}} RETURNING agent_id, channel_id),
+-- Steer rows are never updated, so their addresses hold.
+steered AS (
+    DELETE FROM steers WHERE ctid = ANY (ARRAY(
+        SELECT found.ctid FROM settling s, LATERAL (
+            SELECT ctid FROM steers
+            WHERE agent_id = s.agent_id AND channel_id = s.channel_id
+              AND position >= lower(s.positions) AND position < upper(s.positions)
+              AND s.positions @> position
+            OFFSET 0
+        ) found
+    ))
+    RETURNING agent_id, channel_id
+),
+grouped AS ({{settle_group_steers}} RETURNING agent_id, channel_id),
+settled (agent_id, channel_id, is_steer) AS (
+    SELECT *, false FROM delivers
+    UNION ALL SELECT *, true FROM steered
+    UNION ALL SELECT *, true FROM grouped
+)
+
+-- name: settling_retries
+-- The addresses of the `retries` rows at the positions of `settling`.
+ARRAY(
+    SELECT found.ctid FROM settling s, LATERAL (
+        SELECT ctid FROM retries
+        WHERE agent_id = s.agent_id AND channel_id = s.channel_id
+          AND position >= lower(s.positions) AND position < upper(s.positions)
+          AND s.positions @> position
+        OFFSET 0
+    ) found
+)
+
+-- name: removed_positions
+-- Those of the channel `:channel_id` that retention has removed, which a new cursor must hold.
+coalesce((SELECT removed FROM channel_retention WHERE channel_id = :channel_id::uuid), '{}')
+
+-- name: unsettled
+-- The positions that a `cursors` row `cur` does not hold, up to `h.head`.
+(int8multirange(int8range(0, h.head + 1)) - cur.settled)
+
+-- name: mail_outside_cursors
+-- Rows of (agent_id, channel_id, is_steer, positions), to be narrowed to some agents: steers,
+-- steers to their groups, and what was parked and has been released.
+SELECT agent_id, channel_id, true AS is_steer,
+       int8multirange(int8range(position, position + 1)) AS positions
+FROM steers
+UNION ALL
+SELECT gc.agent_id, gc.channel_id, true, owed.positions
+FROM group_cursors gc, LATERAL (SELECT {{group_steers_owed}} AS positions OFFSET 0) owed
+WHERE NOT isempty(owed.positions)
+UNION ALL
+SELECT agent_id, channel_id, owed_as = 'steer', int8multirange(int8range(position, position + 1))
+FROM retries WHERE parked_at IS NULL AND owed_as IS NOT NULL
+
+-- name: unacked_mail
+-- The same with what cursors leave out, which is all that agents have yet to ack. It does not ask
+-- whether they still participate, and may hold what was parked a moment ago.
+SELECT cur.agent_id, cur.channel_id, false AS is_steer, {{unsettled}} AS positions
+FROM cursors cur,
+     LATERAL (SELECT head FROM channel_heads WHERE channel_id = cur.channel_id OFFSET 0) h
+WHERE NOT cur.settled @> int8range(0, h.head + 1)
+UNION ALL
+{{mail_outside_cursors}}
+
+-- name: steer_owed
+-- Whether a `place (agent_id, channel_id, position)` is a steer that has not been acked.
+((SELECT count(*) > 0 FROM steers
+  WHERE agent_id = place.agent_id AND channel_id = place.channel_id AND position = place.position)
+ OR (SELECT count(*) > 0 FROM group_cursors gc
+     WHERE agent_id = place.agent_id AND channel_id = place.channel_id
+       AND {{group_steers_owed}} @> place.position))
+
+-- name: steered_with_group
+-- Whether the group of a `group_cursors` row `gc` was steered at `:position`, with that agent in it.
+(gc.member_at @> :position::bigint AND (
+    SELECT positions @> :position::bigint FROM group_steers
+    WHERE channel_id = gc.channel_id AND group_id = gc.group_id AND span = :position::bigint / 1024
+))
+
+-- name: is_owed
+-- Whether the agent `agent.id` is owed the message of a `channel_log` row `l`.
+((SELECT NOT settled @> l.position FROM cursors
+  WHERE agent_id = agent.id AND channel_id = l.channel_id)
+ OR (SELECT {{steer_owed}}
+     FROM (SELECT agent.id, l.channel_id, l.position) place (agent_id, channel_id, position))
+ OR (SELECT owed_as IS NOT NULL AND NOT discarded FROM retries
+     WHERE agent_id = agent.id AND channel_id = l.channel_id AND position = l.position))
+
+-- name: receipt_columns
+-- What `receipts` needs of an `accounts` row `a`, for a channel `c` and a message at `:position`.
+a.id, a.handle, (SELECT handle FROM identities WHERE id = a.owner_id) AS owner_handle, a.paused,
+(SELECT {{owed_after}} FROM (SELECT a.id, c.id) pair (agent_id, channel_id)) AS owed_after,
+(SELECT settled @> :position::bigint FROM cursors WHERE agent_id = a.id AND channel_id = c.id)
+    AS settled,
+(SELECT {{steer_owed}}
+ FROM (SELECT a.id, c.id, :position::bigint) place (agent_id, channel_id, position)) AS steer_owed,
+(SELECT count(*) > 0 FROM group_cursors gc
+ WHERE agent_id = a.id AND channel_id = c.id AND {{steered_with_group}}) AS in_steered_group,
+(SELECT to_jsonb(r) FROM retries r
+ WHERE agent_id = a.id AND channel_id = c.id AND position = :position::bigint) AS retry,
+(SELECT ARRAY[steers_through, delivers_through] FROM offers
+ WHERE agent_id = a.id AND channel_id = c.id) AS offered_through,
+(SELECT extract(epoch FROM now() - began_at)::float8 FROM turns
+ WHERE agent_id = a.id AND outcome IS NULL) AS busy_seconds,
+(SELECT :message_id::uuid = ANY (taken) FROM turns WHERE agent_id = a.id AND outcome IS NULL)
+    AS in_turn,
+coalesce((SELECT state <> 'offline' FROM presences WHERE agent_id = a.id), false) AS online,
+(SELECT suspended_at IS NOT NULL FROM identities WHERE id = a.id) AS suspended,
+(SELECT count(*) > 0 FROM grants WHERE agent_id = a.id AND workspace_id = a.tenant_id) AS granted
+
+-- name: owed_mail
+-- For a `WITH`; defines `owed (agent_id, channel_id, positions, steers)`: all that the agents
+-- `:agent_ids` have not acked, and the steers among it. It walks the tree only for those behind.
+behind AS MATERIALIZED (
+    SELECT agent_id, channel_id, range_agg(positions) AS positions,
+           coalesce(range_agg(positions) FILTER (WHERE is_steer), '{}') AS steers
+    FROM ({{unacked_mail}}) mail WHERE agent_id = ANY (:agent_ids::uuid[])
+    GROUP BY agent_id, channel_id
+),
+owed AS (
+    SELECT b.*
+    FROM behind b,
+         LATERAL (SELECT * FROM accounts WHERE id = b.agent_id OFFSET 0) me,
+         LATERAL (SELECT * FROM channels WHERE id = b.channel_id OFFSET 0) c
+    WHERE {{has_grant}} AND {{participates}}
+)
+
+-- name: retry_positions
+-- Of a row `o` with an `agent_id`, a `channel_id` and `positions`: those that failed or were
+-- rejected, and those of them that are parked.
+SELECT coalesce(range_agg(int8range(position, position + 1)), '{}') AS positions,
+       coalesce(
+           range_agg(int8range(position, position + 1)) FILTER (WHERE parked_at IS NOT NULL), '{}'
+       ) AS parked
+FROM retries
+WHERE agent_id = o.agent_id AND channel_id = o.channel_id
+  AND position >= lower(o.positions) AND position < upper(o.positions)
+
+-- name: parked_positions
+(SELECT parked FROM ({{retry_positions}}) failed)
