@@ -49,7 +49,9 @@ def test_a_batch_that_was_routed_but_never_published_is_replayed(own_fleet, team
         route_waiting(conn, team.channel.id, head)
 
     assert stream.texts(team.dev, 1) == stream.texts(team.lead, 1) == ["@lead unannounced"]
-    assert own_fleet.sweeper.metric("compass_sweeper_handled_total", duty="replay_missed") >= 2
+    # A part of a duty that ran long is counted at the next sweep.
+    handled = "compass_sweeper_handled_total"
+    wait_until(lambda: own_fleet.sweeper.metric(handled, duty="replay_missed") >= 2)
 
 
 def test_a_later_steer_does_not_hide_one_that_was_never_published(team, listen):

@@ -161,7 +161,7 @@ REASONS = {
     "no grant": changed("DELETE FROM grants WHERE agent_id = :id"),
     "key revoked": changed("UPDATE keys SET revoked_at = now() WHERE identity_id = :id"),
     "key expired": changed("UPDATE keys SET expires_at = now() WHERE identity_id = :id"),
-    "polling": lambda scout, _: scout.run(presence.note_poll, scout.agent_id),
+    "polling": lambda scout, _: scout.run(presence.note_polls, [scout.agent_id]),
     "parked": lambda scout, message_id: scout.run(parking.reject, scout.agent_id, [message_id], ""),
     "left the tree": lambda scout, _: scout.move("scout", ""),
 }
