@@ -54,10 +54,10 @@ class ConnectionShares:
 
     @asynccontextmanager
     async def place(self, priority: Priority, workspace_id: str | None) -> AsyncIterator[None]:
-        held = []
+        held, deadline = [], asyncio.get_running_loop().time() + WAIT_SECONDS
         try:
             for share in self._shares(priority, workspace_id):
-                await (_wait_for(share) if share.locked() else share.acquire())
+                await (_wait_for(share, deadline) if share.locked() else share.acquire())
                 held.append(share)
             yield
         finally:
@@ -78,9 +78,9 @@ class ConnectionShares:
         ]
 
 
-async def _wait_for(share: asyncio.Semaphore) -> None:
+async def _wait_for(share: asyncio.Semaphore, deadline: float) -> None:
     try:
-        async with asyncio.timeout(WAIT_SECONDS):
+        async with asyncio.timeout_at(deadline):
             await share.acquire()
     except TimeoutError:
         raise Contention(f"no connection came free in {WAIT_SECONDS} s") from None

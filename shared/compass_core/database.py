@@ -157,7 +157,7 @@ class Database:
 
     @contextmanager
     def transaction(self, workspace_id: str | None) -> Iterator[sa.Connection]:
-        self._watchdog.refuse_while_silent()
+        self._watchdog.refuse_in_outage()
         try:
             with (
                 _naming_trouble(),
@@ -238,7 +238,7 @@ class AsyncDatabase:
             return await self._attempt(transact)
 
     async def _attempt(self, transact: Callable[[AsyncConnection, Any], Awaitable[T]]) -> T:
-        self._watchdog.refuse_while_silent()
+        self._watchdog.refuse_in_outage()
         try:
             with _naming_trouble():
                 async with self.engine.connect() as conn:

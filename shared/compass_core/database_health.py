@@ -1,11 +1,13 @@
 """The health of a service that can do nothing without a PostgreSQL that takes writes."""
 
 import logging
+from functools import partial
 
 import sqlalchemy as sa
 
 from compass_core.database import Database
 from compass_core.database_errors import DatabaseTrouble, ReadOnly
+from compass_core.database_watchdog import check_commits
 from compass_core.health import Health
 from compass_core.logs import RepeatedWarnings
 from compass_core.settings import Settings
@@ -24,6 +26,7 @@ def health_with_database(settings: Settings) -> Health:
             with database.transaction(None) as conn:
                 if execute(conn, "SHOW transaction_read_only").fetchone() == ("on",):
                     raise ReadOnly("it has become read-only")
+                check_commits(partial(execute, conn))
                 return True
         except (DatabaseTrouble, sa.exc.SQLAlchemyError) as error:
             _warnings.warn("the probe could not use the database", error)

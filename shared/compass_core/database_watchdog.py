@@ -9,7 +9,7 @@ import os
 import socket
 import threading
 import time
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import Any
 
@@ -24,6 +24,13 @@ ANSWER_SECONDS = 4
 
 _LOOK_SECONDS = 0.5
 _LONG_WAIT_SECONDS = 1
+# Past the statement timeout. Until then, a pooler that is silent may only be full.
+_LONGEST_WAIT_SECONDS = 35
+_COMMITS_HANG = f"""
+SELECT count(*) > 0 FROM pg_stat_activity
+WHERE usename = current_user AND wait_event = 'SyncRep'
+  AND state_change < now() - interval '{ANSWER_SECONDS} s'
+"""
 # Behind a pooler, the pids that clients know are not the server's, and none can be vouched for.
 _NOT_WORKING = f"""
 SELECT asked.pid FROM unnest(%s::integer[]) AS asked (pid) LEFT JOIN pg_stat_activity a USING (pid)
@@ -34,17 +41,23 @@ WHERE pg_backend_pid() = %s AND (
 """
 
 
+def check_commits(execute: Callable[[str], Any]) -> None:
+    if execute(_COMMITS_HANG).fetchone() == (True,):
+        raise Outage("commits wait for a synchronous standby that does not answer")
+
+
 class Watchdog:
     def __init__(self, connect: Callable[[], psycopg.Connection[Any]]) -> None:
         self._connect = connect
         self._in_use_since: dict[PGconn, float] = {}
-        self._is_silent = False
+        # Why no work is let through, while none is.
+        self._outage = ""
         self._closed = threading.Event()
         threading.Thread(target=self._watch, name="database-watchdog", daemon=True).start()
 
-    def refuse_while_silent(self) -> None:
-        if self._is_silent:
-            raise Outage(f"PostgreSQL has not answered for over {ANSWER_SECONDS} s")
+    def refuse_in_outage(self) -> None:
+        if outage := self._outage:
+            raise Outage(outage)
 
     @contextmanager
     def watching(self, connection: PGconn) -> Iterator[None]:
@@ -58,37 +71,51 @@ class Watchdog:
         self._closed.set()
 
     def _watch(self) -> None:
-        while not self._closed.wait(0 if self._is_silent else _LOOK_SECONDS):
+        while not self._closed.wait(_LOOK_SECONDS):
             long_ago = time.monotonic() - _LONG_WAIT_SECONDS
             waiting = {
                 (connection, since): pid
                 for connection, since in self._in_use_since.copy().items()
                 if since < long_ago and (pid := _awaited_backend(connection))
             }
-            if not (waiting or self._is_silent):
+            if not (waiting or self._outage):
                 continue
-            lost = self._not_working(waiting.values())
-            self._is_silent = lost is None
+            try:
+                lost, self._outage = self._lost_backends(waiting), ""
+            except Outage as outage:
+                lost, self._outage = [], str(outage)
             for connection, since in self._in_use_since.copy().items():
                 pid = waiting.get((connection, since))
-                if lost is None or (pid in lost and _awaited_backend(connection)):
+                if self._outage or (pid in lost and _awaited_backend(connection)):
                     _cut(connection)
 
-    def _not_working(self, pids: Collection[int]) -> list[int] | None:
-        """Those of these backends that are gone or have nothing to do. None if nobody answers."""
-        answer_by = time.monotonic() + ANSWER_SECONDS
+    def _lost_backends(self, waiting: Mapping[tuple[PGconn, float], int]) -> list[int]:
+        """Those that are gone or have nothing to do. Raises Outage if no work can finish."""
+        conn, began = None, time.monotonic()
         try:
-            with self._connect() as conn:
-                deadline = threading.Timer(answer_by - time.monotonic(), _cut, [conn.pgconn])
-                deadline.start()
-                try:
-                    rows = conn.execute(_NOT_WORKING, [list(pids), conn.info.backend_pid])
-                    return [pid for (pid,) in rows]
-                finally:
-                    deadline.cancel()
+            with self._connect() as conn, _cut_after(ANSWER_SECONDS, conn.pgconn):
+                # Cutting these alone would leave a backend behind for each, until none was free.
+                check_commits(conn.execute)
+                rows = conn.execute(_NOT_WORKING, [list(waiting.values()), conn.info.backend_pid])
+                return [pid for (pid,) in rows]
         except psycopg.Error:
-            # A prompt refusal, such as for too many connections, is an answer.
-            return None if time.monotonic() >= answer_by else []
+            # By the time taken, since with several servers the error is only the last one's.
+            if conn is None and time.monotonic() - began >= ANSWER_SECONDS:
+                raise Outage(f"PostgreSQL has not answered for {ANSWER_SECONDS} s") from None
+            # Something is there, though it refused the connection or kept the question waiting.
+            too_long_ago = time.monotonic() - _LONGEST_WAIT_SECONDS
+            return [pid for (_, since), pid in waiting.items() if since < too_long_ago]
+
+
+@contextmanager
+def _cut_after(seconds: float, connection: PGconn) -> Iterator[None]:
+    deadline = threading.Timer(seconds, _cut, [connection])
+    deadline.daemon = True
+    deadline.start()
+    try:
+        yield
+    finally:
+        deadline.cancel()
 
 
 @contextmanager

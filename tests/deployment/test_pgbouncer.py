@@ -1,15 +1,21 @@
 """The services behind PgBouncer in transaction mode."""
 
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from urllib.parse import urlsplit
 
 from compass_cli.stack import unprivileged
 from compass_cli.stack.ports import HOST, free_port
 from compass_client import Client
+from compass_core.database import Database
+from compass_core.settings import Settings
+from compass_core.store.queries import execute
 from tests.deployment.drills import documented, first_key, installed
 from tests.support.traffic import traffic
 
 
-async def test_two_workspaces_share_pooled_connections(site, servers, caplog):
+def start_pgbouncer(site, servers):
+    """Returns the direct URL, split, and the pooled one."""
     direct, port = urlsplit(servers.migrated_database().service), free_port()
     users, config = site.folder / "userlist.txt", site.folder / "pgbouncer.ini"
     users.write_text(f'"{direct.username}" "{direct.password}"\n')
@@ -20,7 +26,23 @@ async def test_two_workspaces_share_pooled_connections(site, servers, caplog):
     text = text.replace("userlist.txt", str(users)).replace("pool_size = 10", "pool_size = 3")
     config.write_text(f"{text}unix_socket_dir =\n")
     site.serve([*unprivileged.command_prefix(), installed("pgbouncer", "pgbouncer"), config], port)
-    pooled = f"postgresql://{direct.username}:{direct.password}@{HOST}:{port}/compass"
+    return direct, f"postgresql://{direct.username}:{direct.password}@{HOST}:{port}/compass"
+
+
+def test_a_full_pool_is_not_taken_for_a_silent_server(site, servers):
+    _, pooled = start_pgbouncer(site, servers)
+    settings = Settings(database_url=pooled, database_prepared_statements=False)
+
+    def slow(_):
+        with database.transaction(None) as conn:
+            return execute(conn, "SELECT 1 FROM pg_sleep(7)").fetchone()
+
+    with closing(Database(settings)) as database, ThreadPoolExecutor(3) as threads:
+        assert list(threads.map(slow, range(3))) == [(1,)] * 3
+
+
+async def test_two_workspaces_share_pooled_connections(site, servers, caplog):
+    direct, pooled = start_pgbouncer(site, servers)
     site.env |= {"COMPASS_DATABASE_URL": pooled, "COMPASS_DATABASE_PREPARED_STATEMENTS": "0"}
     api, _, _ = site.start("api", "worker", "sweeper")
 

@@ -1,13 +1,17 @@
 """A PostgreSQL that is frozen, read-only or full is refused promptly, and then recovered from."""
 
-from contextlib import contextmanager
+import socket
+from contextlib import closing, contextmanager
 
 import grpc
 import psutil
 import pytest
 
 from compass_cli.scraping import get
+from compass_cli.stack.ports import HOST
+from compass_core.database import Database, engine_url
 from compass_core.database_errors import Outage
+from compass_core.settings import Settings
 from compass_core.store.queries import execute
 from tests.delivery.helpers import assert_nothing_before_marker, make_team
 from tests.support.errors import refused
@@ -41,6 +45,31 @@ def test_a_frozen_database_makes_posts_unavailable_and_not_late(servers, own_fle
     assert stream.texts(team.dev, 1) == ["once"]
 
 
+def test_a_server_list_is_followed_past_one_that_has_gone_silent(servers, own_fleet):
+    with socket.create_server((HOST, 0)) as silent:
+        url = engine_url(own_fleet.settings.database_url)
+        hosts = [f"{HOST}:{port}" for port in (silent.getsockname()[1], url.port)]
+        url = url._replace(host=None, port=None).update_query_dict({"host": hosts})
+        settings = Settings(database_url=url.render_as_string(hide_password=False))
+
+        with closing(Database(settings)) as database, database.transaction(None) as conn:
+            # Long enough for the watchdog to get past the silent one too.
+            assert execute(conn, "SELECT 1 FROM pg_sleep(7)").fetchone() == (1,)
+
+
+def test_a_lost_synchronous_standby_makes_posts_unavailable(servers, own_fleet):
+    own_fleet.start_api()
+    team = make_team(own_fleet.world())
+
+    with reconfigured(servers, "synchronous_standby_names", "gone"):
+        wait_until(lambda: get(own_fleet.api.metrics_port, "/readyz")[0] == 503, 30)
+        with refused("UNAVAILABLE"):
+            team.post("refused")
+
+    post_until_taken(team, "taken")
+    assert "synchronous standby" in own_fleet.api.log()
+
+
 def test_a_slow_statement_is_waited_for_and_a_lost_one_is_not(database):
     with database.transaction(None) as conn:
         (pid,) = execute(conn, "SELECT pg_backend_pid() FROM pg_sleep(2.5)").fetchone()
@@ -65,15 +94,19 @@ def read_only_from_connecting(servers, fleet):
         conn.execute(f"ALTER DATABASE {name} RESET default_transaction_read_only")
 
 
-@contextmanager
 def turned_read_only(servers, _fleet):
+    return reconfigured(servers, "default_transaction_read_only", "on")
+
+
+@contextmanager
+def reconfigured(servers, name, value):
     with servers.postgres.connect_as_superuser() as conn:
-        conn.execute("ALTER SYSTEM SET default_transaction_read_only = on")
+        conn.execute(f"ALTER SYSTEM SET {name} = '{value}'")
         try:
             conn.execute("SELECT pg_reload_conf()")
             yield
         finally:
-            conn.execute("ALTER SYSTEM RESET default_transaction_read_only")
+            conn.execute(f"ALTER SYSTEM RESET {name}")
             conn.execute("SELECT pg_reload_conf()")
 
 

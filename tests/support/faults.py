@@ -8,6 +8,10 @@ import psutil
 from compass_core.ids import new_id
 
 SLEEP = "WHILE NOT pg_try_advisory_xact_lock_shared({lock}) LOOP PERFORM pg_sleep(0.02); END LOOP"
+SLEEPING = """
+    SELECT count(*) FROM pg_stat_activity
+    WHERE datname = current_database() AND wait_event = 'PgSleep'
+"""
 
 
 def raising(sqlstate):
