@@ -17,14 +17,9 @@ from compass_core.store import routing
 from tests.delivery.helpers import assert_nothing_before_marker, labels, make_team, query
 from tests.store.workspace import route_waiting
 from tests.support.errors import refused
-from tests.support.faults import raising, slow_or_failing
+from tests.support.faults import SLEEPING, raising, slow_or_failing
 from tests.support.servers import owner_url
 from tests.support.waiting import eventually, wait_until
-
-SLEEPING = """
-    SELECT count(*) FROM pg_stat_activity
-    WHERE datname = current_database() AND wait_event = 'PgSleep'
-"""
 
 
 @pytest.fixture

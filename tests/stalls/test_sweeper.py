@@ -1,15 +1,16 @@
 """One bad channel, workspace or duty stops no other, and what has stopped shows."""
 
+import threading
+from collections import Counter
 from contextlib import suppress
 from datetime import timedelta
 
 import pytest
 
 from compass_core.ids import new_id
-from compass_core.store import sweeps
-from compass_core.store.turns import Step
+from compass_core.store import sweeps, turns
 from compass_sweeper.duties import Duties
-from compass_sweeper.parts import PartsFailed
+from compass_sweeper.parts import Part, Parts, PartsFailed, Step
 from tests.delivery.helpers import make_team, query, routed
 from tests.store.workspace import Workspace
 from tests.support.faults import SLEEP, raising, slow_or_failing
@@ -26,7 +27,7 @@ def duties(own_fleet, database, broker):
 def with_expired_turns(fleet, count):
     workspace = Workspace(fleet.database)
     for number in range(count):
-        workspace.operate(Step.BEGIN, workspace.agent(f"a{number}").id, new_id())
+        workspace.operate(turns.Step.BEGIN, workspace.agent(f"a{number}").id, new_id())
     workspace.sql("UPDATE turns SET expires_at = now() RETURNING 1")
     return workspace
 
@@ -65,6 +66,47 @@ def test_a_stuck_channel_keeps_no_other_from_being_routed(own_fleet, duties):
     with slow_or_failing(own_fleet, "INSERT", "channel_log", when=when):
         until(lambda: duties.route_overdue(timedelta(0)), lambda: len(waiting()) == 1)
         assert waiting() == [(workspace.id, stuck)]
+
+
+def test_a_slow_part_goes_on_until_another_needs_its_place_and_a_hung_one_fails(monkeypatch):
+    parts, stuck = Parts("test"), threading.Event()
+    endless = [Part("w", "one"), Part("w", "two")]
+    steps = Counter()
+
+    def step(part):
+        steps[part] += 1
+        stuck.wait(30 if part.workspace_id == "hung" else 0.01)
+        return Step(1, has_more=part in endless)
+
+    parts.run(endless, step)
+    taken = steps.copy()
+    wait_until(lambda: all(steps[part] > taken[part] + 3 for part in endless))
+    until(lambda: parts.run([*endless, Part("w", "quiet")], step), lambda: steps["w", "quiet"])
+    endless.clear()
+
+    parts.run([Part("hung")], step)
+    monkeypatch.setattr("compass_sweeper.parts._HUNG_SECONDS", 0)
+    with pytest.raises(PartsFailed):
+        parts.run([Part("hung")], step)
+    stuck.set()
+
+
+def test_a_steer_held_beside_a_flow_of_delivers_is_reported_as_out(world, listen):
+    team = make_team(world)
+    stream = listen(team.dev)
+    team.post("@dev a long job")
+    team.post("first")
+    out = stream.take(team.dev, 2)[1]
+
+    def is_reported():
+        nonlocal out
+        team.post("next")
+        acked, (out,) = out, stream.take(team.dev, 1)
+        stream.ack(team.dev, [acked.id])
+        ((unacked,),) = query(world, "SELECT unacked FROM readers")
+        return unacked.get(team.channel.id, "").startswith("{[1,2)")
+
+    wait_until(is_reported)
 
 
 def test_a_failing_duty_shows_and_a_stuck_one_stops_no_other(own_fleet):

@@ -1,6 +1,5 @@
 """The sweeper's duties. Each does a bounded amount, is safe to run twice, and returns a count."""
 
-import time
 from collections.abc import Callable, Iterable
 from datetime import timedelta
 from functools import cache, partial
@@ -26,7 +25,7 @@ from compass_core.store import (
     turns,
     wake_ups,
 )
-from compass_sweeper.parts import Part, Parts
+from compass_sweeper.parts import Part, Parts, Step
 
 _OVERDUE = timedelta(seconds=2)
 # Longer than an API node takes to record an offer that has not been acked.
@@ -35,7 +34,6 @@ _UNOFFERED = timedelta(seconds=3)
 _WITHOUT_WORKERS = timedelta(seconds=2)
 # A subscriber that is no further behind gets every change of presence.
 _PRESENCE_HISTORY = timedelta(minutes=5)
-_ROUTING_SECONDS = 2
 _MOST_CHANNELS = 1_000
 _MOST_TURNS = 5_000
 _MOST_AUTHORS = 5_000
@@ -63,17 +61,14 @@ class Duties:
         """Route here rather than through a queue, so that it needs neither Redis nor a worker."""
         with self._database.transaction(None) as conn:
             channels = sweeps.overdue_channels(conn, waited, _MOST_CHANNELS)
-        parts, deadline = self._parts_of("route_overdue"), time.monotonic() + _ROUTING_SECONDS
 
-        def route(channel: Part) -> int:
-            progress = self._router.route(*channel, wait=False)
-            if progress.more_waiting and time.monotonic() < deadline:
-                parts.again(channel)
-            elif progress.more_waiting:
+        def route(channel: Part) -> Step:
+            routed, more_waiting = self._router.route(*channel, wait=False)
+            if more_waiting:
                 self._broker.request_routing([channel])
-            return progress.routed
+            return Step(routed, more_waiting)
 
-        return parts.run(map(Part._make, channels), route)
+        return self._parts_of("route_overdue").run(map(Part._make, channels), route)
 
     def lapse_turns(self) -> int:
         with self._database.transaction(None) as conn:
@@ -225,7 +220,7 @@ class Duties:
 
     def _for_each(self, duty: str, workspace_ids: Iterable[str], work: Callable[[str], int]) -> int:
         return self._parts_of(duty).run(
-            map(Part, workspace_ids), lambda part: work(part.workspace_id)
+            map(Part, workspace_ids), lambda part: Step(work(part.workspace_id))
         )
 
     def _in_each(

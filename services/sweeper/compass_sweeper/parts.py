@@ -2,9 +2,11 @@
 
 import logging
 import threading
-from collections import Counter, deque
+import time
+from collections import Counter
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future, wait
+from queue import SimpleQueue
 from typing import NamedTuple
 
 from compass_core import logs
@@ -15,6 +17,9 @@ _warnings = logs.RepeatedWarnings(log)
 
 # A part that takes longer goes on by itself, and the next one starts.
 _PATIENCE_SECONDS = 0.25
+# Those that find no room within this time are left for the next sweep.
+_ROOM_SECONDS = 1
+_HUNG_SECONDS = 30
 _MOST_AT_ONCE = 4
 _MOST_OF_WORKSPACE = 2
 
@@ -31,52 +36,86 @@ class Part(NamedTuple):
     channel_id: str = ""
 
 
+class Step(NamedTuple):
+    handled: int
+    has_more: bool = False
+
+
 class Parts:
     """One for each duty."""
 
     def __init__(self, duty: str) -> None:
         self._duty = duty
-        self._running: dict[Part, Future[int]] = {}
-        self._again: deque[Part] = deque()
+        self._running: dict[Part, Future[None]] = {}
+        self._step_began_at: dict[Part, float] = {}
+        self._handled: SimpleQueue[int] = SimpleQueue()
+        self._is_crowded = False
         # Next time, those that found no room go first, and those that failed go last.
         self._passed_over: set[Part] = set()
         self._failed: set[Part] = set()
 
-    def run(self, parts: Iterable[Part], work: Callable[[Part], int]) -> int:
-        """Returns the sum for those that have finished since the last call."""
-        first, self._passed_over = self._passed_over, set()
-        queue = deque(sorted(parts, key=lambda part: (part in self._failed, part not in first)))
+    def run(self, parts: Iterable[Part], step: Callable[[Part], Step]) -> int:
+        """A part takes steps until it is done or another needs its place, perhaps after this has
+        returned. Returns all that was handled since the last call."""
+        queue = sorted(parts, key=lambda p: (p in self._failed, p not in self._passed_over))
         self._failed.intersection_update(queue)
-        self._again = queue
-        finished = self._take_finished()
-        had_outage = False
+        self._take_finished()
+        queue = [part for part in queue if part not in self._running]
+        self._is_crowded = had_outage = False
         while queue and not had_outage:
-            if len(self._running) >= _MOST_AT_ONCE:
-                wait(self._running.values(), return_when="FIRST_COMPLETED")
-            elif self._may_start(part := queue.popleft()):
-                self._running[part] = _in_thread(work, part)
-                wait([self._running[part]], _PATIENCE_SECONDS)
-            elif part not in self._running:
-                self._passed_over.add(part)
-            finished += (just := self._take_finished())
-            had_outage = any(isinstance(each.exception(), Outage) for each in just)
-        handled = sum(each.result() for each in finished if not each.exception())
-        if had_outage or self._failed:
+            part = self._next_with_room(queue)
+            self._is_crowded = part is None
+            if part is not None:
+                queue.remove(part)
+                wait([self._start(part, step)], _PATIENCE_SECONDS)
+            elif not wait(self._running.values(), _ROOM_SECONDS, "FIRST_COMPLETED").done:
+                break
+            had_outage = any(isinstance(each.exception(), Outage) for each in self._take_finished())
+        self._passed_over = set(queue)
+        handled = sum(self._handled.get() for _ in range(self._handled.qsize()))
+        if had_outage or self._has_hung_part() or self._failed:
             raise PartsFailed(handled)
         return handled
 
-    def again(self, part: Part) -> None:
-        """For `work` to call: the part has more to do, after the others."""
-        self._again.append(part)
-
-    def _may_start(self, part: Part) -> bool:
+    def _next_with_room(self, queue: list[Part]) -> Part | None:
+        if len(self._running) >= _MOST_AT_ONCE:
+            return None
         busy = Counter(each.workspace_id for each in self._running)
-        return part not in self._running and busy[part.workspace_id] < _MOST_OF_WORKSPACE
+        return next((part for part in queue if busy[part.workspace_id] < _MOST_OF_WORKSPACE), None)
 
-    def _take_finished(self) -> list[Future[int]]:
+    def _start(self, part: Part, step: Callable[[Part], Step]) -> Future[None]:
+        """Not in a pool's thread, which would keep a stopping sweeper waiting for it."""
+        self._running[part] = future = Future[None]()
+        self._step_began_at[part] = time.monotonic()
+
+        def take_steps() -> None:
+            try:
+                while True:
+                    handled, has_more = step(part)
+                    self._handled.put(handled)
+                    if self._is_crowded or not has_more:
+                        break
+                    self._step_began_at[part] = time.monotonic()
+            except Exception as error:
+                future.set_exception(error)
+            else:
+                future.set_result(None)
+
+        threading.Thread(target=take_steps, name="part", daemon=True).start()
+        return future
+
+    def _has_hung_part(self) -> bool:
+        long_ago = time.monotonic() - _HUNG_SECONDS
+        hung = [part for part in self._running if self._step_began_at[part] < long_ago]
+        for part in set(hung) - self._failed:
+            log.warning("%s is hung", self._duty, extra=_about(part))
+            self._failed.add(part)
+        return bool(hung)
+
+    def _take_finished(self) -> list[Future[None]]:
         finished = {part: each for part, each in self._running.items() if each.done()}
         for part, each in finished.items():
-            del self._running[part]
+            del self._running[part], self._step_began_at[part]
             if (error := each.exception()) is None:
                 self._failed.discard(part)
                 continue
@@ -84,7 +123,7 @@ class Parts:
                 _warnings.warn(f"{self._duty} could not use the database", error)
             elif part not in self._failed:
                 # Once for as long as it keeps failing.
-                about = logs.fields(**{k: v for k, v in part._asdict().items() if v})
+                about = _about(part)
                 if isinstance(error, DatabaseTrouble):
                     log.warning("%s failed: %s", self._duty, error, extra=about)
                 else:
@@ -93,15 +132,5 @@ class Parts:
         return list(finished.values())
 
 
-def _in_thread(work: Callable[[Part], int], part: Part) -> Future[int]:
-    """Not a pool's thread, which would keep a stopping sweeper waiting for it."""
-    future: Future[int] = Future()
-
-    def run() -> None:
-        try:
-            future.set_result(work(part))
-        except Exception as error:
-            future.set_exception(error)
-
-    threading.Thread(target=run, name="part", daemon=True).start()
-    return future
+def _about(part: Part) -> dict[str, object]:
+    return logs.fields(**{name: value for name, value in part._asdict().items() if value})

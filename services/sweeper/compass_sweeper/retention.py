@@ -9,7 +9,7 @@ from compass_core.mail.notices import Changed
 from compass_core.settings import Settings
 from compass_core.store import retention
 from compass_core.store.retention import Policy
-from compass_sweeper.parts import Part, Parts
+from compass_sweeper.parts import Part, Parts, Step
 
 _MOST_CHANNELS = 500
 # Of each sweep, so that a large backlog does not keep PostgreSQL busy.
@@ -31,27 +31,24 @@ class Retention:
             due = dict.fromkeys(retention.due_channels(conn, policy, _MOST_CHANNELS))
             held = retention.long_held_posts(conn, policy.max_age) if policy.max_age else {}
 
-        def expire(channel: Part) -> int:
+        def expire(channel: Part) -> Step:
             if time.monotonic() >= deadline:
-                return 0
-            removed = self._expire_held(channel, held.pop(channel, []))
-            return removed + (self._expire_routed(channel, policy) if channel in due else 0)
+                return Step(0)
+            if message_ids := held.pop(channel, None):
+                return Step(self._expire_held(channel, message_ids), has_more=channel in due)
+            return self._expire_routed(channel, policy)
 
         return self._parts.run(map(Part._make, {**held, **due}), expire)
 
-    def _expire_routed(self, channel: Part, policy: Policy) -> int:
+    def _expire_routed(self, channel: Part, policy: Policy) -> Step:
         with self._database.transaction(channel.workspace_id) as conn:
             removal = retention.expire(conn, channel.channel_id, policy)
         if removal.agent_ids:
             # If this is lost, a node that cannot load a message asks for a replay itself.
             self._broker.tell_workspace(channel.workspace_id, Changed(list(removal.agent_ids)))
-        if removal.has_more:
-            self._parts.again(channel)
-        return removal.messages
+        return Step(removal.messages, removal.has_more)
 
     def _expire_held(self, channel: Part, message_ids: list[str]) -> int:
-        if not message_ids:
-            return 0
         with self._database.transaction(channel.workspace_id) as conn:
             return retention.expire_held(conn, channel.channel_id, message_ids)
 

@@ -72,7 +72,9 @@ dropped AS (
     WHERE tenant_id = current_tenant() AND seq = ANY (ARRAY(
         SELECT seq FROM aged
         WHERE kind = 'agent_presence_changed'
-          AND at < (SELECT changed_at FROM presences WHERE agent_id = aged.subject_id)
+          -- A retired agent has no presence left.
+          AND (SELECT (changed_at > aged.at) IS TRUE FROM presences WHERE agent_id = aged.subject_id)
+              IS NOT FALSE
           -- The log always ends with an event, which is how a subscriber reaches its head.
           AND seq < (SELECT head FROM event_heads WHERE tenant_id = current_tenant())
     ))

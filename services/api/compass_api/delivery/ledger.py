@@ -8,7 +8,7 @@ from compass_api.batcher import Batcher
 from compass_core.caller import Caller
 from compass_core.connection_shares import Priority
 from compass_core.database import AsyncDatabase
-from compass_core.database_errors import DatabaseTrouble
+from compass_core.database_errors import DatabaseTrouble, TooHeavy
 from compass_core.store import readers, turns
 
 _OUTAGE_PAUSE_SECONDS = 1
@@ -106,7 +106,9 @@ class Ledger:
             try:
                 await self._database.run(workspace_id, readers.record_reports, reports)
                 break
-            except DatabaseTrouble:
+            except DatabaseTrouble as error:
+                if isinstance(error, TooHeavy) and len(batch) > 1:
+                    raise  # To be halved.
                 if self._finishing:
                     break
                 await asyncio.sleep(_OUTAGE_PAUSE_SECONDS)

@@ -89,7 +89,8 @@ class Reader:
         # agent may have seen take effect.
         self._judged_at = 0
         self._must_reach = 0
-        self._watched: str | None = None
+        # The oldest steer and the oldest deliver that were out, when neither had been for long.
+        self._watched: tuple[str | None, str | None] = None, None
         self._watched_since = 0.0
         self._reoffer_factor = 1
         self._reported = _NOTHING_TO_REPORT
@@ -195,11 +196,12 @@ class Reader:
         """Once a second: offer again what an idle agent never acked. Returns anything to record."""
         mailbox = self.mailbox
         steers, delivers = mailbox.steers.out, mailbox.delivers.out
-        is_stuck = self._watched in steers or self._watched in delivers
+        is_stuck = self._watched[0] in steers or self._watched[1] in delivers
         if not is_stuck:
-            if (oldest := next(iter(delivers or steers), None)) is not None:
-                self._watched, self._reoffer_factor = oldest, 1
-            if oldest is not None or not mailbox.turn_open:
+            if steers or delivers:
+                self._watched = next(iter(steers), None), next(iter(delivers), None)
+                self._reoffer_factor = 1
+            if steers or delivers or not mailbox.turn_open:
                 self._watched_since = now
         if now - self._watched_since >= reoffer_seconds * self._reoffer_factor:
             self._watched_since = now
