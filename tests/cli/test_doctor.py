@@ -141,7 +141,7 @@ def test_a_read_grant_is_a_warning(compass, scout):
 @pytest.mark.parametrize(
     ("stall", "named"),
     [
-        ("UPDATE unrouted SET queued_at = now() - interval '1 min'", "1 unrouted post has waited"),
+        ("UPDATE unrouted SET queued_at = now() - interval '1 min'", "waited for routing"),
         ("UPDATE turns SET expires_at = now() - interval '1 min'", "outlived its lease"),
         ("UPDATE pending_events SET at = now() - interval '1 min'", "Start a sweeper"),
         ("UPDATE readers SET stalled_on = '', stalled_since = now() - interval '1 min'", "handed"),
@@ -163,7 +163,7 @@ def test_work_that_has_stopped_elsewhere_is_named(compass, unswept, listen, stal
 
     query(world, stall)
 
-    found = diagnosis(compass)
+    found = diagnosis(compass, world.user().key)
     assert found.startswith("progress: ")
     assert named in found
 

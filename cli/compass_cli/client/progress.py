@@ -1,10 +1,7 @@
 """The check of `compass doctor` for work that has stopped where its own test post did not go."""
 
-import time
-
 from compass.v1 import comms_pb2
 from compass_cli.client.findings import Broken, Findings
-from compass_cli.client.output import counted
 from compass_client import Client
 
 # As in the alerts.
@@ -16,22 +13,20 @@ async def check_progress(client: Client, findings: Findings, me: comms_pb2.Accou
     if me.HasField("agent") or me.user.service:
         findings.add("progress", "skipped", "Only a person's key sees the workspace's other work.")
         return
-    health = await client.get_fleet_health(minutes=1)
-    waited = time.time() - health.oldest_unrouted_at_unix_ms / 1_000 if health.unrouted_posts else 0
-    stalls = health.stalls
+    stalls = (await client.get_fleet_health(minutes=1)).stalls
     for seconds, what, cure in (
         (
-            waited,
-            f"The oldest of {counted(health.unrouted_posts, 'unrouted post')} has waited",
+            stalls.routing_seconds,
+            "A post has waited for routing for",
             "An operator finds it with `compass ops top --by backlog` or `compass ops set-aside`.",
-        ),
-        (
-            stalls.hand_over_seconds,
-            "A listening agent has not been handed its mail for",
-            "Read the API nodes' logs, and check that the sweeper reaches Redis.",
         ),
         (stalls.leases_seconds, "A turn has outlived its lease by", _SEE_THE_SWEEPER),
         (stalls.events_seconds, "An event has waited to be numbered for", _SEE_THE_SWEEPER),
+        (
+            stalls.hand_over_seconds,
+            "A listening agent has not been handed its mail for",
+            "Check that a sweeper runs and reaches Redis, then read the API nodes' logs.",
+        ),
     ):
         if seconds > _STALL_SECONDS:
             raise Broken(f"{what} {seconds:,.0f} s.", cure)

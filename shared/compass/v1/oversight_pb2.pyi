@@ -842,22 +842,26 @@ class Stalls(_message.Message):
     HAND_OVER_SECONDS_FIELD_NUMBER: _builtins.int
     LEASES_SECONDS_FIELD_NUMBER: _builtins.int
     EVENTS_SECONDS_FIELD_NUMBER: _builtins.int
+    ROUTING_SECONDS_FIELD_NUMBER: _builtins.int
     hand_over_seconds: _builtins.float
     """Mail that a listening agent could take, and is not handed."""
     leases_seconds: _builtins.float
     """A turn that is past its lease, and has not lapsed."""
     events_seconds: _builtins.float
     """An event that has no number yet."""
+    routing_seconds: _builtins.float
+    """Anybody's post that waits for routing, or was set aside."""
     def __init__(
         self,
         *,
         hand_over_seconds: _builtins.float = ...,
         leases_seconds: _builtins.float = ...,
         events_seconds: _builtins.float = ...,
+        routing_seconds: _builtins.float = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["events_seconds", b"events_seconds", "hand_over_seconds", b"hand_over_seconds", "leases_seconds", b"leases_seconds"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["events_seconds", b"events_seconds", "hand_over_seconds", b"hand_over_seconds", "leases_seconds", b"leases_seconds", "routing_seconds", b"routing_seconds"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -111,6 +111,7 @@ def without_backlog(
             hand_over_seconds=stalls.hand_over,
             leases_seconds=stalls.leases,
             events_seconds=stalls.events,
+            routing_seconds=_SQL["LongestUnrouted"].value(conn),
         ),
     )
 

@@ -61,6 +61,9 @@ FROM (
     ORDER BY handle, id LIMIT :most::bigint
 ) a;
 
+-- name: LongestUnrouted
+SELECT greatest(0, extract(epoch FROM now() - oldest_at))::float8 FROM unrouted_here(NULL);
+
 -- name: Unrouted
 SELECT posts, coalesce((extract(epoch FROM oldest_at) * 1000)::bigint, 0) AS oldest_at_unix_ms
 FROM unrouted_here(:owner_id::uuid);
