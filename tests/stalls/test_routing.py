@@ -1,13 +1,17 @@
 """No batch, however heavy, stops its channel."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 import sqlalchemy as sa
 
 from compass_core.database_errors import Contention, Outage
 from compass_core.routing import Router
 from compass_core.store import routing
+from compass_core.store.turns import Step
 from tests.store.workspace import Workspace
-from tests.support.faults import raising, slow_or_failing
+from tests.support.faults import SLEEPING, raising, slow_or_failing
+from tests.support.waiting import wait_until
 
 TOO_HEAVY = ["57014", "25P03", "53200", "54000"]
 
@@ -116,6 +120,22 @@ def test_mentions_are_parsed_with_no_lock_and_long_ones_in_no_transaction(
     assert route_all() == posted
     assert seen == [(True, 0), (True, 0), (True, 1)]
     assert len(workspace.sql("SELECT FROM steers")) == 3
+
+
+def test_a_slow_batch_keeps_no_ack_of_its_author_waiting(own_fleet, workspace, route_all):
+    workspace.update(workspace.channel_id, subscribe_handles=["dev"])
+    ((dev_id,),) = workspace.sql("SELECT id FROM accounts WHERE handle = 'dev'")
+    (earlier,) = post(workspace, ["earlier"])
+    route_all()
+    workspace.post(workspace.channel_id, "@nobody", dev_id)
+
+    with ThreadPoolExecutor() as pool, slow_or_failing(own_fleet, "INSERT", "mentions"):
+        pool.submit(route_all)
+        wait_until(lambda: workspace.sql(SLEEPING) == [(1,)])
+        pool.submit(workspace.operate, Step.ACK, dev_id, message_ids=[earlier]).result(10)
+
+    settled = "SELECT settled::text FROM cursors WHERE channel_id = :id"
+    assert workspace.sql(settled, id=workspace.channel_id) == [("{[0,3)}",)]
 
 
 def test_a_batch_is_bounded_by_its_mentions(workspace):

@@ -48,8 +48,8 @@ def test_statements_do_not_grow_with_recipients(store, store_settings):
             counts[size].append(len(statements))
 
     # Each count includes entering the workspace. A route looks, locks, takes and descends. A
-    # mention adds the members and their steers, a name its look-up, and a large group its record.
-    assert counts[40] == counts[2_000] == [5, 8, 8, 3, 2]
+    # mention adds the members and their steers, a name its look-up, and a large group two more.
+    assert counts[40] == counts[2_000] == [5, 8, 9, 3, 2]
 
 
 def test_a_deliver_writes_no_row_for_a_recipient(workspace):

@@ -1,6 +1,13 @@
 SET LOCAL lock_timeout = '2s';
 SET LOCAL statement_timeout = '30s';
 
+-- The release before knows nothing of group cursors or of `retries.owed_as`. Neither is written
+-- while one of its API nodes serves, and those are the last to go in a rolling upgrade.
+ALTER TABLE api_nodes ADD revision text NOT NULL DEFAULT '0006';
+
+CREATE FUNCTION has_nodes_before_0007() RETURNS boolean LANGUAGE sql STABLE SET enable_seqscan = on
+RETURN EXISTS (SELECT FROM api_nodes WHERE revision < '0007' AND alive_until > now());
+
 -- Steers to a large group. Its id is the channel's for all its agents, or a manager's for its reports.
 
 -- The positions that steer a group, in a row for each span of 1,024.
@@ -78,8 +85,35 @@ CREATE INDEX IF NOT EXISTS retries_released ON retries (agent_id, channel_id)
 CREATE FUNCTION workspaces_with_new_parked() RETURNS SETOF uuid
 LANGUAGE sql STABLE SECURITY DEFINER
 BEGIN ATOMIC
-    SELECT DISTINCT tenant_id FROM retries WHERE parked_at IS NOT NULL AND owed_as IS NULL;
+    SELECT DISTINCT tenant_id FROM retries
+    WHERE parked_at IS NOT NULL AND owed_as IS NULL AND NOT (SELECT has_nodes_before_0007());
 END;
+
+-- For the schema's owner, on going back: says what is owed as the release before reads it.
+CREATE PROCEDURE prepare_to_go_back_to_0006() LANGUAGE sql
+BEGIN ATOMIC
+    INSERT INTO steers (tenant_id, agent_id, channel_id, position)
+    SELECT gc.tenant_id, gc.agent_id, gc.channel_id, generate_series(lower(run), upper(run) - 1)
+    FROM group_cursors gc JOIN group_steers g USING (tenant_id, channel_id, group_id),
+         unnest(g.positions * gc.member_at - gc.settled) AS run
+    UNION
+    SELECT tenant_id, agent_id, channel_id, position FROM retries
+    WHERE owed_as = 'steer' AND NOT discarded
+    ON CONFLICT DO NOTHING;
+
+    UPDATE group_cursors gc SET settled = int8multirange(int8range(0, h.head + 1))
+    FROM channel_heads h WHERE (h.tenant_id, h.channel_id) = (gc.tenant_id, gc.channel_id);
+
+    UPDATE cursors c SET settled = c.settled - parked.positions
+    FROM (
+        SELECT tenant_id, agent_id, channel_id, range_agg(int8range(position, position + 1))
+        FROM retries WHERE owed_as IS NOT NULL AND NOT discarded GROUP BY 1, 2, 3
+    ) parked (tenant_id, agent_id, channel_id, positions)
+    WHERE (c.tenant_id, c.agent_id, c.channel_id) = (parked.tenant_id, parked.agent_id, parked.channel_id);
+
+    UPDATE retries SET owed_as = NULL WHERE owed_as IS NOT NULL;
+END;
+REVOKE ALL ON PROCEDURE prepare_to_go_back_to_0006 FROM PUBLIC;
 
 -- Presence events that later ones have overtaken.
 

@@ -53,6 +53,8 @@ def resolve_mentions(
     posts: Iterable[Post],
     members: Sequence[Member],
     meant: Mapping[tuple[str, str], str],
+    *,
+    in_groups: bool = True,
 ) -> Steers:
     """The participating agents that each post steers.
 
@@ -82,7 +84,7 @@ def resolve_mentions(
         unresolved: list[str] = []
         for mention in sorted(post.mentions):
             agent_ids = resolve(post.author_id, mention)
-            if len(agent_ids) > _MOST_NAMED_IN_GROUP:
+            if in_groups and len(agent_ids) > _MOST_NAMED_IN_GROUP:
                 group_id = channel_id if agent_ids is everyone else post.author_id
                 group = groups.setdefault(group_id, Group(group_id, agent_ids, []))
                 group.steered_at.append(post.position)

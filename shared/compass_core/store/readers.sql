@@ -39,8 +39,8 @@ WHERE agent_id = ANY (ARRAY(
 SELECT * FROM take_displacements(:node_id::uuid);
 
 -- name: KeepNodeAlive
-INSERT INTO api_nodes (id, alive_until)
-VALUES (:node_id::uuid, now() + :seconds::float8 * interval '1 second')
+INSERT INTO api_nodes (id, alive_until, revision)
+VALUES (:node_id::uuid, now() + :seconds::float8 * interval '1 second', '0007')
 ON CONFLICT (id) DO UPDATE
 SET alive_until = excluded.alive_until,
     alive_since = CASE WHEN api_nodes.alive_until < now() THEN now() ELSE api_nodes.alive_since END;

@@ -93,6 +93,22 @@ def route_batch(
         letters.append(to_letter(row, message))
     steers = _steer(conn, channel_id, [post for post in posts if post.mentions or post.asker_ids])
     recipients = audiences(posts, subscribed_agents(conn, channel_id), steers)
+    # Last, since these lock cursors, and a workspace's acks would all wait behind one of them.
+    for group in steers.groups:
+        _SQL["RecordGroupSteers"].run(
+            conn,
+            channel_id=channel_id,
+            group_id=group.id,
+            agent_ids=id_array(group.agent_ids),
+            positions=positions.show(positions.of(group.steered_at)),
+        )
+    if by_agents := [row for row in rows if row.is_by_agent]:
+        _SQL["SettleOwnPosts"].run(
+            conn,
+            channel_id=channel_id,
+            author_ids=id_array(row.author_id for row in by_agents),
+            positions=id_array(str(row.position) for row in by_agents),
+        )
     routed = Routed(
         channel_id, head + 1, head + len(rows), rows[0].access_version, recipients, letters
     )
@@ -116,27 +132,12 @@ def _steer(conn: Connection, channel_id: str, posts: Sequence[Post]) -> Steers:
     if not posts:
         return Steers([], [])
     members = channel_agent_members(conn, channel_id)
-    steers = resolve_mentions(channel_id, posts, members, _meant_agents(conn, posts, members))
+    meant = _meant_agents(conn, posts, members)
+    steers = resolve_mentions(channel_id, posts, members, meant)
+    if steers.groups and _SQL["HasOlderNodes"].value(conn):
+        steers = resolve_mentions(channel_id, posts, members, meant, in_groups=False)
     mentions = json_rows([each._asdict() for each in steers.named])
     _SQL["RecordSteers"].run(conn, channel_id=channel_id, mentions=mentions)
-    for group in steers.groups:
-        _SQL["RecordGroupSteers"].run(
-            conn,
-            channel_id=channel_id,
-            group_id=group.id,
-            agent_ids=id_array(group.agent_ids),
-            positions=positions.show(positions.of(group.steered_at)),
-        )
-    own = [
-        post for post in posts if any(post.author_id in group.agent_ids for group in steers.groups)
-    ]
-    if own:
-        _SQL["SettleOwnGroupSteers"].run(
-            conn,
-            channel_id=channel_id,
-            author_ids=id_array(post.author_id for post in own),
-            positions=[post.position for post in own],
-        )
     return steers
 
 

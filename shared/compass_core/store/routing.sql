@@ -26,10 +26,11 @@ WHERE bytes_before < :bytes::integer
 ORDER BY seq;
 
 -- name: TakeUnrouted
--- Numbers these waiting messages, clears their marks, and settles each in its author's own cursor.
+-- Numbers these waiting messages, and clears their marks.
 -- One that is over its hop budget, or whose author is paused, is put by instead.
 WITH marked AS MATERIALIZED (
     SELECT stored.*, coalesce(a.owner_id, a.former_owner_id, a.id) AS owner_id, a.paused,
+           a.kind = 'agent' AS is_by_agent,
            CASE WHEN stored.hops = 0 THEN false
                 ELSE stored.hops > coalesce({{hop_budget}}, :hop_budget::integer) END AS over_budget
     FROM (
@@ -66,13 +67,8 @@ logged AS (
 advanced AS (
     UPDATE channel_heads SET head = (SELECT max(position) FROM taken)
     WHERE channel_id = :channel_id::uuid AND EXISTS (SELECT FROM taken)
-),
-settling (agent_id, channel_id, positions) AS (
-    SELECT author_id, channel_id, range_agg(int8range(position, position + 1))
-    FROM taken GROUP BY author_id, channel_id
-),
-own_posts AS ({{settle_positions}})
-SELECT m.seq, m.position, {{letter_columns}}, {{access_version}} AS access_version,
+)
+SELECT m.seq, m.position, m.is_by_agent, {{letter_columns}}, {{access_version}} AS access_version,
        (SELECT count(*) FROM (
            SELECT FROM unrouted
            WHERE channel_id = :channel_id::uuid AND coalesce(retry_at <= now(), true)
@@ -163,14 +159,18 @@ FROM generate_series(
 ON CONFLICT (channel_id, group_id, span, tenant_id) DO UPDATE
 SET positions = group_steers.positions + excluded.positions;
 
--- name: SettleOwnGroupSteers
-WITH settling AS (
+-- name: SettleOwnPosts
+WITH settling AS MATERIALIZED (
     SELECT agent_id, :channel_id::uuid AS channel_id,
            range_agg(int8range(position, position + 1)) AS positions
     FROM unnest(:author_ids::uuid[], :positions::bigint[]) AS own (agent_id, position)
     GROUP BY agent_id
-)
-{{settle_group_steers}};
+),
+{{settle_mail}}
+SELECT count(*) FROM settled;
+
+-- name: HasOlderNodes
+SELECT has_nodes_before_0007();
 
 -- name: NextUnrouted
 SELECT seq, message_id FROM unrouted
