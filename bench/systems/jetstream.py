@@ -86,8 +86,12 @@ def find_server() -> str:
 async def jetstream_system(stage: Stage, agents: int, connections: int) -> AsyncIterator[JetStream]:
     async with AsyncExitStack() as stack:
         port, token = free_port(), secrets.token_hex(24)
-        options = f"--jetstream --addr {HOST} --port {port} --auth {token} --store_dir".split()
-        start_program(stack, stage, [find_server(), *options, str(stage.new_folder())], port=port)
+        folder = stage.new_folder()
+        # By default it drops a connection that is 64 MB behind, as a thousand agents on one can be.
+        (config := folder / "nats.conf").write_text('max_pending: 1GB\nwrite_deadline: "60s"\n')
+        options = f"--jetstream --addr {HOST} --port {port} --auth {token}".split()
+        command = [find_server(), *options, "--store_dir", str(folder), "--config", str(config)]
+        start_program(stack, stage, command, port=port)
         clients = []
         for _ in range(1 + connections):
             clients.append(await nats.connect(f"nats://{HOST}:{port}", token=token))
