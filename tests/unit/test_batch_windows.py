@@ -1,7 +1,10 @@
 import asyncio
+from itertools import count
+from types import SimpleNamespace
 
 import pytest
 
+from compass_api import batch_windows
 from compass_api.batch_windows import BatchWindows
 
 BUSY, OTHER = ("workspace", "busy"), ("workspace", "other")
@@ -75,3 +78,19 @@ def test_one_slow_reading_opens_no_window(windows):
     windows.posted(BUSY, 1)
 
     assert windows.timers == []
+
+
+@pytest.mark.parametrize(("seconds_apart", "length"), [(0, 0.24), (0.5, 0.12), (60, 0.015)])
+def test_cheap_readings_shorten_a_window_only_as_time_passes(
+    windows, monkeypatch, seconds_apart, length
+):
+    clock = SimpleNamespace(monotonic=lambda: 0)
+    monkeypatch.setattr(batch_windows, "time", clock)
+    windows.costs(BUSY, 1_000, 0.08)
+    clock.monotonic = count(seconds_apart, seconds_apart).__next__
+    for _ in range(4):
+        windows.fanned_out(BUSY, 1_000, 0.001)
+
+    windows.posted(BUSY, 1)
+
+    assert windows.let_time_pass() == pytest.approx(length)

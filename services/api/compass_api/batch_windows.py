@@ -6,6 +6,8 @@ quiet for a window waits for nothing.
 """
 
 import asyncio
+import time
+from typing import NamedTuple
 
 from cachetools import TTLCache
 
@@ -19,15 +21,22 @@ _LONGEST_SECONDS = 1.2
 # Routing itself takes longer.
 _SHORTEST_SECONDS = 0.005
 _MEMORY_SECONDS = 300
+_HALF_LIFE_SECONDS = 2
 
 # A workspace's id and a channel's.
 _Channel = tuple[str, str]
 
 
+class _Cost(NamedTuple):
+    seconds: float = 0
+    last_reading: float = 0
+    read_at: float = 0
+
+
 class BatchWindows:
     def __init__(self, request_routing: OnQueued) -> None:
         self._request_routing = request_routing
-        self._costs: TTLCache[_Channel, tuple[float, float]] = TTLCache(100_000, _MEMORY_SECONDS)
+        self._costs: TTLCache[_Channel, _Cost] = TTLCache(100_000, _MEMORY_SECONDS)
         # For each open window, how many posts wait for it to close.
         self._waiting: dict[_Channel, int] = {}
 
@@ -35,9 +44,11 @@ class BatchWindows:
         # Other work, or the garbage collector's, may have been timed too. So it is bounded, and
         # only two high readings in a row raise the cost.
         reading = min(cpu_seconds, 0.002 + 0.001 * readers)
-        cost, last_reading = self._costs.get(channel, (0, 0))
-        # It falls by halves, since a fan-out to streams that are behind looks cheap.
-        self._costs[channel] = max(min(reading, last_reading), cost / 2), reading
+        cost, now = self._costs.get(channel, _Cost()), time.monotonic()
+        # It falls with time, not with each reading: a fan-out to streams that are behind looks
+        # cheap, and a run of those would shut the window just when it is needed.
+        kept = cost.seconds / 2 ** min(1, (now - cost.read_at) / _HALF_LIFE_SECONDS)
+        self._costs[channel] = _Cost(max(min(reading, cost.last_reading), kept), reading, now)
 
     def posted(self, channel: _Channel, posts: int) -> None:
         """Ask for routing now and open a window or, if one is open, when that closes."""
@@ -53,8 +64,8 @@ class BatchWindows:
 
     def _route(self, channel: _Channel, posts: int) -> None:
         self._request_routing(*channel)
-        cost, _ = self._costs.get(channel, (0, 0))
-        length = cost * min(_SPARE_COSTS + posts, _MOST_COSTS)
+        cost = self._costs.get(channel, _Cost())
+        length = cost.seconds * min(_SPARE_COSTS + posts, _MOST_COSTS)
         if length >= _SHORTEST_SECONDS:
             self._waiting[channel] = 0
             loop = asyncio.get_running_loop()
