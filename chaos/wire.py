@@ -24,6 +24,8 @@ _RECONNECT_SECONDS = 0.2
 # An abandoned turn's messages come again one to a turn.
 _MORTAL_BATCH = 25
 _NO_ANSWER = grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.CANCELLED
+# The status that grpcio itself makes up when a write is the first to meet a broken connection.
+_FAILED_WRITE = "INTERNAL Internal error from Core"
 _OPTIONS = (
     ("grpc.enable_http_proxy", 0),
     ("grpc.use_local_subchannel_pool", 1),
@@ -68,8 +70,8 @@ class WireReader:
                     if detached := await self._converse(channel):
                         return detached
                 except grpc.aio.AioRpcError as error:
-                    if error.code() not in _NO_ANSWER:
-                        failure = f"{error.code().name} {error.details()}"
+                    failure = f"{error.code().name} {error.details()}"
+                    if error.code() not in _NO_ANSWER and failure != _FAILED_WRITE:
                         self._witness.recorder.surprise(f"{self._member.handle} heard {failure}")
                 await asyncio.sleep(_RECONNECT_SECONDS)
         return None
