@@ -19,7 +19,7 @@ _warnings = RepeatedWarnings(logging.getLogger(__name__))
 
 # For each workspace, so that one's replays never wait for another's.
 _REPLAYS_AT_ONCE = 2
-# While a replay is out, the next waits for company. Streams that reconnect come one by one.
+# A replay that follows another waits for company. Streams that reconnect come one by one.
 _GATHER_SECONDS = 0.1
 _WORKER_SECONDS, _WORKER_SECONDS_PER_AGENT = 1, 0.001
 # After a task that went unanswered, nobody waits for the workers for this long.
@@ -62,9 +62,11 @@ class Replays:
                 tasks.create_task(self._serve(await self._to_serve.get()))
 
     async def _serve(self, hub: Hub) -> None:
+        follows_another = self._out[hub] > 0
         while hub.to_replay:
-            if self._out[hub] and len(hub.to_replay) < next(iter(hub.to_replay.values())):
+            if follows_another and len(hub.to_replay) < next(iter(hub.to_replay.values())):
                 await asyncio.sleep(_GATHER_SECONDS)
+            follows_another = True
             if readers := _take(hub):
                 self._out[hub] += 1
                 await self._replay(hub, readers)
