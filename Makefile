@@ -17,7 +17,7 @@ test-browser: .venv/.dev-installed
 test-deployment: .venv/.dev-installed
 	$(BIN)/pytest --numprocesses 2 --dist loadfile tests/deployment
 
-lint: .venv/.dev-installed
+lint: .venv/.dev-installed .venv/.bench-installed
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy

@@ -3,7 +3,7 @@
 from collections.abc import AsyncIterable, AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, cast
 
 import grpc
 import psycopg
@@ -71,7 +71,7 @@ class Hop(_Part):
 
     async def read(self, client: redis.Redis) -> None:
         while answer := await client.blpop([floor_worker.STARTS]):
-            at, _, text = answer[1].partition(b" ")
+            at, _, text = cast(bytes, answer[1]).partition(b" ")
             self.tally.received(text, at=float(at))
 
 
@@ -96,9 +96,9 @@ async def broadcast_system(stage: Stage, streams: int) -> AsyncIterator[Broadcas
         ]
         system = Broadcast(poster.unary_unary(floor_echo.BROADCAST), tally=Tally(streams))
         for channel in channels:
-            stream: grpc.aio.UnaryStreamCall[bytes, bytes] = channel.unary_stream(
-                floor_echo.LISTEN
-            )(b"")
+            listen: grpc.aio.UnaryStreamMultiCallable[bytes, bytes]
+            listen = channel.unary_stream(floor_echo.LISTEN)
+            stream = listen(b"")
             await stream.initial_metadata()
             keep_running(stack, system.read(stream))
         yield system

@@ -76,7 +76,12 @@ def _time_reads(database: Database, agent: Caller, channel_id: str, size: int) -
     page = pb.ListMessagesRequest(
         channel_id=channel_id, limit=_PAGE, before_message_id=str(uuid.UUID(int=size // 2))
     )
-    budget = Budget(_OWED, MIB)
+
+    def replay(conn: Connection) -> Sized:
+        (fetched,) = fetch.fetch(conn, [fetch.Request(agent, Budget(_OWED, MIB), False)])
+        assert fetched is not None
+        return fetched.offer.delivers.out
+
     return {
         "Search for a rare word": median_seconds(
             lambda conn: search.search_messages(conn, agent, rare), _RARE_MATCHES
@@ -84,7 +89,5 @@ def _time_reads(database: Database, agent: Caller, channel_id: str, size: int) -
         "A page of history": median_seconds(
             lambda conn: messages.list_messages(conn, agent, page), _PAGE
         ),
-        f"A replay of {_OWED} messages": median_seconds(
-            lambda conn: fetch.fetch(conn, agent, budget, False).offer.delivers.out, _OWED
-        ),
+        f"A replay of {_OWED} messages": median_seconds(replay, _OWED),
     }

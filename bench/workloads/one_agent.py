@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from bench.load import System
 from bench.report import Target
 from bench.stage import Stage
 from bench.systems.compass import compass_system, new_team
@@ -22,7 +23,7 @@ async def latency(stage: Stage) -> list[Target]:
             "Compass, a deliver": deliver,
             "Compass, a steer": replace(deliver, ending=f" @{next(iter(team.readers))}"),
         }
-        parts = {"A gRPC echo": echo, "A Celery hop": hop, "A commit": commit}
+        parts: dict[str, System] = {"A gRPC echo": echo, "A Celery hop": hop, "A commit": commit}
         seconds = await stage.latencies({**ours, **parts}, 40, per_second=50)
     p50 = stage.record_ms("One agent", seconds, 50)
     floor = p50["A gRPC echo"] + p50["A Celery hop"] + 2 * p50["A commit"]
@@ -39,7 +40,7 @@ async def posts(stage: Stage) -> list[Target]:
         compass_system(await new_team(stage.fleet, 1, _POSTERS)) as compass,
         echo_system(stage) as echo,
     ):
-        systems = {"Compass": compass, "A gRPC echo": echo}
+        systems: dict[str, System] = {"Compass": compass, "A gRPC echo": echo}
         rates = await stage.rates(systems, _POSTERS, _MOST_UNDER_WAY, seconds=2)
     stage.record(f"{title}, calls", "/s", rates)
     ratio = rates["Compass"] / rates["A gRPC echo"]
