@@ -1,3 +1,4 @@
+import threading
 from contextlib import contextmanager
 from unittest.mock import patch
 
@@ -6,12 +7,14 @@ import psycopg
 
 @contextmanager
 def counting_statements():
-    """Yields the statements that this process sends to PostgreSQL meanwhile."""
+    """Yields the statements that this thread sends to PostgreSQL meanwhile."""
     statements = []
-    execute = psycopg.Cursor.execute
+    execute, thread = psycopg.Cursor.execute, threading.current_thread()
 
     def record(cursor, statement, *args, **kwargs):
-        statements.append(statement)
+        # A watchdog asks the server about any slow statement, from a thread of its own.
+        if threading.current_thread() is thread:
+            statements.append(statement)
         return execute(cursor, statement, *args, **kwargs)
 
     with patch.object(psycopg.Cursor, "execute", record):
