@@ -5,7 +5,7 @@ import copy
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
-from typing import Any, Concatenate, ParamSpec, Self, TypeVar
+from typing import Any, Concatenate, NamedTuple, ParamSpec, Self, TypeVar
 
 import psycopg
 import sqlalchemy as sa
@@ -46,12 +46,25 @@ _SETTINGS = {
     # A frozen process must not keep a channel locked.
     "idle_in_transaction_session_timeout": "5s",
 }
-# Sent as one message, since a round trip costs more than most statements do.
-_BEGIN = "BEGIN; " + "; ".join(f"SET LOCAL {name} = '{value}'" for name, value in _SETTINGS.items())
-# A pipeline takes no such list.
-_CONFIGURE = "SELECT set_config('compass.tenant_id', %s, true), " + ", ".join(
-    f"set_config('{name}', '{value}', true)" for name, value in _SETTINGS.items()
-)
+
+
+class _Opening(NamedTuple):
+    """How a transaction takes its settings: in one message, since a round trip costs more than
+    most statements do."""
+
+    begin: str
+    # A pipeline takes no list of statements.
+    configure: str
+
+    @classmethod
+    def of(cls, *, gives_way: bool) -> Self:
+        """One that `gives_way` raises Locked rather than wait long for a lock."""
+        settings = (_SETTINGS | ({"lock_timeout": _LOCK_WAIT} if gives_way else {})).items()
+        return cls(
+            "BEGIN" + "".join(f"; SET LOCAL {name} = '{value}'" for name, value in settings),
+            "SELECT set_config('compass.tenant_id', %s, true)"
+            + "".join(f", set_config('{name}', '{value}', true)" for name, value in settings),
+        )
 
 
 def engine_url(url: SecretStr) -> sa.URL:
@@ -85,10 +98,10 @@ def _engine_options(settings: Settings) -> dict[str, Any]:
     }
 
 
-def _watchdog(engine: sa.Engine, settings: Settings) -> Watchdog:
+def _watchdog(engine: sa.Engine, settings: Settings, *, is_patient: bool) -> Watchdog:
     _, of_url = engine.dialect.create_connect_args(engine.url)
     options = {**of_url, **_connect_options(settings), "autocommit": True}
-    return Watchdog(partial(psycopg.connect, **options))
+    return Watchdog(partial(psycopg.connect, **options), is_patient=is_patient)
 
 
 def _configure_connection(dbapi_connection: Any, _record: object) -> None:
@@ -114,12 +127,12 @@ def route_after_commit(conn: sa.Connection, channel_id: str) -> None:
 
 @contextmanager
 def _transaction(
-    conn: sa.Connection, workspace_id: str | None, on_queued: OnQueued | None, begin: str = _BEGIN
+    conn: sa.Connection, workspace_id: str | None, on_queued: OnQueued | None, opening: _Opening
 ) -> Iterator[None]:
     queued: set[str] = set()
     conn.info[_QUEUED] = queued
     with conn.begin():
-        execute(conn, f"{begin}; {_entering(workspace_id)}")
+        execute(conn, f"{opening.begin}; {_entering(workspace_id)}")
         yield
     if workspace_id is not None and on_queued is not None:
         for channel_id in queued:
@@ -148,12 +161,11 @@ class Database:
     def __init__(
         self, settings: Settings, on_queued: OnQueued | None = None, *, gives_way: bool = False
     ) -> None:
-        """One that `gives_way` raises Contention rather than wait long for a lock."""
         self._on_queued = on_queued
-        self._begin = f"{_BEGIN}; SET LOCAL lock_timeout = '{_LOCK_WAIT}'" if gives_way else _BEGIN
+        self._opening = _Opening.of(gives_way=gives_way)
         self.engine = sa.create_engine(**_engine_options(settings))
         sa.event.listen(self.engine, "connect", _configure_connection)
-        self._watchdog = _watchdog(self.engine, settings)
+        self._watchdog = _watchdog(self.engine, settings, is_patient=True)
 
     @contextmanager
     def transaction(self, workspace_id: str | None) -> Iterator[sa.Connection]:
@@ -163,7 +175,7 @@ class Database:
                 _naming_trouble(),
                 self.engine.connect() as conn,
                 self._watchdog.watching(_driver(conn).pgconn),
-                _transaction(conn, workspace_id, self._on_queued, self._begin),
+                _transaction(conn, workspace_id, self._on_queued, self._opening),
             ):
                 yield conn
         except ReadOnly:
@@ -181,15 +193,16 @@ class AsyncDatabase:
     def __init__(self, settings: Settings, on_queued: OnQueued) -> None:
         self._on_queued = on_queued
         self._priority = Priority.CALL
+        self._opening = _Opening.of(gives_way=False)
         self._shares = ConnectionShares(settings.database_pool_size)
         self.engine = create_async_engine(**_engine_options(settings))
         sa.event.listen(self.engine.sync_engine, "connect", _configure_connection)
-        self._watchdog = _watchdog(self.engine.sync_engine, settings)
+        self._watchdog = _watchdog(self.engine.sync_engine, settings, is_patient=False)
 
-    def at(self, priority: Priority) -> Self:
+    def at(self, priority: Priority, *, gives_way: bool = False) -> Self:
         """The same connections, with another claim on them."""
         other = copy.copy(self)
-        other._priority = priority
+        other._priority, other._opening = priority, _Opening.of(gives_way=gives_way)
         return other
 
     async def run(
@@ -202,7 +215,7 @@ class AsyncDatabase:
         """Call a store function in a transaction of its own."""
 
         def transact(conn: sa.Connection) -> T:
-            with _transaction(conn, workspace_id, self._on_queued):
+            with _transaction(conn, workspace_id, self._on_queued, self._opening):
                 return work(conn, *args, **kwargs)
 
         return await self._retrying(workspace_id, lambda conn, _: conn.run_sync(transact))
@@ -212,7 +225,9 @@ class AsyncDatabase:
 
         async def transact(conn: AsyncConnection, driver: Any) -> T:
             try:
-                return statement.read(await _pipelined(driver, workspace_id, statement))
+                return statement.read(
+                    await _pipelined(driver, workspace_id, statement, self._opening)
+                )
             except FeatureNotSupported as error:
                 await conn.invalidate()  # No rollback will forget its outdated statement.
                 raise sa.exc.NotSupportedError(None, None, error) from error
@@ -252,11 +267,14 @@ class AsyncDatabase:
 
 
 async def _pipelined(
-    driver: psycopg.AsyncConnection[Any], workspace_id: str | None, statement: Statement[Any]
+    driver: psycopg.AsyncConnection[Any],
+    workspace_id: str | None,
+    statement: Statement[Any],
+    opening: _Opening,
 ) -> list[AnyRow]:
     """With no BEGIN, the statements of a pipeline are one transaction, which ends with it."""
     cursor = driver.cursor()
     async with driver.pipeline():
-        await driver.execute(_CONFIGURE, [workspace_id or ""])
+        await driver.execute(opening.configure, [workspace_id or ""])
         await cursor.execute(statement.query.sql, statement.parameters)
     return statement.query.named(cursor, await cursor.fetchall())

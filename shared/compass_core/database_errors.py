@@ -19,6 +19,10 @@ class Contention(DatabaseTrouble):
     """Other work held a lock or a connection that this one needed."""
 
 
+class Locked(Contention):
+    """It gave up waiting for a lock. A part of it might not need that lock."""
+
+
 class Race(Contention):
     """It lost to another transaction, and can be run again at once."""
 
@@ -39,7 +43,7 @@ _TROUBLES: dict[str, type[DatabaseTrouble]] = {
     "53": Outage,  # a full disk, or too many connections
     "53200": TooHeavy,  # out of memory
     "54": TooHeavy,  # program limit exceeded
-    "55P03": Contention,  # lock_timeout
+    "55P03": Locked,  # lock_timeout
     "57": Outage,  # a shutdown, a crash or a restart
     "57014": TooHeavy,  # statement_timeout
     "58": Outage,  # an error of the operating system

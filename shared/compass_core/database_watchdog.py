@@ -24,7 +24,7 @@ ANSWER_SECONDS = 4
 
 _LOOK_SECONDS = 0.5
 _LONG_WAIT_SECONDS = 1
-# Past the statement timeout. Until then, a pooler that is silent may only be full.
+# Past the statement timeout.
 _LONGEST_WAIT_SECONDS = 35
 _COMMITS_HANG = f"""
 SELECT count(*) > 0 FROM pg_stat_activity
@@ -47,8 +47,11 @@ def check_commits(execute: Callable[[str], Any]) -> None:
 
 
 class Watchdog:
-    def __init__(self, connect: Callable[[], psycopg.Connection[Any]]) -> None:
+    def __init__(self, connect: Callable[[], psycopg.Connection[Any]], *, is_patient: bool) -> None:
+        """A pooler that lets the watchdog in and does not answer may be full, or its server frozen.
+        Only work that has no caller waiting for it can afford to find out which."""
         self._connect = connect
+        self._is_patient = is_patient
         self._in_use_since: dict[PGconn, float] = {}
         # Why no work is let through, while none is.
         self._outage = ""
@@ -100,7 +103,8 @@ class Watchdog:
                 return [pid for (pid,) in rows]
         except psycopg.Error:
             # By the time taken, since with several servers the error is only the last one's.
-            if conn is None and time.monotonic() - began >= ANSWER_SECONDS:
+            is_silent = time.monotonic() - began >= ANSWER_SECONDS
+            if is_silent and (conn is None or not self._is_patient):
                 raise Outage(f"PostgreSQL has not answered for {ANSWER_SECONDS} s") from None
             # Something is there, though it refused the connection or kept the question waiting.
             too_long_ago = time.monotonic() - _LONGEST_WAIT_SECONDS

@@ -1,16 +1,20 @@
 """The services behind PgBouncer in transaction mode."""
 
+import asyncio
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from urllib.parse import urlsplit
 
+import pytest
+
 from compass_cli.stack import unprivileged
 from compass_cli.stack.ports import HOST, free_port
-from compass_client import Client
+from compass_client import Client, Unavailable
 from compass_core.database import Database
 from compass_core.settings import Settings
 from compass_core.store.queries import execute
 from tests.deployment.drills import documented, first_key, installed
+from tests.support.faults import family, frozen
 from tests.support.traffic import traffic
 
 
@@ -29,7 +33,7 @@ def start_pgbouncer(site, servers):
     return direct, f"postgresql://{direct.username}:{direct.password}@{HOST}:{port}/compass"
 
 
-def test_a_full_pool_is_not_taken_for_a_silent_server(site, servers):
+def test_a_worker_does_not_take_a_full_pool_for_a_silent_server(site, servers):
     _, pooled = start_pgbouncer(site, servers)
     settings = Settings(database_url=pooled, database_prepared_statements=False)
 
@@ -39,6 +43,21 @@ def test_a_full_pool_is_not_taken_for_a_silent_server(site, servers):
 
     with closing(Database(settings)) as database, ThreadPoolExecutor(3) as threads:
         assert list(threads.map(slow, range(3))) == [(1,)] * 3
+
+
+async def test_a_frozen_server_behind_it_makes_posts_unavailable_and_not_late(site, servers):
+    direct, pooled = start_pgbouncer(site, servers)
+    site.env |= {"COMPASS_DATABASE_URL": pooled, "COMPASS_DATABASE_PREPARED_STATEMENTS": "0"}
+    (api,) = site.start("api")
+    key = first_key(direct.geturl())
+
+    async with Client(api.address, key) as patient, Client(api.address, key, retry_for=0) as once:
+        channel = await patient.create_channel("frozen")
+        with frozen(family(servers.postgres)):
+            for _ in range(3):
+                with pytest.raises(Unavailable, match="database is unavailable"):
+                    await asyncio.wait_for(once.post(channel.id, "refused"), 20)
+        await patient.post(channel.id, "taken")
 
 
 async def test_two_workspaces_share_pooled_connections(site, servers, caplog):

@@ -1,7 +1,7 @@
 import asyncio
 import signal
 import threading
-from contextlib import closing, contextmanager
+from contextlib import closing
 
 import psutil
 import pytest
@@ -11,7 +11,7 @@ from compass_cli.scraping import get
 from compass_cli.stack.redis import Redis
 from compass_core.health import Health
 from tests.mcp.support import web_node
-from tests.support.faults import slow_or_failing
+from tests.support.faults import reconnected_under, slow_or_failing
 from tests.support.fleet import Fleet
 from tests.support.waiting import wait_until
 from tests.support.world import connect
@@ -51,19 +51,8 @@ def grpc_status(api):
     return health_pb2.HealthCheckResponse.ServingStatus.Name(status)
 
 
-@contextmanager
 def refusing_connections(servers, fleet):
-    name = fleet.owner_engine.url.database
-    with servers.postgres.connect_as_superuser() as conn:
-        conn.execute(f"ALTER DATABASE {name} ALLOW_CONNECTIONS false")
-        conn.execute(
-            "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = %s", [name]
-        )
-        try:
-            yield
-        finally:
-            conn.execute(f"ALTER DATABASE {name} ALLOW_CONNECTIONS true")
-            fleet.owner_engine.dispose()
+    return reconnected_under(servers, fleet, "ALLOW_CONNECTIONS false", "ALLOW_CONNECTIONS true")
 
 
 def test_a_mistyped_probe_fails(probed):

@@ -15,7 +15,7 @@ from compass_core.settings import Settings
 from compass_core.store.queries import execute
 from tests.delivery.helpers import assert_nothing_before_marker, make_team
 from tests.support.errors import refused
-from tests.support.faults import family, frozen, raising, slow_or_failing
+from tests.support.faults import family, frozen, raising, reconnected_under, slow_or_failing
 from tests.support.waiting import wait_until
 
 
@@ -81,17 +81,10 @@ def test_a_slow_statement_is_waited_for_and_a_lost_one_is_not(database):
         assert execute(conn, "SELECT pg_backend_pid()").fetchone() != (pid,)
 
 
-@contextmanager
 def read_only_from_connecting(servers, fleet):
     """Connections that are made meanwhile would stay read-only for as long as they lived."""
-    name = fleet.owner_engine.url.database
-    with servers.postgres.connect_as_superuser() as conn:
-        conn.execute(f"ALTER DATABASE {name} SET default_transaction_read_only = on")
-        conn.execute(
-            "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = %s", [name]
-        )
-        yield
-        conn.execute(f"ALTER DATABASE {name} RESET default_transaction_read_only")
+    name = "default_transaction_read_only"
+    return reconnected_under(servers, fleet, f"SET {name} = on", f"RESET {name}")
 
 
 def turned_read_only(servers, _fleet):

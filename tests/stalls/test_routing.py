@@ -10,7 +10,7 @@ from compass_core.routing import Router
 from compass_core.store import routing
 from compass_core.store.turns import Step
 from tests.store.workspace import Workspace
-from tests.support.faults import SLEEPING, raising, slow_or_failing
+from tests.support.faults import SESSIONS, SLEEPING, raising, slow_or_failing
 from tests.support.waiting import wait_until
 
 TOO_HEAVY = ["57014", "25P03", "53200", "54000"]
@@ -108,10 +108,7 @@ def test_mentions_are_parsed_with_no_lock_and_long_ones_in_no_transaction(
     def mentions_in(texts):
         with own_fleet.database.transaction(workspace.id) as conn:
             is_free = routing.lock_channel(conn, workspace.channel_id, wait=False) is not None
-            idling = sa.text(
-                "SELECT count(*) FROM pg_stat_activity "
-                "WHERE datname = current_database() AND state = 'idle in transaction'"
-            )
+            idling = sa.text(f"{SESSIONS} AND state = 'idle in transaction'")
             seen.append((is_free, conn.scalar(idling)))
         return {"dev"}
 

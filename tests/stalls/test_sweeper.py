@@ -68,6 +68,20 @@ def test_a_stuck_channel_keeps_no_other_from_being_routed(own_fleet, duties):
         assert waiting() == [(workspace.id, stuck)]
 
 
+def test_workspaces_take_turns_in_what_retention_finds(own_fleet):
+    first, last = Workspace(own_fleet.database), Workspace(own_fleet.database)
+    for workspace in first, last:
+        author = workspace.agent("paused").id
+        workspace.sql("UPDATE accounts SET paused = true WHERE kind = 'agent' RETURNING 1")
+        for name in "abc":
+            workspace.post(channel_id := workspace.channel(name, "paused"), "held", author)
+            workspace.route(channel_id)
+
+    for finder in "channels_due_for_retention", "long_held_posts":
+        found = first.sql(f"SELECT workspace_id FROM {finder}('0 s', 3)")
+        assert {first.id, last.id} <= {workspace_id for (workspace_id,) in found}
+
+
 def test_a_slow_part_goes_on_until_another_needs_its_place_and_a_hung_one_fails(monkeypatch):
     parts, stuck = Parts("test"), threading.Event()
     endless = [Part("w", "one"), Part("w", "two")]

@@ -8,10 +8,8 @@ import psutil
 from compass_core.ids import new_id
 
 SLEEP = "WHILE NOT pg_try_advisory_xact_lock_shared({lock}) LOOP PERFORM pg_sleep(0.02); END LOOP"
-SLEEPING = """
-    SELECT count(*) FROM pg_stat_activity
-    WHERE datname = current_database() AND wait_event = 'PgSleep'
-"""
+SESSIONS = "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database()"
+SLEEPING = f"{SESSIONS} AND wait_event = 'PgSleep'"
 
 
 def raising(sqlstate):
@@ -41,6 +39,22 @@ def slow_or_failing(fleet, verb, table, action=SLEEP, when="true"):
         finally:
             conn.exec_driver_sql(f"SELECT pg_advisory_unlock({lock})")
             conn.exec_driver_sql(f"DROP FUNCTION {name} CASCADE")
+
+
+@contextmanager
+def reconnected_under(servers, fleet, alteration, undoing):
+    """Alters the fleet's database, and ends its connections so that new ones meet the change."""
+    name = fleet.owner_engine.url.database
+    with servers.postgres.connect_as_superuser() as conn:
+        conn.execute(f"ALTER DATABASE {name} {alteration}")
+        conn.execute(
+            "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = %s", [name]
+        )
+        try:
+            yield
+        finally:
+            conn.execute(f"ALTER DATABASE {name} {undoing}")
+            fleet.owner_engine.dispose()
 
 
 def family(child):

@@ -182,6 +182,36 @@ BEGIN ATOMIC
     ORDER BY row_number() OVER (PARTITION BY s.tenant_id) LIMIT most;
 END;
 
+CREATE OR REPLACE FUNCTION channels_due_for_retention(age interval, most integer)
+RETURNS TABLE (workspace_id uuid, channel_id uuid) LANGUAGE sql STABLE SECURITY DEFINER
+BEGIN ATOMIC
+    SELECT due.tenant_id, due.channel_id
+    FROM (
+        SELECT tenant_id, channel_id, fresh_since + age AS since FROM channel_retention
+        WHERE fresh_since < now() - age
+        UNION ALL
+        SELECT tenant_id, channel_id, review_at FROM channel_retention WHERE review_at <= now()
+    ) due
+    GROUP BY due.tenant_id, due.channel_id
+    ORDER BY row_number() OVER (PARTITION BY due.tenant_id ORDER BY min(due.since)), min(due.since)
+    LIMIT most;
+END;
+
+CREATE OR REPLACE FUNCTION long_held_posts(age interval, most integer)
+RETURNS TABLE (workspace_id uuid, channel_id uuid, message_id uuid)
+LANGUAGE sql STABLE SECURITY DEFINER
+BEGIN ATOMIC
+    SELECT held.tenant_id, held.channel_id, held.message_id
+    FROM (
+        SELECT tenant_id, channel_id, message_id FROM paused_posts WHERE paused_at < now() - age
+        UNION ALL
+        SELECT tenant_id, channel_id, message_id FROM unrouted
+        WHERE retry_at IS NOT NULL AND queued_at < now() - age
+    ) held
+    WHERE (SELECT true FROM pins WHERE message_id = held.message_id LIMIT 1) IS NULL
+    ORDER BY row_number() OVER (PARTITION BY held.tenant_id) LIMIT most;
+END;
+
 CREATE OR REPLACE FUNCTION outdated_presences(most integer)
 RETURNS TABLE (workspace_id uuid, agent_id uuid)
 LANGUAGE sql STABLE SECURITY DEFINER SET enable_seqscan = on

@@ -2,50 +2,21 @@
 
 import asyncio
 import time
-from collections import Counter, deque
-from collections.abc import Awaitable, Callable, Hashable, Sequence
-from typing import Generic, TypeVar
+from collections.abc import Awaitable, Callable, Coroutine, Hashable, Sequence
+from typing import Any, Generic, TypeVar
 
-from compass_core.database_errors import Contention, Outage
+from compass_api.fair_queue import Entry, FairQueue
+from compass_core.database_errors import Contention, Locked, Outage
 from compass_core.errors import ResourceExhausted
 
 Group = TypeVar("Group", bound=Hashable)
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_Entry = tuple[Item, int, asyncio.Future[Result]]
+_Queue = FairQueue[tuple[Item, asyncio.Future[Result]]]
+_Batch = list[Entry[tuple[Item, asyncio.Future[Result]]]]
 
-
-class _Queue(Generic[Item, Result]):
-    """Senders take turns, so that one with a long backlog delays another by a batch at most."""
-
-    def __init__(self) -> None:
-        self.weight = 0
-        self.weights: Counter[Hashable] = Counter()
-        self._entries: dict[Hashable, deque[_Entry[Item, Result]]] = {}
-        self._turns: deque[Hashable] = deque()
-
-    def add(self, sender: Hashable, entry: _Entry[Item, Result]) -> None:
-        if sender not in self._entries:
-            self._entries[sender] = deque()
-            self._turns.append(sender)
-        self._entries[sender].append(entry)
-        self.weights[sender] += entry[1]
-        self.weight += entry[1]
-
-    def take(self, most: int) -> list[_Entry[Item, Result]]:
-        """Entries until they weigh `most`. The last may go over it."""
-        batch, left = [], max(0, self.weight - most)
-        while self.weight > left:
-            sender = self._turns.popleft()
-            batch.append(entry := self._entries[sender].popleft())
-            self.weights[sender] -= entry[1]
-            self.weight -= entry[1]
-            if self._entries[sender]:
-                self._turns.append(sender)
-            else:
-                del self._entries[sender], self.weights[sender]
-        return batch
+_MOST_LOCKED_SECONDS = 10
 
 
 class Batcher(Generic[Group, Item, Result]):
@@ -54,7 +25,8 @@ class Batcher(Generic[Group, Item, Result]):
 
     `run` returns one result for each item. A batch finishes even if those waiting for it are
     cancelled, so whatever `run` does after its commit is never skipped. One that fails through
-    its own items is run again in halves, until the failure falls on those alone.
+    its own items is run again in halves, until the failure falls on those alone. The senders of
+    one that meets a lock step aside in halves, until only those who need that lock wait for it.
 
     After a batch of several items that was not full, the next waits as long as that one took, up
     to `most_rest` seconds: more are coming, and fewer commits leave more time for everything else.
@@ -70,23 +42,22 @@ class Batcher(Generic[Group, Item, Result]):
         self._most = most
         self._most_rest = most_rest
         self._queues: dict[Group, _Queue[Item, Result]] = {}
+        self._aside: dict[tuple[Group, Hashable], _Queue[Item, Result]] = {}
         self._tasks: set[asyncio.Task[None]] = set()
 
     def submit(
         self, group: Group, item: Item, *, weight: int = 1, sender: Hashable = None
     ) -> asyncio.Future[Result]:
-        if group not in self._queues:
-            self._queues[group] = _Queue()
-            task = asyncio.create_task(self._drain(group))
-            self._tasks.add(task)
-            task.add_done_callback(self._tasks.discard)
+        if (queue := self._queue_of(group, sender)) is None:
+            queue = self._queues[group] = FairQueue()
+            self._start(self._drain(group, queue))
         future: asyncio.Future[Result] = asyncio.get_running_loop().create_future()
-        self._queues[group].add(sender, (item, max(1, weight), future))
+        queue.add(Entry(sender, max(1, weight), (item, future)))
         return future
 
     def refuse_backlog(self, group: Group, key_id: str, most: int, of_what: str) -> None:
         """For unary calls, which have no other back-pressure."""
-        if group in self._queues and self._queues[group].weights[key_id] >= most:
+        if (queue := self._queue_of(group, key_id)) and queue.weights[key_id] >= most:
             raise ResourceExhausted(
                 f"This key has too many {of_what} waiting to be stored, so nothing was changed. "
                 "Wait for those to return, and try again.",
@@ -94,29 +65,66 @@ class Batcher(Generic[Group, Item, Result]):
             )
 
     async def finish(self) -> None:
-        await asyncio.gather(*self._tasks)
+        while running := [task for task in self._tasks if not task.done()]:
+            await asyncio.gather(*running)
 
-    async def _drain(self, group: Group) -> None:
-        queue = self._queues[group]
+    def _queue_of(self, group: Group, sender: Hashable) -> _Queue[Item, Result] | None:
+        return self._aside.get((group, sender)) or self._queues.get(group)
+
+    def _start(self, draining: Coroutine[Any, Any, None]) -> None:
+        self._tasks.add(task := asyncio.create_task(draining))
+        task.add_done_callback(self._tasks.discard)
+
+    async def _drain(self, group: Group, queue: _Queue[Item, Result]) -> None:
         while batch := queue.take(self._most):
             started = time.monotonic()
-            await self._settle(group, batch)
-            if self._most_rest and len(batch) > 1 and queue.weight < self._most:
+            if locked := await self._settle(group, batch):
+                self._step_aside(group, queue, locked, started)
+            elif self._most_rest and len(batch) > 1 and queue.weight < self._most:
                 await asyncio.sleep(min(time.monotonic() - started, self._most_rest))
         del self._queues[group]
 
-    async def _settle(self, group: Group, batch: list[_Entry[Item, Result]]) -> None:
+    def _step_aside(
+        self, group: Group, queue: _Queue[Item, Result], locked: _Batch[Item, Result], since: float
+    ) -> None:
+        senders = list({entry.sender for entry in locked})
+        for half in filter(None, (set(senders[::2]), set(senders[1::2]))):
+            first = [entry for entry in locked if entry.sender in half]
+            aside = FairQueue(first + queue.take_all_of(half))
+            self._aside.update(((group, sender), aside) for sender in half)
+            self._start(self._drain_aside(group, aside, half, since))
+
+    async def _drain_aside(
+        self, group: Group, queue: _Queue[Item, Result], senders: set[Hashable], since: float
+    ) -> None:
+        while batch := queue.take(self._most):
+            is_last_try = time.monotonic() - since >= _MOST_LOCKED_SECONDS
+            if locked := await self._settle(group, batch, is_last_try=is_last_try):
+                self._step_aside(group, queue, locked, since)
+            else:
+                since = time.monotonic()
+        for sender in senders:
+            if self._aside.get((group, sender)) is queue:
+                del self._aside[group, sender]
+
+    async def _settle(
+        self, group: Group, batch: _Batch[Item, Result], *, is_last_try: bool = False
+    ) -> _Batch[Item, Result]:
+        """Returns the entries that a lock has left undone."""
+        items, futures = zip(*(entry.value for entry in batch), strict=True)
         try:
-            results = await self._run(group, [item for item, _, _ in batch])
-            for (_, _, future), result in zip(batch, results, strict=True):
+            for future, result in zip(futures, await self._run(group, list(items)), strict=True):
                 if not future.done():
                     future.set_result(result)
-            return
+            return []
         except Exception as error:
+            if isinstance(error, Locked) and not is_last_try:
+                return batch
             if len(batch) == 1 or isinstance(error, Outage | Contention):
-                for _, _, future in batch:
+                for future in futures:
                     if not future.done():
                         future.set_exception(error)
-                return
-        await self._settle(group, batch[: len(batch) // 2])
-        await self._settle(group, batch[len(batch) // 2 :])
+                return []
+        first, second = batch[: len(batch) // 2], batch[len(batch) // 2 :]
+        locked = await self._settle(group, first)
+        return locked + second if locked else await self._settle(group, second)

@@ -16,6 +16,7 @@ from compass.v1 import comms_pb2, delivery_pb2, identity_pb2, oversight_pb2, tas
 from compass_api import comms
 from compass_api.activity import ActivityLog
 from compass_api.batch_windows import BatchWindows
+from compass_api.crowds import Crowd
 from compass_api.delivery.dispatch import Dispatch
 from compass_api.delivery.servicer import DeliveryServicer
 from compass_api.health import reporting
@@ -117,6 +118,7 @@ async def _serve(
         ActivityLog(database),
         route_requests,
         BatchWindows(route_requests.add),
+        Crowd(),
     )
     dispatch = Dispatch(node, broker)
     delivery = DeliveryServicer(node, dispatch)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from compass_api.activity import ActivityLog
 from compass_api.batch_windows import BatchWindows
+from compass_api.crowds import Crowd
 from compass_api.keys import Authenticator
 from compass_api.post_rate import PostRate
 from compass_api.route_requests import RouteRequests
@@ -22,3 +23,4 @@ class Node:
     activity: ActivityLog
     route_requests: RouteRequests
     batch_windows: BatchWindows
+    fetches: Crowd

@@ -128,6 +128,9 @@ async def _admit(
     permission = PERMISSIONS.get(method)
     if permission is None:
         raise PermissionDenied(f"Nobody may call {method}.")
+    if method == "Fetch":
+        # After a restart or a post to all, a whole fleet polls at the same moment.
+        await node.fetches.join()
     credential = credential_of(context)
     if credential is None and permission is Permission.OPTIONAL_KEY:
         return await work(None)

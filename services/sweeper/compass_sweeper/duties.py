@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from datetime import timedelta
-from functools import cache, partial
+from functools import cache
 
 from sqlalchemy import Connection
 
@@ -88,11 +88,10 @@ class Duties:
         with self._database.transaction(None) as conn:
             authors = streaming.authors_of_idle_posts(conn, self._streaming_idle, _MOST_AUTHORS)
 
-        def release(workspace_id: str) -> int:
-            with self._database.transaction(workspace_id) as conn:
-                return streaming.release_posts_of(conn, authors[workspace_id], self._streaming_idle)
+        def release(conn: Connection, workspace_id: str) -> int:
+            return streaming.release_posts_of(conn, authors[workspace_id], self._streaming_idle)
 
-        return self._for_each("release_idle_posts", authors, release)
+        return self._in_each("release_idle_posts", authors, release)
 
     def restore_cursors(self) -> int:
         """D1, for the next page of agents: find sweep-set members that have no cursor."""
@@ -143,15 +142,18 @@ class Duties:
     def settle_parked(self) -> int:
         with self._database.transaction(None) as conn:
             workspace_ids = sweeps.workspaces_with_new_parked(conn)
-        settle = partial(parking.settle_parked, most=_MOST_PARKED)
-        return self._in_each("settle_parked", workspace_ids, settle)
+        return self._in_each(
+            "settle_parked",
+            workspace_ids,
+            lambda conn, _: parking.settle_parked(conn, _MOST_PARKED),
+        )
 
     def send_notices(self) -> int:
         """Tell owners of loops, and managers of lapsed turns, in one notice for many."""
         with self._database.transaction(None) as conn:
             workspace_ids = news.workspaces_with_news(conn)
 
-        def send(conn: Connection) -> int:
+        def send(conn: Connection, _: str) -> int:
             pauses.release_stragglers(conn)
             return news.tell_of_loops(conn) + news.tell_of_lapses(conn)
 
@@ -161,12 +163,9 @@ class Duties:
         """For agents whose API node died or came back, or who stopped polling."""
         with self._database.transaction(None) as conn:
             outdated = sweeps.outdated_presences(conn, _MOST_PRESENCES)
-
-        def update(workspace_id: str) -> int:
-            with self._database.transaction(workspace_id) as conn:
-                return presence.refresh(conn, outdated[workspace_id])
-
-        return self._for_each("update_presence", outdated, update)
+        return self._in_each(
+            "update_presence", outdated, lambda conn, each: presence.refresh(conn, outdated[each])
+        )
 
     def request_wake_ups(self) -> int:
         """For the next page of webhooks: queue a call of those that are due."""
@@ -191,23 +190,30 @@ class Duties:
     def number_events(self) -> int:
         with self._database.transaction(None) as conn:
             workspace_ids = sweeps.workspaces_with_pending_events(conn)
-        number = partial(events.number_events, most=_MOST_EVENTS)
-        return self._in_each("number_events", workspace_ids, number)
+        return self._in_each(
+            "number_events", workspace_ids, lambda conn, _: events.number_events(conn, _MOST_EVENTS)
+        )
 
     def drop_overtaken_presence(self, age: timedelta = _PRESENCE_HISTORY) -> int:
         """Or each turn would keep two events for as long as the log is kept."""
         with self._database.transaction(None) as conn:
             # A little late, so that a busy log is done in batches and not at every sweep.
             workspace_ids = sweeps.workspaces_with_aged_events(conn, age * 1.1)
-        drop = partial(events.drop_overtaken_presence, age=age, most=_MOST_EVENTS)
-        return self._in_each("drop_overtaken_presence", workspace_ids, drop)
+        return self._in_each(
+            "drop_overtaken_presence",
+            workspace_ids,
+            lambda conn, _: events.drop_overtaken_presence(conn, age, _MOST_EVENTS),
+        )
 
     def prune(self) -> int:
         with self._database.transaction(None) as conn:
             nodes = sweeps.prune_nodes(conn)
             workspace_ids = sweeps.workspaces_with_old_events(conn, self._event_retention)
-        prune = partial(events.prune_events, age=self._event_retention, most=_MOST_EVENTS)
-        return nodes + self._in_each("prune", workspace_ids, prune)
+        return nodes + self._in_each(
+            "prune",
+            workspace_ids,
+            lambda conn, _: events.prune_events(conn, self._event_retention, _MOST_EVENTS),
+        )
 
     def prune_activity(self) -> int:
         with self._database.transaction(None) as conn:
@@ -215,7 +221,7 @@ class Duties:
         return self._in_each(
             "prune_activity",
             workspace_ids,
-            lambda conn: activity.prune(conn, self._activity_retention, _MOST_EVENTS),
+            lambda conn, _: activity.prune(conn, self._activity_retention, _MOST_EVENTS),
         )
 
     def _for_each(self, duty: str, workspace_ids: Iterable[str], work: Callable[[str], int]) -> int:
@@ -224,10 +230,10 @@ class Duties:
         )
 
     def _in_each(
-        self, duty: str, workspace_ids: Iterable[str], work: Callable[[Connection], int]
+        self, duty: str, workspace_ids: Iterable[str], work: Callable[[Connection, str], int]
     ) -> int:
         def transact(workspace_id: str) -> int:
             with self._database.transaction(workspace_id) as conn:
-                return work(conn)
+                return work(conn, workspace_id)
 
         return self._for_each(duty, workspace_ids, transact)

@@ -19,7 +19,7 @@ _MOST_BACKLOG = 5_000
 
 class PlainPosts:
     def __init__(self, node: Node) -> None:
-        self._database = node.database.at(Priority.DELIVERY)
+        self._database = node.database.at(Priority.DELIVERY, gives_way=True)
         self._route_requests = node.route_requests
         self._windows = node.batch_windows
         self._batches = Batcher(self._commit, most=64, most_rest=0.02)

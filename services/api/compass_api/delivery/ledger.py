@@ -33,6 +33,7 @@ def weight_of(agents: int, message_ids: int) -> int:
 class Ledger:
     def __init__(self, database: AsyncDatabase, node_id: str) -> None:
         self._database = database.at(Priority.DELIVERY)
+        self._giving_way = database.at(Priority.DELIVERY, gives_way=True)
         self._node_id = node_id
         self._operations = Batcher(self._apply, most=_BATCH_WEIGHT)
         # By workspace: the agents whose turn change has been queued since the last batch began.
@@ -66,7 +67,7 @@ class Ledger:
                 reports = [readers.Report(c.agent_id, n, False, {}, []) for c, n in held if n]
                 self.report(workspace_id, reports)
 
-        epochs = self._attaches.submit(workspace_id, claims, weight=len(claims))
+        epochs = self._attaches.submit(workspace_id, claims, weight=len(claims), sender=object())
         try:
             return await asyncio.shield(epochs)
         except asyncio.CancelledError:
@@ -87,16 +88,18 @@ class Ledger:
     async def _apply(self, workspace_id: str, operations: list[turns.Operation]) -> list[Committed]:
         self._changing.pop(workspace_id, None)
         if all(operation.step is turns.Step.ACK for operation in operations):
-            version = await self._database.commit(workspace_id, turns.acks_of(operations))
+            version = await self._giving_way.commit(workspace_id, turns.acks_of(operations))
             return [Committed(version, set())] * len(operations)
-        version, stale = await self._database.run(workspace_id, turns.apply, operations)
+        version, stale = await self._giving_way.run(workspace_id, turns.apply, operations)
         return [Committed(version, agent_ids) for agent_ids in stale]
 
     async def _attach(
         self, workspace_id: str, requests: list[Sequence[readers.Claim]]
     ) -> list[list[int | None]]:
         claims = [claim for request in requests for claim in request]
-        epochs = iter(await self._database.run(workspace_id, readers.attach, self._node_id, claims))
+        epochs = iter(
+            await self._giving_way.run(workspace_id, readers.attach, self._node_id, claims)
+        )
         return [[next(epochs) for _ in request] for request in requests]
 
     async def _report(self, workspace_id: str, batch: list[Sequence[readers.Report]]) -> list[None]:

@@ -25,7 +25,7 @@ _SOONEST_SECONDS = 0.5
 class Polls:
     def __init__(self, node: Node, dispatch: Dispatch) -> None:
         self._streams = node.streams
-        self._database = node.database.at(Priority.DELIVERY)
+        self._database = node.database.at(Priority.DELIVERY, gives_way=True)
         self._dispatch = dispatch
         self._looks = Batcher(self._look_together, most=_FETCHES_AT_ONCE)
 
