@@ -45,8 +45,15 @@ class Audit:
             self._recorder.add(inbox)
 
     async def _is_all_routed(self) -> bool:
-        healths = [await admin.get_fleet_health() for admin in self._admins.values()]
-        return not any(health.unrouted_posts for health in healths)
+        for admin in self._admins.values():
+            # A post that raced a resume is put by and then released, perhaps between two looks.
+            if (
+                (await admin.get_fleet_health()).unrouted_posts
+                or await admin.list_paused_posts(limit=1)
+                or (await admin.get_fleet_health()).unrouted_posts
+            ):
+                return False
+        return True
 
     async def _peek(self, member: Member) -> Inbox:
         inbox = await self._admins[member.workspace].peek_inbox(member.handle, max_messages=1)

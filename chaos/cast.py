@@ -2,7 +2,7 @@
 
 chief                      #all reaches the whole tree
 ├─ a lead for each team    #team-N reaches its subtree
-│  ├─ settled agents       always subscribed
+│  ├─ settled agents       always subscribed; some post, and two of those are paused
 │  └─ squads of two        move between the teams, subscribe, unsubscribe and are paused
                            #club has stored members: two agents in three
 
@@ -27,6 +27,8 @@ MORTALS = 2
 _CHIEF = TEAMS
 _FEWEST_SQUADS = 4
 _AGENTS_PER_SQUAD = 12
+_AUTHORS = 7
+_PAUSED_AUTHORS = 2
 _CALLS_AT_ONCE = 8
 
 
@@ -62,6 +64,7 @@ class Member:
     parent: int | None
     wanders: bool = False
     workspace: str = HOME
+    is_paused_author: bool = False
     key: str = field(default="", repr=False)
     key_id: str = ""
 
@@ -75,7 +78,8 @@ class Member:
 
     @property
     def is_prompt(self) -> bool:
-        return not self.wanders and self.habit in (Habit.LISTENS, Habit.TAKES_TURNS, Habit.POLLS)
+        is_left_alone = not (self.wanders or self.is_paused_author)
+        return is_left_alone and self.habit in (Habit.LISTENS, Habit.TAKES_TURNS, Habit.POLLS)
 
 
 def numbers_of(members: Iterable[Member]) -> tuple[int, ...]:
@@ -96,6 +100,9 @@ class Cast:
         for number, habit in zip(range(settled), _habits(_SETTLED), strict=False):
             team = None if number == _CHIEF else number % TEAMS
             self._add(habit, team, _CHIEF if number < TEAMS else team)
+        self.authors = [member for member in self.members if member.is_prompt][:_AUTHORS]
+        for member in self.authors[-_PAUSED_AUTHORS:]:
+            member.is_paused_author = True
         habits = _habits(_WANDERING)
         for number in range(settled, size, 2):
             team = number % TEAMS

@@ -78,15 +78,18 @@ class _MailChecker:
         self._steer_clock = SteerClock(evidence, limits, verdict)
         self._order = Order(self._posts.values())
         self._accepted: dict[int, list[Post]] = defaultdict(list)
+        # Of the posts that only the fleet can have delayed.
         self._done_at: dict[int, float] = {}
         for post in self._posts.values():
             if post.completed is not None:
                 self._accepted[post.channel].append(post)
-                self._done_at[post.number] = post.completed
+                verdict.posts += 1
+                verdict.held_posts += evidence.is_surely_held(post, post.completed)
+                if not evidence.may_be_held(post):
+                    self._done_at[post.number] = post.completed
 
     def judge(self) -> None:
         evidence, verdict = self._evidence, self._verdict
-        verdict.posts = len(self._done_at)
         # One agent at a time, so that memory follows the posts and not the deliveries.
         for agent in sorted({agent for _, agent, _ in evidence.facts} | evidence.receipts.keys()):
             for channel, arrivals in self._arrivals_of(agent).items():
@@ -139,6 +142,7 @@ class _MailChecker:
         may_deliver = got.subscribed.maybe_held(needed_at, routed_by)
         if (
             got.agent == post.author
+            or self._evidence.is_surely_held(post, receipt.at)
             or not got.participates.maybe_held(needed_at, receipt.at)
             or any(periods.surely_held(needed_at, receipt.at) for periods in got.barred)
             or not (may_steer or may_deliver)

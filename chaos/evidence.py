@@ -6,6 +6,7 @@ from math import inf
 from operator import attrgetter
 
 from chaos.history import (
+    EVERYWHERE,
     Ack,
     Change,
     Fault,
@@ -41,6 +42,15 @@ class Evidence:
         for receipts in self.receipts.values():
             receipts.sort(key=attrgetter("at"))
         self.facts = facts_of(self.changes)
+
+    def is_surely_held(self, post: Post, until: float) -> bool:
+        """Whether its author was paused all the time from its call until then."""
+        return self.facts["paused", post.author, EVERYWHERE].surely_held(post.invoked, until)
+
+    def may_be_held(self, post: Post) -> bool:
+        """A pause also holds what its author posted earlier, if that is not yet routed."""
+        paused = self.facts["paused", post.author, EVERYWHERE]
+        return paused.maybe_held(post.invoked, self.routed_by[post.number])
 
     def _file(self, record: Record) -> None:
         match record:

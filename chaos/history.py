@@ -26,7 +26,7 @@ class _Record(msgspec.Struct, tag=True, frozen=True, gc=False):
 
 class Start(_Record, frozen=True):
     seed: int
-    # Agents that never fail, dawdle, move or unsubscribe, so that any delay is the fleet's.
+    # Agents that never fail, dawdle, move, pause or unsubscribe, so that any delay is the fleet's.
     prompt_agents: tuple[int, ...]
     # Those whose long turns delay their delivers, but not their steers.
     thinking_agents: tuple[int, ...] = ()

@@ -5,21 +5,26 @@
 
 import inspect
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any
 
 import msgspec
 
+from compass.v1.delivery_pb2 import ListenResponse
 from compass_api.delivery.frames import MailFrame
 from compass_api.delivery.ledger import Ledger
+from compass_api.delivery.letters import Letters
+from compass_api.delivery.reader import Push, Reader
 from compass_cli.__main__ import main
 from compass_core.ids import NO_ID
 from compass_core.mail import positions
 from compass_core.mail.mailbox import Mailbox
+from compass_core.mail.records import Letter
 from compass_core.store.turns import Operation, Step
 
 _SKIPPED = ((10, 11),)
+_KEPT_CHARACTERS = 32
 
 _Method = Callable[..., Any]
 
@@ -109,6 +114,35 @@ def _ignore_pause() -> None:
         return receive(mailbox, *args)
 
 
+def _clip_cached_text() -> None:
+    """The node's cache keeps only the start of a text. Answers and the history have it all."""
+
+    def clipped(letter: Letter) -> Letter:
+        response = ListenResponse.FromString(letter.wire)
+        for block in response.envelopes[0].message.blocks:
+            if block.text:
+                block.text = block.text[:_KEPT_CHARACTERS]
+        return msgspec.structs.replace(letter, wire=response.SerializeToString())
+
+    @patch(Letters, "keep", "letters")
+    def _(keep: _Method, cache: Letters, letters: Iterable[Letter]) -> Any:
+        return keep(cache, map(clipped, letters))
+
+
+def _steer_next_door() -> None:
+    """A pushed steer also goes to the agents of other workspaces that share the stream."""
+
+    @patch(Reader, "receive", "push")
+    def _(receive: _Method, reader: Reader, push: Push) -> Any:
+        steers = msgspec.structs.replace(push.audience, in_sweep_set=False, delivers=())
+        for other in reader.outbox.readers.values():
+            if steers.steers and other.hub is not reader.hub:
+                # Access versions are each workspace's own, and an old one would cause a replay.
+                version = other.hub.gate.latest
+                receive(other, push._replace(audience=steers, access_version=version))
+        return receive(reader, push)
+
+
 MUTANTS = {
     "ack_on_hand_over": _ack_on_hand_over,
     "skip_position": _skip_position,
@@ -116,6 +150,8 @@ MUTANTS = {
     "deliver_mid_turn": _deliver_mid_turn,
     "hold_steers": _hold_steers,
     "ignore_pause": _ignore_pause,
+    "clip_cached_text": _clip_cached_text,
+    "steer_next_door": _steer_next_door,
 }
 
 if __name__ == "__main__":

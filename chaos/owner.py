@@ -15,6 +15,7 @@ _MOVING_SHARE = 0.35
 _PAUSING_SHARE = 0.2
 _MOST_PAUSED = 2
 _CHANGES_PER_SECOND = 2
+_AUTHOR_CHANGES_PER_SECOND = 1
 # Once every fault has healed and mail flows, nothing is left that could hold an attempt up.
 _FLUSH_SECONDS = 5
 
@@ -49,10 +50,17 @@ class Owner:
             if withholds and lot < _MOVING_SHARE:
                 await self._move(squad, rng.choice([t for t in range(TEAMS) if t != member.team]))
             elif withholds and lot < _MOVING_SHARE + _PAUSING_SHARE:
-                is_full = len(self._paused) >= _MOST_PAUSED
-                await self._pause_or_resume(rng.choice(self._paused) if is_full else member)
+                paused = [each for each in self._paused if each.wanders]
+                is_full = len(paused) >= _MOST_PAUSED
+                await self._pause_or_resume(rng.choice(paused) if is_full else member)
             else:
                 await self._subscribe(member, rng.choice(member.channels))
+
+    async def pause_authors(self, stopping: asyncio.Event, rng: Random) -> None:
+        """Often, because it is the resumes that race with routing."""
+        authors = [member for member in self._cast.authors if member.is_paused_author]
+        while await rest(stopping, rng.uniform(0, 2 / _AUTHOR_CHANGES_PER_SECOND)):
+            await self._pause_or_resume(rng.choice(authors))
 
     async def bring_everybody_back(self) -> None:
         """Each lead goes under the one before, and the squads under the last: into every team."""

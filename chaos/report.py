@@ -40,6 +40,7 @@ def report(path: Path, limits: Limits) -> bool:
         "watched_turns": verdict.watched_turns,
         "repeats": verdict.repeats,
         "posts": verdict.posts,
+        "held_posts": verdict.held_posts,
         "changes": verdict.changes,
         "slow_recoveries": len(slow),
         "recovery_median_seconds": round(median(measured or [0]), 2),

@@ -20,7 +20,6 @@ from chaos.waiting import until
 from chaos.witness import Witness
 from compass_client import Client
 
-_AGENT_AUTHORS = 7
 # Steers are timed only outside faults, and the bursts leave little room for that.
 _OPENING_SECONDS = 5
 _CALM_SECONDS = 0.5
@@ -93,10 +92,9 @@ class Run:
             Author(workspace, self._connect(workspace), cast, witness, self._rng(workspace))
             for workspace in (HOME, NEXT_DOOR)
         ]
-        prompt = [member for member in cast.those_in(HOME) if member.is_prompt]
         return people + [
             Author(member, self._connect(), cast, witness, self._rng(member.handle))
-            for member in prompt[:_AGENT_AUTHORS]
+            for member in cast.authors
         ]
 
     async def _load(self, faults: Faults) -> None:
@@ -110,6 +108,8 @@ class Run:
         async with asyncio.TaskGroup() as group:
             work = [author.run(plan.rate / len(authors), stopping) for author in authors]
             work.append(owner.run(stopping, withholds=not plan.steady))
+            if not plan.steady:
+                work.append(owner.pause_authors(stopping, self._rng("pauses")))
             writers = [group.create_task(each) for each in work]
             await (self._sample() if plan.steady else self._strike(faults))
             stopping.set()

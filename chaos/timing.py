@@ -27,6 +27,7 @@ def judge_turns(evidence: Evidence, verdict: Verdict) -> None:
 
 class SteerClock:
     def __init__(self, evidence: Evidence, limits: Limits, verdict: Verdict) -> None:
+        self._evidence = evidence
         self._verdict = verdict
         self._limits = limits
         self._agents = {*evidence.start.prompt_agents, *evidence.start.thinking_agents}
@@ -37,7 +38,7 @@ class SteerClock:
 
     def judge(self, agent: int, post: Post, at: float) -> None:
         """`at` is when the agent first got the post as a steer."""
-        if agent not in self._agents or post.completed is None:
+        if agent not in self._agents or post.completed is None or self._evidence.may_be_held(post):
             return
         self._verdict.timed_steers += self._calm.longest(post.invoked, at) > 0
         without_workers = max(_WITHOUT_WORKERS_SECONDS, self._limits.recovery)

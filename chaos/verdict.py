@@ -34,6 +34,8 @@ class Limits:
 class Verdict:
     seed: int | None = None
     posts: int = 0
+    # Those surely made while their author was paused.
+    held_posts: int = 0
     changes: int = 0
     # Pairs of an agent and a post that it got, and further receipts of those.
     deliveries: int = 0

@@ -20,7 +20,7 @@ from chaos.history import (
 )
 from chaos.verdict import VIOLATIONS, Limits
 
-ANN, BOB, NEIGHBOUR = 1, 2, 9
+ANN, BOB, WRITER, NEIGHBOUR = 1, 2, 4, 9
 NEXT_DOOR = 5
 
 
@@ -73,6 +73,24 @@ def steered_at(at):
     return [BOB_THINKS, *MENTIONED, got(BOB, 1, at=at, steer=True)]
 
 
+def writer_paused(pause, resume):
+    """Each is the times of a call and of its answer."""
+    return [change("paused", True, *pause, (WRITER,)), change("paused", False, *resume, (WRITER,))]
+
+
+def both_got(*numbers, at):
+    return [got(ANN, *numbers, at=at), got(BOB, *numbers, at=at)]
+
+
+def writer_steers_ann(at):
+    written = post(1, 10, author=WRITER, mentions=(ANN,))
+    return [written, got(ANN, 1, at=at, steer=True), got(BOB, 1, at=at)]
+
+
+WRITTEN = post(1, 10, author=WRITER)
+PAUSED_UNTIL_20 = writer_paused((2, 3), (20, 21))
+HELD = *PAUSED_UNTIL_20, WRITTEN
+
 CAUGHT = {
     "lost": {
         "never came": [*ROUTED],
@@ -102,6 +120,12 @@ CAUGHT = {
             change("paused", True, 2, 3),
             *ROUTED,
             change("paused", False, 20, 21),
+        ],
+        "did not come after its author's pause": [*HELD, got(ANN, 1, at=22)],
+        "a steer did not come after its author's pause": [
+            *PAUSED_UNTIL_20,
+            post(1, 10, author=WRITER, mentions=(BOB,)),
+            got(ANN, 1, at=22),
         ],
         "came as neither kind in a race": [
             MOVED_OUT,
@@ -149,11 +173,29 @@ CAUGHT = {
             change("paused", True, 12, 13),
             got(BOB, 1, since=15.1, at=16),
         ],
+        "before its author's resume began": [*HELD, got(BOB, 1, at=19.9), got(ANN, 1, at=22)],
+        "a steer from a paused author": [
+            *PAUSED_UNTIL_20,
+            post(1, 10, author=WRITER, mentions=(BOB,)),
+            BOB_WAS_STEERED,
+            got(ANN, 1, at=22),
+        ],
+        "an unanswered post of a paused author": [
+            *PAUSED_UNTIL_20,
+            post(1, 10, author=WRITER, takes=None),
+            BOB_GOT_IT,
+        ],
         "to a revoked key": [change("revoked", True, 9, 9.9), *ROUTED, BOB_GOT_IT],
     },
     "stored_twice": {"two ids": [*ROUTED, BOB_GOT_IT, Stored(1, "a"), Stored(1, "b")]},
     "out_of_order": {
         "two agents disagree": [*TWO_AUTHORS, got(BOB, 2, 1, at=12)],
+        "released in reverse": [*HELD, post(2, 12, author=WRITER), *both_got(2, 1, at=22)],
+        "a post after the resume overtakes a held one": [
+            *HELD,
+            post(2, 22, author=WRITER),
+            *both_got(2, 1, at=23),
+        ],
         "all agree, against the author": [
             *TWO_POSTS[:2],
             got(ANN, 2, 1, at=13),
@@ -200,6 +242,11 @@ CAUGHT = {
         "before a fault that came too late to excuse it": [
             Fault("kill_redis", "redis", 13, 14),
             *steered_at(15),
+        ],
+        "its author had been resumed": [*writer_paused((2, 3), (8, 9.9)), *writer_steers_ann(13)],
+        "its author was paused only later": [
+            *writer_paused((13.1, 14), (20, 21)),
+            *writer_steers_ann(13),
         ],
         "not while the workers were down": [
             Fault("outage_workers", "workers (frozen)", 9, 23),
@@ -285,6 +332,40 @@ ALLOWED = {
         change("paused", False, 11.9, 12.5),
         BOB_GOT_IT,
     ],
+    "held until its author's resume": [*HELD, *both_got(1, at=22)],
+    "came before the answer to its author's resume": [*HELD, *both_got(1, at=20.1)],
+    "raced its author's pause": [
+        *writer_paused((9, 10.05), (20, 21)),
+        WRITTEN,
+        *both_got(1, at=11),
+    ],
+    "routed before its author's pause, and came during it": [
+        *writer_paused((10.5, 10.6), (20, 21)),
+        WRITTEN,
+        *both_got(1, at=15),
+    ],
+    "an unanswered pause of its author did nothing": [
+        change("paused", True, 2, None, (WRITER,)),
+        WRITTEN,
+        *both_got(1, at=11),
+    ],
+    "released between two pauses, and came in the second": [
+        *HELD,
+        *writer_paused((22, 23), (30, 31)),
+        *both_got(1, at=25),
+    ],
+    "another author overtakes a held post": [*HELD, post(2, 12), *both_got(2, 1, at=22)],
+    "released to one who subscribed meanwhile": [
+        UNSUBSCRIBED,
+        *HELD,
+        change("subscribed", True, 15, 16),
+        *both_got(1, at=22),
+    ],
+    "a steer waits for its author's resume": [*PAUSED_UNTIL_20, *writer_steers_ann(22)],
+    "a steer was still unrouted at its author's pause": [
+        *writer_paused((10.2, 10.3), (20, 21)),
+        *writer_steers_ann(22),
+    ],
     "came to a new key": [
         change("revoked", True, 2, 3),
         *ROUTED,
@@ -361,6 +442,20 @@ def test_recovery_lasts_until_prompt_agents_have_the_backlog_and_a_new_post():
     fault = Fault("kill_redis", "redis", 9, 11)
     mail = got(ANN, 1, at=14), got(ANN, 2, at=23), got(BOB, 1, 2, at=50)
     assert verdict_on(fault, *TWO_POSTS[:2], *mail).recovery_seconds == {fault: 12}
+
+
+@pytest.mark.parametrize("held_at", [10, 11.5], ids=["in the backlog", "first after the healing"])
+def test_recovery_is_measured_without_a_held_post(held_at):
+    fault = Fault("kill_redis", "redis", 9, 11)
+    posts = post(1, held_at, author=WRITER), post(2, 12)
+    verdict = verdict_on(fault, *PAUSED_UNTIL_20, *posts, *both_got(2, at=13), *both_got(1, at=22))
+    assert verdict.recovery_seconds == {fault: 2}
+
+
+def test_only_a_post_made_wholly_within_a_pause_is_counted_as_held():
+    racing = post(2, 2.95, author=WRITER), post(3, 19.95, author=WRITER)
+    verdict = verdict_on(*HELD, *racing, post(4, 10))
+    assert (verdict.posts, verdict.held_posts) == (4, 1)
 
 
 def test_recovery_is_not_blamed_for_the_time_of_another_fault():

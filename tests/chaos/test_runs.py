@@ -39,6 +39,7 @@ def test_every_kind_of_fault_breaks_no_promise(tmp_path):
     assert summary["required"] > 0
     assert summary["timed_steers"] > 0
     assert summary["watched_turns"] > 0
+    assert summary["held_posts"] > 0
     assert result.returncode == 0
 
 
@@ -49,6 +50,7 @@ HUNTS = [
             "ack_on_hand_over": ["lost"],
             "ignore_pause": ["not_owed"],
             "deliver_mid_turn": ["mid_turn"],
+            "clip_cached_text": ["garbled"],
         },
         ("--only", "kill_agent", "--faults", 2, "--seconds", 0),
     ),
@@ -58,6 +60,7 @@ HUNTS = [
             "skip_position": ["lost", "out_of_order"],
             "hold_steers": ["late_steers"],
             "drop_acks": ["unsettled"],
+            "steer_next_door": ["crossed"],
         },
         ("--steady", "--seconds", 6),
     ),
