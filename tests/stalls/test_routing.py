@@ -5,9 +5,10 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import sqlalchemy as sa
 
+from compass.v1 import oversight_pb2
 from compass_core.database_errors import Contention, Outage
 from compass_core.routing import Router
-from compass_core.store import routing
+from compass_core.store import pauses, routing
 from compass_core.store.turns import Step
 from tests.store.workspace import Workspace
 from tests.support.faults import SESSIONS, SLEEPING, raising, slow_or_failing
@@ -117,6 +118,31 @@ def test_mentions_are_parsed_with_no_lock_and_long_ones_in_no_transaction(
     assert route_all() == posted
     assert seen == [(True, 0), (True, 0), (True, 1)]
     assert len(workspace.sql("SELECT FROM steers")) == 3
+
+
+@pytest.mark.parametrize("verb", ["INSERT", "DELETE"])
+def test_a_resume_that_races_routing_keeps_its_authors_order(own_fleet, workspace, route_all, verb):
+    ((dev,),) = workspace.sql("SELECT id FROM accounts WHERE handle = 'dev'")
+
+    def set_paused(paused):
+        request = oversight_pb2.SetAgentPausedRequest(agent_handle="dev", paused=paused)
+        workspace.run(pauses.set_paused, workspace.admin, request)
+
+    set_paused(True)
+    posted = [workspace.post(workspace.channel_id, "put by", dev)]
+    route_all()
+    posted.append(workspace.post(workspace.channel_id, "racing", dev))
+    racers = [lambda: workspace.route(workspace.channel_id), lambda: set_paused(False)]
+    first, second = racers if verb == "INSERT" else reversed(racers)
+
+    with ThreadPoolExecutor() as pool, slow_or_failing(own_fleet, verb, "paused_posts"):
+        pool.submit(first)
+        wait_until(lambda: workspace.sql(SLEEPING) == [(1,)])
+        pool.submit(second)
+        wait_until(lambda: workspace.sql(f"{SESSIONS} AND wait_event_type = 'Lock'") == [(1,)])
+    posted.append(workspace.post(workspace.channel_id, "after", dev))
+
+    assert route_all() == posted
 
 
 def test_a_slow_batch_keeps_no_ack_of_its_author_waiting(own_fleet, workspace, route_all):

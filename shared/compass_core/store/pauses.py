@@ -48,7 +48,7 @@ def follow_change(conn: Connection, changed: Collection[str], resumed: Collectio
 
 
 def release_stragglers(conn: Connection) -> int:
-    """Posts that routing put by just as their author was being resumed."""
+    """Posts that are still put by although their author has been resumed."""
     authors = _SQL["ResumedAuthorsWithPosts"].column(conn)
     return _route(conn, _SQL["ReleasePostsOfResumed"].column(conn, agent_ids=id_array(authors)))
 

@@ -48,7 +48,10 @@ WITH marked AS MATERIALIZED (
 put_by AS (
     INSERT INTO paused_posts (message_id, channel_id, seq, author_id, owner_id, over_budget)
     SELECT id, channel_id, seq, author_id, owner_id, over_budget FROM marked
-    WHERE paused OR over_budget
+    -- Under a lock, or a resume could miss this post, and its author's next would overtake it.
+    WHERE over_budget OR CASE WHEN paused THEN (
+        SELECT paused FROM accounts WHERE id = marked.author_id FOR SHARE
+    ) END
     RETURNING seq
 ),
 taken AS MATERIALIZED (
