@@ -49,6 +49,11 @@ ORDER BY s.agent_id, s.channel_id, lane.group_id
 ON CONFLICT (agent_id, channel_id, group_id, tenant_id) DO UPDATE
 SET settled = group_cursors.settled + excluded.settled
 
+-- name: at_settling
+-- Picks the rows of `steers` or `retries` that are at the positions of a `settling` row `s`.
+agent_id = s.agent_id AND channel_id = s.channel_id
+AND position >= lower(s.positions) AND position < upper(s.positions) AND s.positions @> position
+
 -- name: settle_mail
 -- For a `WITH` that has `settling`: settles both kinds, and defines `settled (agent_id,
 -- channel_id, is_steer)`, with a row or more for each kind in which that changed anything.
@@ -56,13 +61,8 @@ delivers AS ({{settle_positions}} RETURNING agent_id, channel_id),
 -- Steer rows are never updated, so their addresses hold.
 steered AS (
     DELETE FROM steers WHERE ctid = ANY (ARRAY(
-        SELECT found.ctid FROM settling s, LATERAL (
-            SELECT ctid FROM steers
-            WHERE agent_id = s.agent_id AND channel_id = s.channel_id
-              AND position >= lower(s.positions) AND position < upper(s.positions)
-              AND s.positions @> position
-            OFFSET 0
-        ) found
+        SELECT found.ctid
+        FROM settling s, LATERAL (SELECT ctid FROM steers WHERE {{at_settling}} OFFSET 0) found
     ))
     RETURNING agent_id, channel_id
 ),
@@ -73,16 +73,20 @@ settled (agent_id, channel_id, is_steer) AS (
     UNION ALL SELECT *, true FROM grouped
 )
 
+-- name: own_posts
+-- A `settling` of the `:positions` in `:channel_id` for their `:author_ids`.
+settling AS MATERIALIZED (
+    SELECT agent_id, :channel_id::uuid AS channel_id,
+           range_agg(int8range(position, position + 1)) AS positions
+    FROM unnest(:author_ids::uuid[], :positions::bigint[]) AS own (agent_id, position)
+    GROUP BY agent_id
+)
+
 -- name: settling_retries
 -- The addresses of the `retries` rows at the positions of `settling`.
 ARRAY(
-    SELECT found.ctid FROM settling s, LATERAL (
-        SELECT ctid FROM retries
-        WHERE agent_id = s.agent_id AND channel_id = s.channel_id
-          AND position >= lower(s.positions) AND position < upper(s.positions)
-          AND s.positions @> position
-        OFFSET 0
-    ) found
+    SELECT found.ctid
+    FROM settling s, LATERAL (SELECT ctid FROM retries WHERE {{at_settling}} OFFSET 0) found
 )
 
 -- name: removed_positions

@@ -103,7 +103,7 @@ def route_batch(
             positions=positions.show(positions.of(group.steered_at)),
         )
     if by_agents := [row for row in rows if row.is_by_agent]:
-        _SQL["SettleOwnPosts"].run(
+        _SQL["SettleOwnPostsAndGroupSteers" if steers.groups else "SettleOwnPosts"].run(
             conn,
             channel_id=channel_id,
             author_ids=id_array(row.author_id for row in by_agents),

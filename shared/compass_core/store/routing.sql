@@ -163,14 +163,10 @@ ON CONFLICT (channel_id, group_id, span, tenant_id) DO UPDATE
 SET positions = group_steers.positions + excluded.positions;
 
 -- name: SettleOwnPosts
-WITH settling AS MATERIALIZED (
-    SELECT agent_id, :channel_id::uuid AS channel_id,
-           range_agg(int8range(position, position + 1)) AS positions
-    FROM unnest(:author_ids::uuid[], :positions::bigint[]) AS own (agent_id, position)
-    GROUP BY agent_id
-),
-{{settle_mail}}
-SELECT count(*) FROM settled;
+WITH {{own_posts}} {{settle_positions}};
+
+-- name: SettleOwnPostsAndGroupSteers
+WITH {{own_posts}}, {{settle_mail}} SELECT count(*) FROM settled;
 
 -- name: HasOlderNodes
 SELECT has_nodes_before_0007();
