@@ -63,7 +63,7 @@ class Router:
         caution = self._cautions.get(channel, _Caution())
         tried: list[store.Waiting] = []
         try:
-            routed, more = self._route_batch(*channel, caution.most_messages, tried, wait)
+            routed, more = self._route_batch(*channel, caution, tried, wait)
         except Outage:
             raise
         except Exception as error:
@@ -84,11 +84,16 @@ class Router:
         return Progress(self._announce(workspace_id, routed, started_at), more)
 
     def _route_batch(
-        self, workspace_id: str, channel_id: str, most: int, tried: list[store.Waiting], wait: bool
+        self,
+        workspace_id: str,
+        channel_id: str,
+        caution: _Caution,
+        tried: list[store.Waiting],
+        wait: bool,
     ) -> tuple[Routed | None, bool]:
         with ExitStack() as transaction:
             conn = transaction.enter_context(self._database.transaction(workspace_id))
-            tried += store.next_waiting(conn, channel_id, most)
+            tried += store.next_waiting(conn, channel_id, caution.most_messages)
             if is_slow := sum(len(each.body or b"") for each in tried) > _QUICKLY_PARSED_BYTES:
                 transaction.close()
             batch = store.read_mentions(tried)
@@ -101,7 +106,9 @@ class Router:
             if wait:
                 # Only now, so that at most one more task queues up behind the lock.
                 self._broker.routing_started(workspace_id, channel_id)
-            return store.route_batch(conn, channel_id, head, batch, self._hop_budget)
+            return store.route_batch(
+                conn, channel_id, head, batch, self._hop_budget, met_lock=caution.lock_waits > 0
+            )
 
     def _failed(
         self,

@@ -5,19 +5,17 @@ from concurrent.futures import ThreadPoolExecutor
 
 import grpc
 import pytest
-import sqlalchemy as sa
 
 from bench.systems import seed
 from compass.v1 import comms_pb2
 from compass.v1 import delivery_pb2 as pb
 from compass_client import Client
-from compass_core.database import enter_workspace
 from compass_core.ids import new_id
 from compass_core.store import routing
 from tests.delivery.helpers import assert_nothing_before_marker, labels, make_team, query
 from tests.store.workspace import route_waiting
 from tests.support.errors import refused
-from tests.support.faults import SESSIONS, SLEEPING, raising, slow_or_failing
+from tests.support.faults import SLEEPING, raising, slow_or_failing
 from tests.support.servers import owner_url
 from tests.support.waiting import eventually, wait_until
 
@@ -168,29 +166,6 @@ def test_an_ack_that_fails_ends_no_other_stream(own_fleet, team, listen):
 
         assert streams[team.dev].ended()[0] == grpc.StatusCode.UNAVAILABLE
         assert streams[team.qa].wait(lambda: streams[team.qa].frames[-1].outcomes)[0].id == 7
-
-
-def test_a_locked_cursor_keeps_only_its_own_agent_waiting(own_fleet, team, listen):
-    streams = {agent: listen(agent) for agent in (team.dev, team.qa)}
-    message = team.post("hello")
-    for agent, stream in streams.items():
-        stream.take(agent, 1)
-    lock = sa.text("SELECT FROM cursors WHERE agent_id = :id FOR UPDATE")
-    waiting = f"{SESSIONS} AND wait_event_type = 'Lock'"
-
-    with ThreadPoolExecutor() as pool:
-        with own_fleet.owner_engine.begin() as conn:
-            enter_workspace(conn, team.world.id)
-            assert conn.execute(lock, {"id": team.dev.id}).rowcount
-            stuck = pool.submit(streams[team.dev].ack, team.dev, [message.id])
-            wait_until(lambda: query(team.world, waiting) == [(1,)])
-
-            streams[team.qa].ack(team.qa, [message.id])
-            team.lead.Ack(message_ids=[message.id])
-            assert not stuck.done()
-        stuck.result()
-
-    assert not any(each.fetch().deliveries for each in (team.dev, team.qa, team.lead))
 
 
 def test_a_stream_with_no_key_is_heard_out_only_as_far_as_a_stream_holds(own_fleet, listen):

@@ -1,8 +1,8 @@
 """The sweeper's duties. Each does a bounded amount, is safe to run twice, and returns a count."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import timedelta
-from functools import cache
+from functools import cache, partial
 
 from sqlalchemy import Connection
 
@@ -25,7 +25,7 @@ from compass_core.store import (
     turns,
     wake_ups,
 )
-from compass_sweeper.parts import Part, Parts, Step
+from compass_sweeper.parts import Part, Parts, Step, around_locks
 
 _OVERDUE = timedelta(seconds=2)
 # Longer than an API node takes to record an offer that has not been acked.
@@ -74,24 +74,26 @@ class Duties:
         with self._database.transaction(None) as conn:
             expired = sweeps.lapsed_turns(conn, _MOST_TURNS)
 
-        def lapse(workspace_id: str) -> int:
+        def lapse(workspace_id: str, agent_ids: Sequence[str]) -> int:
+            turn_ids = {each: expired[workspace_id][each] for each in agent_ids}
             with self._database.transaction(workspace_id) as conn:
-                agent_ids = turns.end_turns(conn, expired[workspace_id], turns.Outcome.LAPSED)
-                news.note_lapses(conn, agent_ids)
-            self._broker.tell_workspace(workspace_id, Changed(list(agent_ids)))
-            return len(agent_ids)
+                lapsed = turns.end_turns(conn, turn_ids, turns.Outcome.LAPSED)
+                news.note_lapses(conn, lapsed)
+            self._broker.tell_workspace(workspace_id, Changed(list(lapsed)))
+            return len(lapsed)
 
-        return self._for_each("lapse_turns", expired, lapse)
+        return self._for_agents("lapse_turns", expired, lapse)
 
     def release_idle_posts(self) -> int:
         """Mark for routing the streaming posts that their authors have stopped updating."""
         with self._database.transaction(None) as conn:
             authors = streaming.authors_of_idle_posts(conn, self._streaming_idle, _MOST_AUTHORS)
 
-        def release(conn: Connection, workspace_id: str) -> int:
-            return streaming.release_posts_of(conn, authors[workspace_id], self._streaming_idle)
+        def release(workspace_id: str, author_ids: Sequence[str]) -> int:
+            with self._database.transaction(workspace_id) as conn:
+                return streaming.release_posts_of(conn, author_ids, self._streaming_idle)
 
-        return self._in_each("release_idle_posts", authors, release)
+        return self._for_agents("release_idle_posts", authors, release)
 
     def restore_cursors(self) -> int:
         """D1, for the next page of agents: find sweep-set members that have no cursor."""
@@ -145,7 +147,7 @@ class Duties:
         return self._in_each(
             "settle_parked",
             workspace_ids,
-            lambda conn, _: parking.settle_parked(conn, _MOST_PARKED),
+            lambda conn: parking.settle_parked(conn, _MOST_PARKED),
         )
 
     def send_notices(self) -> int:
@@ -153,7 +155,7 @@ class Duties:
         with self._database.transaction(None) as conn:
             workspace_ids = news.workspaces_with_news(conn)
 
-        def send(conn: Connection, _: str) -> int:
+        def send(conn: Connection) -> int:
             pauses.release_stragglers(conn)
             return news.tell_of_loops(conn) + news.tell_of_lapses(conn)
 
@@ -163,9 +165,12 @@ class Duties:
         """For agents whose API node died or came back, or who stopped polling."""
         with self._database.transaction(None) as conn:
             outdated = sweeps.outdated_presences(conn, _MOST_PRESENCES)
-        return self._in_each(
-            "update_presence", outdated, lambda conn, each: presence.refresh(conn, outdated[each])
-        )
+
+        def update(workspace_id: str, agent_ids: Sequence[str]) -> int:
+            with self._database.transaction(workspace_id) as conn:
+                return presence.refresh(conn, agent_ids)
+
+        return self._for_agents("update_presence", outdated, update)
 
     def request_wake_ups(self) -> int:
         """For the next page of webhooks: queue a call of those that are due."""
@@ -191,7 +196,7 @@ class Duties:
         with self._database.transaction(None) as conn:
             workspace_ids = sweeps.workspaces_with_pending_events(conn)
         return self._in_each(
-            "number_events", workspace_ids, lambda conn, _: events.number_events(conn, _MOST_EVENTS)
+            "number_events", workspace_ids, lambda conn: events.number_events(conn, _MOST_EVENTS)
         )
 
     def drop_overtaken_presence(self, age: timedelta = _PRESENCE_HISTORY) -> int:
@@ -202,7 +207,7 @@ class Duties:
         return self._in_each(
             "drop_overtaken_presence",
             workspace_ids,
-            lambda conn, _: events.drop_overtaken_presence(conn, age, _MOST_EVENTS),
+            lambda conn: events.drop_overtaken_presence(conn, age, _MOST_EVENTS),
         )
 
     def prune(self) -> int:
@@ -212,7 +217,7 @@ class Duties:
         return nodes + self._in_each(
             "prune",
             workspace_ids,
-            lambda conn, _: events.prune_events(conn, self._event_retention, _MOST_EVENTS),
+            lambda conn: events.prune_events(conn, self._event_retention, _MOST_EVENTS),
         )
 
     def prune_activity(self) -> int:
@@ -221,7 +226,7 @@ class Duties:
         return self._in_each(
             "prune_activity",
             workspace_ids,
-            lambda conn, _: activity.prune(conn, self._activity_retention, _MOST_EVENTS),
+            lambda conn: activity.prune(conn, self._activity_retention, _MOST_EVENTS),
         )
 
     def _for_each(self, duty: str, workspace_ids: Iterable[str], work: Callable[[str], int]) -> int:
@@ -229,11 +234,21 @@ class Duties:
             map(Part, workspace_ids), lambda part: Step(work(part.workspace_id))
         )
 
+    def _for_agents(
+        self,
+        duty: str,
+        agent_ids: Mapping[str, Iterable[str]],
+        work: Callable[[str, Sequence[str]], int],
+    ) -> int:
+        return self._for_each(
+            duty, agent_ids, lambda each: around_locks(list(agent_ids[each]), partial(work, each))
+        )
+
     def _in_each(
-        self, duty: str, workspace_ids: Iterable[str], work: Callable[[Connection, str], int]
+        self, duty: str, workspace_ids: Iterable[str], work: Callable[[Connection], int]
     ) -> int:
         def transact(workspace_id: str) -> int:
             with self._database.transaction(workspace_id) as conn:
-                return work(conn, workspace_id)
+                return work(conn)
 
         return self._for_each(duty, workspace_ids, transact)

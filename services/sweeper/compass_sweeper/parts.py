@@ -4,13 +4,13 @@ import logging
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future, wait
 from queue import SimpleQueue
 from typing import NamedTuple
 
 from compass_core import logs
-from compass_core.database_errors import DatabaseTrouble, Outage
+from compass_core.database_errors import DatabaseTrouble, Locked, Outage
 
 log = logging.getLogger(__name__)
 _warnings = logs.RepeatedWarnings(log)
@@ -19,6 +19,7 @@ _warnings = logs.RepeatedWarnings(log)
 _PATIENCE_SECONDS = 0.25
 # Those that find no room within this time are left for the next sweep.
 _ROOM_SECONDS = 1
+_AROUND_LOCKS_SECONDS = 20
 _HUNG_SECONDS = 30
 _MOST_AT_ONCE = 4
 _MOST_OF_WORKSPACE = 2
@@ -130,6 +131,23 @@ class Parts:
                     log.error("%s failed", self._duty, exc_info=error, extra=about)
                 self._failed.add(part)
         return list(finished.values())
+
+
+def around_locks(agent_ids: Sequence[str], work: Callable[[Sequence[str]], int]) -> int:
+    """Work that meets a lock is halved, so that only its own agent is left for the next sweep."""
+    handled, locked, undone = 0, None, [agent_ids]
+    deadline = time.monotonic() + _AROUND_LOCKS_SECONDS
+    while undone and time.monotonic() < deadline:
+        some = undone.pop()
+        try:
+            handled += work(some)
+        except Locked as error:
+            locked = error
+            if len(some) > 1:
+                undone += some[::2], some[1::2]
+    if locked is not None:
+        raise locked
+    return handled
 
 
 def _about(part: Part) -> dict[str, object]:

@@ -107,7 +107,7 @@ def _choose(
 
 def check_on_waiting(conn: Connection, agent_ids: Collection[str]) -> list[str]:
     """Keep these agents present, and return those that a notice should have woken."""
-    presence.note_polls(conn, agent_ids)
+    presence.renew_polls(conn, agent_ids)
     return agents_with_mail_due(conn, agent_ids)
 
 

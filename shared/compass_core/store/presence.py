@@ -30,6 +30,15 @@ def note_polls(conn: Connection, agent_ids: Collection[str]) -> None:
         _SQL["RefreshPresences"].run(conn, agent_ids=id_array(arrived))
 
 
+def renew_polls(conn: Connection, agent_ids: Collection[str]) -> None:
+    """For Fetches that are still waiting. One whose row is locked is left for the next time."""
+    free = _SQL["LockPollersIfFree"].column(
+        conn, agent_ids=id_array(agent_ids), seconds=_POLLING_SECONDS
+    )
+    if free:
+        note_polls(conn, free)
+
+
 def set_activity_note(conn: Connection, agent_id: str, note: str) -> None:
     refuse_nul(note, "activity note")
     if len(note := note.strip()) > _MOST_NOTE_CHARACTERS:

@@ -27,6 +27,12 @@ WITH changed AS (
 )
 {{record_presence_events}};
 
+-- name: LockPollersIfFree
+SELECT agent_id FROM presences
+WHERE agent_id = ANY (:agent_ids::uuid[])
+  AND (polling_until > now() + :seconds::integer * interval '0.5 second') IS NOT TRUE
+FOR NO KEY UPDATE SKIP LOCKED;
+
 -- name: NotePolls
 INSERT INTO presences (agent_id, polling_until)
 SELECT DISTINCT asked.id, now() + :seconds::integer * interval '1 second'

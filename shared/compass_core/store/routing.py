@@ -70,7 +70,13 @@ def read_mentions(waiting: Iterable[Waiting]) -> Batch:
 
 
 def route_batch(
-    conn: Connection, channel_id: str, head: int, batch: Batch, hop_budget: int = DEFAULT_HOP_BUDGET
+    conn: Connection,
+    channel_id: str,
+    head: int,
+    batch: Batch,
+    hop_budget: int = DEFAULT_HOP_BUDGET,
+    *,
+    met_lock: bool = False,
 ) -> tuple[Routed | None, bool]:
     """Route what is left of a batch, in a locked channel. Also returns whether more is waiting."""
     rows = _SQL["TakeUnrouted"].rows(
@@ -103,7 +109,8 @@ def route_batch(
             positions=positions.show(positions.of(group.steered_at)),
         )
     if by_agents := [row for row in rows if row.is_by_agent]:
-        _SQL["SettleOwnPostsAndGroupSteers" if steers.groups else "SettleOwnPosts"].run(
+        settle = "SettleOwnPostsAndGroupSteers" if steers.groups else "SettleOwnPosts"
+        _SQL["DiscardOwnPosts" if met_lock else settle].run(
             conn,
             channel_id=channel_id,
             author_ids=id_array(row.author_id for row in by_agents),

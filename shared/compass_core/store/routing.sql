@@ -168,6 +168,12 @@ WITH {{own_posts}} {{settle_positions}};
 -- name: SettleOwnPostsAndGroupSteers
 WITH {{own_posts}}, {{settle_mail}} SELECT count(*) FROM settled;
 
+-- name: DiscardOwnPosts
+-- As good as settling them, which the sweeper goes on to do, and it needs no lock on a cursor.
+INSERT INTO retries (agent_id, channel_id, position, parked_at, discarded)
+SELECT agent_id, :channel_id::uuid, position, now(), true
+FROM unnest(:author_ids::uuid[], :positions::bigint[]) AS own (agent_id, position);
+
 -- name: HasOlderNodes
 SELECT has_nodes_before_0007();
 

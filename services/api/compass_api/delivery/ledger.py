@@ -2,13 +2,14 @@
 
 import asyncio
 from collections.abc import Hashable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from compass_api.batcher import Batcher
 from compass_core.caller import Caller
 from compass_core.connection_shares import Priority
 from compass_core.database import AsyncDatabase
-from compass_core.database_errors import DatabaseTrouble, TooHeavy
+from compass_core.database_errors import DatabaseTrouble, Locked, TooHeavy
 from compass_core.store import readers, turns
 
 _OUTAGE_PAUSE_SECONDS = 1
@@ -32,8 +33,7 @@ def weight_of(agents: int, message_ids: int) -> int:
 
 class Ledger:
     def __init__(self, database: AsyncDatabase, node_id: str) -> None:
-        self._database = database.at(Priority.DELIVERY)
-        self._giving_way = database.at(Priority.DELIVERY, gives_way=True)
+        self._database = database.at(Priority.DELIVERY, gives_way=True)
         self._node_id = node_id
         self._operations = Batcher(self._apply, most=_BATCH_WEIGHT)
         # By workspace: the agents whose turn change has been queued since the last batch began.
@@ -76,9 +76,17 @@ class Ledger:
 
     def report(self, workspace_id: str, reports: Sequence[readers.Report]) -> None:
         """Record unacked offers and detaches in the background."""
-        for start in range(0, len(reports), _REPORTS_AT_ONCE):
-            some = reports[start : start + _REPORTS_AT_ONCE]
-            self._reports.submit(workspace_id, some, weight=len(some))
+        for report in reports:
+            recorded = self._reports.submit(workspace_id, report, sender=report.agent_id)
+            recorded.add_done_callback(partial(self._repeat_if_locked, workspace_id, report))
+
+    def _repeat_if_locked(
+        self, workspace_id: str, report: readers.Report, recorded: asyncio.Future[None]
+    ) -> None:
+        if not isinstance(recorded.exception(), Locked):
+            recorded.result()
+        elif not (report.attached or self._finishing):
+            self.report(workspace_id, [report])
 
     async def finish(self) -> None:
         self._finishing = True
@@ -88,31 +96,28 @@ class Ledger:
     async def _apply(self, workspace_id: str, operations: list[turns.Operation]) -> list[Committed]:
         self._changing.pop(workspace_id, None)
         if all(operation.step is turns.Step.ACK for operation in operations):
-            version = await self._giving_way.commit(workspace_id, turns.acks_of(operations))
+            version = await self._database.commit(workspace_id, turns.acks_of(operations))
             return [Committed(version, set())] * len(operations)
-        version, stale = await self._giving_way.run(workspace_id, turns.apply, operations)
+        version, stale = await self._database.run(workspace_id, turns.apply, operations)
         return [Committed(version, agent_ids) for agent_ids in stale]
 
     async def _attach(
         self, workspace_id: str, requests: list[Sequence[readers.Claim]]
     ) -> list[list[int | None]]:
         claims = [claim for request in requests for claim in request]
-        epochs = iter(
-            await self._giving_way.run(workspace_id, readers.attach, self._node_id, claims)
-        )
+        epochs = iter(await self._database.run(workspace_id, readers.attach, self._node_id, claims))
         return [[next(epochs) for _ in request] for request in requests]
 
-    async def _report(self, workspace_id: str, batch: list[Sequence[readers.Report]]) -> list[None]:
-        reports = [report for some in batch for report in some]
+    async def _report(self, workspace_id: str, reports: list[readers.Report]) -> list[None]:
         # A lost detach would leave its agent listed as listening for as long as this node lives.
         while True:
             try:
                 await self._database.run(workspace_id, readers.record_reports, reports)
                 break
             except DatabaseTrouble as error:
-                if isinstance(error, TooHeavy) and len(batch) > 1:
+                if isinstance(error, Locked) or (isinstance(error, TooHeavy) and len(reports) > 1):
                     raise  # To be halved.
                 if self._finishing:
                     break
                 await asyncio.sleep(_OUTAGE_PAUSE_SECONDS)
-        return [None] * len(batch)
+        return [None] * len(reports)
