@@ -3,11 +3,12 @@
 import asyncio
 import re
 import time
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Iterable, Mapping
 from typing import Protocol, TypeVar
 
 import grpc
 
+from compass_client._arguments import strings
 from compass_client._connection import Connection, backoff
 from compass_client._errors import ResourceExhausted, Unauthenticated, Unavailable, error_of_call
 from compass_client._settings import Credentials
@@ -42,8 +43,8 @@ def is_id(text: str) -> bool:
 
 
 def listed(names: Iterable[str]) -> list[str]:
-    """A lone string counts as one name, not as its letters."""
-    return [names] if isinstance(names, str) else list(names)
+    """A lone string counts as one name, not as its letters. A dict gives its keys."""
+    return strings(names.keys() if isinstance(names, Mapping) else names)
 
 
 def _never_began(failure: grpc.aio.AioRpcError) -> bool:

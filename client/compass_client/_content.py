@@ -3,13 +3,18 @@
 from collections.abc import Iterable, Sequence
 
 from compass.v1 import comms_pb2
-from compass_client._calls import listed
+from compass_client._arguments import one_or_many, strings
 from compass_client._errors import InvalidArgument
 
 Block = str | comms_pb2.MessageBlock
 Content = Block | Iterable[Block]
 # An option's label or id, free text, or several of these. None skips the question.
 Answer = str | Iterable[str] | None
+
+_NOT_CONTENT = (
+    "Content is a string, a block from ask(), or a list of these, not {found}. "
+    "To send data, make it text with json.dumps()."
+)
 
 
 def question(
@@ -21,7 +26,7 @@ def question(
     header: str = "",
 ) -> comms_pb2.AskQuestion:
     """A question for `ask`. Its options get the ids "1", "2" and so on."""
-    labels = listed(options)
+    labels = strings(options)
     if recommended is not None and recommended not in labels:
         raise InvalidArgument(f"{recommended!r} is recommended, but is not an option. Add it.")
     return comms_pb2.AskQuestion(
@@ -37,6 +42,11 @@ def ask(
     *questions: str | comms_pb2.AskQuestion, human_approval: bool = False
 ) -> comms_pb2.MessageBlock:
     """A block to post. Questions without an id get "1", "2" and so on."""
+    for given in questions:
+        if not isinstance(given, str | comms_pb2.AskQuestion):
+            raise TypeError(
+                f"Each argument of ask() is a string or a question(), not {type(given).__name__}."
+            )
     built = comms_pb2.Ask(
         questions=[question(each) if isinstance(each, str) else each for each in questions],
         human_approval=human_approval,
@@ -76,7 +86,10 @@ def text_of(message: comms_pb2.Message) -> str:
 
 
 def blocks_of(content: Content) -> list[comms_pb2.MessageBlock]:
-    parts = [content] if isinstance(content, str | comms_pb2.MessageBlock) else content
+    # Its paragraphs would come in any order.
+    if isinstance(content, set | frozenset):
+        raise TypeError(_NOT_CONTENT.format(found="set"))
+    parts: list[Block] = one_or_many(content, (str, comms_pb2.MessageBlock), _NOT_CONTENT)
     return [comms_pb2.MessageBlock(text=each) if isinstance(each, str) else each for each in parts]
 
 
@@ -96,7 +109,7 @@ def _answer_to(asked: comms_pb2.AskQuestion, answer: Answer) -> comms_pb2.AskQue
     exact = {each.id: each.id for each in asked.options}
     exact |= {each.label: each.id for each in asked.options}
     chosen, typed = {}, []
-    for part in filter(None, map(str.strip, listed(answer or ()))):
+    for part in filter(None, map(str.strip, strings(() if answer is None else answer))):
         if option_id := exact.get(part) or options.get(part.casefold()):
             chosen[option_id] = True
         else:

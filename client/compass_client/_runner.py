@@ -6,6 +6,7 @@ from typing import Self
 
 from compass.v1 import delivery_pb2
 from compass_client._agent import DEFAULT_MAX_BYTES, DEFAULT_MAX_MESSAGES, Agent
+from compass_client._arguments import check_handler
 from compass_client._client import Client
 from compass_client._mail import Batch
 from compass_client._outbox import BEGIN_TURN, END_TURN, RENEW_TURN, Operation
@@ -49,6 +50,7 @@ class Runner(Stream):
         max_bytes: int = DEFAULT_MAX_BYTES,
     ) -> Agent:
         """Attach the agent with this key, or the client's, displacing any other reader of it."""
+        check_handler(handler)
         agent = self._attach(key, workspace, max_messages, max_bytes, pins=True)
         self._cycles[agent._slot] = TurnCycle(
             agent, handler, self._outbox, self._lease_seconds, self._on_free
