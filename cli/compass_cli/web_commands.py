@@ -18,6 +18,7 @@ from starlette.applications import Starlette
 
 from compass_cli.scraping import scrape
 from compass_client import Client, SettingsError
+from compass_client._settings import given_key
 from compass_core.errors import StartupError
 from compass_core.health import Health
 from compass_core.logs import configure_logging
@@ -103,16 +104,20 @@ def mcp() -> None:
 
     An MCP client starts this, with an agent's key in COMPASS_KEY.
     """
+    client = _client(workspace=click.get_current_context().find_root().params.get("workspace"))
     from compass_web.stdio import serve_stdio
 
     logging.basicConfig(format="%(levelname)s: %(message)s")
-    uvloop.run(serve_stdio(_client()))
+    uvloop.run(serve_stdio(client))
 
 
 def _client(key: str | None = None, workspace: str | None = None) -> Client:
     try:
         return Client(
-            key=key, workspace=workspace, timeout=_API_TIMEOUT_SECONDS, retry_for=_API_RETRY_SECONDS
+            key=given_key() if key is None else key,
+            workspace=workspace,
+            timeout=_API_TIMEOUT_SECONDS,
+            retry_for=_API_RETRY_SECONDS,
         )
     except SettingsError as error:
         raise StartupError(str(error)) from None

@@ -72,6 +72,15 @@ def resolve_settings(
     return endpoint, make_credentials(key or "", workspace or "")
 
 
+def given_key() -> str:
+    """The key of whatever serves a model, which must not fall back on the local admin's."""
+    if key := _variable("COMPASS_KEY"):
+        return key
+    raise SettingsError(
+        "COMPASS_KEY is not set. Set it to an agent's key, from `compass key create AGENT`."
+    )
+
+
 def _variable(name: str) -> str | None:
     return os.environ.get(name, "").strip() or None
 

@@ -53,10 +53,10 @@ async def over_http(url, key, mode="auto", verify=True):
 
 
 @asynccontextmanager
-async def over_stdio(api_address, key, log_file):
+async def over_stdio(api_address, key, log_file, *options):
     command = mcp.StdioServerParameters(
         command=sys.executable,
-        args=["-m", "compass_cli", "mcp"],
+        args=["-m", "compass_cli", *options, "mcp"],
         env={"COMPASS_URL": api_address, "COMPASS_KEY": key},
     )
     with log_file.open("a") as log:

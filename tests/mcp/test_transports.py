@@ -65,6 +65,14 @@ async def test_two_agents_go_from_discovery_to_an_ack(world, web, tmp_path, tran
     assert worker.key not in logs
 
 
+async def test_over_stdio_the_workspace_option_is_not_ignored(world, tmp_path):
+    key, log = world.agent("scout").key, tmp_path / "stdio.log"
+
+    async with over_stdio(world.address, key, log, "--workspace", "nowhere") as scout:
+        assert (await scout.refused("list_channels"))["error"] == "NOT_FOUND"
+        assert (await scout.list_tasks(workspace=world.slug))["tasks"] == []
+
+
 async def test_every_tool_is_described_documented_and_named_in_one_style(world, connect):
     async with connect(world.admin) as admin:
         tools = (await admin.client.list_tools()).tools

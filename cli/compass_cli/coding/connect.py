@@ -100,7 +100,9 @@ def _saved(project: Project) -> Connection | None:
 @with_client
 async def _save_connection(client: Client, project: Project, agent: str | None) -> str:
     """Returns the agent's handle. A saved key is kept while it works and is that agent's."""
-    new = connections.from_variables(chosen_workspace())._replace(folder=project.connection)
+    # A person's key is replaced by an agent's before it is saved.
+    new = connections.from_variables(chosen_workspace(), or_local_admin=True)
+    new = new._replace(folder=project.connection)
     old = _saved(project)
     identity = await client.whoami()
     me = identity.account

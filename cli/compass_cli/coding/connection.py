@@ -60,13 +60,13 @@ def load(folder: str) -> Connection:
         ) from None
 
 
-def from_variables(workspace: str | None = None) -> Connection:
-    """What any other command would use."""
+def from_variables(workspace: str | None = None, *, or_local_admin: bool = False) -> Connection:
     from compass_client import SettingsError
-    from compass_client._settings import resolve_settings
+    from compass_client._settings import given_key, resolve_settings
 
     try:
-        endpoint, credentials = resolve_settings(None, None, workspace, None, None)
+        key = None if or_local_admin else given_key()
+        endpoint, credentials = resolve_settings(None, key, workspace, None, None)
     except SettingsError as error:
         raise NotConnected(str(error)) from None
     ca_file = os.environ.get("COMPASS_TLS_CA_FILE", "").strip()
