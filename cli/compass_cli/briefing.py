@@ -39,10 +39,12 @@ def brief(
     *,
     remaining: int = 0,
     budget: int = DEFAULT_BUDGET,
+    shell_has_key: bool = True,
 ) -> Briefing:
     """The first deliveries that fit in `budget` bytes of UTF-8, for `reader`, from `whoami`.
 
     The first one is always shown, and is cut if it must be. `remaining` is the batch's own.
+    Unless `shell_has_key`, no command is suggested: it would run as the local admin.
     """
     if budget < SMALLEST_BUDGET:
         raise ValueError(f"The budget is {budget} bytes; the least is {SMALLEST_BUDGET}.")
@@ -61,12 +63,18 @@ def brief(
         entry = heading + _quoted(delivery.text[:room])
         if _size(entry) > room:
             if not entries:
-                entries.append(heading + _cut(delivery, room - _size(heading)))
+                entries.append(heading + _cut(delivery, room - _size(heading), shell_has_key))
             break
         entries.append(entry)
         room -= _size(entry)
     text = opening + "".join(entries) + _closing(owed - len(entries))
     return Briefing(text, [delivery.id for delivery in deliveries[: len(entries)]])
+
+
+def shows(text: str, message_id: str) -> bool:
+    """Whether `text` holds this message as a briefing shows it, and not merely its id."""
+    entry = rf"^(Steer|Deliver) from .*, message {re.escape(message_id)}.*:\n{_QUOTE}"
+    return re.search(entry, text, re.MULTILINE) is not None
 
 
 def _closing(waiting: int) -> str:
@@ -109,14 +117,14 @@ def _author(reader: "Identity", message: comms_pb2.Message) -> str:
     return f"{name} (of an unknown kind)"
 
 
-def _cut(delivery: "Delivery", room: int) -> str:
+def _cut(delivery: "Delivery", room: int, shell_has_key: bool) -> str:
     text = delivery.text
+    command = f", and in `compass history {delivery.message.channel_id}`" if shell_has_key else ""
 
     def first(characters: int) -> str:
         return _quoted(text[:characters]) + (
             f"Cut after {characters} of {len(text)} characters. The rest is in the MCP tool "
-            f"read_message (messageId {delivery.id}, offset {characters}), and in "
-            f"`compass history {delivery.message.channel_id}`.\n"
+            f"read_message (messageId {delivery.id}, offset {characters}){command}.\n"
         )
 
     fits, too_many = 0, min(len(text), room)

@@ -82,7 +82,49 @@ def test_mail_printed_to_a_session_that_died_comes_again(fire, send, coder, succ
 
     assert "offered before" in fire.output
     assert fire("UserPromptSubmit", successor) == []
+    assert (fire.output, len(owed(coder))) == ("", 1)
+    assert fire("PostToolBatch", successor) == []
     assert owed(coder) == []
+
+
+@pytest.mark.parametrize("endings", [["StopFailure"], ["UserPromptSubmit"], []])
+def test_mail_that_no_model_answered_comes_to_the_next_session(fire, send, coder, endings):
+    message = send("Do not lose me")
+    assert fire("SessionStart") == ["Do not lose me"]
+    for event in "UserPromptSubmit", *endings:
+        fire(event)
+
+    assert owed(coder) == [message.id]
+    assert wait_until(lambda: fire("SessionStart", "another")) == ["Do not lose me"]
+    fire("UserPromptSubmit", "another")
+    assert (fire("Stop", "another"), owed(coder)) == ([], [])
+
+
+@pytest.mark.parametrize("shown_at", ["UserPromptSubmit", "PostToolBatch", "Stop"])
+def test_a_prompt_repeats_mail_that_the_model_has_not_answered(fire, send, coder, shown_at):
+    message = send("@coder read me")
+    assert fire(shown_at) == ["@coder read me"]
+
+    assert fire("UserPromptSubmit", prompt=f"What is message {message.id}?") == ["@coder read me"]
+
+    assert owed(coder) == [message.id]
+    assert (fire("Stop"), owed(coder)) == ([], [])
+
+
+def test_mail_shown_at_the_start_is_repeated_at_a_second_prompt(fire, send):
+    send("Read me")
+    fire("SessionStart")
+
+    assert [fire("UserPromptSubmit") for _ in range(2)] == [[], ["Read me"]]
+
+
+def test_a_cut_message_points_to_no_command_as_the_shell_has_no_key(fire, send):
+    send("Long " * 2_000)
+
+    fire("Stop")
+
+    assert "read_message" in fire.output
+    assert "compass history" not in fire.output
 
 
 def test_children_and_compaction_neither_take_mail_nor_ack_it(fire, send, coder):
@@ -113,7 +155,8 @@ def test_a_turn_that_another_session_replaced_begins_again(fire, send):
     assert fire("PostToolBatch") == ["@coder still there?"]
 
 
-def test_a_reply_counts_the_hops_of_what_was_shown(fire, compass, coder, world):
+@pytest.mark.parametrize("events", [["Stop"], ["SessionStart", "UserPromptSubmit"]])
+def test_a_reply_counts_the_hops_of_what_was_shown(fire, compass, coder, world, events):
     peer = world.agent("peer")
     channel = world.channel("pair", subscribe=[coder, peer])
     compass("hop-budget", "coder", "1")
@@ -121,7 +164,8 @@ def test_a_reply_counts_the_hops_of_what_was_shown(fire, compass, coder, world):
     wait_until(lambda: owed(peer))
     peer.Ack(message_ids=[question.id])
     peer.post(channel, "Yes")
-    assert wait_until(lambda: fire("Stop")) == ["Yes"]
+    wait_until(lambda: owed(coder))
+    assert [text for event in events for text in fire(event)] == ["Yes"]
 
     reply = coder.post(channel, "Good")
 

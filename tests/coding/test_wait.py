@@ -3,6 +3,7 @@
 import socket
 
 import psutil
+import pytest
 
 from compass_cli.coding.waking import NUDGE
 from tests.coding.conftest import owed
@@ -47,6 +48,22 @@ def test_claude_code_is_woken_by_its_newest_waiter(compass, coder, send, harness
 
     assert "> Wake up\n" in woken(newer)
     assert (older.communicate(timeout=30), older.returncode) == (("", ""), 0)
+    assert owed(coder) == [message.id]
+    assert (session.use_tool(), owed(coder)) == ("", [])
+
+
+@pytest.mark.parametrize("is_dropped", [True, False])
+def test_the_prompt_after_a_wake_has_its_mail_once(compass, coder, send, harness, is_dropped):
+    compass("connect", "claude-code", "--as", "coder")
+    session = harness()
+    session.stop()
+    message = send("Wake up")
+    wake = woken(session.waiters[0])
+
+    prompt = "Something else" if is_dropped else wake
+    added = session.fire("UserPromptSubmit", prompt=prompt)
+
+    assert (prompt + added).count("> Wake up\n") == 1
     assert owed(coder) == [message.id]
     assert (session.use_tool(), owed(coder)) == ("", [])
 

@@ -19,7 +19,6 @@ from compass_cli.coding.session import forget_old_sessions, held
 _TOOL_EVENTS = ("PostToolBatch", "PostToolUse")
 _STEPS: dict[str, Callable[[Exchange], None]] = {
     "SessionStart": Exchange.session_starts,
-    "UserPromptSubmit": Exchange.turn_begins,
     **dict.fromkeys(_TOOL_EVENTS, Exchange.tool_was_used),
     "Stop": Exchange.turn_ends,
     "StopFailure": Exchange.turn_fails,
@@ -28,12 +27,14 @@ _SILENCE_SECONDS = 30
 
 
 class Event(NamedTuple):
-    """All that is kept of a hook's input, which also has prompts and the results of tools."""
+    """All that is kept of a hook's input, which also has the arguments and results of tools."""
 
     name: str
     session_id: str
     is_from_child: bool
     is_compaction: bool
+    # Only searched for mail. It is neither stored nor sent.
+    prompt: str
 
 
 def read_event() -> Event:
@@ -41,7 +42,8 @@ def read_event() -> Event:
         match json.loads(sys.stdin.buffer.read().decode("utf-8-sig", errors="replace")):
             case {"hook_event_name": str(name), "session_id": str(session_id)} as sent:
                 is_compaction = sent.get("source") == "compact"
-                return Event(name, session_id, bool(sent.get("agent_id")), is_compaction)
+                prompt = str(sent.get("prompt", ""))
+                return Event(name, session_id, bool(sent.get("agent_id")), is_compaction, prompt)
     except ValueError:
         pass
     raise ValueError("The input must be a JSON object with hook_event_name and session_id.")
@@ -95,6 +97,8 @@ def _answer(event: Event, connection: connections.Connection) -> None:
     step: Callable[[Exchange], None] | None
     if event.is_from_child:
         step = Exchange.child_is_working if event.name in _TOOL_EVENTS else None
+    elif event.name == "UserPromptSubmit":
+        step = partial(Exchange.turn_begins, prompt=event.prompt)
     else:
         # Compaction restarts the session in name only, and often in the middle of a turn.
         step = None if event.is_compaction else _STEPS.get(event.name)

@@ -1,6 +1,7 @@
 """Keeps an agent's turn at Compass in step with a harness session, and hands its mail over.
 
-A hook gets no receipt, so what one call prints is acked by the same session's next call.
+A hook gets no receipt, so what one call prints is acked only once the model has answered: at the
+same session's next tool call or stop. A prompt proves nothing, as it comes before the model runs.
 """
 
 import time
@@ -37,18 +38,29 @@ class Exchange:
     def session_starts(self) -> None:
         """No turn begins, as the model does nothing until it is prompted or woken."""
         # Even under the same id this is a new process, and the last may have died unread.
-        self._state.printed = []
+        self._state.printed, self._state.printed_at_start = [], []
         self._state.busy_until = self._state.continuations = 0
-        # Replaces any turn that a dead session left open, which would keep delivers back.
-        self._state.turn_id = self._calls.begin_turn((), LEASE_SECONDS)
-        self.settle()
+        # A dead session may have left a turn open, which would keep delivers back.
+        self._abandon_turn()
         self._print(self._brief(self._calls.fetch()))
+        self._state.printed_at_start = list(self._state.printed)
 
-    def turn_begins(self) -> None:
-        self._note_arrival(is_working=True)
-        self._state.continuations = 0
-        # An interrupted turn is still open.
-        self.settle()
+    def turn_begins(self, prompt: str) -> None:
+        state = self._state
+        is_unanswered = bool(state.printed)
+        # A wake can be dropped and a turn interrupted, so mail is shown again unless it is sure
+        # to reach the model with this prompt.
+        state.printed = [
+            each for each in state.printed if each in state.printed_at_start or _shows(prompt, each)
+        ]
+        state.printed_at_start = []
+        state.busy_until = time.time() + LEASE_SECONDS
+        state.continuations = 0
+        # The turn of a wake, or an interrupted one, is still open.
+        if is_unanswered and state.turn_id:
+            self._abandon_turn()
+        else:
+            self.settle()
         self._hand_over(self._calls.fetch())
 
     def tool_was_used(self) -> None:
@@ -99,6 +111,11 @@ class Exchange:
             self._calls.end_turn(self._state.turn_id, failed=failed)
             self._state.turn_id = ""
 
+    def _abandon_turn(self) -> None:
+        """Replaces the open turn by an empty one. Ending it would make its unacked mail wait."""
+        self._state.turn_id = self._calls.begin_turn((), LEASE_SECONDS)
+        self.settle()
+
     def _note_arrival(self, *, is_working: bool) -> None:
         self._state.arrived += self._state.printed
         self._state.printed = []
@@ -112,7 +129,8 @@ class Exchange:
     def _hand_over(self, batch: "Batch | None") -> None:
         briefing = self._brief(batch)
         if briefing or not self._state.turn_id or self._is_renewal_due():
-            self._take(briefing.message_ids if briefing else ())
+            # What was printed before the turn began is its mail too.
+            self._take(self._state.printed + (briefing.message_ids if briefing else []))
         self._print(briefing)
 
     def _is_renewal_due(self) -> bool:
@@ -142,7 +160,10 @@ class Exchange:
             for each in batch.deliveries
             if each.id not in self._state.printed
         ]
-        return brief(self._calls.whoami(), deliveries, remaining=batch.remaining)
+        if not deliveries:
+            return None
+        reader = self._calls.whoami()
+        return brief(reader, deliveries, remaining=batch.remaining, shell_has_key=False)
 
     def _print(self, briefing: "Briefing | None") -> None:
         if briefing is None:
@@ -153,3 +174,9 @@ class Exchange:
         self._session.save()
         self._say(briefing.text)
         state.printed += briefing.message_ids
+
+
+def _shows(prompt: str, message_id: str) -> bool:
+    from compass_cli.briefing import shows
+
+    return shows(prompt, message_id)

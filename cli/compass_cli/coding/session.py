@@ -29,6 +29,8 @@ class State:
         self.unshown: list[str] = []
         self.printed: list[str] = []
         self.arrived: list[str] = []
+        # Printed as the session started, which the model reads with the first prompt.
+        self.printed_at_start: list[str] = []
 
 
 class Session:
