@@ -33,6 +33,47 @@ def test_only_the_owner_posts_under_owner_only_and_only_participants_learn_why(t
     assert team.lead.post(news, "hear this").channel_id == news.id
 
 
+def test_only_the_owner_and_admins_change_topics_under_owner_only(world, team):
+    ana = world.user()
+    news = world.channel("news", [team.lead, team.worker, ana])
+    team.lead.SetChannelPolicy(channel_id=news.id, post_policy=OWNER_ONLY, owner_handle="lead")
+    topic_id = team.lead.post(news, "hear this").topic_id
+
+    for reader in team.worker, ana:
+        for change in {"name": "lies"}, {"archived": True}:
+            with refused("NOT_FOUND", "OWNER_ONLY"):
+                reader.UpdateTopic(topic_id=topic_id, **change)
+    with refused("NOT_FOUND") as outsider:
+        team.loner.UpdateTopic(topic_id=topic_id, name="lies")
+
+    assert "OWNER_ONLY" not in outsider.details
+    for allowed in team.lead, team.admin:
+        renamed = allowed.UpdateTopic(topic_id=topic_id, name=allowed.handle)
+        assert renamed.topic.name == allowed.handle
+
+
+def test_a_reader_under_owner_only_cuts_off_only_itself_and_its_own_agents(world, team):
+    ana = world.user()
+    aide = world.agent("aide", owner=ana)
+    ana.CreateChannel(name="meet", member_handles=[team.admin.handle, "aide"])
+    news = world.channel("news", subscribe=[team.lead, team.chief, team.worker, team.loner, aide])
+    team.lead.SetChannelPolicy(channel_id=news.id, post_policy=OWNER_ONLY, owner_handle="lead")
+
+    def update(caller, **fields):
+        return caller.UpdateChannelMembers(channel_id=news.id, **fields).channel
+
+    for reader in team.worker, ana:
+        for field in "remove_member_handles", "unsubscribe_handles":
+            with refused("NOT_FOUND", "OWNER_ONLY"):
+                update(reader, **{field: [team.loner.ref]})
+
+    update(team.admin, unsubscribe_handles=[aide.ref])
+    update(ana, remove_member_handles=[ana.ref, aide.ref])
+    update(team.worker, remove_member_handles=["worker"])
+    left = update(team.lead, remove_member_handles=["loner", "chief"])
+    assert set(left.member_account_ids) == {team.admin.id, team.lead.id}
+
+
 def test_incoherent_policies_are_refused(world, team):
     channel = world.channel("news", [team.lead])
     for channel_id, fields, cause in [

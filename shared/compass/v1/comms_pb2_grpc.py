@@ -263,7 +263,8 @@ class CommsServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def UpdateChannelMembers(self, request, context):
-        """Adds, removes, subscribes and unsubscribes in one transaction.
+        """Adds, removes, subscribes and unsubscribes in one transaction. An agent that a person removed
+        can be added again only by a person.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -58,7 +58,9 @@ class CommsServiceStub:
     ListChannelMembers: _grpc.UnaryUnaryMultiCallable[_comms_pb2.ListChannelMembersRequest, _comms_pb2.ListChannelMembersResponse]
     """Pages through all participants of a channel, however many there are."""
     UpdateChannelMembers: _grpc.UnaryUnaryMultiCallable[_comms_pb2.UpdateChannelMembersRequest, _comms_pb2.UpdateChannelMembersResponse]
-    """Adds, removes, subscribes and unsubscribes in one transaction."""
+    """Adds, removes, subscribes and unsubscribes in one transaction. An agent that a person removed
+    can be added again only by a person.
+    """
     ReparentChannel: _grpc.UnaryUnaryMultiCallable[_comms_pb2.ReparentChannelRequest, _comms_pb2.ReparentChannelResponse]
     """Hangs a channel on another agent, or at the root."""
     ConvertChannel: _grpc.UnaryUnaryMultiCallable[_comms_pb2.ConvertChannelRequest, _comms_pb2.ConvertChannelResponse]
@@ -126,7 +128,9 @@ class CommsServiceAsyncStub(CommsServiceStub):
     ListChannelMembers: _aio.UnaryUnaryMultiCallable[_comms_pb2.ListChannelMembersRequest, _comms_pb2.ListChannelMembersResponse]  # type: ignore[assignment]
     """Pages through all participants of a channel, however many there are."""
     UpdateChannelMembers: _aio.UnaryUnaryMultiCallable[_comms_pb2.UpdateChannelMembersRequest, _comms_pb2.UpdateChannelMembersResponse]  # type: ignore[assignment]
-    """Adds, removes, subscribes and unsubscribes in one transaction."""
+    """Adds, removes, subscribes and unsubscribes in one transaction. An agent that a person removed
+    can be added again only by a person.
+    """
     ReparentChannel: _aio.UnaryUnaryMultiCallable[_comms_pb2.ReparentChannelRequest, _comms_pb2.ReparentChannelResponse]  # type: ignore[assignment]
     """Hangs a channel on another agent, or at the root."""
     ConvertChannel: _aio.UnaryUnaryMultiCallable[_comms_pb2.ConvertChannelRequest, _comms_pb2.ConvertChannelResponse]  # type: ignore[assignment]
@@ -257,7 +261,9 @@ class CommsServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _comms_pb2.UpdateChannelMembersRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_comms_pb2.UpdateChannelMembersResponse, _abc.Awaitable[_comms_pb2.UpdateChannelMembersResponse]]:
-        """Adds, removes, subscribes and unsubscribes in one transaction."""
+        """Adds, removes, subscribes and unsubscribes in one transaction. An agent that a person removed
+        can be added again only by a person.
+        """
 
     @_abc_1.abstractmethod
     def ReparentChannel(

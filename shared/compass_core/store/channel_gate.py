@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection
 
-from compass_core.caller import Caller
+from compass_core.caller import Caller, Level
 from compass_core.errors import InvalidArgument, NotFound
 from compass_core.ids import parse_id
 from compass_core.store.queries import load_queries
@@ -68,3 +68,12 @@ def require_participation(
     if not channel.participates:
         raise no_such_channel()
     return channel
+
+
+def check_may_moderate(caller: Caller, channel: SeenChannel, action: str) -> None:
+    """Under OWNER_ONLY, a reader must not change what the others get from the channel."""
+    if channel.owner_id not in (None, caller.id) and caller.level is not Level.ADMIN:
+        raise NotFound(
+            f"This channel is OWNER_ONLY, so only its owner or an admin may {action}. "
+            "Ask one of them."
+        )

@@ -11,7 +11,7 @@ from compass_core.errors import InvalidArgument, NotFound
 from compass_core.handles import check_handle_count
 from compass_core.names import clean_place_name, quoted
 from compass_core.settings import Limits
-from compass_core.store import accounts, channel_gate, channel_reads, events, sweep_set
+from compass_core.store import accounts, channel_gate, channel_reads, events, removals, sweep_set
 from compass_core.store.accounts import Named
 from compass_core.store.channel_gate import SeenChannel
 from compass_core.store.queries import id_array, load_queries
@@ -27,6 +27,9 @@ class _Changes:
     remove: set[str]
     subscribed: dict[str, bool]
     typed: dict[str, str]
+
+    def listed(self, account_ids: Iterable[str]) -> str:
+        return ", ".join(sorted(quoted(self.typed[each]) for each in account_ids))
 
 
 def with_their_users(joining: Iterable[Named | Caller]) -> set[str]:
@@ -62,10 +65,14 @@ def update_members(
     if not channel.participates and not _only_joins(conn, caller, channel, request, handles):
         raise channel_gate.no_such_channel()
     _check_members_may_change(channel, request)
-    changes = _settle(request, accounts.resolve_members(conn, caller, handles))
+    named = accounts.resolve_members(conn, caller, handles)
+    changes = _settle(request, named)
     if channel.purpose == "dm" and changes.add - participants_among(conn, channel.id, changes.add):
         channel = _convert_dm(conn, channel, request.convert_channel_name, limits)
     _check(conn, channel, changes)
+    if _cuts_off_others(caller, changes, named.values()):
+        channel_gate.check_may_moderate(caller, channel, "remove or unsubscribe others")
+    _keep_removals(conn, caller, channel.id, changes)
 
     removed = remove(conn, channel.id, changes.remove)
     added = add(conn, channel.id, changes.add)
@@ -132,10 +139,29 @@ def _settle(request: comms_pb2.UpdateChannelMembersRequest, named: dict[str, Nam
     )
 
 
-def _check(conn: Connection, channel: SeenChannel, changes: _Changes) -> None:
-    def listed(account_ids: Iterable[str]) -> str:
-        return ", ".join(sorted(quoted(changes.typed[each]) for each in account_ids))
+def _cuts_off_others(caller: Caller, changes: _Changes, named: Iterable[Named]) -> bool:
+    """A person's own agents are not others: nobody could leave without taking them along."""
+    return any(
+        each.id in changes.remove or changes.subscribed.get(each.id) is False
+        for each in named
+        if caller.id not in (each.id, each.owner_id)
+    )
 
+
+def _keep_removals(conn: Connection, caller: Caller, channel_id: str, changes: _Changes) -> None:
+    if caller.is_person:
+        # Also of an agent that is no member just now, or it could dodge by leaving first.
+        removals.record(conn, channel_id, changes.remove)
+        removals.undo(conn, channel_id, changes.add)
+    elif kept_out := removals.kept_out(conn, channel_id, changes.add):
+        raise NotFound(
+            f"{changes.listed(kept_out)} cannot be added: a person removed that agent, or one "
+            "that spawned it, from this channel. Ask a person to add it."
+        )
+
+
+def _check(conn: Connection, channel: SeenChannel, changes: _Changes) -> None:
+    listed = changes.listed
     toggled = changes.subscribed.keys() - changes.add
     if outsiders := toggled - participants_among(conn, channel.id, toggled):
         cure = "Move them under its anchor" if channel.is_tree else "Add them"

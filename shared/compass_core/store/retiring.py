@@ -19,6 +19,7 @@ from compass_core.store import (
     coordination,
     events,
     identities,
+    removals,
     spawning,
     streaming,
     sweep_set,
@@ -61,6 +62,7 @@ def retire_agent(conn: Connection, caller: Caller, typed: str, limits: Limits) -
     for channel in its_channels:
         _leave_behind(conn, agent, channel, limits)
     _SQL["LeaveChannels"].run(conn, id=agent.id)
+    removals.pass_on(conn, agent.id)
 
     # Before those that it spawned are passed on, so that their streams are checked too.
     access.revoke_access(conn, agent.id, [caller.workspace_id])

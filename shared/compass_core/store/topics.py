@@ -65,6 +65,7 @@ def _lock_topic(conn: Connection, caller: Caller, topic_id: str) -> AnyRow:
     # The channel's lock puts its renames and merges in one order.
     channel = channel_gate.find(conn, caller, topic.channel_id, lock=True) if topic else None
     if channel and channel.participates and (topic := _SQL["LockTopic"].first(conn, id=topic_id)):
+        channel_gate.check_may_moderate(caller, channel, "rename, merge or archive its topics")
         return topic
     raise NotFound(
         "Topic not found, or you are not a participant of its channel. List the channel's topics."
