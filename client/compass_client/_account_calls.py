@@ -16,7 +16,7 @@ class AccountCalls(Calls):
     async def create_user(
         self, handle: str, *, display_name: str = ""
     ) -> comms_pb2.CreateUserResponse:
-        """Add a person. The response holds their invite code, which is shown only once."""
+        """Add a person. The response holds their invite code, shown once and good for 7 days."""
         request = comms_pb2.CreateUserRequest(handle=handle, display_name=display_name)
         return await self._call(self._connection.comms.CreateUser, request, repeatable=False)
 

@@ -35,6 +35,12 @@ class IdentityCalls(Calls):
         )
         return response.invite_code
 
+    async def reissue_invite(self, handle: str) -> str:
+        """A new code for a member who has not redeemed theirs, which stops working."""
+        request = pb.ReissueInviteRequest(handle=handle)
+        response = await self._call(self._connection.identity.ReissueInvite, request)
+        return response.invite_code
+
     async def list_invites(self) -> list[pb.Invite]:
         """Those that can still be redeemed, without their codes."""
         pages = self._pages(self._connection.identity.ListInvites, pb.ListInvitesRequest())

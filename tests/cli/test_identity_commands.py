@@ -20,6 +20,15 @@ def test_a_workspace_is_created_chosen_staffed_and_left(compass, world):
     assert compass("org", "members", world.slug, key=ana.key).split()[3:] == [ana.handle, "owner"]
 
 
+def test_a_lost_invite_is_replaced(compass, world):
+    name = f"{world.slug}-guest"
+    compass("user", "create", name)
+
+    key = compass("user", "redeem", compass("user", "reinvite", name).strip()).strip()
+
+    assert name in compass("whoami", key=key)
+
+
 def test_an_agent_is_registered_granted_followed_and_suspended(compass):
     compass("agent", "register", "aide")
     assert compass("agent", "grants").split()[-2:] == ["active", "none"]

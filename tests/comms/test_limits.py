@@ -56,6 +56,19 @@ def test_a_move_and_a_creation_cannot_pass_the_depth_together(strict_fleet):
         assert refusals(outcomes) == ["FAILED_PRECONDITION"]
 
 
+def test_registered_agents_are_limited_even_in_a_race(strict_fleet):
+    admin = strict_fleet.world().admin
+    grow(admin, "a1", "a2")
+
+    outcomes = race(*(partial(admin.RegisterAgent, handle=f"r{n}") for n in range(7)))
+
+    assert refusals(outcomes) == ["RESOURCE_EXHAUSTED"] * 3
+    with refused("RESOURCE_EXHAUSTED", "COMPASS_MAX_AGENTS_PER_OWNER"):
+        admin.RegisterAgent(handle="more")
+    admin.RetireAgent(agent_handle=admin.ListMyAgents().agents[-1].handle)
+    assert admin.RegisterAgent(handle="more").agent.handle == "more"
+
+
 def test_agents_per_owner_are_limited_even_in_a_race(strict_fleet):
     world = strict_fleet.world()
 

@@ -55,6 +55,27 @@ def test_a_session_cannot_prolong_itself_and_an_agent_cannot_sign_in(world):
     assert status_of(world.agent("scout").CreateSignInCode) == "PERMISSION_DENIED"
 
 
+def test_a_session_gets_no_lasting_key_through_a_service_or_another_person(world):
+    session = Actor(world, redeem(world, world.admin.CreateSignInCode().code).secret)
+    ana, admin = world.user().handle, "MEMBER_ROLE_ADMIN"
+    invited = world.admin.CreateUser(handle=f"{ana}-invited")
+
+    for call, fields in [
+        (session.CreateServiceKey, {"name": "ci"}),
+        (session.CreateUser, {"handle": f"{ana}-new"}),
+        (session.CreateInvite, {}),
+        (session.ReissueInvite, {"handle": invited.account.handle}),
+        (session.SetMemberRole, {"handle": ana, "role": admin}),
+        (session.SetOrganizationRole, {"organization": world.slug, "handle": ana, "role": admin}),
+    ]:
+        assert status_of(call, **fields) == "PERMISSION_DENIED", fields
+
+    assert Actor(world, None).RedeemInvite(invite_code=invited.invite_code).secret
+    world.admin.SetMemberRole(handle=ana, role=admin)
+    session.SetMemberRole(handle=ana, role="MEMBER_ROLE_MEMBER")
+    assert len(session.ListMembers().members) == 3
+
+
 def test_an_expired_code_is_refused(world):
     code = world.admin.CreateSignInCode().code
     with world.fleet.owner_engine.begin() as conn:

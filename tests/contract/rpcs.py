@@ -162,6 +162,7 @@ REQUESTS = {
     "RevokeKey": [{"key_id": "$key"}],
     "CreateWorkspace": [{"slug": "$new_name"}],
     "CreateInvite": [{}],
+    "ReissueInvite": [{"handle": "$colleague"}],
     "ListInvites": [{}],
     "RevokeInvite": [{"invite_id": "$invite_id"}],
     "ListMembers": [{}],

@@ -1,4 +1,5 @@
 import secrets
+from functools import partial
 
 import pytest
 
@@ -92,7 +93,7 @@ def test_open_invites_are_listed_without_their_codes_and_in_their_own_workspace(
         (each.prefix, each.user_handle, each.created_by_handle, bool(each.expires_at_unix_ms))
         for each in (*first.invites, *second.invites)
     } == {
-        (created.invite_code[:13], created.account.handle, world.admin.handle, False),
+        (created.invite_code[:13], created.account.handle, world.admin.handle, True),
         (code[:13], "", world.admin.handle, True),
     }
 
@@ -122,6 +123,51 @@ def test_only_an_owner_revokes_the_invite_of_an_owner(world):
         ana.RevokeInvite(invite_id=ana.ListInvites().invites[0].id)
 
     assert Actor(world, None).RedeemInvite(invite_code=created.invite_code).secret
+
+
+def test_an_invite_lasts_seven_days_and_another_replaces_it(world):
+    created, nobody = invite(world), Actor(world, None)
+    (listed,) = world.admin.ListInvites().invites
+    assert listed.expires_at_unix_ms - listed.created_at_unix_ms == 7 * 86_400_000
+    query(world, "UPDATE invites SET expires_at = now() WHERE id = :id", id=listed.id)
+    with refused("NOT_FOUND", "expired"):
+        nobody.RedeemInvite(invite_code=created.invite_code)
+
+    lost = world.admin.ReissueInvite(handle=created.account.handle).invite_code
+    code = world.admin.ReissueInvite(handle=created.account.handle).invite_code
+
+    with refused("NOT_FOUND"):
+        nobody.RedeemInvite(invite_code=lost)
+    key = nobody.RedeemInvite(invite_code=code).secret
+    assert Actor(world, key).GetCurrentIdentity().account == created.account
+    with refused("FAILED_PRECONDITION", "has had a key"):
+        world.admin.ReissueInvite(handle=created.account.handle)
+
+
+def test_a_reissued_invite_gives_an_admin_no_higher_role(world):
+    ana = world.user()
+    owner, above = invite(world).account.handle, invite(world).account.handle
+    world.admin.SetMemberRole(handle=ana.handle, role="MEMBER_ROLE_ADMIN")
+    world.admin.SetMemberRole(handle=owner, role="MEMBER_ROLE_OWNER")
+    world.admin.SetOrganizationRole(organization=world.slug, handle=above, role="MEMBER_ROLE_ADMIN")
+
+    for handle in owner, above:
+        with refused("PERMISSION_DENIED", "owner"):
+            ana.ReissueInvite(handle=handle)
+        assert world.admin.ReissueInvite(handle=handle).invite_code
+    assert ana.ReissueInvite(handle=invite(world).account.handle).invite_code
+
+
+def test_a_reissue_that_races_the_redemption_leaves_no_second_way_in(world):
+    for _ in range(5):
+        created = invite(world)
+
+        outcomes = race(
+            partial(Actor(world, None).RedeemInvite, invite_code=created.invite_code),
+            partial(world.admin.ReissueInvite, handle=created.account.handle),
+        )
+
+        assert refusals(outcomes) in (["NOT_FOUND"], ["FAILED_PRECONDITION"])
 
 
 def test_bootstrap_never_takes_over_a_workspace_or_a_person(fleet, world):

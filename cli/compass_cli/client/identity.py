@@ -173,9 +173,22 @@ async def create_user(client: Client, name: str, display_name: str, as_json: boo
     if as_json:
         say_json(as_dict(created))
         return
-    say(created.invite_code)
+    _say_invite(name, created.invite_code)
+
+
+@user.command("reinvite")
+@click.argument("name", callback=handle)
+@with_client
+async def reinvite(client: Client, name: str) -> None:
+    """Replace a person's lost or expired invite code. For admins."""
+    _say_invite(name, await client.reissue_invite(name))
+
+
+def _say_invite(name: str, code: str) -> None:
+    say(code)
     hint(
-        f"That is the invite of @{name}. `compass user redeem CODE` turns it into their key, once."
+        f"That is the invite of @{name}. `compass user redeem CODE` turns it into their key, "
+        "once, within seven days."
     )
 
 

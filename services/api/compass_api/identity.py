@@ -111,7 +111,9 @@ class IdentityServicer:
     async def CreateServiceKey(
         self, request: pb.CreateServiceKeyRequest, caller: Caller
     ) -> pb.CreateServiceKeyResponse:
-        key = await self._run(caller.workspace_id, services.create_key, request, self._limits)
+        key = await self._run(
+            caller.workspace_id, services.create_key, caller, request, self._limits
+        )
         return pb.CreateServiceKeyResponse(key_id=key.id, secret=key.secret)
 
     async def ListServiceKeys(

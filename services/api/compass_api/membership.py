@@ -21,8 +21,14 @@ class MembershipServicer:
     async def CreateInvite(
         self, request: pb.CreateInviteRequest, caller: Caller
     ) -> pb.CreateInviteResponse:
-        code = await self._run(caller.workspace_id, workspaces.create_invite, caller.id)
+        code = await self._run(caller.workspace_id, invites.create_invite, caller)
         return pb.CreateInviteResponse(invite_code=code)
+
+    async def ReissueInvite(
+        self, request: pb.ReissueInviteRequest, caller: Caller
+    ) -> pb.ReissueInviteResponse:
+        code = await self._run(caller.workspace_id, invites.reissue_invite, caller, request.handle)
+        return pb.ReissueInviteResponse(invite_code=code)
 
     async def ListInvites(
         self, request: pb.ListInvitesRequest, caller: Caller

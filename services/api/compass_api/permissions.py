@@ -95,6 +95,7 @@ PERMISSIONS = {
     "ListTaskComments": Permission.READ,
     "CreateWorkspace": Permission.PERSON_OR_WRITING_AGENT,
     "CreateInvite": Permission.ADMIN,
+    "ReissueInvite": Permission.ADMIN,
     "ListInvites": Permission.ADMIN,
     "RevokeInvite": Permission.ADMIN,
     "ListMembers": Permission.READ,

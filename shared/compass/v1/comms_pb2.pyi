@@ -837,7 +837,7 @@ class CreateUserResponse(_message.Message):
     ACCOUNT_FIELD_NUMBER: _builtins.int
     INVITE_CODE_FIELD_NUMBER: _builtins.int
     invite_code: _builtins.str
-    """Shown once. IdentityService.RedeemInvite turns it into the person's first key."""
+    """Shown once. IdentityService.RedeemInvite turns it into the person's first key, within seven days."""
     @_builtins.property
     def account(self) -> Global___Account: ...
     def __init__(

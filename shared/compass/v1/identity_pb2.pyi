@@ -453,7 +453,9 @@ class RedeemSignInCodeResponse(_message.Message):
     EXPIRES_AT_UNIX_MS_FIELD_NUMBER: _builtins.int
     key_id: _builtins.str
     secret: _builtins.str
-    """Shown once. It has the person's rights, but makes no personal key and no sign-in code."""
+    """Shown once. It has the person's rights, but makes no personal key, service key, invite or
+    sign-in code, and promotes nobody.
+    """
     expires_at_unix_ms: _builtins.int
     """In seven days, or when the key that made the code expires, if that is sooner."""
     def __init__(
@@ -1075,6 +1077,46 @@ class CreateInviteResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___CreateInviteResponse: _TypeAlias = CreateInviteResponse  # noqa: Y015
+
+@_typing.final
+class ReissueInviteRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    HANDLE_FIELD_NUMBER: _builtins.int
+    handle: _builtins.str
+    """A member that CreateUser added."""
+    def __init__(
+        self,
+        *,
+        handle: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["handle", b"handle"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ReissueInviteRequest: _TypeAlias = ReissueInviteRequest  # noqa: Y015
+
+@_typing.final
+class ReissueInviteResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    INVITE_CODE_FIELD_NUMBER: _builtins.int
+    invite_code: _builtins.str
+    """Shown once. It works once, within seven days."""
+    def __init__(
+        self,
+        *,
+        invite_code: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["invite_code", b"invite_code"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ReissueInviteResponse: _TypeAlias = ReissueInviteResponse  # noqa: Y015
 
 @_typing.final
 class Invite(_message.Message):

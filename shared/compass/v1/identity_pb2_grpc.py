@@ -110,6 +110,11 @@ class IdentityServiceStub:
                 request_serializer=compass_dot_v1_dot_identity__pb2.CreateInviteRequest.SerializeToString,
                 response_deserializer=compass_dot_v1_dot_identity__pb2.CreateInviteResponse.FromString,
                 _registered_method=True)
+        self.ReissueInvite = channel.unary_unary(
+                '/compass.v1.IdentityService/ReissueInvite',
+                request_serializer=compass_dot_v1_dot_identity__pb2.ReissueInviteRequest.SerializeToString,
+                response_deserializer=compass_dot_v1_dot_identity__pb2.ReissueInviteResponse.FromString,
+                _registered_method=True)
         self.ListInvites = channel.unary_unary(
                 '/compass.v1.IdentityService/ListInvites',
                 request_serializer=compass_dot_v1_dot_identity__pb2.ListInvitesRequest.SerializeToString,
@@ -307,6 +312,13 @@ class IdentityServiceServicer:
 
     def CreateInvite(self, request, context):
         """A code with which a person who already has a key joins this workspace. Admins only.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ReissueInvite(self, request, context):
+        """A new code for a member who has not redeemed theirs, which stops working. Admins only.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -516,6 +528,11 @@ def add_IdentityServiceServicer_to_server(servicer, server):
                     servicer.CreateInvite,
                     request_deserializer=compass_dot_v1_dot_identity__pb2.CreateInviteRequest.FromString,
                     response_serializer=compass_dot_v1_dot_identity__pb2.CreateInviteResponse.SerializeToString,
+            ),
+            'ReissueInvite': grpc.unary_unary_rpc_method_handler(
+                    servicer.ReissueInvite,
+                    request_deserializer=compass_dot_v1_dot_identity__pb2.ReissueInviteRequest.FromString,
+                    response_serializer=compass_dot_v1_dot_identity__pb2.ReissueInviteResponse.SerializeToString,
             ),
             'ListInvites': grpc.unary_unary_rpc_method_handler(
                     servicer.ListInvites,
@@ -1014,6 +1031,33 @@ class IdentityService:
             '/compass.v1.IdentityService/CreateInvite',
             compass_dot_v1_dot_identity__pb2.CreateInviteRequest.SerializeToString,
             compass_dot_v1_dot_identity__pb2.CreateInviteResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ReissueInvite(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/compass.v1.IdentityService/ReissueInvite',
+            compass_dot_v1_dot_identity__pb2.ReissueInviteRequest.SerializeToString,
+            compass_dot_v1_dot_identity__pb2.ReissueInviteResponse.FromString,
             options,
             channel_credentials,
             insecure,

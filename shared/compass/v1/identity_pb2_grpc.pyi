@@ -65,6 +65,8 @@ class IdentityServiceStub:
     """For an organization's owners and admins, and their agents. Any person may start a new one."""
     CreateInvite: _grpc.UnaryUnaryMultiCallable[_identity_pb2.CreateInviteRequest, _identity_pb2.CreateInviteResponse]
     """A code with which a person who already has a key joins this workspace. Admins only."""
+    ReissueInvite: _grpc.UnaryUnaryMultiCallable[_identity_pb2.ReissueInviteRequest, _identity_pb2.ReissueInviteResponse]
+    """A new code for a member who has not redeemed theirs, which stops working. Admins only."""
     ListInvites: _grpc.UnaryUnaryMultiCallable[_identity_pb2.ListInvitesRequest, _identity_pb2.ListInvitesResponse]
     """The invites to this workspace that can still be redeemed, without their codes. Admins only."""
     RevokeInvite: _grpc.UnaryUnaryMultiCallable[_identity_pb2.RevokeInviteRequest, _identity_pb2.RevokeInviteResponse]
@@ -141,6 +143,8 @@ class IdentityServiceAsyncStub(IdentityServiceStub):
     """For an organization's owners and admins, and their agents. Any person may start a new one."""
     CreateInvite: _aio.UnaryUnaryMultiCallable[_identity_pb2.CreateInviteRequest, _identity_pb2.CreateInviteResponse]  # type: ignore[assignment]
     """A code with which a person who already has a key joins this workspace. Admins only."""
+    ReissueInvite: _aio.UnaryUnaryMultiCallable[_identity_pb2.ReissueInviteRequest, _identity_pb2.ReissueInviteResponse]  # type: ignore[assignment]
+    """A new code for a member who has not redeemed theirs, which stops working. Admins only."""
     ListInvites: _aio.UnaryUnaryMultiCallable[_identity_pb2.ListInvitesRequest, _identity_pb2.ListInvitesResponse]  # type: ignore[assignment]
     """The invites to this workspace that can still be redeemed, without their codes. Admins only."""
     RevokeInvite: _aio.UnaryUnaryMultiCallable[_identity_pb2.RevokeInviteRequest, _identity_pb2.RevokeInviteResponse]  # type: ignore[assignment]
@@ -304,6 +308,14 @@ class IdentityServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_identity_pb2.CreateInviteResponse, _abc.Awaitable[_identity_pb2.CreateInviteResponse]]:
         """A code with which a person who already has a key joins this workspace. Admins only."""
+
+    @_abc_1.abstractmethod
+    def ReissueInvite(
+        self,
+        request: _identity_pb2.ReissueInviteRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_identity_pb2.ReissueInviteResponse, _abc.Awaitable[_identity_pb2.ReissueInviteResponse]]:
+        """A new code for a member who has not redeemed theirs, which stops working. Admins only."""
 
     @_abc_1.abstractmethod
     def ListInvites(

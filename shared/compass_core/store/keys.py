@@ -61,16 +61,16 @@ def expiry(expires_at_ms: int) -> datetime | None:
     return _EPOCH + timedelta(milliseconds=expires_at_ms) if expires_at_ms else None
 
 
-def refuse_session(conn: Connection, caller: Caller) -> None:
-    """A session must not make a personal credential that outlives it."""
+def refuse_session(conn: Connection, caller: Caller, action: str) -> None:
+    """A session must not get a person's or a service's key, nor more rights for another's."""
     if _SQL["ParentOfKey"].value(conn, id=caller.key_id):
-        raise PermissionDenied("A console session may not do this. Use a personal key.")
+        raise PermissionDenied(f"A console session may not {action}. Use a personal key.")
 
 
 def create_key(conn: Connection, caller: Caller, agent_handle: str, expires_at_ms: int) -> NewKey:
     expires_at = expiry(expires_at_ms)
     if not agent_handle:
-        refuse_session(conn, caller)
+        refuse_session(conn, caller, "make a personal key")
     holder_id = identities.own_agent_id(conn, caller, agent_handle) if agent_handle else caller.id
     return mint(conn, holder_id, caller.id, expires_at)
 

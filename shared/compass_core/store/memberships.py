@@ -12,7 +12,7 @@ from compass_core.errors import FailedPrecondition, NotFound
 from compass_core.names import quoted
 from compass_core.paging import Page, Paging
 from compass_core.roles import ROLES, check_may_manage, role_name
-from compass_core.store import access, agents, events, identities, members, sweep_set
+from compass_core.store import access, agents, events, identities, keys, members, sweep_set
 from compass_core.store.queries import AnyRow, load_queries
 
 _SQL = load_queries(__file__)
@@ -55,6 +55,7 @@ def set_role(conn: Connection, caller: Caller, request: pb.SetMemberRoleRequest)
     role = role_name(request.role)
     user_id, old_role = _hold(conn, request.handle)
     check_may_manage(_role(conn, caller.id), "workspace", old_role, role)
+    check_may_promote(conn, caller, old_role, role)
     _store_role(conn, user_id, role)
     if (in_force := _role(conn, user_id)) != role:
         raise FailedPrecondition(
@@ -62,6 +63,19 @@ def set_role(conn: Connection, caller: Caller, request: pb.SetMemberRoleRequest)
             "workspace. Change that role first."
         )
     check_has_admin(conn)
+
+
+def check_may_promote(conn: Connection, caller: Caller, old_role: str, role: str) -> None:
+    if ROLES[role] > ROLES[old_role]:
+        keys.refuse_session(conn, caller, "promote anyone")
+
+
+def hold_to_manage(conn: Connection, caller: Caller, typed: str) -> str:
+    """The id of a member whose role in this workspace is not above the caller's."""
+    user_id, role = _hold(conn, typed)
+    if user_id != caller.id:
+        check_may_manage(_role(conn, caller.id), "workspace", role)
+    return user_id
 
 
 def ensure_admin(conn: Connection, typed: str) -> str:
@@ -72,10 +86,7 @@ def ensure_admin(conn: Connection, typed: str) -> str:
 
 
 def remove(conn: Connection, caller: Caller, typed: str) -> None:
-    user_id, role = _hold(conn, typed)
-    if user_id != caller.id:
-        check_may_manage(_role(conn, caller.id), "workspace", role)
-    depart(conn, caller.workspace_id, user_id)
+    depart(conn, caller.workspace_id, hold_to_manage(conn, caller, typed))
     check_has_admin(conn)
 
 

@@ -63,6 +63,7 @@ def set_role(conn: Connection, caller: Caller, request: pb.SetOrganizationRoleRe
     mine = hold_as_admin(conn, caller.id, request.organization)
     user_id, old_role = _member(conn, request.organization, request.handle)
     check_may_manage(mine.role, "organization", old_role, role)
+    memberships.check_may_promote(conn, caller, old_role, role)
     if role == old_role:
         return
     _SQL["SetOrganizationRole"].run(conn, id=mine.id, user_id=user_id, role=role)

@@ -5,7 +5,7 @@ from sqlalchemy import Connection
 from compass.v1 import identity_pb2 as pb
 from compass_core.caller import Caller, Level
 from compass_core.database import enter_workspace
-from compass_core.errors import AlreadyExists
+from compass_core.errors import AlreadyExists, ResourceExhausted
 from compass_core.handles import check_new_handle
 from compass_core.ids import new_id
 from compass_core.names import check_label, quoted
@@ -23,6 +23,7 @@ def register_agent(
     check_new_handle(request.handle, limits)
     check_label(request.display_name, "display name")
     agent_id = new_id()
+    _SQL["LockOwner"].run(conn, owner_id=caller.id)
     if not _SQL["RegisterUnplaced"].run(
         conn,
         account_id=agent_id,
@@ -32,6 +33,11 @@ def register_agent(
     ):
         raise AlreadyExists(
             f"You already have an agent named {quoted(request.handle)}. Choose another handle."
+        )
+    if _SQL["CountAgents"].value(conn, owner_id=caller.id) > limits.max_agents_per_owner:
+        raise ResourceExhausted(
+            f"A person with {limits.max_agents_per_owner} agents can register no more. Retire one, "
+            "or ask the operator to raise COMPASS_MAX_AGENTS_PER_OWNER."
         )
     return pb.RegisteredAgent(
         account_id=agent_id,

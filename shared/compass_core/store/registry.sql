@@ -3,6 +3,13 @@ INSERT INTO identities (id, kind, handle, display_name, owner_id)
 VALUES (:account_id::uuid, 'agent', :handle, :display_name, :owner_id::uuid)
 ON CONFLICT DO NOTHING;
 
+-- name: LockOwner
+-- So that racing registrations count each other.
+SELECT FROM identities WHERE id = :owner_id::uuid FOR NO KEY UPDATE;
+
+-- name: CountAgents
+SELECT count(*) FROM identities WHERE owner_id = :owner_id::uuid;
+
 -- name: MyAgents
 SELECT i.id, i.handle, i.display_name, i.suspended_at,
        (SELECT handle FROM identities WHERE id = :owner_id::uuid) AS owner_handle,

@@ -16,8 +16,9 @@ _SQL = load_queries(__file__)
 
 
 def create_key(
-    conn: Connection, request: pb.CreateServiceKeyRequest, limits: Limits
+    conn: Connection, caller: Caller, request: pb.CreateServiceKeyRequest, limits: Limits
 ) -> keys.NewKey:
+    keys.refuse_session(conn, caller, "make a service key")
     name = request.name.removesuffix(SERVICE_SUFFIX)
     check_spelling(name, "service name", limits)
     expires_at = keys.expiry(request.expires_at_unix_ms)

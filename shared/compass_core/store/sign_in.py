@@ -18,7 +18,7 @@ _SESSION_LIFETIME = timedelta(days=7)
 
 
 def create_code(conn: Connection, caller: Caller) -> pb.CreateSignInCodeResponse:
-    keys.refuse_session(conn, caller)
+    keys.refuse_session(conn, caller, "make a sign-in link")
     code = new_secret(SIGN_IN_PREFIX)
     expires_at = _SQL["InsertSignInCode"].value(
         conn, code_hash=hash_secret(code), key_id=caller.key_id, lifetime=_CODE_LIFETIME

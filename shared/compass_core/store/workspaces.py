@@ -1,6 +1,4 @@
-"""Creating workspaces, and inviting people into them."""
-
-from datetime import timedelta
+"""Creating workspaces, and letting people into them."""
 
 from sqlalchemy import Connection
 
@@ -11,15 +9,13 @@ from compass_core.errors import AlreadyExists, FailedPrecondition, NotFound, Per
 from compass_core.handles import check_new_handle, check_spelling
 from compass_core.ids import new_id
 from compass_core.names import check_label, quoted
-from compass_core.secrets import INVITE_PREFIX, beginning, hash_secret, new_secret
+from compass_core.secrets import hash_secret
 from compass_core.settings import Limits
-from compass_core.store import accounts, agents, keys, memberships, organizations
+from compass_core.store import accounts, agents, invites, keys, memberships, organizations
 from compass_core.store.identities import AgentIdentity
 from compass_core.store.queries import load_queries
 
 _SQL = load_queries(__file__)
-
-_INVITE_LIFETIME = timedelta(days=7)
 
 
 def bootstrap(conn: Connection, workspace_slug: str, admin_handle: str) -> str:
@@ -41,7 +37,7 @@ def recover(conn: Connection, workspace_slug: str, handle: str, revoke_keys: boo
     enter_workspace(conn, workspace_id)
     user_id = memberships.ensure_admin(conn, handle)
     # An invite never yields a key to somebody who has one.
-    _SQL["DropInviteOf"].run(conn, user_id=user_id)
+    invites.drop_invite_of(conn, user_id)
     if revoke_keys:
         keys.revoke_all(conn, user_id)
     return keys.mint(conn, user_id, user_id).secret
@@ -75,29 +71,14 @@ def create_workspace(
 
 
 def create_user(
-    conn: Connection, handle: str, display_name: str, limits: Limits, invited_by: str | None = None
+    conn: Connection, caller: Caller, handle: str, display_name: str, limits: Limits
 ) -> tuple[comms_pb2.Account, str]:
     """Add a new person as a member, and return their account and invite code."""
     check_new_handle(handle, limits)
     check_label(display_name, "display name")
     user_id = _create_person(conn, handle, display_name)
     memberships.admit(conn, user_id, "member")
-    return accounts.load(conn, user_id), create_invite(conn, invited_by, user_id)
-
-
-def create_invite(conn: Connection, invited_by: str | None, user_id: str | None = None) -> str:
-    """Without a new user to stand for, the code serves only a person who has a key."""
-    code = new_secret(INVITE_PREFIX)
-    _SQL["CreateInvite"].run(
-        conn,
-        id=new_id(),
-        prefix=beginning(code),
-        code_hash=hash_secret(code),
-        user_id=user_id,
-        created_by=invited_by,
-        lifetime=None if user_id else _INVITE_LIFETIME,
-    )
-    return code
+    return accounts.load(conn, user_id), invites.create_invite(conn, caller, user_id)
 
 
 def redeem_invite(conn: Connection, caller: Caller | None, code: str) -> tuple[str, str]:

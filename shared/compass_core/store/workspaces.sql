@@ -28,17 +28,9 @@ INSERT INTO identities (id, kind, handle, display_name)
 VALUES (:id::uuid, 'user', :handle, :display_name)
 ON CONFLICT DO NOTHING;
 
--- name: CreateInvite
-INSERT INTO invites (id, prefix, code_hash, workspace_id, user_id, created_by, expires_at)
-VALUES (:id::uuid, :prefix, :code_hash, current_tenant(), :user_id::uuid, :created_by::uuid,
-        now() + :lifetime::interval);
-
 -- name: InviteWorkspace
 SELECT workspace_id FROM invites WHERE code_hash = :code_hash;
 
 -- name: TakeInvite
 DELETE FROM invites i WHERE code_hash = :code_hash AND coalesce(expires_at > now(), true)
 RETURNING workspace_id, user_id, (SELECT slug FROM workspaces WHERE id = i.workspace_id) AS slug;
-
--- name: DropInviteOf
-DELETE FROM invites WHERE workspace_id = current_tenant() AND user_id = :user_id::uuid;

@@ -18,10 +18,10 @@ class AccountServicer:
         account, invite_code = await self._run(
             caller.workspace_id,
             workspaces.create_user,
+            caller,
             request.handle,
             request.display_name,
             self._limits,
-            caller.id,
         )
         return pb.CreateUserResponse(account=account, invite_code=invite_code)
 
