@@ -69,9 +69,13 @@ class EventHeads:
 
     async def _poll(self) -> None:
         while heads := dict(self._heads):
+            known = {workspace_id: head.seq for workspace_id, head in heads.items()}
             try:
                 progress = await self._database.run(None, event_feed.progress, heads)
                 for workspace_id, (seq, has_pending) in progress.items():
+                    # Behind what had committed before the poll began, so the log was rewound.
+                    if seq < known[workspace_id]:
+                        heads[workspace_id].seq = seq
                     heads[workspace_id].advance(seq)
                     if has_pending and workspace_id not in self._numbering:
                         numbering = self._number(workspace_id, heads[workspace_id])

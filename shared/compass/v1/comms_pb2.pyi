@@ -2244,7 +2244,7 @@ class SubscribeCommsResponse(_message.Message):
     TASK_CHANGED_FIELD_NUMBER: _builtins.int
     HEARTBEAT_FIELD_NUMBER: _builtins.int
     seq: _builtins.int
-    """Counts the workspace's events, so one caller sees gaps. 0 on a frame that is no event."""
+    """Rises with each of the workspace's events, with gaps of any size. 0 on a frame that is no event."""
     at_unix_ms: _builtins.int
     instance_epoch: _builtins.int
     snapshot_seq: _builtins.int

@@ -97,9 +97,9 @@ def progress(conn: Connection, workspace_ids: Collection[str]) -> dict[str, Prog
 
 
 def read_page(conn: Connection, caller: Caller, after: int) -> EventPage | None:
-    """The events that follow `after`, which must not be the head. None if they were pruned."""
+    """The events that follow `after`, if any. None if the log does not continue from there."""
     rows = _SQL["JudgeEvents"].rows(conn, caller_id=caller.id, after=after, most=_PAGE_EVENTS)
-    if not rows or (rows[0].seq != after + 1 and events.pruned_through(conn) > after):
+    if not (rows and rows[0].seq == after + 1) and not events.continues_from(conn, after):
         return None
     shown, size = [], 0
     for row in rows:

@@ -59,8 +59,9 @@ def drop_overtaken_presence(conn: Connection, age: timedelta, most: int) -> int:
     return int(_SQL["DropOvertakenPresence"].value(conn, age=age, most=most))
 
 
-def pruned_through(conn: Connection) -> int:
-    return int(_SQL["LogExtent"].one(conn).pruned_through)
+def continues_from(conn: Connection, seq: int) -> bool:
+    """False if what followed `seq` is pruned, or `seq` itself was lost in a rewind."""
+    return bool(_SQL["ContinuesFrom"].value(conn, seq=seq))
 
 
 def snapshot_bound(conn: Connection, snapshot_seq: int) -> int:

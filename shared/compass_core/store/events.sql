@@ -12,7 +12,17 @@ FROM unnest(:anchor_ids::uuid[]) AS anchor (id),
 SELECT FROM event_heads WHERE tenant_id = current_tenant() FOR NO KEY UPDATE;
 
 -- name: NumberEvents
-WITH taken AS (
+-- Nothing in a database tells a restore from a restart. So after either the numbers skip, past any
+-- that a lost stretch of the log may have used. By a random amount, so that two restores of one
+-- backup do not meet. Whoever resumes from a skipped number has seen events that are gone.
+WITH log AS MATERIALIZED (
+    SELECT head, head + CASE
+        WHEN incarnation = database_incarnation() THEN 0
+        ELSE (2 ^ 32 + random() * 2 ^ 40)::bigint
+    END AS start
+    FROM event_heads WHERE tenant_id = current_tenant()
+),
+taken AS (
     DELETE FROM pending_events
     WHERE tenant_id = current_tenant() AND id <= (
         SELECT max(id) FROM (
@@ -24,14 +34,14 @@ WITH taken AS (
 ),
 numbered AS (
     INSERT INTO events (seq, kind, subject_id, detail, at)
-    SELECT (SELECT head FROM event_heads WHERE tenant_id = current_tenant())
-               + row_number() OVER (ORDER BY id),
-           kind, subject_id, detail, at
+    SELECT (SELECT start FROM log) + row_number() OVER (ORDER BY id), kind, subject_id, detail, at
     FROM taken
     RETURNING seq
 ),
 advanced AS (
-    UPDATE event_heads SET head = (SELECT max(seq) FROM numbered)
+    UPDATE event_heads
+    SET head = (SELECT max(seq) FROM numbered), incarnation = database_incarnation(),
+        skipped = skipped + (SELECT int8multirange(int8range(head, start, '(]')) FROM log)
     WHERE tenant_id = current_tenant() AND EXISTS (SELECT FROM numbered)
 )
 SELECT count(*) FROM numbered;
@@ -50,7 +60,9 @@ WITH pruned AS (
     RETURNING seq
 ),
 advanced AS (
-    UPDATE event_heads SET pruned_through = (SELECT max(seq) FROM pruned)
+    UPDATE event_heads
+    SET pruned_through = (SELECT max(seq) FROM pruned),
+        skipped = skipped * int8multirange(int8range((SELECT max(seq) FROM pruned), NULL))
     WHERE tenant_id = current_tenant() AND EXISTS (SELECT FROM pruned)
 )
 SELECT count(*) FROM pruned;
@@ -85,6 +97,10 @@ advanced AS (
     WHERE tenant_id = current_tenant() AND EXISTS (SELECT FROM aged)
 )
 SELECT count(*) FROM dropped;
+
+-- name: ContinuesFrom
+SELECT :seq::bigint BETWEEN pruned_through AND head AND NOT skipped @> :seq::bigint
+FROM event_heads WHERE tenant_id = current_tenant();
 
 -- name: LogExtent
 SELECT head, pruned_through FROM event_heads WHERE tenant_id = current_tenant();

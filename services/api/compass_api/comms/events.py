@@ -88,10 +88,11 @@ class EventServicer:
         after: int,
         send: Callable[[pb.SubscribeCommsResponse], Awaitable[None]],
     ) -> None:
-        """Send every later event. Returns only if the log no longer has the next one."""
+        """Send every later event. Returns only if the log no longer continues from there."""
         while True:
             self._heads.check()
-            if not await head.passes(after, _KEY_CHECK_SECONDS):
+            # A head that stays behind the subscriber may have been rewound, which a read tells.
+            if not await head.passes(after, _KEY_CHECK_SECONDS) and head.seq == after:
                 await self._check_key(caller)
                 continue
             async with self._reads[caller.workspace_id]:

@@ -1,0 +1,10 @@
+"""Event numbers that no rewind uses twice, and encrypted webhooks."""
+
+from compass_migrations import helpers
+
+revision = "0010"
+down_revision = "0007"
+
+
+def upgrade() -> None:
+    helpers.run_sql_beside(__file__)
