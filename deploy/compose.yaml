@@ -5,6 +5,10 @@ x-stores: &stores
   COMPASS_DATABASE_URL: postgresql://compass_service:${SERVICE_PASSWORD:?see docs/deploy.md}@postgres:5432/compass
   COMPASS_REDIS_URL: redis://:${REDIS_PASSWORD:?see docs/deploy.md}@redis:6379/0
 
+# For the two services that read webhooks. Without it they start, but no webhook can be set.
+x-encryption: &encryption
+  COMPASS_ENCRYPTION_KEYS: ${ENCRYPTION_KEYS:-}
+
 x-compass: &compass
   image: compass:0.1.0
   pull_policy: never
@@ -76,7 +80,7 @@ services:
     <<: *service
     command: [api]
     environment:
-      <<: *stores
+      <<: [*stores, *encryption]
       COMPASS_ALLOW_PLAINTEXT: "1"
     ports: ["127.0.0.1:50051:50051"]
 
@@ -87,6 +91,8 @@ services:
   waker:
     <<: *service
     command: [waker]
+    environment:
+      <<: [*stores, *encryption]
 
   sweeper:
     <<: *service

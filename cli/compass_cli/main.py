@@ -69,7 +69,7 @@ COMMANDS = {
     "migrate": _Lazy("service_commands:migrate", "Bring the database schema up to date."),
     "bootstrap": _Lazy("service_commands:bootstrap", "Create a workspace and its first admin."),
     "recover": _Lazy("service_commands:recover", "Give a locked-out admin a new key."),
-    "ops": _Lazy("ops.command:ops", "Find and stop a flood, and retry set-aside messages."),
+    "ops": _Lazy("ops.command:ops", "Stop a flood, retry set-aside messages, rotate a key."),
     "api": _Lazy("service_commands:api", "Run an API node."),
     "worker": _Lazy("service_commands:worker", "Run a delivery worker."),
     "waker": _Lazy("service_commands:waker", "Run a worker that calls webhooks."),

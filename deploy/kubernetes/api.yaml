@@ -18,6 +18,7 @@ spec:
           envFrom:
             - configMapRef: {name: compass-settings}
             - secretRef: {name: compass-stores}
+            - secretRef: {name: compass-encryption, optional: true}
           env:
             - {name: COMPASS_TLS_CERT_FILE, value: /etc/compass/tls/tls.crt}
             - {name: COMPASS_TLS_KEY_FILE, value: /etc/compass/tls/tls.key}

@@ -18,6 +18,7 @@ spec:
           envFrom:
             - configMapRef: {name: compass-settings}
             - secretRef: {name: compass-stores}
+            - secretRef: {name: compass-encryption, optional: true}
           resources:
             requests: {cpu: 100m, memory: 256Mi}
             limits: {memory: 1Gi}

@@ -55,6 +55,15 @@ def _parse_address(value: object) -> object:
 HostPort = Annotated[Address, NoDecode, BeforeValidator(_parse_address)]
 
 
+def parse_keys(text: str) -> list[str]:
+    keys = text.replace(",", " ").split()
+    if not all(re.fullmatch(r"[0-9a-fA-F]{64}", key) for key in keys):
+        raise ValueError(
+            "expected keys of 64 hex digits, separated by commas; `openssl rand -hex 32` makes one"
+        )
+    return keys
+
+
 class Limits(BaseSettings):
     """What one request, agent or process may ask for."""
 
@@ -163,6 +172,13 @@ class Settings(Limits, ServiceSettings):
     webhook_allowed_networks: Annotated[tuple[Network, ...], NoDecode] = ()
     webhook_timeout_seconds: float = Field(10, gt=0, le=60)
     webhook_retry_seconds: float = Field(10, gt=0, le=LONGEST_WEBHOOK_RETRY_SECONDS)
+
+    encryption_keys: Annotated[tuple[SecretStr, ...], NoDecode] = ()
+
+    @field_validator("encryption_keys", mode="before")
+    @classmethod
+    def _split_keys(cls, value: object) -> object:
+        return parse_keys(value) if isinstance(value, str) else value
 
     @field_validator("webhook_allowed_networks", mode="before")
     @classmethod

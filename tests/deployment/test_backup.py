@@ -29,7 +29,7 @@ def contents(servers, urls):
     name = urls.owner.rpartition("/")[2]
     with psycopg.connect(servers.postgres.url("postgres", name)) as conn:
         tables = conn.execute("SELECT tablename FROM pg_tables WHERE schemaname = 'public'")
-        rows = sql.SQL("SELECT to_jsonb(t) - 'epoch' FROM {} t ORDER BY 1")
+        rows = sql.SQL("SELECT to_jsonb(t) FROM {} t ORDER BY 1")
         found = {
             table: conn.execute(rows.format(sql.Identifier(table))).fetchall()
             for (table,) in tables.fetchall()

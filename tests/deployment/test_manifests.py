@@ -53,6 +53,8 @@ def run_fleet(site, variables, api_port, probes):
     assert not [name for name in variables["web"] if "DATABASE" in name or "REDIS" in name]
     owners = [name for name, env in variables.items() if "COMPASS_MIGRATION_DATABASE_URL" in env]
     assert owners == ["migrate"]
+    keyed = {name for name, env in variables.items() if env.get("COMPASS_ENCRYPTION_KEYS")}
+    assert keyed == {"api", "waker"}
     for command, env in variables.items():
         check_unchanged(command, IMAGE_ENV | env)
 
@@ -84,6 +86,7 @@ def test_the_pods_of_the_manifests_start_and_pass_their_probes(site, servers):
         ),
         "compass-stores": {"COMPASS_DATABASE_URL": urls.service, **site.env},
         "compass-migration": {"COMPASS_MIGRATION_DATABASE_URL": urls.owner},
+        "compass-encryption": {"COMPASS_ENCRYPTION_KEYS": secrets.token_hex(32)},
     }
     local = {
         "/etc/compass/tls/tls.crt": certificates.cert,
@@ -114,6 +117,7 @@ def test_the_services_of_the_compose_file_start_on_its_roles_and_its_redis(site)
     text = (DEPLOY / "compose.yaml").read_text()
     passwords = {name: secrets.token_hex(8) for name in re.findall(r"\$\{(\w+):\?", text)}
     text = re.sub(r"\$\{(\w+):\?.*?\}", lambda found: f"x{passwords[found[1]]}", text)
+    text = text.replace("${ENCRYPTION_KEYS:-}", f"{secrets.token_hex(32)},{secrets.token_hex(32)}")
     for address, port in ports.items():
         text = text.replace(address, f"{HOST}:{port}")
     services = yaml.safe_load(text)["services"]

@@ -10,7 +10,7 @@ from compass_cli.stack.child import start_together
 from compass_cli.stack.ports import HOST, free_port
 from compass_core.database import Database, engine_url
 from compass_core.settings import Settings
-from tests.support.servers import settings_for
+from tests.support.servers import ENCRYPTION_KEY, settings_for
 from tests.support.world import World
 
 
@@ -54,7 +54,7 @@ class Fleet:
         self.connections = {}
         self._servers = servers
         self._urls = servers.migrated_database()
-        settings = {"redis_url": redis.url, **settings}
+        settings = {"redis_url": redis.url, "encryption_keys": ENCRYPTION_KEY, **settings}
         self.settings = settings_for(self._urls, **settings)
         self.env = _as_variables({"database_url": self._urls.service, **settings})
         self.database = Database(self.settings)

@@ -12,8 +12,11 @@ from compass_cli.stack.redis import Redis
 from compass_core import schema
 from compass_core.settings import Settings
 
+ENCRYPTION_KEY = "0123456789abcdef" * 4
+
 
 def settings_for(urls, **others):
+    others = {"encryption_keys": ENCRYPTION_KEY, **others}
     return Settings(database_url=urls.service, migration_database_url=urls.owner, **others)
 
 

@@ -4,6 +4,7 @@ import pytest
 
 from compass.v1 import oversight_pb2
 from compass.v1 import webhook_pb2 as pb
+from compass_core.encryption import Keyring
 from compass_core.ids import new_id
 from compass_core.store import parking, pauses, presence, wake_ups, webhooks
 from compass_core.store.turns import Step
@@ -19,6 +20,7 @@ class Sleeper(Workspace):
     def __init__(self, database, settings):
         super().__init__(database)
         self.settings = settings
+        self.keyring = Keyring(settings.encryption_keys)
         self.agent("lead")
         self.agent_id = self.agent("scout", "lead").id
         self.channel_id = self.channel("team", "lead")
@@ -38,7 +40,7 @@ class Sleeper(Workspace):
 
     def set_webhook(self):
         request = pb.SetWebhookRequest(agent_handle="scout", url="https://hook.invalid/")
-        self.run(webhooks.set_webhook, self.admin, request, ())
+        self.run(webhooks.set_webhook, self.admin, request, (), self.keyring)
 
     def mail(self, text="hello", author_id=None):
         message_id = self.post(self.channel_id, text, author_id)
@@ -57,7 +59,9 @@ class Sleeper(Workspace):
         self.change("UPDATE webhooks SET next_attempt_at = now()")
 
     def webhook(self):
-        return self.run(webhooks.list_webhooks, self.admin, pb.ListWebhooksRequest()).items[0]
+        return self.run(
+            webhooks.list_webhooks, self.admin, pb.ListWebhooksRequest(), self.keyring
+        ).items[0]
 
 
 @pytest.fixture

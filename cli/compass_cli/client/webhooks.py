@@ -29,6 +29,7 @@ _FAILURES = {
     pb.WAKE_OUTCOME_UNTRUSTED: "TLS or its certificate failed",
     pb.WAKE_OUTCOME_TIMEOUT: "no answer in time",
     pb.WAKE_OUTCOME_MALFORMED: "no valid HTTP answer",
+    pb.WAKE_OUTCOME_UNREADABLE: "its key is not in COMPASS_ENCRYPTION_KEYS; set the webhook again",
 }
 
 
@@ -82,7 +83,10 @@ async def list_webhooks(client: Client, name: str | None, as_json: bool) -> None
     else:
         say_table(
             ("AGENT", "ORIGIN", "STATE", "LAST CALL"),
-            ((each.agent_handle, each.origin, _state(each), _last(each)) for each in webhooks),
+            (
+                (each.agent_handle, each.origin or "unreadable", _state(each), _last(each))
+                for each in webhooks
+            ),
         )
 
 

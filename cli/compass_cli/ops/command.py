@@ -5,11 +5,14 @@ import click
 from compass_cli.ops.pauses import pause, paused, resume
 from compass_cli.ops.set_aside import retry, set_aside
 from compass_cli.ops.top import top
+from compass_cli.ops.webhooks import decrypt_webhooks, encrypt_webhooks
 
 
-@click.group(commands=[top, pause, paused, resume, set_aside, retry])
+@click.group(
+    commands=[top, pause, paused, resume, set_aside, retry, encrypt_webhooks, decrypt_webhooks]
+)
 def ops() -> None:
-    """Find and stop a flood, and retry set-aside messages.
+    """Stop a flood, retry set-aside messages, rotate a key.
 
     Needs the database (COMPASS_DATABASE_URL), and neither a key, the API nor Redis. Shows no
     message's text.

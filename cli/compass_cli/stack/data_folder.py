@@ -3,14 +3,16 @@
 import fcntl
 import shutil
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import msgspec
 
 from compass_cli.stack.files import write_private
 from compass_cli.stack.postgres import new_passwords
+from compass_core.encryption import new_key
 from compass_core.errors import StartupError
+from compass_core.settings import parse_keys
 
 # Raise it when the layout or PostgreSQL's major version changes.
 FORMAT = 1
@@ -35,6 +37,7 @@ class DataFolder:
         # Emptied at each start, since a service that is killed leaves its temporary files behind.
         self.scratch = path / "scratch"
         self._state_file = path / "fleet.json"
+        self._keys_file = path / "encryption.keys"
         self.state = self._read_state() if self._state_file.exists() else self._new_state()
         self.save_state()
         shutil.rmtree(self.scratch, ignore_errors=True)
@@ -45,6 +48,19 @@ class DataFolder:
 
     def save_state(self) -> None:
         write_private(self._state_file, msgspec.json.encode(self.state).decode())
+
+    def encryption_keys(self) -> str:
+        """Made on first use."""
+        if not self._keys_file.exists():
+            write_private(self._keys_file, f"{new_key()}\n")
+        text = self._keys_file.read_text(errors="replace")
+        with suppress(ValueError):
+            if keys := parse_keys(text):
+                return ",".join(keys)
+        raise StartupError(
+            f"{self._keys_file} must hold keys of 64 hex digits, one on each line. Restore it from "
+            "a backup, or delete it and set each webhook again."
+        )
 
     def write_env(self, env: Mapping[str, str]) -> None:
         write_private(self.env_file, "".join(f"{name}={value}\n" for name, value in env.items()))

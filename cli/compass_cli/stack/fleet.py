@@ -16,8 +16,9 @@ from compass_cli.stack.reaper import Reaper
 from compass_cli.stack.redis import Redis
 from compass_cli.stack.service import Service
 from compass_cli.stack.supervisor import supervising
-from compass_core import schema
+from compass_core import schema, stored_webhooks
 from compass_core.database import Database
+from compass_core.encryption import Keyring
 from compass_core.errors import AlreadyExists, StartupError
 from compass_core.settings import Settings, load_settings
 from compass_core.store import workspaces
@@ -69,6 +70,8 @@ def _start(
     }
     inherited = {name: text for name, text in os.environ.items() if name not in _NOT_INHERITED}
     service_env = {**inherited, **settings, **stores, "TMPDIR": str(folder.scratch)}
+    if not service_env.get("COMPASS_ENCRYPTION_KEYS", "").strip():
+        service_env["COMPASS_ENCRYPTION_KEYS"] = folder.encryption_keys()
     setup_settings = _settings_in(
         {**service_env, "COMPASS_MIGRATION_DATABASE_URL": postgres.url(OWNER, _DATABASE)}
     )
@@ -129,11 +132,10 @@ def _settings_in(env: Mapping[str, str]) -> Settings:
 
 def _prepare_database(settings: Settings, folder: DataFolder) -> None:
     schema.migrate(settings)
-    with (
-        closing(Database(settings)) as database,
-        suppress(AlreadyExists),
-        database.transaction(None) as conn,
-    ):
-        folder.state.admin_key = workspaces.bootstrap(conn, "main", "admin")
-        # Before the commit: a crash in between must not leave an admin whose key nobody has.
-        folder.save_state()
+    with closing(Database(settings)) as database:
+        with suppress(AlreadyExists), database.transaction(None) as conn:
+            folder.state.admin_key = workspaces.bootstrap(conn, "main", "admin")
+            # Before the commit: a crash in between must not leave an admin whose key nobody has.
+            folder.save_state()
+        # No service runs yet, so none can lack the first key.
+        stored_webhooks.encrypt_under_first_key(database, Keyring(settings.encryption_keys))

@@ -18,6 +18,7 @@ from compass_core.settings import Settings
 from compass_core.store import wake_ups
 from compass_core.telemetry import LATENCY_BUCKETS
 from compass_delivery.consuming import consume, equip
+from compass_delivery.encrypting import encrypting_stored
 from compass_delivery.shares import Shares
 from compass_delivery.webhook_call import call_webhook
 
@@ -45,7 +46,7 @@ def run(settings: Settings) -> None:
     for outcome in _OUTCOMES.values():
         ATTEMPTS.labels(outcome)
     app = celery_app(settings)
-    with closing(Database(settings)) as database:
+    with closing(Database(settings)) as database, encrypting_stored(settings, database):
         waker = Waker(settings, database)
         equip(app, {WAKE_TASK: waker.wake})
         consume(

@@ -30,6 +30,8 @@ _CONNECT_SECONDS = 2
 
 
 async def call_webhook(call: Call, settings: Settings, tls: ssl.SSLContext) -> Result:
+    if not call.url:
+        return Result(pb.WAKE_OUTCOME_UNREADABLE)
     try:
         async with asyncio.timeout(settings.webhook_timeout_seconds):
             return await _call(call, settings, tls)

@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18\x63ompass/v1/webhook.proto\x12\ncompass.v1\"`\n\x0bWakeAttempt\x12\x12\n\nat_unix_ms\x18\x01 \x01(\x03\x12(\n\x07outcome\x18\x02 \x01(\x0e\x32\x17.compass.v1.WakeOutcome\x12\x13\n\x0bhttp_status\x18\x03 \x01(\r\"\xbb\x01\n\x07Webhook\x12\x18\n\x10\x61gent_account_id\x18\x01 \x01(\t\x12\x14\n\x0c\x61gent_handle\x18\x02 \x01(\t\x12\x0e\n\x06origin\x18\x03 \x01(\t\x12\x0e\n\x06\x61\x63tive\x18\x04 \x01(\x08\x12-\n\x0clast_attempt\x18\x05 \x01(\x0b\x32\x17.compass.v1.WakeAttempt\x12\x10\n\x08\x61ttempts\x18\x06 \x01(\r\x12\x1f\n\x17next_attempt_at_unix_ms\x18\x07 \x01(\x03\"6\n\x11SetWebhookRequest\x12\x14\n\x0c\x61gent_handle\x18\x01 \x01(\t\x12\x0b\n\x03url\x18\x02 \x01(\t\"J\n\x12SetWebhookResponse\x12$\n\x07webhook\x18\x01 \x01(\x0b\x32\x13.compass.v1.Webhook\x12\x0e\n\x06secret\x18\x02 \x01(\t\"R\n\x13ListWebhooksRequest\x12\x14\n\x0c\x61gent_handle\x18\x01 \x01(\t\x12\x11\n\tpage_size\x18\x02 \x01(\r\x12\x12\n\npage_token\x18\x03 \x01(\t\"V\n\x14ListWebhooksResponse\x12%\n\x08webhooks\x18\x01 \x03(\x0b\x32\x13.compass.v1.Webhook\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\",\n\x14\x44\x65leteWebhookRequest\x12\x14\n\x0c\x61gent_handle\x18\x01 \x01(\t\"(\n\x15\x44\x65leteWebhookResponse\x12\x0f\n\x07\x64\x65leted\x18\x01 \x01(\x08*\x8a\x02\n\x0bWakeOutcome\x12\x1c\n\x18WAKE_OUTCOME_UNSPECIFIED\x10\x00\x12\x19\n\x15WAKE_OUTCOME_ACCEPTED\x10\x01\x12\x19\n\x15WAKE_OUTCOME_REJECTED\x10\x02\x12\x1a\n\x16WAKE_OUTCOME_FORBIDDEN\x10\x03\x12\x1b\n\x17WAKE_OUTCOME_UNRESOLVED\x10\x04\x12\x1c\n\x18WAKE_OUTCOME_UNREACHABLE\x10\x05\x12\x1a\n\x16WAKE_OUTCOME_UNTRUSTED\x10\x06\x12\x18\n\x14WAKE_OUTCOME_TIMEOUT\x10\x07\x12\x1a\n\x16WAKE_OUTCOME_MALFORMED\x10\x08\x32\x86\x02\n\x0eWebhookService\x12K\n\nSetWebhook\x12\x1d.compass.v1.SetWebhookRequest\x1a\x1e.compass.v1.SetWebhookResponse\x12Q\n\x0cListWebhooks\x12\x1f.compass.v1.ListWebhooksRequest\x1a .compass.v1.ListWebhooksResponse\x12T\n\rDeleteWebhook\x12 .compass.v1.DeleteWebhookRequest\x1a!.compass.v1.DeleteWebhookResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18\x63ompass/v1/webhook.proto\x12\ncompass.v1\"`\n\x0bWakeAttempt\x12\x12\n\nat_unix_ms\x18\x01 \x01(\x03\x12(\n\x07outcome\x18\x02 \x01(\x0e\x32\x17.compass.v1.WakeOutcome\x12\x13\n\x0bhttp_status\x18\x03 \x01(\r\"\xbb\x01\n\x07Webhook\x12\x18\n\x10\x61gent_account_id\x18\x01 \x01(\t\x12\x14\n\x0c\x61gent_handle\x18\x02 \x01(\t\x12\x0e\n\x06origin\x18\x03 \x01(\t\x12\x0e\n\x06\x61\x63tive\x18\x04 \x01(\x08\x12-\n\x0clast_attempt\x18\x05 \x01(\x0b\x32\x17.compass.v1.WakeAttempt\x12\x10\n\x08\x61ttempts\x18\x06 \x01(\r\x12\x1f\n\x17next_attempt_at_unix_ms\x18\x07 \x01(\x03\"6\n\x11SetWebhookRequest\x12\x14\n\x0c\x61gent_handle\x18\x01 \x01(\t\x12\x0b\n\x03url\x18\x02 \x01(\t\"J\n\x12SetWebhookResponse\x12$\n\x07webhook\x18\x01 \x01(\x0b\x32\x13.compass.v1.Webhook\x12\x0e\n\x06secret\x18\x02 \x01(\t\"R\n\x13ListWebhooksRequest\x12\x14\n\x0c\x61gent_handle\x18\x01 \x01(\t\x12\x11\n\tpage_size\x18\x02 \x01(\r\x12\x12\n\npage_token\x18\x03 \x01(\t\"V\n\x14ListWebhooksResponse\x12%\n\x08webhooks\x18\x01 \x03(\x0b\x32\x13.compass.v1.Webhook\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\",\n\x14\x44\x65leteWebhookRequest\x12\x14\n\x0c\x61gent_handle\x18\x01 \x01(\t\"(\n\x15\x44\x65leteWebhookResponse\x12\x0f\n\x07\x64\x65leted\x18\x01 \x01(\x08*\xa7\x02\n\x0bWakeOutcome\x12\x1c\n\x18WAKE_OUTCOME_UNSPECIFIED\x10\x00\x12\x19\n\x15WAKE_OUTCOME_ACCEPTED\x10\x01\x12\x19\n\x15WAKE_OUTCOME_REJECTED\x10\x02\x12\x1a\n\x16WAKE_OUTCOME_FORBIDDEN\x10\x03\x12\x1b\n\x17WAKE_OUTCOME_UNRESOLVED\x10\x04\x12\x1c\n\x18WAKE_OUTCOME_UNREACHABLE\x10\x05\x12\x1a\n\x16WAKE_OUTCOME_UNTRUSTED\x10\x06\x12\x18\n\x14WAKE_OUTCOME_TIMEOUT\x10\x07\x12\x1a\n\x16WAKE_OUTCOME_MALFORMED\x10\x08\x12\x1b\n\x17WAKE_OUTCOME_UNREADABLE\x10\t2\x86\x02\n\x0eWebhookService\x12K\n\nSetWebhook\x12\x1d.compass.v1.SetWebhookRequest\x1a\x1e.compass.v1.SetWebhookResponse\x12Q\n\x0cListWebhooks\x12\x1f.compass.v1.ListWebhooksRequest\x1a .compass.v1.ListWebhooksResponse\x12T\n\rDeleteWebhook\x12 .compass.v1.DeleteWebhookRequest\x1a!.compass.v1.DeleteWebhookResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -32,7 +32,7 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'compass.v1.webhook_pb2', _g
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_WAKEOUTCOME']._serialized_start=721
-  _globals['_WAKEOUTCOME']._serialized_end=987
+  _globals['_WAKEOUTCOME']._serialized_end=1016
   _globals['_WAKEATTEMPT']._serialized_start=40
   _globals['_WAKEATTEMPT']._serialized_end=136
   _globals['_WEBHOOK']._serialized_start=139
@@ -49,6 +49,6 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_DELETEWEBHOOKREQUEST']._serialized_end=676
   _globals['_DELETEWEBHOOKRESPONSE']._serialized_start=678
   _globals['_DELETEWEBHOOKRESPONSE']._serialized_end=718
-  _globals['_WEBHOOKSERVICE']._serialized_start=990
-  _globals['_WEBHOOKSERVICE']._serialized_end=1252
+  _globals['_WEBHOOKSERVICE']._serialized_start=1019
+  _globals['_WEBHOOKSERVICE']._serialized_end=1281
 # @@protoc_insertion_point(module_scope)

@@ -40,6 +40,8 @@ class _WakeOutcomeEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_WakeOutco
     WAKE_OUTCOME_TIMEOUT: _WakeOutcome.ValueType  # 7
     WAKE_OUTCOME_MALFORMED: _WakeOutcome.ValueType  # 8
     """The answer was not HTTP, or its headers were too long."""
+    WAKE_OUTCOME_UNREADABLE: _WakeOutcome.ValueType  # 9
+    """No call was made, because the server lacks the key that the webhook is encrypted under."""
 
 class WakeOutcome(_WakeOutcome, metaclass=_WakeOutcomeEnumTypeWrapper): ...
 
@@ -58,6 +60,8 @@ WAKE_OUTCOME_UNTRUSTED: WakeOutcome.ValueType  # 6
 WAKE_OUTCOME_TIMEOUT: WakeOutcome.ValueType  # 7
 WAKE_OUTCOME_MALFORMED: WakeOutcome.ValueType  # 8
 """The answer was not HTTP, or its headers were too long."""
+WAKE_OUTCOME_UNREADABLE: WakeOutcome.ValueType  # 9
+"""No call was made, because the server lacks the key that the webhook is encrypted under."""
 Global___WakeOutcome: _TypeAlias = WakeOutcome  # noqa: Y015
 
 @_typing.final
@@ -100,7 +104,9 @@ class Webhook(_message.Message):
     agent_account_id: _builtins.str
     agent_handle: _builtins.str
     origin: _builtins.str
-    """The URL's scheme, host and port. The rest may hold a secret, and is never shown."""
+    """The URL's scheme, host and port. The rest may hold a secret, and is never shown. Empty if
+    the server lacks the key that the webhook is encrypted under.
+    """
     active: _builtins.bool
     """False while the agent is paused or suspended, or has no grant or no valid key."""
     attempts: _builtins.int

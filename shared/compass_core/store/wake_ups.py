@@ -14,10 +14,11 @@ from typing import NamedTuple
 from sqlalchemy import Connection
 
 from compass.v1 import webhook_pb2 as pb
+from compass_core.encryption import Keyring
 from compass_core.mail import positions
 from compass_core.mail.records import Place
 from compass_core.settings import LONGEST_WEBHOOK_RETRY_SECONDS, Settings
-from compass_core.store import inboxes, webhooks
+from compass_core.store import inboxes, webhook_targets, webhooks
 from compass_core.store.queries import id_array, load_queries
 from compass_core.store.sweeps import FIRST_PAGE, AgentPage
 
@@ -40,6 +41,7 @@ class Call:
     agent_id: str
     agent_handle: str
     owner_handle: str
+    # Both are empty if no key fits the webhook.
     url: str = field(repr=False)
     secret: bytes = field(repr=False)
 
@@ -80,7 +82,7 @@ def find_due(conn: Connection, agent_ids: Iterable[str]) -> list[Due]:
 
 def claim(conn: Connection, agent_ids: Iterable[str], settings: Settings) -> list[Call]:
     """Take the calls that are still due. Each falls due again if its result is never recorded."""
-    calls = []
+    calls, keyring = [], Keyring(settings.encryption_keys)
     for due in find_due(conn, _SQL["LockWebhooks"].column(conn, agent_ids=id_array(agent_ids))):
         row = _SQL["ClaimCall"].one(
             conn,
@@ -89,6 +91,7 @@ def claim(conn: Connection, agent_ids: Iterable[str], settings: Settings) -> lis
             seconds=settings.webhook_timeout_seconds + backoff_seconds(due.attempt, settings),
             **due.oldest_owed._asdict(),
         )
+        target = webhook_targets.read(row, keyring)
         calls.append(
             Call(
                 id=row.call_id,
@@ -98,8 +101,8 @@ def claim(conn: Connection, agent_ids: Iterable[str], settings: Settings) -> lis
                 agent_id=due.agent_id,
                 agent_handle=due.handle,
                 owner_handle=row.owner_handle,
-                url=row.url,
-                secret=row.secret,
+                url=target.url if target else "",
+                secret=target.secret if target else b"",
             )
         )
     return calls

@@ -29,7 +29,7 @@ SET channel_id = :channel_id::uuid, position = :position::bigint, attempts = :at
     call_id = coalesce(CASE WHEN :attempt::integer > 1 THEN call_id END, gen_random_uuid()),
     raised_at = CASE WHEN :attempt::integer > 1 AND call_id IS NOT NULL THEN raised_at ELSE now() END
 WHERE agent_id = :agent_id::uuid
-RETURNING call_id, raised_at, url, secret,
+RETURNING call_id, raised_at, tenant_id, agent_id, url, secret, encrypted,
           (SELECT handle FROM identities WHERE id = w.owner_id) AS owner_handle,
           (SELECT slug FROM workspaces WHERE id = w.tenant_id) AS workspace;
 

@@ -1,8 +1,8 @@
 -- name: SetWebhook
-INSERT INTO webhooks (agent_id, owner_id, url, origin, secret)
-VALUES (:agent_id::uuid, :owner_id::uuid, :url::text, :origin::text, :secret::bytea)
+INSERT INTO webhooks (agent_id, owner_id, url, origin, secret, encrypted)
+VALUES (:agent_id::uuid, :owner_id::uuid, '', '', '', :encrypted::bytea)
 ON CONFLICT (agent_id, tenant_id) DO UPDATE
-SET url = excluded.url, origin = excluded.origin, secret = excluded.secret,
+SET url = '', origin = '', secret = '', encrypted = excluded.encrypted,
     channel_id = NULL, position = NULL, attempts = 0, next_attempt_at = NULL,
     call_id = NULL, raised_at = NULL, last_attempt_at = NULL, outcome = NULL, http_status = NULL;
 
@@ -16,7 +16,8 @@ WHERE owner_id = :owner_id::uuid AND agent_id > :after::uuid
 ORDER BY agent_id LIMIT :most::bigint;
 
 -- name: WebhookStates
-SELECT l.agent_id, agent.handle, l.origin, l.attempts, l.next_attempt_at,
+SELECT l.tenant_id, l.agent_id, l.url, l.secret, l.encrypted,
+       agent.handle, l.attempts, l.next_attempt_at,
        l.last_attempt_at, l.outcome, l.http_status, l.next_attempt_at <= now() AS has_waited,
        NOT agent.paused AND i.suspended_at IS NULL
            AND (SELECT count(*) > 0 FROM ({{reach}}) reach WHERE workspace_id = l.tenant_id)

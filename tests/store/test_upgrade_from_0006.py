@@ -1,0 +1,51 @@
+"""An event log and a webhook that were stored at schema 0006."""
+
+from contextlib import closing
+
+import psycopg
+import pytest
+from alembic import command
+
+from compass_core import schema, stored_webhooks
+from compass_core.database import Database
+from compass_core.encryption import Keyring
+from compass_core.ids import new_id
+from compass_core.store import event_feed, events, webhook_targets
+from tests.support.servers import settings_for
+
+# The workspace and the agent are left out, and so are the checks that would miss them.
+STORED = """
+    SET session_replication_role = replica;
+    INSERT INTO event_heads (tenant_id, head) VALUES ('{workspace}', 7);
+    INSERT INTO webhooks (tenant_id, agent_id, owner_id, url, origin, secret) VALUES
+        ('{workspace}', '{agent}', '{agent}', 'https://a.invalid/b', 'https://a.invalid', 'secret');
+    INSERT INTO api_nodes (id, alive_until) VALUES ('{agent}', '{alive_until}');
+"""
+
+
+@pytest.mark.parametrize("is_serving", [True, False], ids=["rolling", "perhaps a backup"])
+def test_they_open_whole_and_only_a_log_that_nobody_serves_skips(servers, monkeypatch, is_serving):
+    urls, workspace_id, agent_id = servers.empty_database(), new_id(), new_id()
+    settings, upgrade = settings_for(urls), command.upgrade
+    with monkeypatch.context() as patch:
+        patch.setattr(command, "upgrade", lambda config, _: upgrade(config, "0006"))
+        schema.migrate(settings)
+    superuser = servers.postgres.url("postgres", urls.owner.rpartition("/")[2])
+    with psycopg.connect(superuser) as conn:
+        until = "infinity" if is_serving else "-infinity"
+        conn.execute(STORED.format(workspace=workspace_id, agent=agent_id, alive_until=until))
+
+    schema.migrate(settings)
+
+    keyring = Keyring(settings.encryption_keys)
+    with closing(Database(settings)) as database:
+        assert stored_webhooks.encrypt_plain(database, keyring).changed == 1
+        with database.transaction(workspace_id) as conn:
+            (row,) = webhook_targets.lock(conn, [agent_id])
+            events.record(conn, "account_changed", agent_id)
+            assert (event_feed.catch_up(conn).head == 8) is is_serving
+            assert events.continues_from(conn, 7)
+            assert events.continues_from(conn, 8) is is_serving
+    assert (row.url, row.secret) == ("", b"")
+    target = webhook_targets.Target("https://a.invalid/b", b"secret")
+    assert webhook_targets.read(row, keyring) == target
