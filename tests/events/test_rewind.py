@@ -17,7 +17,7 @@ from tests.support.waiting import wait_until
 
 
 class Site:
-    """An API node that stays up, on a PostgreSQL of its own."""
+    """An API node on a PostgreSQL of its own. It stays up unless the database is emptied."""
 
     def __init__(self, servers, fleet, folder):
         self.servers, self.fleet, self.folder = servers, fleet, folder
@@ -73,9 +73,11 @@ class Site:
         subprocess.run(dump, check=True)
 
         def restore():
+            self.fleet.api.stop()
             self.servers.drop_database(urls)
             self.servers.postgres.ensure_database(urls.owner.rpartition("/")[2])
             subprocess.run([find_program("pg_restore"), "-1", "-d", urls.owner, file], check=True)
+            self.fleet.api.start()
             self.wait_until_it_serves()
 
         return restore
@@ -126,11 +128,13 @@ def test_a_restore_is_a_resync_however_far_the_log_has_grown(site, subscribe, ba
 
 
 def test_a_stream_that_stays_open_through_a_rewind_is_told(site, subscribe):
-    restore = site.copy_folder()
     stream = subscribe(site.admin)
     site.see(stream, "lost")
 
-    restore()
+    # As a node sees a quick failover. A real outage may end the stream first, as UNAVAILABLE.
+    with site.fleet.database.transaction(site.world.id) as conn:
+        conn.exec_driver_sql(f"DELETE FROM events WHERE seq > {stream.first.snapshot_seq}")
+        conn.exec_driver_sql(f"UPDATE event_heads SET head = {stream.first.snapshot_seq}")
 
     assert stream.ended() == grpc.StatusCode.OK
     assert stream.frames[-1].HasField("resync_required")
