@@ -58,6 +58,7 @@ COMMANDS = {
     "pause": _Lazy("client.pauses:pause", "Hold an agent's mail and posts."),
     "paused": _Lazy("client.pauses:paused", "Show what is paused."),
     "resume": _Lazy("client.pauses:resume", "Resume an agent, or posts that went in circles."),
+    "drop": _Lazy("client.pauses:drop", "Give up on posts that went in circles."),
     "hop-budget": _Lazy("client.pauses:hop_budget", "Set how long agents may talk to each other."),
     "parked": _Lazy("client.parked:parked", "List, retry and discard parked messages."),
     "webhook": _Lazy("client.webhooks:webhook", "Manage the webhook that wakes an agent."),

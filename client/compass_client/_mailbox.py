@@ -54,14 +54,13 @@ class Mailbox:
     def take_batch(self, max_messages: int, max_bytes: int) -> tuple[list[Delivery], int]:
         """A turn's mail and how much remains. Only steers that it may yet read stay held."""
         held = [*self._steers.values(), *self._delivers.values()]
-        batch = held[:1]
-        if held[0].id not in self._retries:
-            room = max_bytes - held[0].message.ByteSize()
-            for delivery in held[1:max_messages]:
-                room -= delivery.message.ByteSize()
-                if room < 0 or delivery.id in self._retries:
-                    break
-                batch.append(delivery)
+        batch, is_retry = held[:1], held[0].id in self._retries
+        room = max_bytes - held[0].message.ByteSize()
+        for delivery in held[1:max_messages]:
+            room -= delivery.message.ByteSize()
+            if room < 0 or (delivery.id in self._retries) != is_retry:
+                break
+            batch.append(delivery)
         self._taken = {delivery.id: True for delivery in batch}
         for message_id in (*self._taken, *self._retries):
             self._steers.pop(message_id, None)

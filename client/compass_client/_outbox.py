@@ -32,6 +32,8 @@ class Action(NamedTuple):
     message_ids: tuple[str, ...] = ()
     lease_seconds: int = 0
     failed: bool = False
+    reason: str = ""
+    interrupted: bool = False
 
 
 @dataclass(slots=True)

@@ -54,9 +54,14 @@ class OversightCalls(Calls):
         return posts[:limit]
 
     async def resume_posts(self, message_ids: Iterable[str]) -> None:
-        """Deliver posts that went over their hop budget, all or none, with a fresh count."""
+        """Deliver the posts of a loop or a storm, all or none, with a fresh count."""
         request = pb.ResumePostsRequest(message_ids=listed(message_ids))
         await self._call(self._connection.oversight.ResumePosts, request, repeatable=False)
+
+    async def drop_posts(self, message_ids: Iterable[str]) -> None:
+        """Give up on delivering the posts of a loop or a storm, all or none."""
+        request = pb.DropPostsRequest(message_ids=listed(message_ids))
+        await self._call(self._connection.oversight.DropPosts, request, repeatable=False)
 
     async def list_parked(self, agent: str = "") -> list[pb.ParkedMessage]:
         """What is parked for one of your agents, or for all of them."""

@@ -10,6 +10,11 @@ from compass_client._mail import Batch, fetched_batch
 _MOST_REASON_CHARACTERS = 256
 
 
+def storable(reason: str) -> str:
+    """A reason is often an exception's text, which must not make its call fail too."""
+    return reason[:_MOST_REASON_CHARACTERS].replace("\0", " ").encode(errors="replace").decode()
+
+
 class PollingCalls(Calls):
     async def fetch(
         self, *, wait: float = 0, max_messages: int = 0, max_bytes: int = 0, pins: bool = False
@@ -35,11 +40,9 @@ class PollingCalls(Calls):
         await self._call(self._connection.delivery.Ack, request)
 
     async def reject(self, message_ids: Iterable[str], reason: str = "") -> None:
-        """Park messages for the agent's owner. Leave them out of acks, which would settle them."""
-        # A reason is often an exception's text, which must not make the rejection fail too.
-        storable = reason.replace("\0", " ").encode(errors="replace").decode()
+        """Park messages for the agent's owner. An ack does not undo it."""
         request = delivery_pb2.RejectRequest(
-            message_ids=listed(message_ids), reason=storable[:_MOST_REASON_CHARACTERS]
+            message_ids=listed(message_ids), reason=storable(reason)
         )
         await self._call(self._connection.delivery.Reject, request)
 
@@ -53,9 +56,9 @@ class PollingCalls(Calls):
         return (await self._call(self._connection.delivery.BeginTurn, request)).turn_id
 
     async def end_turn(
-        self, turn_id: str, *, ack: Iterable[str] = (), failed: bool = False
+        self, turn_id: str, *, ack: Iterable[str] = (), failed: bool = False, reason: str = ""
     ) -> None:
         request = delivery_pb2.EndTurnRequest(
-            turn_id=turn_id, ack_message_ids=listed(ack), failed=failed
+            turn_id=turn_id, ack_message_ids=listed(ack), failed=failed, reason=storable(reason)
         )
         await self._call(self._connection.delivery.EndTurn, request)

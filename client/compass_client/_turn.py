@@ -14,7 +14,7 @@ class Turn:
     """One batch of mail, and the steers that arrive while it is being handled.
 
     When the handler returns, its deliveries and the steers that it read are acked, except
-    those that it rejected. If it raises, they come again, one to a turn.
+    those that it rejected. If it raises, they come again after a backoff, in halves.
     """
 
     def __init__(

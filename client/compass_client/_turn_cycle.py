@@ -9,6 +9,7 @@ from compass_client._agent import Agent
 from compass_client._mail import Batch, Delivery
 from compass_client._mailbox import Mailbox
 from compass_client._outbox import ACK, BEGIN_TURN, END_TURN, RENEW_TURN, Action, Outbox
+from compass_client._polling_calls import storable
 from compass_client._turn import Handler, Turn
 
 log = logging.getLogger("compass_client")
@@ -79,7 +80,7 @@ class TurnCycle:
         self.agent._turn_id = turn_id
         (deliveries, remaining), self._taking = self._taking, ([], 0)
         if self.retiring:
-            self._end(handled=False, failed=False)
+            self._end(handled=False)
             return
         self._phase = Phase.WORKING
         self._turn = Turn(
@@ -129,22 +130,25 @@ class TurnCycle:
 
     def _handler_finished(self, task: asyncio.Task[None]) -> None:
         handled = not task.cancelled() and task.exception() is None
-        failed = not handled and not self._interrupted
-        if failed:
+        failure = ""
+        if not handled and not self._interrupted:
+            error = None if task.cancelled() else task.exception()
+            failure = storable(f"{type(error).__name__}: {error}" if error else "Cancelled")
             log.error(
                 "The handler of @%s failed. Its messages will come again.",
                 self.agent.handle,
-                exc_info=None if task.cancelled() else task.exception(),
+                exc_info=error,
             )
-        self._end(handled=handled, failed=failed)
+        self._end(handled=handled, failure=failure)
 
-    def _end(self, *, handled: bool, failed: bool) -> None:
+    def _end(self, *, handled: bool, failure: str = "") -> None:
         if self._renewal is not None:
             self._renewal.cancel()
         self._phase = Phase.ENDING
         self._turn = self._task = self._renewal = None
         acks = self._mailbox.finish_turn(handled=handled)
-        self._submit_for_turn(Action(END_TURN, acks, failed=failed))
+        interrupted = not (handled or failure)
+        self._submit_for_turn(Action(END_TURN, acks, 0, bool(failure), failure, interrupted))
         self._on_free(self)
 
     def _take_steers(self, turn: Turn, most: int | None) -> list[Delivery]:

@@ -5,8 +5,18 @@ from typing import Any, Literal, TypeAlias
 
 from compass.v1 import delivery_pb2
 from compass.v1 import oversight_pb2 as pb
+from compass_core.setbacks import MOST_ATTEMPTS
 
-Hold = Literal["streaming", "over_budget", "author_paused", "set_aside", "unrouted"]
+Hold = Literal[
+    "streaming",
+    "over_budget",
+    "author_paused",
+    "set_aside",
+    "unrouted",
+    "storm",
+    "interrupted",
+    "dropped",
+]
 _State: TypeAlias = "pb.ReceiptState.ValueType"
 
 _HELD: dict[Hold, tuple[_State, str]] = {
@@ -18,6 +28,14 @@ _HELD: dict[Hold, tuple[_State, str]] = {
         "the post went over its hop budget, and waits for a person to resume it",
     ),
     "author_paused": (pb.RECEIPT_STATE_PAUSED, "its author is paused"),
+    "storm": (
+        pb.RECEIPT_STATE_PAUSED,
+        "agents were multiplying each other's posts, and it waits for a person to resume it",
+    ),
+}
+_ABANDONED: dict[Hold | None, str] = {
+    "interrupted": "its author's turn was interrupted while it was still streaming",
+    "dropped": "it was held, and a person dropped it",
 }
 
 
@@ -66,6 +84,8 @@ def _judge(message: Routing, agent: Any, is_steer: bool, participates: bool) -> 
             pb.RECEIPT_STATE_NOT_OWED,
             "is not a participant of the channel, so it gets none of its messages",
         )
+    if message.hold in _ABANDONED:
+        return pb.RECEIPT_STATE_DISCARDED, f"will not get it: {_ABANDONED[message.hold]}"
     if message.hold is not None:
         state, reason = _HELD[message.hold]
         if agent.owed_after is None:
@@ -87,7 +107,10 @@ def _judge(message: Routing, agent: Any, is_steer: bool, participates: bool) -> 
 def _judge_owed(message: Routing, agent: Any, is_steer: bool) -> tuple[_State, str]:
     retry, is_busy = agent.retry, agent.busy_seconds is not None
     if retry and retry["parked_at"]:
-        cause = f"failed {retry['attempts']} turns on" if retry["reason"] is None else "rejected"
+        cause = "rejected"
+        if retry["reason"] is None:
+            is_spent = retry["attempts"] >= MOST_ATTEMPTS
+            cause = f"failed {retry['attempts']} turns on" if is_spent else "failed for a day on"
         return pb.RECEIPT_STATE_PARKED, f"{cause} it, so it is parked until the owner retries it"
     if agent.in_turn:
         return (
@@ -105,7 +128,10 @@ def _judge_owed(message: Routing, agent: Any, is_steer: bool) -> tuple[_State, s
             f"has been busy for {_span(agent.busy_seconds)}, and will get it when its turn ends",
         )
     if retry:
-        return pb.RECEIPT_STATE_OFFERED, "had it in a turn that failed, and will get it again"
+        return (
+            pb.RECEIPT_STATE_OFFERED,
+            "had it in a turn that failed or did not ack it, and will get it again",
+        )
     if message.position <= (agent.offered_through or (0, 0))[0 if is_steer else 1]:
         since = "" if agent.online else ", and has gone offline since"
         return pb.RECEIPT_STATE_OFFERED, f"was offered it but has not acknowledged it{since}"

@@ -97,7 +97,7 @@ class Router:
             if is_slow := sum(len(each.body or b"") for each in tried) > _QUICKLY_PARSED_BYTES:
                 transaction.close()
             batch = store.read_mentions(tried)
-            del tried[len(batch) :]
+            del tried[len(batch.mentions) :]
             if is_slow:
                 conn = transaction.enter_context(self._database.transaction(workspace_id))
             head = store.lock_channel(conn, channel_id, wait=wait)

@@ -48,6 +48,7 @@ def test_the_end_of_a_turn_releases_the_post(team):
     team.lead.EndTurn(turn_id=turn_id)
 
     assert owed(team.dev) == ["half"]
+    assert not team.dev.fetch().deliveries[0].message.interrupted
     with refused("FAILED_PRECONDITION", "correction"):
         update(team.lead, draft, "whole")
 
@@ -60,6 +61,35 @@ def test_the_sweeper_releases_only_posts_that_went_quiet(fleet, world, team):
     sql(fleet, world, age)
 
     assert wait_until(lambda: owed(team.dev)) == ["quiet"]
+    assert team.dev.fetch().deliveries[0].message.interrupted
+
+
+@pytest.mark.parametrize("ending", ["fails", "lapses", "restarts"])
+def test_the_post_of_a_turn_that_goes_wrong_stays_in_history_and_goes_to_nobody(
+    fleet, world, team, listen, ending
+):
+    earlier = team.lead.post(team.channel, "begun before", streaming=True)
+    turn_id = team.lead.BeginTurn().turn_id
+    draft = team.lead.post(team.channel, "@dev half a w", streaming=True)
+    sql(fleet, world, "UPDATE streaming_posts SET updated_at = '2000-01-01'")
+    assert wait_until(lambda: owed(team.dev)) == ["begun before"]
+
+    if ending == "fails":
+        team.lead.EndTurn(turn_id=turn_id, failed=True)
+    elif ending == "lapses":
+        sql(fleet, world, "UPDATE turns SET expires_at = now()")
+    else:
+        listen(team.lead)
+
+    wait_until(lambda: team.dev.GetMessage(message_id=draft.id).message.interrupted)
+    stored, _ = team.dev.ListMessages(channel_id=team.channel.id).messages
+    assert (stored.blocks[0].text, stored.streaming) == ("@dev half a w", False)
+    team.dev.Ack(message_ids=[earlier.id])
+    assert owed(team.dev) == []
+    (receipt,) = team.admin.GetReceipts(message_id=draft.id, agent_handle="dev").receipts
+    assert "will not get it" in receipt.explanation
+    with refused("FAILED_PRECONDITION"):
+        update(team.lead, draft, "whole", final=True)
 
 
 def test_a_persons_edit_is_an_event_and_delivers_nothing(team):

@@ -45,6 +45,7 @@ REQUESTS = {
     "GetFleetHealth": [{}],
     "ListPausedPosts": [{}],
     "ResumePosts": [{"message_ids": ["$paused_post"]}],
+    "DropPosts": [{"message_ids": ["$paused_post"]}],
     "ListParked": [{}, {"agent_handle": "$agent"}],
     "RetryParked": [{"agent_handle": "$agent", "message_ids": ["$parked"]}],
     "DiscardParked": [{"agent_handle": "$agent", "message_ids": ["$parked"]}],

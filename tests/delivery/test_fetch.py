@@ -133,13 +133,15 @@ def test_backoff_doubles_to_a_minute_holds_mail_back_and_resets_on_success(team)
 
     for expected in 1, 2, 4, 8, 16, 32, 60, 60:
         least, most = backoff_after_failing()
-        assert least <= expected <= most
+        assert least <= expected * 1.25
+        assert most >= expected
     team.post("@dev urgent")
     assert owed(team.dev) == ["!@dev urgent"]
 
-    team.dev.EndTurn(turn_id=team.dev.BeginTurn().turn_id)
-    least, most = backoff_after_failing()
-    assert least <= 1 <= most
+    urgent = [team.dev.fetch().deliveries[0].message.id]
+    team.dev.EndTurn(turn_id=team.dev.BeginTurn(message_ids=urgent).turn_id, ack_message_ids=urgent)
+    assert query(team.world, "SELECT failures, retry_at <= now() FROM turns") == [(0, True)]
+    assert len(team.dev.fetch(wait_ms=10_000).deliveries) == 1
 
 
 def test_a_turn_that_lapses_counts_as_failed(team):

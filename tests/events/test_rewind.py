@@ -12,6 +12,7 @@ from compass_cli.stack.binaries import find_program
 from compass_core.store import event_feed, events
 from tests.events.test_subscribe import resume_point, texts
 from tests.support.fleet import Fleet
+from tests.support.listener import Listener
 from tests.support.servers import Servers
 from tests.support.waiting import wait_until
 
@@ -169,3 +170,24 @@ def test_skipped_numbers_are_forgotten_with_the_events_around_them(site):
         assert not conn.exec_driver_sql(skipped).scalar_one()
         assert events.continues_from(conn, head)
         assert not events.continues_from(conn, 2**31)
+
+
+def test_an_agent_that_listens_through_a_restore_gets_what_is_posted_next(site):
+    site.fleet.start_sweeper()
+    agent = site.world.agent("reader")
+    with closing(Listener(site.world)) as first:
+        first.attach(agent)
+        restore = site.copy_folder()
+        first.ended()
+    with closing(Listener(site.world)) as before:
+        before.attach(agent)
+        site.admin.post(agent.home_channel_id, "taken back")
+        assert before.texts(agent, 1) == ["taken back"]
+
+        restore()
+        assert before.ended()[0] == grpc.StatusCode.UNAVAILABLE
+
+    with closing(Listener(site.world)) as after:
+        after.attach(agent)
+        site.admin.post(agent.home_channel_id, "in its place")
+        assert after.texts(agent, 1) == ["in its place"]

@@ -226,4 +226,4 @@ async def test_two_assistants_that_steer_each_other_trip_the_breaker(world, conn
             await assistant.post_message(channel="pair", text=f"@{other.handle} and you?")
             posts += 1
 
-    assert (posts, len(world.admin.ListPausedPosts().posts)) == (6, 1)
+    assert (posts, len(world.admin.ListPausedPosts().posts)) == (2, 1)

@@ -16,6 +16,7 @@ from compass_core.store import fetch, retention, sweep_set
 from compass_core.store.access import Credential, authenticate
 from compass_core.store.retention import Policy
 from compass_sweeper.retention import Retention
+from tests.delivery.helpers import routed
 from tests.store.workspace import BUDGET
 from tests.support.waiting import wait_until
 
@@ -105,7 +106,8 @@ def test_a_message_stays_while_anyone_needs_it(world, crowded):
     assert sweep(world) == 1
     assert history(world, channel) == untouchable | {"pinned", "owed", "@named", "parked", "ask"}
 
-    reader.Ack(message_ids=[posted["owed"], posted["parked"]])
+    reader.Ack(message_ids=[posted["owed"]])
+    world.admin.DiscardParked(agent_handle=reader.handle, message_ids=[posted["parked"]])
     named.Ack(message_ids=[posted["@named"]])
     world.admin.UpdatePinnedBoard(channel_id=channel.id, unpin_message_id=posted["pinned"])
     sql(world, "UPDATE asks SET answered = true")
@@ -113,6 +115,24 @@ def test_a_message_stays_while_anyone_needs_it(world, crowded):
     assert sweep(world) == 5
     assert history(world, channel) == untouchable
     assert sql(world, "SELECT count(review_at) FROM channel_retention") == [0]
+
+
+def test_an_interrupted_post_goes_after_the_retention_time(world):
+    dev = world.agent("dev")
+    channel = world.channel("work", subscribe=[dev])
+    job = world.admin.post(channel, "job")
+    routed(world)
+    turn_id = dev.BeginTurn(message_ids=[job.id]).turn_id
+    dev.post(channel, "half a w", streaming=True)
+    dev.EndTurn(turn_id=turn_id, failed=True)
+    sweep(world)
+    assert history(world, channel) == {"job", "half a w"}
+
+    sql(world, "UPDATE abandoned_posts SET at = now() - interval '100 days'")
+
+    assert sweep(world) == 1
+    assert history(world, channel) == {"job"}
+    assert sql(world, "SELECT count(*) FROM causes") == [0]
 
 
 def test_past_the_maximum_age_only_a_pin_keeps_it_and_nothing_hangs_on(world, crowded):

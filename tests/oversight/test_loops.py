@@ -73,7 +73,9 @@ def test_a_ring_of_three_is_paused_once_and_resumed_with_a_fresh_count(team):
 
 def test_an_owner_is_told_once_however_many_posts_the_loop_has(team):
     team.admin.SetHopBudget(agent_handle="dev", hops=1)
-    team.post("go")
+    go = team.post("go")
+    routed(team.world)
+    team.dev.Ack(message_ids=[go.id])
     answer(team.qa, team.channel, in_turn=True)
     answer(team.dev, team.channel, in_turn=False)
     wait_until(lambda: notices(team.admin))
@@ -176,10 +178,10 @@ def test_one_resume_restarts_a_ring_that_answers_before_it_acks(team):
         return counts
 
     first = go_round(0)
-    assert first == [0, 0, 0, 1, 1, 1, 1, 2, 2, 2, 2, 3]
+    assert first == [1, 2, 3]
     team.admin.ResumePosts(message_ids=[team.admin.ListPausedPosts().posts[0].message_id])
 
-    assert go_round(len(first)) == [1, 1, 1, 1, 2, 2, 2, 2, 3]
+    assert go_round(len(first)) == [1, 2, 3]
 
 
 def test_no_move_or_retirement_by_an_agent_loosens_a_budget(team, compass):

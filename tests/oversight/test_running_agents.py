@@ -124,18 +124,38 @@ async def test_a_message_that_breaks_the_handler_is_parked_and_the_rest_flows(te
             raise ValueError("cannot parse it")
         handled.extend(texts(turn.deliveries))
 
-    poison, _ = team.post("poison"), team.post("good")
+    _, poison = team.post("good"), team.post("poison")
     routed(team.world)
     await runner.add(handle, team.dev.key)
 
-    await eventually(lambda: handled == ["good"])
-    assert f"dev    {poison.id}  poison  failed 5 turns" in await cli("parked")
+    await eventually(lambda: team.admin.ListParked().messages)
+    assert handled == ["good"]
+    assert f"{poison.id}  poison  failed 5 turns: ValueError: cannot parse it" in await cli(
+        "parked"
+    )
     assert "@dev failed 5 turns on it" in await cli("explain", poison.id, "dev")
 
     await cli("parked", "retry", "dev", poison.id[:8])
 
     await eventually(lambda: handled == ["good", "poison"])
     assert await cli("parked", "list", "dev") == "Nothing is parked.\n"
+
+
+async def test_every_job_is_done_after_an_outage_with_nobodys_help(team, runner):
+    failures, done = [], []
+
+    async def handle(turn):
+        if len(failures) < 3:
+            failures.append(len(turn.deliveries))
+            raise ConnectionError("503")
+        done.extend(texts(turn.deliveries))
+
+    jobs = [team.post(f"job {n}").blocks[0].text for n in range(20)]
+    routed(team.world)
+    await runner.add(handle, team.dev.key)
+
+    await eventually(lambda: len(done) >= 20, 40)
+    assert (failures, sorted(done)) == ([20, 10, 10], sorted(jobs))
 
 
 async def test_a_turn_rejects_one_message_and_acks_the_rest(team, admin, runner):

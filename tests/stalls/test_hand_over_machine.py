@@ -14,7 +14,6 @@ from hypothesis.stateful import RuleBasedStateMachine, rule, run_state_machine_a
 
 from compass.v1 import delivery_pb2 as pb
 from compass_api.delivery.hub import Hub
-from compass_api.delivery.ledger import Committed
 from compass_api.delivery.letters import Letters
 from compass_api.delivery.outbox import Outbox
 from compass_api.delivery.reader import Reader
@@ -25,7 +24,7 @@ from compass_core.mail import notices, positions
 from compass_core.mail.mailbox import Mailbox
 from compass_core.mail.offers import Budget
 from compass_core.mail.records import Audience, ChannelMail, Inbox, Letter, Owed, Place
-from compass_core.store.turns import Operation, Step
+from compass_core.store.turns import Committed, Operation, Step
 
 STEP_SECONDS = 0.25
 # Longer than the pause between two of the sweeper's hints.

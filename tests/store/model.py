@@ -18,6 +18,7 @@ class Mail:
     is_steer: bool
     failed: bool = False
     attempts: int = 0
+    rejected: bool = False
 
 
 class Model:
@@ -27,6 +28,7 @@ class Model:
         # By agent, in the order routed.
         self.mail = {}
         self.taken = {}
+        self.doubted = set()
 
     def add_agent(self, agent, parent, home):
         self.parents[agent] = parent
@@ -72,21 +74,26 @@ class Model:
         return {agent: mail for agent, mail in gained.items() if mail}
 
     def ack(self, agent, messages):
-        self.mail[agent] = [m for m in self.mail[agent] if m.message not in messages]
+        self.mail[agent] = [m for m in self.mail[agent] if m.rejected or m.message not in messages]
 
     def reject(self, agent, messages):
         for mail in self.mail[agent]:
             if mail.message in messages:
-                mail.failed, mail.attempts = True, 5
+                mail.failed, mail.rejected, mail.attempts = True, True, 5
 
     def parked(self, agent):
         return [mail for mail in self.mail[agent] if mail.attempts >= 5]
 
     def end_turn(self, agent, failed):
         taken = self.taken.pop(agent)
-        for mail in self.mail[agent]:
-            mail.failed |= failed and mail.message in taken
-            mail.attempts += failed and taken == {mail.message}
+        undone = [m for m in self.mail[agent] if m.message in taken and m.attempts < 5]
+        if not failed and len(undone) < len(taken):
+            self.doubted.discard(agent)
+        elif not all(mail.failed for mail in undone):
+            self.doubted.add(agent)
+        for mail in undone:
+            mail.failed = True
+            mail.attempts += len(taken) == 1 and not (mail.attempts and agent in self.doubted)
 
     def due(self, agent):
         """What the next batch is made from, and whether it holds just one of them."""

@@ -157,6 +157,8 @@ class Fleet(RuleBasedStateMachine):
             self.real.operate(step, agent_id, self.turn_ids.pop(agent_id), message_ids)
             self.model.ack(agent_id, message_ids)
             self.model.end_turn(agent_id, failed)
+            # The model has no clock, and no halves.
+            self.real.sql("UPDATE retries SET retry_at = NULL, most_together = 1 RETURNING 1")
 
     @rule(agent=an_agent, picks=some_mail)
     def fail_a_turn(self, agent, picks):
@@ -180,9 +182,9 @@ class Fleet(RuleBasedStateMachine):
             ids = {mail.message for mail in parked}
             release = partial(parking.release, discard=discard)
             self.real.run(release, self.real.admin, f"a{agent}", ids)
-            self.model.ack(agent_id, ids if discard else ())
             for mail in parked:
-                mail.attempts = 0
+                mail.attempts, mail.rejected = 0, False
+            self.model.ack(agent_id, ids if discard else ())
 
     @invariant()
     def the_ascent_and_the_descent_agree_with_the_model(self):
@@ -217,7 +219,7 @@ class Fleet(RuleBasedStateMachine):
         noticed = self.real.run(inboxes.agents_with_mail_due, self.agents)
         assert set(noticed) == {agent for agent in self.agents if self.model.due(agent)[0]}
         for inbox in self.real.run(inboxes.load_inboxes, self.agents)[1]:
-            inbox.backoff_seconds = 0
+            inbox.backoff_seconds = inbox.failures = 0
             mailbox = Mailbox(BUDGET)
             mailbox.load(inbox)
             offered = []

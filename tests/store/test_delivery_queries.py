@@ -120,7 +120,7 @@ def test_operations_committed_together_apply_in_each_agents_order(workspace):
         agents = {"one": one, "two": two}
         return Operation(step, {agents[name]: id for name, id in turn_ids.items()}, frozenset(), 60)
 
-    _, stale = workspace.run(
+    committed = workspace.run(
         turns.apply,
         [
             operation(Step.BEGIN, one=first, two=first),
@@ -131,5 +131,5 @@ def test_operations_committed_together_apply_in_each_agents_order(workspace):
         ],
     )
 
-    assert stale == [set(), set(), {one}, set(), {one, two}]
+    assert [each.stale for each in committed] == [set(), set(), {one}, set(), {one, two}]
     assert workspace.run(turns.open_turns, [one, two]) == {one: second, two: first}

@@ -114,6 +114,10 @@ def test_an_agent_that_fails_its_turn_is_woken_again_with_the_same_backoff(scout
     assert scout.claim() == []
 
     scout.change("UPDATE turns SET retry_at = now()")
+    scout.change("UPDATE retries SET retry_at = now() + interval '1 minute'")
+    assert scout.claim() == []
+
+    scout.change("UPDATE retries SET retry_at = now()")
     assert scout.call().attempt == 2
 
 

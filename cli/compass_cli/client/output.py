@@ -73,6 +73,8 @@ def say_message(message: comms_pb2.Message, place: str, notes: Sequence[str] = (
     notes = [*notes, *map(_ask_note, asks_of(message))]
     if message.streaming:
         notes.append("streaming")
+    if message.interrupted:
+        notes.append("interrupted")
     if any(block.HasField("ask_answer") for block in message.blocks):
         notes.append("answer")
     if notes:

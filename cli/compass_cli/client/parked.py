@@ -24,7 +24,7 @@ all_option = click.option("--all", "everything", is_flag=True, help="All that is
 def parked(ctx: click.Context, as_json: bool) -> None:
     """List, retry and discard parked messages.
 
-    A message is parked for an agent that rejects it, or that fails five turns on it alone.
+    A message is parked for an agent that rejects it, or keeps failing on it and not on others.
     MESSAGE is an id or its beginning, as `compass parked list` shows it.
     """
     if ctx.invoked_subcommand is None:
@@ -60,9 +60,8 @@ def _preview(message: oversight_pb2.ParkedMessage) -> str:
 
 
 def _why(message: oversight_pb2.ParkedMessage) -> str:
-    if not message.rejected:
-        return f"failed {counted(message.attempts, 'turn')}"
-    return f"rejected: {message.reason}" if message.reason else "rejected"
+    what = "rejected" if message.rejected else f"failed {counted(message.attempts, 'turn')}"
+    return f"{what}: {message.reason}" if message.reason else what
 
 
 @parked.command()

@@ -1,9 +1,12 @@
-"""`compass pause`, `paused`, `resume` and `hop-budget`."""
+"""`compass pause`, `paused`, `resume`, `drop` and `hop-budget`."""
+
+from collections.abc import Awaitable, Callable, Sequence
 
 import click
 
+from compass.v1.oversight_pb2 import PausedPost
 from compass_cli.client.message_ids import begins_id, completed
-from compass_cli.client.names import Directory, agent_argument, bare_handle
+from compass_cli.client.names import Directory, agent_argument, bare_handle, find_channel
 from compass_cli.client.output import (
     as_dict,
     counted,
@@ -19,6 +22,11 @@ from compass_cli.client.session import with_client
 from compass_client import Client
 
 subtree_option = click.option("--subtree", is_flag=True, help="Also every agent under it.")
+in_option = click.option(
+    "--in", "channel", metavar="CHANNEL", help="All that loops and storms have held there."
+)
+
+_IDS_PER_CALL = 1_000
 
 
 @click.command()
@@ -36,19 +44,19 @@ async def pause(client: Client, name: str, subtree: bool) -> None:
 
 
 @click.command()
-@click.argument("targets", metavar="AGENT | MESSAGE...", nargs=-1, required=True)
+@click.argument("targets", metavar="[AGENT | MESSAGE...]", nargs=-1)
 @subtree_option
+@in_option
 @with_client
-async def resume(client: Client, targets: tuple[str, ...], subtree: bool) -> None:
-    """Resume a paused agent, or deliver posts that went over their hop budget.
+async def resume(
+    client: Client, targets: tuple[str, ...], subtree: bool, channel: str | None
+) -> None:
+    """Resume a paused agent, or deliver posts that a loop or a storm has held.
 
     MESSAGE is an id or its beginning, as `compass paused` shows it. Its count of hops starts again.
     """
-    if all(map(begins_id, targets)) and not subtree:
-        known = [each.message_id for each in await client.list_paused_posts()]
-        message_ids = completed(targets, known, "compass paused")
-        await client.resume_posts(message_ids)
-        say(f"Resumed {counted(len(message_ids), 'post')}.")
+    if channel is not None or not targets or (all(map(begins_id, targets)) and not subtree):
+        say(f"Resumed {await _decide(client, client.resume_posts, targets, channel)}.")
         return
     if len(targets) > 1 or begins_id(targets[0]):
         raise click.UsageError("Give one AGENT, with or without --subtree, or only message ids.")
@@ -58,6 +66,34 @@ async def resume(client: Client, targets: tuple[str, ...], subtree: bool) -> Non
     else:
         say(f"@{name} {'and its subtree were' if subtree else 'was'} not paused.")
         hint("A post that went over its hop budget is resumed by its id. See `compass paused`.")
+
+
+@click.command()
+@click.argument("messages", metavar="[MESSAGE]...", nargs=-1)
+@in_option
+@with_client
+async def drop(client: Client, messages: tuple[str, ...], channel: str | None) -> None:
+    """Give up on delivering posts that a loop or a storm has held. They stay in their channels."""
+    say(f"Dropped {await _decide(client, client.drop_posts, messages, channel)}.")
+
+
+async def _decide(
+    client: Client,
+    call: Callable[[Sequence[str]], Awaitable[None]],
+    messages: Sequence[str],
+    channel: str | None,
+) -> str:
+    if bool(messages) == (channel is not None):
+        raise click.UsageError("Give either what `compass paused` lists, or --in CHANNEL.")
+    posts = await client.list_paused_posts()
+    if channel is None:
+        chosen = completed(messages, [each.message_id for each in posts], "compass paused")
+    else:
+        channel_id = (await find_channel(client, channel)).id
+        chosen = [p.message_id for p in posts if p.over_budget and p.channel_id == channel_id]
+    for start in range(0, len(chosen), _IDS_PER_CALL):
+        await call(chosen[start : start + _IDS_PER_CALL])
+    return counted(len(chosen), "post")
 
 
 def _changed(name: str, count: int, subtree: bool) -> str:
@@ -91,15 +127,21 @@ async def paused(client: Client, as_json: bool) -> None:
                 local_time(each.paused_at_unix_ms),
                 name(each.author_account_id, each.author_handle),
                 channel_label(await places.channel(each.channel_id)),
-                f"over its budget, at {each.hops} hops" if each.over_budget else "author paused",
+                _why(each),
             )
             for each in posts
         ]
         say_table(("MESSAGE", "SINCE", "AUTHOR", "IN", "WHY"), rows)
     if agents or posts:
-        hint("`compass resume AGENT` resumes an agent, and `compass resume MESSAGE` a loop's post.")
+        hint("`compass resume AGENT` resumes an agent. Posts are for `compass resume` or `drop`.")
     else:
         say("Nothing is paused.")
+
+
+def _why(post: PausedPost) -> str:
+    if post.storm:
+        return "in a storm"
+    return f"over its budget, at {post.hops} hops" if post.over_budget else "author paused"
 
 
 @click.command("hop-budget")

@@ -94,6 +94,6 @@ def _json_input(turn: Turn, deliveries: Sequence[Delivery]) -> str:
 def _report(turn: Turn, cause: str) -> None:
     first, *others = turn.deliveries
     if others:
-        hint(f"{cause} Its {counted(len(turn.deliveries), 'message')} will come again, one by one.")
+        hint(f"{cause} Its {counted(len(turn.deliveries), 'message')} will come again, in halves.")
     else:
-        hint(f"{cause} Message {first.id} will come again, until it is parked (`compass parked`).")
+        hint(f"{cause} Message {first.id} will come again, unless it is parked (`compass parked`).")

@@ -54,6 +54,8 @@ async def receipts(client: Client, message: str, as_json: bool) -> None:
     if found.unresolved_mentions:
         mentions = ", ".join(f"@{each}" for each in found.unresolved_mentions)
         say(f"Mentions that steered nobody: {mentions}")
+    if found.cause_message_id:
+        say(f"It answers {found.cause_message_id}, in a chain from {found.root_message_id}.")
     if found.hops:
         say(f"It follows {counted(found.hops, 'hop')} between agents.")
     hint(f"`compass explain {found.message_id} AGENT` says why, for any agent.")

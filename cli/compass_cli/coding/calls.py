@@ -81,7 +81,9 @@ class Calls:
     def end_turn(self, turn_id: str, *, failed: bool = False) -> None:
         from compass.v1.delivery_pb2 import EndTurnRequest
 
-        request = EndTurnRequest(turn_id=turn_id, failed=failed)
+        request = EndTurnRequest(
+            turn_id=turn_id, failed=failed, reason="The model's API failed." if failed else ""
+        )
         self._call("DeliveryService/EndTurn", request.SerializeToString())
 
     def whoami(self) -> "GetCurrentIdentityResponse":

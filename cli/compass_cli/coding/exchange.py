@@ -24,7 +24,7 @@ LEASE_SECONDS = 15 * 60
 _RENEW_SECONDS = 60
 # Claude Code ignores any more, and Codex has no limit of its own.
 MOST_CONTINUATIONS = 8
-# A model's API that has just failed is likely to fail again, and each try spends an attempt.
+# A model's API that has just failed is likely to fail again.
 _REST_SECONDS = 5 * 60
 
 

@@ -68,6 +68,12 @@ class OversightServicer:
         )
         return pb.ResumePostsResponse()
 
+    async def DropPosts(self, request: pb.DropPostsRequest, caller: Caller) -> pb.DropPostsResponse:
+        await self._run(
+            caller.workspace_id, pauses.drop_posts, caller, self._named(request.message_ids)
+        )
+        return pb.DropPostsResponse()
+
     async def ListParked(
         self, request: pb.ListParkedRequest, caller: Caller
     ) -> pb.ListParkedResponse:

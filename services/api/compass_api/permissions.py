@@ -65,6 +65,7 @@ PERMISSIONS = {
     "SetHopBudget": Permission.MEMBER,
     "ListPausedPosts": Permission.MEMBER,
     "ResumePosts": Permission.MEMBER,
+    "DropPosts": Permission.MEMBER,
     "ListParked": Permission.MEMBER,
     "RetryParked": Permission.MEMBER,
     "DiscardParked": Permission.MEMBER,

@@ -151,13 +151,13 @@ class Duties:
         )
 
     def send_notices(self) -> int:
-        """Tell owners of loops, and managers of lapsed turns, in one notice for many."""
+        """Tell owners and managers of what went wrong, in one notice for many."""
         with self._database.transaction(None) as conn:
             workspace_ids = news.workspaces_with_news(conn)
 
         def send(conn: Connection) -> int:
             pauses.release_stragglers(conn)
-            return news.tell_of_loops(conn) + news.tell_of_lapses(conn)
+            return news.tell_of_loops(conn) + news.tell_of_lapses(conn) + news.tell_of_agents(conn)
 
         return self._in_each("send_notices", workspace_ids, send)
 

@@ -29,7 +29,7 @@ class Retention:
         deadline = time.monotonic() + _SECONDS
         with self._database.transaction(None) as conn:
             due = dict.fromkeys(retention.due_channels(conn, policy, _MOST_CHANNELS))
-            held = retention.long_held_posts(conn, policy.max_age) if policy.max_age else {}
+            held = retention.unrouted_too_long(conn, policy)
 
         def expire(channel: Part) -> Step:
             if time.monotonic() >= deadline:

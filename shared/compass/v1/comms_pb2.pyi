@@ -581,6 +581,7 @@ class Message(_message.Message):
     STREAMING_FIELD_NUMBER: _builtins.int
     AUTHOR_KIND_FIELD_NUMBER: _builtins.int
     AUTHOR_OWNER_HANDLE_FIELD_NUMBER: _builtins.int
+    INTERRUPTED_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     topic_id: _builtins.str
     author_account_id: _builtins.str
@@ -592,6 +593,8 @@ class Message(_message.Message):
     author_kind: Global___AuthorKind.ValueType
     author_owner_handle: _builtins.str
     """For an agent's message. `owner/name` tells it from other people's agents of the same name."""
+    interrupted: _builtins.bool
+    """It was streaming, and its author never finished it."""
     @_builtins.property
     def blocks(self) -> _containers.RepeatedCompositeFieldContainer[Global___MessageBlock]: ...
     def __init__(
@@ -607,10 +610,11 @@ class Message(_message.Message):
         streaming: _builtins.bool = ...,
         author_kind: Global___AuthorKind.ValueType = ...,
         author_owner_handle: _builtins.str = ...,
+        interrupted: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["at_unix_ms", b"at_unix_ms", "author_account_id", b"author_account_id", "author_handle", b"author_handle", "author_kind", b"author_kind", "author_owner_handle", b"author_owner_handle", "blocks", b"blocks", "channel_id", b"channel_id", "id", b"id", "streaming", b"streaming", "topic_id", b"topic_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["at_unix_ms", b"at_unix_ms", "author_account_id", b"author_account_id", "author_handle", b"author_handle", "author_kind", b"author_kind", "author_owner_handle", b"author_owner_handle", "blocks", b"blocks", "channel_id", b"channel_id", "id", b"id", "interrupted", b"interrupted", "streaming", b"streaming", "topic_id", b"topic_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -25,19 +25,19 @@ _sym_db = _symbol_database.Default()
 from compass.v1 import comms_pb2 as compass_dot_v1_dot_comms__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19\x63ompass/v1/delivery.proto\x12\ncompass.v1\x1a\x16\x63ompass/v1/comms.proto\"\x97\x01\n\x08\x44\x65livery\x12$\n\x07message\x18\x01 \x01(\x0b\x32\x13.compass.v1.Message\x12&\n\x04kind\x18\x02 \x01(\x0e\x32\x18.compass.v1.DeliveryKind\x12\x13\n\x0bredelivered\x18\x03 \x01(\x08\x12\x14\n\x0c\x63hannel_name\x18\x04 \x01(\t\x12\x12\n\ntopic_name\x18\x05 \x01(\t\"^\n\x0c\x46\x65tchRequest\x12\x0f\n\x07wait_ms\x18\x01 \x01(\r\x12\x14\n\x0cmax_messages\x18\x02 \x01(\r\x12\x11\n\tmax_bytes\x18\x03 \x01(\r\x12\x14\n\x0cinclude_pins\x18\x04 \x01(\x08\"L\n\rFetchResponse\x12(\n\ndeliveries\x18\x01 \x03(\x0b\x32\x14.compass.v1.Delivery\x12\x11\n\tremaining\x18\x02 \x01(\r\"!\n\nAckRequest\x12\x13\n\x0bmessage_ids\x18\x01 \x03(\t\"\r\n\x0b\x41\x63kResponse\"4\n\rRejectRequest\x12\x13\n\x0bmessage_ids\x18\x01 \x03(\t\x12\x0e\n\x06reason\x18\x02 \x01(\t\"\x10\n\x0eRejectResponse\"O\n\x10\x42\x65ginTurnRequest\x12\x0f\n\x07turn_id\x18\x01 \x01(\t\x12\x15\n\rlease_seconds\x18\x02 \x01(\r\x12\x13\n\x0bmessage_ids\x18\x03 \x03(\t\"$\n\x11\x42\x65ginTurnResponse\x12\x0f\n\x07turn_id\x18\x01 \x01(\t\"J\n\x0e\x45ndTurnRequest\x12\x0f\n\x07turn_id\x18\x01 \x01(\t\x12\x17\n\x0f\x61\x63k_message_ids\x18\x02 \x03(\t\x12\x0e\n\x06\x66\x61iled\x18\x03 \x01(\x08\"\x11\n\x0f\x45ndTurnResponse\"\x88\x01\n\rListenRequest\x12\x10\n\x08received\x18\x01 \x01(\x04\x12$\n\x08\x61ttaches\x18\x02 \x03(\x0b\x32\x12.compass.v1.Attach\x12)\n\noperations\x18\x03 \x03(\x0b\x32\x15.compass.v1.Operation\x12\x14\n\x0c\x64\x65tach_slots\x18\x04 \x03(\r\"\xbd\x01\n\x06\x41ttach\x12\x0c\n\x04slot\x18\x01 \x01(\r\x12\x0b\n\x03key\x18\x02 \x01(\t\x12\x11\n\tworkspace\x18\x03 \x01(\t\x12\x14\n\x0cmax_messages\x18\x04 \x01(\r\x12\x11\n\tmax_bytes\x18\x05 \x01(\r\x12\x11\n\treader_id\x18\x06 \x01(\t\x12\x11\n\treconnect\x18\x07 \x01(\x08\x12\x0f\n\x07turn_id\x18\x08 \x01(\t\x12\x14\n\x0cinclude_pins\x18\t \x01(\x08\x12\x0f\n\x07\x61ttempt\x18\n \x01(\r\"\x9d\x01\n\tOperation\x12\n\n\x02id\x18\x01 \x01(\x04\x12\'\n\x04kind\x18\x02 \x01(\x0e\x32\x19.compass.v1.OperationKind\x12\r\n\x05slots\x18\x03 \x03(\r\x12\x13\n\x0bmessage_ids\x18\x04 \x03(\t\x12\x10\n\x08turn_ids\x18\x05 \x03(\t\x12\x15\n\rlease_seconds\x18\x06 \x01(\r\x12\x0e\n\x06\x66\x61iled\x18\x07 \x01(\x08\"\xe3\x01\n\x0eListenResponse\x12\r\n\x05\x66rame\x18\x01 \x01(\x04\x12&\n\x08\x61ttached\x18\x02 \x03(\x0b\x32\x14.compass.v1.Attached\x12%\n\x08outcomes\x18\x03 \x03(\x0b\x32\x13.compass.v1.Outcome\x12&\n\x08\x64\x65tached\x18\x04 \x03(\x0b\x32\x14.compass.v1.Detached\x12\'\n\tenvelopes\x18\x05 \x03(\x0b\x32\x14.compass.v1.Envelope\x12\"\n\x07\x62\x61tches\x18\x06 \x03(\x0b\x32\x11.compass.v1.Batch\"O\n\x08\x41ttached\x12\x0c\n\x04slot\x18\x01 \x01(\r\x12\x12\n\naccount_id\x18\x02 \x01(\t\x12\x0e\n\x06handle\x18\x03 \x01(\t\x12\x11\n\tworkspace\x18\x04 \x01(\t\"<\n\x07Outcome\x12\n\n\x02id\x18\x01 \x01(\x04\x12\x10\n\x08turn_ids\x18\x02 \x03(\t\x12\x13\n\x0bstale_slots\x18\x03 \x03(\r\"R\n\x08\x44\x65tached\x12\x0c\n\x04slot\x18\x01 \x01(\r\x12(\n\x06reason\x18\x02 \x01(\x0e\x32\x18.compass.v1.DetachReason\x12\x0e\n\x06\x64\x65tail\x18\x03 \x01(\t\"Z\n\x08\x45nvelope\x12$\n\x07message\x18\x01 \x01(\x0b\x32\x13.compass.v1.Message\x12\x14\n\x0c\x63hannel_name\x18\x02 \x01(\t\x12\x12\n\ntopic_name\x18\x03 \x01(\t\"}\n\x05\x42\x61tch\x12\r\n\x05slots\x18\x01 \x03(\r\x12\x0e\n\x06steers\x18\x02 \x03(\r\x12\x10\n\x08\x64\x65livers\x18\x03 \x03(\r\x12\x13\n\x0bredelivered\x18\x04 \x03(\r\x12\x11\n\tremaining\x18\x05 \x01(\r\x12\r\n\x05retry\x18\x06 \x01(\x08\x12\x0c\n\x04pins\x18\x07 \x03(\r*x\n\x0c\x44\x65liveryKind\x12\x1d\n\x19\x44\x45LIVERY_KIND_UNSPECIFIED\x10\x00\x12\x19\n\x15\x44\x45LIVERY_KIND_DELIVER\x10\x01\x12\x17\n\x13\x44\x45LIVERY_KIND_STEER\x10\x02\x12\x15\n\x11\x44\x45LIVERY_KIND_PIN\x10\x03*\xa2\x01\n\rOperationKind\x12\x1e\n\x1aOPERATION_KIND_UNSPECIFIED\x10\x00\x12\x16\n\x12OPERATION_KIND_ACK\x10\x01\x12\x1d\n\x19OPERATION_KIND_BEGIN_TURN\x10\x02\x12\x1d\n\x19OPERATION_KIND_RENEW_TURN\x10\x03\x12\x1b\n\x17OPERATION_KIND_END_TURN\x10\x04*\xe6\x01\n\x0c\x44\x65tachReason\x12\x1d\n\x19\x44\x45TACH_REASON_UNSPECIFIED\x10\x00\x12\x1b\n\x17\x44\x45TACH_REASON_REQUESTED\x10\x01\x12\x1b\n\x17\x44\x45TACH_REASON_DISPLACED\x10\x02\x12!\n\x1d\x44\x45TACH_REASON_UNAUTHENTICATED\x10\x03\x12\x1b\n\x17\x44\x45TACH_REASON_NO_ACCESS\x10\x04\x12\x1e\n\x1a\x44\x45TACH_REASON_NOT_AN_AGENT\x10\x05\x12\x1d\n\x19\x44\x45TACH_REASON_STREAM_FULL\x10\x06\x32\x9b\x03\n\x0f\x44\x65liveryService\x12\x43\n\x06Listen\x12\x19.compass.v1.ListenRequest\x1a\x1a.compass.v1.ListenResponse(\x01\x30\x01\x12<\n\x05\x46\x65tch\x12\x18.compass.v1.FetchRequest\x1a\x19.compass.v1.FetchResponse\x12\x36\n\x03\x41\x63k\x12\x16.compass.v1.AckRequest\x1a\x17.compass.v1.AckResponse\x12?\n\x06Reject\x12\x19.compass.v1.RejectRequest\x1a\x1a.compass.v1.RejectResponse\x12H\n\tBeginTurn\x12\x1c.compass.v1.BeginTurnRequest\x1a\x1d.compass.v1.BeginTurnResponse\x12\x42\n\x07\x45ndTurn\x12\x1a.compass.v1.EndTurnRequest\x1a\x1b.compass.v1.EndTurnResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19\x63ompass/v1/delivery.proto\x12\ncompass.v1\x1a\x16\x63ompass/v1/comms.proto\"\x97\x01\n\x08\x44\x65livery\x12$\n\x07message\x18\x01 \x01(\x0b\x32\x13.compass.v1.Message\x12&\n\x04kind\x18\x02 \x01(\x0e\x32\x18.compass.v1.DeliveryKind\x12\x13\n\x0bredelivered\x18\x03 \x01(\x08\x12\x14\n\x0c\x63hannel_name\x18\x04 \x01(\t\x12\x12\n\ntopic_name\x18\x05 \x01(\t\"^\n\x0c\x46\x65tchRequest\x12\x0f\n\x07wait_ms\x18\x01 \x01(\r\x12\x14\n\x0cmax_messages\x18\x02 \x01(\r\x12\x11\n\tmax_bytes\x18\x03 \x01(\r\x12\x14\n\x0cinclude_pins\x18\x04 \x01(\x08\"L\n\rFetchResponse\x12(\n\ndeliveries\x18\x01 \x03(\x0b\x32\x14.compass.v1.Delivery\x12\x11\n\tremaining\x18\x02 \x01(\r\"!\n\nAckRequest\x12\x13\n\x0bmessage_ids\x18\x01 \x03(\t\"\r\n\x0b\x41\x63kResponse\"4\n\rRejectRequest\x12\x13\n\x0bmessage_ids\x18\x01 \x03(\t\x12\x0e\n\x06reason\x18\x02 \x01(\t\"\x10\n\x0eRejectResponse\"O\n\x10\x42\x65ginTurnRequest\x12\x0f\n\x07turn_id\x18\x01 \x01(\t\x12\x15\n\rlease_seconds\x18\x02 \x01(\r\x12\x13\n\x0bmessage_ids\x18\x03 \x03(\t\"$\n\x11\x42\x65ginTurnResponse\x12\x0f\n\x07turn_id\x18\x01 \x01(\t\"Z\n\x0e\x45ndTurnRequest\x12\x0f\n\x07turn_id\x18\x01 \x01(\t\x12\x17\n\x0f\x61\x63k_message_ids\x18\x02 \x03(\t\x12\x0e\n\x06\x66\x61iled\x18\x03 \x01(\x08\x12\x0e\n\x06reason\x18\x04 \x01(\t\"\x11\n\x0f\x45ndTurnResponse\"\x88\x01\n\rListenRequest\x12\x10\n\x08received\x18\x01 \x01(\x04\x12$\n\x08\x61ttaches\x18\x02 \x03(\x0b\x32\x12.compass.v1.Attach\x12)\n\noperations\x18\x03 \x03(\x0b\x32\x15.compass.v1.Operation\x12\x14\n\x0c\x64\x65tach_slots\x18\x04 \x03(\r\"\xbd\x01\n\x06\x41ttach\x12\x0c\n\x04slot\x18\x01 \x01(\r\x12\x0b\n\x03key\x18\x02 \x01(\t\x12\x11\n\tworkspace\x18\x03 \x01(\t\x12\x14\n\x0cmax_messages\x18\x04 \x01(\r\x12\x11\n\tmax_bytes\x18\x05 \x01(\r\x12\x11\n\treader_id\x18\x06 \x01(\t\x12\x11\n\treconnect\x18\x07 \x01(\x08\x12\x0f\n\x07turn_id\x18\x08 \x01(\t\x12\x14\n\x0cinclude_pins\x18\t \x01(\x08\x12\x0f\n\x07\x61ttempt\x18\n \x01(\r\"\xc2\x01\n\tOperation\x12\n\n\x02id\x18\x01 \x01(\x04\x12\'\n\x04kind\x18\x02 \x01(\x0e\x32\x19.compass.v1.OperationKind\x12\r\n\x05slots\x18\x03 \x03(\r\x12\x13\n\x0bmessage_ids\x18\x04 \x03(\t\x12\x10\n\x08turn_ids\x18\x05 \x03(\t\x12\x15\n\rlease_seconds\x18\x06 \x01(\r\x12\x0e\n\x06\x66\x61iled\x18\x07 \x01(\x08\x12\x0e\n\x06reason\x18\x08 \x01(\t\x12\x13\n\x0binterrupted\x18\t \x01(\x08\"\xe3\x01\n\x0eListenResponse\x12\r\n\x05\x66rame\x18\x01 \x01(\x04\x12&\n\x08\x61ttached\x18\x02 \x03(\x0b\x32\x14.compass.v1.Attached\x12%\n\x08outcomes\x18\x03 \x03(\x0b\x32\x13.compass.v1.Outcome\x12&\n\x08\x64\x65tached\x18\x04 \x03(\x0b\x32\x14.compass.v1.Detached\x12\'\n\tenvelopes\x18\x05 \x03(\x0b\x32\x14.compass.v1.Envelope\x12\"\n\x07\x62\x61tches\x18\x06 \x03(\x0b\x32\x11.compass.v1.Batch\"O\n\x08\x41ttached\x12\x0c\n\x04slot\x18\x01 \x01(\r\x12\x12\n\naccount_id\x18\x02 \x01(\t\x12\x0e\n\x06handle\x18\x03 \x01(\t\x12\x11\n\tworkspace\x18\x04 \x01(\t\"<\n\x07Outcome\x12\n\n\x02id\x18\x01 \x01(\x04\x12\x10\n\x08turn_ids\x18\x02 \x03(\t\x12\x13\n\x0bstale_slots\x18\x03 \x03(\r\"R\n\x08\x44\x65tached\x12\x0c\n\x04slot\x18\x01 \x01(\r\x12(\n\x06reason\x18\x02 \x01(\x0e\x32\x18.compass.v1.DetachReason\x12\x0e\n\x06\x64\x65tail\x18\x03 \x01(\t\"Z\n\x08\x45nvelope\x12$\n\x07message\x18\x01 \x01(\x0b\x32\x13.compass.v1.Message\x12\x14\n\x0c\x63hannel_name\x18\x02 \x01(\t\x12\x12\n\ntopic_name\x18\x03 \x01(\t\"}\n\x05\x42\x61tch\x12\r\n\x05slots\x18\x01 \x03(\r\x12\x0e\n\x06steers\x18\x02 \x03(\r\x12\x10\n\x08\x64\x65livers\x18\x03 \x03(\r\x12\x13\n\x0bredelivered\x18\x04 \x03(\r\x12\x11\n\tremaining\x18\x05 \x01(\r\x12\r\n\x05retry\x18\x06 \x01(\x08\x12\x0c\n\x04pins\x18\x07 \x03(\r*x\n\x0c\x44\x65liveryKind\x12\x1d\n\x19\x44\x45LIVERY_KIND_UNSPECIFIED\x10\x00\x12\x19\n\x15\x44\x45LIVERY_KIND_DELIVER\x10\x01\x12\x17\n\x13\x44\x45LIVERY_KIND_STEER\x10\x02\x12\x15\n\x11\x44\x45LIVERY_KIND_PIN\x10\x03*\xa2\x01\n\rOperationKind\x12\x1e\n\x1aOPERATION_KIND_UNSPECIFIED\x10\x00\x12\x16\n\x12OPERATION_KIND_ACK\x10\x01\x12\x1d\n\x19OPERATION_KIND_BEGIN_TURN\x10\x02\x12\x1d\n\x19OPERATION_KIND_RENEW_TURN\x10\x03\x12\x1b\n\x17OPERATION_KIND_END_TURN\x10\x04*\xe6\x01\n\x0c\x44\x65tachReason\x12\x1d\n\x19\x44\x45TACH_REASON_UNSPECIFIED\x10\x00\x12\x1b\n\x17\x44\x45TACH_REASON_REQUESTED\x10\x01\x12\x1b\n\x17\x44\x45TACH_REASON_DISPLACED\x10\x02\x12!\n\x1d\x44\x45TACH_REASON_UNAUTHENTICATED\x10\x03\x12\x1b\n\x17\x44\x45TACH_REASON_NO_ACCESS\x10\x04\x12\x1e\n\x1a\x44\x45TACH_REASON_NOT_AN_AGENT\x10\x05\x12\x1d\n\x19\x44\x45TACH_REASON_STREAM_FULL\x10\x06\x32\x9b\x03\n\x0f\x44\x65liveryService\x12\x43\n\x06Listen\x12\x19.compass.v1.ListenRequest\x1a\x1a.compass.v1.ListenResponse(\x01\x30\x01\x12<\n\x05\x46\x65tch\x12\x18.compass.v1.FetchRequest\x1a\x19.compass.v1.FetchResponse\x12\x36\n\x03\x41\x63k\x12\x16.compass.v1.AckRequest\x1a\x17.compass.v1.AckResponse\x12?\n\x06Reject\x12\x19.compass.v1.RejectRequest\x1a\x1a.compass.v1.RejectResponse\x12H\n\tBeginTurn\x12\x1c.compass.v1.BeginTurnRequest\x1a\x1d.compass.v1.BeginTurnResponse\x12\x42\n\x07\x45ndTurn\x12\x1a.compass.v1.EndTurnRequest\x1a\x1b.compass.v1.EndTurnResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'compass.v1.delivery_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_DELIVERYKIND']._serialized_start=1896
-  _globals['_DELIVERYKIND']._serialized_end=2016
-  _globals['_OPERATIONKIND']._serialized_start=2019
-  _globals['_OPERATIONKIND']._serialized_end=2181
-  _globals['_DETACHREASON']._serialized_start=2184
-  _globals['_DETACHREASON']._serialized_end=2414
+  _globals['_DELIVERYKIND']._serialized_start=1949
+  _globals['_DELIVERYKIND']._serialized_end=2069
+  _globals['_OPERATIONKIND']._serialized_start=2072
+  _globals['_OPERATIONKIND']._serialized_end=2234
+  _globals['_DETACHREASON']._serialized_start=2237
+  _globals['_DETACHREASON']._serialized_end=2467
   _globals['_DELIVERY']._serialized_start=66
   _globals['_DELIVERY']._serialized_end=217
   _globals['_FETCHREQUEST']._serialized_start=219
@@ -57,27 +57,27 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_BEGINTURNRESPONSE']._serialized_start=596
   _globals['_BEGINTURNRESPONSE']._serialized_end=632
   _globals['_ENDTURNREQUEST']._serialized_start=634
-  _globals['_ENDTURNREQUEST']._serialized_end=708
-  _globals['_ENDTURNRESPONSE']._serialized_start=710
-  _globals['_ENDTURNRESPONSE']._serialized_end=727
-  _globals['_LISTENREQUEST']._serialized_start=730
-  _globals['_LISTENREQUEST']._serialized_end=866
-  _globals['_ATTACH']._serialized_start=869
-  _globals['_ATTACH']._serialized_end=1058
-  _globals['_OPERATION']._serialized_start=1061
-  _globals['_OPERATION']._serialized_end=1218
-  _globals['_LISTENRESPONSE']._serialized_start=1221
-  _globals['_LISTENRESPONSE']._serialized_end=1448
-  _globals['_ATTACHED']._serialized_start=1450
-  _globals['_ATTACHED']._serialized_end=1529
-  _globals['_OUTCOME']._serialized_start=1531
-  _globals['_OUTCOME']._serialized_end=1591
-  _globals['_DETACHED']._serialized_start=1593
-  _globals['_DETACHED']._serialized_end=1675
-  _globals['_ENVELOPE']._serialized_start=1677
-  _globals['_ENVELOPE']._serialized_end=1767
-  _globals['_BATCH']._serialized_start=1769
-  _globals['_BATCH']._serialized_end=1894
-  _globals['_DELIVERYSERVICE']._serialized_start=2417
-  _globals['_DELIVERYSERVICE']._serialized_end=2828
+  _globals['_ENDTURNREQUEST']._serialized_end=724
+  _globals['_ENDTURNRESPONSE']._serialized_start=726
+  _globals['_ENDTURNRESPONSE']._serialized_end=743
+  _globals['_LISTENREQUEST']._serialized_start=746
+  _globals['_LISTENREQUEST']._serialized_end=882
+  _globals['_ATTACH']._serialized_start=885
+  _globals['_ATTACH']._serialized_end=1074
+  _globals['_OPERATION']._serialized_start=1077
+  _globals['_OPERATION']._serialized_end=1271
+  _globals['_LISTENRESPONSE']._serialized_start=1274
+  _globals['_LISTENRESPONSE']._serialized_end=1501
+  _globals['_ATTACHED']._serialized_start=1503
+  _globals['_ATTACHED']._serialized_end=1582
+  _globals['_OUTCOME']._serialized_start=1584
+  _globals['_OUTCOME']._serialized_end=1644
+  _globals['_DETACHED']._serialized_start=1646
+  _globals['_DETACHED']._serialized_end=1728
+  _globals['_ENVELOPE']._serialized_start=1730
+  _globals['_ENVELOPE']._serialized_end=1820
+  _globals['_BATCH']._serialized_start=1822
+  _globals['_BATCH']._serialized_end=1947
+  _globals['_DELIVERYSERVICE']._serialized_start=2470
+  _globals['_DELIVERYSERVICE']._serialized_end=2881
 # @@protoc_insertion_point(module_scope)

@@ -283,7 +283,9 @@ class BeginTurnRequest(_message.Message):
     """0 means the default, five minutes. The most is two hours."""
     @_builtins.property
     def message_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """The messages that the turn takes. If it fails, they come again one at a time."""
+        """The messages that the turn takes. Those that it leaves unacked come again after a backoff.
+        Ids that the agent is not owed are left out.
+        """
 
     def __init__(
         self,
@@ -326,8 +328,11 @@ class EndTurnRequest(_message.Message):
     TURN_ID_FIELD_NUMBER: _builtins.int
     ACK_MESSAGE_IDS_FIELD_NUMBER: _builtins.int
     FAILED_FIELD_NUMBER: _builtins.int
+    REASON_FIELD_NUMBER: _builtins.int
     turn_id: _builtins.str
     failed: _builtins.bool
+    reason: _builtins.str
+    """Why it failed, for the agent's owner. Only the first 256 characters are kept."""
     @_builtins.property
     def ack_message_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     def __init__(
@@ -336,10 +341,11 @@ class EndTurnRequest(_message.Message):
         turn_id: _builtins.str = ...,
         ack_message_ids: _abc.Iterable[_builtins.str] | None = ...,
         failed: _builtins.bool = ...,
+        reason: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["ack_message_ids", b"ack_message_ids", "failed", b"failed", "turn_id", b"turn_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["ack_message_ids", b"ack_message_ids", "failed", b"failed", "reason", b"reason", "turn_id", b"turn_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -470,13 +476,18 @@ class Operation(_message.Message):
     TURN_IDS_FIELD_NUMBER: _builtins.int
     LEASE_SECONDS_FIELD_NUMBER: _builtins.int
     FAILED_FIELD_NUMBER: _builtins.int
+    REASON_FIELD_NUMBER: _builtins.int
+    INTERRUPTED_FIELD_NUMBER: _builtins.int
     id: _builtins.int
     """Echoed in the Outcome. 0 asks for none."""
     kind: Global___OperationKind.ValueType
     lease_seconds: _builtins.int
     """BEGIN_TURN and RENEW_TURN, as in BeginTurnRequest."""
     failed: _builtins.bool
-    """END_TURN."""
+    """END_TURN, as in EndTurnRequest."""
+    reason: _builtins.str
+    interrupted: _builtins.bool
+    """END_TURN: the agent is shutting down, so what is unacked is not to blame and needs no backoff."""
     @_builtins.property
     def slots(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]: ...
     @_builtins.property
@@ -497,10 +508,12 @@ class Operation(_message.Message):
         turn_ids: _abc.Iterable[_builtins.str] | None = ...,
         lease_seconds: _builtins.int = ...,
         failed: _builtins.bool = ...,
+        reason: _builtins.str = ...,
+        interrupted: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["failed", b"failed", "id", b"id", "kind", b"kind", "lease_seconds", b"lease_seconds", "message_ids", b"message_ids", "slots", b"slots", "turn_ids", b"turn_ids"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["failed", b"failed", "id", b"id", "interrupted", b"interrupted", "kind", b"kind", "lease_seconds", b"lease_seconds", "message_ids", b"message_ids", "reason", b"reason", "slots", b"slots", "turn_ids", b"turn_ids"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -683,7 +696,7 @@ class Batch(_message.Message):
     remaining: _builtins.int
     """As in FetchResponse."""
     retry: _builtins.bool
-    """The one message was in a failed turn. Give it a turn of its own."""
+    """These were in a turn that failed, or left them unacked. Give them a turn of their own."""
     @_builtins.property
     def slots(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]: ...
     @_builtins.property

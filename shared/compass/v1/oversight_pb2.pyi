@@ -140,6 +140,8 @@ class GetReceiptsResponse(_message.Message):
     NEXT_PAGE_TOKEN_FIELD_NUMBER: _builtins.int
     MESSAGE_ID_FIELD_NUMBER: _builtins.int
     PAUSED_FIELD_NUMBER: _builtins.int
+    CAUSE_MESSAGE_ID_FIELD_NUMBER: _builtins.int
+    ROOT_MESSAGE_ID_FIELD_NUMBER: _builtins.int
     hops: _builtins.int
     """The agent-to-agent hops behind the message."""
     next_page_token: _builtins.str
@@ -147,7 +149,11 @@ class GetReceiptsResponse(_message.Message):
     message_id: _builtins.str
     """The whole id."""
     paused: _builtins.bool
-    """The post went over its hop budget, or its author is paused. Its mentions are not resolved yet."""
+    """The post is of a loop or a storm, or its author is paused. Its mentions are not resolved yet."""
+    cause_message_id: _builtins.str
+    """The message that an agent is taken to have answered with it. Empty if none, or until routing."""
+    root_message_id: _builtins.str
+    """The first message of that chain, which may be this one."""
     @_builtins.property
     def receipts(self) -> _containers.RepeatedCompositeFieldContainer[Global___Receipt]: ...
     @_builtins.property
@@ -163,10 +169,12 @@ class GetReceiptsResponse(_message.Message):
         next_page_token: _builtins.str = ...,
         message_id: _builtins.str = ...,
         paused: _builtins.bool = ...,
+        cause_message_id: _builtins.str = ...,
+        root_message_id: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["hops", b"hops", "message_id", b"message_id", "next_page_token", b"next_page_token", "paused", b"paused", "receipts", b"receipts", "unresolved_mentions", b"unresolved_mentions"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cause_message_id", b"cause_message_id", "hops", b"hops", "message_id", b"message_id", "next_page_token", b"next_page_token", "paused", b"paused", "receipts", b"receipts", "root_message_id", b"root_message_id", "unresolved_mentions", b"unresolved_mentions"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -326,6 +334,7 @@ class PausedPost(_message.Message):
     HOPS_FIELD_NUMBER: _builtins.int
     OVER_BUDGET_FIELD_NUMBER: _builtins.int
     PAUSED_AT_UNIX_MS_FIELD_NUMBER: _builtins.int
+    STORM_FIELD_NUMBER: _builtins.int
     message_id: _builtins.str
     channel_id: _builtins.str
     author_account_id: _builtins.str
@@ -334,6 +343,8 @@ class PausedPost(_message.Message):
     over_budget: _builtins.bool
     """False: it waits only because its author is paused."""
     paused_at_unix_ms: _builtins.int
+    storm: _builtins.bool
+    """It is held because agents were multiplying each other's posts. Sets over_budget too."""
     def __init__(
         self,
         *,
@@ -344,10 +355,11 @@ class PausedPost(_message.Message):
         hops: _builtins.int = ...,
         over_budget: _builtins.bool = ...,
         paused_at_unix_ms: _builtins.int = ...,
+        storm: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["author_account_id", b"author_account_id", "author_handle", b"author_handle", "channel_id", b"channel_id", "hops", b"hops", "message_id", b"message_id", "over_budget", b"over_budget", "paused_at_unix_ms", b"paused_at_unix_ms"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["author_account_id", b"author_account_id", "author_handle", b"author_handle", "channel_id", b"channel_id", "hops", b"hops", "message_id", b"message_id", "over_budget", b"over_budget", "paused_at_unix_ms", b"paused_at_unix_ms", "storm", b"storm"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -436,6 +448,41 @@ class ResumePostsResponse(_message.Message):
 Global___ResumePostsResponse: _TypeAlias = ResumePostsResponse  # noqa: Y015
 
 @_typing.final
+class DropPostsRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MESSAGE_IDS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def message_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    def __init__(
+        self,
+        *,
+        message_ids: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["message_ids", b"message_ids"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___DropPostsRequest: _TypeAlias = DropPostsRequest  # noqa: Y015
+
+@_typing.final
+class DropPostsResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___DropPostsResponse: _TypeAlias = DropPostsResponse  # noqa: Y015
+
+@_typing.final
 class ParkedMessage(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -455,9 +502,9 @@ class ParkedMessage(_message.Message):
     preview: _builtins.str
     """The first 200 characters. Empty if the caller no longer participates in the channel."""
     attempts: _builtins.int
-    """The failed turns that it was alone in."""
+    """The failed turns that counted against it."""
     rejected: _builtins.bool
-    """Whether the agent rejected it, and what it said."""
+    """Whether the agent rejected it, and what it said or else why its last turn failed."""
     reason: _builtins.str
     parked_at_unix_ms: _builtins.int
     def __init__(

@@ -65,6 +65,11 @@ class OversightServiceStub:
                 request_serializer=compass_dot_v1_dot_oversight__pb2.ResumePostsRequest.SerializeToString,
                 response_deserializer=compass_dot_v1_dot_oversight__pb2.ResumePostsResponse.FromString,
                 _registered_method=True)
+        self.DropPosts = channel.unary_unary(
+                '/compass.v1.OversightService/DropPosts',
+                request_serializer=compass_dot_v1_dot_oversight__pb2.DropPostsRequest.SerializeToString,
+                response_deserializer=compass_dot_v1_dot_oversight__pb2.DropPostsResponse.FromString,
+                _registered_method=True)
         self.ListParked = channel.unary_unary(
                 '/compass.v1.OversightService/ListParked',
                 request_serializer=compass_dot_v1_dot_oversight__pb2.ListParkedRequest.SerializeToString,
@@ -128,7 +133,14 @@ class OversightServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def ResumePosts(self, request, context):
-        """Delivers posts that went over their hop budget, and starts their count again.
+        """Delivers the posts of a loop or a storm, and starts their count again.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def DropPosts(self, request, context):
+        """Gives up on delivering such posts. They stay in their channels.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -195,6 +207,11 @@ def add_OversightServiceServicer_to_server(servicer, server):
                     servicer.ResumePosts,
                     request_deserializer=compass_dot_v1_dot_oversight__pb2.ResumePostsRequest.FromString,
                     response_serializer=compass_dot_v1_dot_oversight__pb2.ResumePostsResponse.SerializeToString,
+            ),
+            'DropPosts': grpc.unary_unary_rpc_method_handler(
+                    servicer.DropPosts,
+                    request_deserializer=compass_dot_v1_dot_oversight__pb2.DropPostsRequest.FromString,
+                    response_serializer=compass_dot_v1_dot_oversight__pb2.DropPostsResponse.SerializeToString,
             ),
             'ListParked': grpc.unary_unary_rpc_method_handler(
                     servicer.ListParked,
@@ -380,6 +397,33 @@ class OversightService:
             '/compass.v1.OversightService/ResumePosts',
             compass_dot_v1_dot_oversight__pb2.ResumePostsRequest.SerializeToString,
             compass_dot_v1_dot_oversight__pb2.ResumePostsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def DropPosts(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/compass.v1.OversightService/DropPosts',
+            compass_dot_v1_dot_oversight__pb2.DropPostsRequest.SerializeToString,
+            compass_dot_v1_dot_oversight__pb2.DropPostsResponse.FromString,
             options,
             channel_credentials,
             insecure,

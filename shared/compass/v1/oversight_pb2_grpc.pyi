@@ -46,7 +46,9 @@ class OversightServiceStub:
     ListPausedPosts: _grpc.UnaryUnaryMultiCallable[_oversight_pb2.ListPausedPostsRequest, _oversight_pb2.ListPausedPostsResponse]
     """Lists the undelivered posts of the caller's agents or, for an admin, of all agents."""
     ResumePosts: _grpc.UnaryUnaryMultiCallable[_oversight_pb2.ResumePostsRequest, _oversight_pb2.ResumePostsResponse]
-    """Delivers posts that went over their hop budget, and starts their count again."""
+    """Delivers the posts of a loop or a storm, and starts their count again."""
+    DropPosts: _grpc.UnaryUnaryMultiCallable[_oversight_pb2.DropPostsRequest, _oversight_pb2.DropPostsResponse]
+    """Gives up on delivering such posts. They stay in their channels."""
     ListParked: _grpc.UnaryUnaryMultiCallable[_oversight_pb2.ListParkedRequest, _oversight_pb2.ListParkedResponse]
     """Lists the messages that are parked for the caller's agents."""
     RetryParked: _grpc.UnaryUnaryMultiCallable[_oversight_pb2.RetryParkedRequest, _oversight_pb2.RetryParkedResponse]
@@ -76,7 +78,9 @@ class OversightServiceAsyncStub(OversightServiceStub):
     ListPausedPosts: _aio.UnaryUnaryMultiCallable[_oversight_pb2.ListPausedPostsRequest, _oversight_pb2.ListPausedPostsResponse]  # type: ignore[assignment]
     """Lists the undelivered posts of the caller's agents or, for an admin, of all agents."""
     ResumePosts: _aio.UnaryUnaryMultiCallable[_oversight_pb2.ResumePostsRequest, _oversight_pb2.ResumePostsResponse]  # type: ignore[assignment]
-    """Delivers posts that went over their hop budget, and starts their count again."""
+    """Delivers the posts of a loop or a storm, and starts their count again."""
+    DropPosts: _aio.UnaryUnaryMultiCallable[_oversight_pb2.DropPostsRequest, _oversight_pb2.DropPostsResponse]  # type: ignore[assignment]
+    """Gives up on delivering such posts. They stay in their channels."""
     ListParked: _aio.UnaryUnaryMultiCallable[_oversight_pb2.ListParkedRequest, _oversight_pb2.ListParkedResponse]  # type: ignore[assignment]
     """Lists the messages that are parked for the caller's agents."""
     RetryParked: _aio.UnaryUnaryMultiCallable[_oversight_pb2.RetryParkedRequest, _oversight_pb2.RetryParkedResponse]  # type: ignore[assignment]
@@ -139,7 +143,15 @@ class OversightServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _oversight_pb2.ResumePostsRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_oversight_pb2.ResumePostsResponse, _abc.Awaitable[_oversight_pb2.ResumePostsResponse]]:
-        """Delivers posts that went over their hop budget, and starts their count again."""
+        """Delivers the posts of a loop or a storm, and starts their count again."""
+
+    @_abc_1.abstractmethod
+    def DropPosts(
+        self,
+        request: _oversight_pb2.DropPostsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_oversight_pb2.DropPostsResponse, _abc.Awaitable[_oversight_pb2.DropPostsResponse]]:
+        """Gives up on delivering such posts. They stay in their channels."""
 
     @_abc_1.abstractmethod
     def ListParked(

@@ -5,13 +5,15 @@ one up to date for each attached agent; Fetch builds one for a single batch.
 """
 
 from collections.abc import Callable, Mapping
+from itertools import chain
 
 from cachetools import LRUCache
 
 from compass_core.mail import positions
-from compass_core.mail.offers import Budget, Lane, Offer, Purpose, Room, Want
+from compass_core.mail.offers import Budget, Offer, Purpose, Room, Want
 from compass_core.mail.positions import Positions
 from compass_core.mail.records import Audience, Inbox, Place, Retry
+from compass_core.mail.retries import next_batch
 from compass_core.mail.tray import Tray, by_channel
 from compass_core.settings import MIB
 
@@ -32,11 +34,13 @@ class Mailbox:
         "heads",
         "paused",
         "pins",
+        "resting",
         "retries",
         "retrying",
         "steers",
         "turn_id",
         "turn_open",
+        "unlisted_retries",
     )
 
     def __init__(self, budget: Budget, *, wants_pins: bool = False) -> None:
@@ -50,8 +54,11 @@ class Mailbox:
         self.turn_id: str | None = None
         self.turn_open = False
         self.paused = False
-        # While retrying, the messages of failed turns go first, one at a time.
+        # What turns left undone: those that are due, and those that are not yet.
         self.retries: list[Retry] = []
+        self.resting: list[Retry] = []
+        self.unlisted_retries = 0
+        # Delivers wait while those that are due go first, and while an ill agent backs off.
         self.retrying = False
         self.backing_off = False
 
@@ -74,13 +81,20 @@ class Mailbox:
             pinned = ((mail.channel_id, mail.pins) for mail in inbox.channels)
             self.pins.replace(pinned, by_channel(self.pins.out_places()))
             self.pins = self.pins if self.pins.waiting else None
-        self.retries = [
-            retry
-            for retry in inbox.retries
-            if not positions.contains(handed.get(retry.place.channel_id, ()), retry.place.position)
-        ]
-        self.retrying = bool(inbox.retries)
-        self.backing_off = self.retrying and inbox.backoff_seconds > 0
+        self._load_retries(inbox, handed)
+
+    def _load_retries(self, inbox: Inbox, handed: Mapping[str, Positions]) -> None:
+        self.retries, self.resting, self.unlisted_retries = [], [], inbox.unlisted_retries
+        is_one_out = False
+        for retry in inbox.retries:
+            if positions.contains(handed.get(retry.place.channel_id, ()), retry.place.position):
+                is_one_out = True
+            else:
+                (self.resting if retry.wait_seconds > 0 else self.retries).append(retry)
+        self.backing_off = bool(inbox.retries) and inbox.backoff_seconds > 0
+        # Once trying again has failed too, newer mail has its turn first.
+        yields = inbox.failures > 1 and bool(self.delivers.waiting)
+        self.retrying = self.backing_off or is_one_out or (bool(self.retries) and not yields)
 
     def receive(self, channel_id: str, first: int, last: int, audience: Audience) -> bool:
         """Add a routed batch. False if it leaves a gap, which only a replay can fill."""
@@ -111,13 +125,15 @@ class Mailbox:
         if self.paused:
             return None
         steers, delivers = self.steers, self.delivers
-        if self.retrying and not (self.retries or self.has_out()):
-            self.retrying = self.backing_off = False
+        if self.retrying and not (self.retries or self.backing_off or self.has_out()):
+            self.retrying = False
         flowing = not (self.turn_open or self.retrying)
         if steers.waiting or (flowing and delivers.waiting):
             beyond = sum(steers.unlisted.values()) if steers.unlisted else 0
+            if not self.turn_open:
+                beyond += self._failed_count()
             if not (flowing or self.turn_open):
-                beyond += delivers.count() + len(self.retries)
+                beyond += delivers.count()
             elif flowing and delivers.unlisted:
                 beyond += sum(delivers.unlisted.values())
             return Want(
@@ -134,14 +150,22 @@ class Mailbox:
         return None
 
     def _want_retry(self) -> Want:
-        retry = self.retries[0]
-        channel_id, position = retry.place
-        lanes: tuple[Lane, ...] = ((channel_id, ((position, position + 1),), position),)
-        room = Room(1, 0, True)
-        beyond = len(self.retries) - 1 + self.delivers.count()
-        if retry.is_steer:
-            return Want(self.budget, lanes, room, (), _NO_ROOM, beyond, _RETRY)
-        return Want(self.budget, (), _NO_ROOM, lanes, room, beyond, _RETRY)
+        batch = next_batch(self.retries)
+        steers, delivers = (
+            tuple(
+                (channel_id, some, some[-1][1])
+                for channel_id, some in by_channel(
+                    each.place for each in batch if each.is_steer == is_steer
+                ).items()
+            )
+            for is_steer in (True, False)
+        )
+        room = Room(*self.budget, nothing_out=True)
+        beyond = self._failed_count() - len(batch) + self.delivers.count()
+        return Want(self.budget, steers, room, delivers, room, beyond, _RETRY)
+
+    def _failed_count(self) -> int:
+        return len(self.retries) + len(self.resting) + self.unlisted_retries
 
     def hand_out(self, offer: Offer) -> None:
         if self.pins is not None and offer.purpose is _PINS:
@@ -149,8 +173,11 @@ class Mailbox:
             self.pins = self.pins if self.pins.waiting else None
             return
         is_retry = offer.purpose is _RETRY
+        if self.retries:
+            self.retrying = True
         if is_retry:
-            del self.retries[0]
+            handed = {each.place for each in chain(offer.steers.letters, offer.delivers.letters)}
+            self.retries = [each for each in self.retries if each.place not in handed]
         if offer.steers.out:
             self.steers.hand_out(offer.steers, not is_retry)
         if offer.delivers.out:
@@ -176,8 +203,8 @@ class Mailbox:
     def lift_holds(self) -> None:
         """For a peek: let everything through that a turn, a pause or a failure keeps back."""
         self.turn_open = self.paused = self.retrying = False
-        while self.retries:
-            retry = self.retries.pop()
+        failed, self.retries, self.resting = self.retries + self.resting, [], []
+        for retry in failed:
             tray = self.steers if retry.is_steer else self.delivers
             tray.add(retry.place.channel_id, positions.of([retry.place.position]))
 
@@ -188,6 +215,12 @@ class Mailbox:
 
     def has_out(self) -> bool:
         return bool(self.delivers.out or self.steers.out)
+
+    def has_handed(self, message_ids: frozenset[str]) -> bool:
+        return self.delivers.out.keys() >= message_ids.difference(self.steers.out)
+
+    def has_failed_mail(self) -> bool:
+        return self.retrying or self._failed_count() > 0
 
     def has_waiting(self) -> bool:
         return bool(self.delivers.waiting or self.steers.waiting or self.retries or self.pins)

@@ -52,6 +52,9 @@ class ChannelMail(Struct, frozen=True, array_like=True):
 class Retry(Struct, frozen=True, array_like=True):
     place: Place
     is_steer: bool
+    most_together: int = 1
+    # Negative once it is due.
+    wait_seconds: float = 0
 
 
 class Inbox(Struct, array_like=True):
@@ -61,12 +64,16 @@ class Inbox(Struct, array_like=True):
     reader_epoch: int
     turn_id: str | None
     turn_open: bool
+    # Until then it is handed only new steers.
     backoff_seconds: float
     # Longest waiting first.
     channels: list[ChannelMail]
-    # Messages of failed turns, oldest first. They are not in `channels`.
+    # Messages that turns left undone, the soonest due first. They are not in `channels`.
     retries: list[Retry]
     paused: bool = False
+    unlisted_retries: int = 0
+    # Turns in a row.
+    failures: int = 0
 
 
 class Audience(Struct, frozen=True, array_like=True):

@@ -90,6 +90,11 @@ def recheck_agents(conn: Connection, agent_ids: Iterable[str]) -> None:
     _SQL["RecheckAgents"].run(conn, agent_ids=id_array(agent_ids))
 
 
+def database_incarnation(conn: Connection) -> str:
+    """It changes with every restart, restore and failover."""
+    return str(_SQL["DatabaseIncarnation"].value(conn))
+
+
 def access_changes(conn: Connection, since: Mapping[str, int]) -> dict[str, AccessChanges]:
     """For each workspace, its version now and who was revoked after the version given."""
     rows = _SQL["AccessChanges"].rows(

@@ -56,6 +56,9 @@ INSERT INTO revocations (identity_id, workspace_id, version)
 SELECT unnest(:agent_ids::uuid[]), workspace_id, version FROM bumped
 ON CONFLICT (identity_id, workspace_id) DO UPDATE SET version = excluded.version;
 
+-- name: DatabaseIncarnation
+SELECT database_incarnation();
+
 -- name: AccessChanges
 SELECT asked.workspace_id,
        (SELECT version FROM access_versions WHERE workspace_id = asked.workspace_id) AS version,

@@ -25,7 +25,7 @@ def respond(
     if found is None or channel is None or not channel.participates:
         raise _no_such_ask()
     message = edits.lock_message(conn, found.message_id)
-    body = comms_pb2.Message(blocks=message.blocks)
+    body = comms_pb2.Message(blocks=message.blocks, interrupted=message.interrupted)
     ask = next((block.ask for block in body.blocks if block.ask.ask_id == ask_id), None)
     if ask is None:
         raise _no_such_ask()

@@ -96,6 +96,20 @@ m.id, m.channel_id, m.topic_id, m.author_id, m.body,
  )] FROM accounts author WHERE id = m.author_id) AS author,
 (SELECT true FROM streaming_posts WHERE author_id = m.author_id AND message_id = m.id) AS streaming
 
+-- name: began_before_post
+-- Whether a row of `turns` is the turn in which the `streaming_posts` row `s` was begun.
+began_at <= (SELECT created_at FROM messages WHERE id = s.message_id)
+
+-- name: mark_ended_posts
+-- For `ended (message_id)`, which stream no longer: adds `:mark` to their bodies, and tells watchers.
+marked AS (
+    UPDATE messages SET body = body || :mark::bytea
+    WHERE :mark::bytea <> '' AND id = ANY (ARRAY(SELECT message_id FROM ended))
+),
+event AS (
+    INSERT INTO pending_events (kind, subject_id) SELECT 'message_updated', message_id FROM ended
+)
+
 -- name: messages_that_fit
 -- From `page`, which is `messages` rows with an `ordinal`: the first ones, up to `most_bytes`.
 SELECT {{message_columns}}
@@ -259,9 +273,19 @@ CASE WHEN a.kind = 'user' THEN (
 -- name: turn_changes
 -- The parameter `changes` as a `change` row for each operation and a `turn` row for each agent.
 json_to_recordset(:changes::json) AS change (
-    agent_ids uuid[], turn_ids uuid[], epochs bigint[], taken uuid[], lease_seconds integer
+    agent_ids uuid[], turn_ids uuid[], epochs bigint[], taken uuid[], is_handed boolean,
+    lease_seconds integer
 ),
 unnest(change.agent_ids, change.turn_ids, change.epochs) AS turn (agent_id, id, epoch)
+
+-- name: taken_if_owed
+-- Of the messages that a `change` names, those that the agent of the `turn` is owed.
+CASE WHEN change.is_handed THEN change.taken ELSE ARRAY(
+    SELECT l.message_id
+    FROM (SELECT turn.agent_id AS id) agent, unnest(change.taken) AS named (id),
+         LATERAL (SELECT * FROM channel_log WHERE message_id = named.id OFFSET 0) l
+    WHERE {{is_owed}} ORDER BY 1
+) END
 
 -- name: record_presence_events
 -- For `changed (agent_id, state, activity)`. Presence is fleeting, so the event holds its value.
@@ -305,32 +329,6 @@ json_agg(json_build_array(
     (SELECT slug FROM workspaces WHERE id = g.workspace_id), g.level,
     (SELECT handle FROM identities WHERE id = g.granted_by)
 ) ORDER BY g.entered_at)
-
--- name: next_hops
--- The hops behind a post by the `accounts` row `me`: one more than the deepest message of its
--- open turn, or else of the last batch that it acked. What it acked during the turn counts too.
--- An unread steer does not, or each quick answer would deepen a manager's next job.
-CASE WHEN me.kind = 'agent' THEN coalesce(1 + (
-    SELECT CASE WHEN t.id IS NULL OR cardinality(t.taken) = 0 THEN d.hops
-        ELSE greatest(
-            (SELECT max((SELECT hops FROM channel_log WHERE message_id = taken.id))
-             FROM unnest(t.taken) AS taken (id)),
-            CASE WHEN d.changed_at > t.began_at THEN d.hops END
-        ) END
-    FROM (SELECT) nothing
-    LEFT JOIN (SELECT * FROM turns WHERE agent_id = me.id AND outcome IS NULL OFFSET 0) t ON true
-    LEFT JOIN (SELECT * FROM depths WHERE agent_id = me.id OFFSET 0) d ON true
-), 0) ELSE 0 END
-
--- name: hop_budget
--- That of an `accounts` row `a` or its nearest ancestor that has one; null if none has.
-(WITH RECURSIVE chain (parent_id, hop_budget) AS (
-    SELECT a.parent_id, a.hop_budget
-    UNION
-    SELECT up.parent_id, up.hop_budget
-    FROM chain, LATERAL (SELECT * FROM accounts WHERE id = chain.parent_id OFFSET 0) up
-    WHERE chain.hop_budget IS NULL
-) SELECT max(hop_budget) FROM chain)
 
 -- name: fleet_agent_columns
 -- What a FleetAgent needs, from an `accounts` row `a`.

@@ -186,11 +186,13 @@ owed AS (
 
 -- name: retry_positions
 -- Of a row `o` with an `agent_id`, a `channel_id` and `positions`: those that failed or were
--- rejected, and those of them that are parked.
+-- rejected, those of them that are parked, and those that are parked or not yet due.
 SELECT coalesce(range_agg(int8range(position, position + 1)), '{}') AS positions,
        coalesce(
            range_agg(int8range(position, position + 1)) FILTER (WHERE parked_at IS NOT NULL), '{}'
-       ) AS parked
+       ) AS parked,
+       coalesce(range_agg(int8range(position, position + 1))
+                    FILTER (WHERE parked_at IS NOT NULL OR retry_at > now()), '{}') AS resting
 FROM retries
 WHERE agent_id = o.agent_id AND channel_id = o.channel_id
   AND position >= lower(o.positions) AND position < upper(o.positions)

@@ -8,11 +8,14 @@ from typing import NamedTuple, ParamSpec, TypeVar
 from sqlalchemy import Connection
 
 from compass_core.caller import Caller
+from compass_core.mail import positions
 from compass_core.mail.mailbox import Mailbox
 from compass_core.mail.offers import NO_OFFER, Budget, MissingLetters, Offer, Want, choose
 from compass_core.mail.records import Inbox, Letter, Place
+from compass_core.mail.retries import seconds_until_due
+from compass_core.mail.tray import by_channel
 from compass_core.settings import MIB
-from compass_core.store import presence
+from compass_core.store import causes, presence
 from compass_core.store.access import Credential, authenticate
 from compass_core.store.inboxes import OfferMark, agents_with_mail_due, load_inboxes, record_offers
 from compass_core.store.letters import load_letters
@@ -64,6 +67,7 @@ def fetch(conn: Connection, requests: Sequence[Request]) -> list[Fetched | None]
     answers: list[Fetched | None] = []
     letters: dict[Place, Letter] = {}
     marks: list[OfferMark] = []
+    reading: list[dict[str, str]] = []
     polling, offered_bytes = set(), 0
     for request in requests:
         caller, inbox = callers.get(Credential.of(request.caller)), inboxes.get(request.caller.id)
@@ -75,12 +79,23 @@ def fetch(conn: Connection, requests: Sequence[Request]) -> list[Fetched | None]
             fetched = _choose(conn, request._replace(caller=caller), inbox, letters, marks)
             answers.append(fetched)
             polling.add(caller.id)
+            reading += () if inbox.turn_open else _lanes_of(caller.id, fetched.offer)
             offered_bytes += fetched.offer.steers.size + fetched.offer.delivers.size
             offered_bytes += fetched.pins.delivers.size
     if marks:
         record_offers(conn, marks)
+    if reading:
+        causes.note_reading(conn, reading)
     presence.note_polls(conn, polling)
     return answers
+
+
+def _lanes_of(agent_id: str, offer: Offer) -> list[dict[str, str]]:
+    lanes = by_channel(each.place for each in offer.steers.letters + offer.delivers.letters)
+    return [
+        {"agent_id": agent_id, "channel_id": channel_id, "positions": positions.show(some)}
+        for channel_id, some in lanes.items()
+    ]
 
 
 def _choose(
@@ -102,7 +117,7 @@ def _choose(
     )
     pins = load_and_choose(conn, mailbox.want_pins(left, alone=not offer), letters)
     is_busy = mailbox.turn_open or mailbox.retrying or mailbox.paused
-    return Fetched(caller, offer, pins, inbox.backoff_seconds, is_busy)
+    return Fetched(caller, offer, pins, seconds_until_due(inbox), is_busy)
 
 
 def check_on_waiting(conn: Connection, agent_ids: Collection[str]) -> list[str]:

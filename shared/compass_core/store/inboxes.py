@@ -33,7 +33,16 @@ def load_inboxes(
     states = states[: 1 + bisect_left(lanes, _MOST_LANES)]
     inboxes = {
         row.agent_id: Inbox(
-            row.agent_id, row.epoch, row.turn_id, row.open, row.backoff, [], [], row.paused
+            row.agent_id,
+            row.epoch,
+            row.turn_id,
+            row.open,
+            row.backoff,
+            [],
+            [],
+            row.paused,
+            0,
+            row.failures,
         )
         for row in states
     }
@@ -56,9 +65,10 @@ def load_inboxes(
         )
         if row.retries:
             inbox.retries += (
-                Retry(Place(row.channel_id, position), is_steer)
-                for position, is_steer in row.retries
+                Retry(Place(row.channel_id, position), *rest) for position, *rest, _ in row.retries
             )
+            inbox.retries.sort(key=lambda each: (each.wait_seconds, each.place))
+            inbox.unlisted_retries += row.retries[0][-1] - len(row.retries)
     return states[0].access_version, list(inboxes.values())
 
 

@@ -3,6 +3,7 @@ SELECT asked.id AS agent_id,
        coalesce((SELECT epoch FROM readers WHERE agent_id = asked.id), 0) AS epoch,
        t.id AS turn_id, t.id IS NOT NULL AND t.outcome IS NULL AS open,
        greatest(extract(epoch FROM t.retry_at - now()), 0)::float8 AS backoff,
+       coalesce(t.failures, 0) AS failures,
        (SELECT paused FROM accounts WHERE id = asked.id) AS paused,
        {{access_version}} AS access_version,
        (SELECT count(*) FROM cursors WHERE agent_id = asked.id) AS followed
@@ -18,9 +19,16 @@ SELECT p.account_id AS agent_id, p.channel_id, h.head, cur.settled IS NOT NULL A
        (s.steers - r.positions)::text AS steers,
        (owed.positions - s.steers - r.positions)::text AS delivers,
        CASE WHEN r.positions <> r.parked THEN (
-           SELECT json_agg(json_build_array(position, s.steers @> position) ORDER BY position)
-           FROM unnest(r.positions * owed.positions - r.parked) AS run,
-                generate_series(lower(run), upper(run) - 1) AS position
+           SELECT json_agg(json_build_array(
+               position, s.steers @> position, most_together,
+               extract(epoch FROM coalesce(retry_at, 'epoch') - now()), total
+           ))
+           FROM (
+               SELECT *, count(*) OVER () AS total FROM retries
+               WHERE agent_id = p.account_id AND channel_id = p.channel_id
+                 AND parked_at IS NULL AND owed.positions @> position
+               ORDER BY retry_at NULLS FIRST, position LIMIT 256
+           ) soonest
        ) END AS retries,
        coalesce(o.steers_through, 0) AS steers_through,
        coalesce(o.delivers_through, 0) AS delivers_through
@@ -60,7 +68,7 @@ SELECT DISTINCT o.agent_id
 FROM owed o, LATERAL ({{retry_positions}}) failed
 WHERE NOT (SELECT paused FROM accounts WHERE id = o.agent_id) AND NOT isempty(
     CASE WHEN (SELECT outcome IS NULL FROM turns WHERE agent_id = o.agent_id)
-         THEN o.steers - failed.positions ELSE o.positions - failed.parked END
+         THEN o.steers - failed.positions ELSE o.positions - failed.resting END
 );
 
 -- name: PinnedPositions

@@ -1,4 +1,4 @@
-"""Notices from `compass`: of loops that were paused, and of turns that lapsed."""
+"""Notices from `compass`: of loops and storms, of turns that lapsed or fail, and of parked mail."""
 
 from collections.abc import Collection, Sequence
 from datetime import timedelta
@@ -9,7 +9,7 @@ from compass.v1 import comms_pb2
 from compass_core.caller import SYSTEM_ID, Caller, Level
 from compass_core.ids import NO_ID
 from compass_core.settings import Limits
-from compass_core.store import dms, posts
+from compass_core.store import agent_news, dms, posts
 from compass_core.store.accounts import Named
 from compass_core.store.queries import id_array, load_queries
 
@@ -21,6 +21,20 @@ _SYSTEM = Caller(
 # Turns that began together lapse over a few sweeps, and their manager is told once.
 _GATHER_LAPSES = timedelta(seconds=3)
 _MOST_NAMED = 20
+_OF_LOOP = (
+    "Agents may be talking in circles in {channels}. Posts by {agents} went over their hop budget, "
+    "so they are stored but not delivered. `compass paused` lists them, and "
+    "`compass resume {first}` delivers the first."
+)
+_OF_STORM = (
+    "Agents were multiplying each other's posts in {channels}: {agents}. Their further answers are "
+    "stored but not delivered. `compass paused` lists them. `compass resume --in CHANNEL` delivers "
+    "them, and `compass drop --in CHANNEL` gives them up."
+)
+_OF_AGENTS = {
+    "ill": "Every turn is failing for {}. The mail is kept, and is tried again ever more rarely.",
+    "parked": "Mail was parked for {}. `compass parked` lists it, to retry or to discard.",
+}
 
 
 def workspaces_with_news(conn: Connection) -> list[str]:
@@ -36,27 +50,41 @@ def tell_of_lapses(conn: Connection) -> int:
     for row in rows:
         text = (
             f"Turns lapsed without being ended or renewed: {_named(row.agent_handles)}. "
-            "Their messages will be offered again, one at a time."
+            "Their messages will be offered again."
         )
         _tell(conn, row.home_channel_id or _inbox_of_person(conn, row.id, row.handle), text)
+    return len(rows)
+
+
+def tell_of_agents(conn: Connection) -> int:
+    rows = agent_news.take(conn)
+    for row in rows:
+        text = _OF_AGENTS[row.kind].format(_named(row.agent_handles))
+        if row.error.strip():
+            text += f" The last word from `{row.agent_handles[0]}`: {_as_code(row.error)}"
+        _tell(conn, _inbox_of_person(conn, row.owner_id, row.owner_handle), text)
     return len(rows)
 
 
 def tell_of_loops(conn: Connection) -> int:
     rows = _SQL["TakeLoops"].rows(conn)
     for row in rows:
-        text = (
-            f"Agents may be talking in circles. Posts by {_named(row.author_handles)} went over "
-            "their hop budget, so they are stored but not delivered. `compass paused` lists them, "
-            f"and `compass resume {row.message_id}` delivers the first."
+        text = (_OF_STORM if row.is_storm else _OF_LOOP).format(
+            agents=_named(row.author_handles),
+            channels=_named(row.channel_names),
+            first=row.message_id,
         )
         _tell(conn, _inbox_of_person(conn, row.owner_id, row.owner_handle), text)
     return len(rows)
 
 
+def _as_code(text: str) -> str:
+    return "`" + " ".join(text.replace("`", "'").split()) + "`"
+
+
 def _named(handles: Sequence[str]) -> str:
     # As code and without an `@`, so that naming an agent steers nobody.
-    named = ", ".join(f"`{handle}`" for handle in handles[:_MOST_NAMED])
+    named = ", ".join(map(_as_code, handles[:_MOST_NAMED]))
     return f"{named} and {len(handles) - _MOST_NAMED} more" if handles[_MOST_NAMED:] else named
 
 

@@ -28,13 +28,28 @@ WITH taken AS (
     UPDATE paused_posts SET told = true
     WHERE tenant_id = current_tenant() AND over_budget AND NOT told
     RETURNING *
+),
+untold AS (
+    SELECT owner_id, channel_id, root_id, min(message_id::text) AS message_id,
+           array_agg(DISTINCT author_id) AS author_ids
+    FROM taken t
+    WHERE (
+        SELECT true FROM paused_posts
+        WHERE channel_id = t.channel_id AND owner_id = t.owner_id AND told LIMIT 1
+    ) IS NULL
+    GROUP BY owner_id, channel_id, root_id
 )
-SELECT t.owner_id, (SELECT handle FROM identities WHERE id = t.owner_id) AS owner_handle,
-       min(t.message_id::text) AS message_id,
-       array_agg(DISTINCT (SELECT handle FROM identities WHERE id = t.author_id)) AS author_handles
-FROM taken t
-WHERE (
-    SELECT true FROM paused_posts
-    WHERE channel_id = t.channel_id AND owner_id = t.owner_id AND told LIMIT 1
-) IS NULL
-GROUP BY t.owner_id;
+SELECT u.owner_id, (SELECT handle FROM identities WHERE id = u.owner_id) AS owner_handle,
+       u.root_id IS NOT NULL AS is_storm, min(u.message_id) AS message_id,
+       array_agg(DISTINCT a.handle) AS author_handles,
+       array_agg(DISTINCT (SELECT name FROM channels WHERE id = u.channel_id)) AS channel_names
+FROM untold u,
+     -- A storm's first held posts may all be one agent's.
+     unnest(u.author_ids || ARRAY(
+         SELECT DISTINCT author_id FROM causes WHERE root_id = u.root_id
+     )) AS named (id),
+     LATERAL (
+         SELECT handle FROM accounts
+         WHERE id = named.id AND coalesce(owner_id, former_owner_id) = u.owner_id OFFSET 0
+     ) a
+GROUP BY u.owner_id, u.root_id IS NOT NULL;

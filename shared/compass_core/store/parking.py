@@ -12,7 +12,7 @@ from compass_core.errors import InvalidArgument, NotFound
 from compass_core.ids import NO_ID
 from compass_core.names import check_label
 from compass_core.paging import Page, Paging, bad_token, id_in_token
-from compass_core.store import accounts, turns
+from compass_core.store import accounts, agent_news, turns
 from compass_core.store.queries import AnyRow, id_array, load_queries
 
 _SQL = load_queries(__file__)
@@ -24,12 +24,14 @@ _AFTER_EVERY_ID = "ffffffff-ffff-ffff-ffff-ffffffffffff"
 
 def reject(conn: Connection, agent_id: str, message_ids: Collection[str], reason: str) -> None:
     check_label(reason, "reason")
-    _SQL["Reject"].run(conn, agent_id=agent_id, ids=id_array(message_ids), reason=reason)
+    if _SQL["Reject"].run(conn, agent_id=agent_id, ids=id_array(message_ids), reason=reason):
+        agent_news.note(conn, "parked", [agent_id])
+        settle_parked(conn, len(message_ids), agent_id)
 
 
-def settle_parked(conn: Connection, most: int) -> int:
+def settle_parked(conn: Connection, most: int, agent_id: str | None = None) -> int:
     """Make their own rows the only record of parked messages, so that no ack pays for them."""
-    return int(_SQL["SettleParked"].value(conn, most=most))
+    return int(_SQL["SettleParked"].value(conn, most=most, agent_id=agent_id))
 
 
 def count_parked(conn: Connection, agent_id: str) -> int:
@@ -97,6 +99,6 @@ def _to_parked(row: AnyRow) -> pb.ParkedMessage:
         preview=text[:_PREVIEW_CHARACTERS],
         attempts=row.attempts,
         rejected=row.reason is not None,
-        reason=row.reason,
+        reason=row.error if row.reason is None else row.reason,
         parked_at_unix_ms=int(row.parked_at.timestamp() * 1000),
     )

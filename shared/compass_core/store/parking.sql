@@ -26,6 +26,7 @@ WITH moved AS (
     WHERE ctid = ANY (ARRAY(
         SELECT ctid FROM retries
         WHERE tenant_id = current_tenant() AND parked_at IS NOT NULL AND owed_as IS NULL
+          AND coalesce(agent_id = :agent_id::uuid, true) AND NOT (SELECT has_nodes_before_0007())
         LIMIT :most::integer FOR NO KEY UPDATE SKIP LOCKED
     ))
     RETURNING agent_id, channel_id, position
@@ -72,5 +73,5 @@ WHERE (SELECT true FROM retries
        WHERE agent_id = :agent_id::uuid AND channel_id = l.channel_id AND position = l.position)
 ON CONFLICT (agent_id, channel_id, position, tenant_id) DO UPDATE
 SET discarded = :discard::boolean, parked_at = CASE WHEN :discard::boolean THEN r.parked_at END,
-    attempts = 0, reason = NULL
+    attempts = 0, reason = NULL, retry_at = NULL, most_together = 1
 WHERE r.parked_at IS NOT NULL AND NOT r.discarded;

@@ -71,13 +71,22 @@ def list_paused_posts(conn: Connection, caller: Caller, paging: Paging) -> Page[
 
 
 def resume_posts(conn: Connection, caller: Caller, message_ids: Collection[str]) -> None:
+    channel_ids = _SQL["ResumePosts"].column(conn, **_whose(caller), ids=id_array(message_ids))
+    _check_all_held(message_ids, _route(conn, channel_ids), "resumed")
+
+
+def drop_posts(conn: Connection, caller: Caller, message_ids: Collection[str]) -> None:
+    dropped = _SQL["DropPosts"].run(conn, **_whose(caller), ids=id_array(message_ids))
+    _check_all_held(message_ids, dropped, "dropped")
+
+
+def _check_all_held(message_ids: Collection[str], found: int, done: str) -> None:
     if not message_ids:
         raise InvalidArgument("The request names no post. List the paused posts for their ids.")
-    channel_ids = _SQL["ResumePosts"].column(conn, **_whose(caller), ids=id_array(message_ids))
-    if _route(conn, channel_ids) < len(message_ids):
+    if found < len(message_ids):
         raise NotFound(
-            "Not all of those are posts of your agents that went over their hop budget, so none "
-            "was resumed. List the paused posts; those of a paused agent go when it is resumed."
+            "Not all of those are posts of your agents that a loop or a storm has held, so none "
+            f"was {done}. List the paused posts; those of a paused agent go when it is resumed."
         )
 
 
@@ -99,5 +108,6 @@ def _to_paused_post(row: AnyRow) -> pb.PausedPost:
         author_handle=row.author_handle,
         hops=row.hops,
         over_budget=row.over_budget,
+        storm=row.root_id is not None,
         paused_at_unix_ms=int(row.paused_at.timestamp() * 1000),
     )

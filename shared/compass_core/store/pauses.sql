@@ -49,18 +49,24 @@ WHERE p.tenant_id = current_tenant() AND p.message_id > :after::uuid
   AND (:is_admin::boolean OR p.owner_id = :owner_id::uuid)
 ORDER BY p.message_id LIMIT :most::bigint;
 
+-- name: DropPosts
+-- A storm stays as hot as it was, so that its next echoes are held again.
+WITH {{released_posts}},
+let_go AS (
+    UPDATE chains SET is_held = false, deep_posts = 0
+    WHERE root_id = ANY (ARRAY(TABLE roots))
+)
+INSERT INTO abandoned_posts (message_id, channel_id, reason)
+SELECT message_id, channel_id, 'dropped' FROM released;
+
 -- name: ResumePosts
-WITH released AS (
-    DELETE FROM paused_posts
-    WHERE tenant_id = current_tenant() AND message_id = ANY (:ids::uuid[]) AND over_budget
-      AND (:is_admin::boolean OR owner_id = :owner_id::uuid)
-    RETURNING *
-),
+WITH {{released_posts}},
+let_go AS (DELETE FROM chains WHERE root_id = ANY (ARRAY(TABLE roots))),
 counted_afresh AS (
     UPDATE messages SET hops = 0 WHERE id = ANY (ARRAY(SELECT message_id FROM released))
 ),
--- An agent that answers before it acks goes by the message before, so all those in such a loop
--- stand as deep as the author did, and each would trip it again. One being acked is left alone.
+-- An agent that answers on a stream before it acks goes by the message before, so all those in such a
+-- loop stand as deep as the author did, and each would trip it again. One being acked is left alone.
 forgotten AS (
     UPDATE depths SET hops = 0 WHERE agent_id = ANY (ARRAY(
         SELECT d.agent_id

@@ -10,14 +10,16 @@ WITH gate AS MATERIALIZED (
                (SELECT CASE WHEN channel_id = c.id THEN id END FROM topics
                 WHERE id = draft.topic_id FOR KEY SHARE)
            ) AS found_topic_id,
-           {{next_hops}} AS hops
+           coalesce(followed.hops, 0) AS hops, followed.read_ids, followed.read_in,
+           followed.read_at, followed.is_backlog
     FROM json_to_recordset(:drafts::json) AS draft (
              id uuid, author_id uuid, owner_id uuid, channel_id uuid, topic_id uuid,
              folded_topic_name text, body text, text text, ask_ids uuid[], is_answer boolean,
              streaming boolean, client_request_id text, request_hash text
-         ),
-         LATERAL (SELECT * FROM accounts WHERE id = draft.author_id OFFSET 0) me,
-         LATERAL (SELECT * FROM channels WHERE id = draft.channel_id OFFSET 0) c
+         )
+    CROSS JOIN LATERAL (SELECT * FROM accounts WHERE id = draft.author_id OFFSET 0) me
+    CROSS JOIN LATERAL (SELECT * FROM channels WHERE id = draft.channel_id OFFSET 0) c
+    LEFT JOIN LATERAL ({{following}} OFFSET 0) followed ON true
     WHERE me.kind = 'system' OR {{participates}}
 ),
 inserted AS (
@@ -34,12 +36,17 @@ inserted AS (
 ),
 m AS MATERIALIZED (
     SELECT id, channel_id, found_topic_id AS topic_id, author_id, owner_id, may_post, ask_ids,
-           is_answer, streaming, seq, inserted.body, created_at
+           is_answer, streaming, seq, inserted.body, created_at, read_ids, read_in, read_at, is_backlog
     FROM gate FULL JOIN inserted USING (id)
 ),
 to_route AS (
     INSERT INTO unrouted (channel_id, seq, message_id)
     SELECT channel_id, seq, id FROM m WHERE seq IS NOT NULL AND NOT streaming
+),
+to_trace AS (
+    INSERT INTO causes (message_id, author_id, read_ids, read_in, read_at, is_backlog)
+    SELECT id, author_id, read_ids, read_in, read_at, is_backlog FROM m
+    WHERE seq IS NOT NULL AND (read_ids <> '{}' OR read_at IS NOT NULL)
 ),
 held_back AS (
     INSERT INTO streaming_posts (author_id, message_id, channel_id, seq)

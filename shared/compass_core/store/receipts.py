@@ -40,7 +40,9 @@ def get_receipts(
         message_id=found.id,
         unresolved_mentions=found.unresolved,
         hops=found.hops,
-        paused=found.hold in ("over_budget", "author_paused"),
+        paused=found.hold in ("over_budget", "storm", "author_paused"),
+        cause_message_id=found.cause_id,
+        root_message_id=found.root_id,
     )
 
     if typed := request.agent_handle:

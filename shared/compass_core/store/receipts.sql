@@ -8,11 +8,14 @@ LIMIT 2;
 
 -- name: Routing
 SELECT m.id, m.channel_id, m.author_id, m.hops, l.position, mentioned.steered, mentioned.unresolved,
+       c.cause_id, coalesce(c.root_id, m.id) AS root_id,
        CASE WHEN l.position IS NULL THEN coalesce(
            (SELECT 'streaming' FROM streaming_posts
             WHERE author_id = m.author_id AND message_id = m.id),
-           (SELECT CASE WHEN over_budget THEN 'over_budget' ELSE 'author_paused' END
+           (SELECT CASE WHEN root_id IS NOT NULL THEN 'storm'
+                        WHEN over_budget THEN 'over_budget' ELSE 'author_paused' END
             FROM paused_posts WHERE tenant_id = m.tenant_id AND message_id = m.id),
+           (SELECT reason FROM abandoned_posts WHERE message_id = m.id),
            (SELECT CASE WHEN retry_at IS NOT NULL THEN 'set_aside' END FROM unrouted
             WHERE channel_id = m.channel_id AND seq = m.seq),
            'unrouted'
@@ -21,7 +24,8 @@ FROM (SELECT * FROM messages WHERE id = :message_id::uuid OFFSET 0) m
 LEFT JOIN LATERAL (SELECT position FROM channel_log WHERE message_id = m.id OFFSET 0) l ON true
 LEFT JOIN LATERAL (
     SELECT * FROM mentions WHERE channel_id = m.channel_id AND position = l.position OFFSET 0
-) mentioned ON true;
+) mentioned ON true
+LEFT JOIN LATERAL (SELECT * FROM causes WHERE message_id = m.id OFFSET 0) c ON true;
 
 -- name: ReceiptOfAgent
 SELECT {{receipt_columns}}, (SELECT {{participates}} FROM (SELECT a.id, a.kind) me) AS participates

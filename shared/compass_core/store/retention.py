@@ -122,11 +122,12 @@ def _lock_unless_asking(
     return {row.position: row.id for row in rows if row.position not in asking}
 
 
-def long_held_posts(conn: Connection, max_age: timedelta) -> dict[tuple[str, str], list[str]]:
-    """By workspace and channel: a batch of the posts that are paused or set aside that long."""
+def unrouted_too_long(conn: Connection, policy: Policy) -> dict[tuple[str, str], list[str]]:
+    """By workspace and channel: a batch of the posts that have no position, and may go."""
     message_ids = defaultdict(list)
-    for row in _SQL["LongHeldPosts"].rows(conn, age=max_age, most=_BATCH_MESSAGES):
-        message_ids[row.workspace_id, row.channel_id].append(row.message_id)
+    for query, age in ("OldAbandonedPosts", policy.retention), ("LongHeldPosts", policy.max_age):
+        for row in _SQL[query].rows(conn, age=age, most=_BATCH_MESSAGES) if age is not None else ():
+            message_ids[row.workspace_id, row.channel_id].append(row.message_id)
     return message_ids
 
 

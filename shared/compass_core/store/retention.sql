@@ -4,6 +4,9 @@ SELECT * FROM channels_due_for_retention(:age::interval, :most::integer);
 -- name: LongHeldPosts
 SELECT * FROM long_held_posts(:age::interval, :most::integer);
 
+-- name: OldAbandonedPosts
+SELECT * FROM old_abandoned_posts(:age::interval, :most::integer);
+
 -- name: TryLockChannel
 -- Keeps out other sweepers, pins, answers and changes of members, but not posts or routing.
 SELECT FROM channels WHERE id = :channel_id::uuid FOR NO KEY UPDATE SKIP LOCKED;
@@ -133,6 +136,14 @@ SELECT agent_id FROM settled UNION SELECT agent_id FROM retried WHERE NOT discar
 -- name: DeleteMessages
 -- Returns the askers whose asks were still open.
 WITH gone AS (DELETE FROM messages WHERE id = ANY (:ids::uuid[])),
+untraced AS (DELETE FROM causes WHERE message_id = ANY (:ids::uuid[]) RETURNING root_id),
+unchained AS (
+    DELETE FROM chains WHERE root_id = ANY (ARRAY(
+        SELECT root_id FROM (SELECT DISTINCT root_id FROM untraced) chain
+        WHERE (SELECT true FROM causes
+               WHERE root_id = chain.root_id AND message_id <> ALL (:ids::uuid[]) LIMIT 1) IS NULL
+    ))
+),
 unasked AS (DELETE FROM asks WHERE message_id = ANY (:ids::uuid[]) RETURNING asker_id, answered)
 SELECT DISTINCT asker_id FROM unasked
 WHERE NOT answered AND (SELECT kind = 'agent' FROM accounts WHERE id = asker_id);
@@ -156,10 +167,14 @@ paused AS (
     WHERE tenant_id = current_tenant() AND message_id = ANY (ARRAY(SELECT id FROM unpinned))
     RETURNING message_id
 ),
+abandoned AS (
+    DELETE FROM abandoned_posts WHERE message_id = ANY (ARRAY(SELECT id FROM unpinned))
+    RETURNING message_id
+),
 set_aside AS (
     DELETE FROM unrouted
     WHERE channel_id = :channel_id::uuid AND seq = ANY (ARRAY(SELECT seq FROM unpinned))
       AND attempts > 0
     RETURNING message_id
 )
-SELECT message_id FROM paused UNION ALL SELECT message_id FROM set_aside;
+TABLE paused UNION ALL TABLE abandoned UNION ALL TABLE set_aside;

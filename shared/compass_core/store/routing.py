@@ -12,6 +12,7 @@ from compass_core.mail.audiences import Member, Post, Steers, audiences, resolve
 from compass_core.mail.notices import Routed
 from compass_core.mentions import mentions_in
 from compass_core.settings import DEFAULT_HOP_BUDGET, KIB, MIB
+from compass_core.store import causes
 from compass_core.store.letters import to_letter
 from compass_core.store.messages import to_message
 from compass_core.store.queries import id_array, json_rows, load_queries
@@ -22,9 +23,13 @@ _BATCH_BYTES = MIB
 # Nested lists take 2 s a megabyte to parse.
 _BATCH_PARSED_BYTES = 128 * KIB
 _BATCH_MENTIONS = 2_000
+_BATCH_READ_MESSAGES = 10_000
 
-# By seq, the mentions of each message. None for one that was not read, as its author was paused.
-Batch = dict[int, set[str] | None]
+
+class Batch(NamedTuple):
+    # By seq. None for a message that was not read, as its author was paused.
+    mentions: dict[int, set[str] | None]
+    untraced_ids: list[str]
 
 
 class Waiting(NamedTuple):
@@ -33,6 +38,8 @@ class Waiting(NamedTuple):
     paused: bool
     # None if it can mention nobody.
     body: bytes | None
+    # About how many messages may have caused it, until one has been picked.
+    had_read: int | None
 
 
 class Unrouted(NamedTuple):
@@ -56,16 +63,20 @@ def next_waiting(conn: Connection, channel_id: str, most: int) -> Sequence[Waiti
 
 def read_mentions(waiting: Iterable[Waiting]) -> Batch:
     """As many of these as make one batch. It may take a second, so hold no lock meanwhile."""
-    batch: Batch = {}
-    parsed_bytes = mentions = 0
+    batch = Batch({}, [])
+    parsed_bytes = mentions = read = 0
     for each in waiting:
         if parsed_bytes >= _BATCH_PARSED_BYTES or mentions >= _BATCH_MENTIONS:
             break
+        if each.had_read:
+            if (read := read + min(each.had_read, 2 * causes.MOST_READ)) > _BATCH_READ_MESSAGES:
+                break
+            batch.untraced_ids.append(each.message_id)
         found = set()
         if each.body:
             found = mentions_in(block.text for block in Message.FromString(each.body).blocks)
             parsed_bytes, mentions = parsed_bytes + len(each.body), mentions + len(found)
-        batch[each.seq] = None if each.paused else found
+        batch.mentions[each.seq] = None if each.paused else found
     return batch
 
 
@@ -83,9 +94,14 @@ def route_batch(
         conn,
         channel_id=channel_id,
         head=head,
-        seqs=id_array(map(str, batch)),
-        unread_seqs=id_array(str(seq) for seq, mentions in batch.items() if mentions is None),
+        seqs=id_array(map(str, batch.mentions)),
+        unread_seqs=id_array(
+            str(seq) for seq, mentions in batch.mentions.items() if mentions is None
+        ),
         hop_budget=hop_budget,
+        storms=json_rows(
+            causes.trace(conn, batch.untraced_ids, hop_budget) if batch.untraced_ids else {}
+        ),
     )
     if not rows:
         # Another router took it, or it was all put by. Others' posts may wait behind it.
@@ -95,7 +111,7 @@ def route_batch(
         message = to_message(row)
         answers = (block.ask_answer for block in message.blocks if block.HasField("ask_answer"))
         asker_ids = [answer.asker_account_id for answer in answers]
-        posts.append(Post(row.position, row.author_id, batch[row.seq] or set(), asker_ids))
+        posts.append(Post(row.position, row.author_id, batch.mentions[row.seq] or set(), asker_ids))
         letters.append(to_letter(row, message))
     steers = _steer(conn, channel_id, [post for post in posts if post.mentions or post.asker_ids])
     recipients = audiences(posts, subscribed_agents(conn, channel_id), steers)

@@ -7,7 +7,9 @@ SELECT head FROM channel_heads WHERE channel_id = :channel_id::uuid FOR NO KEY U
 -- name: NextWaiting
 -- A body comes only if it has an `@`, and not at all if it is about to be put by.
 SELECT seq, message_id, paused,
-       CASE WHEN NOT paused AND position('@'::bytea IN body) > 0 THEN body END AS body
+       CASE WHEN NOT paused AND position('@'::bytea IN body) > 0 THEN body END AS body,
+       (SELECT coalesce(cardinality(read_ids), 0) + coalesce(upper(read_at) - lower(read_at), 0)
+        FROM causes WHERE message_id = waiting.message_id AND root_id IS NULL) AS had_read
 FROM (
     SELECT u.seq, u.message_id, m.body, m.paused,
            sum(m.size) OVER (ORDER BY u.seq) - m.size AS bytes_before
@@ -27,11 +29,12 @@ ORDER BY seq;
 
 -- name: TakeUnrouted
 -- Numbers these waiting messages, and clears their marks.
--- One that is over its hop budget, or whose author is paused, is put by instead.
+-- One that is of a storm or over its hop budget, or whose author is paused, is put by instead.
 WITH marked AS MATERIALIZED (
     SELECT stored.*, coalesce(a.owner_id, a.former_owner_id, a.id) AS owner_id, a.paused,
            a.kind = 'agent' AS is_by_agent,
-           CASE WHEN stored.hops = 0 THEN false
+           (:storms::jsonb ->> stored.id::text)::uuid AS root_id,
+           CASE WHEN :storms::jsonb ? stored.id::text THEN true WHEN stored.hops = 0 THEN false
                 ELSE stored.hops > coalesce({{hop_budget}}, :hop_budget::integer) END AS over_budget
     FROM (
         SELECT seq, message_id, queued_at FROM unrouted
@@ -46,8 +49,8 @@ WITH marked AS MATERIALIZED (
     LATERAL (SELECT * FROM accounts WHERE id = stored.author_id OFFSET 0) a
 ),
 put_by AS (
-    INSERT INTO paused_posts (message_id, channel_id, seq, author_id, owner_id, over_budget)
-    SELECT id, channel_id, seq, author_id, owner_id, over_budget FROM marked
+    INSERT INTO paused_posts (message_id, channel_id, seq, author_id, owner_id, over_budget, root_id)
+    SELECT id, channel_id, seq, author_id, owner_id, over_budget, root_id FROM marked
     -- Under a lock, or a resume could miss this post, and its author's next would overtake it.
     WHERE over_budget OR CASE WHEN paused THEN (
         SELECT paused FROM accounts WHERE id = marked.author_id FOR SHARE

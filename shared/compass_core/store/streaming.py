@@ -6,17 +6,39 @@ from datetime import timedelta
 
 from sqlalchemy import Connection
 
+from compass.v1.comms_pb2 import Message
 from compass_core.database import route_after_commit
 from compass_core.store.queries import id_array, load_queries
 
 _SQL = load_queries(__file__)
 
+# Joining serialised messages merges them.
+_INTERRUPTED = Message(interrupted=True).SerializeToString()
+
+
+def finish_posts_of(conn: Connection, author_ids: Collection[str]) -> None:
+    """Their turns have ended well."""
+    _release(conn, author_ids, None, b"")
+
 
 def release_posts_of(
     conn: Connection, author_ids: Collection[str], idle: timedelta | None = None
 ) -> int:
-    """Release all their posts, or those not updated for `idle`, and return how many."""
-    channel_ids = _SQL["ReleasePostsOf"].column(conn, author_ids=id_array(author_ids), idle=idle)
+    """Deliver as they stand all their posts, or those left for `idle`. Returns how many."""
+    return _release(conn, author_ids, idle, _INTERRUPTED)
+
+
+def interrupt_posts_of(conn: Connection, author_ids: Collection[str]) -> None:
+    """Their turns did not end well, and the work will be done again. These go to nobody."""
+    _SQL["InterruptPostsOf"].run(conn, author_ids=id_array(author_ids), mark=_INTERRUPTED)
+
+
+def _release(
+    conn: Connection, author_ids: Collection[str], idle: timedelta | None, mark: bytes
+) -> int:
+    channel_ids = _SQL["ReleasePostsOf"].column(
+        conn, author_ids=id_array(author_ids), idle=idle, mark=mark
+    )
     for channel_id in channel_ids:
         route_after_commit(conn, channel_id)
     return len(channel_ids)

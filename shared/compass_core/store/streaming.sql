@@ -1,16 +1,29 @@
 -- name: ReleasePostsOf
-WITH released AS (
-    DELETE FROM streaming_posts
-    WHERE author_id = ANY (:author_ids::uuid[])
-      AND coalesce(updated_at <= now() - :idle::interval, true)
+-- However long a post of an open turn is idle, how that turn ends decides.
+WITH ended AS (
+    DELETE FROM streaming_posts s
+    WHERE author_id = ANY (:author_ids::uuid[]) AND (
+        :idle::interval IS NULL OR updated_at <= now() - :idle::interval AND (
+            SELECT outcome IS NULL AND {{began_before_post}} FROM turns WHERE agent_id = s.author_id
+        ) IS NOT TRUE
+    )
     RETURNING *
 ),
-event AS (
-    INSERT INTO pending_events (kind, subject_id) SELECT 'message_updated', message_id FROM released
-)
+{{mark_ended_posts}}
 INSERT INTO unrouted (channel_id, seq, message_id)
-SELECT channel_id, seq, message_id FROM released
+SELECT channel_id, seq, message_id FROM ended
 RETURNING channel_id;
+
+-- name: InterruptPostsOf
+WITH ended AS (
+    DELETE FROM streaming_posts s
+    WHERE author_id = ANY (:author_ids::uuid[])
+      AND (SELECT {{began_before_post}} FROM turns WHERE agent_id = s.author_id)
+    RETURNING *
+),
+{{mark_ended_posts}}
+INSERT INTO abandoned_posts (message_id, channel_id, reason)
+SELECT message_id, channel_id, 'interrupted' FROM ended;
 
 -- name: TouchPost
 UPDATE streaming_posts SET updated_at = now()

@@ -57,7 +57,8 @@ CROSS JOIN LATERAL (
 ) reader
 CROSS JOIN LATERAL (
     SELECT reader.unacked,
-           reader.held_back IS NOT NULL OR t.id IS NOT NULL AND t.outcome IS NULL AS steers_only
+           reader.held_back IS NOT NULL OR t.id IS NOT NULL AND t.outcome IS NULL
+               OR (t.retry_at > now()) IS TRUE AS steers_only
     WHERE reader.held_back IS DISTINCT FROM 'all'
     OFFSET 0
 ) r
@@ -65,7 +66,7 @@ CROSS JOIN LATERAL ({{retry_positions}}) failed
 CROSS JOIN LATERAL (
     SELECT lower(
         o.positions - coalesce(r.unacked, '{}')
-            - CASE WHEN r.steers_only THEN failed.positions ELSE failed.parked END
+            - CASE WHEN r.steers_only THEN failed.positions ELSE failed.resting END
     ) AS first_unoffered
     OFFSET 0
 ) state
@@ -74,7 +75,7 @@ CROSS JOIN LATERAL (
         (SELECT routed_at FROM channel_log
          WHERE channel_id = o.channel_id AND position = state.first_unoffered),
         -- The mail of a failed turn is due again although it has been offered.
-        CASE WHEN NOT r.steers_only AND NOT isempty(o.positions * failed.positions - failed.parked)
+        CASE WHEN NOT r.steers_only AND NOT isempty(o.positions * failed.positions - failed.resting)
              THEN t.retry_at END
     ) AS since
     OFFSET 0

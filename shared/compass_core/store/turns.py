@@ -5,16 +5,16 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from enum import Enum, StrEnum, auto
+from typing import NamedTuple
 
 from sqlalchemy import Connection
 
-from compass_core.store import presence, streaming
+from compass_core.store import presence, setbacks, streaming
 from compass_core.store.queries import Statement, id_array, json_rows, load_queries
 
 _SQL = load_queries(__file__)
 
-# A message that has been alone in this many failed turns is parked.
-MOST_ATTEMPTS = 5
+_MOST_REASON_CHARACTERS = 256
 
 
 class Step(Enum):
@@ -23,6 +23,7 @@ class Step(Enum):
     RENEW = auto()
     END = auto()
     FAIL = auto()
+    INTERRUPT = auto()
 
 
 class Outcome(StrEnum):
@@ -31,12 +32,18 @@ class Outcome(StrEnum):
     LAPSED = "lapsed"
     # The agent restarted in the middle of it.
     ABANDONED = "abandoned"
-    # The connection broke before the agent learnt that it had begun.
+    # The agent shut down, or its connection broke before it learnt that the turn had begun.
     INTERRUPTED = "interrupted"
 
 
-_FAILURES = {Outcome.FAILED, Outcome.LAPSED, Outcome.ABANDONED}
-_ACKING = {Step.ACK, Step.END, Step.FAIL}
+ENDINGS = {Step.END: Outcome.DONE, Step.FAIL: Outcome.FAILED, Step.INTERRUPT: Outcome.INTERRUPTED}
+_ACKING = {Step.ACK, *ENDINGS}
+_ERRORS = {
+    Outcome.DONE: "The turn ended without acking it.",
+    Outcome.FAILED: "",
+    Outcome.LAPSED: "The turn's lease lapsed.",
+    Outcome.ABANDONED: "The agent restarted in the middle of the turn.",
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,21 +56,34 @@ class Operation:
     lease_seconds: int = 0
     # For a BEGIN on a stream, by agent id: a displaced reader must not replace the new one's turn.
     reader_epochs: Mapping[str, int] | None = None
+    # The node has just handed every agent all that the turn takes, which saves checking that.
+    is_handed: bool = False
+    # For a FAIL.
+    reason: str = ""
 
 
-def apply(conn: Connection, operations: Sequence[Operation]) -> tuple[int, list[set[str]]]:
-    """Apply operations as if one by one.
+class Committed(NamedTuple):
+    access_version: int
+    # The agents whose turn the operation did not change.
+    stale: set[str]
+    # Those whose turn it ended, and who may now have other mail to try again than before.
+    reviewed: Collection[str] = ()
 
-    Returns the access version, and for each operation the agents whose turn it did not change.
-    """
+
+def apply(conn: Connection, operations: Sequence[Operation]) -> list[Committed]:
+    """Apply operations as if one by one."""
     # Acks commute with everything, so one statement takes all their locks, in one order.
     access_version = acks_of(operations).run(conn)
-    stale: list[set[str]] = [set() for _ in operations]
+    results = [Committed(access_version, set())] * len(operations)
     for step, indexes in _rounds(operations):
-        changed = _change_turns(conn, step, [operations[index] for index in indexes])
-        for index in indexes:
-            stale[index] = operations[index].turn_ids.keys() - changed
-    return access_version, stale
+        some = [operations[index] for index in indexes]
+        if step in ENDINGS:
+            changed, reviewed = _end(conn, some, ENDINGS[step])
+        else:
+            changed, reviewed = _begin_or_renew(conn, step, some), set()
+        for index, each in zip(indexes, some, strict=True):
+            results[index] = Committed(access_version, each.turn_ids.keys() - changed, reviewed)
+    return results
 
 
 def acks_of(operations: Sequence[Operation]) -> Statement[int]:
@@ -88,16 +108,14 @@ def _rounds(operations: Sequence[Operation]) -> list[tuple[Step, list[int]]]:
     return [(key[1], rounds[key]) for key in sorted(rounds, key=lambda key: key[0])]
 
 
-def _change_turns(conn: Connection, step: Step, operations: Sequence[Operation]) -> set[str]:
-    if step in (Step.END, Step.FAIL):
-        turn_ids = {agent: turn for each in operations for agent, turn in each.turn_ids.items()}
-        return end_turns(conn, turn_ids, Outcome.DONE if step is Step.END else Outcome.FAILED)
+def _begin_or_renew(conn: Connection, step: Step, operations: Sequence[Operation]) -> set[str]:
     changes = [
         {
             "agent_ids": list(each.turn_ids),
             "turn_ids": list(each.turn_ids.values()),
             "epochs": each.reader_epochs and [each.reader_epochs[agent] for agent in each.turn_ids],
-            "taken": each.message_ids,
+            "taken": sorted(each.message_ids),
+            "is_handed": each.is_handed,
             "lease_seconds": each.lease_seconds,
         }
         for each in operations
@@ -111,23 +129,39 @@ def _change_turns(conn: Connection, step: Step, operations: Sequence[Operation])
 
 def end_turns(conn: Connection, turn_ids: Mapping[str, str], outcome: Outcome) -> set[str]:
     """End each agent's turn if it is the one named, and return those agents."""
+    return _end(conn, [Operation(Step.END, turn_ids, frozenset())], outcome)[0]
+
+
+def _end(
+    conn: Connection, operations: Sequence[Operation], outcome: Outcome
+) -> tuple[set[str], set[str]]:
+    """The agents whose turn was ended, and those of them whose turn needed a review."""
+    acks: dict[frozenset[str], int] = {}
+    ends, reasons = {}, {}
+    for each in operations:
+        index = acks.setdefault(each.message_ids, len(acks) + 1)
+        for agent_id, turn_id in each.turn_ids.items():
+            ends[agent_id], reasons[agent_id] = (turn_id, index), each.reason
+    # Nearly every turn acks just what it took. Both are sorted, so that is cheap to see.
     rows = _SQL["EndTurnsIfCurrent"].rows(
         conn,
-        agent_ids=id_array(turn_ids),
-        turn_ids=json_rows(turn_ids),
+        agent_ids=id_array(ends),
+        ends=json_rows(ends),
+        acks=[id_array(sorted(ids)) for ids in acks],
         outcome=outcome.value,
-        failed=outcome in _FAILURES,
-        serving_since=_SQL["ServingSince"].value(conn) if outcome is Outcome.LAPSED else None,
-        most_attempts=MOST_ATTEMPTS,
     )
-    # The failures were the parked message's, so the rest of the inbox does not wait for them.
-    if forgiven := [row.id for row in rows if row.parked]:
-        _SQL["ForgiveFailures"].run(conn, agent_ids=id_array(forgiven))
-    ended = [row.id for row in rows]
-    if ended:
-        streaming.release_posts_of(conn, ended)
+    is_done = outcome is Outcome.DONE
+    errors = {
+        agent_id: reasons[agent_id][:_MOST_REASON_CHARACTERS].replace("\0", " ") or _ERRORS[outcome]
+        for agent_id, is_plain in rows
+        if outcome in _ERRORS and not (is_done and is_plain)
+    }
+    if errors:
+        setbacks.review_turns(conn, errors, failed=not is_done, lapsed=outcome is Outcome.LAPSED)
+    if ended := {row.agent_id for row in rows}:
+        (streaming.finish_posts_of if is_done else streaming.interrupt_posts_of)(conn, ended)
         presence.refresh(conn, ended)
-    return set(ended)
+    return ended, set(errors)
 
 
 def open_since(conn: Connection, agent_id: str) -> datetime | None:

@@ -15,39 +15,37 @@ WITH settling AS MATERIALIZED (
     GROUP BY agent_id, acked.channel_id
 ),
 {{settle_mail}},
--- One that is being updated is missed, and at worst comes again.
+-- One that is being updated is missed, and at worst comes again. A rejection outlasts an ack.
 retried AS (
     DELETE FROM retries WHERE ctid = ANY ({{settling_retries}}) AND NOT discarded
+        AND (reason IS NULL OR owed_as IS NULL)
     RETURNING agent_id, channel_id, owed_as
 ),
 deepest AS (
     -- Only of the lanes in which something was settled just now: a repeated ack does nothing.
-    SELECT agent_id, max(hops) AS hops, bool_or(is_steer) AS has_steer
+    SELECT DISTINCT ON (agent_id) agent_id, max(hops) AS hops, channel_id, range_agg(positions)
     FROM (
-        SELECT agent_id, channel_id, max(hops) AS hops, bool_or(is_steer) AS is_steer FROM (
-            SELECT agent_id, channel_id, hops, false AS is_steer FROM settling
-            UNION ALL SELECT agent_id, channel_id, NULL, is_steer FROM settled
-            UNION ALL SELECT agent_id, channel_id, NULL, owed_as = 'steer' FROM retried
-                      WHERE owed_as IS NOT NULL
-        ) both_sides
-        GROUP BY agent_id, channel_id HAVING count(*) > 1
-    ) lanes
-    GROUP BY agent_id
+        SELECT agent_id, channel_id, hops, positions FROM settling
+        UNION ALL SELECT agent_id, channel_id, NULL, NULL FROM settled
+        UNION ALL SELECT agent_id, channel_id, NULL, NULL FROM retried WHERE owed_as IS NOT NULL
+    ) both_sides
+    GROUP BY agent_id, channel_id HAVING count(*) > 1
+    ORDER BY agent_id, 2 DESC
 ),
 deepened AS (
-    INSERT INTO depths (agent_id, hops)
-    SELECT agent_id, hops FROM deepest d
-    WHERE hops IS DISTINCT FROM (SELECT hops FROM depths WHERE agent_id = d.agent_id)
-       -- The time shows that a steer was read in the open turn.
-       OR has_steer
-    ORDER BY agent_id
-    ON CONFLICT (agent_id, tenant_id) DO UPDATE SET hops = excluded.hops, changed_at = now()
+    -- A batch that was fetched stays whole while it is acked in parts.
+    INSERT INTO depths AS d (agent_id, hops, channel_id, positions) TABLE deepest
+    ON CONFLICT (agent_id, tenant_id) DO UPDATE
+    SET hops = excluded.hops, channel_id = excluded.channel_id, changed_at = now(),
+        positions = CASE WHEN d.channel_id = excluded.channel_id AND d.positions @> excluded.positions
+                         THEN d.positions ELSE excluded.positions END
 )
 SELECT {{access_version}};
 
 -- name: BeginTurns
 INSERT INTO turns (agent_id, id, taken, expires_at)
-SELECT turn.agent_id, turn.id, change.taken, now() + change.lease_seconds * interval '1 second'
+SELECT turn.agent_id, turn.id, {{taken_if_owed}},
+       now() + change.lease_seconds * interval '1 second'
 FROM {{turn_changes}}
 WHERE turn.epoch IS NULL OR turn.epoch = (SELECT epoch FROM readers WHERE agent_id = turn.agent_id)
 ORDER BY turn.agent_id
@@ -58,7 +56,8 @@ RETURNING agent_id;
 
 -- name: RenewTurnsIfCurrent
 INSERT INTO turns (agent_id, id, taken, expires_at)
-SELECT turn.agent_id, turn.id, change.taken, now() + change.lease_seconds * interval '1 second'
+SELECT turn.agent_id, turn.id, {{taken_if_owed}},
+       now() + change.lease_seconds * interval '1 second'
 FROM {{turn_changes}}
 WHERE turn.id = (SELECT id FROM turns WHERE agent_id = turn.agent_id)
 ORDER BY turn.agent_id
@@ -70,45 +69,14 @@ WHERE turns.id = excluded.id AND turns.outcome IS NULL AND turns.expires_at > no
 RETURNING agent_id;
 
 -- name: EndTurnsIfCurrent
--- A turn past its lease can only lapse. A failure backs off 1 s, doubling to 60 s.
-WITH ended AS (
-    UPDATE turns
-    SET outcome = :outcome::text,
-        failures = CASE WHEN :failed THEN failures + 1 WHEN :outcome::text = 'done' THEN 0
-                        ELSE failures END,
-        retry_at = CASE WHEN :failed
-            THEN least(now(), expires_at) + least(2 ^ least(failures, 6), 60) * interval '1 second'
-            ELSE retry_at END
-    WHERE agent_id = ANY (:agent_ids::uuid[])
-      AND id = (:turn_ids::jsonb ->> agent_id::text)::uuid
-      AND outcome IS NULL
-      AND (expires_at <= now()) = (:outcome::text = 'lapsed')
-    RETURNING agent_id AS id, CASE WHEN :failed THEN taken END AS suspects, began_at
-),
-retried AS (
-    INSERT INTO retries AS r (agent_id, channel_id, position, attempts)
-    SELECT agent.id, l.channel_id, l.position,
-           -- An agent cannot renew its lease while no API node is up.
-           (cardinality(agent.suspects) = 1 AND (
-               :outcome::text <> 'lapsed' OR agent.began_at >= :serving_since::timestamptz
-           ) IS TRUE)::integer
-    FROM ended agent,
-         unnest(agent.suspects) AS suspect (id),
-         LATERAL (SELECT * FROM channel_log WHERE message_id = suspect.id OFFSET 0) l
-    WHERE {{is_owed}}
-    ON CONFLICT (agent_id, channel_id, position, tenant_id) DO UPDATE
-    SET attempts = r.attempts + 1,
-        parked_at = CASE WHEN r.attempts + 1 >= :most_attempts::integer THEN now() END
-    WHERE excluded.attempts = 1 AND r.parked_at IS NULL
-    RETURNING agent_id, parked_at
-)
-SELECT id, id IN (SELECT agent_id FROM retried WHERE parked_at IS NOT NULL) AS parked FROM ended;
-
--- name: ServingSince
-SELECT min(alive_since) FROM api_nodes WHERE alive_until > now();
-
--- name: ForgiveFailures
-UPDATE turns SET failures = 0, retry_at = now() WHERE agent_id = ANY (:agent_ids::uuid[]);
+-- A turn past its lease can only lapse. `ends` has each agent's turn id, and its index in `acks`.
+UPDATE turns SET outcome = :outcome::text
+WHERE agent_id = ANY (:agent_ids::uuid[])
+  AND id = (:ends::jsonb -> agent_id::text ->> 0)::uuid
+  AND outcome IS NULL
+  AND (expires_at <= now()) = (:outcome::text = 'lapsed')
+RETURNING agent_id, failures = 0 AND taken
+    = (:acks::text[])[(:ends::jsonb -> agent_id::text ->> 1)::integer]::uuid[] AS is_plain;
 
 -- name: OpenTurns
 SELECT agent_id, id, began_at FROM turns

@@ -48,7 +48,7 @@ class Dispatch:
         self.ledger = Ledger(node.database, self.node_id)
         self.replays = Replays(self._queue_replay_task, self._load_inboxes)
         self.batch_windows = node.batch_windows
-        self.gatekeeper = Gatekeeper(node, self._hubs)
+        self.gatekeeper = Gatekeeper(node, self._hubs, self.letters)
         self._mail_watch = MailWatch(node.database, self._hubs)
 
     def hub(self, workspace_id: str) -> Hub:

@@ -6,8 +6,12 @@ import time
 from collections.abc import Mapping
 from contextlib import suppress
 
+from sqlalchemy import Connection
+
 from compass.v1 import delivery_pb2 as pb
+from compass_api.delivery.gate import Gate
 from compass_api.delivery.hub import Hub
+from compass_api.delivery.letters import Letters
 from compass_api.delivery.reader import Reader
 from compass_api.keys import BAD_KEY
 from compass_api.node import Node
@@ -15,7 +19,12 @@ from compass_api.permissions import NO_WORKSPACE
 from compass_core.caller import Caller, Level
 from compass_core.connection_shares import Priority
 from compass_core.database_errors import DatabaseTrouble
-from compass_core.store.access import AccessChanges, Credential, access_changes
+from compass_core.store.access import (
+    AccessChanges,
+    Credential,
+    access_changes,
+    database_incarnation,
+)
 
 log = logging.getLogger(__name__)
 
@@ -37,10 +46,12 @@ def refusal(caller: Caller | None) -> tuple[pb.DetachReason.ValueType, str] | No
 
 
 class Gatekeeper:
-    def __init__(self, node: Node, hubs: Mapping[str, Hub]) -> None:
+    def __init__(self, node: Node, hubs: Mapping[str, Hub], letters: Letters) -> None:
         self._node = node
         self._database = node.database.at(Priority.VITAL)
         self._hubs = hubs
+        self._letters = letters
+        self._incarnation: str | None = None
         # Those whose keys are being checked, which the others do not wait for.
         self._checking: set[Hub] = set()
         self._hurried = asyncio.Event()
@@ -67,11 +78,13 @@ class Gatekeeper:
 
     async def _poll(self, checks: asyncio.TaskGroup) -> None:
         hubs = [hub for hub in self._hubs.values() if hub.readers and hub not in self._checking]
-        if not hubs:
-            return
         since = {hub.workspace_id: hub.gate.keys_checked_at or 0 for hub in hubs}
         started_at = time.monotonic()
-        changes = await self._database.run(None, access_changes, since)
+        incarnation, changes = await self._database.run(None, _look, since)
+        if incarnation != (self._incarnation or incarnation):
+            self._start_afresh()
+            hubs = []
+        self._incarnation = incarnation
         for hub in hubs:
             change = changes[hub.workspace_id]
             look = started_at, since[hub.workspace_id], change.version
@@ -80,6 +93,13 @@ class Gatekeeper:
                 checks.create_task(self._check_keys(hub, change, look))
             else:
                 hub.access_checked(*look)
+
+    def _start_afresh(self) -> None:
+        """The database may have gone back, and would then use its positions and versions again."""
+        self._node.streams.end_mail_streams()
+        self._letters.clear()
+        for hub in self._hubs.values():
+            hub.gate, hub.polls_checked_at = Gate(), 0
 
     async def _check_keys(
         self, hub: Hub, change: AccessChanges, look: tuple[float, int, int]
@@ -97,6 +117,10 @@ class Gatekeeper:
                         reader.need_replay()  # It may have been paused or resumed.
             hub.access_checked(*look)
         self._checking.remove(hub)
+
+
+def _look(conn: Connection, since: Mapping[str, int]) -> tuple[str, dict[str, AccessChanges]]:
+    return database_incarnation(conn), access_changes(conn, since) if since else {}
 
 
 def _doubtful(hub: Hub, change: AccessChanges) -> list[Reader]:

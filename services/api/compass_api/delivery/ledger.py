@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import Hashable, Sequence
 from functools import partial
-from typing import NamedTuple
 
 from compass_api.batcher import Batcher
 from compass_core.caller import Caller
@@ -11,6 +10,7 @@ from compass_core.connection_shares import Priority
 from compass_core.database import AsyncDatabase
 from compass_core.database_errors import DatabaseTrouble, Locked, TooHeavy
 from compass_core.store import readers, turns
+from compass_core.store.turns import Committed
 
 _OUTAGE_PAUSE_SECONDS = 1
 _REPORTS_AT_ONCE = 2_000
@@ -18,12 +18,6 @@ _BATCH_WEIGHT = 5_000
 _MOST_BACKLOG_OF_KEY = 10_000
 # An agent's second turn change in a batch cannot share the statements of its first.
 _REPEAT_WEIGHT = 50
-
-
-class Committed(NamedTuple):
-    access_version: int
-    # The agents whose turn the operation did not change.
-    stale: set[str]
 
 
 def weight_of(agents: int, message_ids: int) -> int:
@@ -98,8 +92,7 @@ class Ledger:
         if all(operation.step is turns.Step.ACK for operation in operations):
             version = await self._database.commit(workspace_id, turns.acks_of(operations))
             return [Committed(version, set())] * len(operations)
-        version, stale = await self._database.run(workspace_id, turns.apply, operations)
-        return [Committed(version, agent_ids) for agent_ids in stale]
+        return await self._database.run(workspace_id, turns.apply, operations)
 
     async def _attach(
         self, workspace_id: str, requests: list[Sequence[readers.Claim]]

@@ -53,6 +53,9 @@ class Letters:
         for letter in letters:
             self._cache[letter.place] = letter
 
+    def clear(self) -> None:
+        self._cache.clear()
+
     async def load(self, workspace_id: str, places: Iterable[Place]) -> dict[Place, Letter]:
         """Load at least the first of these. Streams that ask for the same share one query."""
         request = workspace_id, tuple(places)

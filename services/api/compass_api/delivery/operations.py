@@ -10,13 +10,13 @@ from compass.v1 import delivery_pb2 as pb
 from compass_api import metrics
 from compass_api.delivery import requests
 from compass_api.delivery.bell import Bell
-from compass_api.delivery.ledger import Committed, Ledger, weight_of
+from compass_api.delivery.ledger import Ledger, weight_of
 from compass_api.delivery.outbox import Outbox
 from compass_api.delivery.reader import Reader
 from compass_core.errors import InvalidArgument
 from compass_core.ids import NO_ID, new_id, parse_id
 from compass_core.settings import Settings
-from compass_core.store.turns import Operation, Step
+from compass_core.store.turns import ENDINGS, Committed, Operation, Step
 
 _STEPS = {
     pb.OPERATION_KIND_ACK: Step.ACK,
@@ -74,6 +74,7 @@ class Operations:
         else:
             turn_ids = dict(zip(request.slots, map(parse_id, request.turn_ids), strict=True))
 
+        is_taking = step is Step.BEGIN or step is Step.RENEW
         weight = weight_of(len(request.slots), len(request.message_ids))
         progress = _Progress(request, new_turn_id, [], [], time.perf_counter(), weight)
         by_workspace: dict[str, list[Reader]] = defaultdict(list)
@@ -89,6 +90,8 @@ class Operations:
                 message_ids,
                 lease_seconds,
                 {each.caller.id: each.epoch for each in readers} if step is Step.BEGIN else None,
+                is_taking and all(each.mailbox.has_handed(message_ids) for each in readers),
+                request.reason if step is Step.FAIL else "",
             )
             future = self._ledger.apply(workspace_id, operation, self)
             future.add_done_callback(self._part_done)
@@ -109,7 +112,9 @@ class Operations:
             most, self._settings.max_ids_per_request
         ):
             raise InvalidArgument(f"An operation covers at most {most} deliveries. Split it.")
-        return Step.FAIL if step is Step.END and request.failed else step
+        if step is Step.END and (request.failed or request.interrupted):
+            return Step.FAIL if request.failed else Step.INTERRUPT
+        return step
 
     def _part_done(self, future: asyncio.Future[Committed]) -> None:
         if error := future.exception():
@@ -136,7 +141,7 @@ class Operations:
                 reader.commit(operation, committed)
             if committed.stale:
                 progress.stale_slots += (r.slot for r in readers if r.caller.id in committed.stale)
-            if operation.step is Step.END or operation.step is Step.FAIL:
+            if operation.step in ENDINGS:
                 readers[0].hub.wake_pollers(operation.turn_ids)
         request = progress.request
         if request.id:

@@ -5,14 +5,14 @@ import time
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
-from compass_api.delivery.ledger import Committed
 from compass_core.caller import Caller
 from compass_core.mail.mailbox import Mailbox
 from compass_core.mail.offers import Want
 from compass_core.mail.positions import Positions
 from compass_core.mail.records import Audience, Inbox
+from compass_core.mail.retries import seconds_until_due
 from compass_core.store.readers import HeldBack, Report
-from compass_core.store.turns import Operation, Step
+from compass_core.store.turns import Committed, Operation, Step
 
 if TYPE_CHECKING:
     from compass_api.delivery.hub import Hub
@@ -22,7 +22,7 @@ _MOST_EARLY_PUSHES = 256
 _MOST_REOFFER_FACTOR = 10
 _NOTHING_TO_REPORT: tuple[Mapping[str, Positions], HeldBack] = {}, None
 # Looking up an enum's member would be most of the cost of an ack.
-_ACK, _BEGIN, _RENEW, _END, _FAIL = Step.ACK, Step.BEGIN, Step.RENEW, Step.END, Step.FAIL
+_ACK, _BEGIN, _RENEW = Step.ACK, Step.BEGIN, Step.RENEW
 
 
 class Push(NamedTuple):
@@ -54,6 +54,7 @@ class Reader:
         "_reoffer_factor",
         "_replay",
         "_reported",
+        "_timer",
         "_watched",
         "_watched_since",
         "attached",
@@ -85,6 +86,7 @@ class Reader:
         # Its budget is used up.
         self.is_full = False
         self._replay: Replay | None = None
+        self._timer: asyncio.TimerHandle | None = None
         # Access versions: the oldest at which its mail was judged, and the newest that the
         # agent may have seen take effect.
         self._judged_at = 0
@@ -143,10 +145,10 @@ class Reader:
             if self.is_full or step is not _ACK or mailbox.retrying:
                 self.is_full, self.free_at = False, time.time()
             stale |= not mailbox.settle(operation.message_ids)
-        if step is _END or step is _FAIL:
-            stale |= step is _FAIL or (mailbox.retrying and mailbox.has_out())
-            mailbox.end_turn()
         turn_changed = step is not _ACK and step is not _RENEW
+        if turn_changed and step is not _BEGIN:
+            stale |= self.caller.id in committed.reviewed or mailbox.has_failed_mail()
+            mailbox.end_turn()
         if stale or (self.stale and turn_changed):
             self.need_replay()
         elif mailbox.has_waiting() or mailbox.delivers.unlisted or mailbox.steers.unlisted:
@@ -182,14 +184,20 @@ class Reader:
             self.online_at = self.free_at
         self.mailbox.load(inbox, replay.handed)
         self._judged_at = access_version
-        if self.mailbox.backing_off:
-            asyncio.get_running_loop().call_later(inbox.backoff_seconds, self._backoff_over)
+        self._wait_for_retries(seconds_until_due(inbox))
         for push in replay.early:
             self.receive(push)
         self.outbox.consider(self)
 
-    def _backoff_over(self) -> None:
-        if self.attached and self.mailbox.backing_off:
+    def _wait_for_retries(self, seconds: float) -> None:
+        if self._timer is not None:
+            self._timer.cancel()
+        self._timer = None
+        if seconds:
+            self._timer = asyncio.get_running_loop().call_later(seconds, self._retries_are_due)
+
+    def _retries_are_due(self) -> None:
+        if self.attached:
             self.need_replay()
 
     def tick(self, now: float, reoffer_seconds: float) -> Report | None:
@@ -224,7 +232,9 @@ class Reader:
         mailbox, is_full = self.mailbox, is_stuck and self.is_full
         if (is_full and mailbox.steers.waiting) or self.outbox.waits_for_client(self):
             return "all"
-        is_retrying = mailbox.retrying and (mailbox.retries or mailbox.has_out())
+        is_retrying = mailbox.backing_off or (
+            mailbox.retrying and (mailbox.retries or mailbox.has_out())
+        )
         if not mailbox.turn_open and (is_retrying or (is_full and mailbox.delivers.waiting)):
             return "delivers"
         return None

@@ -28,7 +28,7 @@ class DeliveryServicer:
 
     async def Listen(self, caller: Caller | None, context: Context) -> None:
         stream = Stream(self._node, self._dispatch, context, has_key=caller is not None)
-        await self._node.streams.serve(stream.run)
+        await self._node.streams.serve(stream.run, of_mail=True)
 
     async def Fetch(self, request: pb.FetchRequest, caller: Caller) -> pb.FetchResponse:
         budget = requests.budget(self._node.settings, request.max_messages, request.max_bytes)
@@ -68,6 +68,7 @@ class DeliveryServicer:
             Step.FAIL if request.failed else Step.END,
             {caller.id: parse_id(request.turn_id)},
             self._admit(caller, request.ack_message_ids),
+            reason=request.reason if request.failed else "",
         )
         await self._commit(caller, operation)
         return pb.EndTurnResponse()

@@ -28,6 +28,7 @@ def shown(
         "at": timestamp(message.at_unix_ms),
         **compact(
             **more,
+            interrupted=message.interrupted,
             openAsks=[compact(id=each.ask_id, humanOnly=each.human_approval) for each in open_asks],
             answersAsk=next((each.ask_answer.ask.ask_id for each in message.blocks), ""),
         ),

@@ -41,6 +41,11 @@ async def _resume_posts(visit: Visit) -> Response:
     return visit.done("Resumed, with a fresh count of hops.")
 
 
+async def _drop_posts(visit: Visit) -> Response:
+    await visit.client.drop_posts(visit.field("messages").split())
+    return visit.done("Dropped. They stay in the channel, and go to nobody.")
+
+
 async def _resume_agent(visit: Visit) -> Response:
     await visit.client.set_agent_paused(visit.field("agent"), False)
     return visit.done(f"{visit.field('agent')} is resumed.")
@@ -49,5 +54,6 @@ async def _resume_agent(visit: Visit) -> Response:
 ROUTES = [
     page("/fleet", _show),
     action("/fleet/resume-posts", _resume_posts),
+    action("/fleet/drop-posts", _drop_posts),
     action("/fleet/resume-agent", _resume_agent),
 ]

@@ -1,0 +1,26 @@
+-- name: NoteNews
+INSERT INTO agent_news AS n (agent_id, kind, due_at)
+SELECT id, :kind::text, now() + :gather::interval FROM unnest(:agent_ids::uuid[]) AS id ORDER BY id
+ON CONFLICT (tenant_id, agent_id, kind) DO UPDATE
+SET due_at = greatest(excluded.due_at, n.told_at + :between::interval) WHERE n.due_at IS NULL;
+
+-- name: TakeNews
+WITH taken AS (
+    UPDATE agent_news SET due_at = NULL, told_at = now()
+    WHERE tenant_id = current_tenant() AND due_at <= now() + :gather::interval AND now() >= (
+        SELECT min(due_at) FROM agent_news WHERE tenant_id = current_tenant() AND due_at IS NOT NULL
+    )
+    RETURNING agent_id, kind
+)
+SELECT taken.kind, a.owner_id, (SELECT handle FROM identities WHERE id = a.owner_id) AS owner_handle,
+       array_agg(a.handle ORDER BY a.handle) AS agent_handles,
+       (array_agg(latest.error ORDER BY a.handle))[1] AS error
+FROM taken,
+     LATERAL (SELECT handle, owner_id FROM accounts WHERE id = taken.agent_id OFFSET 0) a,
+     LATERAL (
+         SELECT coalesce(reason, error, '') AS error FROM retries
+         WHERE agent_id = taken.agent_id AND NOT discarded
+           AND (parked_at IS NOT NULL) = (taken.kind = 'parked')
+         ORDER BY coalesce(parked_at, retry_at) DESC NULLS LAST LIMIT 1
+     ) latest
+GROUP BY taken.kind, a.owner_id;

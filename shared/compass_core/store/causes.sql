@@ -1,0 +1,83 @@
+-- name: NoteReading
+INSERT INTO depths (agent_id, hops, channel_id, positions)
+SELECT DISTINCT ON (agent_id) agent_id, deepest.hops, channel_id, positions
+FROM json_to_recordset(:lanes::json) AS lane (
+         agent_id uuid, channel_id uuid, positions int8multirange
+     ),
+     LATERAL (
+         SELECT coalesce(max((
+             SELECT hops FROM channel_log WHERE channel_id = lane.channel_id AND position = at
+         )), 0) AS hops
+         FROM unnest(positions) AS run, generate_series(lower(run), upper(run) - 1) AS at
+     ) deepest
+ORDER BY agent_id, deepest.hops DESC
+ON CONFLICT (agent_id, tenant_id) DO UPDATE
+SET hops = excluded.hops, channel_id = excluded.channel_id, positions = excluded.positions,
+    changed_at = now()
+WHERE (depths.channel_id, depths.positions) IS DISTINCT FROM (excluded.channel_id, excluded.positions);
+
+-- name: Untraced
+SELECT m.id, m.author_id, {{hop_budget}} AS hop_budget, c.is_backlog, ARRAY(
+           SELECT unnest(c.read_ids)::text
+           UNION
+           SELECT (SELECT message_id::text FROM channel_log WHERE channel_id = c.read_in AND position = at)
+           FROM (
+               SELECT generate_series(lower(run), upper(run) - 1) AS at FROM unnest(c.read_at) AS run
+               LIMIT :most::integer
+           ) places
+           EXCEPT SELECT NULL
+       ) AS read_ids
+FROM unnest(:ids::uuid[]) AS waiting (id),
+     LATERAL (SELECT * FROM causes WHERE message_id = waiting.id AND root_id IS NULL OFFSET 0) c,
+     LATERAL (SELECT id, author_id, seq FROM messages WHERE id = waiting.id OFFSET 0) m,
+     LATERAL (SELECT * FROM accounts WHERE id = m.author_id OFFSET 0) a
+ORDER BY m.seq;
+
+-- name: ReadMessages
+-- Answers are counted for the given authors and two others, which is enough to know of several.
+SELECT m.id, m.seq, m.author_id, l.hops, c.cause_id, coalesce(c.root_id, m.id) AS root_id,
+       (SELECT {{answers_by_author}} FROM (SELECT m.id) answered) AS answers,
+       (SELECT {{answers_by_author}} FROM (SELECT c.cause_id AS id) answered) AS answers_to_cause,
+       coalesce((
+           SELECT two[1] <> two[2]
+           FROM (SELECT c.cause_id AS id) answered, LATERAL (SELECT {{two_answerers}} OFFSET 0) _ (two)
+       ), false) AS is_one_of_several,
+       coalesce((
+           SELECT steered::text[] FROM mentions WHERE channel_id = l.channel_id AND position = l.position
+       ), '{}') AS steered_ids,
+       (SELECT count(*) > 0 FROM group_steers
+        WHERE channel_id = l.channel_id AND group_id = ANY (ARRAY[l.channel_id, m.author_id])
+          AND span = l.position / 1024 AND positions @> l.position) AS steers_group
+FROM unnest(:ids::uuid[]) AS named (id)
+CROSS JOIN LATERAL (SELECT id, seq, author_id FROM messages WHERE id = named.id OFFSET 0) m
+CROSS JOIN LATERAL (SELECT * FROM channel_log WHERE message_id = named.id OFFSET 0) l
+CROSS JOIN LATERAL (
+    SELECT :author_ids::uuid[] || {{two_answerers}} AS ids FROM (SELECT m.id) answered OFFSET 0
+) counted
+LEFT JOIN LATERAL (SELECT * FROM causes WHERE message_id = named.id OFFSET 0) c ON true;
+
+-- name: LockChains
+SELECT root_id, heat, deep_posts, is_held FROM chains
+WHERE root_id = ANY (:root_ids::uuid[]) ORDER BY root_id FOR NO KEY UPDATE;
+
+-- name: SaveCauses
+-- A post whose mail is all gone begins a chain of its own.
+WITH traced AS (
+    UPDATE causes
+    SET cause_id = (:causes::jsonb -> message_id::text ->> 0)::uuid,
+        root_id = coalesce((:causes::jsonb -> message_id::text ->> 1)::uuid, message_id),
+        read_ids = NULL, read_in = NULL, read_at = NULL
+    WHERE message_id = ANY (:ids::uuid[])
+),
+shallower AS (
+    UPDATE messages SET hops = (:causes::jsonb -> id::text ->> 2)::integer
+    WHERE id = ANY (:ids::uuid[]) AND hops > (:causes::jsonb -> id::text ->> 2)::integer
+)
+INSERT INTO chains (root_id, heat, deep_posts, is_held)
+SELECT * FROM json_to_recordset(:chains::json) AS chain (
+    root_id uuid, heat bigint, deep_posts bigint, is_held boolean
+)
+ORDER BY root_id
+ON CONFLICT (root_id, tenant_id) DO UPDATE
+SET heat = excluded.heat, deep_posts = excluded.deep_posts,
+    is_held = chains.is_held OR excluded.is_held;

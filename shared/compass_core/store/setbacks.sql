@@ -1,0 +1,65 @@
+-- name: EndedTurns
+SELECT t.agent_id, t.failures, t.is_doubted, cardinality(t.taken) AS taken, left_over.*,
+       coalesce(extract(epoch FROM now() - t.failing_since), 0)::float8 AS failing_seconds,
+       (t.outcome <> 'lapsed' OR t.began_at >= :serving_since::timestamptz) IS TRUE AS could_finish,
+       left_over.failed_before < (
+           SELECT count(*) FROM (
+               SELECT FROM retries WHERE agent_id = t.agent_id AND parked_at IS NULL
+               LIMIT left_over.failed_before + 1
+           ) failing
+       ) AS others_fail
+FROM unnest(:agent_ids::uuid[]) AS agent (id),
+     LATERAL (SELECT * FROM turns WHERE agent_id = agent.id OFFSET 0) t,
+     LATERAL (
+         SELECT count(*) AS undone, count(r.attempts) AS failed_before,
+                count(r.attempts) < count(*) AS has_new, coalesce(max(r.attempts), 0) AS attempts,
+                json_agg(json_build_array(l.channel_id, l.position)) AS places
+         FROM unnest(t.taken) AS taken (id)
+         CROSS JOIN LATERAL (SELECT * FROM channel_log WHERE message_id = taken.id OFFSET 0) l
+         LEFT JOIN LATERAL (
+             SELECT attempts, parked_at FROM retries
+             WHERE agent_id = agent.id AND channel_id = l.channel_id AND position = l.position
+             OFFSET 0
+         ) r ON true
+         WHERE r.parked_at IS NULL AND {{is_owed}}
+     ) left_over;
+
+-- name: ServingSince
+SELECT min(alive_since) FROM api_nodes WHERE alive_until > now();
+
+-- name: SaveHealth
+-- What an agent could not do while it was ill need not rest for long once it is well.
+WITH saved AS (
+    INSERT INTO turns (agent_id, id, taken, expires_at, failures, is_doubted, failing_since, retry_at)
+    SELECT agent_id, agent_id, '{}', now(), failures, is_doubted,
+           CASE WHEN failures > 0 THEN now() - failing_seconds * interval '1 second' END,
+           now() + hold_seconds * interval '1 second'
+    FROM json_to_recordset(:healths::json) AS health (
+        agent_id uuid, failures integer, is_doubted boolean, failing_seconds float8,
+        hold_seconds float8
+    )
+    ON CONFLICT (agent_id, tenant_id) DO UPDATE
+    SET failures = excluded.failures, is_doubted = excluded.is_doubted,
+        failing_since = excluded.failing_since, retry_at = excluded.retry_at
+    RETURNING agent_id, failures
+)
+UPDATE retries SET retry_at = now() + 2 ^ greatest(attempts - 1, 0) * interval '1 second'
+WHERE agent_id = ANY (ARRAY(SELECT agent_id FROM saved WHERE failures = 0)) AND parked_at IS NULL
+  AND retry_at > now() + 2 ^ greatest(attempts - 1, 0) * interval '1 second';
+
+-- name: SaveSetbacks
+INSERT INTO retries AS r (
+    agent_id, channel_id, position, attempts, parked_at, retry_at, most_together, error
+)
+SELECT agent_id, (place ->> 0)::uuid, (place ->> 1)::bigint, spends_attempt::integer,
+       CASE WHEN parks THEN now() END, now() + rest_seconds * interval '1 second', most_together,
+       error
+FROM json_to_recordset(:setbacks::json) AS setback (
+         agent_id uuid, places json, spends_attempt boolean, parks boolean, rest_seconds float8,
+         most_together integer, error text
+     ),
+     json_array_elements(places) AS place
+ON CONFLICT (agent_id, channel_id, position, tenant_id) DO UPDATE
+SET attempts = r.attempts + excluded.attempts, parked_at = excluded.parked_at,
+    retry_at = excluded.retry_at, most_together = excluded.most_together, error = excluded.error
+WHERE r.parked_at IS NULL;

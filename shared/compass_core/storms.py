@@ -1,0 +1,87 @@
+"""Tells which message each post answers, and when agents are multiplying each other's posts.
+
+Work may fan out, but its answers go back to whoever asked. In a storm, the agents that answered a
+post go on to answer each other's answers, several to each. Such a post is an *echo*.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from compass_core.settings import DEFAULT_HOP_BUDGET
+
+# A chain is held at 20 echoes. Any other post cools it, so strays never add up.
+_HEAT_OF_ECHO = 20
+_MOST_HEAT = 20 * _HEAT_OF_ECHO
+# For agents that multiply posts with no echo, such as a pair that answers everything twice.
+_DEEP_HOPS = 5
+_MOST_DEEP_POSTS = 10_000
+# So many posts for one job are taken to be notes on it.
+_MOST_NOTES = 3
+
+
+class Read(NamedTuple):
+    """A message that an agent had read when it posted."""
+
+    id: str
+    cause_id: str | None
+    root_id: str
+    hops: int
+    # Another agent answered the same message as this one did.
+    is_one_of_several: bool
+    is_steer: bool
+
+
+class Answer(NamedTuple):
+    cause: Read
+    hops: int
+    is_echo: bool
+
+
+@dataclass(slots=True)
+class Chain:
+    heat: int = 0
+    deep_posts: int = 0
+    is_held: bool = False
+
+    def add(self, answer: Answer, hop_budget: int) -> bool:
+        """Whether to hold it as part of a storm. A larger budget than usual allows more."""
+        self.heat = self.heat + _HEAT_OF_ECHO if answer.is_echo else max(0, self.heat - 1)
+        self.deep_posts += answer.hops >= _DEEP_HOPS
+        share = max(self.heat / _MOST_HEAT, self.deep_posts / _MOST_DEEP_POSTS)
+        self.is_held |= share >= max(1, hop_budget / DEFAULT_HOP_BUDGET)
+        was_held = self.is_held
+        # Every post of a loop may start another loop, so its whole chain stops with it.
+        self.is_held |= answer.hops > hop_budget
+        return was_held
+
+
+def match(
+    author_id: str,
+    read: Sequence[Read],
+    answers: dict[str | None, Counter[str]],
+    *,
+    is_backlog: bool = False,
+) -> Answer:
+    """Pick a post's cause from `read`, which is oldest first, and add the post to `answers`.
+
+    That counts, for each message and its cause, the answers to it by each agent. A backlog is not
+    one batch, but all that the agent has yet to ack, which it works through in order.
+    """
+    calls = [each for each in read if each.is_steer]
+    if not (calls or is_backlog):
+        calls = [each for each in read if not each.is_one_of_several]
+    posts = 1 + sum(answers[each.id][author_id] for each in read)
+    writes_notes = calls and posts <= max(_MOST_NOTES, len(read) * 2 / 3)
+    candidates = calls if writes_notes else [*calls, *read]
+    unanswered = (each for each in candidates if not answers[each.id][author_id])
+    cause = next(unanswered, (calls or read)[-1])
+    answerers = answers[cause.id]
+    answerers[author_id] += 1
+    return Answer(
+        cause,
+        # Others' answers to the same call were only read in passing, and deepen nothing.
+        1 + max(each.hops for each in (calls if cause in calls else read)),
+        len(answerers) > 1 and not answerers.keys().isdisjoint(answers[cause.cause_id]),
+    )

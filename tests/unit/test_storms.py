@@ -1,0 +1,149 @@
+"""The rule for storms, on simulated agents that share a channel."""
+
+import random
+from collections import Counter, defaultdict
+from typing import NamedTuple
+
+import pytest
+
+from compass_core.storms import Chain, Read, match
+
+
+class Post(NamedTuple):
+    id: int
+    author: str
+    steered: list
+    hops: int
+    cause: int | None
+
+
+class Channel:
+    """Everybody is subscribed, takes turns in a random order, and is routed at once."""
+
+    def __init__(self, agents, seed, batch=100, budget=100):
+        self.rng, self.batch, self.budget = random.Random(seed), batch, budget
+        self.inboxes = {agent: [] for agent in agents}
+        self.posts, self.chain, self.answers = [], Chain(), defaultdict(Counter)
+
+    def post(self, author, steered=(), read=()):
+        cause, hops = None, 0
+        if read:
+            self.chain.add(answer := match(author, read, self.answers), self.budget)
+            cause, hops = answer.cause.id, answer.hops
+        self.posts.append(post := Post(len(self.posts), author, steered, hops, cause))
+        if not self.chain.is_held:
+            for agent in self.inboxes.keys() - {author}:
+                self.inboxes[agent].append(post)
+
+    def run(self, respond):
+        """`respond` yields whom each of an agent's posts steers."""
+        while ready := [agent for agent, inbox in self.inboxes.items() if inbox]:
+            inbox = self.inboxes[agent := self.rng.choice(ready)]
+            inbox.sort(key=lambda each: agent not in each.steered)
+            mail, inbox[:] = inbox[: self.batch], inbox[self.batch :]
+            read = [
+                Read(m.id, m.cause, 0, m.hops, len(self.answers[m.cause]) > 1, agent in m.steered)
+                for m in sorted(mail)
+            ]
+            for steered in respond(agent, mail):
+                self.post(agent, steered, read)
+            assert len(self.posts) < 12_000
+
+
+STORMS = {
+    "plain": lambda agents, mail: [[] for _ in mail],
+    "mention of the author": lambda agents, mail: [[each.author] for each in mail],
+    "mention of all": lambda agents, mail: [agents for _ in mail],
+    "once a turn": lambda agents, mail: [[]],
+}
+
+
+@pytest.mark.parametrize(
+    ("size", "batch", "most"), [(3, 100, 500), (30, 1, 5_000), (30, 100, 5_000)]
+)
+@pytest.mark.parametrize("way", STORMS)
+def test_agents_that_answer_everything_come_to_rest(way, batch, size, most):
+    agents = [f"a{n}" for n in range(size)]
+    for seed in range(3):
+        channel = Channel(agents, seed, batch)
+        channel.post("person")
+        channel.run(lambda _, mail: STORMS[way](agents, mail))
+        assert len(channel.posts) <= most
+
+
+@pytest.mark.parametrize("way", STORMS)
+def test_three_that_take_one_message_at_a_time_are_held(way):
+    channel = Channel(list("abc"), 0, batch=1)
+    channel.post("person")
+    channel.run(lambda _, mail: STORMS[way]("abc", mail))
+    assert channel.chain.is_held
+
+
+def test_a_larger_hop_budget_allows_more_echoes():
+    def posts(budget):
+        channel = Channel(list("abc"), 0, batch=1, budget=budget)
+        channel.post("person")
+        channel.run(lambda _, mail: [[]])
+        return len(channel.posts)
+
+    assert posts(10_000) > 50 * posts(100)
+
+
+def test_a_pair_that_answers_everything_twice_is_held(monkeypatch):
+    monkeypatch.setattr("compass_core.storms._MOST_DEEP_POSTS", 1_000)
+    channel = Channel(["a", "b"], 0, batch=1)
+    channel.post("person", ["a"])
+    channel.run(lambda _, mail: [[], []])
+    assert channel.chain.is_held
+
+
+@pytest.mark.parametrize("workers", [2, 4, 50])
+@pytest.mark.parametrize("notes", [0, 2])
+@pytest.mark.parametrize("calls", ["one", "all"])
+def test_a_manager_hands_out_1000_jobs_in_20_rounds(workers, notes, calls):
+    names = [f"w{n}" for n in range(workers)]
+    jobs = [[names[n % workers]] for n in range(50)] if calls == "one" else [names]
+    expected, rounds = 0, 0
+
+    def respond(agent, mail):
+        nonlocal expected, rounds
+        if agent != "boss":
+            return [[]] * (1 + notes) * sum(agent in each.steered for each in mail)
+        expected -= sum(each.author != "person" for each in mail)
+        if expected or rounds == 20:
+            return []
+        expected, rounds = (1 + notes) * sum(map(len, jobs)), rounds + 1
+        return jobs
+
+    channel = Channel(["boss", *names], 0)
+    channel.post("person")
+    channel.run(respond)
+
+    assert (rounds, expected, channel.chain.is_held) == (20, 0, False)
+
+
+def test_a_broadcast_goes_down_three_levels():
+    tree = {"person": list("abc")}
+    for _ in range(3):
+        for leaf in [each for below in tree.values() for each in below if each not in tree]:
+            tree[leaf] = [leaf + each for each in "abc"]
+    channel = Channel([each for below in tree.values() for each in below], 0)
+
+    channel.post("person", tree["person"])
+    channel.run(lambda agent, mail: [tree.get(agent, []) for each in mail if agent in each.steered])
+
+    assert (len(channel.posts), channel.chain.is_held) == (121, False)
+
+
+def test_a_panel_speaks_in_turn():
+    panel = [f"p{n}" for n in range(10)]
+    channel = Channel(panel, 0)
+
+    channel.post("p0")
+    channel.run(
+        lambda agent, mail: [
+            [] for each in mail if panel[panel.index(agent) - 1] == each.author and each.id < 90
+        ]
+    )
+
+    assert (len(channel.posts), channel.chain.is_held) == (91, False)
