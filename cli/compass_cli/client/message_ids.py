@@ -1,7 +1,7 @@
 """The short ways to name a message: the beginning of its id, or the channel that it is last in."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 
 import click
 
@@ -9,6 +9,7 @@ from compass_cli.client.names import find_channel, is_id
 from compass_client import Client
 
 _BEGINNING = re.compile(r"[0-9a-f]{8}[0-9a-f-]{0,28}")
+_IDS_PER_CALL = 1_000
 
 
 def begins_id(typed: str) -> bool:
@@ -39,6 +40,10 @@ async def whole_id(client: Client, typed: str) -> str:
 def completed(beginnings: Iterable[str], known: Collection[str], listing: str) -> list[str]:
     """Whole ids, each once, from among those that the command `listing` shows."""
     return list(dict.fromkeys(_complete(each, known, listing) for each in beginnings))
+
+
+def in_calls(ids: Sequence[str]) -> list[Sequence[str]]:
+    return [ids[start : start + _IDS_PER_CALL] for start in range(0, len(ids), _IDS_PER_CALL)]
 
 
 def _complete(typed: str, known: Collection[str], listing: str) -> str:

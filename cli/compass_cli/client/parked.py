@@ -5,14 +5,13 @@ from collections.abc import Awaitable, Callable, Sequence
 import click
 
 from compass.v1 import oversight_pb2
-from compass_cli.client.message_ids import completed
+from compass_cli.client.message_ids import completed, in_calls
 from compass_cli.client.names import Directory, agent_argument, handle
 from compass_cli.client.output import as_dict, counted, hint, json_option, say, say_json, say_table
 from compass_cli.client.session import with_client
 from compass_client import Client
 
 _PREVIEW_CHARACTERS = 40
-_IDS_PER_CALL = 1_000
 
 messages_argument = click.argument("messages", metavar="[MESSAGE]...", nargs=-1)
 all_option = click.option("--all", "everything", is_flag=True, help="All that is parked for it.")
@@ -97,6 +96,6 @@ async def _release(
         raise click.UsageError("Give either message ids, from `compass parked list`, or --all.")
     known = [each.message_id for each in await client.list_parked(name)]
     chosen = known if everything else completed(messages, known, f"compass parked list {name}")
-    for start in range(0, len(chosen), _IDS_PER_CALL):
-        await call(name, chosen[start : start + _IDS_PER_CALL])
+    for some in in_calls(chosen):
+        await call(name, some)
     return counted(len(chosen), "message")

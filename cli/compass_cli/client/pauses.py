@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable, Sequence
 import click
 
 from compass.v1.oversight_pb2 import PausedPost
-from compass_cli.client.message_ids import begins_id, completed
+from compass_cli.client.message_ids import begins_id, completed, in_calls
 from compass_cli.client.names import Directory, agent_argument, bare_handle, find_channel
 from compass_cli.client.output import (
     as_dict,
@@ -25,8 +25,6 @@ subtree_option = click.option("--subtree", is_flag=True, help="Also every agent 
 in_option = click.option(
     "--in", "channel", metavar="CHANNEL", help="All that loops and storms have held there."
 )
-
-_IDS_PER_CALL = 1_000
 
 
 @click.command()
@@ -91,8 +89,8 @@ async def _decide(
     else:
         channel_id = (await find_channel(client, channel)).id
         chosen = [p.message_id for p in posts if p.over_budget and p.channel_id == channel_id]
-    for start in range(0, len(chosen), _IDS_PER_CALL):
-        await call(chosen[start : start + _IDS_PER_CALL])
+    for some in in_calls(chosen):
+        await call(some)
     return counted(len(chosen), "post")
 
 

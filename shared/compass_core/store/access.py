@@ -90,9 +90,9 @@ def recheck_agents(conn: Connection, agent_ids: Iterable[str]) -> None:
     _SQL["RecheckAgents"].run(conn, agent_ids=id_array(agent_ids))
 
 
-def database_incarnation(conn: Connection) -> str:
-    """It changes with every restart, restore and failover."""
-    return str(_SQL["DatabaseIncarnation"].value(conn))
+def poll_access(conn: Connection, since: Mapping[str, int]) -> tuple[str, dict[str, AccessChanges]]:
+    """Also the database's incarnation, which changes with every restart, restore and failover."""
+    return _SQL["DatabaseIncarnation"].value(conn), access_changes(conn, since) if since else {}
 
 
 def access_changes(conn: Connection, since: Mapping[str, int]) -> dict[str, AccessChanges]:

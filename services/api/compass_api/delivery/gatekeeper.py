@@ -6,8 +6,6 @@ import time
 from collections.abc import Mapping
 from contextlib import suppress
 
-from sqlalchemy import Connection
-
 from compass.v1 import delivery_pb2 as pb
 from compass_api.delivery.gate import Gate
 from compass_api.delivery.hub import Hub
@@ -19,12 +17,7 @@ from compass_api.permissions import NO_WORKSPACE
 from compass_core.caller import Caller, Level
 from compass_core.connection_shares import Priority
 from compass_core.database_errors import DatabaseTrouble
-from compass_core.store.access import (
-    AccessChanges,
-    Credential,
-    access_changes,
-    database_incarnation,
-)
+from compass_core.store.access import AccessChanges, Credential, poll_access
 
 log = logging.getLogger(__name__)
 
@@ -80,7 +73,7 @@ class Gatekeeper:
         hubs = [hub for hub in self._hubs.values() if hub.readers and hub not in self._checking]
         since = {hub.workspace_id: hub.gate.keys_checked_at or 0 for hub in hubs}
         started_at = time.monotonic()
-        incarnation, changes = await self._database.run(None, _look, since)
+        incarnation, changes = await self._database.run(None, poll_access, since)
         if incarnation != (self._incarnation or incarnation):
             self._start_afresh()
             hubs = []
@@ -117,10 +110,6 @@ class Gatekeeper:
                         reader.need_replay()  # It may have been paused or resumed.
             hub.access_checked(*look)
         self._checking.remove(hub)
-
-
-def _look(conn: Connection, since: Mapping[str, int]) -> tuple[str, dict[str, AccessChanges]]:
-    return database_incarnation(conn), access_changes(conn, since) if since else {}
 
 
 def _doubtful(hub: Hub, change: AccessChanges) -> list[Reader]:
