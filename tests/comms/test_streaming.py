@@ -70,7 +70,7 @@ def test_the_post_of_a_turn_that_goes_wrong_stays_in_history_and_goes_to_nobody(
 ):
     earlier = team.lead.post(team.channel, "begun before", streaming=True)
     turn_id = team.lead.BeginTurn().turn_id
-    draft = team.lead.post(team.channel, "@dev half a w", streaming=True)
+    draft = team.lead.post(team.channel, "@dev half a w", streaming=True, client_request_id="re")
     sql(fleet, world, "UPDATE streaming_posts SET updated_at = '2000-01-01'")
     assert wait_until(lambda: owed(team.dev)) == ["begun before"]
 
@@ -90,6 +90,10 @@ def test_the_post_of_a_turn_that_goes_wrong_stays_in_history_and_goes_to_nobody(
     assert "will not get it" in receipt.explanation
     with refused("FAILED_PRECONDITION"):
         update(team.lead, draft, "whole", final=True)
+
+    again = team.lead.post(team.channel, "@dev half a w", streaming=True, client_request_id="re")
+    update(team.lead, again, "whole", final=True)
+    assert owed(team.dev) == ["whole"]
 
 
 def test_a_persons_edit_is_an_event_and_delivers_nothing(team):

@@ -102,8 +102,11 @@ began_at <= (SELECT created_at FROM messages WHERE id = s.message_id)
 
 -- name: mark_ended_posts
 -- For `ended (message_id)`, which stream no longer: adds `:mark` to their bodies, and tells watchers.
+-- With `:is_void`, the work will be done again, and may use the same request id.
 marked AS (
-    UPDATE messages SET body = body || :mark::bytea
+    UPDATE messages
+    SET body = body || :mark::bytea,
+        client_request_id = CASE WHEN NOT :is_void::boolean THEN client_request_id END
     WHERE :mark::bytea <> '' AND id = ANY (ARRAY(SELECT message_id FROM ended))
 ),
 event AS (

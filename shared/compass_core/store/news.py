@@ -28,8 +28,9 @@ _OF_LOOP = (
 )
 _OF_STORM = (
     "Agents were multiplying each other's posts in {channels}: {agents}. Their further answers are "
-    "stored but not delivered. `compass paused` lists them. `compass resume --in CHANNEL` delivers "
-    "them, and `compass drop --in CHANNEL` gives them up."
+    "stored but not delivered. `compass paused` lists them, and `compass drop --in CHANNEL` gives "
+    "them up. `compass resume --in CHANNEL` delivers them, so first change or pause the agents, or "
+    "each will answer every one."
 )
 _OF_AGENTS = {
     "ill": "Every turn is failing for {}. The mail is kept, and is tried again ever more rarely.",

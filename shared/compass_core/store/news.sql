@@ -40,7 +40,7 @@ untold AS (
     GROUP BY owner_id, channel_id, root_id
 )
 SELECT u.owner_id, (SELECT handle FROM identities WHERE id = u.owner_id) AS owner_handle,
-       u.root_id IS NOT NULL AS is_storm, min(u.message_id) AS message_id,
+       bool_or(u.root_id IS NOT NULL) AS is_storm, min(u.message_id) AS message_id,
        array_agg(DISTINCT a.handle) AS author_handles,
        array_agg(DISTINCT (SELECT name FROM channels WHERE id = u.channel_id)) AS channel_names
 FROM untold u,
@@ -52,4 +52,4 @@ FROM untold u,
          SELECT handle FROM accounts
          WHERE id = named.id AND coalesce(owner_id, former_owner_id) = u.owner_id OFFSET 0
      ) a
-GROUP BY u.owner_id, u.root_id IS NOT NULL;
+GROUP BY u.owner_id;

@@ -30,14 +30,16 @@ def release_posts_of(
 
 def interrupt_posts_of(conn: Connection, author_ids: Collection[str]) -> None:
     """Their turns did not end well, and the work will be done again. These go to nobody."""
-    _SQL["InterruptPostsOf"].run(conn, author_ids=id_array(author_ids), mark=_INTERRUPTED)
+    _SQL["InterruptPostsOf"].run(
+        conn, author_ids=id_array(author_ids), mark=_INTERRUPTED, is_void=True
+    )
 
 
 def _release(
     conn: Connection, author_ids: Collection[str], idle: timedelta | None, mark: bytes
 ) -> int:
     channel_ids = _SQL["ReleasePostsOf"].column(
-        conn, author_ids=id_array(author_ids), idle=idle, mark=mark
+        conn, author_ids=id_array(author_ids), idle=idle, mark=mark, is_void=False
     )
     for channel_id in channel_ids:
         route_after_commit(conn, channel_id)
