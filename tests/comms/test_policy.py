@@ -6,14 +6,15 @@ from tests.support.errors import refused
 
 
 def test_any_participant_sets_the_policy_until_the_channel_has_an_owner(world, team):
-    channel = world.channel("news", [team.lead, team.worker])
+    colleague = world.user()
+    channel = world.channel("news", [team.lead, team.worker, colleague])
     set_policy = {"channel_id": channel.id, "post_policy": OWNER_ONLY, "owner_handle": "lead"}
 
     owned = team.worker.SetChannelPolicy(**set_policy, mandatory_subscription=True).channel
 
     assert (owned.post_policy, owned.owner_account_id) == (OWNER_ONLY, team.lead.id)
     assert owned.mandatory_subscription
-    for other in (team.worker, team.admin):
+    for other in (team.worker, colleague):
         with refused("NOT_FOUND", "owner"):
             other.SetChannelPolicy(channel_id=channel.id)
     team.lead.SetChannelPolicy(channel_id=channel.id)

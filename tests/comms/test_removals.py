@@ -78,3 +78,19 @@ def test_it_keeps_out_what_the_agent_spawns_even_once_that_is_retired(team, plan
 
     assert grandchild.id in add(team.admin, plans, grandchild)
     assert grandchild.id in add(grandchild, plans, grandchild)
+
+
+def test_an_agent_cannot_stay_by_making_itself_the_owner(world):
+    agent, sibling = world.agent("usurper"), world.agent("sibling")
+    channel = world.channel("plans", [agent, sibling])
+    agent.SetChannelPolicy(
+        channel_id=channel.id, post_policy="CHANNEL_POST_POLICY_OWNER_ONLY", owner_handle="usurper"
+    )
+
+    with refused("NOT_FOUND"):
+        sibling.SetChannelPolicy(channel_id=channel.id)
+    world.admin.SetChannelPolicy(channel_id=channel.id)
+    world.admin.UpdateChannelMembers(channel_id=channel.id, remove_member_handles=["usurper"])
+
+    with refused("NOT_FOUND"):
+        agent.post(channel, "still here")

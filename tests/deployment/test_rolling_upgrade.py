@@ -10,6 +10,7 @@ from psycopg import sql
 from compass.v1 import comms_pb2
 from compass_cli.stack.ports import HOST, is_listening
 from compass_client import Client
+from compass_core.encryption import new_key
 from tests.deployment.drills import first_key
 from tests.mcp.support import over_http, texts
 from tests.support.traffic import balancer, traffic
@@ -39,6 +40,7 @@ def terminate(service):
 async def test_a_rolling_upgrade_under_load_goes_unnoticed(site, servers, caplog):
     urls = servers.migrated_database()
     site.env["COMPASS_DATABASE_URL"] = urls.service
+    site.env["COMPASS_ENCRYPTION_KEYS"] = new_key()
     with psycopg.connect(urls.owner) as conn:
         # The next turn would erase the record of a failed one. This makes it an error in a log.
         conn.execute("ALTER TABLE turns ADD CHECK (failures = 0)")

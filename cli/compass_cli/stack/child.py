@@ -110,6 +110,8 @@ class Child(ABC):
             lines = log.read().decode(errors="replace").strip().splitlines()
         # PostgreSQL follows the cause with hints and a farewell.
         lines = [line for line in lines if "FATAL" in line] or lines
+        # Python draws a frame around a group of exceptions.
+        lines = [words for line in lines if (words := line.lstrip(" |+-"))]
         return lines[-1].removeprefix("Error: ") if lines else "it exited without a word"
 
 

@@ -108,7 +108,10 @@ def set_policy(
         raise InvalidArgument(
             f"The policy of a {channel.purpose} channel is fixed. Create a new channel."
         )
-    if channel.owner_id not in (None, caller.id):
+    # Or an agent could make itself the owner, and so put itself beyond its person's removal.
+    if channel.owner_id not in (None, caller.id) and caller.id != _SQL["PersonBehind"].value(
+        conn, id=channel.owner_id
+    ):
         raise NotFound("Only the owner of this channel may change its policy. Ask the owner.")
     check_policy(request, is_tree=channel.is_tree)
     owner_id = None

@@ -6,6 +6,9 @@ INSERT INTO channels (
 VALUES (:id::uuid, :name, 'ordinary', :group_id::uuid, :anchor_id::uuid, :audience_id::uuid,
         :is_tree, :owner_id::uuid, :mandatory);
 
+-- name: PersonBehind
+SELECT owner_id FROM accounts WHERE id = :id::uuid;
+
 -- name: SetAnchor
 UPDATE channels SET anchor_id = :anchor_id::uuid, audience_id = :audience_id::uuid
 WHERE id = :id::uuid;
