@@ -202,6 +202,19 @@ def test_of_tools_that_end_together_one_takes_the_mail(fire, send, saved):
     assert fire("PostToolUse") == ["@coder once"]
 
 
+def test_a_steer_shown_after_one_tool_is_not_acked_after_the_next(fire, send, coder):
+    send("Begin")
+    fire("UserPromptSubmit")
+    steers = []
+    # Together they are more than one fetch takes.
+    for number in range(4):
+        steers.append(send(f"@coder {number}\n" + "x" * 3_000).id)
+        assert fire("PostToolUse")[0] == f"@coder {number}"
+
+    assert (fire("PostToolUse"), owed(coder)) == ([], steers)
+    assert (fire("Stop"), owed(coder)) == ([], [])
+
+
 def test_a_long_turn_renews_its_lease(fire, monkeypatch):
     fire("UserPromptSubmit")
     renewals, begin_turn = [], Calls.begin_turn

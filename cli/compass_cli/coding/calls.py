@@ -50,8 +50,9 @@ class Calls:
         """How long the calls from now on may take in all."""
         self._patience = seconds
 
-    def fetch(self, wait: float = 0) -> "Batch | None":
-        request = FETCH_NOW
+    def fetch(self, wait: float = 0, *, is_wide: bool = False) -> "Batch | None":
+        """A wide fetch takes the server's limits, to reach past mail that is shown and unacked."""
+        request = b"" if is_wide else FETCH_NOW
         if wait:
             from compass.v1.delivery_pb2 import FetchRequest
 

@@ -19,7 +19,8 @@ from compass_cli.coding.session import forget_old_sessions, held
 _TOOL_EVENTS = ("PostToolBatch", "PostToolUse")
 _STEPS: dict[str, Callable[[Exchange], None]] = {
     "SessionStart": Exchange.session_starts,
-    **dict.fromkeys(_TOOL_EVENTS, Exchange.tool_was_used),
+    "PostToolBatch": Exchange.tools_were_used,
+    "PostToolUse": Exchange.one_tool_was_used,
     "Stop": Exchange.turn_ends,
     "StopFailure": Exchange.turn_fails,
 }

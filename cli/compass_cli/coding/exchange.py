@@ -63,11 +63,16 @@ class Exchange:
             self.settle()
         self._hand_over(self._calls.fetch())
 
-    def tool_was_used(self) -> None:
-        self._note_arrival(is_working=True)
+    def tools_were_used(self, *, unanswered: Sequence[str] = ()) -> None:
+        self._note_arrival(is_working=True, unanswered=unanswered)
         if time.time() >= self._state.silent_until:
             self._ack()
-            self._hand_over(self._calls.fetch())
+            self._hand_over(self._calls.fetch(is_wide=bool(self._state.printed)))
+
+    def one_tool_was_used(self) -> None:
+        """The model may have asked for this tool and the last at once, and seen neither's mail."""
+        self.tools_were_used(unanswered=self._state.printed_after_tools)
+        self._state.printed_after_tools = list(self._state.printed)
 
     def child_is_working(self) -> None:
         if self._state.turn_id and self._state.busy_until:
@@ -116,10 +121,11 @@ class Exchange:
         self._state.turn_id = self._calls.begin_turn((), LEASE_SECONDS)
         self.settle()
 
-    def _note_arrival(self, *, is_working: bool) -> None:
-        self._state.arrived += self._state.printed
-        self._state.printed = []
-        self._state.busy_until = time.time() + LEASE_SECONDS if is_working else 0
+    def _note_arrival(self, *, is_working: bool, unanswered: Sequence[str] = ()) -> None:
+        state = self._state
+        state.arrived += [each for each in state.printed if each not in unanswered]
+        state.printed = [each for each in state.printed if each in unanswered]
+        state.busy_until = time.time() + LEASE_SECONDS if is_working else 0
 
     def _ack(self) -> None:
         if self._state.arrived:

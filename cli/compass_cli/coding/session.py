@@ -31,6 +31,8 @@ class State:
         self.arrived: list[str] = []
         # Printed as the session started, which the model reads with the first prompt.
         self.printed_at_start: list[str] = []
+        # Printed after a single tool, so only a stop shows that the model has read them.
+        self.printed_after_tools: list[str] = []
 
 
 class Session:
