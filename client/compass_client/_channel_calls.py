@@ -118,6 +118,10 @@ class ChannelCalls(GroupCalls):
 
     async def _channel_id(self, channel: ChannelRef) -> str:
         if not isinstance(channel, str):
+            if not hasattr(channel, "id"):
+                raise TypeError(
+                    f"Pass a channel, its name or its id, not {type(channel).__name__}."
+                )
             return channel.id
         # Never cached: after a move, the same name can mean another channel.
         return channel if is_id(channel) else (await self.get_channel(channel)).id

@@ -43,6 +43,11 @@ async def test_a_list_of_a_wrong_type_is_refused(admin, wrong):
             await call()
 
 
+async def test_a_channel_of_a_wrong_type_is_refused(admin):
+    with pytest.raises(TypeError, match="its name or its id, not NoneType"):
+        await admin.post(None, "text")
+
+
 async def test_a_dict_keyed_by_handles_names_members(admin, scout):
     channel = await admin.create_channel("team", members={"scout": scout})
 
