@@ -1,15 +1,14 @@
 """What follows a turn that left messages undone: who is to blame, and when to try again.
 
 A failure cannot tell a bad message from an ill agent, whose model may be down. Only other turns
-can, so a message is blamed only if one has gone well since anything began to fail.
+can. Each message that is handled, since anything last began to fail, earns the credit to park one.
 """
 
 import random
 from typing import NamedTuple
 
 MOST_ATTEMPTS = 5
-# A turn that went well vouches for this many failures after it.
-_MOST_VOUCHED = 2 * MOST_ATTEMPTS
+_MOST_CREDIT = 100 * MOST_ATTEMPTS
 _ILL_AFTER = 5
 _LONGEST_HOLD_SECONDS = 60
 _SHORTEST_LONG_REST_SECONDS = 15
@@ -22,12 +21,19 @@ class Health(NamedTuple):
 
     # In a row.
     failures: int = 0
-    is_doubted: bool = False
+    # So many more failures are blamed on their messages.
+    credit: int = 0
     failing_seconds: float = 0
 
     @property
     def is_ill(self) -> bool:
-        return self.is_doubted and self.failures >= _ILL_AFTER
+        return not self.credit and self.failures >= _ILL_AFTER
+
+    def after_handling(self, messages: int) -> "Health":
+        return Health(credit=min(self.credit + messages * MOST_ATTEMPTS, _MOST_CREDIT))
+
+    def after_failing(self) -> "Health":
+        return Health(self.failures + 1, max(self.credit - 1, 0), self.failing_seconds)
 
 
 class Undone(NamedTuple):
@@ -52,32 +58,29 @@ class Setback(NamedTuple):
     hold_seconds: float
 
 
-def judge(before: Health, undone: Undone, *, went_well: bool) -> Setback:
-    """A turn `went_well` if it did not fail, and acked something."""
-    now = Health() if went_well else _after_failure(before, undone)
+def judge(before: Health, undone: Undone, *, handled: int) -> Setback:
+    """`handled` counts the messages that the turn acked, unless it failed."""
+    if undone.has_new:
+        before = Health(before.failures)
+    is_doubted = not (handled or before.credit)
+    now = before.after_handling(handled) if handled else before.after_failing()
     attempts = undone.attempts_alone
-    spends = attempts is not None and (attempts == 0 or not now.is_doubted)
+    spends = attempts is not None and (attempts == 0 or not is_doubted)
     attempts = (attempts or 0) + spends
     is_only = undone.messages == 1 and not undone.others_fail
     is_hopeless = is_only and now.is_ill and now.failing_seconds >= _DAY_SECONDS
     if is_hopeless or (spends and attempts >= MOST_ATTEMPTS):
         # The failures were that message's.
-        return Setback(Health(), spends, True, 1, 0, 0)
+        return Setback(Health(credit=now.credit), spends, True, 1, 0, 0)
 
     rest, hold = _doubling(attempts), 0.0
-    if now.is_doubted:
+    if is_doubted:
         rest = min(_doubling(now.failures), _SHORTEST_LONG_REST_SECONDS)
         rest = min(max(rest, now.failing_seconds / 4), _LONGEST_REST_SECONDS)
         hold = 0 if is_only else min(_doubling(now.failures), _LONGEST_HOLD_SECONDS)
     # So that a fleet does not return to its model all at once.
     jitter = random.uniform(1, 1.25)
     return Setback(now, spends, False, (undone.messages + 1) // 2, rest * jitter, hold * jitter)
-
-
-def _after_failure(before: Health, undone: Undone) -> Health:
-    failures = before.failures + 1
-    is_doubted = before.is_doubted or undone.has_new or failures > _MOST_VOUCHED
-    return Health(failures, is_doubted, 0 if undone.has_new else before.failing_seconds)
 
 
 def _doubling(times: int) -> float:

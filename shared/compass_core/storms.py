@@ -2,11 +2,14 @@
 
 Work may fan out, but its answers go back to whoever asked. In a storm, the agents that answered a
 post go on to answer each other's answers, several to each. Such a post is an *echo*.
+
+Which message a post answers is a guess, and a slow agent echoes long after the others have run on.
+So agents that answer everything are also known by a count of what they read and posted.
 """
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from compass_core.settings import DEFAULT_HOP_BUDGET
@@ -19,6 +22,10 @@ _DEEP_HOPS = 5
 _MOST_DEEP_POSTS = 10_000
 # So many posts for one job are taken to be notes on it.
 _MOST_NOTES = 3
+# The lengths at which a chain is tallied. Each agent still answers all that had reached it, so
+# three then stop within 500 posts, and thirty within 5,000.
+TALLIED_POSTS = range(150, 400)
+_LEAST_POSTS_TO_JUDGE = 4
 
 
 class Read(NamedTuple):
@@ -37,6 +44,27 @@ class Answer(NamedTuple):
     cause: Read
     hops: int
     is_echo: bool
+    # The agent has posted well over what it read, as a manager does.
+    hands_out_work: bool
+
+
+@dataclass(slots=True)
+class Tally:
+    """Of a chain in one channel, by author."""
+
+    posts: Counter[str] = field(default_factory=Counter)
+    # Others' posts, but for those that it has yet to ack.
+    passed: Counter[str] = field(default_factory=Counter)
+
+    def shows_storm(self) -> bool:
+        if self.posts.total() not in TALLIED_POSTS or len(self.posts) < 3:
+            return False
+        answer_everything = (
+            posts >= max(_LEAST_POSTS_TO_JUDGE, self.passed[author_id] * 3 / 4)
+            for author_id, posts in self.posts.items()
+        )
+        # A manager does too, so it takes two.
+        return sum(answer_everything) > 1
 
 
 @dataclass(slots=True)
@@ -44,13 +72,18 @@ class Chain:
     heat: int = 0
     deep_posts: int = 0
     is_held: bool = False
+    # Its width is some agent's doing, so a tally proves nothing.
+    was_handed_out: bool = False
 
-    def add(self, answer: Answer, hop_budget: int) -> bool:
+    def add(self, answer: Answer, hop_budget: int, tally: Tally) -> bool:
         """Whether to hold it as part of a storm. A larger budget than usual allows more."""
         self.heat = self.heat + _HEAT_OF_ECHO if answer.is_echo else max(0, self.heat - 1)
         self.deep_posts += answer.hops >= _DEEP_HOPS
         share = max(self.heat / _MOST_HEAT, self.deep_posts / _MOST_DEEP_POSTS)
         self.is_held |= share >= max(1, hop_budget / DEFAULT_HOP_BUDGET)
+        self.was_handed_out |= answer.hands_out_work
+        if not self.was_handed_out and hop_budget <= DEFAULT_HOP_BUDGET:
+            self.is_held = self.is_held or tally.shows_storm()
         was_held = self.is_held
         # Every post of a loop may start another loop, so its whole chain stops with it.
         self.is_held |= answer.hops > hop_budget
@@ -84,4 +117,5 @@ def match(
         # Others' answers to the same call were only read in passing, and deepen nothing.
         1 + max(each.hops for each in (calls if cause in calls else read)),
         len(answerers) > 1 and not answerers.keys().isdisjoint(answers[cause.cause_id]),
+        posts >= len(read) + _MOST_NOTES,
     )

@@ -72,6 +72,24 @@ async def test_runners_that_answer_every_post_are_held(world, size, most, text):
     assert_held(world, channel, most)
 
 
+@pytest.mark.parametrize("batch", [1, 5])
+async def test_runners_that_steers_keep_in_pairs_are_held(world, batch):
+    agents, channel = gather(world, 3)
+    handles = {agent.id: f"@a{n}" for n, agent in enumerate(agents)}
+
+    async def echo(turn):
+        for each in turn.deliveries:
+            await turn.reply(each, handles.get(each.message.author_account_id, "") + " yes")
+
+    async with Client(world.address, agents[0].key) as client, Runner(client) as runner:
+        for agent in agents:
+            await runner.add(echo, agent.key, max_messages=batch)
+        world.admin.post(channel, "hello")
+        await eventually(lambda: world.admin.ListPausedPosts().posts and is_at_rest(world), 100)
+
+    assert_held(world, channel, 500)
+
+
 async def test_listeners_that_answer_before_they_ack_are_held(world):
     agents, channel = gather(world, 3)
 

@@ -5,15 +5,18 @@ import pytest
 from compass_core.setbacks import Health, Undone, judge
 
 
-def outage(seconds, jobs):
+def outage(seconds, jobs, blip_at=None):
     """Jobs are tried one at a time, each as soon as it may be. Returns when the first succeeds,
     the failed turns, and how many were parked."""
     health, now, held_until, turns = Health(), 0, 0, 0
     due, attempts = dict.fromkeys(range(jobs), 0), {}
     while due and (now := max(held_until, min(due.values()))) < seconds:
         job = min(due, key=due.get)
+        if turns == blip_at:
+            # The store then shortens every rest.
+            health, due = health.after_handling(1), dict.fromkeys(due, now)
         undone = Undone(1, job not in attempts, attempts.get(job, 0), bool(attempts.keys() - {job}))
-        setback = judge(health, undone, went_well=False)
+        setback = judge(health, undone, handled=0)
         attempts[job] = attempts.get(job, 0) + setback.spends_attempt
         due[job], held_until = now + setback.rest_seconds, now + setback.hold_seconds
         if setback.parks:
@@ -33,6 +36,11 @@ def test_an_outage_parks_nothing_and_is_soon_found_to_be_over(jobs, seconds, mos
     assert recovered_at - seconds <= most_late
 
 
+@pytest.mark.parametrize("jobs", [2, 3, 5, 20])
+def test_one_turn_that_goes_well_in_an_outage_parks_nothing(jobs):
+    assert [outage(3_600, jobs, blip_at)[2] for blip_at in range(30)] == [0] * 30
+
+
 def test_a_lone_message_is_tried_ever_more_rarely_and_parked_after_a_day():
     parked_at, turns, parked = outage(7 * 86_400, 1)
 
@@ -46,6 +54,6 @@ def test_an_ill_agent_keeps_its_mail_for_days():
 
 
 def test_agents_that_fail_together_come_back_apart():
-    ill, undone = Health(6, True, 60), Undone(2, False, None, True)
+    ill, undone = Health(6, 0, 60), Undone(2, False, None, True)
 
-    assert len({judge(ill, undone, went_well=False).hold_seconds for _ in range(20)}) == 20
+    assert len({judge(ill, undone, handled=0).hold_seconds for _ in range(20)}) == 20

@@ -2,11 +2,12 @@
 
 import random
 from collections import Counter, defaultdict
+from itertools import product
 from typing import NamedTuple
 
 import pytest
 
-from compass_core.storms import Chain, Read, match
+from compass_core.storms import Chain, Read, Tally, match
 
 
 class Post(NamedTuple):
@@ -20,15 +21,19 @@ class Post(NamedTuple):
 class Channel:
     """Everybody is subscribed, takes turns in a random order, and is routed at once."""
 
-    def __init__(self, agents, seed, batch=100, budget=100):
+    def __init__(self, agents, seed, batch=100, budget=100, speeds=()):
         self.rng, self.batch, self.budget = random.Random(seed), batch, budget
         self.inboxes = {agent: [] for agent in agents}
+        self.speeds = dict.fromkeys(agents, 1) | dict(zip(agents, speeds, strict=False))
         self.posts, self.chain, self.answers = [], Chain(), defaultdict(Counter)
+        self.tally = Tally()
 
     def post(self, author, steered=(), read=()):
         cause, hops = None, 0
         if read:
-            self.chain.add(answer := match(author, read, self.answers), self.budget)
+            answer = match(author, read, self.answers)
+            self.tally.posts[author] += 1
+            self.chain.add(answer, self.budget, self.tally)
             cause, hops = answer.cause.id, answer.hops
         self.posts.append(post := Post(len(self.posts), author, steered, hops, cause))
         if not self.chain.is_held:
@@ -38,7 +43,8 @@ class Channel:
     def run(self, respond):
         """`respond` yields whom each of an agent's posts steers."""
         while ready := [agent for agent, inbox in self.inboxes.items() if inbox]:
-            inbox = self.inboxes[agent := self.rng.choice(ready)]
+            (agent,) = self.rng.choices(ready, [self.speeds[each] for each in ready])
+            inbox = self.inboxes[agent]
             inbox.sort(key=lambda each: agent not in each.steered)
             mail, inbox[:] = inbox[: self.batch], inbox[self.batch :]
             read = [
@@ -47,6 +53,7 @@ class Channel:
             ]
             for steered in respond(agent, mail):
                 self.post(agent, steered, read)
+            self.tally.passed[agent] += sum(each.cause is not None for each in mail)
             assert len(self.posts) < 12_000
 
 
@@ -69,6 +76,16 @@ def test_agents_that_answer_everything_come_to_rest(way, batch, size, most):
         channel.post("person")
         channel.run(lambda _, mail: STORMS[way](agents, mail))
         assert len(channel.posts) <= most
+
+
+@pytest.mark.parametrize("speeds", [(1, 1), (10, 1), (5, 5), (20, 20), (100, 10)])
+@pytest.mark.parametrize("way", ["plain", "mention of the author", "mention of all"])
+def test_three_are_held_within_500_posts_at_any_speeds_and_batch_size(way, speeds):
+    for seed, batch in product(range(3), (1, 2, 5, 100)):
+        channel = Channel(list("abc"), seed, batch, speeds=speeds)
+        channel.post("person")
+        channel.run(lambda _, mail: STORMS[way]("abc", mail))
+        assert len(channel.posts) <= 500
 
 
 @pytest.mark.parametrize("way", STORMS)
@@ -97,10 +114,10 @@ def test_a_pair_that_answers_everything_twice_is_held(monkeypatch):
     assert channel.chain.is_held
 
 
-@pytest.mark.parametrize("workers", [2, 4, 50])
+@pytest.mark.parametrize(("workers", "batch"), [(2, 1), (2, 100), (4, 1), (4, 100), (50, 100)])
 @pytest.mark.parametrize("notes", [0, 2])
 @pytest.mark.parametrize("calls", ["one", "all"])
-def test_a_manager_hands_out_1000_jobs_in_20_rounds(workers, notes, calls):
+def test_a_manager_hands_out_1000_jobs_in_20_rounds(workers, notes, calls, batch):
     names = [f"w{n}" for n in range(workers)]
     jobs = [[names[n % workers]] for n in range(50)] if calls == "one" else [names]
     expected, rounds = 0, 0
@@ -115,7 +132,7 @@ def test_a_manager_hands_out_1000_jobs_in_20_rounds(workers, notes, calls):
         expected, rounds = (1 + notes) * sum(map(len, jobs)), rounds + 1
         return jobs
 
-    channel = Channel(["boss", *names], 0)
+    channel = Channel(["boss", *names], 0, batch)
     channel.post("person")
     channel.run(respond)
 

@@ -4,8 +4,8 @@ SET LOCAL statement_timeout = '30s';
 -- Turns that went badly.
 
 ALTER TABLE turns
-    -- A message has begun to fail, and no turn has gone well since.
-    ADD is_doubted boolean NOT NULL DEFAULT false,
+    -- How many more failures will be blamed on their messages, and not on the agent.
+    ADD credit integer NOT NULL DEFAULT 0,
     ADD failing_since timestamptz;
 
 ALTER TABLE retries
@@ -86,13 +86,14 @@ CREATE TABLE causes (
 CREATE INDEX causes_by_cause ON causes (cause_id, author_id) WHERE cause_id IS NOT NULL;
 CREATE INDEX causes_by_root ON causes (root_id) WHERE root_id IS NOT NULL;
 
--- Only for a chain that has had an echo, or has grown deep.
+-- Only for a chain that has had an echo, has grown deep, or in which work was handed out.
 CREATE TABLE chains (
     tenant_id uuid NOT NULL DEFAULT current_tenant(),
     root_id uuid NOT NULL,
     heat bigint NOT NULL DEFAULT 0,
     deep_posts bigint NOT NULL DEFAULT 0,
     is_held boolean NOT NULL DEFAULT false,
+    was_handed_out boolean NOT NULL DEFAULT false,
     PRIMARY KEY (root_id, tenant_id)
 ) WITH (fillfactor = 50);
 

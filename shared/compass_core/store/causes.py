@@ -2,12 +2,12 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 from sqlalchemy import Connection
 
 from compass_core.store.queries import AnyRow, id_array, json_rows, load_queries
-from compass_core.storms import Chain, Read, match
+from compass_core.storms import TALLIED_POSTS, Chain, Read, Tally, match
 
 _SQL = load_queries(__file__)
 
@@ -20,7 +20,9 @@ def note_reading(conn: Connection, lanes: Sequence[Mapping[str, str]]) -> None:
     _SQL["NoteReading"].run(conn, lanes=json_rows(lanes))
 
 
-def trace(conn: Connection, message_ids: Collection[str], hop_budget: int) -> dict[str, str]:
+def trace(
+    conn: Connection, channel_id: str, message_ids: Collection[str], hop_budget: int
+) -> dict[str, str]:
     """For posts of one locked channel. Returns those to hold, each with the root of its chain."""
     posts = _SQL["Untraced"].rows(conn, ids=id_array(message_ids), most=MOST_READ)
     rows = _SQL["ReadMessages"].rows(
@@ -41,11 +43,15 @@ def trace(conn: Connection, message_ids: Collection[str], hop_budget: int) -> di
 
     root_ids = id_array({answer.cause.root_id for _, answer in answers})
     stored = {row[0]: Chain(*row[1:]) for row in _SQL["LockChains"].rows(conn, root_ids=root_ids)}
-    chains, held = defaultdict(Chain, stored), {}
+    chains = defaultdict(Chain, {root_id: replace(chain) for root_id, chain in stored.items()})
+    tallies = _tallies(conn, channel_id, Counter(answer.cause.root_id for _, answer in answers))
+    held = {}
     for post, answer in answers:
+        tally = tallies[root_id := answer.cause.root_id]
+        tally.posts[post.author_id] += 1
         # A budget that an owner has lowered for a few agents is no sign of a loop in the chain.
-        if chains[answer.cause.root_id].add(answer, max(hop_budget, post.hop_budget or 0)):
-            held[post.id] = answer.cause.root_id
+        if chains[root_id].add(answer, max(hop_budget, post.hop_budget or 0), tally):
+            held[post.id] = root_id
     _SQL["SaveCauses"].run(
         conn,
         ids=id_array(post.id for post in posts),
@@ -54,11 +60,26 @@ def trace(conn: Connection, message_ids: Collection[str], hop_budget: int) -> di
             [
                 {"root_id": root_id, **asdict(chain)}
                 for root_id, chain in chains.items()
-                if root_id in stored or chain != Chain()
+                if chain != stored.get(root_id, Chain())
             ]
         ),
     )
     return held
+
+
+def _tallies(conn: Connection, channel_id: str, new_posts: Counter[str]) -> defaultdict[str, Tally]:
+    """Of the posts so far, by root. Empty for a chain that is too short or too long to judge."""
+    tallies = defaultdict[str, Tally](Tally)
+    for row in _SQL["Tallies"].rows(
+        conn,
+        channel_id=channel_id,
+        new_posts=json_rows(new_posts),
+        least=TALLIED_POSTS.start,
+        most=TALLIED_POSTS.stop,
+    ):
+        tally = tallies[row.root_id]
+        tally.posts[row.author_id], tally.passed[row.author_id] = row.posts, row.passed
+    return tallies
 
 
 def _read_by(agent_id: str, rows: Iterable[AnyRow | None]) -> list[Read]:

@@ -56,8 +56,36 @@ CROSS JOIN LATERAL (
 ) counted
 LEFT JOIN LATERAL (SELECT * FROM causes WHERE message_id = named.id OFFSET 0) c ON true;
 
+-- name: Tallies
+WITH judged AS MATERIALIZED (
+    SELECT root_id, earlier.message_ids, earlier.author_ids
+    FROM (SELECT key::uuid, value::integer FROM json_each_text(:new_posts::json)) new (root_id, posts),
+         LATERAL (
+             SELECT array_agg(message_id) AS message_ids, array_agg(author_id) AS author_ids
+             FROM (SELECT * FROM causes WHERE root_id = new.root_id LIMIT :most::integer) chain
+         ) earlier
+    WHERE cardinality(earlier.message_ids) BETWEEN :least::integer - new.posts AND :most::integer - 1
+),
+posted AS MATERIALIZED (
+    SELECT root_id, author_id, count(*) AS posts,
+           range_agg(int8range(l.position, l.position + 1)) AS positions
+    FROM judged, unnest(message_ids, author_ids) AS post (id, author_id),
+         LATERAL (SELECT * FROM channel_log WHERE message_id = post.id OFFSET 0) l
+    WHERE l.channel_id = :channel_id::uuid
+    GROUP BY root_id, author_id
+)
+SELECT root_id, author_id, posts, coalesce((
+           SELECT sum(upper(run) - lower(run))::bigint
+           FROM unnest(whole - positions - coalesce((
+               SELECT range_agg(mail.positions) FROM ({{unacked_mail}}) mail
+               WHERE agent_id = posted.author_id AND channel_id = :channel_id::uuid
+           ), '{}')) AS run
+       ), 0) AS passed
+FROM posted
+JOIN (SELECT root_id, range_agg(positions) AS whole FROM posted GROUP BY root_id) chain USING (root_id);
+
 -- name: LockChains
-SELECT root_id, heat, deep_posts, is_held FROM chains
+SELECT root_id, heat, deep_posts, is_held, was_handed_out FROM chains
 WHERE root_id = ANY (:root_ids::uuid[]) ORDER BY root_id FOR NO KEY UPDATE;
 
 -- name: SaveCauses
@@ -73,11 +101,11 @@ shallower AS (
     UPDATE messages SET hops = (:causes::jsonb -> id::text ->> 2)::integer
     WHERE id = ANY (:ids::uuid[]) AND hops > (:causes::jsonb -> id::text ->> 2)::integer
 )
-INSERT INTO chains (root_id, heat, deep_posts, is_held)
+INSERT INTO chains (root_id, heat, deep_posts, is_held, was_handed_out)
 SELECT * FROM json_to_recordset(:chains::json) AS chain (
-    root_id uuid, heat bigint, deep_posts bigint, is_held boolean
+    root_id uuid, heat bigint, deep_posts bigint, is_held boolean, was_handed_out boolean
 )
 ORDER BY root_id
 ON CONFLICT (root_id, tenant_id) DO UPDATE
 SET heat = excluded.heat, deep_posts = excluded.deep_posts,
-    is_held = chains.is_held OR excluded.is_held;
+    is_held = chains.is_held OR excluded.is_held, was_handed_out = excluded.was_handed_out;

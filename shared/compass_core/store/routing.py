@@ -100,7 +100,9 @@ def route_batch(
         ),
         hop_budget=hop_budget,
         storms=json_rows(
-            causes.trace(conn, batch.untraced_ids, hop_budget) if batch.untraced_ids else {}
+            causes.trace(conn, channel_id, batch.untraced_ids, hop_budget)
+            if batch.untraced_ids
+            else {}
         ),
     )
     if not rows:

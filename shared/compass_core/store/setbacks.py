@@ -20,14 +20,16 @@ def review_turns(
     since = _SQL["ServingSince"].value(conn) if lapsed else None
     for row in _SQL["EndedTurns"].rows(conn, agent_ids=id_array(errors), serving_since=since):
         agent_id = row.agent_id
+        before = Health(row.failures, row.credit, row.failing_seconds)
+        handled = 0 if failed else row.taken - row.undone
         if not row.undone:
-            if row.taken and not failed:
-                healths.append({"agent_id": agent_id, "hold_seconds": 0, **Health()._asdict()})
+            if handled:
+                health = before.after_handling(handled) if row.others_fail else Health()
+                healths.append({"agent_id": agent_id, "hold_seconds": 0, **health._asdict()})
             continue
-        before = Health(row.failures, row.is_doubted, row.failing_seconds)
         attempts_alone = row.attempts if row.taken == 1 and row.could_finish else None
         undone = Undone(row.undone, row.has_new, attempts_alone, row.others_fail)
-        setback = judge(before, undone, went_well=not failed and row.undone < row.taken)
+        setback = judge(before, undone, handled=handled)
         fields = {"agent_id": agent_id, **setback._asdict()}
         healths.append(fields | setback.health._asdict())
         setbacks.append(fields | {"places": row.places, "error": errors[agent_id]})

@@ -1,5 +1,5 @@
 -- name: EndedTurns
-SELECT t.agent_id, t.failures, t.is_doubted, cardinality(t.taken) AS taken, left_over.*,
+SELECT t.agent_id, t.failures, t.credit, cardinality(t.taken) AS taken, left_over.*,
        coalesce(extract(epoch FROM now() - t.failing_since), 0)::float8 AS failing_seconds,
        (t.outcome <> 'lapsed' OR t.began_at >= :serving_since::timestamptz) IS TRUE AS could_finish,
        left_over.failed_before < (
@@ -30,16 +30,16 @@ SELECT min(alive_since) FROM api_nodes WHERE alive_until > now();
 -- name: SaveHealth
 -- What an agent could not do while it was ill need not rest for long once it is well.
 WITH saved AS (
-    INSERT INTO turns (agent_id, id, taken, expires_at, failures, is_doubted, failing_since, retry_at)
-    SELECT agent_id, agent_id, '{}', now(), failures, is_doubted,
+    INSERT INTO turns (agent_id, id, taken, expires_at, failures, credit, failing_since, retry_at)
+    SELECT agent_id, agent_id, '{}', now(), failures, credit,
            CASE WHEN failures > 0 THEN now() - failing_seconds * interval '1 second' END,
            now() + hold_seconds * interval '1 second'
     FROM json_to_recordset(:healths::json) AS health (
-        agent_id uuid, failures integer, is_doubted boolean, failing_seconds float8,
+        agent_id uuid, failures integer, credit integer, failing_seconds float8,
         hold_seconds float8
     )
     ON CONFLICT (agent_id, tenant_id) DO UPDATE
-    SET failures = excluded.failures, is_doubted = excluded.is_doubted,
+    SET failures = excluded.failures, credit = excluded.credit,
         failing_since = excluded.failing_since, retry_at = excluded.retry_at
     RETURNING agent_id, failures
 )

@@ -75,7 +75,7 @@ WHERE agent_id = ANY (:agent_ids::uuid[])
   AND id = (:ends::jsonb -> agent_id::text ->> 0)::uuid
   AND outcome IS NULL
   AND (expires_at <= now()) = (:outcome::text = 'lapsed')
-RETURNING agent_id, failures = 0 AND taken
+RETURNING agent_id, failures = 0 AND credit = 0 AND taken
     = (:acks::text[])[(:ends::jsonb -> agent_id::text ->> 1)::integer]::uuid[] AS is_plain;
 
 -- name: OpenTurns
