@@ -19,11 +19,11 @@ from compass_cli.stack.postgres import OWNER, SERVICE, SUPERUSER, Postgres, new_
 from compass_cli.stack.reaper import Reaper
 from compass_cli.stack.redis import Redis
 from compass_cli.stack.service import Service
-from compass_core import schema
-from compass_core.database import Database
-from compass_core.redis_keys import RedisKeys
+from compass_core.broker.redis_keys import RedisKeys
+from compass_core.db import schema
+from compass_core.db.database import Database
 from compass_core.settings import load_settings
-from compass_core.store import workspaces
+from compass_core.store.identity import workspaces
 
 DATABASE = "compass"
 # By workspace.

@@ -21,7 +21,7 @@ from compass_core.ids import NO_ID
 from compass_core.mail import positions
 from compass_core.mail.mailbox import Mailbox
 from compass_core.mail.records import Letter
-from compass_core.store.turns import Operation, Step
+from compass_core.store.delivery.turns import Operation, Step
 
 _SKIPPED = ((10, 11),)
 _KEPT_CHARACTERS = 32

@@ -7,7 +7,7 @@ from contextlib import closing
 import pytest
 
 from compass_cli.stack.redis import Redis
-from compass_core.database import Database
+from compass_core.db.database import Database
 from tests.support.fleet import Fleet
 from tests.support.listener import Listener
 from tests.support.servers import Servers, settings_for

@@ -11,12 +11,13 @@ from pydantic import SecretStr
 
 from compass.v1 import comms_pb2 as pb
 from compass_cli.stack import LocalFleet
-from compass_core.database import Database
+from compass_core.db.database import Database
+from compass_core.db.queries import id_array, load_queries
 from compass_core.ids import new_id
 from compass_core.secrets import KEY_PREFIX, hash_secret, new_secret
 from compass_core.settings import Settings
-from compass_core.store import access, workspaces
-from compass_core.store.queries import id_array, load_queries
+from compass_core.store.base import access
+from compass_core.store.identity import workspaces
 
 RARE_WORD = "quokka"
 

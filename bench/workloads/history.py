@@ -14,13 +14,15 @@ from bench.stage import Stage
 from bench.systems import seed
 from compass.v1 import comms_pb2 as pb
 from compass_cli.stack.postgres import Postgres, new_passwords
-from compass_core import schema
 from compass_core.caller import Caller
-from compass_core.database import Database
+from compass_core.db import schema
+from compass_core.db.database import Database
 from compass_core.mail.offers import Budget
 from compass_core.secrets import hash_secret
 from compass_core.settings import MIB, Settings
-from compass_core.store import access, accounts, fetch, messages, search
+from compass_core.store.base import access, accounts
+from compass_core.store.delivery import fetch
+from compass_core.store.messages import messages, search
 
 _SMALL, _LARGE = 100_000, 1_000_000
 _REPEATS = 41

@@ -86,7 +86,7 @@ def migrate() -> None:
     Connects as the owner (COMPASS_MIGRATION_DATABASE_URL), and grants the services' role
     (COMPASS_DATABASE_URL) what it needs. Safe to run again, or twice at once.
     """
-    from compass_core import schema
+    from compass_core.db import schema
     from compass_core.settings import load_settings
 
     click.echo(f"The schema is at revision {schema.migrate(load_settings())}.")
@@ -100,10 +100,10 @@ def bootstrap(workspace: str, admin: str) -> None:
 
     Prints the admin's key, which is not stored and cannot be shown again.
     """
-    from compass_core.database import Database
-    from compass_core.schema import check_database
+    from compass_core.db.database import Database
+    from compass_core.db.schema import check_database
     from compass_core.settings import load_settings
-    from compass_core.store import workspaces
+    from compass_core.store.identity import workspaces
 
     settings = load_settings()
     check_database(settings)
@@ -121,10 +121,10 @@ def recover(workspace: str, admin: str, revoke_keys: bool) -> None:
 
     Needs the database (COMPASS_DATABASE_URL), and no key. A plain member is made an admin.
     """
-    from compass_core.database import Database
-    from compass_core.schema import check_database
+    from compass_core.db.database import Database
+    from compass_core.db.schema import check_database
     from compass_core.settings import load_settings
-    from compass_core.store import workspaces
+    from compass_core.store.identity import workspaces
 
     settings = load_settings()
     check_database(settings)

@@ -20,10 +20,10 @@ from compass_cli.scraping import scrape
 from compass_client import Client, SettingsError
 from compass_client._settings import given_key
 from compass_core.errors import StartupError
-from compass_core.health import Health
-from compass_core.logs import configure_logging
+from compass_core.observe.health import Health
+from compass_core.observe.logs import configure_logging
+from compass_core.observe.telemetry import serve_telemetry
 from compass_core.settings import Address, WebSettings, load_web_settings
-from compass_core.telemetry import serve_telemetry
 
 log = logging.getLogger("compass_web")
 

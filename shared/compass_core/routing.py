@@ -8,14 +8,14 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from compass_core import logs, routing_metrics
-from compass_core.broker import Broker
-from compass_core.database import Database
-from compass_core.database_errors import Contention, Outage, TooHeavy
-from compass_core.mail.notices import Routed
+from compass_core.broker.broker import Broker
+from compass_core.db.database import Database
+from compass_core.db.errors import Contention, Outage, TooHeavy
+from compass_core.mail.announcements import Routed
 from compass_core.mail.records import Audience
+from compass_core.observe import logs, routing_metrics
 from compass_core.settings import KIB
-from compass_core.store import routing as store
+from compass_core.store.delivery import routing as store
 
 log = logging.getLogger(__name__)
 

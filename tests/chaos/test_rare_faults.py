@@ -5,7 +5,7 @@ import re
 
 from chaos.proxy import Proxy
 from compass_client import Client, Listener
-from compass_core.store import readers
+from compass_core.store.delivery import readers
 from tests.support.waiting import wait_until
 
 

@@ -8,7 +8,7 @@ from contextlib import closing
 import pytest
 
 from compass_cli.stack.ports import free_port
-from compass_core.store import workspaces
+from compass_core.store.identity import workspaces
 from tests.cli.test_run import examples
 from tests.delivery.helpers import query, routed
 from tests.support.fleet import Fleet

@@ -14,7 +14,7 @@ from compass_cli.briefing import DEFAULT_BUDGET
 from compass_cli.coding import exchange
 from compass_cli.coding.calls import FETCH_NOW, Calls
 from compass_cli.coding.session import held
-from compass_core.store import workspaces
+from compass_core.store.identity import workspaces
 from tests.coding.conftest import owed
 from tests.delivery.helpers import routed
 from tests.support.command import COMPASS

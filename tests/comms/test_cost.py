@@ -8,24 +8,13 @@ from itertools import count
 import pytest
 
 from compass.v1 import comms_pb2 as pb
-from compass_core.paging import Paging
+from compass_core.rules.paging import Paging
 from compass_core.secrets import hash_secret
-from compass_core.store import (
-    access,
-    accounts,
-    agents,
-    channel_reads,
-    channels,
-    events,
-    keys,
-    member_pages,
-    members,
-    messages,
-    posts,
-    sweep_set,
-    topics,
-    workspaces,
-)
+from compass_core.store.agents import agents
+from compass_core.store.base import access, accounts, events, keys, sweep_set
+from compass_core.store.channels import channel_members, channel_reads, channels, member_pages
+from compass_core.store.identity import workspaces
+from compass_core.store.messages import messages, posts, topics
 from tests.comms.support import TREE, add_crowd
 from tests.support.statements import counting_statements
 
@@ -123,7 +112,9 @@ class Workspace:
             {"channel_id": made, "subscribe_handles": [new], "remove_member_handles": ["lead"]},
             {"channel_id": self.small.id, "subscribe_handles": [new]},
         ):
-            measure(members.update_members, me, pb.UpdateChannelMembersRequest(**update), limits)
+            measure(
+                channel_members.update_members, me, pb.UpdateChannelMembersRequest(**update), limits
+            )
         measure(
             channels.set_policy,
             me,

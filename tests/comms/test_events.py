@@ -3,7 +3,7 @@ from functools import partial
 
 import pytest
 
-from compass_core.store import events
+from compass_core.store.base import events
 from tests.comms.support import MADE_UP_ID, coordination, race, sql
 from tests.support.errors import refused
 

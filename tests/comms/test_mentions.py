@@ -1,6 +1,6 @@
 import pytest
 
-from compass_core.mentions import mentions_in
+from compass_core.rules.mentions import mentions_in
 
 
 @pytest.mark.parametrize(

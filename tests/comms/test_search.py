@@ -4,7 +4,7 @@ import pytest
 import sqlalchemy as sa
 
 from compass.v1 import comms_pb2 as pb
-from compass_core.store import search
+from compass_core.store.messages import search
 from tests.comms.support import MADE_UP_ID, sql
 from tests.store.workspace import Workspace
 from tests.support.errors import refused

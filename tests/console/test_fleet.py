@@ -1,7 +1,7 @@
 from playwright.async_api import expect
 
 from compass.v1.oversight_pb2 import LatencyPoint
-from compass_core.store import fleet_health
+from compass_core.store.oversight import fleet_health
 from compass_web.console.latency_chart import Series, chart
 from tests.console.support import in_browser
 from tests.delivery.helpers import routed

@@ -4,7 +4,7 @@ import grpc
 import pytest
 
 from compass.v1 import delivery_pb2 as pb
-from compass_core.store import presence
+from compass_core.store.base import presence
 from tests.delivery.helpers import (
     assert_nothing_before_marker,
     make_team,

@@ -7,10 +7,10 @@ from contextlib import closing
 import pytest
 import redis
 
-from compass_core import broker as broker_module
-from compass_core import route_tasks
-from compass_core.broker import REPLAY_TASK, Broker
-from compass_core.redis_keys import RedisKeys
+from compass_core.broker import broker as broker_module
+from compass_core.broker import route_tasks
+from compass_core.broker.broker import REPLAY_TASK, Broker
+from compass_core.broker.redis_keys import RedisKeys
 
 
 @pytest.fixture

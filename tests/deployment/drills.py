@@ -9,9 +9,9 @@ from pathlib import Path
 from compass_cli.stack.binaries import find_program
 from compass_cli.stack.child import Child, start_together
 from compass_cli.stack.ports import HOST, free_port, is_listening
-from compass_core.database import Database
+from compass_core.db.database import Database
 from compass_core.settings import Settings
-from compass_core.store import workspaces
+from compass_core.store.identity import workspaces
 from tests.support.fleet import Service
 
 _PAGES = Path(__file__).parents[2] / "docs" / "operations"

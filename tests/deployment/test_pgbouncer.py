@@ -10,9 +10,9 @@ import pytest
 from compass_cli.stack import unprivileged
 from compass_cli.stack.ports import HOST, free_port
 from compass_client import Client, Unavailable
-from compass_core.database import Database
+from compass_core.db.database import Database
+from compass_core.db.queries import execute
 from compass_core.settings import Settings
-from compass_core.store.queries import execute
 from tests.deployment.drills import documented, first_key, installed
 from tests.support.faults import family, frozen
 from tests.support.traffic import traffic

@@ -19,7 +19,7 @@ from compass_cli.stack import local_fleet
 from compass_cli.stack.child import Child
 from compass_cli.stack.ports import HOST, free_port
 from compass_cli.stack.reaper import Reaper
-from compass_core.database import Database
+from compass_core.db.database import Database
 from compass_core.settings import Settings
 from tests.delivery.helpers import make_team
 from tests.monitoring.pages import ROOT

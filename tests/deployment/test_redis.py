@@ -10,10 +10,10 @@ import redis
 from compass_cli.scraping import get
 from compass_cli.stack.ports import HOST, free_port
 from compass_client import Client, Listener
-from compass_core.broker import REPLAY_TASK, Broker
+from compass_core.broker.broker import REPLAY_TASK, Broker
+from compass_core.broker.redis_check import check_redis
 from compass_core.errors import StartupError
-from compass_core.mail.notices import Changed
-from compass_core.redis_check import check_redis
+from compass_core.mail.announcements import Changed
 from compass_core.settings import Settings
 from tests.deployment.drills import first_key
 from tests.support.command import error_line, run_compass

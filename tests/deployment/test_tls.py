@@ -9,9 +9,9 @@ from celery import Celery
 
 from compass_cli.stack.ports import HOST, free_port
 from compass_client import Client, Unavailable
-from compass_core import redis_clients
+from compass_core.broker import redis_clients
+from compass_core.db.schema import check_database
 from compass_core.errors import StartupError
-from compass_core.schema import check_database
 from compass_core.settings import Settings
 from tests.deployment.certificates import Certificates
 from tests.deployment.drills import first_key

@@ -1,7 +1,7 @@
 import pytest
 
 from compass.v1 import comms_pb2 as pb
-from compass_core.store import roster
+from compass_core.store.agents import roster
 from tests.delivery.helpers import make_team, owed, query
 from tests.store.workspace import Workspace
 from tests.support.errors import refused

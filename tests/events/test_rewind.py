@@ -9,7 +9,8 @@ import grpc
 import pytest
 
 from compass_cli.stack.binaries import find_program
-from compass_core.store import event_feed, events
+from compass_core.store.base import events
+from compass_core.store.oversight import event_feed
 from tests.events.test_subscribe import resume_point, texts
 from tests.support.fleet import Fleet
 from tests.support.listener import Listener

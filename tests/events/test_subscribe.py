@@ -6,7 +6,7 @@ import pytest
 
 from compass.v1 import comms_pb2 as pb
 from compass.v1 import identity_pb2
-from compass_core.store import events
+from compass_core.store.base import events
 from tests.delivery.helpers import make_team, move
 from tests.support.subscriber import payloads
 

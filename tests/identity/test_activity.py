@@ -5,7 +5,7 @@ import sqlalchemy as sa
 
 from compass.v1 import comms_pb2
 from compass.v1 import identity_pb2 as pb
-from compass_core.store import activity
+from compass_core.store.base import activity
 from tests.delivery.helpers import make_team, query
 from tests.support.errors import refused
 from tests.support.waiting import wait_until

@@ -4,7 +4,7 @@ from functools import partial
 import pytest
 
 from compass_core.errors import AlreadyExists, InvalidArgument
-from compass_core.store import workspaces
+from compass_core.store.identity import workspaces
 from tests.comms.support import ids, race, refusal, refusals
 from tests.delivery.helpers import query
 from tests.support.errors import refused

@@ -6,7 +6,7 @@ from prometheus_client import CollectorRegistry, Histogram
 from compass_api.fanout_metrics import Fanout
 from compass_core.mail.offers import Share
 from compass_core.mail.records import Letter, Place
-from compass_core.telemetry import LATENCY_BUCKETS
+from compass_core.observe.telemetry import LATENCY_BUCKETS
 from tests.delivery.helpers import assert_nothing_before_marker, make_team, query
 from tests.support.waiting import wait_until
 

@@ -1,4 +1,5 @@
-from compass_core.store import gauges, routing
+from compass_core.store.delivery import routing
+from compass_core.store.oversight import gauges
 from tests.delivery.helpers import make_team, move, query, routed
 from tests.support.waiting import wait_until
 

@@ -6,8 +6,8 @@ from urllib.parse import urlsplit
 import pytest
 import sqlalchemy as sa
 
-from compass_core import logs
-from compass_core.store import routing
+from compass_core.observe import logs
+from compass_core.store.delivery import routing
 from tests.delivery.helpers import make_team, query
 from tests.support.waiting import wait_until
 

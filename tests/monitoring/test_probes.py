@@ -9,7 +9,7 @@ from grpc_health.v1 import health_pb2, health_pb2_grpc
 
 from compass_cli.scraping import get
 from compass_cli.stack.redis import Redis
-from compass_core.health import Health
+from compass_core.observe.health import Health
 from tests.mcp.support import web_node
 from tests.support.faults import reconnected_under, slow_or_failing
 from tests.support.fleet import Fleet

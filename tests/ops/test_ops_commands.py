@@ -10,9 +10,9 @@ import sqlalchemy as sa
 from click.testing import CliRunner
 
 from compass_cli.main import compass
-from compass_core.broker import Broker
+from compass_core.broker.broker import Broker
 from compass_core.errors import InvalidArgument, NotFound
-from compass_core.store import pressure
+from compass_core.store.oversight import load_stats
 from compass_sweeper.duties import Duties
 from tests.store.workspace import Workspace, route_waiting
 from tests.support.waiting import wait_until

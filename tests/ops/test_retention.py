@@ -9,12 +9,13 @@ import sqlalchemy as sa
 from pydantic import ValidationError
 
 from compass.v1 import identity_pb2
-from compass_core.broker import Broker
+from compass_core.broker.broker import Broker
 from compass_core.secrets import hash_secret
 from compass_core.settings import Settings
-from compass_core.store import fetch, retention, sweep_set
-from compass_core.store.access import Credential, authenticate
-from compass_core.store.retention import Policy
+from compass_core.store.base import sweep_set
+from compass_core.store.base.access import Credential, authenticate
+from compass_core.store.delivery import fetch, retention
+from compass_core.store.delivery.retention import Policy
 from compass_sweeper.retention import Retention
 from tests.delivery.helpers import routed
 from tests.store.workspace import BUDGET

@@ -2,7 +2,7 @@ import pytest
 import sqlalchemy as sa
 
 from compass.v1 import oversight_pb2 as pb
-from compass_core.store import fleet_health
+from compass_core.store.oversight import fleet_health
 from tests.delivery.helpers import routed
 from tests.store.workspace import Workspace
 from tests.support.errors import refused

@@ -4,9 +4,11 @@ import pytest
 
 from compass.v1 import comms_pb2, identity_pb2
 from compass_core.ids import new_id
-from compass_core.paging import Paging
+from compass_core.rules.paging import Paging
 from compass_core.secrets import hash_secret
-from compass_core.store import access, allowances, channel_reads, keys, retiring, spawning
+from compass_core.store.agents import allowances, retiring, spawning
+from compass_core.store.base import access, keys
+from compass_core.store.channels import channel_reads
 from tests.comms.support import add_crowd
 from tests.comms.test_cost import FURNISH_CROWD, PAGES_READ, Workspace
 

@@ -10,8 +10,8 @@ import pytest
 
 from compass_cli.stack.ports import HOST, free_port
 from compass_cli.stack.postgres import SERVICE, SUPERUSER
+from compass_core.db.schema import check_database, migrate
 from compass_core.errors import StartupError
-from compass_core.schema import check_database, migrate
 from compass_core.settings import Settings
 from tests.support.command import error_line, run_compass
 from tests.support.servers import settings_for

@@ -7,7 +7,7 @@ import psutil
 import pytest
 
 from compass_cli.stack.ports import HOST, free_port
-from compass_core.broker import Broker
+from compass_core.broker.broker import Broker
 from compass_core.errors import StartupError
 from compass_core.ids import new_id
 from tests.support.waiting import wait_until

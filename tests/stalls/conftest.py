@@ -2,8 +2,8 @@ from contextlib import closing
 
 import pytest
 
-from compass_core.broker import Broker
-from compass_core.database import Database
+from compass_core.broker.broker import Broker
+from compass_core.db.database import Database
 
 
 @pytest.fixture

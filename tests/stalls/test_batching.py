@@ -6,7 +6,7 @@ import pytest
 
 from compass_api.batcher import Batcher
 from compass_api.crowds import Crowd
-from compass_core.database_errors import Locked, Outage, TooHeavy
+from compass_core.db.errors import Locked, Outage, TooHeavy
 
 
 async def test_a_batch_is_bounded_by_weight_and_senders_take_turns():

@@ -9,10 +9,10 @@ import pytest
 
 from compass_cli.scraping import get
 from compass_cli.stack.ports import HOST
-from compass_core.database import Database, engine_url
-from compass_core.database_errors import Outage
+from compass_core.db.database import Database, engine_url
+from compass_core.db.errors import Outage
+from compass_core.db.queries import execute
 from compass_core.settings import Settings
-from compass_core.store.queries import execute
 from tests.delivery.helpers import assert_nothing_before_marker, make_team
 from tests.support.errors import refused
 from tests.support.faults import family, frozen, raising, reconnected_under, slow_or_failing

@@ -6,7 +6,7 @@ import pytest
 
 from bench.systems import seed
 from compass.v1 import oversight_pb2
-from compass_core.store import retention
+from compass_core.store.delivery import retention
 from tests.delivery.helpers import move, owed, query, routed
 from tests.support.servers import owner_url
 

@@ -3,9 +3,11 @@
 from datetime import timedelta
 
 from compass.v1 import comms_pb2, oversight_pb2
-from compass_core.mail.notices import decode
-from compass_core.redis_keys import RedisKeys
-from compass_core.store import event_feed, events, inboxes, retention
+from compass_core.broker.redis_keys import RedisKeys
+from compass_core.mail.announcements import decode
+from compass_core.store.base import events
+from compass_core.store.delivery import inboxes, retention
+from compass_core.store.oversight import event_feed
 from compass_delivery.tasks import Tasks
 from tests.delivery.helpers import make_team, owed, query, routed, subscribe
 from tests.store.workspace import Workspace

@@ -18,13 +18,13 @@ from compass_api.delivery.letters import Letters
 from compass_api.delivery.outbox import Outbox
 from compass_api.delivery.reader import Reader
 from compass_api.delivery.replays import Replays
-from compass_core.database_errors import Outage, TooHeavy
+from compass_core.db.errors import Outage, TooHeavy
 from compass_core.ids import new_id
-from compass_core.mail import notices, positions
+from compass_core.mail import announcements, positions
 from compass_core.mail.mailbox import Mailbox
 from compass_core.mail.offers import Budget
 from compass_core.mail.records import Audience, ChannelMail, Inbox, Letter, Owed, Place
-from compass_core.store.turns import Committed, Operation, Step
+from compass_core.store.delivery.turns import Committed, Operation, Step
 
 STEP_SECONDS = 0.25
 # Longer than the pause between two of the sweeper's hints.
@@ -174,7 +174,9 @@ class Node(RuleBasedStateMachine):
                 agent.owed[position] = number in steered and not agent.left
                 kinds = (one, ()) if agent.owed[position] else ((), one)
                 audiences += [Audience([agent.id], True, *kinds)] * (not agent.left)
-            routed = notices.Routed("channel", position, position, self.version, audiences, [])
+            routed = announcements.Routed(
+                "channel", position, position, self.version, audiences, []
+            )
             self.late_notices += [routed] * (notice != "lost")
             if notice == "prompt":
                 self.announce()
@@ -227,7 +229,7 @@ class Node(RuleBasedStateMachine):
         if self.asked:
             request_id, agent_ids = self.asked.pop(0)
             version, inboxes = self.inboxes(agent_ids)
-            self.answers.append(notices.Replayed(request_id, version, inboxes))
+            self.answers.append(announcements.Replayed(request_id, version, inboxes))
 
     @rule(reads_first=st.booleans(), most=st.integers(0, 2))
     def a_worker_answers(self, reads_first, most):
@@ -235,12 +237,14 @@ class Node(RuleBasedStateMachine):
             self.a_worker_reads()
         if self.answers:
             late = self.answers.pop(0)
-            answer = notices.Replayed(late.request_id, late.access_version, late.inboxes[:most])
+            answer = announcements.Replayed(
+                late.request_id, late.access_version, late.inboxes[:most]
+            )
             self.act(self.replays.on_notice, answer)
 
     @rule(is_hint=st.booleans())
     def say_that_both_changed(self, is_hint):
-        self.act(self.hub.on_notice, notices.Changed(["a", "b"], is_hint=is_hint))
+        self.act(self.hub.on_notice, announcements.Changed(["a", "b"], is_hint=is_hint))
 
     @rule()
     def lose_or_regain_redis(self):

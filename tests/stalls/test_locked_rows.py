@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import pytest
 import sqlalchemy as sa
 
-from compass_core.database import enter_workspace
+from compass_core.db.database import enter_workspace
 from tests.delivery.helpers import make_team, owed, query
 from tests.support.faults import SESSIONS
 from tests.support.waiting import wait_until

@@ -3,8 +3,9 @@
 import pytest
 
 from compass_core.ids import new_id
-from compass_core.store import inboxes, parking, sweeps
-from compass_core.store.turns import Step
+from compass_core.store.delivery import inboxes, sweeps
+from compass_core.store.delivery.turns import Step
+from compass_core.store.oversight import parking
 from tests.store.workspace import Workspace
 
 STORED = """

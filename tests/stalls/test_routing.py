@@ -6,10 +6,11 @@ import pytest
 import sqlalchemy as sa
 
 from compass.v1 import oversight_pb2
-from compass_core.database_errors import Contention, Outage
+from compass_core.db.errors import Contention, Outage
 from compass_core.routing import Router
-from compass_core.store import pauses, routing
-from compass_core.store.turns import Step
+from compass_core.store.delivery import routing
+from compass_core.store.delivery.turns import Step
+from compass_core.store.oversight import pauses
 from tests.store.workspace import Workspace
 from tests.support.faults import SESSIONS, SLEEPING, raising, slow_or_failing
 from tests.support.waiting import wait_until

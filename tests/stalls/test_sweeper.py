@@ -8,7 +8,7 @@ from datetime import timedelta
 import pytest
 
 from compass_core.ids import new_id
-from compass_core.store import sweeps, turns
+from compass_core.store.delivery import sweeps, turns
 from compass_sweeper.duties import Duties
 from compass_sweeper.parts import Part, Parts, PartsFailed, Step
 from tests.delivery.helpers import make_team, query, routed

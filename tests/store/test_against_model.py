@@ -20,8 +20,11 @@ from compass_core.ids import NO_ID, new_id
 from compass_core.mail import positions
 from compass_core.mail.mailbox import Mailbox
 from compass_core.mail.offers import choose
-from compass_core.store import channels, inboxes, parking, routing, sweep_set
-from compass_core.store.turns import Step
+from compass_core.store.base import sweep_set
+from compass_core.store.channels import channels
+from compass_core.store.delivery import inboxes, routing
+from compass_core.store.delivery.turns import Step
+from compass_core.store.oversight import parking
 from tests.store.model import Channel, Model
 from tests.store.workspace import BUDGET, Workspace
 

@@ -2,8 +2,9 @@ import pytest
 
 from bench.systems import seed
 from compass_core.ids import NO_ID, new_id
-from compass_core.store import inboxes, routing, sweep_set, turns
-from compass_core.store.turns import Operation, Step
+from compass_core.store.base import sweep_set
+from compass_core.store.delivery import inboxes, routing, turns
+from compass_core.store.delivery.turns import Operation, Step
 from tests.store.workspace import Workspace
 from tests.support.servers import owner_url
 from tests.support.statements import counting_statements

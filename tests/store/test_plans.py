@@ -8,8 +8,8 @@ import pytest
 import sqlalchemy as sa
 
 import compass_core.store
-from compass_core.store.queries import load_queries
-from compass_core.store.turns import Step
+from compass_core.db.queries import load_queries
+from compass_core.store.delivery.turns import Step
 from tests.store.workspace import Workspace
 
 _INDEX_COLUMNS = """
@@ -23,7 +23,7 @@ _SCANS_ON_PURPOSE = {"ServingSince", "PruneNodes"}
 
 
 def statements():
-    for file in Path(compass_core.store.__file__).parent.glob("*.sql"):
+    for file in Path(compass_core.store.__file__).parent.rglob("*.sql"):
         if file.with_suffix(".py").exists():
             for name, query in load_queries(str(file)).items():
                 if name not in _SCANS_ON_PURPOSE:

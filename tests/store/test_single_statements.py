@@ -5,9 +5,9 @@ import asyncio
 import pytest
 import sqlalchemy as sa
 
-from compass_core.database import AsyncDatabase
-from compass_core.database_errors import DatabaseTrouble
-from compass_core.store.queries import Query, Statement
+from compass_core.db.database import AsyncDatabase
+from compass_core.db.errors import DatabaseTrouble
+from compass_core.db.queries import Query, Statement
 from tests.store.workspace import Workspace
 
 

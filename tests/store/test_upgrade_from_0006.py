@@ -6,11 +6,13 @@ import psycopg
 import pytest
 from alembic import command
 
-from compass_core import schema, stored_webhooks
-from compass_core.database import Database
+from compass_core.db import schema
+from compass_core.db.database import Database
 from compass_core.encryption import Keyring
 from compass_core.ids import new_id
-from compass_core.store import event_feed, events, webhook_targets
+from compass_core.store.base import events
+from compass_core.store.oversight import event_feed
+from compass_core.store.webhooks import stored_webhooks, webhook_targets
 from tests.support.servers import settings_for
 
 # The workspace and the agent are left out, and so are the checks that would miss them.

@@ -11,16 +11,12 @@ from compass_core.ids import NO_ID
 from compass_core.mail.offers import Budget
 from compass_core.secrets import hash_secret
 from compass_core.settings import MIB, Limits
-from compass_core.store import (
-    access,
-    agents,
-    channels,
-    members,
-    posts,
-    routing,
-    turns,
-    workspaces,
-)
+from compass_core.store.agents import agents
+from compass_core.store.base import access
+from compass_core.store.channels import channel_members, channels
+from compass_core.store.delivery import routing, turns
+from compass_core.store.identity import workspaces
+from compass_core.store.messages import posts
 
 LIMITS = Limits(max_handles_per_request=10_000)
 BUDGET = Budget(1_000, MIB)
@@ -65,7 +61,7 @@ class Workspace:
 
     def update(self, channel_id, **fields):
         request = pb.UpdateChannelMembersRequest(channel_id=channel_id, **fields)
-        self.run(members.update_members, self.admin, request, LIMITS)
+        self.run(channel_members.update_members, self.admin, request, LIMITS)
 
     def post(self, channel_id, text, author_id=None):
         author = self.admin

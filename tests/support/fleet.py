@@ -8,7 +8,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from compass_cli.stack import service
 from compass_cli.stack.child import start_together
 from compass_cli.stack.ports import HOST, free_port
-from compass_core.database import Database, engine_url
+from compass_core.db.database import Database, engine_url
 from compass_core.settings import Settings
 from tests.support.servers import ENCRYPTION_KEY, settings_for
 from tests.support.world import World

@@ -9,7 +9,7 @@ from compass_cli.stack.child import start_together, stop_together
 from compass_cli.stack.postgres import Postgres, new_passwords
 from compass_cli.stack.reaper import Reaper
 from compass_cli.stack.redis import Redis
-from compass_core import schema
+from compass_core.db import schema
 from compass_core.settings import Settings
 
 ENCRYPTION_KEY = "0123456789abcdef" * 4

@@ -10,7 +10,7 @@ from google.protobuf.message_factory import GetMessageClass
 
 import compass.v1
 from compass.v1 import comms_pb2, identity_pb2
-from compass_core.store import workspaces
+from compass_core.store.identity import workspaces
 
 _UNARY_RPCS = {
     method.name: method

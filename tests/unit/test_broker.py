@@ -3,8 +3,8 @@ import pytest
 import redis
 
 from compass_core import routing
-from compass_core.broker import Broker
-from compass_core.mail.notices import Routed
+from compass_core.broker.broker import Broker
+from compass_core.mail.announcements import Routed
 from compass_core.mail.records import Audience, Letter, Place
 from compass_core.settings import Settings
 

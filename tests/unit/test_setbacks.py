@@ -2,7 +2,7 @@
 
 import pytest
 
-from compass_core.setbacks import Health, Undone, judge
+from compass_core.rules.setbacks import Health, Undone, judge
 
 
 def outage(seconds, jobs, blip_at=None):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import pytest
 
-from compass_core.storms import Chain, Read, Tally, match
+from compass_core.rules.storms import Chain, Read, Tally, match
 
 
 class Post(NamedTuple):
@@ -107,7 +107,7 @@ def test_a_larger_hop_budget_allows_more_echoes():
 
 
 def test_a_pair_that_answers_everything_twice_is_held(monkeypatch):
-    monkeypatch.setattr("compass_core.storms._MOST_DEEP_POSTS", 1_000)
+    monkeypatch.setattr("compass_core.rules.storms._MOST_DEEP_POSTS", 1_000)
     channel = Channel(["a", "b"], 0, batch=1)
     channel.post("person", ["a"])
     channel.run(lambda _, mail: [[], []])

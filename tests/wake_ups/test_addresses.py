@@ -6,8 +6,8 @@ import pytest
 
 from compass_core.errors import InvalidArgument, StartupError
 from compass_core.public_addresses import may_call
+from compass_core.rules.webhook_urls import parse_url
 from compass_core.settings import load_settings
-from compass_core.webhook_urls import parse_url
 
 PRIVATE_IPV4 = """
     0.0.0.0 0.1.2.3 10.0.0.1 100.64.0.0 100.127.255.255 127.0.0.1 127.255.0.9 168.63.129.16

@@ -10,7 +10,7 @@ import pytest
 
 from compass.v1 import webhook_pb2 as pb
 from compass_core.settings import Settings
-from compass_core.store.wake_ups import Call
+from compass_core.store.webhooks.wake_ups import Call
 from compass_delivery.webhook_call import call_webhook
 from tests.wake_ups.endpoint import Endpoint, answer
 

@@ -11,8 +11,8 @@ from standardwebhooks import Webhook, WebhookVerificationError
 
 from compass.v1 import webhook_pb2 as pb
 from compass_cli.stack.ports import free_port, is_listening
-from compass_core.broker import WAKE_QUEUE, Broker
-from compass_core.redis_keys import RedisKeys
+from compass_core.broker.broker import WAKE_QUEUE, Broker
+from compass_core.broker.redis_keys import RedisKeys
 from tests.cli.test_documented_examples import first_example
 from tests.delivery.helpers import routed
 from tests.support.errors import refused

@@ -6,8 +6,10 @@ from compass.v1 import oversight_pb2
 from compass.v1 import webhook_pb2 as pb
 from compass_core.encryption import Keyring
 from compass_core.ids import new_id
-from compass_core.store import parking, pauses, presence, wake_ups, webhooks
-from compass_core.store.turns import Step
+from compass_core.store.base import presence
+from compass_core.store.delivery.turns import Step
+from compass_core.store.oversight import parking, pauses
+from compass_core.store.webhooks import wake_ups, webhooks
 from tests.store.workspace import Workspace
 
 ACCEPTED = wake_ups.Result(pb.WAKE_OUTCOME_ACCEPTED, 204)

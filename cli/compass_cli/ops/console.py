@@ -10,12 +10,12 @@ from typing import TypeVar
 import click
 from sqlalchemy import Connection
 
-from compass_core.database import Database
-from compass_core.database_errors import DatabaseTrouble
-from compass_core.schema import check_database
+from compass_core.db.database import Database
+from compass_core.db.errors import DatabaseTrouble
+from compass_core.db.schema import check_database
 from compass_core.settings import load_settings
-from compass_core.store import operators
-from compass_core.store.pressure import Key
+from compass_core.store.oversight import operators
+from compass_core.store.oversight.load_stats import Key
 
 T = TypeVar("T")
 

@@ -4,7 +4,7 @@ import click
 
 from compass_cli.client.output import counted, hint, json_option, say, say_json, say_table
 from compass_cli.ops.console import Console, with_console
-from compass_core.store import operators
+from compass_core.store.oversight import operators
 
 _MOST_LISTED = 10_000
 

@@ -15,9 +15,9 @@ from compass_cli.client.output import (
     say_table,
 )
 from compass_cli.ops.console import Console, with_console
-from compass_core.names import quoted
-from compass_core.store import operators
-from compass_core.store.operators import SetAside
+from compass_core.rules.names import quoted
+from compass_core.store.oversight import operators
+from compass_core.store.oversight.operators import SetAside
 
 _MOST_MESSAGES = 10_000
 _POLL_SECONDS = 0.2

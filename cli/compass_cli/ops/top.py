@@ -10,8 +10,8 @@ import click
 
 from compass_cli.client.output import hint, json_option, say, say_json, say_table
 from compass_cli.ops.console import Console, with_console
-from compass_core.store.operators import Account
-from compass_core.store.pressure import Key, Load, measure
+from compass_core.store.oversight.load_stats import Key, Load, measure
+from compass_core.store.oversight.operators import Account
 
 _MEASURES = {"backlog": attrgetter("backlog"), "rate": attrgetter("posts_per_second")}
 _TITLES = {"posts_per_second": "POSTS/S"}

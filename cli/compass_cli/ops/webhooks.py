@@ -6,10 +6,9 @@ import click
 
 from compass_cli.client.output import counted, json_option, say, say_json
 from compass_cli.ops.console import Console, with_console
-from compass_core import stored_webhooks
 from compass_core.encryption import Keyring
 from compass_core.settings import load_settings
-from compass_core.store import webhook_targets
+from compass_core.store.webhooks import stored_webhooks, webhook_targets
 
 
 @click.command("encrypt-webhooks")

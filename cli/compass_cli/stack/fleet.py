@@ -16,12 +16,13 @@ from compass_cli.stack.reaper import Reaper
 from compass_cli.stack.redis import Redis
 from compass_cli.stack.service import Service
 from compass_cli.stack.supervisor import supervising
-from compass_core import schema, stored_webhooks
-from compass_core.database import Database
+from compass_core.db import schema
+from compass_core.db.database import Database
 from compass_core.encryption import Keyring
 from compass_core.errors import AlreadyExists, StartupError
 from compass_core.settings import Settings, load_settings
-from compass_core.store import workspaces
+from compass_core.store.identity import workspaces
+from compass_core.store.webhooks import stored_webhooks
 
 _DATABASE = "compass"
 # A shell may hold these for another fleet.

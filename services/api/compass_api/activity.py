@@ -9,14 +9,14 @@ from cachetools import TTLCache
 
 from compass_api.batcher import Batcher
 from compass_core.caller import Caller
-from compass_core.connection_shares import Priority
-from compass_core.database import AsyncDatabase
-from compass_core.database_errors import DatabaseTrouble
+from compass_core.db.connection_shares import Priority
+from compass_core.db.database import AsyncDatabase
+from compass_core.db.errors import DatabaseTrouble
 from compass_core.errors import Refusal, ResourceExhausted
 from compass_core.ids import new_id
-from compass_core.logs import RepeatedWarnings
-from compass_core.store import activity
-from compass_core.store.activity import Attempt
+from compass_core.observe.logs import RepeatedWarnings
+from compass_core.store.base import activity
+from compass_core.store.base.activity import Attempt
 
 _warnings = RepeatedWarnings(logging.getLogger(__name__))
 

@@ -4,8 +4,8 @@ import asyncio
 import time
 
 from compass.v1 import oversight_pb2 as pb
-from compass_core.database import AsyncDatabase
-from compass_core.store import fleet_health
+from compass_core.db.database import AsyncDatabase
+from compass_core.store.oversight import fleet_health
 
 _AGENTS_AT_ONCE = 2_000
 # A count stands for this many times as long as it took. A small fleet's is then always fresh,

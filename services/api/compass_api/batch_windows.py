@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from cachetools import TTLCache
 
-from compass_core.database import OnQueued
+from compass_core.db.database import OnQueued
 
 # A window lasts one fan-out's cost for each post that opens it, and two more for the acks. So the
 # harder a channel floods, the less of the node it gets.

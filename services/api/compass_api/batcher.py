@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable, Coroutine, Hashable, Sequence
 from typing import Any, Generic, TypeVar
 
 from compass_api.fair_queue import Entry, FairQueue
-from compass_core.database_errors import Contention, Locked, Outage
+from compass_core.db.errors import Contention, Locked, Outage
 from compass_core.errors import ResourceExhausted
 
 Group = TypeVar("Group", bound=Hashable)

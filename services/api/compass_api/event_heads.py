@@ -9,11 +9,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 
-from compass_core.connection_shares import Priority
-from compass_core.database import AsyncDatabase
-from compass_core.database_errors import DatabaseTrouble
-from compass_core.logs import RepeatedWarnings
-from compass_core.store import event_feed
+from compass_core.db.connection_shares import Priority
+from compass_core.db.database import AsyncDatabase
+from compass_core.db.errors import DatabaseTrouble
+from compass_core.observe.logs import RepeatedWarnings
+from compass_core.store.oversight import event_feed
 
 _warnings = RepeatedWarnings(logging.getLogger(__name__))
 

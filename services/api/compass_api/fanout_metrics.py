@@ -13,7 +13,7 @@ from prometheus_client.core import CounterMetricFamily, HistogramMetricFamily, M
 from prometheus_client.utils import floatToGoString
 
 from compass_core.mail.offers import NO_OFFER, Share
-from compass_core.telemetry import LATENCY_BUCKETS, STAGE_HELP, STAGE_SECONDS
+from compass_core.observe.telemetry import LATENCY_BUCKETS, STAGE_HELP, STAGE_SECONDS
 
 _BOUNDS = [floatToGoString(bound) for bound in (*LATENCY_BUCKETS, "inf")]  # type: ignore[no-untyped-call]
 _SPANS = list(pairwise((0, *LATENCY_BUCKETS, float("inf"))))

@@ -9,9 +9,9 @@ from grpc_health.v1.health_pb2 import HealthCheckResponse
 from prometheus_client import REGISTRY
 
 from compass_api import metrics
-from compass_core.database_health import health_with_database
+from compass_core.db.health import health_with_database
+from compass_core.observe.telemetry import serve_telemetry
 from compass_core.settings import Settings
-from compass_core.telemetry import serve_telemetry
 
 _MIRROR_SECONDS = 0.25
 

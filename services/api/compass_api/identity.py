@@ -5,17 +5,9 @@ from compass_api.node import Node
 from compass_api.permissions import Permission, authorise
 from compass_core.caller import Caller
 from compass_core.errors import PermissionDenied
-from compass_core.paging import Paging
-from compass_core.store import (
-    activity,
-    grants,
-    identities,
-    keys,
-    registry,
-    services,
-    sign_in,
-    workspaces,
-)
+from compass_core.rules.paging import Paging
+from compass_core.store.base import activity, identities, keys
+from compass_core.store.identity import agent_registry, grants, service_keys, sign_in, workspaces
 
 
 class IdentityServicer:
@@ -84,27 +76,29 @@ class IdentityServicer:
     async def RegisterAgent(
         self, request: pb.RegisterAgentRequest, caller: Caller
     ) -> pb.RegisterAgentResponse:
-        agent = await self._run(None, registry.register_agent, caller, request, self._limits)
+        agent = await self._run(None, agent_registry.register_agent, caller, request, self._limits)
         return pb.RegisterAgentResponse(agent=agent)
 
     async def ListMyAgents(
         self, request: pb.ListMyAgentsRequest, caller: Caller
     ) -> pb.ListMyAgentsResponse:
         paging = Paging("my-agents", request.page_size, request.page_token)
-        page = await self._run(None, registry.list_my_agents, caller, paging)
+        page = await self._run(None, agent_registry.list_my_agents, caller, paging)
         return pb.ListMyAgentsResponse(agents=page.items, next_page_token=page.next_token)
 
     async def ListWorkspaceAgents(
         self, request: pb.ListWorkspaceAgentsRequest, caller: Caller
     ) -> pb.ListWorkspaceAgentsResponse:
         paging = Paging("workspace-agents", request.page_size, request.page_token)
-        page = await self._run(caller.workspace_id, registry.list_workspace_agents, caller, paging)
+        page = await self._run(
+            caller.workspace_id, agent_registry.list_workspace_agents, caller, paging
+        )
         return pb.ListWorkspaceAgentsResponse(agents=page.items, next_page_token=page.next_token)
 
     async def SetAgentSuspended(
         self, request: pb.SetAgentSuspendedRequest, caller: Caller
     ) -> pb.SetAgentSuspendedResponse:
-        await self._run(None, registry.set_suspended, caller, request)
+        await self._run(None, agent_registry.set_suspended, caller, request)
         self._authenticator.forget()
         return pb.SetAgentSuspendedResponse()
 
@@ -112,7 +106,7 @@ class IdentityServicer:
         self, request: pb.CreateServiceKeyRequest, caller: Caller
     ) -> pb.CreateServiceKeyResponse:
         key = await self._run(
-            caller.workspace_id, services.create_key, caller, request, self._limits
+            caller.workspace_id, service_keys.create_key, caller, request, self._limits
         )
         return pb.CreateServiceKeyResponse(key_id=key.id, secret=key.secret)
 
@@ -120,12 +114,12 @@ class IdentityServicer:
         self, request: pb.ListServiceKeysRequest, caller: Caller
     ) -> pb.ListServiceKeysResponse:
         paging = Paging("service-keys", request.page_size, request.page_token)
-        page = await self._run(caller.workspace_id, services.list_keys, paging)
+        page = await self._run(caller.workspace_id, service_keys.list_keys, paging)
         return pb.ListServiceKeysResponse(keys=page.items, next_page_token=page.next_token)
 
     async def RevokeServiceKey(
         self, request: pb.RevokeServiceKeyRequest, caller: Caller
     ) -> pb.RevokeServiceKeyResponse:
-        await self._run(caller.workspace_id, services.revoke_key, caller, request.key_id)
+        await self._run(caller.workspace_id, service_keys.revoke_key, caller, request.key_id)
         self._authenticator.forget()
         return pb.RevokeServiceKeyResponse()

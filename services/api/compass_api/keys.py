@@ -13,13 +13,13 @@ from cachetools import TTLCache
 from compass_api.agent_switch import AGENTS_OFF
 from compass_api.batcher import Batcher
 from compass_core.caller import Caller, Level
-from compass_core.connection_shares import Priority
-from compass_core.database import AsyncDatabase
-from compass_core.database_errors import DatabaseTrouble
+from compass_core.db.connection_shares import Priority
+from compass_core.db.database import AsyncDatabase
+from compass_core.db.errors import DatabaseTrouble
 from compass_core.errors import Unauthenticated
 from compass_core.secrets import hash_secret
-from compass_core.store.access import Credential, authenticate
-from compass_core.store.keys import mark_used
+from compass_core.store.base.access import Credential, authenticate
+from compass_core.store.base.keys import mark_used
 
 BAD_KEY = "The key is wrong, expired or revoked, or its agent is suspended. Use another key."
 

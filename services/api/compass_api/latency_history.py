@@ -6,9 +6,9 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 
 from compass_api import metrics
-from compass_core.database import AsyncDatabase
-from compass_core.database_errors import DatabaseTrouble
-from compass_core.store import fleet_health
+from compass_core.db.database import AsyncDatabase
+from compass_core.db.errors import DatabaseTrouble
+from compass_core.store.oversight import fleet_health
 
 log = logging.getLogger(__name__)
 

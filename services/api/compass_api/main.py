@@ -33,12 +33,12 @@ from compass_api.spawning import SpawningServicer
 from compass_api.streams import Streams
 from compass_api.tasks import TaskServicer
 from compass_api.webhooks import WebhookServicer
-from compass_core.broker import Broker
-from compass_core.database import AsyncDatabase
+from compass_core.broker.broker import Broker
+from compass_core.broker.redis_check import check_redis
+from compass_core.db.database import AsyncDatabase
+from compass_core.db.schema import check_database
 from compass_core.errors import StartupError
-from compass_core.logs import configure_logging
-from compass_core.redis_check import check_redis
-from compass_core.schema import check_database
+from compass_core.observe.logs import configure_logging
 from compass_core.settings import MIB, Settings
 
 log = logging.getLogger(__name__)

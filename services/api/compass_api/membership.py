@@ -3,8 +3,8 @@
 from compass.v1 import identity_pb2 as pb
 from compass_api.node import Node
 from compass_core.caller import Caller
-from compass_core.paging import Paging
-from compass_core.store import invites, memberships, organizations, workspaces
+from compass_core.rules.paging import Paging
+from compass_core.store.identity import invites, organizations, workspace_members, workspaces
 
 
 class MembershipServicer:
@@ -47,27 +47,27 @@ class MembershipServicer:
         self, request: pb.ListMembersRequest, caller: Caller
     ) -> pb.ListMembersResponse:
         paging = Paging("people", request.page_size, request.page_token)
-        page = await self._run(caller.workspace_id, memberships.list_members, paging)
+        page = await self._run(caller.workspace_id, workspace_members.list_members, paging)
         return pb.ListMembersResponse(members=page.items, next_page_token=page.next_token)
 
     async def SetMemberRole(
         self, request: pb.SetMemberRoleRequest, caller: Caller
     ) -> pb.SetMemberRoleResponse:
-        await self._run(caller.workspace_id, memberships.set_role, caller, request)
+        await self._run(caller.workspace_id, workspace_members.set_role, caller, request)
         self._authenticator.forget()
         return pb.SetMemberRoleResponse()
 
     async def RemoveMember(
         self, request: pb.RemoveMemberRequest, caller: Caller
     ) -> pb.RemoveMemberResponse:
-        await self._run(caller.workspace_id, memberships.remove, caller, request.handle)
+        await self._run(caller.workspace_id, workspace_members.remove, caller, request.handle)
         self._authenticator.forget()
         return pb.RemoveMemberResponse()
 
     async def LeaveWorkspace(
         self, request: pb.LeaveWorkspaceRequest, caller: Caller
     ) -> pb.LeaveWorkspaceResponse:
-        await self._run(caller.workspace_id, memberships.remove, caller, caller.handle)
+        await self._run(caller.workspace_id, workspace_members.remove, caller, caller.handle)
         self._authenticator.forget()
         return pb.LeaveWorkspaceResponse()
 

@@ -3,7 +3,7 @@
 from prometheus_client import Counter, Gauge, Histogram
 
 from compass_api.fanout_metrics import Fanout
-from compass_core.telemetry import LATENCY_BUCKETS
+from compass_core.observe.telemetry import LATENCY_BUCKETS
 
 RPCS = Counter("compass_rpcs", "Finished RPCs.", ["method", "code"])
 RPC_SECONDS = Histogram(

@@ -9,7 +9,7 @@ from compass_api.keys import Authenticator
 from compass_api.post_rate import PostRate
 from compass_api.route_requests import RouteRequests
 from compass_api.streams import Streams
-from compass_core.database import AsyncDatabase
+from compass_core.db.database import AsyncDatabase
 from compass_core.settings import Settings
 
 

@@ -10,8 +10,8 @@ from compass_api.delivery.dispatch import Dispatch
 from compass_api.node import Node
 from compass_core.caller import Caller, Level
 from compass_core.ids import parse_id
-from compass_core.paging import Paging
-from compass_core.store import fleet_health, parking, pauses, peek, receipts
+from compass_core.rules.paging import Paging
+from compass_core.store.oversight import fleet_health, parking, pauses, peek, receipts
 
 
 class OversightServicer:

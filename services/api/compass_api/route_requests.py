@@ -5,9 +5,9 @@ import logging
 
 import redis.asyncio as redis
 
-from compass_core import redis_clients, route_tasks
-from compass_core.logs import described
-from compass_core.redis_keys import RedisKeys
+from compass_core.broker import redis_clients, route_tasks
+from compass_core.broker.redis_keys import RedisKeys
+from compass_core.observe.logs import described
 from compass_core.settings import Settings
 
 log = logging.getLogger(__name__)

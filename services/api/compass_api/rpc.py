@@ -24,10 +24,10 @@ from compass_api.keys import credential_of
 from compass_api.node import Node
 from compass_api.permissions import PERMISSIONS, RATE_LIMITED, Permission, authorise, is_change
 from compass_core.caller import Caller, Level
-from compass_core.connection_shares import calling_key
-from compass_core.database_errors import DatabaseTrouble, Outage
+from compass_core.db.connection_shares import calling_key
+from compass_core.db.errors import DatabaseTrouble, Outage
 from compass_core.errors import InvalidArgument, PermissionDenied, Refusal, ResourceExhausted
-from compass_core.logs import RepeatedWarnings
+from compass_core.observe.logs import RepeatedWarnings
 from compass_core.secrets import redacted
 
 log = logging.getLogger(__name__)

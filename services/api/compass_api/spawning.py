@@ -3,8 +3,8 @@
 from compass.v1 import identity_pb2 as pb
 from compass_api.node import Node
 from compass_core.caller import Caller
-from compass_core.paging import Paging
-from compass_core.store import allowances, retiring, spawning
+from compass_core.rules.paging import Paging
+from compass_core.store.agents import allowances, retiring, spawning
 
 
 class SpawningServicer:

@@ -3,7 +3,7 @@
 from compass.v1 import task_pb2 as pb
 from compass_api.node import Node
 from compass_core.caller import Caller
-from compass_core.store import task_assignees, task_comments, task_reads, tasks
+from compass_core.store.tasks import task_assignees, task_comments, task_reads, tasks
 
 
 class TaskServicer:

@@ -4,7 +4,7 @@ from compass.v1 import webhook_pb2 as pb
 from compass_api.node import Node
 from compass_core.caller import Caller
 from compass_core.encryption import Keyring
-from compass_core.store import webhooks
+from compass_core.store.webhooks import webhooks
 
 
 class WebhookServicer:

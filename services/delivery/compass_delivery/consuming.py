@@ -10,11 +10,11 @@ from celery import Celery, bootsteps, signals
 from celery.worker.consumer import Consumer
 from prometheus_client import REGISTRY, CollectorRegistry
 
-from compass_core.database_errors import DatabaseTrouble
+from compass_core.db.errors import DatabaseTrouble
 from compass_core.errors import StartupError
-from compass_core.logs import RepeatedWarnings, described
+from compass_core.observe.logs import RepeatedWarnings, described
+from compass_core.observe.telemetry import serve_telemetry
 from compass_core.settings import Settings
-from compass_core.telemetry import serve_telemetry
 from compass_delivery import metrics
 from compass_delivery.health import Watch
 from compass_delivery.trial import TRIAL_TASK, Trial, trial

@@ -5,13 +5,12 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from compass_core import stored_webhooks
-from compass_core.database import Database
-from compass_core.database_errors import DatabaseTrouble
+from compass_core.db.database import Database
+from compass_core.db.errors import DatabaseTrouble
 from compass_core.encryption import Keyring
-from compass_core.logs import RepeatedWarnings
+from compass_core.observe.logs import RepeatedWarnings
 from compass_core.settings import Settings
-from compass_core.store import webhook_targets
+from compass_core.store.webhooks import stored_webhooks, webhook_targets
 
 log = logging.getLogger(__name__)
 _warnings = RepeatedWarnings(log)

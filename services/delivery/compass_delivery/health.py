@@ -8,10 +8,10 @@ import redis
 from celery import Celery, bootsteps
 from celery.worker import state
 
-from compass_core import redis_clients
-from compass_core.database_health import health_with_database
-from compass_core.health import LOOK_SECONDS, Health, Pulse
-from compass_core.redis_keys import RedisKeys
+from compass_core.broker import redis_clients
+from compass_core.broker.redis_keys import RedisKeys
+from compass_core.db.health import health_with_database
+from compass_core.observe.health import LOOK_SECONDS, Health, Pulse
 from compass_core.settings import Settings
 from compass_delivery.trial import Trial
 

@@ -2,7 +2,7 @@
 
 from prometheus_client import Counter, Histogram
 
-from compass_core.telemetry import LATENCY_BUCKETS
+from compass_core.observe.telemetry import LATENCY_BUCKETS
 
 TASKS = Counter("compass_worker_tasks", "Finished tasks.", ["task", "outcome"])
 TASK_SECONDS = Histogram(

@@ -7,13 +7,14 @@ from functools import cached_property
 
 from celery import Celery
 
-from compass_core import broker
-from compass_core.database import Database
-from compass_core.mail.notices import Changed, Replayed, encode
-from compass_core.route_tasks import ROUTE_TASK
+from compass_core.broker import broker
+from compass_core.broker.route_tasks import ROUTE_TASK
+from compass_core.db.database import Database
+from compass_core.mail.announcements import Changed, Replayed, encode
 from compass_core.routing import Router
 from compass_core.settings import MIB, Settings
-from compass_core.store import inboxes, sweep_set
+from compass_core.store.base import sweep_set
+from compass_core.store.delivery import inboxes
 from compass_delivery.consuming import equip
 
 log = logging.getLogger(__name__)

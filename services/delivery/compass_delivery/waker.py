@@ -9,14 +9,14 @@ from contextlib import closing
 from prometheus_client import Counter, Histogram
 
 from compass.v1 import webhook_pb2 as pb
-from compass_core.broker import WAKE_QUEUE, WAKE_TASK, celery_app
-from compass_core.database import Database
-from compass_core.logs import configure_logging
-from compass_core.redis_check import check_redis
-from compass_core.schema import check_database
+from compass_core.broker.broker import WAKE_QUEUE, WAKE_TASK, celery_app
+from compass_core.broker.redis_check import check_redis
+from compass_core.db.database import Database
+from compass_core.db.schema import check_database
+from compass_core.observe.logs import configure_logging
+from compass_core.observe.telemetry import LATENCY_BUCKETS
 from compass_core.settings import Settings
-from compass_core.store import wake_ups
-from compass_core.telemetry import LATENCY_BUCKETS
+from compass_core.store.webhooks import wake_ups
 from compass_delivery.consuming import consume, equip
 from compass_delivery.encrypting import encrypting_stored
 from compass_delivery.shares import Shares

@@ -20,9 +20,9 @@ import h11
 
 from compass.v1 import webhook_pb2 as pb
 from compass_core.public_addresses import may_call
+from compass_core.rules.webhook_urls import WebhookUrl, parse_url
 from compass_core.settings import KIB, Settings
-from compass_core.store.wake_ups import Call, Result
-from compass_core.webhook_urls import WebhookUrl, parse_url
+from compass_core.store.webhooks.wake_ups import Call, Result
 
 _MOST_ANSWER_BYTES = 32 * KIB
 # How long an address has to answer while there is another to try.

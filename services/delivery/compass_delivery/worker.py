@@ -6,11 +6,11 @@ from celery import Celery
 from prometheus_client import CollectorRegistry
 from prometheus_client.multiprocess import MultiProcessCollector
 
-from compass_core.broker import celery_app
-from compass_core.logs import configure_logging
-from compass_core.redis_check import check_redis
-from compass_core.redis_keys import REPLAY_QUEUE, ROUTE_QUEUE
-from compass_core.schema import check_database
+from compass_core.broker.broker import celery_app
+from compass_core.broker.redis_check import check_redis
+from compass_core.broker.redis_keys import REPLAY_QUEUE, ROUTE_QUEUE
+from compass_core.db.schema import check_database
+from compass_core.observe.logs import configure_logging
 from compass_core.settings import Settings
 from compass_delivery.consuming import consume
 from compass_delivery.tasks import Tasks

@@ -6,25 +6,16 @@ from functools import cache, partial
 
 from sqlalchemy import Connection
 
-from compass_core.broker import REPLAY_MISSED_TASK, RESTORE_CURSORS_TASK, Broker
-from compass_core.database import Database
-from compass_core.mail.notices import Changed
+from compass_core.broker.broker import REPLAY_MISSED_TASK, RESTORE_CURSORS_TASK, Broker
+from compass_core.db.database import Database
+from compass_core.mail.announcements import Changed
 from compass_core.routing import Router
 from compass_core.settings import Settings
-from compass_core.store import (
-    activity,
-    events,
-    news,
-    parking,
-    pauses,
-    presence,
-    readers,
-    streaming,
-    sweep_set,
-    sweeps,
-    turns,
-    wake_ups,
-)
+from compass_core.store.base import activity, events, presence, sweep_set
+from compass_core.store.delivery import readers, sweeps, turns
+from compass_core.store.messages import streaming
+from compass_core.store.oversight import notices, parking, pauses
+from compass_core.store.webhooks import wake_ups
 from compass_sweeper.parts import Part, Parts, Step, around_locks
 
 _OVERDUE = timedelta(seconds=2)
@@ -78,7 +69,7 @@ class Duties:
             turn_ids = {each: expired[workspace_id][each] for each in agent_ids}
             with self._database.transaction(workspace_id) as conn:
                 lapsed = turns.end_turns(conn, turn_ids, turns.Outcome.LAPSED)
-                news.note_lapses(conn, lapsed)
+                notices.note_lapses(conn, lapsed)
             self._broker.tell_workspace(workspace_id, Changed(list(lapsed)))
             return len(lapsed)
 
@@ -153,11 +144,15 @@ class Duties:
     def send_notices(self) -> int:
         """Tell owners and managers of what went wrong, in one notice for many."""
         with self._database.transaction(None) as conn:
-            workspace_ids = news.workspaces_with_news(conn)
+            workspace_ids = notices.workspaces_with_news(conn)
 
         def send(conn: Connection) -> int:
             pauses.release_stragglers(conn)
-            return news.tell_of_loops(conn) + news.tell_of_lapses(conn) + news.tell_of_agents(conn)
+            return (
+                notices.tell_of_loops(conn)
+                + notices.tell_of_lapses(conn)
+                + notices.tell_of_agents(conn)
+            )
 
         return self._in_each("send_notices", workspace_ids, send)
 

@@ -11,12 +11,13 @@ from collections.abc import Callable, Iterable, Mapping
 
 from prometheus_client.core import GaugeMetricFamily, Metric
 
-from compass_core.broker import Broker
-from compass_core.database import Database
-from compass_core.database_errors import DatabaseTrouble
-from compass_core.health import Pulse
+from compass_core.broker.broker import Broker
+from compass_core.db.database import Database
+from compass_core.db.errors import DatabaseTrouble
+from compass_core.observe.health import Pulse
 from compass_core.settings import Settings
-from compass_core.store import gauges, sweeps
+from compass_core.store.delivery import sweeps
+from compass_core.store.oversight import gauges
 
 log = logging.getLogger(__name__)
 

@@ -9,16 +9,16 @@ from contextlib import closing
 
 from prometheus_client import REGISTRY
 
-from compass_core.broker import Broker
-from compass_core.database import Database
-from compass_core.database_errors import DatabaseTrouble
-from compass_core.database_health import health_with_database
-from compass_core.health import Pulse
-from compass_core.logs import RepeatedWarnings, configure_logging
-from compass_core.redis_check import check_redis
-from compass_core.schema import check_database
+from compass_core.broker.broker import Broker
+from compass_core.broker.redis_check import check_redis
+from compass_core.db.database import Database
+from compass_core.db.errors import DatabaseTrouble
+from compass_core.db.health import health_with_database
+from compass_core.db.schema import check_database
+from compass_core.observe.health import Pulse
+from compass_core.observe.logs import RepeatedWarnings, configure_logging
+from compass_core.observe.telemetry import serve_telemetry
 from compass_core.settings import Settings
-from compass_core.telemetry import serve_telemetry
 from compass_sweeper import metrics
 from compass_sweeper.duties import Duties
 from compass_sweeper.gauges import Gauges

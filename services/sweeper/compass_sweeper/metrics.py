@@ -2,7 +2,7 @@
 
 from prometheus_client import Counter, Gauge, Histogram
 
-from compass_core.telemetry import LATENCY_BUCKETS
+from compass_core.observe.telemetry import LATENCY_BUCKETS
 
 HANDLED = Counter("compass_sweeper_handled", "Items that a duty found to do.", ["duty"])
 FAILURES = Counter("compass_sweeper_failures", "Runs of a duty that failed.", ["duty"])

@@ -9,8 +9,8 @@ from concurrent.futures import Future, wait
 from queue import SimpleQueue
 from typing import NamedTuple
 
-from compass_core import logs
-from compass_core.database_errors import DatabaseTrouble, Locked, Outage
+from compass_core.db.errors import DatabaseTrouble, Locked, Outage
+from compass_core.observe import logs
 
 log = logging.getLogger(__name__)
 _warnings = logs.RepeatedWarnings(log)

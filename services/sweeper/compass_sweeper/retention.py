@@ -3,12 +3,12 @@
 import time
 from datetime import timedelta
 
-from compass_core.broker import Broker
-from compass_core.database import Database
-from compass_core.mail.notices import Changed
+from compass_core.broker.broker import Broker
+from compass_core.db.database import Database
+from compass_core.mail.announcements import Changed
 from compass_core.settings import Settings
-from compass_core.store import retention
-from compass_core.store.retention import Policy
+from compass_core.store.delivery import retention
+from compass_core.store.delivery.retention import Policy
 from compass_sweeper.parts import Part, Parts, Step
 
 _MOST_CHANNELS = 500

@@ -11,10 +11,10 @@ from cachetools import LRUCache
 
 from compass_core.mail import positions
 from compass_core.mail.offers import Budget, Offer, Purpose, Room, Want
+from compass_core.mail.pending_mail import Tray, by_channel
 from compass_core.mail.positions import Positions
 from compass_core.mail.records import Audience, Inbox, Place, Retry
 from compass_core.mail.retries import next_batch
-from compass_core.mail.tray import Tray, by_channel
 from compass_core.settings import MIB
 
 # Steers must reach an agent whose budget is used up, so they have a bound of their own.

@@ -3,8 +3,10 @@
 from compass.v1 import comms_pb2 as pb
 from compass_api.node import Node
 from compass_core.caller import Caller
-from compass_core.paging import Paging
-from compass_core.store import accounts, agents, panes, workspaces
+from compass_core.rules.paging import Paging
+from compass_core.store.agents import agents, panes
+from compass_core.store.base import accounts
+from compass_core.store.identity import workspaces
 
 
 class AccountServicer:

@@ -3,8 +3,9 @@
 from compass.v1 import comms_pb2 as pb
 from compass_api.node import Node
 from compass_core.caller import Caller
-from compass_core.paging import Paging
-from compass_core.store import channel_reads, channels, conversion, dms, member_pages, members
+from compass_core.rules.paging import Paging
+from compass_core.store.agents import conversion
+from compass_core.store.channels import channel_members, channel_reads, channels, dms, member_pages
 
 
 class ChannelServicer:
@@ -49,7 +50,7 @@ class ChannelServicer:
         self, request: pb.UpdateChannelMembersRequest, caller: Caller
     ) -> pb.UpdateChannelMembersResponse:
         channel = await self._run(
-            caller.workspace_id, members.update_members, caller, request, self._limits
+            caller.workspace_id, channel_members.update_members, caller, request, self._limits
         )
         return pb.UpdateChannelMembersResponse(channel=channel)
 

@@ -13,9 +13,9 @@ from compass_api.node import Node
 from compass_api.permissions import PERMISSIONS, authorise
 from compass_api.rpc import Context
 from compass_core.caller import Caller
-from compass_core.connection_shares import Semaphores
-from compass_core.store import event_feed
-from compass_core.store.access import Credential
+from compass_core.db.connection_shares import Semaphores
+from compass_core.store.base.access import Credential
+from compass_core.store.oversight import event_feed
 
 # For each workspace, whose subscribers must leave it a connection for its other calls.
 _CONCURRENT_READS = 3

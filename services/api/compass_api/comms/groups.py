@@ -3,7 +3,7 @@
 from compass.v1 import comms_pb2 as pb
 from compass_api.node import Node
 from compass_core.caller import Caller
-from compass_core.store import groups
+from compass_core.store.channels import groups
 
 
 class GroupServicer:

@@ -7,9 +7,18 @@ from typing import Any, TypeVar
 from compass.v1 import comms_pb2 as pb
 from compass_api.comms.plain_posts import PlainPosts
 from compass_api.node import Node
-from compass_core import logs
 from compass_core.caller import Caller
-from compass_core.store import asks, edits, messages, open_asks, pins, posts, search, topics
+from compass_core.observe import logs
+from compass_core.store.messages import (
+    asks,
+    edits,
+    messages,
+    open_asks,
+    pins,
+    posts,
+    search,
+    topics,
+)
 
 T = TypeVar("T")
 

@@ -7,10 +7,10 @@ from compass.v1.comms_pb2 import Message
 from compass_api.batcher import Batcher
 from compass_api.node import Node
 from compass_core.caller import Caller
-from compass_core.connection_shares import Priority
-from compass_core.database_errors import Contention, Outage
+from compass_core.db.connection_shares import Priority
+from compass_core.db.errors import Contention, Outage
 from compass_core.settings import KIB
-from compass_core.store import posts
+from compass_core.store.messages import posts
 
 # Storing and indexing this much text costs about what a whole short post does.
 _BYTES_PER_WEIGHT = 8 * KIB

@@ -4,7 +4,8 @@ from compass.v1 import comms_pb2 as pb
 from compass_api.node import Node
 from compass_core.caller import Caller
 from compass_core.errors import PermissionDenied
-from compass_core.store import presence, roster
+from compass_core.store.agents import roster
+from compass_core.store.base import presence
 
 
 class RosterServicer:

@@ -17,7 +17,7 @@ from compass_core.caller import Caller
 from compass_core.errors import InvalidArgument
 from compass_core.ids import parse_id
 from compass_core.mail.mailbox import Mailbox
-from compass_core.store.readers import Claim
+from compass_core.store.delivery.readers import Claim
 
 _MOST_READER_ID = 64
 

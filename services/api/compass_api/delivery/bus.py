@@ -10,11 +10,11 @@ import msgspec
 import redis.asyncio as redis
 from redis.asyncio.client import PubSub
 
-from compass_core import redis_clients
+from compass_core.broker import redis_clients
+from compass_core.broker.redis_keys import RedisKeys
 from compass_core.ids import new_id
-from compass_core.logs import described
-from compass_core.mail import notices
-from compass_core.redis_keys import RedisKeys
+from compass_core.mail import announcements
+from compass_core.observe.logs import described
 from compass_core.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -24,7 +24,7 @@ _SILENCE_SECONDS = 5
 _CALL_SECONDS = 2
 _RECONNECT_SECONDS = 0.25
 
-OnNotice = Callable[[notices.Notice], None]
+OnNotice = Callable[[announcements.Notice], None]
 # Called with True when notices start to arrive, and with False when they may be missed.
 OnLive = Callable[[bool], None]
 
@@ -54,12 +54,12 @@ class Bus:
         self._changed.add(topic.encode())
         self._has_changes.set()
 
-    async def publish(self, topic: str, notice: notices.Notice) -> None:
+    async def publish(self, topic: str, notice: announcements.Notice) -> None:
         """Best effort. Nodes that lost Redis too will replay, and the sweeper covers the rest."""
         if self._connected:
             try:
                 async with asyncio.timeout(_CALL_SECONDS):
-                    await self._publish(topic, notices.encode(notice))
+                    await self._publish(topic, announcements.encode(notice))
             except (redis.RedisError, OSError) as error:
                 # Until Redis is heard from again, acks and turns do not wait for it.
                 self._connected = False
@@ -113,7 +113,7 @@ class Bus:
                 on_live(True)
             elif message["type"] == "message":
                 try:
-                    on_notice(notices.decode(message["data"]))
+                    on_notice(announcements.decode(message["data"]))
                 except msgspec.DecodeError:
                     # From a newer release, perhaps. A replay stands in for it.
                     on_live(True)

@@ -19,15 +19,15 @@ from compass_api.delivery.reader import Reader
 from compass_api.delivery.replays import Replays
 from compass_api.keys import BAD_KEY
 from compass_api.node import Node
-from compass_core.broker import REPLAY_TASK, Broker
-from compass_core.connection_shares import Priority
-from compass_core.database_errors import DatabaseTrouble
+from compass_core.broker.broker import REPLAY_TASK, Broker
+from compass_core.broker.redis_keys import RedisKeys
+from compass_core.db.connection_shares import Priority
+from compass_core.db.errors import DatabaseTrouble
 from compass_core.ids import new_id
-from compass_core.mail.notices import Changed
+from compass_core.mail.announcements import Changed
 from compass_core.mail.records import Inbox
-from compass_core.redis_keys import RedisKeys
-from compass_core.store.inboxes import load_inboxes
-from compass_core.store.readers import keep_node_alive
+from compass_core.store.delivery.inboxes import load_inboxes
+from compass_core.store.delivery.readers import keep_node_alive
 
 _TICK_SECONDS = 1
 _READERS_AT_ONCE = 500

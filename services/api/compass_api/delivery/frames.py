@@ -9,9 +9,9 @@ from compass_api import metrics
 from compass_api.delivery.deliveries import remaining_after
 from compass_api.delivery.letters import Letters
 from compass_api.delivery.reader import Reader
-from compass_core import logs
 from compass_core.mail.offers import MissingLetters, Offer, Purpose, Want
 from compass_core.mail.records import Letter, Place
+from compass_core.observe import logs
 from compass_core.settings import MIB
 
 # With one more batch it stays under the 4 MiB that gRPC clients accept.

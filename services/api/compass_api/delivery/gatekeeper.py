@@ -15,9 +15,9 @@ from compass_api.keys import BAD_KEY
 from compass_api.node import Node
 from compass_api.permissions import NO_WORKSPACE
 from compass_core.caller import Caller, Level
-from compass_core.connection_shares import Priority
-from compass_core.database_errors import DatabaseTrouble
-from compass_core.store.access import AccessChanges, Credential, poll_access
+from compass_core.db.connection_shares import Priority
+from compass_core.db.errors import DatabaseTrouble
+from compass_core.store.base.access import AccessChanges, Credential, poll_access
 
 log = logging.getLogger(__name__)
 

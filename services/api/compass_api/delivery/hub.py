@@ -12,7 +12,7 @@ from compass_api import metrics
 from compass_api.delivery.gate import Gate
 from compass_api.delivery.reader import Push, Reader
 from compass_core.caller import Caller
-from compass_core.mail import notices
+from compass_core.mail import announcements
 
 if TYPE_CHECKING:
     from compass_api.delivery.dispatch import Dispatch
@@ -82,12 +82,12 @@ class Hub:
             if not self.pollers[agent_id]:
                 del self.pollers[agent_id]
 
-    def on_notice(self, notice: notices.Notice) -> None:
-        if isinstance(notice, notices.Routed):
+    def on_notice(self, notice: announcements.Notice) -> None:
+        if isinstance(notice, announcements.Routed):
             self._push(notice)
-        elif isinstance(notice, notices.Changed) and notice.is_hint:
+        elif isinstance(notice, announcements.Changed) and notice.is_hint:
             self.may_have_missed_mail(notice.agent_ids)
-        elif isinstance(notice, notices.Changed) and notice.origin != self._dispatch.node_id:
+        elif isinstance(notice, announcements.Changed) and notice.origin != self._dispatch.node_id:
             self.changed(notice.agent_ids)
 
     def on_live(self, live: bool) -> None:
@@ -118,7 +118,7 @@ class Hub:
                 for woken in self.pollers[agent_id]:
                     woken.set()
 
-    def _push(self, routed: notices.Routed) -> None:
+    def _push(self, routed: announcements.Routed) -> None:
         started = time.thread_time()
         self.gate.saw(routed.access_version)
         reached = 0
@@ -146,7 +146,7 @@ class Hub:
             self.to_replay[reader] = company
             self._dispatch.replays.consider(self)
 
-    def replayed(self, readers: dict[str, Reader], answer: notices.Replayed) -> None:
+    def replayed(self, readers: dict[str, Reader], answer: announcements.Replayed) -> None:
         self.gate.saw(answer.access_version)
         for inbox in answer.inboxes:
             reader = readers.pop(inbox.agent_id)

@@ -6,11 +6,11 @@ from functools import partial
 
 from compass_api.batcher import Batcher
 from compass_core.caller import Caller
-from compass_core.connection_shares import Priority
-from compass_core.database import AsyncDatabase
-from compass_core.database_errors import DatabaseTrouble, Locked, TooHeavy
-from compass_core.store import readers, turns
-from compass_core.store.turns import Committed
+from compass_core.db.connection_shares import Priority
+from compass_core.db.database import AsyncDatabase
+from compass_core.db.errors import DatabaseTrouble, Locked, TooHeavy
+from compass_core.store.delivery import readers, turns
+from compass_core.store.delivery.turns import Committed
 
 _OUTAGE_PAUSE_SECONDS = 1
 _REPORTS_AT_ONCE = 2_000

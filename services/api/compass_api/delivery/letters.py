@@ -5,12 +5,12 @@ from collections.abc import Iterable, Mapping
 
 from cachetools import TTLCache
 
-from compass_core.connection_shares import Priority, Semaphores
-from compass_core.database import AsyncDatabase
+from compass_core.db.connection_shares import Priority, Semaphores
+from compass_core.db.database import AsyncDatabase
 from compass_core.mail.offers import Offer, Want, choose
 from compass_core.mail.records import Letter, Place
 from compass_core.settings import MIB
-from compass_core.store.letters import load_letters
+from compass_core.store.delivery.encoded_messages import load_letters
 
 _CACHE_BYTES = 64 * MIB
 _ENTRY_OVERHEAD_BYTES = 500

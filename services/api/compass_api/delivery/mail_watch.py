@@ -9,12 +9,12 @@ import logging
 from collections.abc import Mapping
 
 from compass_api.delivery.hub import Hub
-from compass_core.connection_shares import Priority
-from compass_core.database import AsyncDatabase
-from compass_core.logs import RepeatedWarnings
-from compass_core.store.access import access_changes
-from compass_core.store.fetch import check_on_waiting
-from compass_core.store.inboxes import agents_with_mail_due
+from compass_core.db.connection_shares import Priority
+from compass_core.db.database import AsyncDatabase
+from compass_core.observe.logs import RepeatedWarnings
+from compass_core.store.base.access import access_changes
+from compass_core.store.delivery.fetch import check_on_waiting
+from compass_core.store.delivery.inboxes import agents_with_mail_due
 
 _warnings = RepeatedWarnings(logging.getLogger(__name__))
 

@@ -12,10 +12,10 @@ from compass_api.delivery.frames import count_offer, trace_offer
 from compass_api.keys import BAD_KEY
 from compass_api.node import Node
 from compass_api.permissions import PERMISSIONS, authorise
-from compass_core import logs
-from compass_core.connection_shares import Priority
+from compass_core.db.connection_shares import Priority
 from compass_core.errors import Unauthenticated
-from compass_core.store.fetch import Fetched, Request, fetch
+from compass_core.observe import logs
+from compass_core.store.delivery.fetch import Fetched, Request, fetch
 
 _FETCHES_AT_ONCE = 100
 # A key that has expired by this clock may not have by the database's.

@@ -11,8 +11,8 @@ from compass_core.mail.offers import Want
 from compass_core.mail.positions import Positions
 from compass_core.mail.records import Audience, Inbox
 from compass_core.mail.retries import seconds_until_due
-from compass_core.store.readers import HeldBack, Report
-from compass_core.store.turns import Committed, Operation, Step
+from compass_core.store.delivery.readers import HeldBack, Report
+from compass_core.store.delivery.turns import Committed, Operation, Step
 
 if TYPE_CHECKING:
     from compass_api.delivery.hub import Hub

@@ -10,10 +10,10 @@ from itertools import count, islice, takewhile
 from compass_api import metrics
 from compass_api.delivery.hub import Hub
 from compass_api.delivery.reader import Reader
-from compass_core.database_errors import Contention, Outage
-from compass_core.logs import RepeatedWarnings
-from compass_core.mail import notices
+from compass_core.db.errors import Contention, Outage
+from compass_core.mail import announcements
 from compass_core.mail.records import Inbox
+from compass_core.observe.logs import RepeatedWarnings
 
 _warnings = RepeatedWarnings(logging.getLogger(__name__))
 
@@ -37,7 +37,7 @@ class Replays:
         self._queue_task = queue_task
         self._load = load
         self._request_ids = count()
-        self._answers: dict[int, asyncio.Future[notices.Replayed]] = {}
+        self._answers: dict[int, asyncio.Future[announcements.Replayed]] = {}
         self._without_workers_until = 0.0
         # For each hub: the tasks that serve it, and those of them that wait for an answer.
         self._serving: Counter[Hub] = Counter()
@@ -49,8 +49,8 @@ class Replays:
             self._serving[hub] += 1
             self._to_serve.put_nowait(hub)
 
-    def on_notice(self, notice: notices.Notice) -> None:
-        if isinstance(notice, notices.Replayed):
+    def on_notice(self, notice: announcements.Notice) -> None:
+        if isinstance(notice, announcements.Replayed):
             self._without_workers_until = 0
             answer = self._answers.get(notice.request_id)
             if answer is not None and not answer.done():
@@ -81,7 +81,7 @@ class Replays:
         try:
             answer = await self._from_workers(*request) if hub.live else None
             if answer is None or not answer.inboxes:
-                answer = notices.Replayed(0, *await self._load(*request))
+                answer = announcements.Replayed(0, *await self._load(*request))
                 metrics.OWN_REPLAYS.inc()
         except Exception as error:
             _warnings.warn("a replay failed", error)
@@ -91,7 +91,7 @@ class Replays:
 
     async def _from_workers(
         self, workspace_id: str, agent_ids: list[str], with_pins: list[str]
-    ) -> notices.Replayed | None:
+    ) -> announcements.Replayed | None:
         loop = asyncio.get_running_loop()
         if loop.time() < self._without_workers_until:
             return None

@@ -13,9 +13,9 @@ from compass_api.rpc import Context
 from compass_core.caller import Caller
 from compass_core.errors import FailedPrecondition
 from compass_core.ids import NO_ID, new_id, parse_id
-from compass_core.store import parking
-from compass_core.store.fetch import Request
-from compass_core.store.turns import Operation, Step
+from compass_core.store.delivery.fetch import Request
+from compass_core.store.delivery.turns import Operation, Step
+from compass_core.store.oversight import parking
 
 _MOST_WAIT_SECONDS = 300
 

@@ -1,0 +1,1 @@
+"""Redis: the queues of Celery, and announcements to the API nodes."""

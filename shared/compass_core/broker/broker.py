@@ -1,0 +1,156 @@
+"""Queues tasks for the workers, and publishes notices to the API nodes."""
+
+import logging
+import os
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+
+import redis
+from celery import Celery
+from kombu.exceptions import OperationalError
+
+from compass_core.broker import redis_clients, route_tasks
+from compass_core.broker.redis_keys import REPLAY_QUEUE, ROUTE_QUEUE, RedisKeys
+from compass_core.mail import announcements
+from compass_core.observe.logs import described
+from compass_core.settings import Settings
+
+log = logging.getLogger(__name__)
+
+REPLAY_TASK = "compass.replay"
+RESTORE_CURSORS_TASK = "compass.restore_cursors"
+REPLAY_MISSED_TASK = "compass.replay_missed"
+WAKE_TASK = "compass.wake"
+WAKE_QUEUE = "wake"
+
+# Whoever asked for a replay or a repair has asked again by then.
+_REPLAY_EXPIRY_SECONDS = 30
+_CALLS_PER_WAKE_TASK = 20
+# Only a worker drops an expired task, so with none the queue would fill Redis. The oldest tasks
+# are cut off instead: their work has been asked for again.
+_MOST_REPLAY_TASKS = 1_000
+
+
+def celery_app(settings: Settings, kind: type[Celery] = Celery) -> Celery:
+    # They are meant for another program, and Celery ranks them above any setting made in code.
+    for name in [name for name in os.environ if name.startswith("CELERY_")]:
+        os.environ.pop(name, None)
+    # Its one fixup would load the project that DJANGO_SETTINGS_MODULE names.
+    app = kind("compass", set_as_current=False, fixups=[])
+    app.conf.update(
+        redis_clients.celery_options(
+            settings,
+            # Longer than the worker's blocking read of its queues.
+            socket_timeout=5,
+            global_keyprefix=RedisKeys(settings.redis_prefix).queues,
+            # PostgreSQL remembers the work, so a lost task needs no second copy in Redis.
+            ack_emulation=False,
+            priority_steps=[0],
+        ),
+        broker_connection_max_retries=None,
+        broker_connection_retry_on_startup=True,
+        broker_channel_error_retry=True,
+        broker_pool_acquire_timeout=2,
+        task_publish_retry_policy={"max_retries": 0},
+        task_ignore_result=True,
+        # It cancels only tasks that are acked late, and none is. Unset, it warns at each outage.
+        worker_cancel_long_running_tasks_on_connection_loss=True,
+        worker_enable_remote_control=False,
+        worker_hijack_root_logger=False,
+    )
+    return app
+
+
+class Broker:
+    """Best effort throughout: a failure is logged, and the sweeper makes up for it."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._keys = RedisKeys(settings.redis_prefix)
+        self._celery = celery_app(settings)
+        self._redis = redis_clients.blocking_client(settings)
+        self._failing = False
+
+    def request_routing(self, channels: Collection[tuple[str, str]]) -> None:
+        """Queue a task for each (workspace id, channel id) that has none waiting."""
+        with self._best_effort():
+            self._redis.eval(*route_tasks.eval_arguments(self._keys, channels))
+
+    def routing_started(self, workspace_id: str, channel_id: str) -> None:
+        """Let the next post queue a task, since this one may no longer see it."""
+        with self._best_effort():
+            self._redis.delete(self._keys.route_requested(workspace_id, channel_id))
+
+    def request_replay(self, task: str, *arguments: object) -> None:
+        with self._best_effort():
+            self._send(task, REPLAY_QUEUE, arguments, expires=_REPLAY_EXPIRY_SECONDS)
+            self._redis.ltrim(self._keys.queues + REPLAY_QUEUE, 0, _MOST_REPLAY_TASKS - 1)
+
+    def request_wake_ups(self, workspace_id: str, agent_ids: list[str]) -> None:
+        with self._best_effort():
+            for start in range(0, len(agent_ids), _CALLS_PER_WAKE_TASK):
+                some = agent_ids[start : start + _CALLS_PER_WAKE_TASK]
+                self._send(WAKE_TASK, WAKE_QUEUE, (workspace_id, some))
+
+    def wake_queue_is_empty(self) -> bool:
+        """False too if Redis cannot say."""
+        with self._best_effort():
+            commands = self._on_primary()
+            commands.exists(self._keys.queues + WAKE_QUEUE)
+            return not commands.execute()[-1]
+        return False
+
+    def queue_depths(self) -> dict[str, int] | None:
+        """None if Redis cannot say."""
+        with self._best_effort():
+            lengths = self._on_primary()
+            queues = ROUTE_QUEUE, REPLAY_QUEUE, WAKE_QUEUE
+            for queue in queues:
+                lengths.llen(self._keys.queues + queue)
+            return dict(zip(queues, lengths.execute()[1:], strict=True))
+        return None
+
+    def tell_workspace(self, workspace_id: str, notice: announcements.Notice) -> None:
+        self._publish(self._keys.workspace_notices(workspace_id), notice)
+
+    def tell_node(self, node_id: str, notice: announcements.Notice) -> None:
+        self._publish(self._keys.node_notices(node_id), notice)
+
+    def close(self) -> None:
+        self._redis.close()
+        self._celery.close()
+
+    def _on_primary(self) -> redis.client.Pipeline:
+        return redis_clients.on_primary(self._redis, self._keys)
+
+    def _publish(self, topic: str, notice: announcements.Notice) -> None:
+        with self._best_effort():
+            commands = self._on_primary()
+            commands.publish(topic, announcements.encode(notice))
+            commands.execute()
+
+    def _send(self, task: str, queue: str, arguments: tuple[object, ...], **options: Any) -> None:
+        # Without argsrepr, Celery formats every argument for its logs.
+        send = partial(self._celery.send_task, task, arguments, queue=queue, argsrepr="", **options)
+        with self._celery.producer_or_acquire() as producer:
+            try:
+                send(producer=producer)
+            except OperationalError as error:
+                if not isinstance(error.__cause__, redis.ReadOnlyError):
+                    raise
+                # Celery would keep its connection to the old primary for ever.
+                producer.connection.collect()
+                producer.revive(producer.connection)
+                send(producer=producer)
+
+    @contextmanager
+    def _best_effort(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            if not self._failing:
+                log.warning("Redis is unavailable, so pushes wait: %s", described(error))
+            self._failing = True
+        else:
+            self._failing = False

@@ -1,0 +1,1 @@
+"""Connections to PostgreSQL, transactions, and the loader of `.sql` files."""

@@ -1,0 +1,76 @@
+"""Migrating the database, and refusing to serve from one that is not fit."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import sqlalchemy as sa
+
+import compass_migrations
+from compass_core.db.database import Database, engine_url
+from compass_core.db.errors import DatabaseTrouble
+from compass_core.db.queries import load_queries
+from compass_core.errors import StartupError
+from compass_core.settings import Settings
+
+_SQL = load_queries(__file__)
+
+
+@contextmanager
+def _blame(variable: str) -> Iterator[None]:
+    try:
+        yield
+    except (DatabaseTrouble, sa.exc.DBAPIError) as error:
+        cause = str(getattr(error, "orig", error)).partition("\n")[0]
+        raise StartupError(f"PostgreSQL: {cause}. Check {variable} and that server.") from None
+
+
+@contextmanager
+def _as_service_role(settings: Settings) -> Iterator[tuple[sa.Connection, str]]:
+    database = Database(settings)
+    try:
+        with _blame("COMPASS_DATABASE_URL"), database.transaction(None) as conn:
+            role = _SQL["ServiceRole"].one(conn)
+            if role.privileged:
+                raise StartupError(
+                    f"The database role {role.name!r} can bypass row-level security. Give "
+                    "COMPASS_DATABASE_URL a plain login role that is no superuser and owns nothing."
+                )
+            yield conn, role.name
+    finally:
+        database.close()
+
+
+def _revision(conn: sa.Connection) -> str | None:
+    if not _SQL["HasSchema"].value(conn):
+        return None
+    revision: str | None = _SQL["Revision"].value(conn)
+    return revision
+
+
+def migrate(settings: Settings) -> str:
+    """Bring the schema up to date, and return its revision."""
+    with _as_service_role(settings) as (conn, role):
+        revision = _revision(conn)
+    known = compass_migrations.revisions()
+    if revision is not None and revision not in known[1:]:
+        return revision
+    if settings.migration_database_url is None:
+        raise StartupError(
+            "COMPASS_MIGRATION_DATABASE_URL is not set. Give it the role that owns the database."
+        )
+    with _blame("COMPASS_MIGRATION_DATABASE_URL"):
+        compass_migrations.upgrade(engine_url(settings.migration_database_url), role)
+    return known[0]
+
+
+def check_database(settings: Settings) -> None:
+    """Raise StartupError unless a service may run on this database, as this role."""
+    with _as_service_role(settings) as (conn, _):
+        revision = _revision(conn)
+    # A revision that this release does not know is a newer one: a rolling upgrade is under way.
+    latest, *older = compass_migrations.revisions()
+    if revision is None or revision in older:
+        raise StartupError(
+            f"The database schema is at {revision or 'no revision'}; this release needs {latest}. "
+            "Run `compass migrate`."
+        )

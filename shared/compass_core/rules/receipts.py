@@ -1,0 +1,144 @@
+"""Says where a message stands with one agent, and why, from what the store knows of both."""
+
+from dataclasses import dataclass
+from typing import Any, Literal, TypeAlias
+
+from compass.v1 import delivery_pb2
+from compass.v1 import oversight_pb2 as pb
+from compass_core.rules.setbacks import MOST_ATTEMPTS
+
+Hold = Literal[
+    "streaming",
+    "over_budget",
+    "author_paused",
+    "set_aside",
+    "unrouted",
+    "storm",
+    "interrupted",
+    "dropped",
+]
+_State: TypeAlias = "pb.ReceiptState.ValueType"
+
+_HELD: dict[Hold, tuple[_State, str]] = {
+    "streaming": (pb.RECEIPT_STATE_WAITING_TO_ROUTE, "its author is still writing it"),
+    "unrouted": (pb.RECEIPT_STATE_WAITING_TO_ROUTE, "it is waiting to be routed"),
+    "set_aside": (pb.RECEIPT_STATE_WAITING_TO_ROUTE, "routing it failed, and will be tried again"),
+    "over_budget": (
+        pb.RECEIPT_STATE_PAUSED,
+        "the post went over its hop budget, and waits for a person to resume it",
+    ),
+    "author_paused": (pb.RECEIPT_STATE_PAUSED, "its author is paused"),
+    "storm": (
+        pb.RECEIPT_STATE_PAUSED,
+        "agents were multiplying each other's posts, and it waits for a person to resume it",
+    ),
+}
+_ABANDONED: dict[Hold | None, str] = {
+    "interrupted": "its author's turn was interrupted while it was still streaming",
+    "dropped": "it was held, and a person dropped it",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Routing:
+    """What has become of a message, whoever it is for."""
+
+    author_id: str
+    # None once it has been routed.
+    hold: Hold | None
+    position: int
+    steered: frozenset[str]
+
+
+def receipt(message: Routing, agent: Any, *, participates: bool) -> pb.Receipt:
+    """`agent` is a row of the `receipt_columns` definition."""
+    is_steer = agent.id in message.steered or agent.in_steered_group or agent.steer_owed
+    state, sentence = _judge(message, agent, is_steer, participates)
+    kind = delivery_pb2.DELIVERY_KIND_STEER if is_steer else delivery_pb2.DELIVERY_KIND_DELIVER
+    has_kind = message.hold is None and state != pb.RECEIPT_STATE_NOT_OWED
+    return pb.Receipt(
+        agent_account_id=agent.id,
+        agent_handle=agent.handle,
+        owner_handle=agent.owner_handle,
+        kind=kind if has_kind else delivery_pb2.DELIVERY_KIND_UNSPECIFIED,
+        state=state,
+        explanation=f"@{agent.handle} {sentence}.",
+    )
+
+
+def _judge(message: Routing, agent: Any, is_steer: bool, participates: bool) -> tuple[_State, str]:
+    if agent.id == message.author_id:
+        return pb.RECEIPT_STATE_NOT_OWED, "wrote it, and an author is never sent its own post"
+    is_deliver = agent.owed_after is not None and agent.owed_after < message.position
+    if message.hold is None and (is_steer or is_deliver):
+        if agent.retry and agent.retry["discarded"]:
+            return pb.RECEIPT_STATE_DISCARDED, "will not get it: it was parked, and then discarded"
+        is_settled = not agent.steer_owed if is_steer else agent.settled
+        if agent.retry and agent.retry["owed_as"]:
+            is_settled = False
+        # Removal takes a steer's row away as an ack does.
+        if is_settled and (participates or is_deliver):
+            return pb.RECEIPT_STATE_ACKED, "has got it, and acknowledged it"
+    if not participates:
+        return (
+            pb.RECEIPT_STATE_NOT_OWED,
+            "is not a participant of the channel, so it gets none of its messages",
+        )
+    if message.hold in _ABANDONED:
+        return pb.RECEIPT_STATE_DISCARDED, f"will not get it: {_ABANDONED[message.hold]}"
+    if message.hold is not None:
+        state, reason = _HELD[message.hold]
+        if agent.owed_after is None:
+            reason += "; the agent is not subscribed, so only a mention will reach it"
+        return state, f"has not got it yet: {reason}"
+    if is_steer or is_deliver:
+        return _judge_owed(message, agent, is_steer)
+    if agent.owed_after is None:
+        return (
+            pb.RECEIPT_STATE_NOT_OWED,
+            "is not subscribed to the channel and was not mentioned, so it will not get it",
+        )
+    return (
+        pb.RECEIPT_STATE_NOT_OWED,
+        "subscribed after the message was routed, so it will not get it",
+    )
+
+
+def _judge_owed(message: Routing, agent: Any, is_steer: bool) -> tuple[_State, str]:
+    retry, is_busy = agent.retry, agent.busy_seconds is not None
+    if retry and retry["parked_at"]:
+        cause = "rejected"
+        if retry["reason"] is None:
+            is_spent = retry["attempts"] >= MOST_ATTEMPTS
+            cause = f"failed {retry['attempts']} turns on" if is_spent else "failed for a day on"
+        return pb.RECEIPT_STATE_PARKED, f"{cause} it, so it is parked until the owner retries it"
+    if agent.in_turn:
+        return (
+            pb.RECEIPT_STATE_OFFERED,
+            f"has got it, in a turn that began {_span(agent.busy_seconds)} ago",
+        )
+    if agent.paused:
+        return pb.RECEIPT_STATE_PAUSED, "is paused, and will get it when it is resumed"
+    if agent.suspended or not agent.granted:
+        cause = "is suspended" if agent.suspended else "has no grant in this workspace"
+        return pb.RECEIPT_STATE_OFFLINE, f"{cause}, and will get it if that changes"
+    if is_busy and not is_steer:
+        return (
+            pb.RECEIPT_STATE_KEPT_UNTIL_TURN_END,
+            f"has been busy for {_span(agent.busy_seconds)}, and will get it when its turn ends",
+        )
+    if retry:
+        return (
+            pb.RECEIPT_STATE_OFFERED,
+            "had it in a turn that failed or did not ack it, and will get it again",
+        )
+    if message.position <= (agent.offered_through or (0, 0))[0 if is_steer else 1]:
+        since = "" if agent.online else ", and has gone offline since"
+        return pb.RECEIPT_STATE_OFFERED, f"was offered it but has not acknowledged it{since}"
+    if not agent.online:
+        return pb.RECEIPT_STATE_OFFLINE, "is offline, and will get it when it next listens"
+    return pb.RECEIPT_STATE_QUEUED, "is online, and has just been sent it or has other mail first"
+
+
+def _span(seconds: float) -> str:
+    return f"{seconds:.0f} s" if seconds < 90 else f"{seconds / 60:.0f} min"

@@ -1,0 +1,1 @@
+"""What every subject uses: accounts, keys, access, presence and the event log."""

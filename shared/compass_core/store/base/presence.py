@@ -1,0 +1,49 @@
+"""Whether each agent is working, idle, waiting or offline, and its activity note."""
+
+from collections.abc import Collection
+
+from sqlalchemy import Connection
+
+from compass_core.db.queries import id_array, load_queries
+from compass_core.errors import InvalidArgument
+from compass_core.rules.names import refuse_nul
+
+_SQL = load_queries(__file__)
+
+_MOST_NOTE_CHARACTERS = 140
+# Covers the pause between two polls. Renewed at half time, so that most polls write nothing.
+_POLLING_SECONDS = 10
+
+
+def refresh(conn: Connection, agent_ids: Collection[str]) -> int:
+    """After a change to these agents' turns, readers or asks: record any change of presence."""
+    if not agent_ids:
+        return 0
+    # A statement of its own, so that the next one sees what the lock's last holder did.
+    _SQL["LockPresences"].run(conn, agent_ids=id_array(agent_ids))
+    return _SQL["RefreshPresences"].run(conn, agent_ids=id_array(agent_ids))
+
+
+def note_polls(conn: Connection, agent_ids: Collection[str]) -> None:
+    rows = _SQL["NotePolls"].rows(conn, agent_ids=id_array(agent_ids), seconds=_POLLING_SECONDS)
+    if arrived := [row.agent_id for row in rows if row.state == "offline"]:
+        _SQL["RefreshPresences"].run(conn, agent_ids=id_array(arrived))
+
+
+def renew_polls(conn: Connection, agent_ids: Collection[str]) -> None:
+    """For Fetches that are still waiting. One whose row is locked is left for the next time."""
+    free = _SQL["LockPollersIfFree"].column(
+        conn, agent_ids=id_array(agent_ids), seconds=_POLLING_SECONDS
+    )
+    if free:
+        note_polls(conn, free)
+
+
+def set_activity_note(conn: Connection, agent_id: str, note: str) -> None:
+    refuse_nul(note, "activity note")
+    if len(note := note.strip()) > _MOST_NOTE_CHARACTERS:
+        raise InvalidArgument(
+            f"The activity note has {len(note)} characters; the limit is {_MOST_NOTE_CHARACTERS}. "
+            "Shorten it."
+        )
+    _SQL["SetActivityNote"].run(conn, agent_id=agent_id, activity=note)

@@ -1,0 +1,1 @@
+"""Routing, what agents are owed, and their turns."""

@@ -1,0 +1,97 @@
+"""Records what caused agents' posts as they are routed, and finds those that belong to a storm."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import asdict, replace
+
+from sqlalchemy import Connection
+
+from compass_core.db.queries import AnyRow, id_array, json_rows, load_queries
+from compass_core.rules.storms import TALLIED_POSTS, Chain, Read, Tally, match
+
+_SQL = load_queries(__file__)
+
+# Of the mail that an agent had read, a post is matched against so many messages.
+MOST_READ = 200
+
+
+def note_reading(conn: Connection, lanes: Sequence[Mapping[str, str]]) -> None:
+    """Outside a turn, agents have been handed these `positions`, by `agent_id` and `channel_id`."""
+    _SQL["NoteReading"].run(conn, lanes=json_rows(lanes))
+
+
+def trace(
+    conn: Connection, channel_id: str, message_ids: Collection[str], hop_budget: int
+) -> dict[str, str]:
+    """For posts of one locked channel. Returns those to hold, each with the root of its chain."""
+    posts = _SQL["Untraced"].rows(conn, ids=id_array(message_ids), most=MOST_READ)
+    rows = _SQL["ReadMessages"].rows(
+        conn,
+        ids=id_array({each for post in posts for each in post.read_ids}),
+        author_ids=id_array({post.author_id for post in posts}),
+    )
+    messages = {row.id: row for row in rows}
+    counts = defaultdict[str | None, Counter[str]](Counter)
+    for row in rows:
+        counts[row.id] |= Counter(row.answers)
+        counts[row.cause_id] |= Counter(row.answers_to_cause)
+    answers = [
+        (post, match(post.author_id, read, counts, is_backlog=post.is_backlog))
+        for post in posts
+        if (read := _read_by(post.author_id, map(messages.get, post.read_ids)))
+    ]
+
+    root_ids = id_array({answer.cause.root_id for _, answer in answers})
+    stored = {row[0]: Chain(*row[1:]) for row in _SQL["LockChains"].rows(conn, root_ids=root_ids)}
+    chains = defaultdict(Chain, {root_id: replace(chain) for root_id, chain in stored.items()})
+    tallies = _tallies(conn, channel_id, Counter(answer.cause.root_id for _, answer in answers))
+    held = {}
+    for post, answer in answers:
+        tally = tallies[root_id := answer.cause.root_id]
+        tally.posts[post.author_id] += 1
+        # A budget that an owner has lowered for a few agents is no sign of a loop in the chain.
+        if chains[root_id].add(answer, max(hop_budget, post.hop_budget or 0), tally):
+            held[post.id] = root_id
+    _SQL["SaveCauses"].run(
+        conn,
+        ids=id_array(post.id for post in posts),
+        causes=json_rows({post.id: (a.cause.id, a.cause.root_id, a.hops) for post, a in answers}),
+        chains=json_rows(
+            [
+                {"root_id": root_id, **asdict(chain)}
+                for root_id, chain in chains.items()
+                if chain != stored.get(root_id, Chain())
+            ]
+        ),
+    )
+    return held
+
+
+def _tallies(conn: Connection, channel_id: str, new_posts: Counter[str]) -> defaultdict[str, Tally]:
+    """Of the posts so far, by root. Empty for a chain that is too short or too long to judge."""
+    tallies = defaultdict[str, Tally](Tally)
+    for row in _SQL["Tallies"].rows(
+        conn,
+        channel_id=channel_id,
+        new_posts=json_rows(new_posts),
+        least=TALLIED_POSTS.start,
+        most=TALLIED_POSTS.stop,
+    ):
+        tally = tallies[row.root_id]
+        tally.posts[row.author_id], tally.passed[row.author_id] = row.posts, row.passed
+    return tallies
+
+
+def _read_by(agent_id: str, rows: Iterable[AnyRow | None]) -> list[Read]:
+    return [
+        Read(
+            row.id,
+            row.cause_id,
+            row.root_id,
+            row.hops,
+            row.is_one_of_several,
+            row.steers_group or agent_id in row.steered_ids,
+        )
+        for row in sorted(filter(None, rows), key=lambda row: row.seq)
+        if row.author_id != agent_id
+    ]

@@ -1,0 +1,144 @@
+"""A batch for each of some Fetches, straight from the database."""
+
+from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
+from functools import wraps
+from typing import NamedTuple, ParamSpec, TypeVar
+
+from sqlalchemy import Connection
+
+from compass_core.caller import Caller
+from compass_core.mail import positions
+from compass_core.mail.mailbox import Mailbox
+from compass_core.mail.offers import NO_OFFER, Budget, MissingLetters, Offer, Want, choose
+from compass_core.mail.pending_mail import by_channel
+from compass_core.mail.records import Inbox, Letter, Place
+from compass_core.mail.retries import seconds_until_due
+from compass_core.settings import MIB
+from compass_core.store.base import presence
+from compass_core.store.base.access import Credential, authenticate
+from compass_core.store.delivery import causes
+from compass_core.store.delivery.encoded_messages import load_letters
+from compass_core.store.delivery.inboxes import (
+    OfferMark,
+    agents_with_mail_due,
+    load_inboxes,
+    record_offers,
+)
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+_REREADS = 5
+_MOST_OFFERED_BYTES = 8 * MIB
+
+
+class Request(NamedTuple):
+    caller: Caller
+    budget: Budget
+    with_pins: bool
+
+
+class Fetched(NamedTuple):
+    # As the key stands after the mail was read. None if it is no longer valid.
+    caller: Caller | None
+    offer: Offer = NO_OFFER
+    pins: Offer = NO_OFFER
+    backoff_seconds: float = 0
+    is_busy: bool = False
+
+
+def rereading(read: Callable[P, T]) -> Callable[P, T]:
+    """Start again if retention removes a message between an inbox and its letters being read."""
+
+    @wraps(read)
+    def attempt(*args: P.args, **kwargs: P.kwargs) -> T:
+        for _ in range(_REREADS):
+            with suppress(MissingLetters):
+                return read(*args, **kwargs)
+        return read(*args, **kwargs)
+
+    return attempt
+
+
+@rereading
+def fetch(conn: Connection, requests: Sequence[Request]) -> list[Fetched | None]:
+    """None for those that would have made it too much work. Ask again for them."""
+    agent_ids = dict.fromkeys(each.caller.id for each in requests)
+    with_pins = [each.caller.id for each in requests if each.with_pins]
+    inboxes = {each.agent_id: each for each in load_inboxes(conn, list(agent_ids), with_pins)[1]}
+    # Afterwards, so that nothing routed after a revocation can be in an inbox.
+    callers = authenticate(conn, list({Credential.of(each.caller) for each in requests}))
+
+    answers: list[Fetched | None] = []
+    letters: dict[Place, Letter] = {}
+    marks: list[OfferMark] = []
+    reading: list[dict[str, str]] = []
+    polling, offered_bytes = set(), 0
+    for request in requests:
+        caller, inbox = callers.get(Credential.of(request.caller)), inboxes.get(request.caller.id)
+        if caller is None or caller.workspace_id != request.caller.workspace_id:
+            answers.append(Fetched(caller))
+        elif inbox is None or offered_bytes >= _MOST_OFFERED_BYTES:
+            answers.append(None)
+        else:
+            fetched = _choose(conn, request._replace(caller=caller), inbox, letters, marks)
+            answers.append(fetched)
+            polling.add(caller.id)
+            reading += () if inbox.turn_open else _lanes_of(caller.id, fetched.offer)
+            offered_bytes += fetched.offer.steers.size + fetched.offer.delivers.size
+            offered_bytes += fetched.pins.delivers.size
+    if marks:
+        record_offers(conn, marks)
+    if reading:
+        causes.note_reading(conn, reading)
+    presence.note_polls(conn, polling)
+    return answers
+
+
+def _lanes_of(agent_id: str, offer: Offer) -> list[dict[str, str]]:
+    lanes = by_channel(each.place for each in offer.steers.letters + offer.delivers.letters)
+    return [
+        {"agent_id": agent_id, "channel_id": channel_id, "positions": positions.show(some)}
+        for channel_id, some in lanes.items()
+    ]
+
+
+def _choose(
+    conn: Connection,
+    request: Request,
+    inbox: Inbox,
+    letters: dict[Place, Letter],
+    marks: list[OfferMark],
+) -> Fetched:
+    caller, budget, with_pins = request
+    mailbox = Mailbox(budget, wants_pins=with_pins)
+    mailbox.load(inbox)
+    if offer := load_and_choose(conn, mailbox.want_mail(), letters):
+        mailbox.hand_out(offer)
+        marks += ((caller.id, *mark) for mark in mailbox.offer_marks())
+    left = Budget(
+        budget.messages - len(offer.steers.out) - len(offer.delivers.out),
+        budget.bytes - offer.steers.size - offer.delivers.size,
+    )
+    pins = load_and_choose(conn, mailbox.want_pins(left, alone=not offer), letters)
+    is_busy = mailbox.turn_open or mailbox.retrying or mailbox.paused
+    return Fetched(caller, offer, pins, seconds_until_due(inbox), is_busy)
+
+
+def check_on_waiting(conn: Connection, agent_ids: Collection[str]) -> list[str]:
+    """Keep these agents present, and return those that a notice should have woken."""
+    presence.renew_polls(conn, agent_ids)
+    return agents_with_mail_due(conn, agent_ids)
+
+
+def load_and_choose(conn: Connection, want: Want | None, letters: dict[Place, Letter]) -> Offer:
+    """Adds to `letters` what it has to load."""
+    while want is not None:
+        try:
+            return choose(want, letters.get)
+        except MissingLetters as missing:
+            if not (loaded := load_letters(conn, missing.places)):
+                raise
+            letters |= loaded
+    return NO_OFFER

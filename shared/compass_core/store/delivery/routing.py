@@ -1,0 +1,197 @@
+"""Gives waiting messages their positions and finds who is owed them: the descent."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from sqlalchemy import Connection
+
+from compass.v1.comms_pb2 import Message
+from compass_core.db.queries import id_array, json_rows, load_queries
+from compass_core.mail import positions
+from compass_core.mail.announcements import Routed
+from compass_core.mail.audiences import Member, Post, Steers, audiences, resolve_mentions
+from compass_core.observe import metrics
+from compass_core.rules.mentions import mentions_in
+from compass_core.settings import DEFAULT_HOP_BUDGET, KIB, MIB
+from compass_core.store.delivery import causes
+from compass_core.store.delivery.encoded_messages import to_letter
+from compass_core.store.messages.messages import to_message
+
+_SQL = load_queries(__file__)
+
+_BATCH_BYTES = MIB
+# Nested lists take 2 s a megabyte to parse.
+_BATCH_PARSED_BYTES = 128 * KIB
+_BATCH_MENTIONS = 2_000
+_BATCH_READ_MESSAGES = 10_000
+
+
+class Batch(NamedTuple):
+    # By seq. None for a message that was not read, as its author was paused.
+    mentions: dict[int, set[str] | None]
+    untraced_ids: list[str]
+
+
+class Waiting(NamedTuple):
+    seq: int
+    message_id: str
+    paused: bool
+    # None if it can mention nobody.
+    body: bytes | None
+    # About how many messages may have caused it, until one has been picked.
+    had_read: int | None
+
+
+class Unrouted(NamedTuple):
+    seq: int
+    message_id: str
+
+
+def lock_channel(conn: Connection, channel_id: str, *, wait: bool) -> int | None:
+    """Become the channel's one router until commit, and return its head."""
+    head: int | None = _SQL["LockHead" if wait else "TryLockHead"].value(
+        conn, channel_id=channel_id
+    )
+    return head
+
+
+def next_waiting(conn: Connection, channel_id: str, most: int) -> Sequence[Waiting]:
+    """The candidates for the channel's next batch. It needs no lock."""
+    rows = _SQL["NextWaiting"].rows(conn, channel_id=channel_id, most=most, bytes=_BATCH_BYTES)
+    return [Waiting(*row) for row in rows]
+
+
+def read_mentions(waiting: Iterable[Waiting]) -> Batch:
+    """As many of these as make one batch. It may take a second, so hold no lock meanwhile."""
+    batch = Batch({}, [])
+    parsed_bytes = mentions = read = 0
+    for each in waiting:
+        if parsed_bytes >= _BATCH_PARSED_BYTES or mentions >= _BATCH_MENTIONS:
+            break
+        if each.had_read:
+            if (read := read + min(each.had_read, 2 * causes.MOST_READ)) > _BATCH_READ_MESSAGES:
+                break
+            batch.untraced_ids.append(each.message_id)
+        found = set()
+        if each.body:
+            found = mentions_in(block.text for block in Message.FromString(each.body).blocks)
+            parsed_bytes, mentions = parsed_bytes + len(each.body), mentions + len(found)
+        batch.mentions[each.seq] = None if each.paused else found
+    return batch
+
+
+def route_batch(
+    conn: Connection,
+    channel_id: str,
+    head: int,
+    batch: Batch,
+    hop_budget: int = DEFAULT_HOP_BUDGET,
+    *,
+    met_lock: bool = False,
+) -> tuple[Routed | None, bool]:
+    """Route what is left of a batch, in a locked channel. Also returns whether more is waiting."""
+    rows = _SQL["TakeUnrouted"].rows(
+        conn,
+        channel_id=channel_id,
+        head=head,
+        seqs=id_array(map(str, batch.mentions)),
+        unread_seqs=id_array(
+            str(seq) for seq, mentions in batch.mentions.items() if mentions is None
+        ),
+        hop_budget=hop_budget,
+        storms=json_rows(
+            causes.trace(conn, channel_id, batch.untraced_ids, hop_budget)
+            if batch.untraced_ids
+            else {}
+        ),
+    )
+    if not rows:
+        # Another router took it, or it was all put by. Others' posts may wait behind it.
+        return None, next_unrouted(conn, channel_id) is not None
+    posts, letters = [], []
+    for row in rows:
+        message = to_message(row)
+        answers = (block.ask_answer for block in message.blocks if block.HasField("ask_answer"))
+        asker_ids = [answer.asker_account_id for answer in answers]
+        posts.append(Post(row.position, row.author_id, batch.mentions[row.seq] or set(), asker_ids))
+        letters.append(to_letter(row, message))
+    steers = _steer(conn, channel_id, [post for post in posts if post.mentions or post.asker_ids])
+    recipients = audiences(posts, subscribed_agents(conn, channel_id), steers)
+    # Last, since these lock cursors, and a workspace's acks would all wait behind one of them.
+    for group in steers.groups:
+        _SQL["RecordGroupSteers"].run(
+            conn,
+            channel_id=channel_id,
+            group_id=group.id,
+            agent_ids=id_array(group.agent_ids),
+            positions=positions.show(positions.of(group.steered_at)),
+        )
+    if by_agents := [row for row in rows if row.is_by_agent]:
+        settle = "SettleOwnPostsAndGroupSteers" if steers.groups else "SettleOwnPosts"
+        _SQL["DiscardOwnPosts" if met_lock else settle].run(
+            conn,
+            channel_id=channel_id,
+            author_ids=id_array(row.author_id for row in by_agents),
+            positions=id_array(str(row.position) for row in by_agents),
+        )
+    routed = Routed(
+        channel_id, head + 1, head + len(rows), rows[0].access_version, recipients, letters
+    )
+    return routed, rows[0].more_waiting
+
+
+@metrics.QUERY_SECONDS.labels("SubscribedAgents").time()
+def subscribed_agents(conn: Connection, channel_id: str) -> list[str]:
+    """The agents that have the channel in their sweep set."""
+    joined: str | None = _SQL["SubscribedAgents"].value(conn, channel_id=channel_id)
+    return joined.split(",") if joined else []
+
+
+@metrics.QUERY_SECONDS.labels("ChannelAgentMembers").time()
+def channel_agent_members(conn: Connection, channel_id: str) -> list[Member]:
+    """The agents that participate in the channel, subscribed or not."""
+    return [Member(*row) for row in _SQL["ChannelAgentMembers"].rows(conn, channel_id=channel_id)]
+
+
+def _steer(conn: Connection, channel_id: str, posts: Sequence[Post]) -> Steers:
+    if not posts:
+        return Steers([], [])
+    members = channel_agent_members(conn, channel_id)
+    meant = _meant_agents(conn, posts, members)
+    steers = resolve_mentions(channel_id, posts, members, meant)
+    if steers.groups and _SQL["HasOlderNodes"].value(conn):
+        steers = resolve_mentions(channel_id, posts, members, meant, in_groups=False)
+    mentions = json_rows([each._asdict() for each in steers.named])
+    _SQL["RecordSteers"].run(conn, channel_id=channel_id, mentions=mentions)
+    return steers
+
+
+def _meant_agents(
+    conn: Connection, posts: Sequence[Post], members: Sequence[Member]
+) -> dict[tuple[str, str], str]:
+    # A name that no participant has can steer nobody, so it is not worth a look-up.
+    names = {member.handle for member in members} | {"parent"}
+    asked = {
+        (post.author_id, mention)
+        for post in posts
+        for mention in post.mentions
+        if mention.rpartition("/")[2] in names
+    }
+    if not asked:
+        return {}
+    rows = _SQL["MeantAgents"].rows(
+        conn,
+        author_ids=id_array(author_id for author_id, _ in asked),
+        mentions=[mention for _, mention in asked],
+    )
+    return {(author_id, mention): agent_id for author_id, mention, agent_id in rows if agent_id}
+
+
+def next_unrouted(conn: Connection, channel_id: str) -> Unrouted | None:
+    row = _SQL["NextUnrouted"].first(conn, channel_id=channel_id)
+    return None if row is None else Unrouted(*row)
+
+
+def set_aside(conn: Connection, channel_id: str, seq: int) -> bool:
+    """False if another router has dealt with it meanwhile."""
+    return bool(_SQL["SetAside"].run(conn, channel_id=channel_id, seq=seq))

@@ -1,0 +1,1 @@
+"""Posting, editing and reading messages."""

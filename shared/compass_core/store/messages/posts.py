@@ -1,0 +1,175 @@
+"""Posting. Any number of usual posts are one statement, which takes no lock on a channel."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from sqlalchemy import Connection
+
+from compass.v1 import comms_pb2
+from compass_core.caller import Caller
+from compass_core.db.database import route_after_commit
+from compass_core.db.queries import AnyRow, Statement, json_rows, load_queries
+from compass_core.errors import AlreadyExists, InvalidArgument, NotFound
+from compass_core.ids import new_id, parse_id
+from compass_core.rules.blocks import asks_in, assign_ask_ids, checked_body, searchable_text
+from compass_core.rules.names import HOME_TOPIC, check_label, clean_name, quoted
+from compass_core.settings import Limits
+from compass_core.store.base import activity, presence
+from compass_core.store.channels import channel_access
+from compass_core.store.messages import topics
+from compass_core.store.messages.messages import to_message
+
+_SQL = load_queries(__file__)
+
+
+@dataclass(frozen=True, slots=True)
+class Draft:
+    """A post that has passed every check that needs no database."""
+
+    channel_id: str
+    # If it is None, the topic is the one with this name.
+    topic_id: str | None
+    body: comms_pb2.Message
+    topic_name: str = HOME_TOPIC
+    create_topic: bool = False
+    client_request_id: str | None = None
+    request_hash: bytes | None = None
+    streaming: bool = False
+
+
+def draft(request: comms_pb2.PostMessageRequest, limits: Limits) -> Draft:
+    body = checked_body(request.blocks, limits)
+    check_label(request.client_request_id, "client_request_id")
+    channel_id = channel_access.parse_channel_id(request.channel_id)
+    topic_id = parse_id(request.topic_id) if request.topic_id else None
+    topic_name = clean_name(request.topic_name or HOME_TOPIC, "topic name", limits)
+    request_hash = None
+    if request.client_request_id:
+        # Taken before the asks get their ids, which would differ on a retry.
+        place = f"{channel_id}\0{topic_id or ''}\0{topic_name.casefold()}\0"
+        content = body.SerializeToString(deterministic=True)
+        request_hash = hashlib.sha256(place.encode() + content).digest()
+    assign_ask_ids(body)
+    return Draft(
+        channel_id=channel_id,
+        topic_id=topic_id,
+        topic_name=topic_name,
+        create_topic=request.create_topic,
+        body=body,
+        client_request_id=request.client_request_id or None,
+        request_hash=request_hash,
+        streaming=request.streaming,
+    )
+
+
+def is_plain(draft: Draft) -> bool:
+    return not (draft.streaming or asks_in(draft.body))
+
+
+def post_together(
+    posts: Sequence[tuple[Caller, Draft]],
+) -> Statement[list[comms_pb2.Message | None]]:
+    """Stores plain posts, and leaves asking for their routing to the caller. None needs `post`."""
+    inserting = _inserting(posts)
+
+    def read(rows: Sequence[AnyRow]) -> list[comms_pb2.Message | None]:
+        return [to_message(row) if row and row.seq else None for row in inserting.read(rows)]
+
+    return Statement(inserting.query, inserting.parameters, read)
+
+
+def post(conn: Connection, caller: Caller, draft: Draft) -> comms_pb2.Message:
+    """Store a message and mark it to be routed, or return the one that this request repeats."""
+    (outcome,) = _inserting([(caller, draft)]).run(conn)
+    if outcome is None:
+        raise channel_access.no_such_channel()
+    if not outcome.may_post:
+        raise NotFound(
+            "This channel is OWNER_ONLY, so only its owner may post. Reply in another channel."
+        )
+    if outcome.seq is not None:
+        return _stored(conn, caller, draft, outcome)
+    if (first := _first_post(conn, caller, draft)) is not None:
+        if caller.is_agent:
+            attempt = activity.Attempt(
+                new_id(), caller.id, caller.owner_id, "PostMessage", "succeeded"
+            )
+            activity.record(conn, [attempt])
+        return first
+    if draft.topic_id is None:
+        topics.open_topic(
+            conn, caller, draft.channel_id, draft.topic_name, create=draft.create_topic
+        )
+        return post(conn, caller, draft)
+    if (survivor_id := topics.merged_into(conn, draft.topic_id)) is None:
+        raise InvalidArgument(
+            "The topic_id is not a topic of this channel. List its topics, or use topic_name."
+        )
+    return post(conn, caller, replace(draft, topic_id=survivor_id))
+
+
+def post_answer(
+    conn: Connection, caller: Caller, asking: comms_pb2.Message, ask: comms_pb2.Ask
+) -> None:
+    body = comms_pb2.Message()
+    body.blocks.add(
+        ask_answer=comms_pb2.AskAnswerBlock(ask=ask, asker_account_id=asking.author_account_id)
+    )
+    post(conn, caller, Draft(asking.channel_id, asking.topic_id, body))
+
+
+def _inserting(posts: Sequence[tuple[Caller, Draft]]) -> Statement[list[AnyRow | None]]:
+    """None for a non-participant. `seq` is null if it was refused, repeated or found no topic."""
+    drafts: list[dict[str, Any]] = [
+        {
+            "id": new_id(),
+            "author_id": caller.id,
+            "owner_id": caller.owner_id,
+            "channel_id": draft.channel_id,
+            "topic_id": draft.topic_id,
+            "folded_topic_name": draft.topic_name.casefold() if draft.topic_id is None else None,
+            "body": draft.body.SerializeToString(),
+            "text": searchable_text(draft.body),
+            "ask_ids": [ask.ask_id for ask in asks_in(draft.body)],
+            "is_answer": draft.body.blocks[0].HasField("ask_answer"),
+            "streaming": draft.streaming,
+            "client_request_id": draft.client_request_id,
+            "request_hash": draft.request_hash,
+        }
+        for caller, draft in posts
+    ]
+
+    def read(rows: Sequence[AnyRow]) -> list[AnyRow | None]:
+        by_id = {row.id: row for row in rows}
+        return [by_id.get(each["id"]) for each in drafts]
+
+    return Statement(_SQL["PostMessages"], {"drafts": json_rows(drafts)}, read)
+
+
+def _stored(conn: Connection, caller: Caller, draft: Draft, row: AnyRow) -> comms_pb2.Message:
+    if not draft.streaming:
+        route_after_commit(conn, draft.channel_id)
+    if caller.is_agent and asks_in(draft.body):
+        presence.refresh(conn, [caller.id])
+    message = to_message(row)
+    # The statement cannot see the row that it wrote to hold the message back.
+    message.streaming = draft.streaming
+    return message
+
+
+def _first_post(conn: Connection, caller: Caller, draft: Draft) -> comms_pb2.Message | None:
+    if draft.client_request_id is None:
+        return None
+    first = _SQL["FirstPost"].first(
+        conn, caller_id=caller.id, client_request_id=draft.client_request_id
+    )
+    if first is None:
+        return None
+    if first.request_hash != draft.request_hash:
+        raise AlreadyExists(
+            f"The client_request_id {quoted(draft.client_request_id)} was already used for another "
+            "channel, topic or content. Give each message its own."
+        )
+    return to_message(first)

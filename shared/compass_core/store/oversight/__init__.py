@@ -1,0 +1,1 @@
+"""What owners and operators see of delivery, and how they step in."""

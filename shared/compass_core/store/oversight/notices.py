@@ -1,0 +1,102 @@
+"""Notices from `compass`: of loops and storms, of turns that lapsed or fail, and of parked mail."""
+
+from collections.abc import Collection, Sequence
+from datetime import timedelta
+
+from sqlalchemy import Connection
+
+from compass.v1 import comms_pb2
+from compass_core.caller import SYSTEM_ID, Caller, Level
+from compass_core.db.queries import id_array, load_queries
+from compass_core.ids import NO_ID
+from compass_core.settings import Limits
+from compass_core.store.base.accounts import Named
+from compass_core.store.channels import dms
+from compass_core.store.delivery import due_notices
+from compass_core.store.messages import posts
+
+_SQL = load_queries(__file__)
+
+_SYSTEM = Caller(
+    SYSTEM_ID, "compass", False, SYSTEM_ID, NO_ID, b"", None, NO_ID, "", Level.WRITE, 0
+)
+# Turns that began together lapse over a few sweeps, and their manager is told once.
+_GATHER_LAPSES = timedelta(seconds=3)
+_MOST_NAMED = 20
+_OF_LOOP = (
+    "Agents may be talking in circles in {channels}. Posts by {agents} went over their hop budget, "
+    "so they are stored but not delivered. `compass paused` lists them, and "
+    "`compass resume {first}` delivers the first."
+)
+_OF_STORM = (
+    "Agents were multiplying each other's posts in {channels}: {agents}. Their further answers are "
+    "stored but not delivered. `compass paused` lists them, and `compass drop --in CHANNEL` gives "
+    "them up. `compass resume --in CHANNEL` delivers them, so first change or pause the agents, or "
+    "each will answer every one."
+)
+_OF_AGENTS = {
+    "ill": "Every turn is failing for {}. The mail is kept, and is tried again ever more rarely.",
+    "parked": "Mail was parked for {}. `compass parked` lists it, to retry or to discard.",
+}
+
+
+def workspaces_with_news(conn: Connection) -> list[str]:
+    return _SQL["WorkspacesWithNews"].column(conn)
+
+
+def note_lapses(conn: Connection, agent_ids: Collection[str]) -> None:
+    _SQL["NoteLapses"].run(conn, agent_ids=id_array(agent_ids))
+
+
+def tell_of_lapses(conn: Connection) -> int:
+    rows = _SQL["TakeLapses"].rows(conn, gather=_GATHER_LAPSES)
+    for row in rows:
+        text = (
+            f"Turns lapsed without being ended or renewed: {_named(row.agent_handles)}. "
+            "Their messages will be offered again."
+        )
+        _tell(conn, row.home_channel_id or _inbox_of_person(conn, row.id, row.handle), text)
+    return len(rows)
+
+
+def tell_of_agents(conn: Connection) -> int:
+    rows = due_notices.take(conn)
+    for row in rows:
+        text = _OF_AGENTS[row.kind].format(_named(row.agent_handles))
+        if row.error.strip():
+            text += f" The last word from `{row.agent_handles[0]}`: {_as_code(row.error)}"
+        _tell(conn, _inbox_of_person(conn, row.owner_id, row.owner_handle), text)
+    return len(rows)
+
+
+def tell_of_loops(conn: Connection) -> int:
+    rows = _SQL["TakeLoops"].rows(conn)
+    for row in rows:
+        text = (_OF_STORM if row.is_storm else _OF_LOOP).format(
+            agents=_named(row.author_handles),
+            channels=_named(row.channel_names),
+            first=row.message_id,
+        )
+        _tell(conn, _inbox_of_person(conn, row.owner_id, row.owner_handle), text)
+    return len(rows)
+
+
+def _as_code(text: str) -> str:
+    return "`" + " ".join(text.replace("`", "'").split()) + "`"
+
+
+def _named(handles: Sequence[str]) -> str:
+    # As code and without an `@`, so that naming an agent steers nobody.
+    named = ", ".join(map(_as_code, handles[:_MOST_NAMED]))
+    return f"{named} and {len(handles) - _MOST_NAMED} more" if handles[_MOST_NAMED:] else named
+
+
+def _inbox_of_person(conn: Connection, user_id: str, handle: str) -> str:
+    """Their DM with `compass`. No agent is in it, so none is woken."""
+    person = Named(user_id, handle, False, user_id)
+    return dms.ensure_dm(conn, person, Named(SYSTEM_ID, "compass", False, SYSTEM_ID), Limits())[0]
+
+
+def _tell(conn: Connection, channel_id: str, text: str) -> None:
+    body = comms_pb2.Message(blocks=[comms_pb2.MessageBlock(text=text)])
+    posts.post(conn, _SYSTEM, posts.Draft(channel_id, None, body))

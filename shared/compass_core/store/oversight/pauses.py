@@ -1,0 +1,113 @@
+"""Pausing agents, hop budgets, and the posts that either has held back."""
+
+from collections.abc import Collection
+
+from sqlalchemy import Connection
+
+from compass.v1 import oversight_pb2 as pb
+from compass_core.caller import Caller, Level
+from compass_core.db.database import route_after_commit
+from compass_core.db.queries import AnyRow, id_array, load_queries
+from compass_core.errors import FailedPrecondition, InvalidArgument, NotFound
+from compass_core.rules.handles import unknown_handles
+from compass_core.rules.names import quoted
+from compass_core.rules.paging import Page, Paging
+from compass_core.store.base import access, accounts, identities
+
+_SQL = load_queries(__file__)
+
+_LARGEST_BUDGET = 1_000_000
+
+
+def set_paused(conn: Connection, caller: Caller, request: pb.SetAgentPausedRequest) -> list[str]:
+    """Return the agents that this changed."""
+    agent = identities.find_agent(conn, caller, request.agent_handle)
+    may_pause = agent is not None and (agent.owner_id == caller.id or caller.level is Level.ADMIN)
+    # With the tree locked, no child can be made in the subtree and miss the change.
+    if agent is None or not may_pause or not _SQL["LockTreeOf"].run(conn, agent_id=agent.id):
+        raise unknown_handles([request.agent_handle], "agent that you may pause")
+    if not request.paused and _SQL["IsPausedByOperator"].value(conn, agent_id=agent.id):
+        raise FailedPrecondition(
+            f"An operator of this service paused {quoted(request.agent_handle)}, and nothing is "
+            "lost meanwhile. Ask them to run `compass ops resume`."
+        )
+    rows = _SQL["SetPaused"].rows(
+        conn, agent_id=agent.id, paused=request.paused, subtree=request.subtree
+    )
+    if changed := [row.id for row in rows if not row.paused_by_operator]:
+        follow_change(conn, changed, resumed=() if request.paused else changed)
+    return changed
+
+
+def follow_change(conn: Connection, changed: Collection[str], resumed: Collection[str]) -> None:
+    """After accounts were paused or resumed: release posts, and let watchers and nodes know."""
+    if resumed:
+        _route(conn, _SQL["ReleasePostsOfResumed"].column(conn, agent_ids=id_array(resumed)))
+    _SQL["RecordPauses"].run(conn, agent_ids=id_array(changed))
+    access.recheck_agents(conn, changed)
+
+
+def release_stragglers(conn: Connection) -> int:
+    """Posts that are still put by although their author has been resumed."""
+    authors = _SQL["ResumedAuthorsWithPosts"].column(conn)
+    return _route(conn, _SQL["ReleasePostsOfResumed"].column(conn, agent_ids=id_array(authors)))
+
+
+def set_hop_budget(conn: Connection, caller: Caller, request: pb.SetHopBudgetRequest) -> None:
+    if request.hops > _LARGEST_BUDGET:
+        raise InvalidArgument(
+            f"A hop budget of {request.hops} is over the limit of {_LARGEST_BUDGET}. Lower it."
+        )
+    typed = request.agent_handle
+    agent = accounts.resolve_own_agents(conn, caller, [typed])[typed]
+    _SQL["SetHopBudget"].run(conn, agent_id=agent.id, hops=request.hops or None)
+
+
+def list_paused_posts(conn: Connection, caller: Caller, paging: Paging) -> Page[pb.PausedPost]:
+    rows = _SQL["PausedPosts"].rows(
+        conn, **_whose(caller), after=paging.after_id(), most=paging.most_rows
+    )
+    return paging.page(rows, lambda row: row.message_id, _to_paused_post)
+
+
+def resume_posts(conn: Connection, caller: Caller, message_ids: Collection[str]) -> None:
+    channel_ids = _SQL["ResumePosts"].column(conn, **_whose(caller), ids=id_array(message_ids))
+    _check_all_held(message_ids, _route(conn, channel_ids), "resumed")
+
+
+def drop_posts(conn: Connection, caller: Caller, message_ids: Collection[str]) -> None:
+    dropped = _SQL["DropPosts"].run(conn, **_whose(caller), ids=id_array(message_ids))
+    _check_all_held(message_ids, dropped, "dropped")
+
+
+def _check_all_held(message_ids: Collection[str], found: int, done: str) -> None:
+    if not message_ids:
+        raise InvalidArgument("The request names no post. List the paused posts for their ids.")
+    if found < len(message_ids):
+        raise NotFound(
+            "Not all of those are posts of your agents that a loop or a storm has held, so none "
+            f"was {done}. List the paused posts; those of a paused agent go when it is resumed."
+        )
+
+
+def _whose(caller: Caller) -> dict[str, object]:
+    return {"owner_id": caller.id, "is_admin": caller.level is Level.ADMIN}
+
+
+def _route(conn: Connection, channel_ids: list[str]) -> int:
+    for channel_id in channel_ids:
+        route_after_commit(conn, channel_id)
+    return len(channel_ids)
+
+
+def _to_paused_post(row: AnyRow) -> pb.PausedPost:
+    return pb.PausedPost(
+        message_id=row.message_id,
+        channel_id=row.channel_id,
+        author_account_id=row.author_id,
+        author_handle=row.author_handle,
+        hops=row.hops,
+        over_budget=row.over_budget,
+        storm=row.root_id is not None,
+        paused_at_unix_ms=int(row.paused_at.timestamp() * 1000),
+    )

@@ -1,0 +1,70 @@
+"""Encrypts, or decrypts, the webhooks of a whole fleet. Each is safe to cut off and run again."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+from sqlalchemy import Connection
+
+from compass_core.db.database import Database
+from compass_core.db.queries import AnyRow
+from compass_core.encryption import Keyring
+from compass_core.store.delivery.sweeps import FIRST_PAGE
+from compass_core.store.webhooks import wake_ups, webhook_targets
+from compass_core.store.webhooks.webhook_targets import Target
+
+_PAGE = 200
+
+
+@dataclass(slots=True)
+class Tally:
+    changed: int = 0
+    # Those that no key fits. They are left as they are.
+    unreadable: int = 0
+
+
+def encrypt_plain(database: Database, keyring: Keyring) -> Tally:
+    store = partial(webhook_targets.store_encrypted, keyring=keyring)
+    return _rewrite(database, keyring, lambda row: bool(row.url), store)
+
+
+def encrypt_under_first_key(database: Database, keyring: Keyring, only: str | None = None) -> Tally:
+    """`only` names one workspace."""
+    keyring.require_key()
+    store = partial(webhook_targets.store_encrypted, keyring=keyring)
+    return _rewrite(
+        database,
+        keyring,
+        lambda row: not webhook_targets.is_under_first_key(row, keyring),
+        store,
+        only,
+    )
+
+
+def decrypt(database: Database, keyring: Keyring, only: str | None = None) -> Tally:
+    return _rewrite(database, keyring, lambda row: not row.url, webhook_targets.store_plain, only)
+
+
+def _rewrite(
+    database: Database,
+    keyring: Keyring,
+    is_due: Callable[[AnyRow], bool],
+    store: Callable[[Connection, AnyRow, Target], None],
+    only: str | None = None,
+) -> Tally:
+    tally, after = Tally(), FIRST_PAGE
+    while True:
+        with database.transaction(None) as conn:
+            page, after = wake_ups.webhook_page(conn, after, _PAGE)
+        for workspace_id, agent_ids in page.items():
+            if only not in (None, workspace_id):
+                continue
+            with database.transaction(workspace_id) as conn:
+                for row in webhook_targets.lock(conn, agent_ids):
+                    if (target := webhook_targets.read(row, keyring)) is None:
+                        tally.unreadable += 1
+                    elif is_due(row):
+                        store(conn, row, target)
+                        tally.changed += 1
+        if after == FIRST_PAGE:
+            return tally
