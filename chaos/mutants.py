@@ -12,10 +12,10 @@ from typing import Any
 import msgspec
 
 from compass.v1.delivery_pb2 import ListenResponse
-from compass_api.delivery.frames import MailFrame
-from compass_api.delivery.ledger import Ledger
-from compass_api.delivery.letters import Letters
-from compass_api.delivery.reader import Push, Reader
+from compass_api.delivery.committer import Ledger
+from compass_api.delivery.fanout.message_cache import Letters
+from compass_api.delivery.fanout.reader import Push, Reader
+from compass_api.delivery.stream.frames import MailFrame
 from compass_cli.__main__ import main
 from compass_core.ids import NO_ID
 from compass_core.mail import positions

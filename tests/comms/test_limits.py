@@ -5,7 +5,7 @@ import pytest
 from google.rpc import error_details_pb2
 from grpc_status import rpc_status
 
-from compass_api.post_rate import PostRate
+from compass_api.edge.post_rate import PostRate
 from compass_core.errors import ResourceExhausted
 from tests.comms.support import add_crowd, flat, ids, pages, race, refusals, sql
 from tests.support.errors import refused

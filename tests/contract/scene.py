@@ -3,7 +3,7 @@
 import secrets
 from functools import cached_property
 
-from compass_api.permissions import PERMISSIONS, Permission
+from compass_api.edge.permissions import PERMISSIONS, Permission
 from tests.delivery.helpers import query, routed
 
 _FOR_AGENTS = {"Listen", "SetActivityNote"}

@@ -6,7 +6,7 @@ import uuid
 
 import pytest
 
-from compass_api.permissions import PERMISSIONS
+from compass_api.edge.permissions import PERMISSIONS
 from tests.contract.rpcs import METHODS, REQUESTS, call, filled
 from tests.contract.scene import Scene
 

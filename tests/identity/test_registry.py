@@ -6,7 +6,7 @@ import sqlalchemy as sa
 
 from compass.v1 import delivery_pb2
 from compass.v1 import identity_pb2 as pb
-from compass_api.permissions import PERMISSIONS, Permission, is_change
+from compass_api.edge.permissions import PERMISSIONS, Permission, is_change
 from tests.comms.support import race, refusal, refusals
 from tests.contract.rpcs import call
 from tests.support.errors import refused

@@ -3,7 +3,7 @@ import random
 import pytest
 from prometheus_client import CollectorRegistry, Histogram
 
-from compass_api.fanout_metrics import Fanout
+from compass_api.observe.fanout_metrics import Fanout
 from compass_core.mail.offers import Share
 from compass_core.mail.records import Letter, Place
 from compass_core.observe.telemetry import LATENCY_BUCKETS

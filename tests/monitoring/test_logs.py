@@ -45,7 +45,7 @@ def test_a_redis_that_refuses_is_logged_with_its_reason(own_fleet):
     api = own_fleet.start_api(redis_url=url)
     make_team(own_fleet.world()).post("hello")
 
-    for logger in "compass_api.route_requests", "compass_api.delivery.bus":
+    for logger in "compass_api.posting.route_requests", "compass_api.delivery.fanout.bus":
         wait_until(lambda name=logger: re.search(f"{name}: .*invalid username-pass", api.log()))
     assert "mistyped" not in api.log()
 

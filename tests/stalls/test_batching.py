@@ -4,8 +4,8 @@ import asyncio
 
 import pytest
 
-from compass_api.batcher import Batcher
-from compass_api.crowds import Crowd
+from compass_api.batching.batcher import Batcher
+from compass_api.batching.crowds import Crowd
 from compass_core.db.errors import Locked, Outage, TooHeavy
 
 
@@ -72,7 +72,7 @@ async def test_only_the_sender_that_needs_a_lock_waits_for_it_and_keeps_its_orde
 
 
 async def test_a_lock_that_lasts_fails_those_who_wait_for_it(monkeypatch):
-    monkeypatch.setattr("compass_api.batcher._MOST_LOCKED_SECONDS", 0.05)
+    monkeypatch.setattr("compass_api.batching.batcher._MOST_LOCKED_SECONDS", 0.05)
 
     async def run(_, items):
         await asyncio.sleep(0)
@@ -83,7 +83,7 @@ async def test_a_lock_that_lasts_fails_those_who_wait_for_it(monkeypatch):
 
 
 async def test_a_crowd_is_served_once_it_has_come_in_and_a_lone_call_at_once(monkeypatch):
-    monkeypatch.setattr("compass_api.crowds._GLANCE_SECONDS", 0.5)
+    monkeypatch.setattr("compass_api.batching.crowds._GLANCE_SECONDS", 0.5)
     crowd, calls = Crowd(), []
     for _ in range(100):
         calls.append(asyncio.create_task(crowd.join()))

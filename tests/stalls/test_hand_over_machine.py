@@ -13,11 +13,11 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, rule, run_state_machine_as_test
 
 from compass.v1 import delivery_pb2 as pb
-from compass_api.delivery.hub import Hub
-from compass_api.delivery.letters import Letters
-from compass_api.delivery.outbox import Outbox
-from compass_api.delivery.reader import Reader
-from compass_api.delivery.replays import Replays
+from compass_api.delivery.fanout.message_cache import Letters
+from compass_api.delivery.fanout.reader import Reader
+from compass_api.delivery.fanout.replays import Replays
+from compass_api.delivery.fanout.workspace_fanout import Hub
+from compass_api.delivery.stream.writer import Outbox
 from compass_core.db.errors import Outage, TooHeavy
 from compass_core.ids import new_id
 from compass_core.mail import announcements, positions
@@ -72,9 +72,9 @@ class Node(RuleBasedStateMachine):
         self.loop = Loop()
         clock = SimpleNamespace(monotonic=self.loop.time)
         self.patches = [
-            patch("compass_api.delivery.gate.time", clock),
-            patch("compass_api.delivery.outbox.time", clock),
-            patch("compass_api.delivery.reader._MOST_EARLY_PUSHES", 2),
+            patch("compass_api.delivery.fanout.access_lease.time", clock),
+            patch("compass_api.delivery.stream.writer.time", clock),
+            patch("compass_api.delivery.fanout.reader._MOST_EARLY_PUSHES", 2),
         ]
         for each in self.patches:
             each.start()

@@ -4,8 +4,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from compass_api import batch_windows
-from compass_api.batch_windows import BatchWindows
+from compass_api.posting import batch_windows
+from compass_api.posting.batch_windows import BatchWindows
 
 BUSY, OTHER = ("workspace", "busy"), ("workspace", "other")
 

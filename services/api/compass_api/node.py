@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass
 
-from compass_api.activity import ActivityLog
-from compass_api.batch_windows import BatchWindows
-from compass_api.crowds import Crowd
-from compass_api.keys import Authenticator
-from compass_api.post_rate import PostRate
-from compass_api.route_requests import RouteRequests
-from compass_api.streams import Streams
+from compass_api.batching.crowds import Crowd
+from compass_api.edge.activity import ActivityLog
+from compass_api.edge.keys import Authenticator
+from compass_api.edge.post_rate import PostRate
+from compass_api.edge.streams import Streams
+from compass_api.posting.batch_windows import BatchWindows
+from compass_api.posting.route_requests import RouteRequests
 from compass_core.db.database import AsyncDatabase
 from compass_core.settings import Settings
 

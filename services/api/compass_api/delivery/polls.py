@@ -5,13 +5,13 @@ import time
 from contextlib import suppress
 
 from compass.v1 import delivery_pb2 as pb
-from compass_api.batcher import Batcher
+from compass_api.batching.batcher import Batcher
 from compass_api.delivery.deliveries import deliveries_of, remaining_after
-from compass_api.delivery.dispatch import Dispatch
-from compass_api.delivery.frames import count_offer, trace_offer
-from compass_api.keys import BAD_KEY
+from compass_api.delivery.runtime import Dispatch
+from compass_api.delivery.stream.frames import count_offer, trace_offer
+from compass_api.edge.keys import BAD_KEY
+from compass_api.edge.permissions import PERMISSIONS, authorise
 from compass_api.node import Node
-from compass_api.permissions import PERMISSIONS, authorise
 from compass_core.db.connection_shares import Priority
 from compass_core.errors import Unauthenticated
 from compass_core.observe import logs

@@ -1,0 +1,1 @@
+"""Ways to do the work of many callers at once, and fairly."""

@@ -1,0 +1,168 @@
+"""The agents of one workspace that are listening or polling on this node."""
+
+import asyncio
+import time
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from compass.v1 import delivery_pb2 as pb
+from compass_api.delivery.fanout.access_lease import Gate
+from compass_api.delivery.fanout.reader import Push, Reader
+from compass_api.observe import metrics
+from compass_core.caller import Caller
+from compass_core.mail import announcements
+
+if TYPE_CHECKING:
+    from compass_api.delivery.runtime import Dispatch
+
+DISPLACED = "This agent has attached somewhere else, and an agent has one stream at a time."
+
+_AGENTS_PER_REPLAY = 1_000
+
+
+class Hub:
+    def __init__(self, workspace_id: str, dispatch: "Dispatch") -> None:
+        self.workspace_id = workspace_id
+        self.gate = Gate()
+        self.readers: dict[str, Reader] = {}
+        # Subscribed to Redis. A replay asked for earlier could miss what follows it.
+        self.live = False
+        # Could not subscribe, and so learns of mail from PostgreSQL alone. A new hub is neither.
+        self.cut_off = False
+        # In the order that they needed it, each with the most readers that may share its replay.
+        self.to_replay: dict[Reader, int] = {}
+        self._dispatch = dispatch
+        self.pollers: dict[str, set[asyncio.Event]] = defaultdict(set)
+        # The access version through which those that wait have been told of revocations.
+        self.polls_checked_at = 0
+        self._at_gate: set[Reader] = set()
+
+    def is_empty(self) -> bool:
+        return not (self.readers or self.pollers)
+
+    def add(self, reader: Reader) -> None:
+        other = self.readers.get(reader.caller.id)
+        if other is not None:
+            self.release(other, pb.DETACH_REASON_DISPLACED, DISPLACED)
+            # Its marks may not reach the database before the replay reads them.
+            reader.mailbox.steers.offered_through = other.mailbox.steers.offered_through
+            reader.mailbox.delivers.offered_through = other.mailbox.delivers.offered_through
+        self.readers[reader.caller.id] = reader
+        self.gate.admit(reader.caller.access_version)
+        metrics.ATTACHED_AGENTS.inc()
+        reader.need_replay()
+
+    def release(self, reader: Reader, reason: pb.DetachReason.ValueType, detail: str) -> None:
+        self.remove([reader])
+        reader.outbox.detached(reader.slot, reason, detail)
+
+    def remove(self, readers: list[Reader]) -> None:
+        for reader in readers:
+            reader.attached = False
+            del self.readers[reader.caller.id]
+            reader.outbox.forget(reader)
+            self.to_replay.pop(reader, None)
+            self._at_gate.discard(reader)
+        metrics.ATTACHED_AGENTS.dec(len(readers))
+        self._dispatch.ledger.report(self.workspace_id, [reader.report() for reader in readers])
+
+    @contextmanager
+    def polling(self, caller: Caller) -> Iterator[asyncio.Event]:
+        """An event that is set whenever the agent may have something new."""
+        woken, agent_id = asyncio.Event(), caller.id
+        if not self.pollers:
+            self.polls_checked_at = caller.access_version
+        self.pollers[agent_id].add(woken)
+        try:
+            yield woken
+        finally:
+            self.pollers[agent_id].discard(woken)
+            if not self.pollers[agent_id]:
+                del self.pollers[agent_id]
+
+    def on_notice(self, notice: announcements.Notice) -> None:
+        if isinstance(notice, announcements.Routed):
+            self._push(notice)
+        elif isinstance(notice, announcements.Changed) and notice.is_hint:
+            self.may_have_missed_mail(notice.agent_ids)
+        elif isinstance(notice, announcements.Changed) and notice.origin != self._dispatch.node_id:
+            self.changed(notice.agent_ids)
+
+    def on_live(self, live: bool) -> None:
+        self.live, self.cut_off = live, not live
+        if live:
+            self.changed([*self.readers, *self.pollers])
+        self._dispatch.replays.consider(self)
+
+    def changed(self, agent_ids: list[str]) -> None:
+        for agent_id in agent_ids:
+            if reader := self.readers.get(agent_id):
+                reader.need_replay()
+        self.wake_pollers(agent_ids)
+
+    def may_have_missed_mail(self, agent_ids: list[str]) -> None:
+        for agent_id in agent_ids:
+            if reader := self.readers.get(agent_id):
+                reader.may_have_missed_mail()
+        self.wake_pollers(agent_ids)
+
+    def displaced(self, agent_id: str, through_epoch: int) -> None:
+        if (reader := self.readers.get(agent_id)) and reader.epoch <= through_epoch:
+            self.release(reader, pb.DETACH_REASON_DISPLACED, DISPLACED)
+
+    def wake_pollers(self, agent_ids: Iterable[str]) -> None:
+        if self.pollers:
+            for agent_id in self.pollers.keys() & agent_ids:
+                for woken in self.pollers[agent_id]:
+                    woken.set()
+
+    def _push(self, routed: announcements.Routed) -> None:
+        started = time.thread_time()
+        self.gate.saw(routed.access_version)
+        reached = 0
+        for audience in routed.audiences:
+            push = Push(
+                routed.channel_id, routed.first, routed.last, routed.access_version, audience
+            )
+            for reader in map(self.readers.get, audience.agent_ids):
+                if reader is not None:
+                    reader.receive(push)
+                    reached += 1
+            self.wake_pollers(audience.agent_ids)
+        if reached:
+            self._dispatch.letters.keep(routed.letters)
+            # By then every stream that was just woken has written its frame.
+            loop = asyncio.get_running_loop()
+            loop.call_soon(self._fanned_out, routed.channel_id, reached, started)
+
+    def _fanned_out(self, channel_id: str, reached: int, started: float) -> None:
+        channel = self.workspace_id, channel_id
+        self._dispatch.batch_windows.fanned_out(channel, reached, time.thread_time() - started)
+
+    def queue_replay(self, reader: Reader, company: int = _AGENTS_PER_REPLAY) -> None:
+        if reader.attached:
+            self.to_replay[reader] = company
+            self._dispatch.replays.consider(self)
+
+    def replayed(self, readers: dict[str, Reader], answer: announcements.Replayed) -> None:
+        self.gate.saw(answer.access_version)
+        for inbox in answer.inboxes:
+            reader = readers.pop(inbox.agent_id)
+            self.displaced(inbox.agent_id, inbox.reader_epoch - 1)
+            if reader.attached:
+                reader.replay_arrived(inbox, answer.access_version)
+        for left_out in readers.values():
+            left_out.replay_failed()
+            self.queue_replay(left_out, len(answer.inboxes))
+
+    def hold_at_gate(self, reader: Reader) -> None:
+        self._at_gate.add(reader)
+        self._dispatch.gatekeeper.hurry()
+
+    def access_checked(self, started_at: float, since: int, version: int) -> None:
+        self.gate.looked(started_at, since, version)
+        held, self._at_gate = self._at_gate, set()
+        for reader in held:
+            reader.outbox.consider(reader)

@@ -1,0 +1,1 @@
+"""One Listen call: its frames in and out."""

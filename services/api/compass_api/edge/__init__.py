@@ -1,0 +1,1 @@
+"""What every call passes: keys, permissions, rates and the record of activity."""

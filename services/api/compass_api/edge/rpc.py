@@ -1,0 +1,179 @@
+"""Turns a servicer's methods into gRPC handlers that authorise, count and report errors.
+
+A unary method is `async def Name(self, request, caller) -> response`. Its caller has already
+been checked against `permissions.PERMISSIONS`, and any Refusal that it raises becomes a status.
+"""
+
+import logging
+import time
+from collections.abc import Awaitable, Callable
+from datetime import timedelta
+from functools import cache, partial
+from typing import Any, TypeVar
+
+import grpc
+from google.protobuf import any_pb2, message_factory
+from google.protobuf.descriptor import MethodDescriptor, ServiceDescriptor
+from google.protobuf.message import DecodeError, Message
+from google.rpc import error_details_pb2, status_pb2  # type: ignore[import-untyped]
+from grpc_status import rpc_status
+
+from compass_api.edge.agent_switch import refuse_new_agent_work
+from compass_api.edge.keys import credential_of
+from compass_api.edge.permissions import PERMISSIONS, RATE_LIMITED, Permission, authorise, is_change
+from compass_api.node import Node
+from compass_api.observe import metrics
+from compass_core.caller import Caller, Level
+from compass_core.db.connection_shares import calling_key
+from compass_core.db.errors import DatabaseTrouble, Outage
+from compass_core.errors import InvalidArgument, PermissionDenied, Refusal, ResourceExhausted
+from compass_core.observe.logs import RepeatedWarnings
+from compass_core.secrets import redacted
+
+log = logging.getLogger(__name__)
+_warnings = RepeatedWarnings(log)
+
+T = TypeVar("T")
+Context = grpc.aio.ServicerContext[Any, Any]
+
+# Status text travels in a header, which clients cap at 8 KiB after percent-encoding.
+_MOST_DETAIL_BYTES = 1_500
+
+
+def service_handler(
+    service: ServiceDescriptor, node: Node, *servicers: object
+) -> grpc.GenericRpcHandler:
+    """Serve each RPC of `service` from whichever of `servicers` has a method of its name."""
+    handlers = {}
+    for method in service.methods:
+        for servicer in servicers:
+            if serve := getattr(servicer, method.name, None):
+                handlers[method.name] = _handler(method, node, serve)
+    return grpc.method_handlers_generic_handler(service.full_name, handlers)
+
+
+def parse(request_type: type[Message], data: bytes) -> Any:
+    try:
+        return request_type.FromString(data)
+    except DecodeError:
+        raise InvalidArgument(
+            f"The request is not a valid {request_type.DESCRIPTOR.name}. Text must be UTF-8."
+        ) from None
+
+
+def _handler(
+    method: MethodDescriptor, node: Node, serve: Callable[..., Awaitable[Any]]
+) -> "grpc.RpcMethodHandler[Any, Any]":
+    name = method.name
+    request_type = message_factory.GetMessageClass(method.input_type)
+    duration = metrics.RPC_SECONDS.labels(name)
+    calls = cache(partial(metrics.RPCS.labels, name))
+
+    async def guarded(context: Context, work: Callable[[Caller | None], Awaitable[T]]) -> T:
+        code = "CANCELLED"
+        try:
+            result = await _admit(node, name, context, work)
+            code = "OK"
+            return result
+        except Exception as error:
+            status = _status_of(name, error)
+            code = status.code.name
+            await context.abort(status.code, status.details, status.trailing_metadata)
+        finally:
+            calls(code).inc()
+
+    async def unary(data: bytes, context: Context) -> bytes:
+        def work(caller: Caller | None) -> Awaitable[Message]:
+            request = parse(request_type, data)
+            if not node.settings.agents_enabled:
+                refuse_new_agent_work(name, request)
+            return serve(request, caller)
+
+        started = time.perf_counter()
+        response = await guarded(context, work)
+        duration.observe(time.perf_counter() - started)
+        return response.SerializeToString()
+
+    async def two_way(_requests: object, context: Context) -> None:
+        async def work(caller: Caller | None) -> None:
+            await _send_headers(context)
+            await serve(caller, context)
+
+        await guarded(context, work)
+
+    async def server_stream(data: bytes, context: Context) -> None:
+        async def work(caller: Caller | None) -> None:
+            await _send_headers(context)
+            await serve(parse(request_type, data), caller, context)
+
+        await guarded(context, work)
+
+    if method.client_streaming:
+        return grpc.stream_stream_rpc_method_handler(two_way)
+    if method.server_streaming:
+        return grpc.unary_stream_rpc_method_handler(server_stream)
+    return grpc.unary_unary_rpc_method_handler(unary)
+
+
+async def _send_headers(context: Context) -> None:
+    # Otherwise they go with the first frame. If that write is cancelled, gRPC tries to send them
+    # again with the status, which fails, and the client waits for ever.
+    await context.send_initial_metadata(())
+
+
+async def _admit(
+    node: Node, method: str, context: Context, work: Callable[[Caller | None], Awaitable[T]]
+) -> T:
+    """Let the caller in, or refuse. Either way, an agent's attempt at a change is recorded."""
+    permission = PERMISSIONS.get(method)
+    if permission is None:
+        raise PermissionDenied(f"Nobody may call {method}.")
+    if method == "Fetch":
+        # After a restart or a post to all, a whole fleet polls at the same moment.
+        await node.fetches.join()
+    credential = credential_of(context)
+    if credential is None and permission is Permission.OPTIONAL_KEY:
+        return await work(None)
+    caller = await node.authenticator.cached(credential)
+    calling_key.set(caller.key_id)
+    is_activity = caller.is_agent and caller.level is not Level.NONE and is_change(method)
+    if method in RATE_LIMITED:
+        try:
+            node.post_rate.take(caller.key_id)
+        except ResourceExhausted:
+            if is_activity:
+                node.activity.throttled(caller, method)
+            raise
+
+    def authorised() -> Awaitable[T]:
+        authorise(caller, permission, method)
+        return work(caller)
+
+    if not is_activity:
+        return await authorised()
+    own_success = method == "PostMessage"
+    return await node.activity.attempt(caller, method, authorised, own_success=own_success)
+
+
+def _status_of(method: str, error: Exception) -> grpc.Status:
+    details = []
+    if isinstance(error, Refusal):
+        # It may quote a key that was put in the wrong field, and clients log their errors.
+        code, text = grpc.StatusCode[error.status], redacted(str(error))
+    elif isinstance(error, DatabaseTrouble):
+        _warnings.warn(f"{method} could not use the database", error)
+        state = "unavailable" if isinstance(error, Outage) else "too busy for this request"
+        code, text = grpc.StatusCode.UNAVAILABLE, f"The database is {state}. Try again."
+    else:
+        log.error("%s failed", method, exc_info=error)
+        code, text = grpc.StatusCode.INTERNAL, "Compass failed. The API's log has the cause."
+    if isinstance(error, ResourceExhausted) and error.retry_after is not None:
+        details.append(any_pb2.Any())
+        details[0].Pack(
+            error_details_pb2.RetryInfo(retry_delay=timedelta(seconds=error.retry_after))
+        )
+    if len(encoded := text.encode()) > _MOST_DETAIL_BYTES:
+        text = encoded[:_MOST_DETAIL_BYTES].decode(errors="ignore") + "..."
+    return rpc_status.to_status(
+        status_pb2.Status(code=code.value[0], message=text, details=details)
+    )

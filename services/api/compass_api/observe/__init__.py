@@ -1,0 +1,1 @@
+"""The metrics and probes of an API node."""

@@ -1,0 +1,1 @@
+"""Storing posts together, and asking the workers to route them."""

@@ -1,0 +1,51 @@
+"""Commits a workspace's concurrent posts together."""
+
+import asyncio
+from collections import Counter
+
+from compass.v1.comms_pb2 import Message
+from compass_api.batching.batcher import Batcher
+from compass_api.node import Node
+from compass_core.caller import Caller
+from compass_core.db.connection_shares import Priority
+from compass_core.db.errors import Contention, Outage
+from compass_core.settings import KIB
+from compass_core.store.messages import posts
+
+# Storing and indexing this much text costs about what a whole short post does.
+_BYTES_PER_WEIGHT = 8 * KIB
+_MOST_BACKLOG = 5_000
+
+
+class PlainPosts:
+    def __init__(self, node: Node) -> None:
+        self._database = node.database.at(Priority.DELIVERY, gives_way=True)
+        self._route_requests = node.route_requests
+        self._windows = node.batch_windows
+        self._batches = Batcher(self._commit, most=64, most_rest=0.02)
+
+    def post(self, caller: Caller, draft: posts.Draft) -> asyncio.Future[Message | None]:
+        """None if it was not stored. Posting it alone then tells why, or opens its topic."""
+        workspace_id, key_id = caller.workspace_id, caller.key_id
+        self._batches.refuse_backlog(workspace_id, key_id, _MOST_BACKLOG, "posts")
+        weight = 1 + draft.body.ByteSize() // _BYTES_PER_WEIGHT
+        return self._batches.submit(workspace_id, (caller, draft), weight=weight, sender=key_id)
+
+    async def _commit(
+        self, workspace_id: str, batch: list[tuple[Caller, posts.Draft]]
+    ) -> list[Message | None]:
+        try:
+            messages = await self._database.commit(workspace_id, posts.post_together(batch))
+        except (Outage, Contention):
+            raise
+        except Exception:
+            return [None] * len(batch)  # One by one, the fault falls on its own post alone.
+        patient = Counter[str]()
+        for message in filter(None, messages):
+            if any("@" in block.text for block in message.blocks):  # A steer waits for no window.
+                self._route_requests.add(workspace_id, message.channel_id)
+            else:
+                patient[message.channel_id] += 1
+        for channel_id, count in patient.items():
+            self._windows.posted((workspace_id, channel_id), count)
+        return messages

@@ -1,0 +1,116 @@
+"""SubscribeComms. Each subscriber reads the log at its own pace, so a slow one queues nothing."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+
+import grpc
+
+from compass.v1 import comms_pb2 as pb
+from compass_api.edge.permissions import PERMISSIONS, authorise
+from compass_api.edge.rpc import Context
+from compass_api.node import Node
+from compass_api.rpcs.event_heads import EventHeads, Head
+from compass_core.caller import Caller
+from compass_core.db.connection_shares import Semaphores
+from compass_core.store.base.access import Credential
+from compass_core.store.oversight import event_feed
+
+# For each workspace, whose subscribers must leave it a connection for its other calls.
+_CONCURRENT_READS = 3
+_KEY_CHECK_SECONDS = 0.5
+# What a stalled subscriber has not taken by then is judged again.
+_PAGE_TRUST_SECONDS = 0.5
+_HEARTBEAT_SECONDS = 3
+
+
+class _Writer:
+    def __init__(self, context: Context, epoch: int) -> None:
+        self._context = context
+        self._epoch = epoch
+        # gRPC takes one write at a time.
+        self._writing = asyncio.Lock()
+        self._sent_at = time.monotonic()
+
+    async def send(self, frame: pb.SubscribeCommsResponse) -> None:
+        frame.instance_epoch = self._epoch
+        frame.at_unix_ms = frame.at_unix_ms or int(time.time() * 1000)
+        async with self._writing:
+            await self._context.write(frame.SerializeToString())
+        self._sent_at = time.monotonic()
+
+    async def keep_beating(self) -> None:
+        # gRPC raises these when the client has gone, and then cancels the call.
+        with suppress(grpc.aio.BaseError, asyncio.InvalidStateError):
+            while True:
+                await asyncio.sleep(self._sent_at + _HEARTBEAT_SECONDS - time.monotonic())
+                if time.monotonic() >= self._sent_at + _HEARTBEAT_SECONDS:
+                    await self.send(pb.SubscribeCommsResponse(heartbeat=pb.CommsHeartbeat()))
+
+
+class EventServicer:
+    def __init__(self, node: Node) -> None:
+        self._node = node
+        self._heads = EventHeads(node.database)
+        self._reads = Semaphores(_CONCURRENT_READS)
+
+    async def SubscribeComms(
+        self, request: pb.SubscribeCommsRequest, caller: Caller, context: Context
+    ) -> None:
+        await self._node.streams.serve(lambda: self._subscribe(request, caller, context))
+
+    async def _subscribe(
+        self, request: pb.SubscribeCommsRequest, caller: Caller, context: Context
+    ) -> None:
+        async with self._reads[caller.workspace_id]:
+            epoch, last = await self._node.database.run(caller.workspace_id, event_feed.catch_up)
+        writer = _Writer(context, epoch)
+        if not request.since_seq:
+            await writer.send(pb.SubscribeCommsResponse(snapshot_seq=last))
+        # In a task of its own, so that a slow database does not silence it.
+        beating = asyncio.create_task(writer.keep_beating()) if request.heartbeats else None
+        after = request.since_seq or last
+        try:
+            if not request.since_seq or (request.instance_epoch == epoch and after <= last):
+                with self._heads.watching(caller.workspace_id) as head:
+                    head.advance(last)
+                    await self._follow(caller, head, after, writer.send)
+            await writer.send(pb.SubscribeCommsResponse(resync_required=pb.CommsResyncRequired()))
+        finally:
+            if beating is not None:
+                beating.cancel()
+
+    async def _follow(
+        self,
+        caller: Caller,
+        head: Head,
+        after: int,
+        send: Callable[[pb.SubscribeCommsResponse], Awaitable[None]],
+    ) -> None:
+        """Send every later event. Returns only if the log no longer continues from there."""
+        while True:
+            self._heads.check()
+            # A head that stays behind the subscriber may have been rewound, which a read tells.
+            if not await head.passes(after, _KEY_CHECK_SECONDS) and head.seq == after:
+                await self._check_key(caller)
+                continue
+            async with self._reads[caller.workspace_id]:
+                page = await self._node.database.run(
+                    caller.workspace_id, event_feed.read_page, caller, after
+                )
+            if page is None:
+                return
+            trusted_until = time.monotonic() + _PAGE_TRUST_SECONDS
+            await self._check_key(caller)
+            for frame in page.frames(caller.id):
+                await send(frame)
+                after = frame.seq
+                if time.monotonic() > trusted_until:
+                    break
+            else:
+                after = page.through
+
+    async def _check_key(self, caller: Caller) -> None:
+        current = await self._node.authenticator.cached(Credential.of(caller))
+        authorise(current, PERMISSIONS["SubscribeComms"], "SubscribeComms")

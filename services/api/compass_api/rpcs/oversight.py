@@ -1,0 +1,121 @@
+"""OversightService: receipts, inboxes, pauses, parked messages and the fleet's health."""
+
+from collections.abc import Sequence
+
+from compass.v1 import oversight_pb2 as pb
+from compass_api.delivery import requests
+from compass_api.delivery.deliveries import deliveries_of, remaining_after
+from compass_api.delivery.runtime import Dispatch
+from compass_api.node import Node
+from compass_api.rpcs.backlogs import Backlogs
+from compass_core.caller import Caller, Level
+from compass_core.ids import parse_id
+from compass_core.rules.paging import Paging
+from compass_core.store.oversight import fleet_health, parking, pauses, peek, receipts
+
+
+class OversightServicer:
+    def __init__(self, node: Node, dispatch: Dispatch) -> None:
+        self._run = node.database.run
+        self._settings = node.settings
+        self._dispatch = dispatch
+        self._backlogs = Backlogs(node.database)
+
+    async def GetReceipts(
+        self, request: pb.GetReceiptsRequest, caller: Caller
+    ) -> pb.GetReceiptsResponse:
+        return await self._run(caller.workspace_id, receipts.get_receipts, caller, request)
+
+    async def PeekInbox(self, request: pb.PeekInboxRequest, caller: Caller) -> pb.PeekInboxResponse:
+        budget = requests.budget(self._settings, request.max_messages, 0)
+        peeked = await self._run(
+            caller.workspace_id, peek.peek, caller, request.agent_handle, budget
+        )
+        return pb.PeekInboxResponse(
+            deliveries=deliveries_of(peeked.offer),
+            remaining=remaining_after(peeked.offer),
+            parked=peeked.parked,
+            paused=peeked.paused,
+            turn_began_at_unix_ms=peeked.turn_began_at_unix_ms,
+        )
+
+    async def SetAgentPaused(
+        self, request: pb.SetAgentPausedRequest, caller: Caller
+    ) -> pb.SetAgentPausedResponse:
+        changed = await self._run(caller.workspace_id, pauses.set_paused, caller, request)
+        # Nodes would find out within half a second by themselves.
+        await self._dispatch.announce(caller.workspace_id, changed, here=True)
+        return pb.SetAgentPausedResponse(changed=len(changed))
+
+    async def SetHopBudget(
+        self, request: pb.SetHopBudgetRequest, caller: Caller
+    ) -> pb.SetHopBudgetResponse:
+        await self._run(caller.workspace_id, pauses.set_hop_budget, caller, request)
+        return pb.SetHopBudgetResponse()
+
+    async def ListPausedPosts(
+        self, request: pb.ListPausedPostsRequest, caller: Caller
+    ) -> pb.ListPausedPostsResponse:
+        paging = Paging("paused", request.page_size, request.page_token)
+        page = await self._run(caller.workspace_id, pauses.list_paused_posts, caller, paging)
+        return pb.ListPausedPostsResponse(posts=page.items, next_page_token=page.next_token)
+
+    async def ResumePosts(
+        self, request: pb.ResumePostsRequest, caller: Caller
+    ) -> pb.ResumePostsResponse:
+        await self._run(
+            caller.workspace_id, pauses.resume_posts, caller, self._named(request.message_ids)
+        )
+        return pb.ResumePostsResponse()
+
+    async def DropPosts(self, request: pb.DropPostsRequest, caller: Caller) -> pb.DropPostsResponse:
+        await self._run(
+            caller.workspace_id, pauses.drop_posts, caller, self._named(request.message_ids)
+        )
+        return pb.DropPostsResponse()
+
+    async def ListParked(
+        self, request: pb.ListParkedRequest, caller: Caller
+    ) -> pb.ListParkedResponse:
+        page = await self._run(caller.workspace_id, parking.list_parked, caller, request)
+        return pb.ListParkedResponse(messages=page.items, next_page_token=page.next_token)
+
+    async def RetryParked(
+        self, request: pb.RetryParkedRequest, caller: Caller
+    ) -> pb.RetryParkedResponse:
+        await self._release(caller, request.agent_handle, request.message_ids, discard=False)
+        return pb.RetryParkedResponse()
+
+    async def DiscardParked(
+        self, request: pb.DiscardParkedRequest, caller: Caller
+    ) -> pb.DiscardParkedResponse:
+        await self._release(caller, request.agent_handle, request.message_ids, discard=True)
+        return pb.DiscardParkedResponse()
+
+    async def GetFleetHealth(
+        self, request: pb.GetFleetHealthRequest, caller: Caller
+    ) -> pb.GetFleetHealthResponse:
+        owner_id = None if caller.level is Level.ADMIN else caller.id
+        health = await self._run(
+            caller.workspace_id, fleet_health.without_backlog, owner_id, request.minutes or 60
+        )
+        health.backlog.CopyFrom(await self._backlogs.get(caller.workspace_id, owner_id))
+        return health
+
+    async def _release(
+        self, caller: Caller, agent_handle: str, typed_ids: Sequence[str], *, discard: bool
+    ) -> None:
+        agent_id = await self._run(
+            caller.workspace_id,
+            parking.release,
+            caller,
+            agent_handle,
+            self._named(typed_ids),
+            discard=discard,
+        )
+        await self._dispatch.announce(caller.workspace_id, [agent_id], here=True)
+
+    def _named(self, typed_ids: Sequence[str]) -> set[str]:
+        """Unlike an ack, these must all exist, so a malformed id stays in to be missed."""
+        requests.check_id_count(self._settings, typed_ids)
+        return set(map(parse_id, typed_ids))
