@@ -4,7 +4,7 @@
 turns, and `Client` makes every other call. Only the names below are public.
 """
 
-from compass_client._agent import Agent
+from compass_client._calls.events import Event
 from compass_client._client import Client
 from compass_client._content import answers_of, ask, asks_of, question, text_of
 from compass_client._errors import (
@@ -20,11 +20,11 @@ from compass_client._errors import (
     Unauthenticated,
     Unavailable,
 )
-from compass_client._event_calls import Event
-from compass_client._listener import Listener
+from compass_client._listen.agent import Agent
+from compass_client._listen.listener import Listener
+from compass_client._listen.runner import Runner, run_agent
+from compass_client._listen.turn import Turn
 from compass_client._mail import Batch, Delivery
-from compass_client._runner import Runner, run_agent
-from compass_client._turn import Turn
 
 __all__ = [
     "Agent",

@@ -4,16 +4,16 @@ import copy
 import os
 from typing import Self
 
+from compass_client._calls.events import EventCalls
+from compass_client._calls.identity import IdentityCalls
+from compass_client._calls.messages import MessageCalls
+from compass_client._calls.oversight import OversightCalls
+from compass_client._calls.polling import PollingCalls
+from compass_client._calls.spawning import SpawnCalls
+from compass_client._calls.tasks import TaskCalls
+from compass_client._calls.webhooks import WebhookCalls
 from compass_client._connection import Connection
-from compass_client._event_calls import EventCalls
-from compass_client._identity_calls import IdentityCalls
-from compass_client._message_calls import MessageCalls
-from compass_client._oversight_calls import OversightCalls
-from compass_client._polling_calls import PollingCalls
 from compass_client._settings import make_credentials, resolve_settings
-from compass_client._spawn_calls import SpawnCalls
-from compass_client._task_calls import TaskCalls
-from compass_client._webhook_calls import WebhookCalls
 
 
 class Client(

@@ -8,7 +8,7 @@ from compass.v1 import comms_pb2, delivery_pb2
 from compass_client._content import text_of
 
 if TYPE_CHECKING:
-    from compass_client._agent import Agent
+    from compass_client._listen.agent import Agent
 
 
 @dataclass(frozen=True, slots=True)

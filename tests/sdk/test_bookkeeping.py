@@ -4,8 +4,8 @@ import uuid
 
 from compass.v1 import comms_pb2
 from compass_client import Batch, Delivery
-from compass_client._mailbox import Mailbox
-from compass_client._outbox import ACK, END_TURN, RENEW_TURN, Action, Outbox
+from compass_client._listen.held_mail import Mailbox
+from compass_client._listen.send_queue import ACK, END_TURN, RENEW_TURN, Action, Outbox
 
 
 def offer(*ids, steer=False, redelivered=False, retry=False, size=1):

@@ -7,12 +7,12 @@ from dataclasses import replace
 from typing import Self
 
 from compass.v1 import delivery_pb2
-from compass_client._agent import DEFAULT_MAX_BYTES, DEFAULT_MAX_MESSAGES, Agent
 from compass_client._client import Client
 from compass_client._errors import CompassError
+from compass_client._listen.agent import DEFAULT_MAX_BYTES, DEFAULT_MAX_MESSAGES, Agent
+from compass_client._listen.agent_stream import Stream
+from compass_client._listen.send_queue import ACK, Action, Operation
 from compass_client._mail import Batch, Delivery
-from compass_client._outbox import ACK, Action, Operation
-from compass_client._stream import Stream
 
 
 class Listener(Stream):

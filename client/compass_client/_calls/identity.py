@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Literal
 
 from compass.v1 import identity_pb2 as pb
-from compass_client._calls import Calls
+from compass_client._calls.base import Calls
 from compass_client._settings import make_credentials
 
 Role = Literal["member", "admin", "owner"]

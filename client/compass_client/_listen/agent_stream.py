@@ -10,7 +10,6 @@ from contextlib import suppress
 import grpc
 
 from compass.v1 import delivery_pb2
-from compass_client._agent import Agent
 from compass_client._client import Client
 from compass_client._connection import Outage
 from compass_client._errors import (
@@ -20,8 +19,9 @@ from compass_client._errors import (
     error_of_call,
     error_of_detach,
 )
+from compass_client._listen.agent import Agent
+from compass_client._listen.send_queue import Operation, Outbox
 from compass_client._mail import Batch, batches_of
-from compass_client._outbox import Operation, Outbox
 
 log = logging.getLogger("compass_client")
 connection_log = log.getChild("connection")

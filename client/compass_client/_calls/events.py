@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import grpc
 
 from compass.v1 import comms_pb2
-from compass_client._account_calls import AccountCalls
+from compass_client._calls.accounts import AccountCalls
 from compass_client._connection import backoff
 from compass_client._errors import InvalidArgument, Unavailable, error_of_call
 

@@ -1,8 +1,8 @@
 """The topics of a channel, by name or id."""
 
 from compass.v1 import comms_pb2
-from compass_client._calls import is_id
-from compass_client._channel_calls import ChannelCalls, ChannelRef
+from compass_client._calls.base import is_id
+from compass_client._calls.channels import ChannelCalls, ChannelRef
 from compass_client._errors import NotFound
 
 

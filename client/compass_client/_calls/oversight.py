@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 
 from compass.v1 import oversight_pb2 as pb
-from compass_client._calls import Calls, listed
-from compass_client._message_calls import MessageRef, message_id
+from compass_client._calls.base import Calls, listed
+from compass_client._calls.messages import MessageRef, message_id
 
 
 class OversightCalls(Calls):

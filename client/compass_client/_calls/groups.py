@@ -1,7 +1,7 @@
 """Groups of channels."""
 
 from compass.v1 import comms_pb2
-from compass_client._calls import Calls, is_id
+from compass_client._calls.base import Calls, is_id
 from compass_client._errors import FailedPrecondition, NotFound
 
 # A ChannelGroup, its id, its name, or `parent/name`.

@@ -3,10 +3,10 @@
 import uuid
 
 from compass.v1 import comms_pb2
-from compass_client._calls import is_id
-from compass_client._channel_calls import ChannelRef
+from compass_client._calls.base import is_id
+from compass_client._calls.channels import ChannelRef
+from compass_client._calls.topics import TopicCalls
 from compass_client._content import Answer, Content, answers_to, blocks_of
-from compass_client._topic_calls import TopicCalls
 
 # A Message or its id.
 MessageRef = comms_pb2.Message | str

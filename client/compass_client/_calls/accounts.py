@@ -4,7 +4,7 @@ from datetime import datetime
 from typing import Literal
 
 from compass.v1 import comms_pb2, identity_pb2
-from compass_client._calls import Calls
+from compass_client._calls.base import Calls
 
 
 class AccountCalls(Calls):

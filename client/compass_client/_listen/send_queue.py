@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from compass.v1 import delivery_pb2
-from compass_client._agent import Agent
+from compass_client._listen.agent import Agent
 
 ACK = delivery_pb2.OPERATION_KIND_ACK
 BEGIN_TURN = delivery_pb2.OPERATION_KIND_BEGIN_TURN

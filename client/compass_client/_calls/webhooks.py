@@ -1,7 +1,7 @@
 """The webhook that wakes an agent."""
 
 from compass.v1 import webhook_pb2 as pb
-from compass_client._calls import Calls
+from compass_client._calls.base import Calls
 
 
 class WebhookCalls(Calls):

@@ -5,14 +5,14 @@ from collections import OrderedDict
 from typing import Self
 
 from compass.v1 import delivery_pb2
-from compass_client._agent import DEFAULT_MAX_BYTES, DEFAULT_MAX_MESSAGES, Agent
 from compass_client._arguments import check_handler
 from compass_client._client import Client
+from compass_client._listen.agent import DEFAULT_MAX_BYTES, DEFAULT_MAX_MESSAGES, Agent
+from compass_client._listen.agent_stream import Stream
+from compass_client._listen.send_queue import BEGIN_TURN, END_TURN, RENEW_TURN, Operation
+from compass_client._listen.turn import Handler
+from compass_client._listen.turn_cycle import TurnCycle
 from compass_client._mail import Batch
-from compass_client._outbox import BEGIN_TURN, END_TURN, RENEW_TURN, Operation
-from compass_client._stream import Stream
-from compass_client._turn import Handler
-from compass_client._turn_cycle import TurnCycle
 
 
 async def run_agent(handler: Handler, key: str | None = None) -> None:

@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterable
 
 from compass.v1 import delivery_pb2
-from compass_client._calls import Calls, WaitCut, listed
+from compass_client._calls.base import Calls, WaitCut, listed
 from compass_client._mail import Batch, fetched_batch
 
 _MOST_REASON_CHARACTERS = 256

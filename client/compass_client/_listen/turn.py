@@ -4,10 +4,10 @@ import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 
 from compass.v1 import comms_pb2
-from compass_client._agent import Agent
 from compass_client._content import Content
+from compass_client._listen.agent import Agent
+from compass_client._listen.replies import reply
 from compass_client._mail import Delivery
-from compass_client._replies import reply
 
 
 class Turn:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from types import EllipsisType
 
 from compass.v1 import task_pb2
-from compass_client._calls import Calls, is_id, listed
+from compass_client._calls.base import Calls, is_id, listed
 from compass_client._errors import InvalidArgument
 
 # A Task, its id, or its number: 12, "12" or "#12".

@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 
 from compass.v1 import comms_pb2
-from compass_client._calls import is_id, listed
-from compass_client._group_calls import GroupCalls, GroupRef
+from compass_client._calls.base import is_id, listed
+from compass_client._calls.groups import GroupCalls, GroupRef
 
 # A Channel, its id, a name (`name`, `#name`, `@anchor/name` or `group/name`), or `@agent` for that
 # agent's home channel.

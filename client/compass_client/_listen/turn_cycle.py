@@ -5,12 +5,12 @@ import logging
 from collections.abc import Callable
 from enum import Enum, auto
 
-from compass_client._agent import Agent
+from compass_client._calls.polling import storable
+from compass_client._listen.agent import Agent
+from compass_client._listen.held_mail import Mailbox
+from compass_client._listen.send_queue import ACK, BEGIN_TURN, END_TURN, RENEW_TURN, Action, Outbox
+from compass_client._listen.turn import Handler, Turn
 from compass_client._mail import Batch, Delivery
-from compass_client._mailbox import Mailbox
-from compass_client._outbox import ACK, BEGIN_TURN, END_TURN, RENEW_TURN, Action, Outbox
-from compass_client._polling_calls import storable
-from compass_client._turn import Handler, Turn
 
 log = logging.getLogger("compass_client")
 

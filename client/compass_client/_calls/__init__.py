@@ -1,0 +1,1 @@
+"""The unary calls of `Client`, as a class for each subject."""

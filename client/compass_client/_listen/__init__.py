@@ -1,0 +1,1 @@
+"""Receiving mail on a stream, with turns or without."""
