@@ -7,7 +7,7 @@ import unicodedata
 import pytest
 
 from compass.v1 import comms_pb2, identity_pb2
-from compass_cli.briefing import DEFAULT_BUDGET, SMALLEST_BUDGET, brief
+from compass_cli.common.briefing import DEFAULT_BUDGET, SMALLEST_BUDGET, brief
 from compass_client import Client, Delivery, ask
 from tests.support.waiting import eventually
 

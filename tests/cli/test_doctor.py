@@ -194,7 +194,7 @@ def test_a_fleet_with_tls_and_no_worker_is_mended_step_by_step(
     assert "Set COMPASS_TLS_CA_FILE" in diagnosis(compass)
     compass.env["COMPASS_TLS_CA_FILE"] = str(certificate)
     with monkeypatch.context() as patch:
-        patch.setattr("compass_cli.client.round_trip._PATIENCE_SECONDS", 0.2)
+        patch.setattr("compass_cli.commands.doctor.round_trip._PATIENCE_SECONDS", 0.2)
         assert diagnosis(compass).startswith("routing: Nothing routed the post")
 
     own_fleet.redis.kill()

@@ -12,8 +12,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from compass_cli.client.program import ProgramFailed, run_program
-from compass_cli.client.program_reply import post_reply
+from compass_cli.commands.run.program import ProgramFailed, run_program
+from compass_cli.commands.run.program_reply import post_reply
 from compass_client import Client, Turn
 from tests.delivery.helpers import query, routed
 from tests.support.waiting import wait_until
@@ -236,7 +236,7 @@ async def test_endless_output_fails_the_run():
 
 
 async def test_a_program_that_ignores_sigterm_is_killed(monkeypatch):
-    monkeypatch.setattr("compass_cli.client.program._GRACE_SECONDS", 0.1)
+    monkeypatch.setattr("compass_cli.commands.run.program._GRACE_SECONDS", 0.1)
 
     with pytest.raises(ProgramFailed):
         await shell("trap '' TERM; echo $$ > pid; head -c 9000000 /dev/zero; exec sleep 60")

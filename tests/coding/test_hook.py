@@ -10,10 +10,10 @@ from pathlib import Path
 import pytest
 
 from compass.v1.delivery_pb2 import FetchRequest
-from compass_cli.briefing import DEFAULT_BUDGET
 from compass_cli.coding import exchange
 from compass_cli.coding.calls import FETCH_NOW, Calls
 from compass_cli.coding.session import held
+from compass_cli.common.briefing import DEFAULT_BUDGET
 from compass_core.store.identity import workspaces
 from tests.coding.conftest import owed
 from tests.delivery.helpers import routed

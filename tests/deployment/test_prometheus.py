@@ -14,7 +14,7 @@ from urllib.parse import urlencode
 import grpc
 import pytest
 
-from compass_cli.scraping import SCRAPE_ERRORS, get
+from compass_cli.common.scraping import SCRAPE_ERRORS, get
 from compass_cli.stack import local_fleet
 from compass_cli.stack.child import Child
 from compass_cli.stack.ports import HOST, free_port

@@ -7,7 +7,7 @@ from contextlib import closing
 import pytest
 import redis
 
-from compass_cli.scraping import get
+from compass_cli.common.scraping import get
 from compass_cli.stack.ports import HOST, free_port
 from compass_client import Client, Listener
 from compass_core.broker.broker import REPLAY_TASK, Broker

@@ -1,7 +1,7 @@
 import threading
 from types import SimpleNamespace
 
-from compass_cli.scraping import scrape
+from compass_cli.common.scraping import scrape
 from compass_cli.stack.metrics import serving_metrics
 from compass_cli.stack.ports import free_port
 

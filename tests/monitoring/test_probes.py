@@ -7,7 +7,7 @@ import psutil
 import pytest
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
-from compass_cli.scraping import get
+from compass_cli.common.scraping import get
 from compass_cli.stack.redis import Redis
 from compass_core.observe.health import Health
 from tests.mcp.support import web_node

@@ -1,7 +1,7 @@
 import click
 import pytest
 
-from compass_cli.client.message_ids import completed
+from compass_cli.common.message_ids import completed
 from compass_core.ids import new_id
 from tests.delivery.helpers import owed, routed
 

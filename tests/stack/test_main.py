@@ -29,7 +29,7 @@ def test_help_lists_the_commands_without_importing_them():
 
 def test_the_worker_starts_before_grpc_and_prometheus_are_imported():
     loaded = modules_after(
-        "import compass_cli.main, compass_cli.service_commands, compass_delivery.main"
+        "import compass_cli.main, compass_cli.commands.services.servers, compass_delivery.main"
     )
 
     assert not loaded & {"grpc", "prometheus_client"}

@@ -7,7 +7,7 @@ import grpc
 import psutil
 import pytest
 
-from compass_cli.scraping import get
+from compass_cli.common.scraping import get
 from compass_cli.stack.ports import HOST
 from compass_core.db.database import Database, engine_url
 from compass_core.db.errors import Outage

@@ -8,14 +8,14 @@ from pathlib import Path
 
 import click
 
-from compass_cli.client.names import handle
-from compass_cli.client.output import hint, say
-from compass_cli.client.session import with_client
 from compass_cli.coding import connection as connections
 from compass_cli.coding.connection import Connection, NotConnected
 from compass_cli.coding.harnesses import HARNESSES, Harness
 from compass_cli.coding.hook import chosen_workspace
 from compass_cli.coding.project import Edit, Project
+from compass_cli.common.names import handle
+from compass_cli.common.output import hint, say
+from compass_cli.common.session import with_client
 from compass_cli.stack.files import write_private
 from compass_client import Client, CompassError, Unauthenticated
 
@@ -77,10 +77,10 @@ for _harness in HARNESSES.values():
 @click.pass_context
 def mcp(ctx: click.Context, folder: str) -> None:
     """`compass mcp` with a saved key, which so stays out of the project's settings."""
-    from compass_cli import web_commands
+    from compass_cli.commands.services import web
 
     os.environ.update(connections.load(folder).variables())
-    ctx.invoke(web_commands.mcp)
+    ctx.invoke(web.mcp)
 
 
 def _apply(project: Project, edits: list[Edit]) -> None:

@@ -14,7 +14,7 @@ from compass_cli.coding.calls import Calls
 from compass_cli.coding.session import Session
 
 if TYPE_CHECKING:
-    from compass_cli.briefing import Briefing
+    from compass_cli.common.briefing import Briefing
     from compass_client import Batch
 
 Say = Callable[[str], None]
@@ -158,7 +158,7 @@ class Exchange:
             return None
         from dataclasses import replace
 
-        from compass_cli.briefing import brief
+        from compass_cli.common.briefing import brief
 
         self.note_unshown(batch)
         deliveries = [
@@ -183,6 +183,6 @@ class Exchange:
 
 
 def _shows(prompt: str, message_id: str) -> bool:
-    from compass_cli.briefing import shows
+    from compass_cli.common.briefing import shows
 
     return shows(prompt, message_id)

@@ -7,13 +7,13 @@ from contextlib import closing
 import click
 import grpc
 
-from compass_cli.briefing import brief
 from compass_cli.coding import connection as connections
 from compass_cli.coding.calls import Calls
 from compass_cli.coding.events import complain, describe, is_outage, read_event
 from compass_cli.coding.harnesses import HARNESSES, WAIT_SECONDS
 from compass_cli.coding.hook import chosen_workspace, connection_option
 from compass_cli.coding.waking import Waiter, leave_codex_waiter, poll
+from compass_cli.common.briefing import brief
 
 # What makes Claude Code wake its model, and show it standard error.
 _WAKE_STATUS = 2

@@ -9,7 +9,7 @@ from contextlib import ExitStack, suppress
 
 import click
 
-from compass_cli.client.console import sign_in_link
+from compass_cli.commands.identity.console import sign_in_link
 from compass_cli.demo.cast import Unexpected
 from compass_cli.demo.showcase import showcase
 from compass_cli.demo.story import play

@@ -9,7 +9,7 @@ from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.parser import text_string_to_metric_families
 from prometheus_client.registry import Collector
 
-from compass_cli.scraping import SCRAPE_ERRORS
+from compass_cli.common.scraping import SCRAPE_ERRORS
 from compass_cli.stack.ports import HOST
 from compass_cli.stack.service import Service
 

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from compass_cli.scraping import SCRAPE_ERRORS, get, scrape
+from compass_cli.common.scraping import SCRAPE_ERRORS, get, scrape
 from compass_cli.stack.child import Child
 from compass_cli.stack.ports import HOST, free_port, is_listening
 from compass_cli.stack.reaper import Reaper

@@ -1,6 +1,0 @@
-"""The commands that talk to a running Compass, through the SDK."""
-
-import os
-
-# Before gRPC loads. It would log every failed handshake, and an error should be one line.
-os.environ.setdefault("GRPC_VERBOSITY", "NONE")

@@ -1,0 +1,1 @@
+"""Commands for channels and what is in them."""

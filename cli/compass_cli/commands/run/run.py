@@ -1,0 +1,114 @@
+"""`compass run`."""
+
+import asyncio
+import os
+import shutil
+import signal
+from typing import Any
+
+import click
+
+from compass.v1 import identity_pb2
+from compass_cli.commands.run.program_turns import ProgramTurns
+from compass_cli.common.output import hint, inert
+from compass_cli.common.session import acting_as, as_option, with_client
+from compass_client import Agent, Client, Runner
+
+_MAX_MESSAGES = 100
+_WEEK_SECONDS = 7 * 24 * 3_600
+
+
+def _runnable(_ctx: click.Context, _param: click.Parameter, words: tuple[str, ...]) -> list[str]:
+    name = words[0]
+    if shutil.which(name):
+        return list(words)
+    if os.path.isfile(name):
+        path = name if os.sep in name else f"./{name}"
+        cure = f"Write {path}" if os.access(name, os.X_OK) else f"Run `chmod +x` on {path}"
+        cure += ", or put its interpreter before it."
+    elif len(name.split()) > 1:
+        cure = "No shell reads it, so leave out the quotes, or put `sh -c` before it."
+    else:
+        cure = "Check its spelling, and PATH."
+    raise click.ClickException(inert(f"There is no program {name!r} to run. {cure}"))
+
+
+# Options after the command's name are the command's own, even with no `--`.
+@click.command(context_settings={"allow_interspersed_args": False})
+@click.argument("command", metavar="-- COMMAND...", nargs=-1, required=True, callback=_runnable)
+@as_option
+@click.option("--reply", is_flag=True, help="Post what it prints, where the mail came from.")
+@click.option("--json", "as_json", is_flag=True, help="Give it JSON, not text for a model.")
+@click.option(
+    "--timeout",
+    type=click.IntRange(1, _WEEK_SECONDS),
+    metavar="SECONDS",
+    help="End a run that takes longer, and fail its turn.",
+)
+@click.option(
+    "--max-messages",
+    type=click.IntRange(1, _MAX_MESSAGES),
+    metavar="N",
+    help=f"The most in one turn. By default {_MAX_MESSAGES}, or 1 with --reply.",
+)
+@with_client
+async def run(
+    client: Client,
+    command: list[str],
+    agent: str | None,
+    reply: bool,
+    as_json: bool,
+    timeout: int | None,
+    max_messages: int | None,
+) -> None:
+    """Run COMMAND once for each turn, with the agent's mail on its standard input.
+
+    Exit status 0 acks the mail. After any other it comes again, and is parked in the end.
+    This takes the agent's place: any other reader of that agent is displaced.
+    """
+    _stop_on_hangup()
+    turns = ProgramTurns(command, reply=reply, as_json=as_json, timeout=timeout)
+    async with acting_as(client, agent) as reader:
+        _check_able(await reader.whoami(), reply)
+        async with Runner(reader) as runner:
+            most = max_messages or (1 if reply else _MAX_MESSAGES)
+            attached = await runner.add(turns.handle, max_messages=most)
+            hint(f"Running {command[0]} as @{attached.handle}. Press Ctrl-C to stop.")
+            await _until_stopped(attached, turns)
+
+
+def _stop_on_hangup() -> None:
+    """The program has a session of its own, so it would outlive a closed terminal."""
+    if signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:  # As under nohup.
+        asyncio.get_running_loop().add_signal_handler(
+            signal.SIGHUP, signal.raise_signal, signal.SIGTERM
+        )
+
+
+def _check_able(identity: identity_pb2.GetCurrentIdentityResponse, reply: bool) -> None:
+    if not identity.account.HasField("agent"):
+        raise click.ClickException(
+            "Only agents get mail, and this key is not an agent's. "
+            "Add --as AGENT, or set COMPASS_KEY to an agent's key."
+        )
+    here = next(
+        (each for each in identity.workspaces if each.slug == identity.workspace_slug), None
+    )
+    if reply and here and here.level == identity_pb2.GRANT_LEVEL_READ:
+        name = identity.account.handle
+        raise click.ClickException(
+            f"@{name} may only read, so it cannot reply. "
+            f"Leave out --reply, or have an admin run `compass grant OWNER/{name} write`."
+        )
+
+
+async def _until_stopped(agent: Agent, turns: ProgramTurns) -> None:
+    let_go = asyncio.ensure_future(agent.wait())
+    try:
+        endings: list[asyncio.Future[Any]] = [let_go, turns.cannot_start]
+        await asyncio.wait(endings, return_when=asyncio.FIRST_COMPLETED)
+        if turns.cannot_start.done():
+            raise click.ClickException(inert(turns.cannot_start.result()))
+        await let_go
+    finally:
+        let_go.cancel()
