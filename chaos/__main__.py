@@ -19,14 +19,14 @@ os.environ.setdefault("GRPC_VERBOSITY", "ERROR")
 import click
 import msgspec
 
-from chaos.cast import FEWEST_AGENTS
-from chaos.fleet import running_fleet
+from chaos.check.verdict import Limits
+from chaos.faults.mutants import MUTANTS
+from chaos.faults.schedule import KINDS
 from chaos.history import Recorder
-from chaos.mutants import MUTANTS
+from chaos.load.cast import FEWEST_AGENTS
 from chaos.report import report
 from chaos.run import Plan, Run
-from chaos.schedule import KINDS
-from chaos.verdict import Limits
+from chaos.stage.fleet import running_fleet
 from compass_core.errors import StartupError
 
 _HISTORY = "history.jsonl"

@@ -5,8 +5,10 @@ from collections import Counter
 from pathlib import Path
 from statistics import median
 
-from chaos import checker, history, samples
-from chaos.verdict import VIOLATIONS, Limits
+from chaos import history
+from chaos.check import checker
+from chaos.check.verdict import VIOLATIONS, Limits
+from chaos.stage import samples
 
 
 def report(path: Path, limits: Limits) -> bool:

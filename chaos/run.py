@@ -6,18 +6,19 @@ from contextlib import AsyncExitStack
 from dataclasses import dataclass
 from random import Random
 
-from chaos import history, samples
-from chaos.audit import Audit
-from chaos.authors import Author
-from chaos.cast import CLUB, HOME, NEXT_DOOR, Cast
-from chaos.faults import Faults
-from chaos.fleet import Fleet
-from chaos.owner import Owner
-from chaos.proxy import Proxy
-from chaos.readers import Readers
-from chaos.schedule import Strike, bursts
-from chaos.waiting import until
-from chaos.witness import Witness
+from chaos import history
+from chaos.faults.injector import Faults
+from chaos.faults.schedule import Strike, bursts
+from chaos.load.audit import Audit
+from chaos.load.authors import Author
+from chaos.load.cast import CLUB, HOME, NEXT_DOOR, Cast
+from chaos.load.owner import Owner
+from chaos.load.readers import Readers
+from chaos.load.waiting import until
+from chaos.load.witness import Witness
+from chaos.stage import samples
+from chaos.stage.fleet import Fleet
+from chaos.stage.proxy import Proxy
 from compass_client import Client
 
 # Steers are timed only outside faults, and the bursts leave little room for that.

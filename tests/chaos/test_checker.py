@@ -2,7 +2,8 @@
 
 import pytest
 
-from chaos.checker import check
+from chaos.check.checker import check
+from chaos.check.verdict import VIOLATIONS, Limits
 from chaos.history import (
     EVERYWHERE,
     PERSON,
@@ -18,7 +19,6 @@ from chaos.history import (
     Stored,
     Surprise,
 )
-from chaos.verdict import VIOLATIONS, Limits
 
 ANN, BOB, WRITER, NEIGHBOUR = 1, 2, 4, 9
 NEXT_DOOR = 5

@@ -5,7 +5,7 @@ from contextlib import closing
 
 import pytest
 
-from chaos.network import Network
+from chaos.stage.network import Network
 from compass_cli.stack.ports import HOST
 
 

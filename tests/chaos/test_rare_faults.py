@@ -3,7 +3,7 @@
 import asyncio
 import re
 
-from chaos.proxy import Proxy
+from chaos.stage.proxy import Proxy
 from compass_client import Client, Listener
 from compass_core.store.delivery import readers
 from tests.support.waiting import wait_until

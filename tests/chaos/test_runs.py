@@ -9,9 +9,9 @@ from pathlib import Path
 import pytest
 
 from chaos import history
-from chaos.mutants import MUTANTS, patch
-from chaos.schedule import KINDS, bursts
-from chaos.verdict import VIOLATIONS
+from chaos.check.verdict import VIOLATIONS
+from chaos.faults.mutants import MUTANTS, patch
+from chaos.faults.schedule import KINDS, bursts
 
 ROOT = Path(__file__).parents[2]
 

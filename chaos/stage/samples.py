@@ -6,8 +6,8 @@ from operator import attrgetter
 
 import psutil
 
-from chaos.fleet import Fleet
 from chaos.history import Sample
+from chaos.stage.fleet import Fleet
 
 _TABLE_SIZES = "SELECT relname, pg_total_relation_size(relid) FROM pg_stat_user_tables"
 _COLUMNS = 6

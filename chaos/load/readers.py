@@ -6,12 +6,12 @@ from contextlib import AsyncExitStack
 from functools import partial
 from random import Random
 
-from chaos.cast import Cast, Habit, Member
-from chaos.mortals import Mortal
-from chaos.pollers import SHORT_LEASE_SECONDS, Poller
-from chaos.waiting import until
-from chaos.wire import WireReader
-from chaos.witness import Witness
+from chaos.load.cast import Cast, Habit, Member
+from chaos.load.mortals import Mortal
+from chaos.load.pollers import SHORT_LEASE_SECONDS, Poller
+from chaos.load.waiting import until
+from chaos.load.wire import WireReader
+from chaos.load.witness import Witness
 from compass_client import Agent, Client, Listener, Runner, Turn
 
 LISTENERS = 3

@@ -4,9 +4,9 @@ import asyncio
 import sys
 from collections.abc import Mapping
 
-from chaos.cast import Cast, Member, workspace_of
 from chaos.history import Inbox
-from chaos.witness import Witness
+from chaos.load.cast import Cast, Member, workspace_of
+from chaos.load.witness import Witness
 from compass_client import Client, CompassError
 
 _LOOK_AGAIN_SECONDS = 0.3

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from random import Random
 from typing import NamedTuple
 
-from chaos.cast import MORTALS
-from chaos.readers import LISTENERS
+from chaos.load.cast import MORTALS
+from chaos.load.readers import LISTENERS
 
 
 class Kind(NamedTuple):

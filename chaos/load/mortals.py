@@ -5,11 +5,11 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
-from chaos.cast import Member
 from chaos.history import EVERYWHERE, Change
-from chaos.waiting import insist, until
-from chaos.wire import WireReader
-from chaos.witness import Witness
+from chaos.load.cast import Member
+from chaos.load.waiting import insist, until
+from chaos.load.wire import WireReader
+from chaos.load.witness import Witness
 from compass.v1 import delivery_pb2 as pb
 from compass_client import Client, Unauthenticated
 

@@ -5,7 +5,7 @@ import socket
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-from chaos.fleet import DATABASE
+from chaos.stage.fleet import DATABASE
 from compass_cli.stack.ports import HOST
 from compass_cli.stack.postgres import Postgres
 from compass_cli.stack.redis import Redis

@@ -4,11 +4,11 @@ import asyncio
 from functools import partial
 from random import Random
 
-from chaos.cast import ALL, HOME, NEIGHBOURS, Cast, Habit, Member, numbers_of, workspace_of
-from chaos.fleet import ADMINS
 from chaos.history import PERSON, Post
-from chaos.waiting import insist, rest
-from chaos.witness import Witness, digest_of
+from chaos.load.cast import ALL, HOME, NEIGHBOURS, Cast, Habit, Member, numbers_of, workspace_of
+from chaos.load.waiting import insist, rest
+from chaos.load.witness import Witness, digest_of
+from chaos.stage.fleet import ADMINS
 from compass_client import Client, CompassError, FailedPrecondition
 
 _MENTIONING_SHARE = 0.2

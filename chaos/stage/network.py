@@ -15,10 +15,10 @@ from typing import Literal
 import msgspec
 import uvloop
 
-from chaos.proxy import Proxy, Way
+from chaos.stage.proxy import Proxy, Way
 from compass_core.errors import StartupError
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[2]
 
 
 class _Order(msgspec.Struct):

@@ -11,8 +11,8 @@ from typing import Any, LiteralString
 
 import psycopg
 
-from chaos.cast import HOME, NEXT_DOOR
-from chaos.network import ROOT, Network
+from chaos.load.cast import HOME, NEXT_DOOR
+from chaos.stage.network import ROOT, Network
 from compass_cli.stack.child import Child, start_together, stop_together
 from compass_cli.stack.ports import HOST, free_port
 from compass_cli.stack.postgres import OWNER, SERVICE, SUPERUSER, Postgres, new_passwords
@@ -65,7 +65,7 @@ class Fleet:
 
 class _Service(Service):
     def mutate(self, mutants: Sequence[str]) -> None:
-        self._argv = [sys.executable, "-P", "-m", "chaos.mutants", ",".join(mutants), "api"]
+        self._argv = [sys.executable, "-P", "-m", "chaos.faults.mutants", ",".join(mutants), "api"]
         self._env = {**self._env, "PYTHONPATH": str(ROOT)}
 
 

@@ -6,9 +6,9 @@ from functools import partial
 from math import inf
 from random import Random
 
-from chaos.cast import HOME, TEAMS, Cast, Member, numbers_of
 from chaos.history import EVERYWHERE, Change, Fact, Recorder
-from chaos.waiting import UNANSWERED_SECONDS, insist, rest
+from chaos.load.cast import HOME, TEAMS, Cast, Member, numbers_of
+from chaos.load.waiting import UNANSWERED_SECONDS, insist, rest
 from compass_client import Client, CompassError
 
 _MOVING_SHARE = 0.35

@@ -1,6 +1,6 @@
 """Subtle bugs that a run must catch, patched into an API node as it starts.
 
-`python -m chaos.mutants NAME,NAME api` is `compass api` with those bugs.
+`python -m chaos.faults.mutants NAME,NAME api` is `compass api` with those bugs.
 """
 
 import inspect
@@ -35,7 +35,7 @@ def patch(owner: type, name: str, *first_parameters: str) -> Callable[[_Method],
     parameters = list(inspect.signature(original).parameters)[1:] if original else None
     if parameters is None or tuple(parameters[: len(first_parameters)]) != first_parameters:
         wanted = f"{owner.__name__}.{name}({', '.join(first_parameters)})"
-        raise SystemExit(f"The patch point {wanted} is gone. Mend chaos/mutants.py.")
+        raise SystemExit(f"The patch point {wanted} is gone. Mend chaos/faults/mutants.py.")
 
     def install(mutated: _Method) -> None:
         setattr(owner, name, lambda *args, **options: mutated(original, *args, **options))

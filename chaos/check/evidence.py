@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from math import inf
 from operator import attrgetter
 
+from chaos.check.periods import facts_of
 from chaos.history import (
     EVERYWHERE,
     Ack,
@@ -19,7 +20,6 @@ from chaos.history import (
     Stored,
     Surprise,
 )
-from chaos.periods import facts_of
 
 
 class Evidence:

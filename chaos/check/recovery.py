@@ -4,7 +4,7 @@ from bisect import bisect_right
 from collections.abc import Iterable, Sequence
 from itertools import accumulate
 
-from chaos.calm import Calm
+from chaos.check.calm import Calm
 from chaos.history import Fault
 
 

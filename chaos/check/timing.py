@@ -3,10 +3,10 @@
 from bisect import bisect_right
 from operator import attrgetter
 
-from chaos.calm import Calm
-from chaos.evidence import Evidence
+from chaos.check.calm import Calm
+from chaos.check.evidence import Evidence
+from chaos.check.verdict import Limits, Verdict
 from chaos.history import Post
-from chaos.verdict import Limits, Verdict
 
 # Mail is promised even with every worker down, though late.
 _WITHOUT_WORKERS_SECONDS = 10

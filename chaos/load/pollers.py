@@ -4,10 +4,10 @@ import asyncio
 from functools import partial
 from random import Random
 
-from chaos.cast import Habit, Member
 from chaos.history import OpenTurn
-from chaos.waiting import UNANSWERED_SECONDS, insist
-from chaos.witness import Witness
+from chaos.load.cast import Habit, Member
+from chaos.load.waiting import UNANSWERED_SECONDS, insist
+from chaos.load.witness import Witness
 from compass_client import Client, CompassError
 
 # So short that faults make turns lapse.

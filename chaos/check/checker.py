@@ -10,14 +10,14 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from math import inf
 
-from chaos.calm import Calm
-from chaos.evidence import Evidence
+from chaos.check.calm import Calm
+from chaos.check.evidence import Evidence
+from chaos.check.order import Order
+from chaos.check.periods import Periods
+from chaos.check.recovery import recovery_seconds
+from chaos.check.timing import SteerClock, judge_turns
+from chaos.check.verdict import Limits, Verdict
 from chaos.history import EVERYWHERE, Post, Receipt, Record
-from chaos.order import Order
-from chaos.periods import Periods
-from chaos.recovery import recovery_seconds
-from chaos.timing import SteerClock, judge_turns
-from chaos.verdict import Limits, Verdict
 
 # How long mail that was routed before a loss of access may still be handed over.
 _GRACE_SECONDS = 2

@@ -5,13 +5,13 @@ from collections import defaultdict
 from contextlib import AbstractAsyncContextManager
 from random import Random
 
-from chaos import stores
-from chaos.fleet import Fleet
+from chaos.faults import stores
+from chaos.faults.processes import frozen, killed, restart
+from chaos.faults.schedule import KINDS, Strike
 from chaos.history import Fault, Recorder
-from chaos.processes import frozen, killed, restart
-from chaos.proxy import Proxy, Way
-from chaos.readers import Readers
-from chaos.schedule import KINDS, Strike
+from chaos.load.readers import Readers
+from chaos.stage.fleet import Fleet
+from chaos.stage.proxy import Proxy, Way
 from compass_cli.stack.child import Child
 
 _WAYS: dict[str, list[Way]] = {

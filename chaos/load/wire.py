@@ -11,9 +11,9 @@ from itertools import count
 
 import grpc
 
-from chaos.cast import Habit, Member
 from chaos.history import OpenTurn
-from chaos.witness import Witness
+from chaos.load.cast import Habit, Member
+from chaos.load.witness import Witness
 from compass.v1 import delivery_pb2 as pb
 from compass.v1 import delivery_pb2_grpc
 from compass_client import Delivery

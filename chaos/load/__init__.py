@@ -1,0 +1,1 @@
+"""The clients of a run, and what they record."""

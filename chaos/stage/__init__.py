@@ -1,0 +1,1 @@
+"""The fleet under test, and its network."""
