@@ -1,5 +1,6 @@
 """The `compass` command. A subcommand's module is imported only when it is used."""
 
+import os
 import pkgutil
 import sys
 from typing import NamedTuple, NoReturn
@@ -120,7 +121,11 @@ class _LazyGroup(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             raise click.NoSuchCommand(cmd_name, possibilities=COMMANDS, ctx=ctx)
-        command: click.Command = pkgutil.resolve_name(f"compass_cli.{COMMANDS[cmd_name].location}")
+        location = COMMANDS[cmd_name].location
+        if not location.startswith("commands.services."):
+            # Before gRPC loads. It would log every failed handshake, and an error is one line.
+            os.environ.setdefault("GRPC_VERBOSITY", "NONE")
+        command: click.Command = pkgutil.resolve_name(f"compass_cli.{location}")
         return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:

@@ -4,7 +4,7 @@ import pytest
 
 from compass.v1 import comms_pb2, comms_pb2_grpc, identity_pb2, identity_pb2_grpc
 from compass.v1.identity_pb2 import GRANT_LEVEL_NONE, GRANT_LEVEL_READ, GRANT_LEVEL_WRITE
-from tests.comms.support import ids, race, refusal, refusals
+from tests.support.comms import ids, race, refusal, refusals
 from tests.support.errors import refused
 from tests.support.world import Actor
 

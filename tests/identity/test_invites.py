@@ -5,8 +5,8 @@ import pytest
 
 from compass_core.errors import AlreadyExists, InvalidArgument
 from compass_core.store.identity import workspaces
-from tests.comms.support import ids, race, refusal, refusals
 from tests.delivery.helpers import query
+from tests.support.comms import ids, race, refusal, refusals
 from tests.support.errors import refused
 from tests.support.world import Actor
 

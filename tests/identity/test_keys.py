@@ -2,7 +2,7 @@ import time
 
 import grpc
 
-from tests.comms.support import MADE_UP_ID, flat, pages, refusal, sql
+from tests.support.comms import MADE_UP_ID, flat, pages, refusal, sql
 from tests.support.errors import refused
 from tests.support.waiting import wait_until
 from tests.support.world import Actor

@@ -5,7 +5,7 @@ import pytest
 from compass.v1 import identity_pb2 as pb
 from compass_core.errors import NotFound
 from compass_core.store.identity import workspaces
-from tests.comms.support import ids, race, refusal, refusals
+from tests.support.comms import ids, race, refusal, refusals
 from tests.support.errors import refused
 from tests.support.world import Actor
 

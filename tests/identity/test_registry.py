@@ -7,8 +7,8 @@ import sqlalchemy as sa
 from compass.v1 import delivery_pb2
 from compass.v1 import identity_pb2 as pb
 from compass_api.edge.permissions import PERMISSIONS, Permission, is_change
-from tests.comms.support import race, refusal, refusals
 from tests.contract.rpcs import call
+from tests.support.comms import race, refusal, refusals
 from tests.support.errors import refused
 from tests.support.subscriber import Subscriber
 from tests.support.waiting import wait_until

@@ -91,8 +91,8 @@ def test_top_ranks_backlog_and_rate_while_no_service_runs(idle, idle_ops):
 
 
 def test_top_says_where_a_bound_cut_it_short(idle, idle_ops, monkeypatch):
-    monkeypatch.setattr(pressure, "_MOST_POSTS", 2)
-    monkeypatch.setattr(pressure, "_MOST_SECONDS", -1)
+    monkeypatch.setattr(load_stats, "_MOST_POSTS", 2)
+    monkeypatch.setattr(load_stats, "_MOST_SECONDS", -1)
     idle.agent("any")
     channel = idle.channel("busy")
     for _ in range(3):

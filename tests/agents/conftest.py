@@ -1,0 +1,3 @@
+from tests.support.team import team
+
+__all__ = ["team"]
