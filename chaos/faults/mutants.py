@@ -7,20 +7,21 @@ import inspect
 import sys
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 import msgspec
 
 from compass.v1.delivery_pb2 import ListenResponse
-from compass_api.delivery.committer import Ledger
-from compass_api.delivery.fanout.message_cache import Letters
+from compass_api.delivery.committer import AckCommitter
+from compass_api.delivery.fanout.message_cache import MessageCache
 from compass_api.delivery.fanout.reader import Push, Reader
 from compass_api.delivery.stream.frames import MailFrame
+from compass_api.delivery.stream.writer import StreamWriter
 from compass_cli.__main__ import main
 from compass_core.ids import NO_ID
 from compass_core.mail import positions
 from compass_core.mail.mailbox import Mailbox
-from compass_core.mail.records import Letter
+from compass_core.mail.records import EncodedMessage
 from compass_core.store.delivery.turns import Operation, Step
 
 _SKIPPED = ((10, 11),)
@@ -45,19 +46,19 @@ def patch(owner: type, name: str, *first_parameters: str) -> Callable[[_Method],
 
 def _ack_on_hand_over() -> None:
     """A stream's mail is settled as it is sent."""
-    ledgers: list[Ledger] = []
+    committers: list[AckCommitter] = []
 
-    @patch(Ledger, "__init__")
-    def _(construct: _Method, ledger: Ledger, *args: Any, **options: Any) -> None:
-        construct(ledger, *args, **options)
-        ledgers.append(ledger)
+    @patch(AckCommitter, "__init__")
+    def _(construct: _Method, committer: AckCommitter, *args: Any, **options: Any) -> None:
+        construct(committer, *args, **options)
+        committers.append(committer)
 
     @patch(MailFrame, "add", "reader")
     def _(add: _Method, frame: MailFrame, reader: Any, *args: Any) -> Any:
         has_more = add(frame, reader, *args)
         out = frozenset([*reader.mailbox.steers.out, *reader.mailbox.delivers.out])
         ack = Operation(Step.ACK, {reader.caller.id: NO_ID}, out)
-        ledgers[-1].apply(reader.caller.workspace_id, ack)
+        committers[-1].apply(reader.caller.workspace_id, ack)
         return has_more
 
 
@@ -73,10 +74,10 @@ def _skip_position() -> None:
 def _drop_acks() -> None:
     """The acks of one message in eight are confirmed, and not stored."""
 
-    @patch(Ledger, "apply", "workspace_id", "operation")
+    @patch(AckCommitter, "apply", "workspace_id", "operation")
     def _(
         apply: _Method,
-        ledger: Ledger,
+        committer: AckCommitter,
         workspace_id: str,
         operation: Operation,
         *args: Any,
@@ -85,7 +86,7 @@ def _drop_acks() -> None:
         if operation.step is Step.ACK:
             kept = frozenset(each for each in operation.message_ids if each[-1] not in "01")
             operation = replace(operation, message_ids=kept)
-        return apply(ledger, workspace_id, operation, *args, **options)
+        return apply(committer, workspace_id, operation, *args, **options)
 
 
 def _deliver_mid_turn() -> None:
@@ -117,16 +118,16 @@ def _ignore_pause() -> None:
 def _clip_cached_text() -> None:
     """The node's cache keeps only the start of a text. Answers and the history have it all."""
 
-    def clipped(letter: Letter) -> Letter:
-        response = ListenResponse.FromString(letter.wire)
+    def clipped(message: EncodedMessage) -> EncodedMessage:
+        response = ListenResponse.FromString(message.wire)
         for block in response.envelopes[0].message.blocks:
             if block.text:
                 block.text = block.text[:_KEPT_CHARACTERS]
-        return msgspec.structs.replace(letter, wire=response.SerializeToString())
+        return msgspec.structs.replace(message, wire=response.SerializeToString())
 
-    @patch(Letters, "keep", "letters")
-    def _(keep: _Method, cache: Letters, letters: Iterable[Letter]) -> Any:
-        return keep(cache, map(clipped, letters))
+    @patch(MessageCache, "keep", "messages")
+    def _(keep: _Method, cache: MessageCache, messages: Iterable[EncodedMessage]) -> Any:
+        return keep(cache, map(clipped, messages))
 
 
 def _steer_next_door() -> None:
@@ -135,10 +136,10 @@ def _steer_next_door() -> None:
     @patch(Reader, "receive", "push")
     def _(receive: _Method, reader: Reader, push: Push) -> Any:
         steers = msgspec.structs.replace(push.audience, in_sweep_set=False, delivers=())
-        for other in reader.outbox.readers.values():
-            if steers.steers and other.hub is not reader.hub:
+        for other in cast(StreamWriter, reader.writer).readers.values():
+            if steers.steers and other.workspace_id != reader.workspace_id:
                 # Access versions are each workspace's own, and an old one would cause a replay.
-                version = other.hub.gate.latest
+                version = other.access.latest
                 receive(other, push._replace(audience=steers, access_version=version))
         return receive(reader, push)
 

@@ -2,13 +2,15 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import Any, Generic
+
+from typing_extensions import TypeVar
 
 from compass.v1 import comms_pb2, delivery_pb2
 from compass_client._content import text_of
 
-if TYPE_CHECKING:
-    from compass_client._listen.agent import Agent
+# A parameter, since an `Agent` has a `Client`, which makes batches.
+AgentT = TypeVar("AgentT", default=Any)
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,10 +34,10 @@ class Delivery:
 
 
 @dataclass(frozen=True, slots=True)
-class Batch:
+class Batch(Generic[AgentT]):
     """The same deliveries, steers first, for each of `agents` (none, from `Client.fetch`)."""
 
-    agents: Sequence["Agent"]
+    agents: Sequence[AgentT]
     deliveries: Sequence[Delivery]
     # How many more messages each agent is owed.
     remaining: int
@@ -44,7 +46,7 @@ class Batch:
     # Pinned messages, for a reader that asked. They are context, and need no ack.
     pins: Sequence[Delivery] = ()
     # The ids that an ack must leave out. Copies made by `replace` share it.
-    _rejected: dict["Agent", set[str]] = field(default_factory=dict, repr=False, compare=False)
+    _rejected: dict[AgentT, set[str]] = field(default_factory=dict, repr=False, compare=False)
 
 
 def fetched_batch(response: delivery_pb2.FetchResponse) -> Batch:
@@ -57,8 +59,8 @@ def fetched_batch(response: delivery_pb2.FetchResponse) -> Batch:
 
 
 def batches_of(
-    frame: delivery_pb2.ListenResponse, agents: Mapping[int, "Agent"]
-) -> Iterator[Batch]:
+    frame: delivery_pb2.ListenResponse, agents: Mapping[int, AgentT]
+) -> Iterator[Batch[AgentT]]:
     """Each envelope is decoded once per frame, however many agents get it."""
     # Slices, because stepping through a repeated field takes twice as long.
     envelopes = frame.envelopes[:]

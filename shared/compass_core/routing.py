@@ -27,7 +27,7 @@ _HEAVY_FAILURES_ALONE = 3
 # A channel that stays locked is then left to the sweeper, rather than keep a worker busy.
 _MOST_LOCK_WAITS = 3
 # Redis cuts off a subscriber that falls a few megabytes behind.
-_PUBLISH_LETTER_BYTES = 512 * KIB
+_PUBLISHED_MESSAGE_BYTES = 512 * KIB
 # Agents, and ranges of positions.
 _PUBLISH_ENTRIES = 10_000
 
@@ -140,23 +140,25 @@ class Router:
         if routed is None:
             return 0
         now = time.time()
-        routed = replace(routed, letters=[replace(each, routed_at=now) for each in routed.letters])
-        for notice in _publishable(routed):
-            self._broker.tell_workspace(workspace_id, notice)
+        routed = replace(
+            routed, messages=[replace(each, routed_at=now) for each in routed.messages]
+        )
+        for announcement in _publishable(routed):
+            self._broker.tell_workspace(workspace_id, announcement)
         # Afterwards, so that no recipient waits for it.
         routing_metrics.count_batch(routed, started_at, now)
         if logs.is_tracing():
-            message_ids = (letter.message_id for letter in routed.letters)
+            message_ids = (message.message_id for message in routed.messages)
             logs.trace(
                 "routed", message_ids, workspace_id=workspace_id, channel_id=routed.channel_id
             )
-        return len(routed.letters)
+        return len(routed.messages)
 
 
 def _publishable(routed: Routed) -> Iterator[Routed]:
-    """One notice, unless the batch has too many recipients for one."""
-    if sum(len(letter.wire) for letter in routed.letters) > _PUBLISH_LETTER_BYTES:
-        routed = replace(routed, letters=[])
+    """One announcement, unless the batch has too many recipients for one."""
+    if sum(len(message.wire) for message in routed.messages) > _PUBLISHED_MESSAGE_BYTES:
+        routed = replace(routed, messages=[])
     audiences: list[Audience] = []
     size = 0
     for audience in routed.audiences:
@@ -166,6 +168,6 @@ def _publishable(routed: Routed) -> Iterator[Routed]:
             size += len(agent_ids) + len(audience.steers) + len(audience.delivers)
             if size >= _PUBLISH_ENTRIES:
                 yield replace(routed, audiences=audiences)
-                routed, audiences, size = replace(routed, letters=[]), [], 0
+                routed, audiences, size = replace(routed, messages=[]), [], 0
     if audiences:
         yield replace(routed, audiences=audiences)

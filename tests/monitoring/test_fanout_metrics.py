@@ -4,8 +4,8 @@ import pytest
 from prometheus_client import CollectorRegistry, Histogram
 
 from compass_api.observe.fanout_metrics import Fanout
-from compass_core.mail.offers import Share
-from compass_core.mail.records import Letter, Place
+from compass_core.mail.offers import BatchPart
+from compass_core.mail.records import EncodedMessage, LogPosition
 from compass_core.observe.telemetry import LATENCY_BUCKETS
 from tests.delivery.helpers import assert_nothing_before_marker, make_team, query
 from tests.support.waiting import wait_until
@@ -13,17 +13,19 @@ from tests.support.waiting import wait_until
 LATENCY, STAGES = "compass_fanout_latency_seconds", "compass_fanout_stage_seconds"
 
 
-def random_share(chance, start):
-    letters = []
+def random_part(chance, start):
+    messages = []
     for number in range(chance.choice([1, 1, 2, 40])):
         queued_at = start - 10 ** chance.uniform(-4, 3)
         routed_at = chance.uniform(queued_at, start)
-        letters.append(Letter(Place("c", number), str(number), 0, b"", queued_at, routed_at))
-    again = {letter.message_id for letter in letters if chance.random() < 0.2}
-    return Share(letters, {}, 0, [], again)
+        messages.append(
+            EncodedMessage(LogPosition("c", number), str(number), 0, b"", queued_at, routed_at)
+        )
+    again = {message.message_id for message in messages if chance.random() < 0.2}
+    return BatchPart(messages, {}, 0, [], again)
 
 
-def test_bucketing_a_batch_at_once_equals_observing_each_letter():
+def test_bucketing_a_batch_at_once_equals_observing_each_message():
     chance, start = random.Random(1), 1_800_000_000
     fanout, ours, plain = Fanout(), CollectorRegistry(), CollectorRegistry()
     ours.register(fanout)
@@ -32,18 +34,18 @@ def test_bucketing_a_batch_at_once_equals_observing_each_letter():
     push = Histogram(STAGES, "", ["stage", "kind"], **options).labels("push", "deliver")
 
     for _ in range(200):
-        share = random_share(chance, start)
+        part = random_part(chance, start)
         for _ in range(3):
             # Sometimes before the post, as when clocks differ.
             now = start + chance.uniform(-0.002, 0.02)
             ready_at = start - 10 ** chance.uniform(-4, 4)
-            fanout.delivers.count(share, 5, ready_at, now)
-            for letter in share.letters:
-                if letter.message_id not in share.redelivered:
-                    recipient = "waited" if letter.queued_at < ready_at else "ready"
-                    latency.labels("deliver", recipient).observe(max(0, now - letter.queued_at))
+            fanout.delivers.count(part, 5, ready_at, now)
+            for message in part.messages:
+                if message.message_id not in part.redelivered:
+                    recipient = "waited" if message.queued_at < ready_at else "ready"
+                    latency.labels("deliver", recipient).observe(max(0, now - message.queued_at))
                     if recipient == "ready":
-                        push.observe(max(0, now - letter.routed_at))
+                        push.observe(max(0, now - message.routed_at))
 
     for family in plain.collect():
         for name, labels, value, *_ in family.samples:

@@ -222,19 +222,19 @@ def test_a_fetch_that_a_removal_overtakes_reads_again(world, monkeypatch):
     age(world)
     world.admin.post(channel, "new")
     age(world, days=0)
-    load_letters = fetch.load_letters
+    load_encoded = fetch.load_encoded
 
     def load_after_a_sweep(conn, places):
         sweep(world, TWO_DAYS_AT_MOST)
-        return load_letters(conn, places)
+        return load_encoded(conn, places)
 
-    monkeypatch.setattr(fetch, "load_letters", load_after_a_sweep)
+    monkeypatch.setattr(fetch, "load_encoded", load_after_a_sweep)
     credential = Credential(hash_secret(slow.key), "")
     with world.fleet.database.transaction(world.id) as conn:
         request = fetch.Request(authenticate(conn, [credential])[credential], BUDGET, False)
         offer = fetch.fetch(conn, [request])[0].offer
 
-    assert [letter.place.position for letter in offer.delivers.letters] == [2]
+    assert [message.place.position for message in offer.delivers.messages] == [2]
 
 
 def test_kept_messages_are_not_read_again_and_hold_up_no_others(world, monkeypatch):

@@ -71,7 +71,7 @@ def test_an_agent_that_fails_at_everything_keeps_its_mail_and_its_owner_is_told_
             succeed(team.dev, each.message)
             done.append(each.message.id)
     assert len(set(done)) == 22
-    assert not query(team.world, "SELECT FROM agent_news WHERE due_at IS NOT NULL")
+    assert not query(team.world, "SELECT FROM due_notices WHERE due_at IS NOT NULL")
 
 
 def test_one_that_fails_alone_blocks_nothing_and_is_parked_after_a_day(team, listen):

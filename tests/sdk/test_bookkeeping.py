@@ -4,8 +4,8 @@ import uuid
 
 from compass.v1 import comms_pb2
 from compass_client import Batch, Delivery
-from compass_client._listen.held_mail import Mailbox
-from compass_client._listen.send_queue import ACK, END_TURN, RENEW_TURN, Action, Outbox
+from compass_client._listen.held_mail import HeldMail
+from compass_client._listen.send_queue import ACK, END_TURN, RENEW_TURN, Action, SendQueue
 
 
 def offer(*ids, steer=False, redelivered=False, retry=False, size=1):
@@ -14,17 +14,17 @@ def offer(*ids, steer=False, redelivered=False, retry=False, size=1):
     return Batch((), deliveries, 0, retry)
 
 
-def take(mailbox, max_bytes=10**6):
-    return [each.id for each in mailbox.take_batch(100, max_bytes)[0]]
+def take(mail, max_bytes=10**6):
+    return [each.id for each in mail.take_batch(100, max_bytes)[0]]
 
 
 async def test_equal_acks_share_an_operation_and_a_frame_with_the_receipt():
-    outbox = Outbox()
+    send_queue = SendQueue()
     for slot in range(1_000):
-        outbox.submit(Action(ACK, ("a", "b")), [slot])
-    outbox.confirm_receipt(7)
+        send_queue.submit(Action(ACK, ("a", "b")), [slot])
+    send_queue.confirm_receipt(7)
 
-    frame = await outbox.next_frame()
+    frame = await send_queue.next_frame()
 
     (operation,) = frame.operations
     assert (frame.received, operation.message_ids) == (7, ["a", "b"])
@@ -32,23 +32,23 @@ async def test_equal_acks_share_an_operation_and_a_frame_with_the_receipt():
 
 
 async def test_sharing_never_ends_a_turn_before_it_takes_its_steers():
-    outbox = Outbox()
-    outbox.submit(Action(END_TURN, failed=True), [1], ["turn-1"])
-    outbox.submit(Action(RENEW_TURN, ("steer",)), [2], ["turn-2"])
-    outbox.submit(Action(END_TURN, failed=True), [2], ["turn-2"])
+    send_queue = SendQueue()
+    send_queue.submit(Action(END_TURN, failed=True), [1], ["turn-1"])
+    send_queue.submit(Action(RENEW_TURN, ("steer",)), [2], ["turn-2"])
+    send_queue.submit(Action(END_TURN, failed=True), [2], ["turn-2"])
 
-    frame = await outbox.next_frame()
+    frame = await send_queue.next_frame()
 
     assert [each.kind for each in frame.operations] == [RENEW_TURN, END_TURN]
 
 
 async def test_a_huge_turn_end_is_split_within_the_limits_and_ends_last():
     ids = tuple(str(uuid.uuid4()) for _ in range(150_000))
-    outbox, operations = Outbox(), []
-    outbox.submit(Action(END_TURN, ids), [1], ["turn"])
+    send_queue, operations = SendQueue(), []
+    send_queue.submit(Action(END_TURN, ids), [1], ["turn"])
 
     while not operations or operations[-1].kind != END_TURN:
-        frame = await outbox.next_frame()
+        frame = await send_queue.next_frame()
         assert frame.ByteSize() < 4 * 1024 * 1024
         operations += frame.operations
 
@@ -57,21 +57,21 @@ async def test_a_huge_turn_end_is_split_within_the_limits_and_ends_last():
 
 
 async def test_an_ack_for_very_many_agents_is_split_between_them():
-    outbox = Outbox()
-    outbox.submit(Action(ACK, tuple(map(str, range(1_000)))), range(10_000))
+    send_queue = SendQueue()
+    send_queue.submit(Action(ACK, tuple(map(str, range(1_000)))), range(10_000))
 
-    operations = (await outbox.next_frame()).operations
+    operations = (await send_queue.next_frame()).operations
 
     assert max(len(each.slots) * len(each.message_ids) for each in operations) <= 1_000_000
     assert [slot for each in operations for slot in each.slots] == list(range(10_000))
 
 
 def test_mail_offered_again_while_it_waits_is_held_once_and_shown_as_new():
-    mailbox = Mailbox()
-    mailbox.receive(offer("a", "b"), in_turn=False)
-    mailbox.receive(offer("a", "b", "c", redelivered=True), in_turn=False)
+    mail = HeldMail()
+    mail.receive(offer("a", "b"), in_turn=False)
+    mail.receive(offer("a", "b", "c", redelivered=True), in_turn=False)
 
-    shown = mailbox.show(mailbox.take_batch(100, 10**6)[0])
+    shown = mail.show(mail.take_batch(100, 10**6)[0])
 
     assert [(each.id, each.redelivered) for each in shown] == [
         ("a", False),
@@ -81,39 +81,39 @@ def test_mail_offered_again_while_it_waits_is_held_once_and_shown_as_new():
 
 
 def test_only_a_handled_repeat_is_dropped_and_acked_again():
-    mailbox = Mailbox()
+    mail = HeldMail()
     for message_id, handled in (("done", True), ("failed", False)):
-        mailbox.receive(offer(message_id), in_turn=False)
-        take(mailbox)
-        mailbox.finish_turn(handled=handled)
+        mail.receive(offer(message_id), in_turn=False)
+        take(mail)
+        mail.finish_turn(handled=handled)
 
-    assert mailbox.receive(offer("done", "failed", redelivered=True), in_turn=False) == ("done",)
-    assert take(mailbox) == ["failed"]
+    assert mail.receive(offer("done", "failed", redelivered=True), in_turn=False) == ("done",)
+    assert take(mail) == ["failed"]
 
 
 def test_the_memory_of_handled_messages_is_bounded():
-    mailbox = Mailbox()
+    mail = HeldMail()
     for number in range(1_000):
-        mailbox.receive(offer(str(number)), in_turn=False)
-        take(mailbox)
-        mailbox.finish_turn(handled=True)
+        mail.receive(offer(str(number)), in_turn=False)
+        take(mail)
+        mail.finish_turn(handled=True)
 
-    assert mailbox.receive(offer("0", "900", "999"), in_turn=False) == ("900", "999")
+    assert mail.receive(offer("0", "900", "999"), in_turn=False) == ("900", "999")
 
 
 def test_a_retry_shares_its_turn_with_nothing():
-    mailbox = Mailbox()
-    mailbox.receive(offer("retry", steer=True, retry=True), in_turn=False)
-    mailbox.receive(offer("new"), in_turn=False)
-    assert take(mailbox) == ["retry"]
+    mail = HeldMail()
+    mail.receive(offer("retry", steer=True, retry=True), in_turn=False)
+    mail.receive(offer("new"), in_turn=False)
+    assert take(mail) == ["retry"]
 
-    mailbox.receive(offer("another retry", steer=True, retry=True), in_turn=True)
-    assert mailbox.take_steers(None) == []
+    mail.receive(offer("another retry", steer=True, retry=True), in_turn=True)
+    assert mail.take_steers(None) == []
 
 
 def test_a_message_above_the_byte_budget_comes_alone():
-    mailbox = Mailbox()
-    mailbox.receive(offer("large", size=500), in_turn=False)
-    mailbox.receive(offer("small"), in_turn=False)
+    mail = HeldMail()
+    mail.receive(offer("large", size=500), in_turn=False)
+    mail.receive(offer("small"), in_turn=False)
 
-    assert take(mailbox, max_bytes=100) == ["large"]
+    assert take(mail, max_bytes=100) == ["large"]

@@ -76,7 +76,7 @@ def test_a_replay_is_bounded_by_its_channels_and_its_bytes(own_fleet, monkeypatc
 
     def answer():
         with own_fleet.redis.client().pubsub(ignore_subscribe_messages=True) as pubsub:
-            pubsub.subscribe(RedisKeys("compass").node_notices("node"))
+            pubsub.subscribe(RedisKeys("compass").node_topic("node"))
             pubsub.get_message(timeout=10)
             Tasks(own_fleet.settings).replay(workspace.id, agent_ids, [], "node", 1)
             return len(decode(pubsub.get_message(timeout=10)["data"]).inboxes)

@@ -1,4 +1,4 @@
-"""Random histories of one node's readers, gate and replays, on a clock of the test's own.
+"""Random histories of one node's readers, access lease and replays, on a clock of the test's own.
 
 The node is the real one. The stores, the workers and the client are a few lines each.
 """
@@ -13,17 +13,24 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, rule, run_state_machine_as_test
 
 from compass.v1 import delivery_pb2 as pb
-from compass_api.delivery.fanout.message_cache import Letters
+from compass_api.delivery.fanout.message_cache import MessageCache
 from compass_api.delivery.fanout.reader import Reader
 from compass_api.delivery.fanout.replays import Replays
-from compass_api.delivery.fanout.workspace_fanout import Hub
-from compass_api.delivery.stream.writer import Outbox
+from compass_api.delivery.fanout.workspace_fanout import WorkspaceFanout
+from compass_api.delivery.stream.writer import StreamWriter
 from compass_core.db.errors import Outage, TooHeavy
 from compass_core.ids import new_id
 from compass_core.mail import announcements, positions
 from compass_core.mail.mailbox import Mailbox
 from compass_core.mail.offers import Budget
-from compass_core.mail.records import Audience, ChannelMail, Inbox, Letter, Owed, Place
+from compass_core.mail.records import (
+    Audience,
+    ChannelMail,
+    EncodedMessage,
+    Inbox,
+    LogPosition,
+    Owed,
+)
 from compass_core.store.delivery.turns import Committed, Operation, Step
 
 STEP_SECONDS = 0.25
@@ -79,25 +86,36 @@ class Node(RuleBasedStateMachine):
         for each in self.patches:
             each.start()
         self.agents = [Agent("a"), Agent("b")]
-        self.letters, self.version = {}, 0
-        self.asked, self.answers, self.late_notices, self.faults = [], [], [], []
+        self.messages, self.version = {}, 0
+        self.asked, self.answers, self.late_announcements, self.faults = [], [], [], []
         self.database_is_up, self.too_heavy = True, None
         self.act(self.start)
 
     def start(self):
         self.replays = Replays(self.queue_task, self.load)
-        database = SimpleNamespace(at=lambda _: SimpleNamespace(run=self.load_letters))
-        letters = Letters(database)
-        self.hub = Hub("workspace", Mock(replays=self.replays, letters=letters))
-        self.outbox = Outbox(letters, self.write)
+        database = SimpleNamespace(at=lambda _: SimpleNamespace(run=self.load_encoded))
+        cache = MessageCache(database)
+        self.fanout = WorkspaceFanout(
+            "workspace",
+            "node",
+            cache,
+            Mock(),
+            report=Mock(),
+            serve_replays=self.replays.consider,
+            poll_access=Mock(),
+        )
+        self.writer = StreamWriter(cache, self.write)
         for slot, agent in enumerate(self.agents):
-            caller = SimpleNamespace(id=agent.id, access_version=0)
-            reader = Reader(slot, caller, 1, Mailbox(Budget(2, 10_000)), self.hub, self.outbox)
-            self.outbox.readers[slot] = reader
-            self.hub.add(reader)
-        self.hub.on_live(True)
-        self.hub.access_checked(0, 0, 0)
-        self.tasks = [asyncio.create_task(each.run()) for each in (self.replays, self.outbox)]
+            caller = SimpleNamespace(id=agent.id, workspace_id="workspace", access_version=0)
+            mailbox, fanout = Mailbox(Budget(2, 10_000)), self.fanout
+            reader = Reader(
+                slot, caller, 1, mailbox, self.writer, fanout.access, fanout.queue_replay
+            )
+            self.writer.readers[slot] = reader
+            self.fanout.add(reader)
+        self.fanout.on_live(True)
+        self.fanout.access.looked(0, 0, 0)
+        self.tasks = [asyncio.create_task(each.run()) for each in (self.replays, self.writer)]
 
     def act(self, action, *arguments):
         async def on_loop():
@@ -112,7 +130,7 @@ class Node(RuleBasedStateMachine):
 
     def inboxes(self, agent_ids):
         asked = [agent for agent in self.agents if agent.id in agent_ids]
-        return self.version, [agent.inbox(len(self.letters)) for agent in asked]
+        return self.version, [agent.inbox(len(self.messages)) for agent in asked]
 
     async def queue_task(self, _workspace, agent_ids, _pins, request_id):
         self.asked.append((request_id, agent_ids))
@@ -126,12 +144,12 @@ class Node(RuleBasedStateMachine):
         await asyncio.sleep(LOAD_SECONDS)
         return loaded
 
-    async def load_letters(self, _workspace, _load, places):
-        return {place: self.letters[place.position] for place in places}
+    async def load_encoded(self, _workspace, _load, places):
+        return {place: self.messages[place.position] for place in places}
 
     async def write(self, data):
         frame = pb.ListenResponse.FromString(data)
-        self.outbox.received(frame.frame)
+        self.writer.received(frame.frame)
         for batch in frame.batches:
             for slot in batch.slots:
                 for index in *batch.steers, *batch.delivers:
@@ -160,15 +178,17 @@ class Node(RuleBasedStateMachine):
 
     @rule(
         steered=st.sets(an_agent),
-        notice=st.sampled_from(["prompt", "late", "lost"]),
+        announcement=st.sampled_from(["prompt", "late", "lost"]),
         times=st.integers(1, 4),
     )
-    def post(self, steered, notice, times):
+    def post(self, steered, announcement, times):
         for _ in range(times):
-            position, message_id = len(self.letters) + 1, new_id()
+            position, message_id = len(self.messages) + 1, new_id()
             wire = pb.ListenResponse(envelopes=[{"channel_name": str(position)}])
-            place = Place("channel", position)
-            self.letters[position] = Letter(place, message_id, position, wire.SerializeToString())
+            place = LogPosition("channel", position)
+            self.messages[position] = EncodedMessage(
+                place, message_id, position, wire.SerializeToString()
+            )
             audiences, one = [], positions.of([position])
             for number, agent in enumerate(self.agents):
                 agent.owed[position] = number in steered and not agent.left
@@ -177,17 +197,17 @@ class Node(RuleBasedStateMachine):
             routed = announcements.Routed(
                 "channel", position, position, self.version, audiences, []
             )
-            self.late_notices += [routed] * (notice != "lost")
-            if notice == "prompt":
+            self.late_announcements += [routed] * (announcement != "lost")
+            if announcement == "prompt":
                 self.announce()
 
     @rule()
     def announce(self):
-        while self.late_notices and self.hub.live:
-            self.act(self.hub.on_notice, self.late_notices.pop(0))
+        while self.late_announcements and self.fanout.live:
+            self.act(self.fanout.on_announcement, self.late_announcements.pop(0))
 
     @rule(number=an_agent, steps=st.integers(6, 12))
-    def a_notice_outlasts_a_move(self, number, steps):
+    def an_announcement_outlasts_a_move(self, number, steps):
         self.post({number}, "late", 1)
         self.move_out_or_back(number)
         self.wait(steps)
@@ -203,9 +223,9 @@ class Node(RuleBasedStateMachine):
             agent.turn_id, agent.in_turn = new_id(), True
         elif step is Step.END:
             agent.in_turn, agent.unacked = False, set()
-        ids = frozenset(self.letters[position].message_id for position in acked)
+        ids = frozenset(self.messages[position].message_id for position in acked)
         operation = Operation(step, {agent.id: agent.turn_id}, ids)
-        self.act(self.outbox.readers[number].commit, operation, Committed(self.version, set()))
+        self.act(self.writer.readers[number].commit, operation, Committed(self.version, set()))
 
     @rule(number=an_agent)
     def ack(self, number):
@@ -219,7 +239,7 @@ class Node(RuleBasedStateMachine):
     @rule(number=an_agent)
     def move_out_or_back(self, number):
         agent = self.agents[number]
-        agent.left = None if agent.left else (self.loop.now, len(self.letters))
+        agent.left = None if agent.left else (self.loop.now, len(self.messages))
         # What is withheld stops counting as out, and so may come again.
         agent.unacked.clear()
         self.version += 1
@@ -240,15 +260,15 @@ class Node(RuleBasedStateMachine):
             answer = announcements.Replayed(
                 late.request_id, late.access_version, late.inboxes[:most]
             )
-            self.act(self.replays.on_notice, answer)
+            self.act(self.replays.on_announcement, answer)
 
     @rule(is_hint=st.booleans())
     def say_that_both_changed(self, is_hint):
-        self.act(self.hub.on_notice, announcements.Changed(["a", "b"], is_hint=is_hint))
+        self.act(self.fanout.on_announcement, announcements.Changed(["a", "b"], is_hint=is_hint))
 
     @rule()
     def lose_or_regain_redis(self):
-        self.act(self.hub.on_live, not self.hub.live)
+        self.act(self.fanout.on_live, not self.fanout.live)
 
     @rule()
     def lose_or_regain_postgresql(self):
@@ -259,9 +279,9 @@ class Node(RuleBasedStateMachine):
         for _ in range(steps):
             self.loop.now += STEP_SECONDS
             if self.database_is_up:
-                since = self.hub.gate.keys_checked_at
-                self.act(self.hub.access_checked, self.loop.now, since, self.version)
-            for reader in self.outbox.readers.values():
+                since = self.fanout.access.keys_checked_at
+                self.act(self.fanout.access.looked, self.loop.now, since, self.version)
+            for reader in self.writer.readers.values():
                 self.act(reader.tick, self.loop.now, 10**6)
 
     def teardown(self):

@@ -165,4 +165,4 @@ def test_a_slow_batch_keeps_no_ack_of_its_author_waiting(own_fleet, workspace, r
 def test_a_batch_is_bounded_by_its_mentions(workspace):
     post(workspace, [" ".join(f"@n{number}" for number in range(1_500))] * 5)
 
-    assert len(workspace.route(workspace.channel_id).letters) == 2
+    assert len(workspace.route(workspace.channel_id).messages) == 2

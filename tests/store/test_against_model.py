@@ -41,7 +41,7 @@ class Fleet(RuleBasedStateMachine):
         super().__init__()
         self.real, self.model = Workspace(database), Model()
         self.agents, self.channels, self.messages = [], [], []
-        self.letters, self.turn_ids = {}, {}
+        self.encoded, self.turn_ids = {}, {}
 
     @initialize(parents=st.tuples(*(st.integers(-1, n - 1) for n in range(AGENTS))), other=an_agent)
     def grow_a_tree(self, parents, other):
@@ -126,10 +126,10 @@ class Fleet(RuleBasedStateMachine):
 
     def route(self, channel_id):
         routed, pushed = self.real.route(channel_id), {}
-        self.letters.update((each.place, each) for each in (routed.letters if routed else ()))
+        self.encoded.update((each.place, each) for each in (routed.messages if routed else ()))
         for audience in routed.audiences if routed else ():
             mail = [
-                (self.letters[channel_id, at].message_id, positions.contains(audience.steers, at))
+                (self.encoded[channel_id, at].message_id, positions.contains(audience.steers, at))
                 for at in sorted([*positions.each(audience.steers + audience.delivers)])
             ]
             pushed.update(dict.fromkeys(audience.agent_ids if mail else (), mail))
@@ -226,10 +226,10 @@ class Fleet(RuleBasedStateMachine):
             mailbox = Mailbox(BUDGET)
             mailbox.load(inbox)
             offered = []
-            if want := mailbox.want():
-                offer = choose(want, self.letters.get)
-                offered += [(each, True) for each in offer.steers.letters]
-                offered += [(each, False) for each in offer.delivers.letters]
+            if request := mailbox.request_batch():
+                offer = choose(request, self.encoded.get)
+                offered += [(each, True) for each in offer.steers.messages]
+                offered += [(each, False) for each in offer.delivers.messages]
             got = [(each.place.channel_id, each.message_id, is_steer) for each, is_steer in offered]
             due, just_one = self.model.due(inbox.agent_id)
             expected = [(mail.channel, mail.message, mail.is_steer) for mail in due]

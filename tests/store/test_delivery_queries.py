@@ -106,9 +106,9 @@ def test_a_post_that_commits_late_gets_a_later_position(workspace):
         id=slow,
     )
 
-    (letter,) = workspace.route(channel_id).letters
+    (message,) = workspace.route(channel_id).messages
 
-    assert (letter.message_id, letter.place.position) == (slow, 2)
+    assert (message.message_id, message.place.position) == (slow, 2)
     rows = workspace.run(inboxes.undelivered_messages, [agent_id])
     assert {row.channel_id: row.delivers for row in rows}[channel_id] == "{[2,3)}"
 

@@ -5,7 +5,7 @@ import redis
 from compass_core import routing
 from compass_core.broker.broker import Broker
 from compass_core.mail.announcements import Routed
-from compass_core.mail.records import Audience, Letter, Place
+from compass_core.mail.records import Audience, EncodedMessage, LogPosition
 from compass_core.settings import Settings
 
 
@@ -31,12 +31,14 @@ def test_an_outage_is_logged_once_and_raises_nothing(broker, server, caplog):
     assert len(caplog.records) == 1
 
 
-def test_a_notice_is_capped_in_bodies_and_in_recipients():
+def test_an_announcement_is_capped_in_bodies_and_in_recipients():
     agent_ids = [str(number) for number in range(25_000)]
-    letters = [Letter(Place("c", 1), "m", 0, b"x" * 600_000)]
-    routed = Routed("c", 1, 1, 0, [Audience(agent_ids, True, (), ((1, 2),))], letters)
+    messages = [EncodedMessage(LogPosition("c", 1), "m", 0, b"x" * 600_000)]
+    routed = Routed("c", 1, 1, 0, [Audience(agent_ids, True, (), ((1, 2),))], messages)
 
-    notices = list(routing._publishable(routed))
+    announcements = list(routing._publishable(routed))
 
-    assert [each.letters for each in notices] == [[], [], []]
-    assert [id for each in notices for part in each.audiences for id in part.agent_ids] == agent_ids
+    assert [each.messages for each in announcements] == [[], [], []]
+    assert [
+        id for each in announcements for part in each.audiences for id in part.agent_ids
+    ] == agent_ids

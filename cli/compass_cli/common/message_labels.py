@@ -8,7 +8,7 @@ from compass_cli.common.output import as_dict, say_json, say_message
 from compass_client import Client, NotFound, text_of
 
 
-class Places:
+class MessageLabels:
     """The names of channels and topics, each channel's read when it is first needed."""
 
     def __init__(self, client: Client, channels: Iterable[comms_pb2.Channel] = ()) -> None:

@@ -20,7 +20,7 @@ from compass_client._errors import (
     error_of_detach,
 )
 from compass_client._listen.agent import Agent
-from compass_client._listen.send_queue import Operation, Outbox
+from compass_client._listen.send_queue import QueuedOperation, SendQueue
 from compass_client._mail import Batch, batches_of
 
 log = logging.getLogger("compass_client")
@@ -30,12 +30,12 @@ connection_log = log.getChild("connection")
 _FLUSH_SECONDS = 5
 
 
-class Stream(ABC):
+class AgentStream(ABC):
     """All hooks run synchronously, in the order of the frame that caused them."""
 
     def __init__(self, client: Client) -> None:
         self._client = client
-        self._outbox = Outbox()
+        self._send_queue = SendQueue()
         self._agents: dict[int, Agent] = {}
         # Never reused, so a late frame cannot be taken for another agent's.
         self._slots = itertools.count(1)
@@ -45,10 +45,10 @@ class Stream(ABC):
         self._closed = False
 
     @abstractmethod
-    def _on_batches(self, batches: list[Batch], frame: int) -> None: ...
+    def _on_batches(self, batches: list[Batch[Agent]], frame: int) -> None: ...
 
     @abstractmethod
-    def _on_outcome(self, operation: Operation, outcome: delivery_pb2.Outcome) -> None: ...
+    def _on_outcome(self, operation: QueuedOperation, outcome: delivery_pb2.Outcome) -> None: ...
 
     @abstractmethod
     def _on_detached(self, agent: Agent) -> None: ...
@@ -75,7 +75,7 @@ class Stream(ABC):
         agent = Agent(client, next(self._slots), max_messages, max_bytes, pins)
         self._agents[agent._slot] = agent
         self._empty.clear()
-        self._outbox.attach(agent)
+        self._send_queue.attach(agent)
         if self._task is None or self._task.done():
             self._task = asyncio.create_task(self._stay_connected())
         return agent
@@ -102,14 +102,14 @@ class Stream(ABC):
         def ask() -> None:
             if self._carries(agent):
                 agent._leaving = True
-                self._outbox.detach(agent._slot)
+                self._send_queue.detach(agent._slot)
 
-        self._outbox.when_flushed(ask)
+        self._send_queue.when_flushed(ask)
 
     async def _flushed(self) -> None:
         if self._agents:
             flushed = asyncio.Event()
-            self._outbox.when_flushed(flushed.set)
+            self._send_queue.when_flushed(flushed.set)
             await flushed.wait()
 
     async def _disconnect(self) -> None:
@@ -142,7 +142,7 @@ class Stream(ABC):
                     outage = Outage()
                 self._on_disconnected()
                 self._give_up_where_hopeless(error)
-                self._outbox.restart(self._agents.values())
+                self._send_queue.restart(self._agents.values())
                 if any(agent.id for agent in self._agents.values()):
                     outage.report(error)
                 await asyncio.sleep(outage.next_delay())
@@ -186,18 +186,18 @@ class Stream(ABC):
         # The reader learns how the call ended, and reports it.
         with suppress(grpc.aio.AioRpcError, asyncio.InvalidStateError):
             while True:
-                await call.write(await self._outbox.next_frame())
+                await call.write(await self._send_queue.next_frame())
 
     def _read(self, frame: delivery_pb2.ListenResponse) -> None:
         if not frame.ListFields():
-            self._outbox.answer_heartbeat()
+            self._send_queue.answer_heartbeat()
         for result in frame.attached:
             if agent := self._agents.get(result.slot):
                 agent._attached(result)
         for outcome in frame.outcomes:
-            if operation := self._outbox.confirm(outcome.id):
+            if operation := self._send_queue.confirm(outcome.id):
                 self._on_outcome(operation, outcome)
-        self._outbox.notify_watchers()
+        self._send_queue.notify_watchers()
         for notice in frame.detached:
             if agent := self._agents.get(notice.slot):
                 self._drop(agent, error_of_detach(notice))
@@ -217,4 +217,4 @@ class Stream(ABC):
     def _drop_all(self, error: CompassError | None) -> None:
         for agent in list(self._agents.values()):
             self._drop(agent, error)
-        self._outbox.restart(())
+        self._send_queue.restart(())

@@ -12,7 +12,7 @@ _HANDLED_PER_GENERATION = 100
 _MOST_UNSEEN = 2_000
 
 
-class Mailbox:
+class HeldMail:
     def __init__(self) -> None:
         self._steers: dict[str, Delivery] = {}
         self._delivers: dict[str, Delivery] = {}

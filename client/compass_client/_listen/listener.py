@@ -10,12 +10,12 @@ from compass.v1 import delivery_pb2
 from compass_client._client import Client
 from compass_client._errors import CompassError
 from compass_client._listen.agent import DEFAULT_MAX_BYTES, DEFAULT_MAX_MESSAGES, Agent
-from compass_client._listen.agent_stream import Stream
-from compass_client._listen.send_queue import ACK, Action, Operation
+from compass_client._listen.agent_stream import AgentStream
+from compass_client._listen.send_queue import ACK, Action, QueuedOperation
 from compass_client._mail import Batch, Delivery
 
 
-class Listener(Stream):
+class Listener(AgentStream):
     """Iterate over it for batches, each shared by all the agents that got the same mail.
 
     It reconnects by itself and passes on every offer, repeats included. Iteration ends when the
@@ -24,7 +24,7 @@ class Listener(Stream):
 
     def __init__(self, client: Client) -> None:
         super().__init__(client)
-        self._batches: deque[Batch] = deque()
+        self._batches: deque[Batch[Agent]] = deque()
         self._unconfirmed_frame = 0
         self._least_budget = DEFAULT_MAX_MESSAGES
         self._removed: set[Agent] = set()
@@ -59,7 +59,7 @@ class Listener(Stream):
             self._removed.add(agent)
             self._detach(agent)
 
-    def ack(self, batch: Batch) -> None:
+    def ack(self, batch: Batch[Agent]) -> None:
         """Settle a batch for all its agents. To settle a part, narrow it with `replace`."""
         message_ids = [delivery.id for delivery in batch.deliveries]
         if not batch._rejected:
@@ -69,7 +69,7 @@ class Listener(Stream):
             rejected = batch._rejected.get(agent, ())
             self._ack([agent], [id for id in message_ids if id not in rejected], batch.remaining)
 
-    async def reject(self, batch: Batch, delivery: Delivery, reason: str = "") -> None:
+    async def reject(self, batch: Batch[Agent], delivery: Delivery, reason: str = "") -> None:
         """Park one message for all the agents of a batch. `ack(batch)` then settles the rest."""
         for agent in batch.agents:
             batch._rejected.setdefault(agent, set()).add(delivery.id)
@@ -93,7 +93,7 @@ class Listener(Stream):
     def __aiter__(self) -> Self:
         return self
 
-    async def __anext__(self) -> Batch:
+    async def __anext__(self) -> Batch[Agent]:
         while not self._closed:
             if self._batches:
                 batch = self._batches.popleft()
@@ -114,25 +114,25 @@ class Listener(Stream):
         slots = [agent._slot for agent in agents]
         # Unacked mail counts against the budget, so this ack may be what more mail waits for.
         is_awaited = remaining > 0 or 2 * len(message_ids) >= self._least_budget
-        self._outbox.submit(Action(ACK, tuple(message_ids)), slots, at_once=is_awaited)
+        self._send_queue.submit(Action(ACK, tuple(message_ids)), slots, at_once=is_awaited)
 
-    def _narrowed(self, batch: Batch) -> Batch:
+    def _narrowed(self, batch: Batch[Agent]) -> Batch[Agent]:
         staying = (each for each in batch.agents if self._carries(each))
         return replace(batch, agents=tuple(each for each in staying if each not in self._removed))
 
     def _confirm_if_drained(self) -> None:
         # Until then the server's window stays shut, so a slow consumer costs fixed memory.
         if self._unconfirmed_frame and not self._batches:
-            self._outbox.confirm_receipt(self._unconfirmed_frame)
+            self._send_queue.confirm_receipt(self._unconfirmed_frame)
             self._unconfirmed_frame = 0
 
-    def _on_batches(self, batches: list[Batch], frame: int) -> None:
+    def _on_batches(self, batches: list[Batch[Agent]], frame: int) -> None:
         self._batches += batches
         self._unconfirmed_frame = frame
         self._changed.set()
         self._confirm_if_drained()
 
-    def _on_outcome(self, operation: Operation, outcome: delivery_pb2.Outcome) -> None:
+    def _on_outcome(self, operation: QueuedOperation, outcome: delivery_pb2.Outcome) -> None:
         """An ack needs no follow-up."""
 
     def _on_detached(self, agent: Agent) -> None:

@@ -8,8 +8,8 @@ from compass.v1 import delivery_pb2
 from compass_client._arguments import check_handler
 from compass_client._client import Client
 from compass_client._listen.agent import DEFAULT_MAX_BYTES, DEFAULT_MAX_MESSAGES, Agent
-from compass_client._listen.agent_stream import Stream
-from compass_client._listen.send_queue import BEGIN_TURN, END_TURN, RENEW_TURN, Operation
+from compass_client._listen.agent_stream import AgentStream
+from compass_client._listen.send_queue import BEGIN_TURN, END_TURN, RENEW_TURN, QueuedOperation
 from compass_client._listen.turn import Handler
 from compass_client._listen.turn_cycle import TurnCycle
 from compass_client._mail import Batch
@@ -22,7 +22,7 @@ async def run_agent(handler: Handler, key: str | None = None) -> None:
         await agent.wait()
 
 
-class Runner(Stream):
+class Runner(AgentStream):
     """Hosts agents on one stream, with at most `max_turns` handlers running at once.
 
     It opens, renews and ends their turns, and reconnects by itself. `lease_seconds` is how long
@@ -53,7 +53,7 @@ class Runner(Stream):
         check_handler(handler)
         agent = self._attach(key, workspace, max_messages, max_bytes, pins=True)
         self._cycles[agent._slot] = TurnCycle(
-            agent, handler, self._outbox, self._lease_seconds, self._on_free
+            agent, handler, self._send_queue, self._lease_seconds, self._on_free
         )
         return await self._until_attached(agent)
 
@@ -90,8 +90,8 @@ class Runner(Stream):
         # Somebody who pressed Ctrl-C does not want to wait.
         await (self.close() if error_type is None else self.close(grace=0))
 
-    def _on_batches(self, batches: list[Batch], frame: int) -> None:
-        self._outbox.confirm_receipt(frame)
+    def _on_batches(self, batches: list[Batch[Agent]], frame: int) -> None:
+        self._send_queue.confirm_receipt(frame)
         for batch in batches:
             for agent in batch.agents:
                 cycle = self._cycles[agent._slot]
@@ -113,7 +113,7 @@ class Runner(Stream):
             self._detach(cycle.agent)
         self._start_turns()
 
-    def _on_outcome(self, operation: Operation, outcome: delivery_pb2.Outcome) -> None:
+    def _on_outcome(self, operation: QueuedOperation, outcome: delivery_pb2.Outcome) -> None:
         kind, stale = operation.action.kind, set(outcome.stale_slots)
         for index, slot in enumerate(operation.slots):
             if (cycle := self._cycles.get(slot)) is None:

@@ -37,23 +37,23 @@ class Action(NamedTuple):
 
 
 @dataclass(slots=True)
-class Operation:
+class QueuedOperation:
     id: int
     action: Action
     slots: list[int] = field(default_factory=list)
     turn_ids: list[str] = field(default_factory=list)
 
 
-class Outbox:
+class SendQueue:
     def __init__(self) -> None:
         self._received = 0
         self._attaches: deque[Agent] = deque()
         self._detaches: list[int] = []
         self._last_id = 0
-        self._unsent: deque[Operation] = deque()
-        self._joinable: dict[Action, Operation] = {}
+        self._unsent: deque[QueuedOperation] = deque()
+        self._joinable: dict[Action, QueuedOperation] = {}
         # Sent or not, in the order of their ids.
-        self._unconfirmed: dict[int, Operation] = {}
+        self._unconfirmed: dict[int, QueuedOperation] = {}
         self._watchers: deque[tuple[int, Callable[[], object]]] = deque()
         self._has_work = asyncio.Event()
         self._confirmed = 0
@@ -99,7 +99,7 @@ class Outbox:
             operation.turn_ids += turn_ids[start : start + most_slots]
         self._send(at_once=at_once)
 
-    def confirm(self, operation_id: int) -> Operation | None:
+    def confirm(self, operation_id: int) -> QueuedOperation | None:
         return self._unconfirmed.pop(operation_id, None)
 
     def when_flushed(self, callback: Callable[[], object]) -> None:
@@ -178,9 +178,9 @@ class Outbox:
             loop = asyncio.get_running_loop()
             self._lingering = loop.call_later(_LINGER_SECONDS, self._has_work.set)
 
-    def _start(self, action: Action) -> Operation:
+    def _start(self, action: Action) -> QueuedOperation:
         self._last_id += 1
-        operation = self._joinable[action] = Operation(self._last_id, action)
+        operation = self._joinable[action] = QueuedOperation(self._last_id, action)
         self._unconfirmed[operation.id] = operation
         self._unsent.append(operation)
         return operation

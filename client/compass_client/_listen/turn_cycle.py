@@ -7,8 +7,15 @@ from enum import Enum, auto
 
 from compass_client._calls.polling import storable
 from compass_client._listen.agent import Agent
-from compass_client._listen.held_mail import Mailbox
-from compass_client._listen.send_queue import ACK, BEGIN_TURN, END_TURN, RENEW_TURN, Action, Outbox
+from compass_client._listen.held_mail import HeldMail
+from compass_client._listen.send_queue import (
+    ACK,
+    BEGIN_TURN,
+    END_TURN,
+    RENEW_TURN,
+    Action,
+    SendQueue,
+)
 from compass_client._listen.turn import Handler, Turn
 from compass_client._mail import Batch, Delivery
 
@@ -27,7 +34,7 @@ class TurnCycle:
         self,
         agent: Agent,
         handler: Handler,
-        outbox: Outbox,
+        send_queue: SendQueue,
         lease_seconds: int,
         on_free: Callable[["TurnCycle"], None],
     ) -> None:
@@ -36,10 +43,10 @@ class TurnCycle:
         # It starts no more turns.
         self.retiring = False
         self._handler = handler
-        self._outbox = outbox
+        self._send_queue = send_queue
         self._lease_seconds = lease_seconds
         self._on_free = on_free
-        self._mailbox = Mailbox()
+        self._mail = HeldMail()
         self._pins: tuple[Delivery, ...] = ()
         self._phase = Phase.IDLE
         self._taking: tuple[list[Delivery], int] = [], 0
@@ -54,22 +61,22 @@ class TurnCycle:
 
     @property
     def wants_turn(self) -> bool:
-        return self._phase is Phase.IDLE and self._mailbox.has_mail and not self.retiring
+        return self._phase is Phase.IDLE and self._mail.has_mail and not self.retiring
 
     def receive(self, batch: Batch) -> None:
         self._pins += tuple(batch.pins)
         if not batch.deliveries:
             return
-        if repeats := self._mailbox.receive(batch, in_turn=self._phase is not Phase.IDLE):
-            self._outbox.submit(Action(ACK, repeats), [self.agent._slot])
+        if repeats := self._mail.receive(batch, in_turn=self._phase is not Phase.IDLE):
+            self._send_queue.submit(Action(ACK, repeats), [self.agent._slot])
         if self._turn is not None:
             self._turn._steered.set()
 
     def begin(self) -> None:
         self._phase = Phase.BEGINNING
-        self._taking = self._mailbox.take_batch(self.agent._max_messages, self.agent._max_bytes)
+        self._taking = self._mail.take_batch(self.agent._max_messages, self.agent._max_bytes)
         message_ids = tuple(delivery.id for delivery in self._taking[0])
-        self._outbox.submit(
+        self._send_queue.submit(
             Action(BEGIN_TURN, message_ids, self._lease_seconds), [self.agent._slot]
         )
 
@@ -85,11 +92,11 @@ class TurnCycle:
         self._phase = Phase.WORKING
         self._turn = Turn(
             self.agent,
-            self._mailbox.show(deliveries),
+            self._mail.show(deliveries),
             remaining,
             self._pins,
             self._take_steers,
-            self._mailbox.withhold_ack,
+            self._mail.withhold_ack,
         )
         self._task = asyncio.create_task(self._handle(self._turn))
         self._task.add_done_callback(self._handler_finished)
@@ -107,15 +114,15 @@ class TurnCycle:
     def ended(self) -> None:
         self._phase = Phase.IDLE
         self.agent._turn_id = ""
-        self._mailbox.forget_held()
+        self._mail.forget_held()
 
     def forget_stream(self) -> None:
         """A running handler carries on; whatever else was offered will be offered again."""
-        self._mailbox.forget_held()
+        self._mail.forget_held()
         if self._phase is Phase.BEGINNING:
             self._phase = Phase.IDLE
             self._taking = [], 0
-            self._mailbox.finish_turn(handled=False)
+            self._mail.finish_turn(handled=False)
             self._on_free(self)
 
     def interrupt(self) -> None:
@@ -146,17 +153,17 @@ class TurnCycle:
             self._renewal.cancel()
         self._phase = Phase.ENDING
         self._turn = self._task = self._renewal = None
-        acks = self._mailbox.finish_turn(handled=handled)
+        acks = self._mail.finish_turn(handled=handled)
         interrupted = not (handled or failure)
         self._submit_for_turn(Action(END_TURN, acks, 0, bool(failure), failure, interrupted))
         self._on_free(self)
 
     def _take_steers(self, turn: Turn, most: int | None) -> list[Delivery]:
         # A task that outlives its turn must not take the steers of a later one.
-        steers = self._mailbox.take_steers(most) if turn is self._turn else []
+        steers = self._mail.take_steers(most) if turn is self._turn else []
         if steers:
             self._renew(tuple(steer.id for steer in steers))
-        return self._mailbox.show(steers)
+        return self._mail.show(steers)
 
     def _schedule_renewal(self) -> None:
         if self._renewal is not None:
@@ -169,4 +176,4 @@ class TurnCycle:
 
     def _submit_for_turn(self, action: Action) -> None:
         if not self.agent._gone.is_set():
-            self._outbox.submit(action, [self.agent._slot], [self.agent._turn_id])
+            self._send_queue.submit(action, [self.agent._slot], [self.agent._turn_id])

@@ -8,5 +8,5 @@ down_revision = "0007"
 
 def upgrade() -> None:
     helpers.run_sql_beside(__file__)
-    helpers.tenant_tables("causes", "chains", "abandoned_posts", "agent_news")
+    helpers.tenant_tables("causes", "chains", "abandoned_posts", "due_notices")
     helpers.privileged_functions("old_abandoned_posts")

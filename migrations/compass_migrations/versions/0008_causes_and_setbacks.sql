@@ -16,7 +16,7 @@ ALTER TABLE retries
     ADD error text;
 
 -- What an agent's owner is to be told: that it is 'ill', or that mail was 'parked'.
-CREATE TABLE agent_news (
+CREATE TABLE due_notices (
     tenant_id uuid NOT NULL DEFAULT current_tenant(),
     agent_id uuid NOT NULL,
     kind text NOT NULL,
@@ -25,7 +25,7 @@ CREATE TABLE agent_news (
     told_at timestamptz,
     PRIMARY KEY (tenant_id, agent_id, kind)
 );
-CREATE INDEX agent_news_due ON agent_news (tenant_id, due_at) WHERE due_at IS NOT NULL;
+CREATE INDEX due_notices_due ON due_notices (tenant_id, due_at) WHERE due_at IS NOT NULL;
 
 CREATE OR REPLACE FUNCTION workspaces_with_news() RETURNS SETOF uuid
 LANGUAGE sql STABLE SECURITY DEFINER
@@ -34,7 +34,7 @@ BEGIN ATOMIC
     UNION
     SELECT tenant_id FROM untold_lapses
     UNION
-    SELECT tenant_id FROM agent_news WHERE due_at <= now()
+    SELECT tenant_id FROM due_notices WHERE due_at <= now()
     UNION
     SELECT p.tenant_id
     FROM (SELECT DISTINCT author_id, tenant_id FROM paused_posts WHERE NOT over_budget) p

@@ -14,17 +14,17 @@ from grpc_reflection.v1alpha import reflection
 
 from compass.v1 import comms_pb2, delivery_pb2, identity_pb2, oversight_pb2, task_pb2, webhook_pb2
 from compass_api.batching.crowds import Crowd
-from compass_api.delivery.runtime import Dispatch
+from compass_api.delivery.runtime import DeliveryRuntime
 from compass_api.edge.activity import ActivityLog
 from compass_api.edge.keys import Authenticator
 from compass_api.edge.post_rate import PostRate
-from compass_api.edge.rpc import service_handler
-from compass_api.edge.streams import Streams
+from compass_api.edge.streams import OpenStreams
 from compass_api.node import Node
 from compass_api.observe.health import reporting
 from compass_api.observe.latency_history import recording_latency
 from compass_api.posting.batch_windows import BatchWindows
 from compass_api.posting.route_requests import RouteRequests
+from compass_api.rpc import service_handler
 from compass_api.rpcs import comms
 from compass_api.rpcs.delivery import DeliveryServicer
 from compass_api.rpcs.identity import IdentityServicer
@@ -113,20 +113,20 @@ async def _serve(
         settings,
         database,
         Authenticator(database, settings.agents_enabled),
-        Streams(settings.max_streams),
+        OpenStreams(settings.max_streams),
         PostRate(settings.post_rate, settings.post_burst),
         ActivityLog(database),
         route_requests,
         BatchWindows(route_requests.add),
         Crowd(),
     )
-    dispatch = Dispatch(node, broker)
-    delivery = DeliveryServicer(node, dispatch)
+    runtime = DeliveryRuntime(node, broker)
+    delivery = DeliveryServicer(node, runtime)
     services: dict[ServiceDescriptor, list[object]] = {
         comms_pb2.DESCRIPTOR.services_by_name["CommsService"]: comms.servicers(node),
         delivery_pb2.DESCRIPTOR.services_by_name["DeliveryService"]: [delivery],
         oversight_pb2.DESCRIPTOR.services_by_name["OversightService"]: [
-            OversightServicer(node, dispatch)
+            OversightServicer(node, runtime)
         ],
         identity_pb2.DESCRIPTOR.services_by_name["IdentityService"]: [
             IdentityServicer(node),
@@ -153,7 +153,7 @@ async def _serve(
     gc.freeze()
     gc.set_threshold(50_000)
     async with (
-        dispatch.running(),
+        runtime.running(),
         recording_latency(database),
         reporting(settings, status, names, stopping.is_set),
     ):
@@ -163,7 +163,7 @@ async def _serve(
         await status.enter_graceful_shutdown()
         # The grace period would otherwise be spent waiting for streams that never end.
         node.streams.drain()
-        dispatch.end_waits()
+        runtime.end_waits()
         await server.stop(_GRACE_SECONDS)
     await node.activity.finish()
     node.batch_windows.close_all()

@@ -6,7 +6,7 @@ from compass_api.batching.crowds import Crowd
 from compass_api.edge.activity import ActivityLog
 from compass_api.edge.keys import Authenticator
 from compass_api.edge.post_rate import PostRate
-from compass_api.edge.streams import Streams
+from compass_api.edge.streams import OpenStreams
 from compass_api.posting.batch_windows import BatchWindows
 from compass_api.posting.route_requests import RouteRequests
 from compass_core.db.database import AsyncDatabase
@@ -18,7 +18,7 @@ class Node:
     settings: Settings
     database: AsyncDatabase
     authenticator: Authenticator
-    streams: Streams
+    streams: OpenStreams
     post_rate: PostRate
     activity: ActivityLog
     route_requests: RouteRequests

@@ -68,7 +68,7 @@ class Duties:
         def lapse(workspace_id: str, agent_ids: Sequence[str]) -> int:
             turn_ids = {each: expired[workspace_id][each] for each in agent_ids}
             with self._database.transaction(workspace_id) as conn:
-                lapsed = turns.end_turns(conn, turn_ids, turns.Outcome.LAPSED)
+                lapsed = turns.end_turns(conn, turn_ids, turns.TurnOutcome.LAPSED)
                 notices.note_lapses(conn, lapsed)
             self._broker.tell_workspace(workspace_id, Changed(list(lapsed)))
             return len(lapsed)
@@ -144,7 +144,7 @@ class Duties:
     def send_notices(self) -> int:
         """Tell owners and managers of what went wrong, in one notice for many."""
         with self._database.transaction(None) as conn:
-            workspace_ids = notices.workspaces_with_news(conn)
+            workspace_ids = notices.workspaces_to_notify(conn)
 
         def send(conn: Connection) -> int:
             pauses.release_stragglers(conn)

@@ -1,4 +1,4 @@
-"""Queues tasks for the workers, and publishes notices to the API nodes."""
+"""Queues tasks for the workers, and publishes announcements to the API nodes."""
 
 import logging
 import os
@@ -111,11 +111,11 @@ class Broker:
             return dict(zip(queues, lengths.execute()[1:], strict=True))
         return None
 
-    def tell_workspace(self, workspace_id: str, notice: announcements.Notice) -> None:
-        self._publish(self._keys.workspace_notices(workspace_id), notice)
+    def tell_workspace(self, workspace_id: str, announcement: announcements.Announcement) -> None:
+        self._publish(self._keys.workspace_topic(workspace_id), announcement)
 
-    def tell_node(self, node_id: str, notice: announcements.Notice) -> None:
-        self._publish(self._keys.node_notices(node_id), notice)
+    def tell_node(self, node_id: str, announcement: announcements.Announcement) -> None:
+        self._publish(self._keys.node_topic(node_id), announcement)
 
     def close(self) -> None:
         self._redis.close()
@@ -124,10 +124,10 @@ class Broker:
     def _on_primary(self) -> redis.client.Pipeline:
         return redis_clients.on_primary(self._redis, self._keys)
 
-    def _publish(self, topic: str, notice: announcements.Notice) -> None:
+    def _publish(self, topic: str, announcement: announcements.Announcement) -> None:
         with self._best_effort():
             commands = self._on_primary()
-            commands.publish(topic, announcements.encode(notice))
+            commands.publish(topic, announcements.encode(announcement))
             commands.execute()
 
     def _send(self, task: str, queue: str, arguments: tuple[object, ...], **options: Any) -> None:

@@ -80,7 +80,7 @@ def _commands(keys: RedisKeys) -> list[tuple[str, ...]]:
     """One of each that Compass or Celery sends."""
     queue, mark = keys.queues + ROUTE_QUEUE, keys.route_requested("any", "any")
     bindings = f"{keys.queues}_kombu.binding.{ROUTE_QUEUE}"
-    topics = keys.workspace_notices("any"), keys.node_notices("any")
+    topics = keys.workspace_topic("any"), keys.node_topic("any")
     return [
         ("PING",),
         ("EVAL", "", "2", queue, mark),

@@ -25,8 +25,8 @@ class RedisKeys:
         """Exists while a route task for the channel is queued."""
         return f"{self.prefix}:route-requested:{workspace_id}:{channel_id}"
 
-    def workspace_notices(self, workspace_id: str) -> str:
+    def workspace_topic(self, workspace_id: str) -> str:
         return f"{self.prefix}:workspace:{workspace_id}"
 
-    def node_notices(self, node_id: str) -> str:
+    def node_topic(self, node_id: str) -> str:
         return f"{self.prefix}:node:{node_id}"

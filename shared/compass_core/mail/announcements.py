@@ -1,8 +1,11 @@
-"""What is published to API nodes through Redis. Any of it may be lost without losing mail."""
+"""What is published to API nodes through Redis. Any of it may be lost without losing mail.
 
-from msgspec import Struct, msgpack
+A rolling upgrade mixes releases, so the encoded names of these classes and fields must stay.
+"""
 
-from compass_core.mail.records import Audience, Inbox, Letter
+from msgspec import Struct, field, msgpack
+
+from compass_core.mail.records import Audience, EncodedMessage, Inbox
 
 
 class Routed(Struct, frozen=True, tag=True):
@@ -14,7 +17,7 @@ class Routed(Struct, frozen=True, tag=True):
     access_version: int
     audiences: list[Audience]
     # Empty when they are too large to publish; a node then loads them.
-    letters: list[Letter]
+    messages: list[EncodedMessage] = field(name="letters")
 
 
 class Changed(Struct, frozen=True, tag=True):
@@ -35,7 +38,7 @@ class Replayed(Struct, frozen=True, tag=True):
     inboxes: list[Inbox]
 
 
-Notice = Routed | Changed | Replayed
+Announcement = Routed | Changed | Replayed
 
 encode = msgpack.Encoder().encode
-decode = msgpack.Decoder(Notice).decode
+decode = msgpack.Decoder(Announcement).decode

@@ -10,16 +10,16 @@ from itertools import chain
 from cachetools import LRUCache
 
 from compass_core.mail import positions
-from compass_core.mail.offers import Budget, Offer, Purpose, Room, Want
-from compass_core.mail.pending_mail import Tray, by_channel
+from compass_core.mail.offers import BatchRequest, Budget, Capacity, Offer, Purpose
+from compass_core.mail.pending_mail import PendingMail, by_channel
 from compass_core.mail.positions import Positions
-from compass_core.mail.records import Audience, Inbox, Place, Retry
+from compass_core.mail.records import Audience, Inbox, LogPosition, Retry
 from compass_core.mail.retries import next_batch
 from compass_core.settings import MIB
 
 # Steers must reach an agent whose budget is used up, so they have a bound of their own.
 _STEERS_OUT = Budget(1_000, 8 * MIB)
-_NO_ROOM = Room(0, 0, False)
+_NO_CAPACITY = Capacity(0, 0, False)
 # A fan-out passes here once for each agent, and looking up an enum's member is slow.
 _MAIL, _RETRY, _PINS = Purpose.MAIL, Purpose.RETRY, Purpose.PINS
 # Thousands of agents may each have the same thousand messages out.
@@ -45,11 +45,11 @@ class Mailbox:
 
     def __init__(self, budget: Budget, *, wants_pins: bool = False) -> None:
         self.budget = budget
-        self.steers = Tray()
-        self.delivers = Tray()
+        self.steers = PendingMail()
+        self.delivers = PendingMail()
         # None once they have all been handed over.
-        self.pins = Tray() if wants_pins else None
-        # By channel: the position through which the trays are complete.
+        self.pins = PendingMail() if wants_pins else None
+        # By channel: the position through which the steers and delivers are complete.
         self.heads: dict[str, int] = {}
         self.turn_id: str | None = None
         self.turn_open = False
@@ -111,17 +111,19 @@ class Mailbox:
             self.delivers.add(channel_id, audience.delivers)
         return True
 
-    def want(self) -> Want | None:
+    def request_batch(self) -> BatchRequest | None:
         """What may be handed over now, if anything. Pins go first, as context for any turn."""
-        return self.want_mail() if self.pins is None else self.want_pins(self.budget, alone=True)
+        return (
+            self.request_mail() if self.pins is None else self.request_pins(self.budget, alone=True)
+        )
 
-    def want_pins(self, budget: Budget, *, alone: bool) -> Want | None:
+    def request_pins(self, budget: Budget, *, alone: bool) -> BatchRequest | None:
         if self.pins is None or self.paused:
             return None
-        room = Room(*budget, nothing_out=alone)
-        return Want(budget, (), _NO_ROOM, self.pins.lanes(), room, 0, _PINS)
+        capacity = Capacity(*budget, nothing_out=alone)
+        return BatchRequest(budget, (), _NO_CAPACITY, self.pins.lanes(), capacity, 0, _PINS)
 
-    def want_mail(self) -> Want | None:
+    def request_mail(self) -> BatchRequest | None:
         if self.paused:
             return None
         steers, delivers = self.steers, self.delivers
@@ -136,20 +138,20 @@ class Mailbox:
                 beyond += delivers.count()
             elif flowing and delivers.unlisted:
                 beyond += sum(delivers.unlisted.values())
-            return Want(
+            return BatchRequest(
                 self.budget,
                 steers.lanes() if steers.waiting else (),
-                steers.room(_STEERS_OUT) if steers.waiting else _NO_ROOM,
+                steers.capacity(_STEERS_OUT) if steers.waiting else _NO_CAPACITY,
                 delivers.lanes() if flowing else (),
-                delivers.room(self.budget),
+                delivers.capacity(self.budget),
                 beyond,
                 _MAIL,
             )
         if self.retries and not (self.turn_open or self.backing_off or self.has_out()):
-            return self._want_retry()
+            return self._request_retry()
         return None
 
-    def _want_retry(self) -> Want:
+    def _request_retry(self) -> BatchRequest:
         batch = next_batch(self.retries)
         steers, delivers = (
             tuple(
@@ -160,9 +162,9 @@ class Mailbox:
             )
             for is_steer in (True, False)
         )
-        room = Room(*self.budget, nothing_out=True)
+        capacity = Capacity(*self.budget, nothing_out=True)
         beyond = self._failed_count() - len(batch) + self.delivers.count()
-        return Want(self.budget, steers, room, delivers, room, beyond, _RETRY)
+        return BatchRequest(self.budget, steers, capacity, delivers, capacity, beyond, _RETRY)
 
     def _failed_count(self) -> int:
         return len(self.retries) + len(self.resting) + self.unlisted_retries
@@ -176,7 +178,7 @@ class Mailbox:
         if self.retries:
             self.retrying = True
         if is_retry:
-            handed = {each.place for each in chain(offer.steers.letters, offer.delivers.letters)}
+            handed = {each.place for each in chain(offer.steers.messages, offer.delivers.messages)}
             self.retries = [each for each in self.retries if each.place not in handed]
         if offer.steers.out:
             self.steers.hand_out(offer.steers, not is_retry)
@@ -196,17 +198,17 @@ class Mailbox:
     def end_turn(self) -> None:
         """After a turn that went well: whatever is still unacked waits again."""
         self.turn_open = False
-        for tray in self.steers, self.delivers:
-            if tray.out:
-                tray.take_back()
+        for pending in self.steers, self.delivers:
+            if pending.out:
+                pending.take_back()
 
     def lift_holds(self) -> None:
         """For a peek: let everything through that a turn, a pause or a failure keeps back."""
         self.turn_open = self.paused = self.retrying = False
         failed, self.retries, self.resting = self.retries + self.resting, [], []
         for retry in failed:
-            tray = self.steers if retry.is_steer else self.delivers
-            tray.add(retry.place.channel_id, positions.of([retry.place.position]))
+            pending = self.steers if retry.is_steer else self.delivers
+            pending.add(retry.place.channel_id, positions.of([retry.place.position]))
 
     def forget_out(self) -> None:
         """So that the next `load` offers it again."""
@@ -228,8 +230,8 @@ class Mailbox:
     def ran_dry(self) -> bool:
         """Whether a channel has mail that was only counted, and none listed ahead of it."""
         return any(
-            not tray.out and not tray.unlisted.keys() <= tray.waiting.keys()
-            for tray in (self.steers, self.delivers)
+            not pending.out and not pending.unlisted.keys() <= pending.waiting.keys()
+            for pending in (self.steers, self.delivers)
         )
 
     def out_positions(self) -> Mapping[str, Positions]:
@@ -258,11 +260,11 @@ def _lists_all(inbox: Inbox, out: Mapping[str, Positions]) -> bool:
     return not any(positions.without(some, listed.get(each, ())) for each, some in out.items())
 
 
-def _may_be_owed(inbox: Inbox) -> Callable[[Place], bool]:
+def _may_be_owed(inbox: Inbox) -> Callable[[LogPosition], bool]:
     retries = {retry.place for retry in inbox.retries}
     channels = {mail.channel_id: (mail.steers, mail.delivers) for mail in inbox.channels}
 
-    def may_be_owed(place: Place) -> bool:
+    def may_be_owed(place: LogPosition) -> bool:
         return place in retries or any(
             positions.contains(owed.listed, place.position)
             or (owed.unlisted and place.position >= owed.listed[-1][1])

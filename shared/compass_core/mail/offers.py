@@ -1,4 +1,4 @@
-"""Chooses the next batch. It is a pure function of a Want, so equal agents share one answer."""
+"""Chooses the next batch. It is a pure function of its request, so equal agents share it."""
 
 import heapq
 from collections import defaultdict
@@ -13,7 +13,7 @@ from msgspec import Struct
 
 from compass_core.mail import positions
 from compass_core.mail.positions import Positions
-from compass_core.mail.records import Letter, Place
+from compass_core.mail.records import EncodedMessage, LogPosition
 
 # A channel's id, the positions waiting in it, and the last of those that was offered before.
 Lane = tuple[str, Positions, int]
@@ -25,7 +25,7 @@ class Budget(NamedTuple):
 
 
 # Structs, which cost a fifth of a NamedTuple to make. A fan-out makes these for every agent.
-class Room(Struct, frozen=True, gc=False):
+class Capacity(Struct, frozen=True, gc=False):
     """How much more of one kind may be out unacked."""
 
     messages: int
@@ -41,24 +41,24 @@ class Purpose(IntEnum):
     PINS = auto()
 
 
-class Want(Struct, frozen=True, gc=False):
+class BatchRequest(Struct, frozen=True, gc=False):
     budget: Budget
     steers: tuple[Lane, ...]
-    steer_room: Room
+    steer_capacity: Capacity
     delivers: tuple[Lane, ...]
-    deliver_room: Room
+    deliver_capacity: Capacity
     # Owed and not kept back for a turn, but in no lane above.
     beyond: int
     purpose: Purpose
 
 
 @dataclass(frozen=True, slots=True)
-class Share:
+class BatchPart:
     """The steers, or the delivers, of an offer."""
 
-    letters: list[Letter]
+    messages: list[EncodedMessage]
     # By message id: the place and size of each.
-    out: dict[str, tuple[Place, int]]
+    out: dict[str, tuple[LogPosition, int]]
     size: int
     # For each channel drawn from: the last position taken, and those still waiting.
     lanes: list[tuple[str, int, Positions]]
@@ -67,80 +67,86 @@ class Share:
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Offer:
-    steers: Share
-    delivers: Share
+    steers: BatchPart
+    delivers: BatchPart
     remaining: int
     purpose: Purpose
 
     def __bool__(self) -> bool:
-        return bool(self.steers.letters or self.delivers.letters)
+        return bool(self.steers.messages or self.delivers.messages)
 
 
-class MissingLetters(Exception):
+class MissingMessages(Exception):
     """Load these, and choose again."""
 
-    def __init__(self, places: list[Place]) -> None:
+    def __init__(self, places: list[LogPosition]) -> None:
         self.places = places
 
 
-_NOTHING = Share([], {}, 0, [], set())
+_NOTHING = BatchPart([], {}, 0, [], set())
 NO_OFFER = Offer(_NOTHING, _NOTHING, 0, Purpose.MAIL)
 
 
-def choose(want: Want, letter_at: Callable[[Place], Letter | None]) -> Offer:
-    steers, steers_left = _share(want.steers, want.budget, want.steer_room, True, letter_at)
-    left = Budget(want.budget.messages - len(steers.out), want.budget.bytes - steers.size)
-    if steers_left and want.steer_room.messages > len(steers.out):
-        left = Budget(0, 0)  # A small deliver must not pass a steer that did not fit.
-    delivers, delivers_left = _share(
-        want.delivers, left, want.deliver_room, not steers.out, letter_at
+def choose(
+    request: BatchRequest, message_at: Callable[[LogPosition], EncodedMessage | None]
+) -> Offer:
+    steers, steers_left = _fill_part(
+        request.steers, request.budget, request.steer_capacity, True, message_at
     )
-    return Offer(steers, delivers, want.beyond + steers_left + delivers_left, want.purpose)
+    left = Budget(request.budget.messages - len(steers.out), request.budget.bytes - steers.size)
+    if steers_left and request.steer_capacity.messages > len(steers.out):
+        left = Budget(0, 0)  # A small deliver must not pass a steer that did not fit.
+    delivers, delivers_left = _fill_part(
+        request.delivers, left, request.deliver_capacity, not steers.out, message_at
+    )
+    return Offer(steers, delivers, request.beyond + steers_left + delivers_left, request.purpose)
 
 
-def _share(
+def _fill_part(
     lanes: tuple[Lane, ...],
     budget: Budget,
-    room: Room,
+    capacity: Capacity,
     starts_batch: bool,
-    letter_at: Callable[[Place], Letter | None],
-) -> tuple[Share, int]:
+    message_at: Callable[[LogPosition], EncodedMessage | None],
+) -> tuple[BatchPart, int]:
     """What fits from these lanes, and how many messages stay behind in them."""
     if not lanes:
         return _NOTHING, 0
-    places = list(islice(_in_rotation(lanes), max(0, min(budget.messages, room.messages))))
-    most_bytes = min(budget.bytes, room.bytes)
-    taken: dict[str, list[Letter]] = defaultdict(list)
+    places = list(islice(_in_rotation(lanes), max(0, min(budget.messages, capacity.messages))))
+    most_bytes = min(budget.bytes, capacity.bytes)
+    taken: dict[str, list[EncodedMessage]] = defaultdict(list)
     size = 0
     for index, place in enumerate(places):
-        letter = letter_at(place)
-        if letter is None:
-            raise MissingLetters([each for each in places[index:] if letter_at(each) is None])
-        may_exceed = index == 0 and starts_batch and room.nothing_out
-        if size + len(letter.wire) > most_bytes and not may_exceed:
+        message = message_at(place)
+        if message is None:
+            raise MissingMessages([each for each in places[index:] if message_at(each) is None])
+        may_exceed = index == 0 and starts_batch and capacity.nothing_out
+        if size + len(message.wire) > most_bytes and not may_exceed:
             break
-        taken[place.channel_id].append(letter)
-        size += len(letter.wire)
+        taken[place.channel_id].append(message)
+        size += len(message.wire)
 
     drawn = []
     redelivered: set[str] = set()
     for channel_id, waiting, offered_through in lanes:
-        if letters := taken.get(channel_id):
-            last = letters[-1].place.position
+        if messages := taken.get(channel_id):
+            last = messages[-1].place.position
             drawn.append((channel_id, last, positions.without(waiting, ((0, last + 1),))))
             redelivered.update(
-                letter.message_id for letter in letters if letter.place.position <= offered_through
+                message.message_id
+                for message in messages
+                if message.place.position <= offered_through
             )
     # A merge, unlike a sort, keeps each channel's own order whatever the timestamps say.
-    letters = list(heapq.merge(*taken.values(), key=attrgetter("posted_at")))
-    out = {letter.message_id: (letter.place, len(letter.wire)) for letter in letters}
+    messages = list(heapq.merge(*taken.values(), key=attrgetter("posted_at")))
+    out = {message.message_id: (message.place, len(message.wire)) for message in messages}
     waiting_count = sum(positions.count(waiting) for _, waiting, _ in lanes)
-    return Share(letters, out, size, drawn, redelivered), waiting_count - len(letters)
+    return BatchPart(messages, out, size, drawn, redelivered), waiting_count - len(messages)
 
 
-def _in_rotation(lanes: tuple[Lane, ...]) -> Iterator[Place]:
+def _in_rotation(lanes: tuple[Lane, ...]) -> Iterator[LogPosition]:
     """One from each channel in turn, so that a flood in one cannot starve the others."""
     for row in zip_longest(*(positions.each(waiting) for _, waiting, _ in lanes)):
         for lane, position in zip(lanes, row, strict=True):
             if position is not None:
-                yield Place(lane[0], position)
+                yield LogPosition(lane[0], position)

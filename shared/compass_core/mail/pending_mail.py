@@ -4,12 +4,12 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 
 from compass_core.mail import positions
-from compass_core.mail.offers import Budget, Lane, Room, Share
+from compass_core.mail.offers import BatchPart, Budget, Capacity, Lane
 from compass_core.mail.positions import Positions
-from compass_core.mail.records import MOST_RANGES, Owed, Place
+from compass_core.mail.records import MOST_RANGES, LogPosition, Owed
 
 
-class Tray:
+class PendingMail:
     __slots__ = ("offered_through", "out", "out_bytes", "unlisted", "waiting")
 
     def __init__(self) -> None:
@@ -18,7 +18,7 @@ class Tray:
         self.unlisted: dict[str, int] = {}
         self.offered_through: dict[str, int] = {}
         # By message id, oldest first.
-        self.out: dict[str, tuple[Place, int]] = {}
+        self.out: dict[str, tuple[LogPosition, int]] = {}
         self.out_bytes = 0
 
     def add(self, channel_id: str, routed: Positions) -> None:
@@ -40,7 +40,7 @@ class Tray:
             if mail.offered_through > self.offered_through.get(channel_id, 0):
                 self.offered_through[channel_id] = mail.offered_through
 
-    def forget_unowed(self, is_owed: Callable[[Place], bool]) -> None:
+    def forget_unowed(self, is_owed: Callable[[LogPosition], bool]) -> None:
         """Free the budget of what was acked by another route, forfeited or is now withheld."""
         for message_id, (place, size) in list(self.out.items()):
             if not is_owed(place):
@@ -55,16 +55,16 @@ class Tray:
             lanes.append((channel_id, waiting, offered if offered >= waiting[0][0] else 0))
         return tuple(lanes)
 
-    def room(self, most: Budget) -> Room:
-        return Room(most.messages - len(self.out), most.bytes - self.out_bytes, not self.out)
+    def capacity(self, most: Budget) -> Capacity:
+        return Capacity(most.messages - len(self.out), most.bytes - self.out_bytes, not self.out)
 
     def count(self) -> int:
         return sum(map(positions.count, self.waiting.values())) + sum(self.unlisted.values())
 
-    def hand_out(self, share: Share, from_waiting: bool) -> None:
-        self.out.update(share.out)
-        self.out_bytes += share.size
-        for channel_id, last, left in share.lanes if from_waiting else ():
+    def hand_out(self, part: BatchPart, from_waiting: bool) -> None:
+        self.out.update(part.out)
+        self.out_bytes += part.size
+        for channel_id, last, left in part.lanes if from_waiting else ():
             del self.waiting[channel_id]
             if left:
                 self.waiting[channel_id] = left
@@ -92,11 +92,11 @@ class Tray:
         self.out.clear()
         self.out_bytes = 0
 
-    def out_places(self) -> list[Place]:
+    def out_places(self) -> list[LogPosition]:
         return [place for place, _ in self.out.values()]
 
 
-def by_channel(places: Iterable[Place]) -> dict[str, Positions]:
+def by_channel(places: Iterable[LogPosition]) -> dict[str, Positions]:
     grouped = defaultdict(list)
     for channel_id, position in places:
         grouped[channel_id].append(position)

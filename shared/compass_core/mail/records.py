@@ -11,17 +11,17 @@ from compass_core.mail.positions import Positions
 MOST_RANGES = 256
 
 
-class Place(NamedTuple):
+class LogPosition(NamedTuple):
     """Where a routed message stands."""
 
     channel_id: str
     position: int
 
 
-class Letter(Struct, frozen=True, array_like=True):
+class EncodedMessage(Struct, frozen=True, array_like=True):
     """A routed message, serialised once for everyone who gets it."""
 
-    place: Place
+    place: LogPosition
     message_id: str
     # Unix seconds.
     posted_at: float
@@ -50,7 +50,7 @@ class ChannelMail(Struct, frozen=True, array_like=True):
 
 
 class Retry(Struct, frozen=True, array_like=True):
-    place: Place
+    place: LogPosition
     is_steer: bool
     most_together: int = 1
     # Negative once it is due.

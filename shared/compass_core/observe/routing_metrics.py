@@ -23,13 +23,13 @@ _STEER, _DELIVER = (
 
 
 def count_batch(routed: Routed, started_at: float, committed_at: float) -> None:
-    ROUTED.inc(len(routed.letters))
+    ROUTED.inc(len(routed.messages))
     _FANOUT_SIZE.observe(sum(len(each.agent_ids) for each in routed.audiences))
     steering = {each.steers for each in routed.audiences}
     steers = {position for some in steering for position in positions.each(some)}
-    for letter in routed.letters:
-        queue, route = _STEER if letter.place.position in steers else _DELIVER
+    for message in routed.messages:
+        queue, route = _STEER if message.place.position in steers else _DELIVER
         # It may have been posted after its router started.
-        taken_at = max(started_at, letter.queued_at)
-        queue.observe(taken_at - letter.queued_at)
+        taken_at = max(started_at, message.queued_at)
+        queue.observe(taken_at - message.queued_at)
         route.observe(max(0, committed_at - taken_at))

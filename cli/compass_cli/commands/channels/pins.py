@@ -3,7 +3,7 @@
 import click
 
 from compass_cli.common.message_ids import whole_id
-from compass_cli.common.message_labels import Places, channel_label
+from compass_cli.common.message_labels import MessageLabels, channel_label
 from compass_cli.common.names import channel_argument, find_channel
 from compass_cli.common.output import hint, json_option, say
 from compass_cli.common.session import acting_as, as_option, with_client
@@ -53,6 +53,6 @@ async def list_pins(client: Client, name: str, as_json: bool) -> None:
     """Show the pinned messages."""
     channel = await find_channel(client, name)
     pins = await client.list_pins(channel)
-    await Places(client, [channel]).say_messages(pins, as_json)
+    await MessageLabels(client, [channel]).say_messages(pins, as_json)
     if not pins:
         hint("Nothing that you may read is pinned.")

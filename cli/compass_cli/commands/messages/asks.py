@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import click
 
 from compass.v1 import comms_pb2
-from compass_cli.common.message_labels import Places
+from compass_cli.common.message_labels import MessageLabels
 from compass_cli.common.names import channel_argument, find_channel
 from compass_cli.common.output import as_dict, hint, inert, json_option, say, say_json, say_message
 from compass_cli.common.session import acting_as, as_option, with_client
@@ -161,9 +161,9 @@ def _described(asked: comms_pb2.AskQuestion, typed: str) -> str:
 
 
 async def _open_asks(client: Client, name: str | None) -> list[_Open]:
-    places = Places(client)
+    labels = MessageLabels(client)
     return [
-        _Open(asked, message, await places.of(message))
+        _Open(asked, message, await labels.of(message))
         for message in await client.list_asks(await find_channel(client, name) if name else "")
         for asked in asks_of(message)
         if not asked.answered

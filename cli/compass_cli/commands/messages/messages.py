@@ -6,7 +6,7 @@ import click
 
 from compass.v1 import comms_pb2
 from compass_cli.common.message_ids import whole_id
-from compass_cli.common.message_labels import Places, channel_label, message_dict, place
+from compass_cli.common.message_labels import MessageLabels, channel_label, message_dict, place
 from compass_cli.common.names import Directory, find_channel, handle, is_dm
 from compass_cli.common.output import (
     as_dict,
@@ -110,7 +110,7 @@ async def dm(client: Client, peer: str | None, text: str, agent: str | None, as_
         channel = await (_notices(author) if is_notices else author.open_dm(peer))
         if not text:
             messages = await author.list_messages(channel, limit=_DM_HISTORY)
-            await Places(author, [channel]).say_messages(messages[::-1], as_json)
+            await MessageLabels(author, [channel]).say_messages(messages[::-1], as_json)
             if not messages:
                 hint("There are no messages yet. Add TEXT to send one, or `-` for standard input.")
             return
@@ -159,7 +159,7 @@ async def search(
         raise click.NoSuchOption(unknown[0])
     channel = await find_channel(client, name) if name else ""
     messages = await client.search(" ".join(words), channel=channel, limit=limit)
-    await Places(client).say_messages(messages, as_json)
+    await MessageLabels(client).say_messages(messages, as_json)
     if not messages:
         hint("Nothing matches.")
 
@@ -178,7 +178,7 @@ async def history(client: Client, name: str, topic: str, limit: int, as_json: bo
             f"Only participants can read {channel.name!r}. Join it, or ask to be added."
         )
     messages = (await client.list_messages(channel, topic=topic, limit=limit))[::-1]
-    await Places(client, [channel]).say_messages(messages, as_json)
+    await MessageLabels(client, [channel]).say_messages(messages, as_json)
     if not messages:
         hint("There are no messages yet.")
 

@@ -6,7 +6,7 @@ from contextlib import aclosing
 import click
 
 from compass_cli.commands.tasks import summary
-from compass_cli.common.message_labels import Places, channel_label, place
+from compass_cli.common.message_labels import MessageLabels, channel_label, place
 from compass_cli.common.names import Directory, presence_name
 from compass_cli.common.output import as_dict, hint, local_time, say, say_json, say_message
 from compass_cli.common.session import with_client
@@ -46,7 +46,7 @@ class _Narrator:
     def __init__(self, client: Client, directory: Directory) -> None:
         self._client = client
         self._directory = directory
-        self._places = Places(client)
+        self._labels = MessageLabels(client)
 
     async def tell(self, event: Event) -> None:
         if event.kind == "ready":
@@ -54,7 +54,7 @@ class _Narrator:
         elif event.kind in ("message_posted", "message_updated"):
             message = getattr(event.frame, event.kind).message
             notes = ["updated"] if event.kind == "message_updated" else []
-            say_message(message, await self._places.of(message), notes)
+            say_message(message, await self._labels.of(message), notes)
         else:
             say(f"{local_time(event.frame.at_unix_ms)}  {await self._take_in(event)}")
 
@@ -66,14 +66,14 @@ class _Narrator:
                 channel = frame.channel_changed.channel
                 if not channel.name:
                     return (
-                        f"You no longer see {channel_label(await self._places.channel(channel.id))}"
+                        f"You no longer see {channel_label(await self._labels.channel(channel.id))}"
                     )
-                self._places.note_channel(channel)
+                self._labels.note_channel(channel)
                 return f"Channel {channel_label(channel)}: {channel.member_count} participant(s)"
             case "topic_upserted":
                 topic = frame.topic_upserted.topic
-                self._places.note_topic(topic)
-                where = channel_label(await self._places.channel(topic.channel_id))
+                self._labels.note_topic(topic)
+                where = channel_label(await self._labels.channel(topic.channel_id))
                 state = "archived" if topic.archived else "open"
                 merged = ", after a merge" if frame.topic_upserted.merged_topic_id else ""
                 return f"Topic {place(where, topic.name)}: {state}{merged}"
@@ -97,7 +97,7 @@ class _Narrator:
                 about = "A comment on " if frame.task_changed.comment_id else ""
                 return about + summary(frame.task_changed.task)
             case "resync_required":
-                self._places = Places(self._client)
+                self._labels = MessageLabels(self._client)
                 return "Some events were missed and cannot be replayed. Watching from now."
         return event.kind
 

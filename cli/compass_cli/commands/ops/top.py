@@ -36,10 +36,9 @@ def top(console: Console, by: str | None, limit: int, seconds: int, as_json: boo
     HELD      posts held back by a pause or a hop budget
     OWED      deliveries that agents have not acked
     """
-    pressure = measure(console.database, seconds, console.workspace_id)
+    stats = measure(console.database, seconds, console.workspace_id)
     workspaces, channels, accounts = (
-        _worst(loads, by, limit)
-        for loads in (pressure.workspaces, pressure.channels, pressure.accounts)
+        _worst(loads, by, limit) for loads in (stats.workspaces, stats.channels, stats.accounts)
     )
     slugs = console.slugs(key[0] for key in (*workspaces, *channels, *accounts))
     channel_names, named_accounts = console.channels(channels), console.accounts(accounts)
@@ -59,7 +58,7 @@ def top(console: Console, by: str | None, limit: int, seconds: int, as_json: boo
         "accounts": rows(accounts, lambda key: _about(named_accounts[key])),
     }
     if as_json:
-        say_json(tables | {"caveats": pressure.caveats})
+        say_json(tables | {"caveats": stats.caveats})
         return
     if not workspaces:
         quiet = {"backlog": "There is no backlog.", "rate": f"No post in the last {seconds} s."}
@@ -68,7 +67,7 @@ def top(console: Console, by: str | None, limit: int, seconds: int, as_json: boo
         header = [_TITLES.get(name, name.upper()) for name in table[0]]
         say_table(header, [["-" if x is None else x for x in row.values()] for row in table])
         say("")
-    for caveat in pressure.caveats:
+    for caveat in stats.caveats:
         hint(caveat)
 
 

@@ -6,7 +6,7 @@ import click
 
 from compass.v1.oversight_pb2 import PausedPost
 from compass_cli.common.message_ids import begins_id, completed, in_calls
-from compass_cli.common.message_labels import Places, channel_label
+from compass_cli.common.message_labels import MessageLabels, channel_label
 from compass_cli.common.names import Directory, agent_argument, bare_handle, find_channel
 from compass_cli.common.output import (
     as_dict,
@@ -118,13 +118,13 @@ async def paused(client: Client, as_json: bool) -> None:
     if agents:
         say("Paused agents: " + ", ".join(f"@{name(each.id)}" for each in agents))
     if posts:
-        places = Places(client)
+        labels = MessageLabels(client)
         rows = [
             (
                 each.message_id,
                 local_time(each.paused_at_unix_ms),
                 name(each.author_account_id, each.author_handle),
-                channel_label(await places.channel(each.channel_id)),
+                channel_label(await labels.channel(each.channel_id)),
                 _why(each),
             )
             for each in posts

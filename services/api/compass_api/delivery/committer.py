@@ -25,7 +25,7 @@ def weight_of(agents: int, message_ids: int) -> int:
     return 1 + (agents + message_ids) // 10 + agents * message_ids // 100
 
 
-class Ledger:
+class AckCommitter:
     def __init__(self, database: AsyncDatabase, node_id: str) -> None:
         self._database = database.at(Priority.DELIVERY, gives_way=True)
         self._node_id = node_id

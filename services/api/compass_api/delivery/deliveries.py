@@ -7,17 +7,17 @@ from compass_core.mail.offers import NO_OFFER, Offer
 
 
 def deliveries_of(offer: Offer, pins: Offer = NO_OFFER) -> Iterator[pb.Delivery]:
-    for kind, share in (
+    for kind, part in (
         (pb.DELIVERY_KIND_STEER, offer.steers),
         (pb.DELIVERY_KIND_DELIVER, offer.delivers),
         (pb.DELIVERY_KIND_PIN, pins.delivers),
     ):
-        for letter in share.letters:
-            (envelope,) = pb.ListenResponse.FromString(letter.wire).envelopes
+        for message in part.messages:
+            (envelope,) = pb.ListenResponse.FromString(message.wire).envelopes
             yield pb.Delivery(
                 message=envelope.message,
                 kind=kind,
-                redelivered=letter.message_id in share.redelivered,
+                redelivered=message.message_id in part.redelivered,
                 channel_name=envelope.channel_name,
                 topic_name=envelope.topic_name,
             )

@@ -7,7 +7,7 @@ from contextlib import suppress
 from compass.v1 import delivery_pb2 as pb
 from compass_api.batching.batcher import Batcher
 from compass_api.delivery.deliveries import deliveries_of, remaining_after
-from compass_api.delivery.runtime import Dispatch
+from compass_api.delivery.runtime import DeliveryRuntime
 from compass_api.delivery.stream.frames import count_offer, trace_offer
 from compass_api.edge.keys import BAD_KEY
 from compass_api.edge.permissions import PERMISSIONS, authorise
@@ -23,17 +23,17 @@ _SOONEST_SECONDS = 0.5
 
 
 class Polls:
-    def __init__(self, node: Node, dispatch: Dispatch) -> None:
+    def __init__(self, node: Node, runtime: DeliveryRuntime) -> None:
         self._streams = node.streams
         self._database = node.database.at(Priority.DELIVERY, gives_way=True)
-        self._dispatch = dispatch
+        self._runtime = runtime
         self._looks = Batcher(self._look_together, most=_FETCHES_AT_ONCE)
 
     async def serve(self, request: Request, wait_seconds: float) -> pb.FetchResponse:
         caller, deadline = request.caller, time.monotonic() + wait_seconds
         online_at = free_at = time.time()
         was_busy = False
-        with self._dispatch.hub(caller.workspace_id).polling(caller) as woken:
+        with self._runtime.fanout(caller.workspace_id).polling(caller) as woken:
             while True:
                 woken.clear()
                 fetched = await self._look(request)
@@ -49,10 +49,10 @@ class Polls:
                         remaining=remaining_after(fetched.offer),
                     )
                 was_busy = fetched.is_busy
-                if not await self._wait_for_news(woken, fetched, deadline):
+                if not await self._wait_until_woken(woken, fetched, deadline):
                     return pb.FetchResponse()
 
-    async def _wait_for_news(self, woken: asyncio.Event, last: Fetched, deadline: float) -> bool:
+    async def _wait_until_woken(self, woken: asyncio.Event, last: Fetched, deadline: float) -> bool:
         """False if the Fetch is over instead."""
         assert last.caller is not None
         left = deadline - time.monotonic()

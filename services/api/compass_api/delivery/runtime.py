@@ -9,14 +9,14 @@ from typing import Any
 
 from compass.v1 import delivery_pb2 as pb
 from compass_api.batching.batcher import Batcher
-from compass_api.delivery.committer import Ledger
-from compass_api.delivery.fanout.access_poller import Gatekeeper
-from compass_api.delivery.fanout.bus import Bus
+from compass_api.delivery.committer import AckCommitter
+from compass_api.delivery.fanout.access_poller import AccessPoller
+from compass_api.delivery.fanout.bus import AnnouncementBus
 from compass_api.delivery.fanout.mail_watch import MailWatch
-from compass_api.delivery.fanout.message_cache import Letters
+from compass_api.delivery.fanout.message_cache import MessageCache
 from compass_api.delivery.fanout.reader import Reader
 from compass_api.delivery.fanout.replays import Replays
-from compass_api.delivery.fanout.workspace_fanout import Hub
+from compass_api.delivery.fanout.workspace_fanout import WorkspaceFanout
 from compass_api.edge.keys import BAD_KEY
 from compass_api.node import Node
 from compass_core.broker.broker import REPLAY_TASK, Broker
@@ -35,39 +35,46 @@ _HEARTBEAT_SECONDS = 1
 _ALIVE_SECONDS = 6
 
 
-class Dispatch:
+class DeliveryRuntime:
     def __init__(self, node: Node, broker: Broker) -> None:
         self.node_id = new_id()
         self._node = node
         self._broker = broker
         self._keys = RedisKeys(node.settings.redis_prefix)
-        self._hubs: dict[str, Hub] = {}
-        self._bus = Bus(node.settings)
+        self._fanouts: dict[str, WorkspaceFanout] = {}
+        self._bus = AnnouncementBus(node.settings)
         self._announcements = Batcher(self._publish, most=10_000)
-        self.letters = Letters(node.database)
-        self.ledger = Ledger(node.database, self.node_id)
+        self.cache = MessageCache(node.database)
+        self.committer = AckCommitter(node.database, self.node_id)
         self.replays = Replays(self._queue_replay_task, self._load_inboxes)
-        self.batch_windows = node.batch_windows
-        self.gatekeeper = Gatekeeper(node, self._hubs, self.letters)
-        self._mail_watch = MailWatch(node.database, self._hubs)
+        self.access_poller = AccessPoller(node, self._fanouts, self.cache)
+        self._mail_watch = MailWatch(node.database, self._fanouts)
 
-    def hub(self, workspace_id: str) -> Hub:
-        """The workspace's hub. Join it before the next await: an empty one is dropped."""
-        if workspace_id not in self._hubs:
-            hub = self._hubs[workspace_id] = Hub(workspace_id, self)
-            topic = self._keys.workspace_notices(workspace_id)
-            self._bus.subscribe(topic, hub.on_notice, hub.on_live)
-        return self._hubs[workspace_id]
+    def fanout(self, workspace_id: str) -> WorkspaceFanout:
+        """The workspace's fanout. Join it before the next await: an empty one is dropped."""
+        if workspace_id not in self._fanouts:
+            fanout = self._fanouts[workspace_id] = WorkspaceFanout(
+                workspace_id,
+                self.node_id,
+                self.cache,
+                self._node.batch_windows,
+                report=self.committer.report,
+                serve_replays=self.replays.consider,
+                poll_access=self.access_poller.hurry,
+            )
+            topic = self._keys.workspace_topic(workspace_id)
+            self._bus.subscribe(topic, fanout.on_announcement, fanout.on_live)
+        return self._fanouts[workspace_id]
 
     async def announce(self, workspace_id: str, agent_ids: list[str], *, here: bool) -> None:
         """Tell other nodes, and with `here` this one, that these agents' state has changed."""
-        if here and workspace_id in self._hubs:
-            self._hubs[workspace_id].changed(agent_ids)
+        if here and workspace_id in self._fanouts:
+            self._fanouts[workspace_id].changed(agent_ids)
         await self._announcements.submit(workspace_id, agent_ids, weight=len(agent_ids))
 
     async def _publish(self, workspace_id: str, batch: list[list[str]]) -> list[None]:
         changed = Changed(list(chain.from_iterable(batch)), origin=self.node_id)
-        await self._bus.publish(self._keys.workspace_notices(workspace_id), changed)
+        await self._bus.publish(self._keys.workspace_topic(workspace_id), changed)
         return [None] * len(batch)
 
     async def _queue_replay_task(
@@ -84,30 +91,30 @@ class Dispatch:
 
     def end_waits(self) -> None:
         """Call once the node is draining."""
-        for hub in self._hubs.values():
-            hub.wake_pollers(hub.pollers)
+        for fanout in self._fanouts.values():
+            fanout.wake_pollers(fanout.pollers)
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         """If any of the loops fails, the node stops rather than go on half deaf."""
-        topic = self._keys.node_notices(self.node_id)
-        self._bus.subscribe(topic, self.replays.on_notice, lambda _: None)
+        topic = self._keys.node_topic(self.node_id)
+        self._bus.subscribe(topic, self.replays.on_announcement, lambda _: None)
         await self._stay_alive(_ALIVE_SECONDS)
-        loops = self._bus.run, self.replays.run, self.gatekeeper.run, self._mail_watch.run
+        loops = self._bus.run, self.replays.run, self.access_poller.run, self._mail_watch.run
         async with asyncio.TaskGroup() as group:
             tasks = [group.create_task(loop()) for loop in (*loops, self._tick, self._heartbeat)]
             yield
             for task in tasks:
                 task.cancel()
-        await self.ledger.finish()
+        await self.committer.finish()
         await self._stay_alive(0)
 
     async def _stay_alive(self, seconds: float) -> None:
         def beat(conn: Any) -> None:
             # Before the commit, whose answer may be lost.
             for workspace_id, agent_id, epoch in keep_node_alive(conn, self.node_id, seconds):
-                if hub := self._hubs.get(workspace_id):
-                    hub.displaced(agent_id, epoch)
+                if fanout := self._fanouts.get(workspace_id):
+                    fanout.displaced(agent_id, epoch)
 
         with suppress(DatabaseTrouble):
             await self._node.database.at(Priority.VITAL).run(None, beat)
@@ -120,16 +127,16 @@ class Dispatch:
     async def _tick(self) -> None:
         while True:
             await asyncio.sleep(_TICK_SECONDS)
-            for workspace_id, hub in list(self._hubs.items()):
-                readers = list(hub.readers.values())
+            for workspace_id, fanout in list(self._fanouts.items()):
+                readers = list(fanout.readers.values())
                 for start in range(0, len(readers), _READERS_AT_ONCE):
-                    self._tick_readers(hub, readers[start : start + _READERS_AT_ONCE])
+                    self._tick_readers(fanout, readers[start : start + _READERS_AT_ONCE])
                     await asyncio.sleep(0)
-                if hub.is_empty():
-                    del self._hubs[workspace_id]
-                    self._bus.unsubscribe(self._keys.workspace_notices(workspace_id))
+                if fanout.is_empty():
+                    del self._fanouts[workspace_id]
+                    self._bus.unsubscribe(self._keys.workspace_topic(workspace_id))
 
-    def _tick_readers(self, hub: Hub, readers: list[Reader]) -> None:
+    def _tick_readers(self, fanout: WorkspaceFanout, readers: list[Reader]) -> None:
         now, unix_now = time.monotonic(), time.time()
         reoffer_seconds, reports = self._node.settings.reoffer_seconds, []
         for reader in readers:
@@ -137,7 +144,7 @@ class Dispatch:
                 continue
             expires_at = reader.caller.key_expires_at
             if expires_at is not None and expires_at <= unix_now:
-                hub.release(reader, pb.DETACH_REASON_UNAUTHENTICATED, BAD_KEY)
+                fanout.release(reader, pb.DETACH_REASON_UNAUTHENTICATED, BAD_KEY)
             elif report := reader.tick(now, reoffer_seconds):
                 reports.append(report)
-        self.ledger.report(hub.workspace_id, reports)
+        self.committer.report(fanout.workspace_id, reports)

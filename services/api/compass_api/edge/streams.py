@@ -14,7 +14,7 @@ _HEARTBEAT_SECONDS = 4, 40
 _HEARTBEATS_A_SECOND = 50
 
 
-class Streams:
+class OpenStreams:
     def __init__(self, most: int) -> None:
         self.draining = False
         self._most = most

@@ -1,7 +1,7 @@
 """The metrics that are written for every stream of a fan-out.
 
 prometheus_client takes locks and walks the buckets for each value. Here only the event loop
-writes, so nothing is locked, and a batch's letters go into their buckets a run at a time.
+writes, so nothing is locked, and a batch's messages go into their buckets a run at a time.
 """
 
 from bisect import bisect_left
@@ -12,7 +12,7 @@ from itertools import accumulate, pairwise
 from prometheus_client.core import CounterMetricFamily, HistogramMetricFamily, Metric
 from prometheus_client.utils import floatToGoString
 
-from compass_core.mail.offers import NO_OFFER, Share
+from compass_core.mail.offers import NO_OFFER, BatchPart
 from compass_core.observe.telemetry import LATENCY_BUCKETS, STAGE_HELP, STAGE_SECONDS
 
 _BOUNDS = [floatToGoString(bound) for bound in (*LATENCY_BUCKETS, "inf")]  # type: ignore[no-untyped-call]
@@ -65,37 +65,37 @@ class Kind:
         self.push, self.ack = Durations(), Durations()
         # The same as `ready`, by workspace and since it was last taken.
         self.recent: dict[str, Durations] = defaultdict(Durations)
-        # The streams of a fan-out come one after another with the same share.
-        self._share = NO_OFFER.steers
+        # The streams of a fan-out come one after another with the same part.
+        self._part = NO_OFFER.steers
         self._queued: list[float] = []
         self._routed: list[float] = []
 
     def count(
-        self, share: Share, recipients: int, ready_at: float, now: float, workspace_id: str = ""
+        self, part: BatchPart, recipients: int, ready_at: float, now: float, workspace_id: str = ""
     ) -> None:
         """Record a hand-over to agents who could have taken it at any time since `ready_at`."""
-        letters = share.letters
-        self.deliveries += len(letters) * recipients
-        if share.redelivered:
-            self.redeliveries += len(share.redelivered) * recipients
-        if len(letters) == 1:
-            if share.redelivered:
+        messages = part.messages
+        self.deliveries += len(messages) * recipients
+        if part.redelivered:
+            self.redeliveries += len(part.redelivered) * recipients
+        if len(messages) == 1:
+            if part.redelivered:
                 return
-            letter = letters[0]
-            if letter.queued_at < ready_at:
-                self.waited.observe(now - letter.queued_at)
+            message = messages[0]
+            if message.queued_at < ready_at:
+                self.waited.observe(now - message.queued_at)
             else:
-                self.ready.observe(now - letter.queued_at)
-                self.recent[workspace_id].observe(now - letter.queued_at)
-                self.push.observe(now - letter.routed_at)
+                self.ready.observe(now - message.queued_at)
+                self.recent[workspace_id].observe(now - message.queued_at)
+                self.push.observe(now - message.routed_at)
             return
-        if share is not self._share:
+        if part is not self._part:
             times = sorted(
-                (letter.queued_at, letter.routed_at)
-                for letter in letters
-                if letter.message_id not in share.redelivered
+                (message.queued_at, message.routed_at)
+                for message in messages
+                if message.message_id not in part.redelivered
             )
-            self._share = share
+            self._part = part
             self._queued = [queued_at for queued_at, _ in times]
             self._routed = [routed_at for _, routed_at in times]
         waited = bisect_left(self._queued, ready_at)

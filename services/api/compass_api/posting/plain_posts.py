@@ -5,9 +5,10 @@ from collections import Counter
 
 from compass.v1.comms_pb2 import Message
 from compass_api.batching.batcher import Batcher
-from compass_api.node import Node
+from compass_api.posting.batch_windows import BatchWindows
 from compass_core.caller import Caller
 from compass_core.db.connection_shares import Priority
+from compass_core.db.database import AsyncDatabase, OnQueued
 from compass_core.db.errors import Contention, Outage
 from compass_core.settings import KIB
 from compass_core.store.messages import posts
@@ -18,10 +19,12 @@ _MOST_BACKLOG = 5_000
 
 
 class PlainPosts:
-    def __init__(self, node: Node) -> None:
-        self._database = node.database.at(Priority.DELIVERY, gives_way=True)
-        self._route_requests = node.route_requests
-        self._windows = node.batch_windows
+    def __init__(
+        self, database: AsyncDatabase, request_routing: OnQueued, windows: BatchWindows
+    ) -> None:
+        self._database = database.at(Priority.DELIVERY, gives_way=True)
+        self._request_routing = request_routing
+        self._windows = windows
         self._batches = Batcher(self._commit, most=64, most_rest=0.02)
 
     def post(self, caller: Caller, draft: posts.Draft) -> asyncio.Future[Message | None]:
@@ -43,7 +46,7 @@ class PlainPosts:
         patient = Counter[str]()
         for message in filter(None, messages):
             if any("@" in block.text for block in message.blocks):  # A steer waits for no window.
-                self._route_requests.add(workspace_id, message.channel_id)
+                self._request_routing(workspace_id, message.channel_id)
             else:
                 patient[message.channel_id] += 1
         for channel_id, count in patient.items():

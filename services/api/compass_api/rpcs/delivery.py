@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from compass.v1 import delivery_pb2 as pb
 from compass_api.delivery import requests
 from compass_api.delivery.polls import Polls
-from compass_api.delivery.runtime import Dispatch
-from compass_api.delivery.stream.listen_call import Stream
-from compass_api.edge.rpc import Context
+from compass_api.delivery.runtime import DeliveryRuntime
+from compass_api.delivery.stream.listen_call import ListenCall
 from compass_api.node import Node
+from compass_api.rpc import Context
 from compass_core.caller import Caller
 from compass_core.errors import FailedPrecondition
 from compass_core.ids import NO_ID, new_id, parse_id
@@ -21,13 +21,13 @@ _MOST_WAIT_SECONDS = 300
 
 
 class DeliveryServicer:
-    def __init__(self, node: Node, dispatch: Dispatch) -> None:
+    def __init__(self, node: Node, runtime: DeliveryRuntime) -> None:
         self._node = node
-        self._dispatch = dispatch
-        self._polls = Polls(node, dispatch)
+        self._runtime = runtime
+        self._polls = Polls(node, runtime)
 
     async def Listen(self, caller: Caller | None, context: Context) -> None:
-        stream = Stream(self._node, self._dispatch, context, has_key=caller is not None)
+        stream = ListenCall(self._node, self._runtime, context, has_key=caller is not None)
         await self._node.streams.serve(stream.run, of_mail=True)
 
     async def Fetch(self, request: pb.FetchRequest, caller: Caller) -> pb.FetchResponse:
@@ -45,7 +45,7 @@ class DeliveryServicer:
         await self._node.database.run(
             caller.workspace_id, parking.reject, caller.id, message_ids, request.reason
         )
-        await self._dispatch.announce(caller.workspace_id, [caller.id], here=True)
+        await self._runtime.announce(caller.workspace_id, [caller.id], here=True)
         return pb.RejectResponse()
 
     async def BeginTurn(self, request: pb.BeginTurnRequest, caller: Caller) -> pb.BeginTurnResponse:
@@ -75,17 +75,17 @@ class DeliveryServicer:
 
     def _admit(self, caller: Caller, typed_ids: Sequence[str]) -> frozenset[str]:
         # First, since reading the ids is much of the work.
-        self._dispatch.ledger.refuse_backlog(caller)
+        self._runtime.committer.refuse_backlog(caller)
         return requests.message_ids(self._node.settings, typed_ids)
 
     async def _commit(self, caller: Caller, operation: Operation) -> bool:
         """Commit, and tell whichever node has the agent. Returns False for a stale turn."""
-        committing = self._dispatch.ledger.apply(caller.workspace_id, operation, caller.key_id)
+        committing = self._runtime.committer.apply(caller.workspace_id, operation, caller.key_id)
 
         async def commit() -> bool:
             committed = await committing
             if operation.step is not Step.RENEW:
-                await self._dispatch.announce(caller.workspace_id, [caller.id], here=True)
+                await self._runtime.announce(caller.workspace_id, [caller.id], here=True)
             return not committed.stale
 
         return await asyncio.shield(commit())

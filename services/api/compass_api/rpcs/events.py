@@ -9,8 +9,8 @@ import grpc
 
 from compass.v1 import comms_pb2 as pb
 from compass_api.edge.permissions import PERMISSIONS, authorise
-from compass_api.edge.rpc import Context
 from compass_api.node import Node
+from compass_api.rpc import Context
 from compass_api.rpcs.event_heads import EventHeads, Head
 from compass_core.caller import Caller
 from compass_core.db.connection_shares import Semaphores

@@ -28,7 +28,7 @@ class MessageServicer:
         self._run = node.database.run
         self._limits = node.settings
         self._writing: set[asyncio.Task[Any]] = set()
-        self._plain_posts = PlainPosts(node)
+        self._plain_posts = PlainPosts(node.database, node.route_requests.add, node.batch_windows)
 
     async def PostMessage(
         self, request: pb.PostMessageRequest, caller: Caller

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from compass.v1 import oversight_pb2 as pb
 from compass_api.delivery import requests
 from compass_api.delivery.deliveries import deliveries_of, remaining_after
-from compass_api.delivery.runtime import Dispatch
+from compass_api.delivery.runtime import DeliveryRuntime
 from compass_api.node import Node
 from compass_api.rpcs.backlogs import Backlogs
 from compass_core.caller import Caller, Level
@@ -15,10 +15,10 @@ from compass_core.store.oversight import fleet_health, parking, pauses, peek, re
 
 
 class OversightServicer:
-    def __init__(self, node: Node, dispatch: Dispatch) -> None:
+    def __init__(self, node: Node, runtime: DeliveryRuntime) -> None:
         self._run = node.database.run
         self._settings = node.settings
-        self._dispatch = dispatch
+        self._runtime = runtime
         self._backlogs = Backlogs(node.database)
 
     async def GetReceipts(
@@ -44,7 +44,7 @@ class OversightServicer:
     ) -> pb.SetAgentPausedResponse:
         changed = await self._run(caller.workspace_id, pauses.set_paused, caller, request)
         # Nodes would find out within half a second by themselves.
-        await self._dispatch.announce(caller.workspace_id, changed, here=True)
+        await self._runtime.announce(caller.workspace_id, changed, here=True)
         return pb.SetAgentPausedResponse(changed=len(changed))
 
     async def SetHopBudget(
@@ -113,7 +113,7 @@ class OversightServicer:
             self._named(typed_ids),
             discard=discard,
         )
-        await self._dispatch.announce(caller.workspace_id, [agent_id], here=True)
+        await self._runtime.announce(caller.workspace_id, [agent_id], here=True)
 
     def _named(self, typed_ids: Sequence[str]) -> set[str]:
         """Unlike an ack, these must all exist, so a malformed id stays in to be missed."""

@@ -61,7 +61,7 @@ DELETE FROM offers WHERE agent_id = :id::uuid;
 -- name: DropReader
 WITH no_reader AS (DELETE FROM readers WHERE agent_id = :id::uuid),
 no_turn AS (DELETE FROM turns WHERE agent_id = :id::uuid),
-no_news AS (DELETE FROM agent_news WHERE tenant_id = current_tenant() AND agent_id = :id::uuid),
+no_notices AS (DELETE FROM due_notices WHERE tenant_id = current_tenant() AND agent_id = :id::uuid),
 no_depth AS (DELETE FROM depths WHERE agent_id = :id::uuid)
 DELETE FROM presences WHERE agent_id = :id::uuid;
 

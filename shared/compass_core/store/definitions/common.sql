@@ -267,8 +267,8 @@ CASE WHEN a.kind = 'user' THEN (
                  WHERE tenant_id = current_tenant() AND kind = 'message_posted')
 ))
 
--- name: letter_columns
--- What `letters.to_letter` needs, from a `messages` row `m` with `queued_at`, besides its position.
+-- name: encoded_columns
+-- What `encoded_messages.encode_row` needs, from a `messages` row `m` with `queued_at`, besides its position.
 {{message_columns}}, date_part('epoch', m.queued_at) AS queued_at,
 (SELECT name FROM channels WHERE id = m.channel_id) AS channel_name,
 (SELECT name FROM topics WHERE id = m.topic_id) AS topic_name

@@ -17,11 +17,11 @@ _LEAST_BETWEEN = timedelta(minutes=1)
 
 def note(conn: Connection, kind: Literal["ill", "parked"], agent_ids: Collection[str]) -> None:
     if agent_ids:
-        _SQL["NoteNews"].run(
+        _SQL["NoteDue"].run(
             conn, kind=kind, agent_ids=id_array(agent_ids), gather=_GATHER, between=_LEAST_BETWEEN
         )
 
 
 def take(conn: Connection) -> Sequence[AnyRow]:
     """A row for each owner and kind, of the agents for which it still holds."""
-    return _SQL["TakeNews"].rows(conn, gather=_GATHER)
+    return _SQL["TakeDue"].rows(conn, gather=_GATHER)

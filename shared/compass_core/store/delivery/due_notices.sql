@@ -1,14 +1,14 @@
--- name: NoteNews
-INSERT INTO agent_news AS n (agent_id, kind, due_at)
+-- name: NoteDue
+INSERT INTO due_notices AS n (agent_id, kind, due_at)
 SELECT id, :kind::text, now() + :gather::interval FROM unnest(:agent_ids::uuid[]) AS id ORDER BY id
 ON CONFLICT (tenant_id, agent_id, kind) DO UPDATE
 SET due_at = greatest(excluded.due_at, n.told_at + :between::interval) WHERE n.due_at IS NULL;
 
--- name: TakeNews
+-- name: TakeDue
 WITH taken AS (
-    UPDATE agent_news SET due_at = NULL, told_at = now()
+    UPDATE due_notices SET due_at = NULL, told_at = now()
     WHERE tenant_id = current_tenant() AND due_at <= now() + :gather::interval AND now() >= (
-        SELECT min(due_at) FROM agent_news WHERE tenant_id = current_tenant() AND due_at IS NOT NULL
+        SELECT min(due_at) FROM due_notices WHERE tenant_id = current_tenant() AND due_at IS NOT NULL
     )
     RETURNING agent_id, kind
 )

@@ -6,7 +6,7 @@ from sqlalchemy import Connection
 
 from compass.v1 import comms_pb2, delivery_pb2
 from compass_core.db.queries import AnyRow, id_array, load_queries
-from compass_core.mail.records import Letter, Place
+from compass_core.mail.records import EncodedMessage, LogPosition
 from compass_core.settings import MIB
 from compass_core.store.messages.messages import to_message
 
@@ -16,22 +16,24 @@ _SQL = load_queries(__file__)
 _LOAD_BYTES = 4 * MIB
 
 
-def to_letter(row: AnyRow, message: comms_pb2.Message, routed_at: float = 0) -> Letter:
+def encode_row(row: AnyRow, message: comms_pb2.Message, routed_at: float = 0) -> EncodedMessage:
     envelope = delivery_pb2.Envelope(
         message=message, channel_name=row.channel_name, topic_name=row.topic_name
     )
     wire = delivery_pb2.ListenResponse(envelopes=[envelope]).SerializeToString()
-    place = Place(row.channel_id, row.position)
-    return Letter(place, row.id, row.at_unix_ms / 1000, wire, row.queued_at, routed_at)
+    place = LogPosition(row.channel_id, row.position)
+    return EncodedMessage(place, row.id, row.at_unix_ms / 1000, wire, row.queued_at, routed_at)
 
 
-def load_letters(conn: Connection, places: Sequence[Place]) -> dict[Place, Letter]:
-    """The letters at these places, from the first, until they come to a few megabytes."""
-    rows = _SQL["LoadLetters"].rows(
+def load_encoded(
+    conn: Connection, places: Sequence[LogPosition]
+) -> dict[LogPosition, EncodedMessage]:
+    """The messages at these places, from the first, until they come to a few megabytes."""
+    rows = _SQL["LoadEncoded"].rows(
         conn,
         channel_ids=id_array(place.channel_id for place in places),
         positions=[place.position for place in places],
         most_bytes=_LOAD_BYTES,
     )
-    letters = (to_letter(row, to_message(row), row.routed_at) for row in rows)
-    return {letter.place: letter for letter in letters}
+    messages = (encode_row(row, to_message(row), row.routed_at) for row in rows)
+    return {message.place: message for message in messages}

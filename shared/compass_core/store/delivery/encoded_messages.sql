@@ -1,5 +1,5 @@
--- name: LoadLetters
-SELECT m.position, {{letter_columns}}, date_part('epoch', m.routed_at) AS routed_at
+-- name: LoadEncoded
+SELECT m.position, {{encoded_columns}}, date_part('epoch', m.routed_at) AS routed_at
 FROM (
     SELECT stored.*, asked.position,
            sum(octet_length(stored.body)) OVER (ORDER BY asked.ordinal)

@@ -10,15 +10,15 @@ from sqlalchemy import Connection
 from compass_core.caller import Caller
 from compass_core.mail import positions
 from compass_core.mail.mailbox import Mailbox
-from compass_core.mail.offers import NO_OFFER, Budget, MissingLetters, Offer, Want, choose
+from compass_core.mail.offers import NO_OFFER, BatchRequest, Budget, MissingMessages, Offer, choose
 from compass_core.mail.pending_mail import by_channel
-from compass_core.mail.records import Inbox, Letter, Place
+from compass_core.mail.records import EncodedMessage, Inbox, LogPosition
 from compass_core.mail.retries import seconds_until_due
 from compass_core.settings import MIB
 from compass_core.store.base import presence
 from compass_core.store.base.access import Credential, authenticate
 from compass_core.store.delivery import causes
-from compass_core.store.delivery.encoded_messages import load_letters
+from compass_core.store.delivery.encoded_messages import load_encoded
 from compass_core.store.delivery.inboxes import (
     OfferMark,
     agents_with_mail_due,
@@ -49,12 +49,12 @@ class Fetched(NamedTuple):
 
 
 def rereading(read: Callable[P, T]) -> Callable[P, T]:
-    """Start again if retention removes a message between an inbox and its letters being read."""
+    """Start again if retention removes a message between an inbox and its messages being read."""
 
     @wraps(read)
     def attempt(*args: P.args, **kwargs: P.kwargs) -> T:
         for _ in range(_REREADS):
-            with suppress(MissingLetters):
+            with suppress(MissingMessages):
                 return read(*args, **kwargs)
         return read(*args, **kwargs)
 
@@ -71,7 +71,7 @@ def fetch(conn: Connection, requests: Sequence[Request]) -> list[Fetched | None]
     callers = authenticate(conn, list({Credential.of(each.caller) for each in requests}))
 
     answers: list[Fetched | None] = []
-    letters: dict[Place, Letter] = {}
+    messages: dict[LogPosition, EncodedMessage] = {}
     marks: list[OfferMark] = []
     reading: list[dict[str, str]] = []
     polling, offered_bytes = set(), 0
@@ -82,7 +82,7 @@ def fetch(conn: Connection, requests: Sequence[Request]) -> list[Fetched | None]
         elif inbox is None or offered_bytes >= _MOST_OFFERED_BYTES:
             answers.append(None)
         else:
-            fetched = _choose(conn, request._replace(caller=caller), inbox, letters, marks)
+            fetched = _choose(conn, request._replace(caller=caller), inbox, messages, marks)
             answers.append(fetched)
             polling.add(caller.id)
             reading += () if inbox.turn_open else _lanes_of(caller.id, fetched.offer)
@@ -97,7 +97,7 @@ def fetch(conn: Connection, requests: Sequence[Request]) -> list[Fetched | None]
 
 
 def _lanes_of(agent_id: str, offer: Offer) -> list[dict[str, str]]:
-    lanes = by_channel(each.place for each in offer.steers.letters + offer.delivers.letters)
+    lanes = by_channel(each.place for each in offer.steers.messages + offer.delivers.messages)
     return [
         {"agent_id": agent_id, "channel_id": channel_id, "positions": positions.show(some)}
         for channel_id, some in lanes.items()
@@ -108,37 +108,39 @@ def _choose(
     conn: Connection,
     request: Request,
     inbox: Inbox,
-    letters: dict[Place, Letter],
+    messages: dict[LogPosition, EncodedMessage],
     marks: list[OfferMark],
 ) -> Fetched:
     caller, budget, with_pins = request
     mailbox = Mailbox(budget, wants_pins=with_pins)
     mailbox.load(inbox)
-    if offer := load_and_choose(conn, mailbox.want_mail(), letters):
+    if offer := load_and_choose(conn, mailbox.request_mail(), messages):
         mailbox.hand_out(offer)
         marks += ((caller.id, *mark) for mark in mailbox.offer_marks())
     left = Budget(
         budget.messages - len(offer.steers.out) - len(offer.delivers.out),
         budget.bytes - offer.steers.size - offer.delivers.size,
     )
-    pins = load_and_choose(conn, mailbox.want_pins(left, alone=not offer), letters)
+    pins = load_and_choose(conn, mailbox.request_pins(left, alone=not offer), messages)
     is_busy = mailbox.turn_open or mailbox.retrying or mailbox.paused
     return Fetched(caller, offer, pins, seconds_until_due(inbox), is_busy)
 
 
 def check_on_waiting(conn: Connection, agent_ids: Collection[str]) -> list[str]:
-    """Keep these agents present, and return those that a notice should have woken."""
+    """Keep these agents present, and return those that an announcement should have woken."""
     presence.renew_polls(conn, agent_ids)
     return agents_with_mail_due(conn, agent_ids)
 
 
-def load_and_choose(conn: Connection, want: Want | None, letters: dict[Place, Letter]) -> Offer:
-    """Adds to `letters` what it has to load."""
-    while want is not None:
+def load_and_choose(
+    conn: Connection, request: BatchRequest | None, messages: dict[LogPosition, EncodedMessage]
+) -> Offer:
+    """Adds to `messages` what it has to load."""
+    while request is not None:
         try:
-            return choose(want, letters.get)
-        except MissingLetters as missing:
-            if not (loaded := load_letters(conn, missing.places)):
+            return choose(request, messages.get)
+        except MissingMessages as missing:
+            if not (loaded := load_encoded(conn, missing.places)):
                 raise
-            letters |= loaded
+            messages |= loaded
     return NO_OFFER

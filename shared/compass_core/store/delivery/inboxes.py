@@ -9,7 +9,7 @@ from sqlalchemy import Connection
 
 from compass_core.db.queries import AnyRow, id_array, json_rows, load_queries
 from compass_core.mail import positions
-from compass_core.mail.records import MOST_RANGES, ChannelMail, Inbox, Owed, Place, Retry
+from compass_core.mail.records import MOST_RANGES, ChannelMail, Inbox, LogPosition, Owed, Retry
 from compass_core.observe import metrics
 
 _SQL = load_queries(__file__)
@@ -65,7 +65,8 @@ def load_inboxes(
         )
         if row.retries:
             inbox.retries += (
-                Retry(Place(row.channel_id, position), *rest) for position, *rest, _ in row.retries
+                Retry(LogPosition(row.channel_id, position), *rest)
+                for position, *rest, _ in row.retries
             )
             inbox.retries.sort(key=lambda each: (each.wait_seconds, each.place))
             inbox.unlisted_retries += row.retries[0][-1] - len(row.retries)

@@ -9,7 +9,7 @@ from compass_core.db.queries import id_array, json_rows, load_queries
 from compass_core.mail import positions
 from compass_core.store.base import presence
 from compass_core.store.delivery import inboxes
-from compass_core.store.delivery.turns import Outcome, end_turns, open_turns
+from compass_core.store.delivery.turns import TurnOutcome, end_turns, open_turns
 
 _SQL = load_queries(__file__)
 
@@ -58,7 +58,7 @@ def attach(conn: Connection, node_id: str, claims: Sequence[Claim]) -> list[int 
         for agent_id, turn_id in open_turns(conn, epochs).items()
         if turn_id != winners[agent_id].turn_id
     }
-    for reconnect, outcome in (True, Outcome.INTERRUPTED), (False, Outcome.ABANDONED):
+    for reconnect, outcome in (True, TurnOutcome.INTERRUPTED), (False, TurnOutcome.ABANDONED):
         if turns := {a: turn for a, turn in orphaned.items() if winners[a].reconnect == reconnect}:
             end_turns(conn, turns, outcome)
     presence.refresh(conn, epochs)

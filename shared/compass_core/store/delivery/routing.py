@@ -14,7 +14,7 @@ from compass_core.observe import metrics
 from compass_core.rules.mentions import mentions_in
 from compass_core.settings import DEFAULT_HOP_BUDGET, KIB, MIB
 from compass_core.store.delivery import causes
-from compass_core.store.delivery.encoded_messages import to_letter
+from compass_core.store.delivery.encoded_messages import encode_row
 from compass_core.store.messages.messages import to_message
 
 _SQL = load_queries(__file__)
@@ -108,13 +108,13 @@ def route_batch(
     if not rows:
         # Another router took it, or it was all put by. Others' posts may wait behind it.
         return None, next_unrouted(conn, channel_id) is not None
-    posts, letters = [], []
+    posts, messages = [], []
     for row in rows:
         message = to_message(row)
         answers = (block.ask_answer for block in message.blocks if block.HasField("ask_answer"))
         asker_ids = [answer.asker_account_id for answer in answers]
         posts.append(Post(row.position, row.author_id, batch.mentions[row.seq] or set(), asker_ids))
-        letters.append(to_letter(row, message))
+        messages.append(encode_row(row, message))
     steers = _steer(conn, channel_id, [post for post in posts if post.mentions or post.asker_ids])
     recipients = audiences(posts, subscribed_agents(conn, channel_id), steers)
     # Last, since these lock cursors, and a workspace's acks would all wait behind one of them.
@@ -135,7 +135,7 @@ def route_batch(
             positions=id_array(str(row.position) for row in by_agents),
         )
     routed = Routed(
-        channel_id, head + 1, head + len(rows), rows[0].access_version, recipients, letters
+        channel_id, head + 1, head + len(rows), rows[0].access_version, recipients, messages
     )
     return routed, rows[0].more_waiting
 

@@ -74,7 +74,7 @@ advanced AS (
     UPDATE channel_heads SET head = (SELECT max(position) FROM taken)
     WHERE channel_id = :channel_id::uuid AND EXISTS (SELECT FROM taken)
 )
-SELECT m.seq, m.position, m.is_by_agent, {{letter_columns}}, {{access_version}} AS access_version,
+SELECT m.seq, m.position, m.is_by_agent, {{encoded_columns}}, {{access_version}} AS access_version,
        (SELECT count(*) FROM (
            SELECT FROM unrouted
            WHERE channel_id = :channel_id::uuid AND coalesce(retry_at <= now(), true)

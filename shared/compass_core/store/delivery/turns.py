@@ -28,7 +28,7 @@ class Step(Enum):
     INTERRUPT = auto()
 
 
-class Outcome(StrEnum):
+class TurnOutcome(StrEnum):
     DONE = "done"
     FAILED = "failed"
     LAPSED = "lapsed"
@@ -38,13 +38,17 @@ class Outcome(StrEnum):
     INTERRUPTED = "interrupted"
 
 
-ENDINGS = {Step.END: Outcome.DONE, Step.FAIL: Outcome.FAILED, Step.INTERRUPT: Outcome.INTERRUPTED}
+ENDINGS = {
+    Step.END: TurnOutcome.DONE,
+    Step.FAIL: TurnOutcome.FAILED,
+    Step.INTERRUPT: TurnOutcome.INTERRUPTED,
+}
 _ACKING = {Step.ACK, *ENDINGS}
 _ERRORS = {
-    Outcome.DONE: "The turn ended without acking it.",
-    Outcome.FAILED: "",
-    Outcome.LAPSED: "The turn's lease lapsed.",
-    Outcome.ABANDONED: "The agent restarted in the middle of the turn.",
+    TurnOutcome.DONE: "The turn ended without acking it.",
+    TurnOutcome.FAILED: "",
+    TurnOutcome.LAPSED: "The turn's lease lapsed.",
+    TurnOutcome.ABANDONED: "The agent restarted in the middle of the turn.",
 }
 
 
@@ -129,13 +133,13 @@ def _begin_or_renew(conn: Connection, step: Step, operations: Sequence[Operation
     return set(changed)
 
 
-def end_turns(conn: Connection, turn_ids: Mapping[str, str], outcome: Outcome) -> set[str]:
+def end_turns(conn: Connection, turn_ids: Mapping[str, str], outcome: TurnOutcome) -> set[str]:
     """End each agent's turn if it is the one named, and return those agents."""
     return _end(conn, [Operation(Step.END, turn_ids, frozenset())], outcome)[0]
 
 
 def _end(
-    conn: Connection, operations: Sequence[Operation], outcome: Outcome
+    conn: Connection, operations: Sequence[Operation], outcome: TurnOutcome
 ) -> tuple[set[str], set[str]]:
     """The agents whose turn was ended, and those of them whose turn needed a review."""
     acks: dict[frozenset[str], int] = {}
@@ -152,14 +156,16 @@ def _end(
         acks=[id_array(sorted(ids)) for ids in acks],
         outcome=outcome.value,
     )
-    is_done = outcome is Outcome.DONE
+    is_done = outcome is TurnOutcome.DONE
     errors = {
         agent_id: reasons[agent_id][:_MOST_REASON_CHARACTERS].replace("\0", " ") or _ERRORS[outcome]
         for agent_id, is_plain in rows
         if outcome in _ERRORS and not (is_done and is_plain)
     }
     if errors:
-        setbacks.review_turns(conn, errors, failed=not is_done, lapsed=outcome is Outcome.LAPSED)
+        setbacks.review_turns(
+            conn, errors, failed=not is_done, lapsed=outcome is TurnOutcome.LAPSED
+        )
     if ended := {row.agent_id for row in rows}:
         (streaming.finish_posts_of if is_done else streaming.interrupt_posts_of)(conn, ended)
         presence.refresh(conn, ended)

@@ -32,7 +32,7 @@ class Load:
 
 
 @dataclass(slots=True)
-class Pressure:
+class LoadStats:
     workspaces: dict[Key, Load] = field(default_factory=lambda: defaultdict(Load))
     channels: dict[Key, Load] = field(default_factory=lambda: defaultdict(Load))
     accounts: dict[Key, Load] = field(default_factory=lambda: defaultdict(Load))
@@ -47,47 +47,47 @@ class Pressure:
         )
 
 
-def measure(database: Database, seconds: float, workspace_id: str | None = None) -> Pressure:
-    pressure = Pressure()
-    _add_rates(database, pressure, seconds)
-    _add_waiting(database, pressure)
-    _add_owed(database, pressure, workspace_id)
+def measure(database: Database, seconds: float, workspace_id: str | None = None) -> LoadStats:
+    stats = LoadStats()
+    _add_rates(database, stats, seconds)
+    _add_waiting(database, stats)
+    _add_owed(database, stats, workspace_id)
     if workspace_id is not None:
-        for loads in pressure.workspaces, pressure.channels, pressure.accounts:
+        for loads in stats.workspaces, stats.channels, stats.accounts:
             for key in [key for key in loads if key[0] != workspace_id]:
                 del loads[key]
-    return pressure
+    return stats
 
 
-def _add_rates(database: Database, pressure: Pressure, seconds: float) -> None:
+def _add_rates(database: Database, stats: LoadStats, seconds: float) -> None:
     with database.transaction(None) as conn:
         first_id = first_id_at(time.time() - seconds)
         rows = _SQL["RecentPosts"].rows(conn, first_id=first_id, most=_MOST_POSTS)
     if sum(row.posts for row in rows) == _MOST_POSTS:
         seconds = max(row.seconds for row in rows)
-        pressure.caveats.append(
+        stats.caveats.append(
             f"Rates are of the newest {_MOST_POSTS} posts, which span {seconds:.0f} s."
         )
     for row in rows:
-        for load in pressure.of(row.workspace_id, row.channel_id, row.author_id):
+        for load in stats.of(row.workspace_id, row.channel_id, row.author_id):
             load.posts_per_second += row.posts / seconds
 
 
-def _add_waiting(database: Database, pressure: Pressure) -> None:
+def _add_waiting(database: Database, stats: LoadStats) -> None:
     with database.transaction(None) as conn:
         rows = _SQL["WaitingPosts"].rows(conn, most=_MOST_POSTS)
     for row in rows:
-        for load in pressure.of(row.workspace_id, row.channel_id, row.author_id):
+        for load in stats.of(row.workspace_id, row.channel_id, row.author_id):
             if row.is_held:
                 load.held += row.posts
             else:
                 load.unrouted += row.posts
     for is_held, word in (False, "unrouted"), (True, "held"):
         if sum(row.posts for row in rows if row.is_held == is_held) == _MOST_POSTS:
-            pressure.caveats.append(f"Only {_MOST_POSTS} {word} posts were counted.")
+            stats.caveats.append(f"Only {_MOST_POSTS} {word} posts were counted.")
 
 
-def _add_owed(database: Database, pressure: Pressure, only: str | None) -> None:
+def _add_owed(database: Database, stats: LoadStats, only: str | None) -> None:
     deadline = time.monotonic() + _MOST_SECONDS
     after, counted = sweeps.FIRST_PAGE, 0
     while True:
@@ -95,13 +95,13 @@ def _add_owed(database: Database, pressure: Pressure, only: str | None) -> None:
             page, after = sweeps.agent_page(conn, after, _AGENTS_AT_ONCE, listening=False)
         for workspace_id, agent_ids in page.items():
             if time.monotonic() > deadline:
-                pressure.caveats.append(f"Owed mail was counted for only {counted} agents.")
+                stats.caveats.append(f"Owed mail was counted for only {counted} agents.")
                 return
             if only in (None, workspace_id):
                 with database.transaction(workspace_id) as conn:
                     rows = _SQL["OwedMail"].rows(conn, agent_ids=id_array(agent_ids))
                 for channel_id, agent_id, owed in rows:
-                    for load in pressure.of(workspace_id, channel_id, agent_id):
+                    for load in stats.of(workspace_id, channel_id, agent_id):
                         load.owed += owed
                 counted += len(agent_ids)
         if after == sweeps.FIRST_PAGE:

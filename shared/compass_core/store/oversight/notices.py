@@ -40,8 +40,8 @@ _OF_AGENTS = {
 }
 
 
-def workspaces_with_news(conn: Connection) -> list[str]:
-    return _SQL["WorkspacesWithNews"].column(conn)
+def workspaces_to_notify(conn: Connection) -> list[str]:
+    return _SQL["WorkspacesToNotify"].column(conn)
 
 
 def note_lapses(conn: Connection, agent_ids: Collection[str]) -> None:

@@ -1,4 +1,4 @@
--- name: WorkspacesWithNews
+-- name: WorkspacesToNotify
 SELECT * FROM workspaces_with_news();
 
 -- name: NoteLapses

@@ -35,7 +35,7 @@ def peek(conn: Connection, caller: Caller, typed: str, budget: Budget) -> Peeked
     mailbox = Mailbox(budget)
     mailbox.load(inbox)
     mailbox.lift_holds()
-    offer = load_and_choose(conn, mailbox.want_mail(), {})
+    offer = load_and_choose(conn, mailbox.request_mail(), {})
     began_at = turns.open_since(conn, agent_id)
     began_at_ms = int(began_at.timestamp() * 1000) if began_at else 0
     return Peeked(offer, parking.count_parked(conn, agent_id), inbox.paused, began_at_ms)

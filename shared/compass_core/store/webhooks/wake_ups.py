@@ -17,7 +17,7 @@ from compass.v1 import webhook_pb2 as pb
 from compass_core.db.queries import id_array, load_queries
 from compass_core.encryption import Keyring
 from compass_core.mail import positions
-from compass_core.mail.records import Place
+from compass_core.mail.records import LogPosition
 from compass_core.settings import LONGEST_WEBHOOK_RETRY_SECONDS, Settings
 from compass_core.store.delivery import inboxes
 from compass_core.store.delivery.sweeps import FIRST_PAGE, AgentPage
@@ -30,7 +30,7 @@ class Due(NamedTuple):
     agent_id: str
     handle: str
     attempt: int
-    oldest_owed: Place
+    oldest_owed: LogPosition
 
 
 @dataclass(frozen=True, slots=True)
@@ -127,12 +127,12 @@ def backoff_seconds(attempt: int, settings: Settings) -> float:
     return min(doubled, LONGEST_WEBHOOK_RETRY_SECONDS) * random.uniform(0.8, 1)
 
 
-def _oldest_owed(conn: Connection, agent_ids: list[str]) -> dict[str, Place]:
-    oldest: dict[str, Place] = {}
+def _oldest_owed(conn: Connection, agent_ids: list[str]) -> dict[str, LogPosition]:
+    oldest: dict[str, LogPosition] = {}
     for row in inboxes.undelivered_messages(conn, agent_ids):
         owed = [position for position, _, _, wait, _ in row.retries or () if wait <= 0]
         for multirange in row.steers, row.delivers:
             owed += [start for start, _ in positions.parse(multirange)[:1]]
         if owed:
-            oldest.setdefault(row.agent_id, Place(row.channel_id, min(owed)))
+            oldest.setdefault(row.agent_id, LogPosition(row.channel_id, min(owed)))
     return oldest

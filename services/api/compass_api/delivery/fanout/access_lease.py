@@ -6,15 +6,22 @@ PostgreSQL, so the change bites within two seconds whatever becomes of Redis.
 
 import time
 from collections import deque
+from collections.abc import Callable
 
 # Under two seconds, with time to spare for a frame to be written.
 _TRUST_SECONDS = 1.5
 
 
-class Gate:
-    __slots__ = ("_looks", "floor", "keys_checked_at", "latest")
+class AccessLease:
+    __slots__ = ("_hurry", "_looks", "_waiting", "floor", "keys_checked_at", "latest")
 
-    def __init__(self) -> None:
+    def __init__(self, hurry: Callable[[], None]) -> None:
+        """`hurry` asks for a poll at once."""
+        self._hurry = hurry
+        self._waiting: set[Callable[[], None]] = set()
+        self.start_afresh()
+
+    def start_afresh(self) -> None:
         # Mail judged at an earlier version must be judged again.
         self.floor = 0
         # The newest version seen anywhere, and the one at which the readers' keys were checked.
@@ -36,8 +43,15 @@ class Gate:
         self.saw(version)
         if self.keys_checked_at is not None and self.keys_checked_at >= since:
             self.keys_checked_at = max(version, self.keys_checked_at)
+        waiting, self._waiting = self._waiting, set()
+        for wake in waiting:
+            wake()
 
-    def is_open(self) -> bool:
+    def after_next_look(self, wake: Callable[[], None]) -> None:
+        self._waiting.add(wake)
+        self._hurry()
+
+    def is_valid(self) -> bool:
         looks, now = self._looks, time.monotonic()
         while looks and now - looks[0][0] > _TRUST_SECONDS:
             looks.popleft()

@@ -7,10 +7,9 @@ from collections.abc import Mapping
 from contextlib import suppress
 
 from compass.v1 import delivery_pb2 as pb
-from compass_api.delivery.fanout.access_lease import Gate
-from compass_api.delivery.fanout.message_cache import Letters
+from compass_api.delivery.fanout.message_cache import MessageCache
 from compass_api.delivery.fanout.reader import Reader
-from compass_api.delivery.fanout.workspace_fanout import Hub
+from compass_api.delivery.fanout.workspace_fanout import WorkspaceFanout
 from compass_api.edge.keys import BAD_KEY
 from compass_api.edge.permissions import NO_WORKSPACE
 from compass_api.node import Node
@@ -38,15 +37,17 @@ def refusal(caller: Caller | None) -> tuple[pb.DetachReason.ValueType, str] | No
     return None
 
 
-class Gatekeeper:
-    def __init__(self, node: Node, hubs: Mapping[str, Hub], letters: Letters) -> None:
+class AccessPoller:
+    def __init__(
+        self, node: Node, fanouts: Mapping[str, WorkspaceFanout], cache: MessageCache
+    ) -> None:
         self._node = node
         self._database = node.database.at(Priority.VITAL)
-        self._hubs = hubs
-        self._letters = letters
+        self._fanouts = fanouts
+        self._cache = cache
         self._incarnation: str | None = None
         # Those whose keys are being checked, which the others do not wait for.
-        self._checking: set[Hub] = set()
+        self._checking: set[WorkspaceFanout] = set()
         self._hurried = asyncio.Event()
 
     def hurry(self) -> None:
@@ -70,51 +71,56 @@ class Gatekeeper:
                     await asyncio.sleep(_POLL_SECONDS)
 
     async def _poll(self, checks: asyncio.TaskGroup) -> None:
-        hubs = [hub for hub in self._hubs.values() if hub.readers and hub not in self._checking]
-        since = {hub.workspace_id: hub.gate.keys_checked_at or 0 for hub in hubs}
+        fanouts = [
+            fanout
+            for fanout in self._fanouts.values()
+            if fanout.readers and fanout not in self._checking
+        ]
+        since = {fanout.workspace_id: fanout.access.keys_checked_at or 0 for fanout in fanouts}
         started_at = time.monotonic()
         incarnation, changes = await self._database.run(None, poll_access, since)
         if incarnation != (self._incarnation or incarnation):
             self._start_afresh()
-            hubs = []
+            fanouts = []
         self._incarnation = incarnation
-        for hub in hubs:
-            change = changes[hub.workspace_id]
-            look = started_at, since[hub.workspace_id], change.version
-            if _doubtful(hub, change):
-                self._checking.add(hub)
-                checks.create_task(self._check_keys(hub, change, look))
+        for fanout in fanouts:
+            change = changes[fanout.workspace_id]
+            look = started_at, since[fanout.workspace_id], change.version
+            if _doubtful(fanout, change):
+                self._checking.add(fanout)
+                checks.create_task(self._check_keys(fanout, change, look))
             else:
-                hub.access_checked(*look)
+                fanout.access.looked(*look)
 
     def _start_afresh(self) -> None:
         """The database may have gone back, and would then use its positions and versions again."""
         self._node.streams.end_mail_streams()
-        self._letters.clear()
-        for hub in self._hubs.values():
-            hub.gate, hub.polls_checked_at = Gate(), 0
+        self._cache.clear()
+        for fanout in self._fanouts.values():
+            fanout.access.start_afresh()
+            fanout.polls_checked_at = 0
 
     async def _check_keys(
-        self, hub: Hub, change: AccessChanges, look: tuple[float, int, int]
+        self, fanout: WorkspaceFanout, change: AccessChanges, look: tuple[float, int, int]
     ) -> None:
         with suppress(DatabaseTrouble):  # The next poll finds them again.
             # A loop, because a reader whose key was checked earlier may attach in the meantime.
-            while doubtful := _doubtful(hub, change):
+            while doubtful := _doubtful(fanout, change):
                 credentials = [Credential.of(reader.caller) for reader in doubtful]
-                callers = await self._node.authenticator.check(credentials, sender=hub)
+                callers = await self._node.authenticator.check(credentials, sender=fanout)
                 for reader, caller in zip(doubtful, callers, strict=True):
                     if (refused := refusal(caller)) and reader.attached:
-                        hub.release(reader, *refused)
+                        fanout.release(reader, *refused)
                     elif caller is not None:
                         reader.caller = caller
                         reader.need_replay()  # It may have been paused or resumed.
-            hub.access_checked(*look)
-        self._checking.remove(hub)
+            fanout.access.looked(*look)
+        self._checking.remove(fanout)
 
 
-def _doubtful(hub: Hub, change: AccessChanges) -> list[Reader]:
+def _doubtful(fanout: WorkspaceFanout, change: AccessChanges) -> list[Reader]:
     return [
         reader
-        for reader in map(hub.readers.get, change.revoked_identity_ids)
+        for reader in map(fanout.readers.get, change.revoked_identity_ids)
         if reader is not None and reader.caller.access_version < change.version
     ]

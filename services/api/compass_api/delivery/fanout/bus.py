@@ -24,26 +24,26 @@ _SILENCE_SECONDS = 5
 _CALL_SECONDS = 2
 _RECONNECT_SECONDS = 0.25
 
-OnNotice = Callable[[announcements.Notice], None]
-# Called with True when notices start to arrive, and with False when they may be missed.
+OnAnnouncement = Callable[[announcements.Announcement], None]
+# Called with True when announcements start to arrive, and with False when they may be missed.
 OnLive = Callable[[bool], None]
 
 
-class Bus:
+class AnnouncementBus:
     def __init__(self, settings: Settings) -> None:
         self._redis = redis_clients.asyncio_client(settings)
         self._keys = RedisKeys(settings.redis_prefix)
         # The node pings itself here. A PING would be answered by a demoted primary too.
-        self._echo = self._keys.node_notices(new_id())
-        self._topics: dict[bytes, tuple[OnNotice, OnLive]] = {}
+        self._echo = self._keys.node_topic(new_id())
+        self._topics: dict[bytes, tuple[OnAnnouncement, OnLive]] = {}
         # Topics to subscribe to again or to leave, whichever `_topics` says by then.
         self._changed: set[bytes] = set()
         self._has_changes = asyncio.Event()
         self._heard_at = 0.0
         self._connected = True
 
-    def subscribe(self, topic: str, on_notice: OnNotice, on_live: OnLive) -> None:
-        self._topics[topic.encode()] = on_notice, on_live
+    def subscribe(self, topic: str, on_announcement: OnAnnouncement, on_live: OnLive) -> None:
+        self._topics[topic.encode()] = on_announcement, on_live
         self._change(topic)
 
     def unsubscribe(self, topic: str) -> None:
@@ -54,12 +54,12 @@ class Bus:
         self._changed.add(topic.encode())
         self._has_changes.set()
 
-    async def publish(self, topic: str, notice: announcements.Notice) -> None:
+    async def publish(self, topic: str, announcement: announcements.Announcement) -> None:
         """Best effort. Nodes that lost Redis too will replay, and the sweeper covers the rest."""
         if self._connected:
             try:
                 async with asyncio.timeout(_CALL_SECONDS):
-                    await self._publish(topic, announcements.encode(notice))
+                    await self._publish(topic, announcements.encode(announcement))
             except (redis.RedisError, OSError) as error:
                 # Until Redis is heard from again, acks and turns do not wait for it.
                 self._connected = False
@@ -108,12 +108,12 @@ class Bus:
             self._connected, self._heard_at = True, time.monotonic()
             if message["channel"] not in self._topics:
                 continue
-            on_notice, on_live = self._topics[message["channel"]]
+            on_announcement, on_live = self._topics[message["channel"]]
             if message["type"] == "subscribe":
                 on_live(True)
             elif message["type"] == "message":
                 try:
-                    on_notice(announcements.decode(message["data"]))
+                    on_announcement(announcements.decode(message["data"]))
                 except msgspec.DecodeError:
                     # From a newer release, perhaps. A replay stands in for it.
                     on_live(True)

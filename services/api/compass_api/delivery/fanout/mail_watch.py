@@ -8,7 +8,7 @@ import asyncio
 import logging
 from collections.abc import Mapping
 
-from compass_api.delivery.fanout.workspace_fanout import Hub
+from compass_api.delivery.fanout.workspace_fanout import WorkspaceFanout
 from compass_core.db.connection_shares import Priority
 from compass_core.db.database import AsyncDatabase
 from compass_core.observe.logs import RepeatedWarnings
@@ -23,44 +23,46 @@ _AGENTS_AT_ONCE = 5_000
 
 
 class MailWatch:
-    def __init__(self, database: AsyncDatabase, hubs: Mapping[str, Hub]) -> None:
+    def __init__(self, database: AsyncDatabase, fanouts: Mapping[str, WorkspaceFanout]) -> None:
         self._database = database.at(Priority.DELIVERY)
-        self._hubs = hubs
-        self._watched: set[Hub] = set()
+        self._fanouts = fanouts
+        self._watched: set[WorkspaceFanout] = set()
 
     async def run(self) -> None:
         async with asyncio.TaskGroup() as tasks:
             while True:
-                for hub in set(self._hubs.values()) - self._watched:
-                    self._watched.add(hub)
-                    tasks.create_task(self._watch(hub))
+                for fanout in set(self._fanouts.values()) - self._watched:
+                    self._watched.add(fanout)
+                    tasks.create_task(self._watch(fanout))
                 await asyncio.sleep(_LOOK_SECONDS / 4)
 
-    async def _watch(self, hub: Hub) -> None:
+    async def _watch(self, fanout: WorkspaceFanout) -> None:
         """A task for each workspace, so that one which is slow or failing delays no other."""
         while True:
             await asyncio.sleep(_LOOK_SECONDS)
-            if self._hubs.get(hub.workspace_id) is not hub:
-                self._watched.remove(hub)
+            if self._fanouts.get(fanout.workspace_id) is not fanout:
+                self._watched.remove(fanout)
                 return
             try:
-                await self._look(hub)
-                if hub.pollers:
-                    await self._wake_revoked(hub)
+                await self._look(fanout)
+                if fanout.pollers:
+                    await self._wake_revoked(fanout)
             except Exception as error:
                 _warnings.warn("could not look for unannounced mail", error)
 
-    async def _look(self, hub: Hub) -> None:
+    async def _look(self, fanout: WorkspaceFanout) -> None:
         for find, agent_ids in (
-            (check_on_waiting, list(hub.pollers)),
-            (agents_with_mail_due, list(hub.readers if hub.cut_off else ())),
+            (check_on_waiting, list(fanout.pollers)),
+            (agents_with_mail_due, list(fanout.readers if fanout.cut_off else ())),
         ):
             for start in range(0, len(agent_ids), _AGENTS_AT_ONCE):
                 some = agent_ids[start : start + _AGENTS_AT_ONCE]
-                hub.may_have_missed_mail(await self._database.run(hub.workspace_id, find, some))
+                fanout.may_have_missed_mail(
+                    await self._database.run(fanout.workspace_id, find, some)
+                )
 
-    async def _wake_revoked(self, hub: Hub) -> None:
-        workspace_id, since = hub.workspace_id, hub.polls_checked_at
+    async def _wake_revoked(self, fanout: WorkspaceFanout) -> None:
+        workspace_id, since = fanout.workspace_id, fanout.polls_checked_at
         changes = await self._database.run(workspace_id, access_changes, {workspace_id: since})
-        hub.wake_pollers(changes[workspace_id].revoked_identity_ids)
-        hub.polls_checked_at = changes[workspace_id].version
+        fanout.wake_pollers(changes[workspace_id].revoked_identity_ids)
+        fanout.polls_checked_at = changes[workspace_id].version

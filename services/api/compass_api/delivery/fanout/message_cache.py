@@ -7,10 +7,10 @@ from cachetools import TTLCache
 
 from compass_core.db.connection_shares import Priority, Semaphores
 from compass_core.db.database import AsyncDatabase
-from compass_core.mail.offers import Offer, Want, choose
-from compass_core.mail.records import Letter, Place
+from compass_core.mail.offers import BatchRequest, Offer, choose
+from compass_core.mail.records import EncodedMessage, LogPosition
 from compass_core.settings import MIB
-from compass_core.store.delivery.encoded_messages import load_letters
+from compass_core.store.delivery.encoded_messages import load_encoded
 
 _CACHE_BYTES = 64 * MIB
 _ENTRY_OVERHEAD_BYTES = 500
@@ -21,53 +21,55 @@ _MOST_OFFERS = 64
 # For each workspace. Catching up must leave it connections for posts and acks.
 _CONCURRENT_LOADS = 2
 
-_Request = tuple[str, tuple[Place, ...]]
+_Request = tuple[str, tuple[LogPosition, ...]]
 
 
-class Letters:
+class MessageCache:
     def __init__(self, database: AsyncDatabase) -> None:
         self._database = database.at(Priority.DELIVERY)
-        self._cache: TTLCache[Place, Letter] = TTLCache(
+        self._cache: TTLCache[LogPosition, EncodedMessage] = TTLCache(
             _CACHE_BYTES,
             _CACHE_SECONDS,
-            getsizeof=lambda letter: len(letter.wire) + _ENTRY_OVERHEAD_BYTES,
+            getsizeof=lambda message: len(message.wire) + _ENTRY_OVERHEAD_BYTES,
         )
-        self._offers: dict[Want, Offer] = {}
+        self._offers: dict[BatchRequest, Offer] = {}
         # The offers and slots of the newest frame, and the bytes of its mail.
         self.last_frame: tuple[list[tuple[Offer, list[int]]], bytes] = [], b""
-        self._loading: dict[_Request, asyncio.Task[dict[Place, Letter]]] = {}
+        self._loading: dict[_Request, asyncio.Task[dict[LogPosition, EncodedMessage]]] = {}
         self._turns = Semaphores(_CONCURRENT_LOADS)
 
-    def choose(self, want: Want, loaded: Mapping[Place, Letter]) -> Offer:
+    def choose(self, request: BatchRequest, loaded: Mapping[LogPosition, EncodedMessage]) -> Offer:
         """`offers.choose`, worked out once for all the streams that a fan-out reaches."""
-        offer = self._offers.get(want)
+        offer = self._offers.get(request)
         if offer is None:
-            offer = choose(want, lambda place: loaded.get(place) or self._cache.get(place))
+            offer = choose(request, lambda place: loaded.get(place) or self._cache.get(place))
             if not self._offers:
                 asyncio.get_running_loop().call_later(_OFFER_SECONDS, self._offers.clear)
             if len(self._offers) < _MOST_OFFERS:
-                self._offers[want] = offer
+                self._offers[request] = offer
         return offer
 
-    def keep(self, letters: Iterable[Letter]) -> None:
-        for letter in letters:
-            self._cache[letter.place] = letter
+    def keep(self, messages: Iterable[EncodedMessage]) -> None:
+        for message in messages:
+            self._cache[message.place] = message
 
     def clear(self) -> None:
         self._cache.clear()
 
-    async def load(self, workspace_id: str, places: Iterable[Place]) -> dict[Place, Letter]:
+    async def load(
+        self, workspace_id: str, places: Iterable[LogPosition]
+    ) -> dict[LogPosition, EncodedMessage]:
         """Load at least the first of these. Streams that ask for the same share one query."""
         request = workspace_id, tuple(places)
         if request not in self._loading:
             self._loading[request] = asyncio.create_task(self._load(request))
         return await asyncio.shield(self._loading[request])
 
-    async def _load(self, request: _Request) -> dict[Place, Letter]:
+    async def _load(self, request: _Request) -> dict[LogPosition, EncodedMessage]:
         try:
             async with self._turns[request[0]]:
-                letters = await self._database.run(request[0], load_letters, request[1])
-            self.keep(letters.values())
-            return letters
+                messages = await self._database.run(request[0], load_encoded, request[1])
+            self.keep(messages.values())
+            return messages
         finally:
             del self._loading[request]

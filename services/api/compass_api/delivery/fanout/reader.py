@@ -2,27 +2,37 @@
 
 import asyncio
 import time
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Callable, Mapping
+from typing import NamedTuple, Protocol
 
+from compass.v1 import delivery_pb2 as pb
+from compass_api.delivery.fanout.access_lease import AccessLease
 from compass_core.caller import Caller
 from compass_core.mail.mailbox import Mailbox
-from compass_core.mail.offers import Want
+from compass_core.mail.offers import BatchRequest
 from compass_core.mail.positions import Positions
 from compass_core.mail.records import Audience, Inbox
 from compass_core.mail.retries import seconds_until_due
 from compass_core.store.delivery.readers import HeldBack, Report
 from compass_core.store.delivery.turns import Committed, Operation, Step
 
-if TYPE_CHECKING:
-    from compass_api.delivery.fanout.workspace_fanout import Hub
-    from compass_api.delivery.stream.writer import Outbox
-
 _MOST_EARLY_PUSHES = 256
 _MOST_REOFFER_FACTOR = 10
 _NOTHING_TO_REPORT: tuple[Mapping[str, Positions], HeldBack] = {}, None
 # Looking up an enum's member would be most of the cost of an ack.
 _ACK, _BEGIN, _RENEW = Step.ACK, Step.BEGIN, Step.RENEW
+
+
+class Writer(Protocol):
+    """The stream that a reader is on."""
+
+    def consider(self, reader: "Reader") -> None: ...
+
+    def waits_for_client(self, reader: "Reader") -> bool: ...
+
+    def forget(self, reader: "Reader") -> None: ...
+
+    def detached(self, slot: int, reason: pb.DetachReason.ValueType, detail: str) -> None: ...
 
 
 class Push(NamedTuple):
@@ -51,33 +61,44 @@ class Reader:
         "_is_behind",
         "_judged_at",
         "_must_reach",
+        "_on_stale",
         "_reoffer_factor",
         "_replay",
         "_reported",
         "_timer",
         "_watched",
         "_watched_since",
+        "access",
         "attached",
         "caller",
         "epoch",
         "free_at",
-        "hub",
         "is_full",
         "mailbox",
         "online_at",
-        "outbox",
         "slot",
         "stale",
+        "workspace_id",
+        "writer",
     )
 
     def __init__(
-        self, slot: int, caller: Caller, epoch: int, mailbox: Mailbox, hub: "Hub", outbox: "Outbox"
+        self,
+        slot: int,
+        caller: Caller,
+        epoch: int,
+        mailbox: Mailbox,
+        writer: Writer,
+        access: AccessLease,
+        on_stale: Callable[["Reader"], None],
     ) -> None:
         self.slot = slot
         self.caller = caller
         self.epoch = epoch
-        self.hub = hub
-        self.outbox = outbox
+        self.workspace_id = caller.workspace_id
+        self.access = access
+        self._on_stale = on_stale
+        self.writer = writer
         self.mailbox = mailbox
         self.attached = True
         self.stale = False
@@ -114,11 +135,11 @@ class Reader:
         ):
             self._judged_at = access_version
         if mailbox.receive(channel_id, first, last, audience):
-            self.outbox.consider(self)
+            self.writer.consider(self)
         else:
             self.need_replay()
 
-    def want(self) -> Want | None:
+    def request_batch(self) -> BatchRequest | None:
         """What may be handed over at this instant."""
         if self.stale or not self.attached:
             return None
@@ -126,13 +147,17 @@ class Reader:
         if (mailbox.delivers.unlisted or mailbox.steers.unlisted) and mailbox.ran_dry():
             self.need_replay()
             return None
-        want = mailbox.want()
-        if want is not None and (
-            self._judged_at < self._must_reach or self._judged_at < self.hub.gate.floor
+        request = mailbox.request_batch()
+        if request is not None and (
+            self._judged_at < self._must_reach or self._judged_at < self.access.floor
         ):
             self.need_replay()
             return None
-        return want
+        return request
+
+    def wake(self) -> None:
+        if self.attached:
+            self.writer.consider(self)
 
     def commit(self, operation: Operation, committed: Committed) -> None:
         """Follow an operation of this stream that has just committed."""
@@ -152,14 +177,14 @@ class Reader:
         if stale or (self.stale and turn_changed):
             self.need_replay()
         elif mailbox.has_waiting() or mailbox.delivers.unlisted or mailbox.steers.unlisted:
-            self.outbox.consider(self)
+            self.writer.consider(self)
 
     def need_replay(self) -> None:
         if self._replay is not None:
             self._replay.outdated = True
         elif not self.stale:
             self.stale = True
-            self.hub.queue_replay(self)
+            self._on_stale(self)
 
     def may_have_missed_mail(self) -> None:
         """Only a suspicion, which is repeated, and so must not void a replay that is under way."""
@@ -187,7 +212,7 @@ class Reader:
         self._wait_for_retries(seconds_until_due(inbox))
         for push in replay.early:
             self.receive(push)
-        self.outbox.consider(self)
+        self.writer.consider(self)
 
     def _wait_for_retries(self, seconds: float) -> None:
         if self._timer is not None:
@@ -219,7 +244,7 @@ class Reader:
                 mailbox.forget_out()
             self.need_replay()
         # What fills its budget may have been forfeited or withheld since.
-        if self._is_behind or (self.is_full and self._judged_at < self.hub.gate.latest):
+        if self._is_behind or (self.is_full and self._judged_at < self.access.latest):
             self.may_have_missed_mail()
         # Mail that is acked promptly is never reported, and so costs no write.
         state = mailbox.out_positions() if is_stuck else {}, self._held_back(is_stuck)
@@ -230,7 +255,7 @@ class Reader:
 
     def _held_back(self, is_stuck: bool) -> HeldBack:
         mailbox, is_full = self.mailbox, is_stuck and self.is_full
-        if (is_full and mailbox.steers.waiting) or self.outbox.waits_for_client(self):
+        if (is_full and mailbox.steers.waiting) or self.writer.waits_for_client(self):
             return "all"
         is_retrying = mailbox.backing_off or (
             mailbox.retrying and (mailbox.retries or mailbox.has_out())

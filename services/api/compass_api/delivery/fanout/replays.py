@@ -8,7 +8,7 @@ from contextlib import suppress
 from itertools import count, islice, takewhile
 
 from compass_api.delivery.fanout.reader import Reader
-from compass_api.delivery.fanout.workspace_fanout import Hub
+from compass_api.delivery.fanout.workspace_fanout import WorkspaceFanout
 from compass_api.observe import metrics
 from compass_core.db.errors import Contention, Outage
 from compass_core.mail import announcements
@@ -39,55 +39,59 @@ class Replays:
         self._request_ids = count()
         self._answers: dict[int, asyncio.Future[announcements.Replayed]] = {}
         self._without_workers_until = 0.0
-        # For each hub: the tasks that serve it, and those of them that wait for an answer.
-        self._serving: Counter[Hub] = Counter()
-        self._out: Counter[Hub] = Counter()
-        self._to_serve: asyncio.Queue[Hub] = asyncio.Queue()
+        # For each fanout: the tasks that serve it, and those of them that wait for an answer.
+        self._serving: Counter[WorkspaceFanout] = Counter()
+        self._out: Counter[WorkspaceFanout] = Counter()
+        self._to_serve: asyncio.Queue[WorkspaceFanout] = asyncio.Queue()
 
-    def consider(self, hub: Hub) -> None:
-        if (hub.live or hub.cut_off) and hub.to_replay and self._serving[hub] < _REPLAYS_AT_ONCE:
-            self._serving[hub] += 1
-            self._to_serve.put_nowait(hub)
+    def consider(self, fanout: WorkspaceFanout) -> None:
+        if (
+            (fanout.live or fanout.cut_off)
+            and fanout.to_replay
+            and self._serving[fanout] < _REPLAYS_AT_ONCE
+        ):
+            self._serving[fanout] += 1
+            self._to_serve.put_nowait(fanout)
 
-    def on_notice(self, notice: announcements.Notice) -> None:
-        if isinstance(notice, announcements.Replayed):
+    def on_announcement(self, announcement: announcements.Announcement) -> None:
+        if isinstance(announcement, announcements.Replayed):
             self._without_workers_until = 0
-            answer = self._answers.get(notice.request_id)
+            answer = self._answers.get(announcement.request_id)
             if answer is not None and not answer.done():
-                answer.set_result(notice)
+                answer.set_result(announcement)
 
     async def run(self) -> None:
         async with asyncio.TaskGroup() as tasks:
             while True:
                 tasks.create_task(self._serve(await self._to_serve.get()))
 
-    async def _serve(self, hub: Hub) -> None:
-        follows_another = self._out[hub] > 0
-        while hub.to_replay:
-            if follows_another and len(hub.to_replay) < next(iter(hub.to_replay.values())):
+    async def _serve(self, fanout: WorkspaceFanout) -> None:
+        follows_another = self._out[fanout] > 0
+        while fanout.to_replay:
+            if follows_another and len(fanout.to_replay) < next(iter(fanout.to_replay.values())):
                 await asyncio.sleep(_GATHER_SECONDS)
             follows_another = True
-            if readers := _take(hub):
-                self._out[hub] += 1
-                await self._replay(hub, readers)
-                self._out[hub] -= 1
-        self._serving[hub] -= 1
-        if not self._serving[hub]:
-            del self._serving[hub], self._out[hub]
+            if readers := _take(fanout):
+                self._out[fanout] += 1
+                await self._replay(fanout, readers)
+                self._out[fanout] -= 1
+        self._serving[fanout] -= 1
+        if not self._serving[fanout]:
+            del self._serving[fanout], self._out[fanout]
 
-    async def _replay(self, hub: Hub, readers: dict[str, Reader]) -> None:
+    async def _replay(self, fanout: WorkspaceFanout, readers: dict[str, Reader]) -> None:
         with_pins = [agent_id for agent_id, each in readers.items() if each.mailbox.pins]
-        request = hub.workspace_id, list(readers), with_pins
+        request = fanout.workspace_id, list(readers), with_pins
         try:
-            answer = await self._from_workers(*request) if hub.live else None
+            answer = await self._from_workers(*request) if fanout.live else None
             if answer is None or not answer.inboxes:
                 answer = announcements.Replayed(0, *await self._load(*request))
                 metrics.OWN_REPLAYS.inc()
         except Exception as error:
             _warnings.warn("a replay failed", error)
-            await _try_again(hub, list(readers.values()), error)
+            await _try_again(fanout, list(readers.values()), error)
         else:
-            hub.replayed(readers, answer)
+            fanout.replayed(readers, answer)
 
     async def _from_workers(
         self, workspace_id: str, agent_ids: list[str], with_pins: list[str]
@@ -109,26 +113,28 @@ class Replays:
         return None
 
 
-async def _try_again(hub: Hub, readers: list[Reader], error: Exception) -> None:
+async def _try_again(fanout: WorkspaceFanout, readers: list[Reader], error: Exception) -> None:
     """In halves, until only the agent whose replay cannot be made is kept waiting."""
     for reader in readers:
         reader.replay_failed()
     if isinstance(error, Outage | Contention):
         await asyncio.sleep(_RETRY_SECONDS)
         for reader in readers:
-            hub.queue_replay(reader)
+            fanout.queue_replay(reader)
     elif len(readers) > 1:
         for reader in readers:
-            hub.queue_replay(reader, len(readers) // 2)
+            fanout.queue_replay(reader, len(readers) // 2)
     else:
-        asyncio.get_running_loop().call_later(_RETRY_ALONE_SECONDS, hub.queue_replay, readers[0], 1)
+        asyncio.get_running_loop().call_later(
+            _RETRY_ALONE_SECONDS, fanout.queue_replay, readers[0], 1
+        )
 
 
-def _take(hub: Hub) -> dict[str, Reader]:
-    company = next(iter(hub.to_replay.values()), 0)
-    alike = takewhile(lambda reader: hub.to_replay[reader] == company, hub.to_replay)
+def _take(fanout: WorkspaceFanout) -> dict[str, Reader]:
+    company = next(iter(fanout.to_replay.values()), 0)
+    alike = takewhile(lambda reader: fanout.to_replay[reader] == company, fanout.to_replay)
     readers = {reader.caller.id: reader for reader in islice(alike, company)}
     for reader in readers.values():
-        del hub.to_replay[reader]
+        del fanout.to_replay[reader]
         reader.replay_asked()
     return readers

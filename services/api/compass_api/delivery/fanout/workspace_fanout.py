@@ -3,41 +3,53 @@
 import asyncio
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
 
 from compass.v1 import delivery_pb2 as pb
-from compass_api.delivery.fanout.access_lease import Gate
+from compass_api.delivery.fanout.access_lease import AccessLease
+from compass_api.delivery.fanout.message_cache import MessageCache
 from compass_api.delivery.fanout.reader import Push, Reader
 from compass_api.observe import metrics
+from compass_api.posting.batch_windows import BatchWindows
 from compass_core.caller import Caller
 from compass_core.mail import announcements
-
-if TYPE_CHECKING:
-    from compass_api.delivery.runtime import Dispatch
+from compass_core.store.delivery.readers import Report
 
 DISPLACED = "This agent has attached somewhere else, and an agent has one stream at a time."
 
 _AGENTS_PER_REPLAY = 1_000
 
 
-class Hub:
-    def __init__(self, workspace_id: str, dispatch: "Dispatch") -> None:
+class WorkspaceFanout:
+    def __init__(
+        self,
+        workspace_id: str,
+        node_id: str,
+        cache: MessageCache,
+        batch_windows: BatchWindows,
+        *,
+        report: Callable[[str, list[Report]], None],
+        serve_replays: Callable[["WorkspaceFanout"], None],
+        poll_access: Callable[[], None],
+    ) -> None:
         self.workspace_id = workspace_id
-        self.gate = Gate()
+        self._node_id = node_id
+        self._cache = cache
+        self._batch_windows = batch_windows
+        self._report = report
+        self._serve_replays = serve_replays
+        self.access = AccessLease(poll_access)
         self.readers: dict[str, Reader] = {}
         # Subscribed to Redis. A replay asked for earlier could miss what follows it.
         self.live = False
-        # Could not subscribe, and so learns of mail from PostgreSQL alone. A new hub is neither.
+        # Could not subscribe, and so learns of mail from PostgreSQL alone. A new fanout is neither.
         self.cut_off = False
         # In the order that they needed it, each with the most readers that may share its replay.
         self.to_replay: dict[Reader, int] = {}
-        self._dispatch = dispatch
         self.pollers: dict[str, set[asyncio.Event]] = defaultdict(set)
         # The access version through which those that wait have been told of revocations.
         self.polls_checked_at = 0
-        self._at_gate: set[Reader] = set()
 
     def is_empty(self) -> bool:
         return not (self.readers or self.pollers)
@@ -50,23 +62,22 @@ class Hub:
             reader.mailbox.steers.offered_through = other.mailbox.steers.offered_through
             reader.mailbox.delivers.offered_through = other.mailbox.delivers.offered_through
         self.readers[reader.caller.id] = reader
-        self.gate.admit(reader.caller.access_version)
+        self.access.admit(reader.caller.access_version)
         metrics.ATTACHED_AGENTS.inc()
         reader.need_replay()
 
     def release(self, reader: Reader, reason: pb.DetachReason.ValueType, detail: str) -> None:
         self.remove([reader])
-        reader.outbox.detached(reader.slot, reason, detail)
+        reader.writer.detached(reader.slot, reason, detail)
 
     def remove(self, readers: list[Reader]) -> None:
         for reader in readers:
             reader.attached = False
             del self.readers[reader.caller.id]
-            reader.outbox.forget(reader)
+            reader.writer.forget(reader)
             self.to_replay.pop(reader, None)
-            self._at_gate.discard(reader)
         metrics.ATTACHED_AGENTS.dec(len(readers))
-        self._dispatch.ledger.report(self.workspace_id, [reader.report() for reader in readers])
+        self._report(self.workspace_id, [reader.report() for reader in readers])
 
     @contextmanager
     def polling(self, caller: Caller) -> Iterator[asyncio.Event]:
@@ -82,19 +93,21 @@ class Hub:
             if not self.pollers[agent_id]:
                 del self.pollers[agent_id]
 
-    def on_notice(self, notice: announcements.Notice) -> None:
-        if isinstance(notice, announcements.Routed):
-            self._push(notice)
-        elif isinstance(notice, announcements.Changed) and notice.is_hint:
-            self.may_have_missed_mail(notice.agent_ids)
-        elif isinstance(notice, announcements.Changed) and notice.origin != self._dispatch.node_id:
-            self.changed(notice.agent_ids)
+    def on_announcement(self, announcement: announcements.Announcement) -> None:
+        if isinstance(announcement, announcements.Routed):
+            self._push(announcement)
+        elif isinstance(announcement, announcements.Changed) and announcement.is_hint:
+            self.may_have_missed_mail(announcement.agent_ids)
+        elif (
+            isinstance(announcement, announcements.Changed) and announcement.origin != self._node_id
+        ):
+            self.changed(announcement.agent_ids)
 
     def on_live(self, live: bool) -> None:
         self.live, self.cut_off = live, not live
         if live:
             self.changed([*self.readers, *self.pollers])
-        self._dispatch.replays.consider(self)
+        self._serve_replays(self)
 
     def changed(self, agent_ids: list[str]) -> None:
         for agent_id in agent_ids:
@@ -120,7 +133,7 @@ class Hub:
 
     def _push(self, routed: announcements.Routed) -> None:
         started = time.thread_time()
-        self.gate.saw(routed.access_version)
+        self.access.saw(routed.access_version)
         reached = 0
         for audience in routed.audiences:
             push = Push(
@@ -132,22 +145,22 @@ class Hub:
                     reached += 1
             self.wake_pollers(audience.agent_ids)
         if reached:
-            self._dispatch.letters.keep(routed.letters)
+            self._cache.keep(routed.messages)
             # By then every stream that was just woken has written its frame.
             loop = asyncio.get_running_loop()
             loop.call_soon(self._fanned_out, routed.channel_id, reached, started)
 
     def _fanned_out(self, channel_id: str, reached: int, started: float) -> None:
         channel = self.workspace_id, channel_id
-        self._dispatch.batch_windows.fanned_out(channel, reached, time.thread_time() - started)
+        self._batch_windows.fanned_out(channel, reached, time.thread_time() - started)
 
     def queue_replay(self, reader: Reader, company: int = _AGENTS_PER_REPLAY) -> None:
         if reader.attached:
             self.to_replay[reader] = company
-            self._dispatch.replays.consider(self)
+            self._serve_replays(self)
 
     def replayed(self, readers: dict[str, Reader], answer: announcements.Replayed) -> None:
-        self.gate.saw(answer.access_version)
+        self.access.saw(answer.access_version)
         for inbox in answer.inboxes:
             reader = readers.pop(inbox.agent_id)
             self.displaced(inbox.agent_id, inbox.reader_epoch - 1)
@@ -156,13 +169,3 @@ class Hub:
         for left_out in readers.values():
             left_out.replay_failed()
             self.queue_replay(left_out, len(answer.inboxes))
-
-    def hold_at_gate(self, reader: Reader) -> None:
-        self._at_gate.add(reader)
-        self._dispatch.gatekeeper.hurry()
-
-    def access_checked(self, started_at: float, since: int, version: int) -> None:
-        self.gate.looked(started_at, since, version)
-        held, self._at_gate = self._at_gate, set()
-        for reader in held:
-            reader.outbox.consider(reader)

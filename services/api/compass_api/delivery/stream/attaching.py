@@ -9,8 +9,8 @@ from compass_api.delivery import requests
 from compass_api.delivery.fanout.access_poller import refusal
 from compass_api.delivery.fanout.reader import Reader
 from compass_api.delivery.fanout.workspace_fanout import DISPLACED
-from compass_api.delivery.runtime import Dispatch
-from compass_api.delivery.stream.writer import Outbox
+from compass_api.delivery.runtime import DeliveryRuntime
+from compass_api.delivery.stream.writer import StreamWriter
 from compass_api.edge.keys import MOST_KEYS_AT_ONCE, make_credential
 from compass_api.node import Node
 from compass_core.caller import Caller
@@ -24,11 +24,16 @@ _MOST_READER_ID = 64
 
 class Attacher:
     def __init__(
-        self, node: Node, dispatch: Dispatch, outbox: Outbox, call_key: str, call_workspace: str
+        self,
+        node: Node,
+        runtime: DeliveryRuntime,
+        writer: StreamWriter,
+        call_key: str,
+        call_workspace: str,
     ) -> None:
         self._node = node
-        self._dispatch = dispatch
-        self._outbox = outbox
+        self._runtime = runtime
+        self._writer = writer
         self._call_key = call_key
         self._call_workspace = call_workspace
         self.saw_valid_key = False
@@ -39,7 +44,7 @@ class Attacher:
             if start >= self._node.settings.max_agents_per_stream and not self.saw_valid_key:
                 return
             await self._attach_some(attaches[start : start + MOST_KEYS_AT_ONCE])
-            await self._outbox.has_room()
+            await self._writer.has_room()
 
     async def _attach_some(self, attaches: Sequence[pb.Attach]) -> None:
         if not (attaches := self._admissible(attaches)):
@@ -57,7 +62,7 @@ class Attacher:
         for attach, caller in zip(attaches, callers, strict=True):
             self.saw_valid_key |= caller is not None
             if refused := refusal(caller):
-                self._outbox.detached(attach.slot, *refused)
+                self._writer.detached(attach.slot, *refused)
             elif caller is not None:
                 by_workspace[caller.workspace_id].append((attach, caller))
         for workspace_id, accepted in by_workspace.items():
@@ -66,7 +71,7 @@ class Attacher:
     def _admissible(self, attaches: Sequence[pb.Attach]) -> Sequence[pb.Attach]:
         slots: set[int] = set()
         for attach in attaches:
-            if attach.slot in slots or attach.slot in self._outbox.readers:
+            if attach.slot in slots or attach.slot in self._writer.readers:
                 raise InvalidArgument(f"Slot {attach.slot} is in use. Give each agent its own.")
             if len(attach.reader_id) > _MOST_READER_ID or "\0" in attach.reader_id:
                 raise InvalidArgument(
@@ -74,10 +79,10 @@ class Attacher:
                 )
             slots.add(attach.slot)
         most = self._node.settings.max_agents_per_stream
-        room = most - len(self._outbox.readers)
+        room = most - len(self._writer.readers)
         for attach in attaches[room:]:
             detail = f"A stream carries at most {most} agents. Open another."
-            self._outbox.detached(attach.slot, pb.DETACH_REASON_STREAM_FULL, detail)
+            self._writer.detached(attach.slot, pb.DETACH_REASON_STREAM_FULL, detail)
         return attaches[:room]
 
     async def _claim(self, workspace_id: str, accepted: list[tuple[pb.Attach, Caller]]) -> None:
@@ -91,26 +96,28 @@ class Attacher:
             )
             for attach, caller in accepted
         ]
-        epochs = await self._dispatch.ledger.attach(workspace_id, claims)
-        hub, outbox = self._dispatch.hub(workspace_id), self._outbox
+        epochs = await self._runtime.committer.attach(workspace_id, claims)
+        fanout, writer = self._runtime.fanout(workspace_id), self._writer
         displacing = []
         for (attach, caller), epoch in zip(accepted, epochs, strict=True):
             if epoch is None:
-                outbox.detached(attach.slot, pb.DETACH_REASON_DISPLACED, DISPLACED)
+                writer.detached(attach.slot, pb.DETACH_REASON_DISPLACED, DISPLACED)
                 continue
             budget = requests.budget(self._node.settings, attach.max_messages, attach.max_bytes)
             mailbox = Mailbox(budget, wants_pins=attach.include_pins)
-            reader = Reader(attach.slot, caller, epoch, mailbox, hub, outbox)
-            outbox.readers[attach.slot] = reader
-            hub.add(reader)
+            reader = Reader(
+                attach.slot, caller, epoch, mailbox, writer, fanout.access, fanout.queue_replay
+            )
+            writer.readers[attach.slot] = reader
+            fanout.add(reader)
             result = pb.Attached(
                 slot=attach.slot,
                 account_id=caller.id,
                 handle=caller.handle,
                 workspace=caller.workspace_slug,
             )
-            outbox.send(pb.ListenResponse(attached=[result]))
+            writer.send(pb.ListenResponse(attached=[result]))
             if epoch > 1:
                 displacing.append(caller.id)
         if displacing:
-            await self._dispatch.announce(workspace_id, displacing, here=False)
+            await self._runtime.announce(workspace_id, displacing, here=False)

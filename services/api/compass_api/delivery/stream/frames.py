@@ -6,11 +6,11 @@ from collections.abc import Mapping
 
 from compass.v1 import delivery_pb2 as pb
 from compass_api.delivery.deliveries import remaining_after
-from compass_api.delivery.fanout.message_cache import Letters
+from compass_api.delivery.fanout.message_cache import MessageCache
 from compass_api.delivery.fanout.reader import Reader
 from compass_api.observe import metrics
-from compass_core.mail.offers import MissingLetters, Offer, Purpose, Want
-from compass_core.mail.records import Letter, Place
+from compass_core.mail.offers import BatchRequest, MissingMessages, Offer, Purpose
+from compass_core.mail.records import EncodedMessage, LogPosition
 from compass_core.observe import logs
 from compass_core.settings import MIB
 
@@ -29,29 +29,29 @@ def count_offer(
 ) -> None:
     """Record a hand-over to agents that came online, and were last busy, at these Unix times."""
     now = time.time()
-    if offer.steers.letters:
+    if offer.steers.messages:
         _STEERS.count(offer.steers, recipients, online_at, now, workspace_id)
-    if offer.delivers.letters:
+    if offer.delivers.messages:
         _DELIVERS.count(offer.delivers, recipients, free_at, now, workspace_id)
 
 
 def trace_offer(offer: Offer, agent_ids: list[str]) -> None:
-    for kind, share in ("steer", offer.steers), ("deliver", offer.delivers):
-        logs.trace("handed over", share.out, kind=kind, agent_ids=agent_ids)
+    for kind, part in ("steer", offer.steers), ("deliver", offer.delivers):
+        logs.trace("handed over", part.out, kind=kind, agent_ids=agent_ids)
 
 
 class MailFrame:
-    def __init__(self, letters: Letters, loaded: Mapping[Place, Letter]) -> None:
-        self._letters = letters
+    def __init__(self, cache: MessageCache, loaded: Mapping[LogPosition, EncodedMessage]) -> None:
+        self._cache = cache
         self._loaded = loaded
-        # An offer, or None where letters are missing, and who gets it.
-        self._batches: dict[Want, tuple[Offer | None, list[Reader]]] = {}
-        self._last: tuple[Want, Offer | None, list[Reader]] | None = None
+        # An offer, or None where messages are missing, and who gets it.
+        self._batches: dict[BatchRequest, tuple[Offer | None, list[Reader]]] = {}
+        self._last: tuple[BatchRequest, Offer | None, list[Reader]] | None = None
         self._indexes: dict[str, int] = {}
         self._wires: list[bytes] = []
         self._size = self._deliveries = 0
-        # By workspace: the letters to load for `blocked`.
-        self.missing: dict[str, dict[Place, None]] = defaultdict(dict)
+        # By workspace: the messages to load for `blocked`.
+        self.missing: dict[str, dict[LogPosition, None]] = defaultdict(dict)
         self.blocked: list[Reader] = []
 
     @property
@@ -62,13 +62,13 @@ class MailFrame:
     def is_full(self) -> bool:
         return self._size >= _FULL_BYTES or self._deliveries >= _FULL_DELIVERIES
 
-    def add(self, reader: Reader, want: Want) -> bool:
+    def add(self, reader: Reader, request: BatchRequest) -> bool:
         """Hand the reader its next batch. Returns whether it may have another after this one."""
         # Neighbours mostly want the same, and comparing is cheaper than hashing.
-        if self._last is None or want != self._last[0]:
-            if (batch := self._batches.get(want)) is None:
-                batch = self._batches[want] = self._choose(reader.hub.workspace_id, want), []
-            self._last = want, *batch
+        if self._last is None or request != self._last[0]:
+            if (batch := self._batches.get(request)) is None:
+                batch = self._batches[request] = self._choose(reader.workspace_id, request), []
+            self._last = request, *batch
         _, offer, readers = self._last
         if offer is None:
             self.blocked.append(reader)
@@ -81,19 +81,19 @@ class MailFrame:
             reader.is_full = True
         return False
 
-    def _choose(self, workspace_id: str, want: Want) -> Offer | None:
+    def _choose(self, workspace_id: str, request: BatchRequest) -> Offer | None:
         try:
-            offer = self._letters.choose(want, self._loaded)
-        except MissingLetters as missing:
+            offer = self._cache.choose(request, self._loaded)
+        except MissingMessages as missing:
             if len(self.missing[workspace_id]) < _MOST_MISSING:
                 self.missing[workspace_id].update(dict.fromkeys(missing.places))
             return None
-        for letter in offer.steers.letters + offer.delivers.letters:
+        for message in offer.steers.messages + offer.delivers.messages:
             self._size += 4  # Its index in the batch.
-            if letter.message_id not in self._indexes:
-                self._indexes[letter.message_id] = len(self._wires)
-                self._wires.append(letter.wire)
-                self._size += len(letter.wire)
+            if message.message_id not in self._indexes:
+                self._indexes[message.message_id] = len(self._wires)
+                self._wires.append(message.wire)
+                self._size += len(message.wire)
         return offer
 
     def serialise(self, number: int) -> bytes:
@@ -105,15 +105,13 @@ class MailFrame:
             batches.append((offer, [reader.slot for reader in readers]))
             if offer.purpose is not _PINS:
                 first = readers[0]
-                count_offer(
-                    first.hub.workspace_id, offer, len(readers), first.online_at, first.free_at
-                )
+                count_offer(first.workspace_id, offer, len(readers), first.online_at, first.free_at)
                 if logs.is_tracing():
                     trace_offer(offer, [reader.caller.id for reader in readers])
         # The streams of a fan-out come one after another, mostly with the same mail.
-        if batches != self._letters.last_frame[0]:
-            self._letters.last_frame = batches, self._mail_bytes(batches)
-        return pb.ListenResponse(frame=number).SerializeToString() + self._letters.last_frame[1]
+        if batches != self._cache.last_frame[0]:
+            self._cache.last_frame = batches, self._mail_bytes(batches)
+        return pb.ListenResponse(frame=number).SerializeToString() + self._cache.last_frame[1]
 
     def _mail_bytes(self, batches: list[tuple[Offer, list[int]]]) -> bytes:
         response = pb.ListenResponse()

@@ -8,10 +8,11 @@ from dataclasses import dataclass
 
 from compass.v1 import delivery_pb2 as pb
 from compass_api.delivery import requests
-from compass_api.delivery.committer import Ledger, weight_of
+from compass_api.delivery.committer import weight_of
 from compass_api.delivery.fanout.reader import Reader
-from compass_api.delivery.stream.wakeup import Bell
-from compass_api.delivery.stream.writer import Outbox
+from compass_api.delivery.runtime import DeliveryRuntime
+from compass_api.delivery.stream.wakeup import Wakeup
+from compass_api.delivery.stream.writer import StreamWriter
 from compass_api.observe import metrics
 from compass_core.errors import InvalidArgument
 from compass_core.ids import NO_ID, new_id, parse_id
@@ -44,17 +45,17 @@ class Operations:
     def __init__(
         self,
         settings: Settings,
-        ledger: Ledger,
-        outbox: Outbox,
+        runtime: DeliveryRuntime,
+        writer: StreamWriter,
         fail: Callable[[BaseException], None],
     ) -> None:
         self._settings = settings
-        self._ledger = ledger
-        self._outbox = outbox
+        self._runtime = runtime
+        self._writer = writer
         self._fail = fail
         self._uncommitted: list[_Progress] = []
         self._weight = 0
-        self._some_committed = Bell()
+        self._some_committed = Wakeup()
 
     async def has_room(self) -> None:
         while self._weight > _MOST_UNCOMMITTED:
@@ -79,8 +80,8 @@ class Operations:
         progress = _Progress(request, new_turn_id, [], [], time.perf_counter(), weight)
         by_workspace: dict[str, list[Reader]] = defaultdict(list)
         for slot in turn_ids:
-            if reader := self._outbox.readers.get(slot):
-                by_workspace[reader.hub.workspace_id].append(reader)
+            if reader := self._writer.readers.get(slot):
+                by_workspace[reader.workspace_id].append(reader)
             else:
                 progress.stale_slots.append(slot)
         for workspace_id, readers in by_workspace.items():
@@ -93,7 +94,7 @@ class Operations:
                 is_taking and all(each.mailbox.has_handed(message_ids) for each in readers),
                 request.reason if step is Step.FAIL else "",
             )
-            future = self._ledger.apply(workspace_id, operation, self)
+            future = self._runtime.committer.apply(workspace_id, operation, self)
             future.add_done_callback(self._part_done)
             progress.parts.append((readers, operation, future))
         self._uncommitted.append(progress)
@@ -129,7 +130,7 @@ class Operations:
                 break
             self._weight -= self._uncommitted[0].weight
             self._finish(self._uncommitted.pop(0))
-        self._some_committed.ring()
+        self._some_committed.wake()
 
     def _finish(self, progress: _Progress) -> None:
         """Mailboxes change as the outcome is queued, so it precedes any mail that follows."""
@@ -142,7 +143,7 @@ class Operations:
             if committed.stale:
                 progress.stale_slots += (r.slot for r in readers if r.caller.id in committed.stale)
             if operation.step in ENDINGS:
-                readers[0].hub.wake_pollers(operation.turn_ids)
+                self._runtime.fanout(readers[0].workspace_id).wake_pollers(operation.turn_ids)
         request = progress.request
         if request.id:
             outcome = pb.Outcome(id=request.id, stale_slots=progress.stale_slots)
@@ -151,7 +152,7 @@ class Operations:
                 outcome.turn_ids.extend(
                     "" if slot in stale else progress.new_turn_id for slot in request.slots
                 )
-            self._outbox.send(pb.ListenResponse(outcomes=[outcome]))
+            self._writer.send(pb.ListenResponse(outcomes=[outcome]))
 
 
 def _time_ack(message_ids: frozenset[str], reader: Reader, arrived_at: float) -> None:

@@ -3,20 +3,20 @@
 import asyncio
 
 
-class Bell:
+class Wakeup:
     """Wakes its one waiter, if there is one. The waiter checks its own condition first."""
 
-    __slots__ = ("_rung",)
+    __slots__ = ("_woken",)
 
     def __init__(self) -> None:
-        self._rung: asyncio.Future[None] | None = None
+        self._woken: asyncio.Future[None] | None = None
 
     def wait(self) -> asyncio.Future[None]:
-        self._rung = asyncio.get_running_loop().create_future()
-        return self._rung
+        self._woken = asyncio.get_running_loop().create_future()
+        return self._woken
 
-    def ring(self) -> None:
-        if (rung := self._rung) is not None:
-            self._rung = None
-            if not rung.done():
-                rung.set_result(None)
+    def wake(self) -> None:
+        if (woken := self._woken) is not None:
+            self._woken = None
+            if not woken.done():
+                woken.set_result(None)

@@ -8,12 +8,12 @@ import time
 from collections.abc import Awaitable, Callable
 
 from compass.v1 import delivery_pb2 as pb
-from compass_api.delivery.fanout.message_cache import Letters
+from compass_api.delivery.fanout.access_lease import AccessLease
+from compass_api.delivery.fanout.message_cache import MessageCache
 from compass_api.delivery.fanout.reader import Reader
-from compass_api.delivery.fanout.workspace_fanout import Hub
 from compass_api.delivery.stream.frames import MailFrame
-from compass_api.delivery.stream.wakeup import Bell
-from compass_core.mail.records import Letter, Place
+from compass_api.delivery.stream.wakeup import Wakeup
+from compass_core.mail.records import EncodedMessage, LogPosition
 from compass_core.settings import KIB
 
 _WINDOW_FRAMES = 4
@@ -21,26 +21,26 @@ _CONTROL_BYTES = 512 * KIB
 _SLOW_CLIENT_SECONDS = 1
 
 
-class Outbox:
-    def __init__(self, letters: Letters, write: Callable[[bytes], Awaitable[None]]) -> None:
+class StreamWriter:
+    def __init__(self, cache: MessageCache, write: Callable[[bytes], Awaitable[None]]) -> None:
         self.readers: dict[int, Reader] = {}
-        self._letters = letters
+        self._cache = cache
         self._write = write
         self._ready: dict[Reader, None] = {}
         # Attach results, outcomes and detaches, each as the bytes of a frame of its own.
         self._control: list[bytes] = []
         self._control_bytes = 0
         self._sent = self._received = 0
-        self._loaded: dict[Place, Letter] = {}
-        self._has_work = Bell()
-        self._wrote = Bell()
+        self._loaded: dict[LogPosition, EncodedMessage] = {}
+        self._has_work = Wakeup()
+        self._wrote = Wakeup()
         self._closing = False
         self._is_writing = False
         self._last_mail_at = 0.0
 
     def consider(self, reader: Reader) -> None:
         if not self._ready:
-            self._has_work.ring()
+            self._has_work.wake()
         self._ready[reader] = None
 
     def forget(self, reader: Reader) -> None:
@@ -50,7 +50,7 @@ class Outbox:
     def send(self, response: pb.ListenResponse) -> None:
         self._control.append(response.SerializeToString())
         self._control_bytes += len(self._control[-1])
-        self._has_work.ring()
+        self._has_work.wake()
 
     def detached(self, slot: int, reason: pb.DetachReason.ValueType, detail: str) -> None:
         self.send(
@@ -73,7 +73,7 @@ class Outbox:
         if frame > self._received:
             self._received = min(frame, self._sent)
             if self._ready:
-                self._has_work.ring()
+                self._has_work.wake()
 
     async def has_room(self) -> None:
         """Wait while the client leaves its answers unread."""
@@ -83,7 +83,7 @@ class Outbox:
     def close(self) -> None:
         """Make `run` return once the answers so far are written."""
         self._closing = True
-        self._has_work.ring()
+        self._has_work.wake()
 
     async def run(self) -> None:
         while self._control or not self._closing:
@@ -101,7 +101,7 @@ class Outbox:
                 self._is_writing = True
                 await self._write(b"".join(parts))
                 self._is_writing = False
-                self._wrote.ring()
+                self._wrote.wake()
             if frame is not None and frame.blocked:
                 await self._load(frame)
 
@@ -125,18 +125,18 @@ class Outbox:
 
     def _compose(self) -> MailFrame:
         loaded, self._loaded = self._loaded, {}
-        frame = MailFrame(self._letters, loaded)
+        frame = MailFrame(self._cache, loaded)
         ready, self._ready = iter(self._ready), {}
         again = []
-        gates: dict[Hub, bool] = {}
+        is_valid: dict[AccessLease, bool] = {}
         for reader in ready:
-            hub = reader.hub
-            if hub not in gates:
-                gates[hub] = hub.gate.is_open()
-            if not gates[hub]:
-                hub.hold_at_gate(reader)
-            elif (want := reader.want()) is not None:
-                if frame.add(reader, want):
+            access = reader.access
+            if access not in is_valid:
+                is_valid[access] = access.is_valid()
+            if not is_valid[access]:
+                access.after_next_look(reader.wake)
+            elif (request := reader.request_batch()) is not None:
+                if frame.add(reader, request):
                     again.append(reader)
                 if frame.is_full:
                     break
@@ -146,7 +146,7 @@ class Outbox:
 
     async def _load(self, frame: MailFrame) -> None:
         for workspace_id, places in frame.missing.items():
-            self._loaded |= await self._letters.load(workspace_id, places)
+            self._loaded |= await self._cache.load(workspace_id, places)
         if not self._loaded:
             # The database no longer has what they were owed.
             for reader in frame.blocked:
