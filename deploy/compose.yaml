@@ -1,9 +1,9 @@
-# A whole fleet on one host, published on its loopback alone. See docs/deploy.md.
+# A whole fleet on one host, published on its loopback alone. See docs/operate/deploy.md.
 name: compass
 
 x-stores: &stores
-  COMPASS_DATABASE_URL: postgresql://compass_service:${SERVICE_PASSWORD:?see docs/deploy.md}@postgres:5432/compass
-  COMPASS_REDIS_URL: redis://:${REDIS_PASSWORD:?see docs/deploy.md}@redis:6379/0
+  COMPASS_DATABASE_URL: postgresql://compass_service:${SERVICE_PASSWORD:?see docs/operate/deploy.md}@postgres:5432/compass
+  COMPASS_REDIS_URL: redis://:${REDIS_PASSWORD:?see docs/operate/deploy.md}@redis:6379/0
 
 # For the two services that read webhooks. Without it they start, but no webhook can be set.
 x-encryption: &encryption
@@ -46,9 +46,9 @@ services:
     command: [postgres, -c, max_connections=200]
     shm_size: 256mb
     environment:
-      POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:?see docs/deploy.md}
-      OWNER_PASSWORD: ${OWNER_PASSWORD:?see docs/deploy.md}
-      SERVICE_PASSWORD: ${SERVICE_PASSWORD:?see docs/deploy.md}
+      POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:?see docs/operate/deploy.md}
+      OWNER_PASSWORD: ${OWNER_PASSWORD:?see docs/operate/deploy.md}
+      SERVICE_PASSWORD: ${SERVICE_PASSWORD:?see docs/operate/deploy.md}
     volumes:
       - postgres:/var/lib/postgresql
       - ./postgres/roles.sql:/docker-entrypoint-initdb.d/roles.sql:ro
@@ -62,7 +62,7 @@ services:
     image: redis:8
     restart: unless-stopped
     # It holds nothing of record, so it saves nothing.
-    command: [redis-server, --save, "", --requirepass, "${REDIS_PASSWORD:?see docs/deploy.md}"]
+    command: [redis-server, --save, "", --requirepass, "${REDIS_PASSWORD:?see docs/operate/deploy.md}"]
 
   migrate:
     <<: *compass
@@ -72,7 +72,7 @@ services:
     command: [migrate]
     environment:
       <<: *stores
-      COMPASS_MIGRATION_DATABASE_URL: postgresql://compass_owner:${OWNER_PASSWORD:?see docs/deploy.md}@postgres:5432/compass
+      COMPASS_MIGRATION_DATABASE_URL: postgresql://compass_owner:${OWNER_PASSWORD:?see docs/operate/deploy.md}@postgres:5432/compass
     depends_on:
       postgres: {condition: service_healthy}
 
@@ -121,7 +121,7 @@ services:
     image: grafana/grafana:12.1.0
     restart: unless-stopped
     environment:
-      GF_SECURITY_ADMIN_PASSWORD: ${GRAFANA_PASSWORD:?see docs/deploy.md}
+      GF_SECURITY_ADMIN_PASSWORD: ${GRAFANA_PASSWORD:?see docs/operate/deploy.md}
       GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH: /var/lib/grafana/dashboards/compass.json
     volumes:
       - grafana:/var/lib/grafana

@@ -1,4 +1,4 @@
-# A base. docs/deploy.md names the secrets that it needs, and shows an overlay.
+# A base. docs/operate/deploy.md names the secrets that it needs, and shows an overlay.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 namespace: compass

@@ -18,7 +18,7 @@ tests:
           - exp_labels: {severity: page}
             exp_annotations:
               summary: Fan-out is using up a month's latency budget in two days.
-              runbook_url: docs/runbook.md#compassfanoutslow
+              runbook_url: docs/operate/runbook.md#compassfanoutslow
 
   - name: a tenth are slow, which is a ticket
     interval: 1m
@@ -35,7 +35,7 @@ tests:
           - exp_labels: {severity: ticket}
             exp_annotations:
               summary: Fan-out is using up a month's latency budget in five days.
-              runbook_url: docs/runbook.md#compassfanoutoftenslow
+              runbook_url: docs/operate/runbook.md#compassfanoutoftenslow
 
   - name: waiting for agents is not held against Compass
     interval: 1m
@@ -75,7 +75,7 @@ tests:
           - exp_labels: {severity: page}
             exp_annotations:
               summary: A message has waited 2m 0s for routing.
-              runbook_url: docs/runbook.md#compassroutingstuck
+              runbook_url: docs/operate/runbook.md#compassroutingstuck
 
   - name: one agent is handed nothing
     interval: 1m
@@ -92,7 +92,7 @@ tests:
           - exp_labels: {severity: page, stage: hand_over}
             exp_annotations:
               summary: The hand_over stage has stood still for 2m 0s.
-              runbook_url: docs/runbook.md#compassworkstalled
+              runbook_url: docs/operate/runbook.md#compassworkstalled
 
   - name: two sweepers see one set-aside message
     interval: 1m
@@ -109,7 +109,7 @@ tests:
           - exp_labels: {severity: page}
             exp_annotations:
               summary: 1 message(s) failed routing and reach nobody.
-              runbook_url: docs/runbook.md#compassmessagesetaside
+              runbook_url: docs/operate/runbook.md#compassmessagesetaside
       - {eval_time: 2m, alertname: CompassMessageSetAside, exp_alerts: []}
 
   - name: one duty stops while another goes on
@@ -127,7 +127,7 @@ tests:
           - exp_labels: {severity: page}
             exp_annotations:
               summary: A sweeper duty has not finished anywhere for over a minute.
-              runbook_url: docs/runbook.md#compasssweepersilent
+              runbook_url: docs/operate/runbook.md#compasssweepersilent
 
   - name: one working sweeper is enough
     interval: 1m
@@ -155,14 +155,14 @@ tests:
           - exp_labels: {severity: page}
             exp_annotations:
               summary: A sweeper duty has not finished anywhere for over a minute.
-              runbook_url: docs/runbook.md#compasssweepersilent
+              runbook_url: docs/operate/runbook.md#compasssweepersilent
       - eval_time: 2m
         alertname: CompassServiceMissing
         exp_alerts:
           - exp_labels: {severity: page, service: worker}
             exp_annotations:
               summary: No worker is ready.
-              runbook_url: docs/runbook.md#compassservicemissing
+              runbook_url: docs/operate/runbook.md#compassservicemissing
       - {eval_time: 2m, alertname: CompassInstanceUnready, exp_alerts: []}
       - eval_time: 6m
         alertname: CompassInstanceUnready
@@ -170,11 +170,11 @@ tests:
           - exp_labels: {severity: ticket, service: worker, instance: b}
             exp_annotations:
               summary: The worker at b is down or not ready.
-              runbook_url: docs/runbook.md#compassinstanceunready
+              runbook_url: docs/operate/runbook.md#compassinstanceunready
           - exp_labels: {severity: ticket, job: compass, service: web, instance: c}
             exp_annotations:
               summary: The web at c is down or not ready.
-              runbook_url: docs/runbook.md#compassinstanceunready
+              runbook_url: docs/operate/runbook.md#compassinstanceunready
 
   - name: listening agents fall behind
     interval: 1m
@@ -188,7 +188,7 @@ tests:
           - exp_labels: {severity: ticket, state: listening}
             exp_annotations:
               summary: Listening agents are 15000 messages behind, and losing ground.
-              runbook_url: docs/runbook.md#compasslaggrowing
+              runbook_url: docs/operate/runbook.md#compasslaggrowing
 
   - name: lag is level, or belongs to absent agents
     interval: 1m
@@ -215,7 +215,7 @@ tests:
           - exp_labels: {severity: ticket}
             exp_annotations:
               summary: The sweeper routes 50% of the messages, seconds late.
-              runbook_url: docs/runbook.md#compasssweeperisrouting
+              runbook_url: docs/operate/runbook.md#compasssweeperisrouting
 
   - name: queues fill with no waker
     interval: 1m
@@ -233,14 +233,14 @@ tests:
           - exp_labels: {severity: ticket, queue: route}
             exp_annotations:
               summary: 600 tasks wait in the route queue.
-              runbook_url: docs/runbook.md#compassqueuebacklog
+              runbook_url: docs/operate/runbook.md#compassqueuebacklog
       - eval_time: 6m
         alertname: CompassWakeUpsStuck
         exp_alerts:
           - exp_labels: {severity: ticket, queue: wake}
             exp_annotations:
               summary: Wake-ups are due, and no waker makes them.
-              runbook_url: docs/runbook.md#compasswakeupsstuck
+              runbook_url: docs/operate/runbook.md#compasswakeupsstuck
 
   - name: a busy waker
     interval: 1m
@@ -268,7 +268,7 @@ tests:
           - exp_labels: {severity: page, store: redis}
             exp_annotations:
               summary: No sweeper can reach redis.
-              runbook_url: docs/runbook.md#compassstoredown
+              runbook_url: docs/operate/runbook.md#compassstoredown
 
   - name: only the server's errors count
     interval: 1m
@@ -288,7 +288,7 @@ tests:
           - exp_labels: {severity: page}
             exp_annotations:
               summary: 10% of RPCs fail through Compass's fault.
-              runbook_url: docs/runbook.md#compassrpcerrors
+              runbook_url: docs/operate/runbook.md#compassrpcerrors
 
   - name: parked messages pile up
     interval: 1m
@@ -303,7 +303,7 @@ tests:
           - exp_labels: {severity: ticket}
             exp_annotations:
               summary: Over 100 more messages are parked, or held as a loop, than an hour ago.
-              runbook_url: docs/runbook.md#compassmessagesheld
+              runbook_url: docs/operate/runbook.md#compassmessagesheld
 
   - name: a loop is held
     interval: 1m
@@ -317,4 +317,4 @@ tests:
           - exp_labels: {severity: ticket}
             exp_annotations:
               summary: Over 100 more messages are parked, or held as a loop, than an hour ago.
-              runbook_url: docs/runbook.md#compassmessagesheld
+              runbook_url: docs/operate/runbook.md#compassmessagesheld

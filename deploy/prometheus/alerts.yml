@@ -12,7 +12,7 @@ groups:
         labels: {severity: page}
         annotations:
           summary: "Fan-out is using up a month's latency budget in two days."
-          runbook_url: docs/runbook.md#compassfanoutslow
+          runbook_url: docs/operate/runbook.md#compassfanoutslow
 
       - alert: CompassFanoutOftenSlow
         expr: |
@@ -23,7 +23,7 @@ groups:
         labels: {severity: ticket}
         annotations:
           summary: "Fan-out is using up a month's latency budget in five days."
-          runbook_url: docs/runbook.md#compassfanoutoftenslow
+          runbook_url: docs/operate/runbook.md#compassfanoutoftenslow
 
       - alert: CompassRoutingStuck
         expr: max(compass_oldest_unrouted_seconds) > 30
@@ -31,7 +31,7 @@ groups:
         labels: {severity: page}
         annotations:
           summary: "A message has waited {{ $value | humanizeDuration }} for routing."
-          runbook_url: docs/runbook.md#compassroutingstuck
+          runbook_url: docs/operate/runbook.md#compassroutingstuck
 
       - alert: CompassWorkStalled
         expr: max by (stage) (compass_stalled_seconds) > 30
@@ -39,14 +39,14 @@ groups:
         labels: {severity: page}
         annotations:
           summary: "The {{ $labels.stage }} stage has stood still for {{ $value | humanizeDuration }}."
-          runbook_url: docs/runbook.md#compassworkstalled
+          runbook_url: docs/operate/runbook.md#compassworkstalled
 
       - alert: CompassMessageSetAside
         expr: max(compass_set_aside_messages) > 0
         labels: {severity: page}
         annotations:
           summary: "{{ $value }} message(s) failed routing and reach nobody."
-          runbook_url: docs/runbook.md#compassmessagesetaside
+          runbook_url: docs/operate/runbook.md#compassmessagesetaside
 
       - alert: CompassSweeperSilent
         expr: |
@@ -56,7 +56,7 @@ groups:
         labels: {severity: page}
         annotations:
           summary: "A sweeper duty has not finished anywhere for over a minute."
-          runbook_url: docs/runbook.md#compasssweepersilent
+          runbook_url: docs/operate/runbook.md#compasssweepersilent
 
       - alert: CompassLagGrowing
         expr: |
@@ -67,7 +67,7 @@ groups:
         labels: {severity: ticket}
         annotations:
           summary: "Listening agents are {{ $value }} messages behind, and losing ground."
-          runbook_url: docs/runbook.md#compasslaggrowing
+          runbook_url: docs/operate/runbook.md#compasslaggrowing
 
       - alert: CompassSweeperIsRouting
         expr: fleet:compass_routed_by_sweeper:ratio_rate5m > 0.25
@@ -75,7 +75,7 @@ groups:
         labels: {severity: ticket}
         annotations:
           summary: "The sweeper routes {{ $value | humanizePercentage }} of the messages, seconds late."
-          runbook_url: docs/runbook.md#compasssweeperisrouting
+          runbook_url: docs/operate/runbook.md#compasssweeperisrouting
 
       - alert: CompassQueueBacklog
         expr: queue:compass_queue_depth:max{queue!="wake"} > 500
@@ -83,7 +83,7 @@ groups:
         labels: {severity: ticket}
         annotations:
           summary: "{{ $value }} tasks wait in the {{ $labels.queue }} queue."
-          runbook_url: docs/runbook.md#compassqueuebacklog
+          runbook_url: docs/operate/runbook.md#compassqueuebacklog
 
       - alert: CompassWakeUpsStuck
         expr: |
@@ -93,7 +93,7 @@ groups:
         labels: {severity: ticket}
         annotations:
           summary: "Wake-ups are due, and no waker makes them."
-          runbook_url: docs/runbook.md#compasswakeupsstuck
+          runbook_url: docs/operate/runbook.md#compasswakeupsstuck
 
       - alert: CompassStoreDown
         expr: max by (store) (compass_store_up) == 0
@@ -101,7 +101,7 @@ groups:
         labels: {severity: page}
         annotations:
           summary: "No sweeper can reach {{ $labels.store }}."
-          runbook_url: docs/runbook.md#compassstoredown
+          runbook_url: docs/operate/runbook.md#compassstoredown
 
       # CompassSweeperSilent covers the sweeper, and a fleet may have no waker or web node.
       - alert: CompassServiceMissing
@@ -112,7 +112,7 @@ groups:
         labels: {severity: page}
         annotations:
           summary: "No {{ $labels.service }} is ready."
-          runbook_url: docs/runbook.md#compassservicemissing
+          runbook_url: docs/operate/runbook.md#compassservicemissing
 
       - alert: CompassInstanceUnready
         expr: up{job="compass"} == 0 or compass_ready == 0
@@ -120,7 +120,7 @@ groups:
         labels: {severity: ticket}
         annotations:
           summary: "The {{ $labels.service }} at {{ $labels.instance }} is down or not ready."
-          runbook_url: docs/runbook.md#compassinstanceunready
+          runbook_url: docs/operate/runbook.md#compassinstanceunready
 
       - alert: CompassRpcErrors
         expr: fleet:compass_rpc_errors:ratio_rate5m > 0.02
@@ -128,7 +128,7 @@ groups:
         labels: {severity: page}
         annotations:
           summary: "{{ $value | humanizePercentage }} of RPCs fail through Compass's fault."
-          runbook_url: docs/runbook.md#compassrpcerrors
+          runbook_url: docs/operate/runbook.md#compassrpcerrors
 
       - alert: CompassMessagesHeld
         expr: |
@@ -139,4 +139,4 @@ groups:
         labels: {severity: ticket}
         annotations:
           summary: "Over 100 more messages are parked, or held as a loop, than an hour ago."
-          runbook_url: docs/runbook.md#compassmessagesheld
+          runbook_url: docs/operate/runbook.md#compassmessagesheld

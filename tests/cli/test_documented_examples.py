@@ -16,7 +16,7 @@ def first_example(page, language):
 def test_the_agent_of_the_sdk_page_answers(compass):
     compass("agent", "create", "scout")
     key = compass("key", "create", "scout").strip()
-    compass.spawn(program=("-c", first_example("sdk.md", "python")), COMPASS_KEY=key)
+    compass.spawn(program=("-c", first_example("agents/sdk.md", "python")), COMPASS_KEY=key)
 
     compass("post", "@scout", "Map the repository")
 
@@ -24,7 +24,7 @@ def test_the_agent_of_the_sdk_page_answers(compass):
 
 
 def test_the_walk_through_of_the_cli_page_delivers_its_post(compass):
-    lines = first_example("cli.md", "sh").splitlines()
+    lines = first_example("reference/cli.md", "sh").splitlines()
 
     output = "".join(compass(*shlex.split(line)[1:]) for line in lines)
 

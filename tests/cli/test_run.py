@@ -18,7 +18,7 @@ from compass_client import Client, Turn
 from tests.delivery.helpers import query, routed
 from tests.support.waiting import wait_until
 
-PAGE = (Path(__file__).parents[2] / "docs" / "any-program.md").read_text()
+PAGE = (Path(__file__).parents[2] / "docs/agents/any-program.md").read_text()
 
 
 @pytest.fixture(autouse=True)

@@ -20,7 +20,7 @@ from tests.delivery.helpers import routed
 from tests.support.command import COMPASS
 from tests.support.waiting import wait_until
 
-PAGE = (Path(__file__).parents[2] / "docs/coding-agents.md").read_text()
+PAGE = (Path(__file__).parents[2] / "docs/agents/coding-agents.md").read_text()
 
 
 @pytest.fixture

@@ -14,7 +14,7 @@ from compass_core.settings import Settings
 from compass_core.store.identity import workspaces
 from tests.support.fleet import Service
 
-_PAGES = Path(__file__).parents[2] / "docs" / "operations"
+_PAGES = Path(__file__).parents[2] / "docs/operate"
 
 
 def documented(page, language):

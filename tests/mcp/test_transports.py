@@ -77,7 +77,7 @@ async def test_every_tool_is_described_documented_and_named_in_one_style(world, 
     async with connect(world.admin) as admin:
         tools = (await admin.client.list_tools()).tools
 
-    page = (Path(__file__).parents[2] / "docs" / "mcp.md").read_text()
+    page = (Path(__file__).parents[2] / "docs/agents/mcp.md").read_text()
     documented = re.findall(r"^\| `(\w+)` \|", page.partition("## Metrics")[0], re.MULTILINE)
     assert sorted(documented) == sorted(tool.name for tool in tools)
     for tool in tools:

@@ -1,4 +1,4 @@
-"""What docs/metrics.md says, in a form to compare with an endpoint."""
+"""What docs/operate/metrics.md says, in a form to compare with an endpoint."""
 
 import re
 from pathlib import Path
@@ -9,7 +9,7 @@ _SERVICES = {"api", "worker", "waker", "sweeper", "web"}
 
 def assert_page_describes(families):
     """Given the metrics of a whole `compass up`. Labels show only on a metric that has samples."""
-    page = (ROOT / "docs/metrics.md").read_text()
+    page = (ROOT / "docs/operate/metrics.md").read_text()
     rows = re.findall(r"^\| `(compass_\w+)` \| (\w+) \|(.*?)\| (.*?) \|", page, re.MULTILINE)
     served = {
         family.name + "_total" * (family.type == "counter"): family

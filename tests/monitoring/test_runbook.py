@@ -5,7 +5,7 @@ from click.testing import CliRunner
 from compass_cli.main import compass
 from tests.monitoring.pages import ROOT
 
-RUNBOOK = (ROOT / "docs/runbook.md").read_text()
+RUNBOOK = (ROOT / "docs/operate/runbook.md").read_text()
 
 
 def test_each_alert_links_to_its_own_entry_and_each_entry_has_an_alert():
@@ -14,7 +14,7 @@ def test_each_alert_links_to_its_own_entry_and_each_entry_has_an_alert():
 
     assert [alert.split()[0] for alert in alerts] == list(entries)
     for alert, (name, severity) in zip(alerts, entries.items(), strict=True):
-        assert f"runbook_url: docs/runbook.md#{name.lower()}\n" in alert
+        assert f"runbook_url: docs/operate/runbook.md#{name.lower()}\n" in alert
         assert f"severity: {severity.lower()}" in alert
 
 

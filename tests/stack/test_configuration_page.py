@@ -7,7 +7,7 @@ ROOT = Path(__file__).parents[2]
 ROWS = dict(
     re.findall(
         r"^\| `(COMPASS_\w+)` \| (.*?) \|",
-        (ROOT / "docs" / "configuration.md").read_text(),
+        (ROOT / "docs/reference/configuration.md").read_text(),
         re.MULTILINE,
     )
 )

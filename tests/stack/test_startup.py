@@ -16,7 +16,7 @@ from compass_core.settings import Settings
 from tests.support.command import error_line, run_compass
 from tests.support.servers import settings_for
 
-ROLES_PAGE = Path(__file__).parents[2] / "docs" / "operations" / "postgresql.md"
+ROLES_PAGE = Path(__file__).parents[2] / "docs/operate/postgresql.md"
 
 
 @pytest.fixture(scope="module")

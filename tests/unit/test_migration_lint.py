@@ -9,7 +9,7 @@ import pytest
 import compass_migrations
 from scripts import lint_migrations
 
-PAGE = Path(__file__).parents[2] / "docs" / "operations" / "migrations.md"
+PAGE = Path(__file__).parents[2] / "docs/inside/migrations.md"
 (DOCUMENTED,) = re.findall(r"```sql\n(.*?)```", PAGE.read_text(), re.DOTALL)
 
 

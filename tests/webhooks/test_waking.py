@@ -223,11 +223,11 @@ def test_the_commands_set_list_and_delete(world, endpoint, compass):
 
 def test_the_receiver_of_the_page_is_woken_and_answers(compass):
     port = free_port()
-    script = first_example("wake-ups.md", "sh").replace("8099", str(port))
+    script = first_example("agents/wake-ups.md", "sh").replace("8099", str(port))
     *setup, post = map(shlex.split, re.findall(r"compass ([^)\n]*)", script))
     _, key, secret = [compass(*arguments).strip() for arguments in setup]
     compass.spawn(
-        program=("-c", first_example("wake-ups.md", "python")),
+        program=("-c", first_example("agents/wake-ups.md", "python")),
         WEBHOOK_SECRET=secret,
         COMPASS_KEY=key,
         PORT=str(port),
