@@ -20,6 +20,7 @@ from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from compass_core.errors import StartupError
 from compass_core.public_addresses import Network
+from compass_core.timings import Timings
 
 KIB = 1024
 MIB = 1024 * KIB
@@ -161,6 +162,7 @@ class Settings(Limits, ServiceSettings):
 
     worker_concurrency: PositiveInt = 2
     sweep_interval_seconds: PositiveFloat = 2
+    timings: Annotated[Timings, NoDecode] = Timings()
     default_lease_seconds: PositiveInt = 5 * 60
     reoffer_seconds: PositiveFloat = 60
     streaming_idle_seconds: PositiveFloat = 5 * 60
@@ -174,6 +176,11 @@ class Settings(Limits, ServiceSettings):
     webhook_retry_seconds: float = Field(10, gt=0, le=LONGEST_WEBHOOK_RETRY_SECONDS)
 
     encryption_keys: Annotated[tuple[SecretStr, ...], NoDecode] = ()
+
+    @field_validator("timings", mode="before")
+    @classmethod
+    def _parse_timings(cls, value: object) -> object:
+        return Timings.model_validate_json(value) if isinstance(value, str) else value
 
     @field_validator("encryption_keys", mode="before")
     @classmethod

@@ -45,8 +45,11 @@ def test_a_redis_that_refuses_is_logged_with_its_reason(own_fleet):
     api = own_fleet.start_api(redis_url=url)
     make_team(own_fleet.world()).post("hello")
 
-    for logger in "compass_api.posting.route_requests", "compass_api.delivery.fanout.bus":
-        wait_until(lambda name=logger: re.search(f"{name}: .*invalid username-pass", api.log()))
+    api.stop()
+
+    # The post's request for routing failed, and so did the node's subscription.
+    (reason,) = re.findall("Redis is unavailable.*", api.log())
+    assert "invalid username-pass" in reason
     assert "mistyped" not in api.log()
 
 

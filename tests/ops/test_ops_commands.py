@@ -2,7 +2,6 @@
 
 import json
 from contextlib import closing
-from datetime import timedelta
 
 import grpc
 import pytest
@@ -15,6 +14,7 @@ from compass_core.errors import InvalidArgument, NotFound
 from compass_core.store.oversight import load_stats
 from compass_sweeper.duties import Duties
 from tests.store.workspace import Workspace, route_waiting
+from tests.support.servers import impatient
 from tests.support.waiting import wait_until
 from tests.support.world import Actor
 
@@ -55,7 +55,7 @@ def release(ops, world, name):
     ops("resume", name)
     fleet = world.fleet
     with closing(Broker(fleet.settings)) as broker:
-        Duties(fleet.settings, fleet.database, broker).route_overdue(timedelta(0))
+        Duties(impatient(fleet.settings), fleet.database, broker).route_overdue()
 
 
 def counts(rows, name):

@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, rule, run_state_machine_as_test
 
 from compass.v1 import delivery_pb2 as pb
+from compass_api.delivery.fanout.access_lease import AccessLease
 from compass_api.delivery.fanout.message_cache import MessageCache
 from compass_api.delivery.fanout.reader import Reader
 from compass_api.delivery.fanout.replays import Replays
@@ -32,6 +33,7 @@ from compass_core.mail.records import (
     Owed,
 )
 from compass_core.store.delivery.turns import Committed, Operation, Step
+from compass_core.timings import Timings
 
 STEP_SECONDS = 0.25
 # Longer than the pause between two of the sweeper's hints.
@@ -100,9 +102,9 @@ class Node(RuleBasedStateMachine):
             "node",
             cache,
             Mock(),
+            AccessLease(Timings().access_trust, Mock()),
             report=Mock(),
             serve_replays=self.replays.consider,
-            poll_access=Mock(),
         )
         self.writer = StreamWriter(cache, self.write)
         for slot, agent in enumerate(self.agents):

@@ -14,6 +14,7 @@ from compass_sweeper.parts import Part, Parts, PartsFailed, Step
 from tests.delivery.helpers import make_team, query, routed
 from tests.store.workspace import Workspace
 from tests.support.faults import SLEEP, raising, slow_or_failing
+from tests.support.servers import impatient
 from tests.support.waiting import wait_until
 
 OPEN_TURNS = "SELECT FROM turns WHERE outcome IS NULL"
@@ -21,7 +22,7 @@ OPEN_TURNS = "SELECT FROM turns WHERE outcome IS NULL"
 
 @pytest.fixture
 def duties(own_fleet, database, broker):
-    return Duties(own_fleet.settings, database, broker)
+    return Duties(impatient(own_fleet.settings), database, broker)
 
 
 def with_expired_turns(fleet, count):
@@ -64,7 +65,7 @@ def test_a_stuck_channel_keeps_no_other_from_being_routed(own_fleet, duties):
 
     when = f"'{stuck}' IN (SELECT channel_id FROM changed)"
     with slow_or_failing(own_fleet, "INSERT", "channel_log", when=when):
-        until(lambda: duties.route_overdue(timedelta(0)), lambda: len(waiting()) == 1)
+        until(duties.route_overdue, lambda: len(waiting()) == 1)
         assert waiting() == [(workspace.id, stuck)]
 
 

@@ -1,5 +1,6 @@
 """Real `compass` services on a database of their own, for a test to start, stop and kill."""
 
+import json
 import os
 
 import sqlalchemy as sa
@@ -17,7 +18,10 @@ from tests.support.world import World
 def _as_variables(settings):
     unknown = settings.keys() - Settings.model_fields.keys()
     assert not unknown, f"not fields of Settings: {unknown}"
-    return {f"COMPASS_{name.upper()}": str(value) for name, value in settings.items()}
+    return {
+        f"COMPASS_{name.upper()}": json.dumps(value) if isinstance(value, dict) else str(value)
+        for name, value in settings.items()
+    }
 
 
 class Service(service.Service):

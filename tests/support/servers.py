@@ -11,6 +11,7 @@ from compass_cli.stack.reaper import Reaper
 from compass_cli.stack.redis import Redis
 from compass_core.db import schema
 from compass_core.settings import Settings
+from compass_core.timings import Timings
 
 ENCRYPTION_KEY = "0123456789abcdef" * 4
 
@@ -53,3 +54,8 @@ class Servers:
     def _template(self):
         schema.migrate(settings_for(self.postgres.ensure_database("migrated")))
         return "migrated"
+
+
+def impatient(settings):
+    """For a sweeper to which every waiting post is overdue."""
+    return settings.model_copy(update={"timings": Timings(batch_window=1e-6, overdue=2e-6)})

@@ -6,6 +6,7 @@ import pytest
 
 from compass_api.posting import batch_windows
 from compass_api.posting.batch_windows import BatchWindows
+from compass_core.timings import Timings
 
 BUSY, OTHER = ("workspace", "busy"), ("workspace", "other")
 
@@ -13,7 +14,7 @@ BUSY, OTHER = ("workspace", "busy"), ("workspace", "other")
 class Windows(BatchWindows):
     def __init__(self):
         self.requests, self.timers = [], []
-        super().__init__(lambda *channel: self.requests.append(channel))
+        super().__init__(lambda *channel: self.requests.append(channel), Timings().batch_window)
 
     def call_later(self, seconds, callback, *arguments):
         self.timers.append((seconds, lambda: callback(*arguments)))

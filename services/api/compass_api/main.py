@@ -107,17 +107,17 @@ async def _serve(
     settings: Settings, credentials: grpc.ServerCredentials | None, broker: Broker
 ) -> None:
     server, port = _bound_server(settings, credentials)
-    route_requests = RouteRequests(settings)
+    route_requests = RouteRequests(settings, broker.availability)
     database = AsyncDatabase(settings, on_queued=route_requests.add)
     node = Node(
         settings,
         database,
-        Authenticator(database, settings.agents_enabled),
+        Authenticator(database, settings),
         OpenStreams(settings.max_streams),
         PostRate(settings.post_rate, settings.post_burst),
         ActivityLog(database),
         route_requests,
-        BatchWindows(route_requests.add),
+        BatchWindows(route_requests.add, settings.timings.batch_window),
         Crowd(),
     )
     runtime = DeliveryRuntime(node, broker)

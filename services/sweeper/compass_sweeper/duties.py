@@ -18,11 +18,6 @@ from compass_core.store.oversight import notices, parking, pauses
 from compass_core.store.webhooks import wake_ups
 from compass_sweeper.parts import Part, Parts, Step, around_locks
 
-_OVERDUE = timedelta(seconds=2)
-# Longer than an API node takes to record an offer that has not been acked.
-_UNOFFERED = timedelta(seconds=3)
-# By then a worker has been asked to see to missed mail, and has not.
-_WITHOUT_WORKERS = timedelta(seconds=2)
 # A subscriber that is no further behind gets every change of presence.
 _PRESENCE_HISTORY = timedelta(minutes=5)
 _MOST_CHANNELS = 1_000
@@ -43,15 +38,18 @@ class Duties:
         self._router = Router(database, broker, settings.hop_budget)
         self._parts_of = cache(Parts)
         self._agents_enabled = settings.agents_enabled
+        self._overdue = timedelta(seconds=settings.timings.overdue)
+        self._unoffered = timedelta(seconds=settings.timings.unoffered)
+        self._without_workers = timedelta(seconds=settings.timings.without_workers)
         self._activity_retention = timedelta(seconds=settings.activity_retention_seconds)
         self._event_retention = timedelta(seconds=settings.event_retention_seconds)
         self._streaming_idle = timedelta(seconds=settings.streaming_idle_seconds)
         self._d1_after = self._d2_after = self._webhooks_after = sweeps.FIRST_PAGE
 
-    def route_overdue(self, waited: timedelta = _OVERDUE) -> int:
+    def route_overdue(self) -> int:
         """Route here rather than through a queue, so that it needs neither Redis nor a worker."""
         with self._database.transaction(None) as conn:
-            channels = sweeps.overdue_channels(conn, waited, _MOST_CHANNELS)
+            channels = sweeps.overdue_channels(conn, self._overdue, _MOST_CHANNELS)
 
         def route(channel: Part) -> Step:
             routed, more_waiting = self._router.route(*channel, wait=False)
@@ -102,22 +100,22 @@ class Duties:
 
         return self._for_each("restore_cursors", page, find)
 
-    def replay_missed(self, waited: timedelta = _UNOFFERED) -> int:
+    def replay_missed(self) -> int:
         """D2, for the next page of listening agents: find mail that they were never offered."""
         with self._database.transaction(None) as conn:
             page, self._d2_after = sweeps.agent_page(
                 conn, self._d2_after, _D2_AGENTS, listening=True
             )
         return self._for_each(
-            "replay_missed", page, lambda each: self._replay_missed(each, page[each], waited)
+            "replay_missed", page, lambda each: self._replay_missed(each, page[each])
         )
 
-    def _replay_missed(self, workspace_id: str, agent_ids: list[str], waited: timedelta) -> int:
+    def _replay_missed(self, workspace_id: str, agent_ids: list[str]) -> int:
         fresh, old = [], {}
         with self._database.transaction(workspace_id) as conn:
-            for row in sweeps.unoffered_mail(conn, agent_ids, waited):
+            for row in sweeps.unoffered_mail(conn, agent_ids, self._unoffered):
                 lane = row.agent_id, row.channel_id, row.is_deliver
-                if row.waited < waited + _WITHOUT_WORKERS:
+                if row.waited < self._unoffered + self._without_workers:
                     fresh.append(lane)
                 else:
                     old[lane] = row

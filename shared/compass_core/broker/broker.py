@@ -1,9 +1,7 @@
 """Queues tasks for the workers, and publishes announcements to the API nodes."""
 
-import logging
 import os
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from collections.abc import Collection
 from functools import partial
 from typing import Any
 
@@ -12,12 +10,10 @@ from celery import Celery
 from kombu.exceptions import OperationalError
 
 from compass_core.broker import redis_clients, route_tasks
+from compass_core.broker.availability import Availability
 from compass_core.broker.redis_keys import REPLAY_QUEUE, ROUTE_QUEUE, RedisKeys
 from compass_core.mail import announcements
-from compass_core.observe.logs import described
 from compass_core.settings import Settings
-
-log = logging.getLogger(__name__)
 
 REPLAY_TASK = "compass.replay"
 RESTORE_CURSORS_TASK = "compass.restore_cursors"
@@ -67,35 +63,36 @@ class Broker:
     """Best effort throughout: a failure is logged, and the sweeper makes up for it."""
 
     def __init__(self, settings: Settings) -> None:
+        self._settings = settings
         self._keys = RedisKeys(settings.redis_prefix)
         self._celery = celery_app(settings)
         self._redis = redis_clients.blocking_client(settings)
-        self._failing = False
+        self.availability = Availability()
 
     def request_routing(self, channels: Collection[tuple[str, str]]) -> None:
         """Queue a task for each (workspace id, channel id) that has none waiting."""
-        with self._best_effort():
-            self._redis.eval(*route_tasks.eval_arguments(self._keys, channels))
+        with self.availability.best_effort():
+            self._redis.eval(*route_tasks.eval_arguments(self._settings, channels))
 
     def routing_started(self, workspace_id: str, channel_id: str) -> None:
         """Let the next post queue a task, since this one may no longer see it."""
-        with self._best_effort():
+        with self.availability.best_effort():
             self._redis.delete(self._keys.route_requested(workspace_id, channel_id))
 
     def request_replay(self, task: str, *arguments: object) -> None:
-        with self._best_effort():
+        with self.availability.best_effort():
             self._send(task, REPLAY_QUEUE, arguments, expires=_REPLAY_EXPIRY_SECONDS)
             self._redis.ltrim(self._keys.queues + REPLAY_QUEUE, 0, _MOST_REPLAY_TASKS - 1)
 
     def request_wake_ups(self, workspace_id: str, agent_ids: list[str]) -> None:
-        with self._best_effort():
+        with self.availability.best_effort():
             for start in range(0, len(agent_ids), _CALLS_PER_WAKE_TASK):
                 some = agent_ids[start : start + _CALLS_PER_WAKE_TASK]
                 self._send(WAKE_TASK, WAKE_QUEUE, (workspace_id, some))
 
     def wake_queue_is_empty(self) -> bool:
         """False too if Redis cannot say."""
-        with self._best_effort():
+        with self.availability.best_effort():
             commands = self._on_primary()
             commands.exists(self._keys.queues + WAKE_QUEUE)
             return not commands.execute()[-1]
@@ -103,7 +100,7 @@ class Broker:
 
     def queue_depths(self) -> dict[str, int] | None:
         """None if Redis cannot say."""
-        with self._best_effort():
+        with self.availability.best_effort():
             lengths = self._on_primary()
             queues = ROUTE_QUEUE, REPLAY_QUEUE, WAKE_QUEUE
             for queue in queues:
@@ -125,7 +122,7 @@ class Broker:
         return redis_clients.on_primary(self._redis, self._keys)
 
     def _publish(self, topic: str, announcement: announcements.Announcement) -> None:
-        with self._best_effort():
+        with self.availability.best_effort():
             commands = self._on_primary()
             commands.publish(topic, announcements.encode(announcement))
             commands.execute()
@@ -143,14 +140,3 @@ class Broker:
                 producer.connection.collect()
                 producer.revive(producer.connection)
                 send(producer=producer)
-
-    @contextmanager
-    def _best_effort(self) -> Iterator[None]:
-        try:
-            yield
-        except Exception as error:
-            if not self._failing:
-                log.warning("Redis is unavailable, so pushes wait: %s", described(error))
-            self._failing = True
-        else:
-            self._failing = False

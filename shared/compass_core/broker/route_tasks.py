@@ -4,6 +4,7 @@ It writes Celery's messages itself. `send_task` would need a thread in an API no
 for each task after the one for the marks.
 """
 
+import math
 import os
 from collections.abc import Collection
 from typing import Any
@@ -11,30 +12,32 @@ from typing import Any
 from msgspec import json
 
 from compass_core.broker.redis_keys import ROUTE_QUEUE, RedisKeys
+from compass_core.settings import Settings
 
 ROUTE_TASK = "compass.route"
 
-# If the task is lost, posts wait for the sweeper no longer than this.
-_MARK_SECONDS = 2
 # With no worker the queue would fill Redis. The sweeper does the work of those cut off.
 _MOST_TASKS = 5_000
 
-# The first key is the queue, and the first argument its length. The rest are marks and tasks.
+# The first key is the queue, and the first argument a mark's life. The rest are marks and tasks.
 _SCRIPT = f"""
 for i = 2, #KEYS do
-    if redis.call('SET', KEYS[i], 1, 'NX', 'EX', {_MARK_SECONDS}) then
+    if redis.call('SET', KEYS[i], 1, 'NX', 'PX', ARGV[1]) then
         redis.call('LPUSH', KEYS[1], ARGV[i])
     end
 end
-redis.call('LTRIM', KEYS[1], 0, ARGV[1] - 1)
+redis.call('LTRIM', KEYS[1], 0, {_MOST_TASKS - 1})
 """
 
 
-def eval_arguments(keys: RedisKeys, channels: Collection[tuple[str, str]]) -> list[Any]:
+def eval_arguments(settings: Settings, channels: Collection[tuple[str, str]]) -> list[Any]:
     """Those of Redis's EVAL, for each (workspace id, channel id)."""
+    keys = RedisKeys(settings.redis_prefix)
+    # A task that has not run by then is taken for lost, and must not keep out the next.
+    mark_ms = math.ceil(settings.timings.overdue * 1000)
     marks = [keys.route_requested(*channel) for channel in channels]
     queue = keys.queues + ROUTE_QUEUE
-    return [_SCRIPT, 1 + len(marks), queue, *marks, _MOST_TASKS, *map(_task, channels)]
+    return [_SCRIPT, 1 + len(marks), queue, *marks, mark_ms, *map(_task, channels)]
 
 
 def _task(arguments: tuple[str, str]) -> bytes:

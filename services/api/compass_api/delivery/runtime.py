@@ -10,6 +10,7 @@ from typing import Any
 from compass.v1 import delivery_pb2 as pb
 from compass_api.batching.batcher import Batcher
 from compass_api.delivery.committer import AckCommitter
+from compass_api.delivery.fanout.access_lease import AccessLease
 from compass_api.delivery.fanout.access_poller import AccessPoller
 from compass_api.delivery.fanout.bus import AnnouncementBus
 from compass_api.delivery.fanout.mail_watch import MailWatch
@@ -29,7 +30,6 @@ from compass_core.mail.records import Inbox
 from compass_core.store.delivery.inboxes import load_inboxes
 from compass_core.store.delivery.readers import keep_node_alive
 
-_TICK_SECONDS = 1
 _READERS_AT_ONCE = 500
 _HEARTBEAT_SECONDS = 1
 _ALIVE_SECONDS = 6
@@ -42,7 +42,7 @@ class DeliveryRuntime:
         self._broker = broker
         self._keys = RedisKeys(node.settings.redis_prefix)
         self._fanouts: dict[str, WorkspaceFanout] = {}
-        self._bus = AnnouncementBus(node.settings)
+        self._bus = AnnouncementBus(node.settings, broker.availability)
         self._announcements = Batcher(self._publish, most=10_000)
         self.cache = MessageCache(node.database)
         self.committer = AckCommitter(node.database, self.node_id)
@@ -58,9 +58,9 @@ class DeliveryRuntime:
                 self.node_id,
                 self.cache,
                 self._node.batch_windows,
+                AccessLease(self._node.settings.timings.access_trust, self.access_poller.hurry),
                 report=self.committer.report,
                 serve_replays=self.replays.consider,
-                poll_access=self.access_poller.hurry,
             )
             topic = self._keys.workspace_topic(workspace_id)
             self._bus.subscribe(topic, fanout.on_announcement, fanout.on_live)
@@ -126,7 +126,7 @@ class DeliveryRuntime:
 
     async def _tick(self) -> None:
         while True:
-            await asyncio.sleep(_TICK_SECONDS)
+            await asyncio.sleep(self._node.settings.timings.tick)
             for workspace_id, fanout in list(self._fanouts.items()):
                 readers = list(fanout.readers.values())
                 for start in range(0, len(readers), _READERS_AT_ONCE):

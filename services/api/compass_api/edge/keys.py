@@ -18,14 +18,12 @@ from compass_core.db.database import AsyncDatabase
 from compass_core.db.errors import DatabaseTrouble
 from compass_core.errors import Unauthenticated
 from compass_core.secrets import hash_secret
+from compass_core.settings import Settings
 from compass_core.store.base.access import Credential, authenticate
 from compass_core.store.base.keys import mark_used
 
 BAD_KEY = "The key is wrong, expired or revoked, or its agent is suspended. Use another key."
 
-# A revocation must bite within two seconds on every node, including the time to check it.
-_TRUST_SECONDS = 1
-_RENEWAL_SECONDS = 0.4
 # A node writes a key's last use no more often than this.
 _LAST_USE_SECONDS = 60
 MOST_KEYS_AT_ONCE = 500
@@ -55,24 +53,26 @@ def credential_of(context: grpc.aio.ServicerContext[Any, Any]) -> Credential | N
 
 
 class Authenticator:
-    def __init__(self, database: AsyncDatabase, agents_enabled: bool) -> None:
+    def __init__(self, database: AsyncDatabase, settings: Settings) -> None:
         self._database = database.at(Priority.VITAL)
-        self._agents_enabled = agents_enabled
+        self._agents_enabled = settings.agents_enabled
+        self._timings = settings.timings
         self._marked_used: TTLCache[str, bool] = TTLCache(1_000_000, _LAST_USE_SECONDS)
         self._lookups = Batcher(self._look_up, most=MOST_KEYS_AT_ONCE, most_rest=0.05)
         self._trusted: TTLCache[Credential, tuple[Caller, float]] = TTLCache(
-            100_000, _TRUST_SECONDS
+            100_000, self._timings.key_trust
         )
         self._to_renew: set[Credential] = set()
-        self._renewing: asyncio.Task[None] | None = None
+        self._renewals = Batcher(self._renew, most=100_000)
 
     async def cached(self, credential: Credential | None) -> Caller:
         if not credential or credential.key_hash == _NO_KEY:
             raise Unauthenticated("No key was sent. Send `authorization: Bearer <key>`.")
         caller, until = self._trusted.get(credential, (None, 0.0))
         if caller is not None and (left := until - time.monotonic()) > 0:
-            if left < _RENEWAL_SECONDS:
-                self._renew_soon(credential)
+            if left < self._timings.key_renewal and credential not in self._to_renew:
+                self._to_renew.add(credential)
+                self._renewals.submit(None, credential)
             return caller
         (caller,) = await self._check_and_trust([credential], credential)
         if caller is None:
@@ -92,7 +92,7 @@ class Authenticator:
     def forget(self) -> None:
         """After taking access away, so that it bites at once on this node."""
         # A new cache, because look-ups still in flight will write to the old one.
-        self._trusted = TTLCache(self._trusted.maxsize, _TRUST_SECONDS)
+        self._trusted = TTLCache(self._trusted.maxsize, self._timings.key_trust)
 
     async def _check_and_trust(
         self, credentials: Sequence[Credential], sender: Hashable
@@ -103,22 +103,16 @@ class Authenticator:
             # Only full access is remembered, so a new grant works at once on every node.
             if caller is not None and caller.level >= Level.WRITE:
                 lifetime = (caller.key_expires_at or float("inf")) - time.time()
-                trusted[credential] = caller, asked_at + min(_TRUST_SECONDS, lifetime)
+                trusted[credential] = caller, asked_at + min(self._timings.key_trust, lifetime)
         return callers
 
-    def _renew_soon(self, credential: Credential) -> None:
-        self._to_renew.add(credential)
-        if self._renewing is None or self._renewing.done():
-            self._renewing = asyncio.create_task(self._renew())
-
-    async def _renew(self) -> None:
+    async def _renew(self, _: None, credentials: list[Credential]) -> list[None]:
         """Keys in steady use are checked many at a time, and no call waits for that."""
-        while self._to_renew:
-            await asyncio.sleep(_RENEWAL_SECONDS / 2)
-            credentials = list(self._to_renew)
-            with suppress(DatabaseTrouble):
-                await self._check_and_trust(credentials, "renewals")
-            self._to_renew.difference_update(credentials)
+        with suppress(DatabaseTrouble):
+            await self._check_and_trust(credentials, "renewals")
+        self._to_renew.difference_update(credentials)
+        await asyncio.sleep(self._timings.key_renewal / 2)  # The next ones gather meanwhile.
+        return [None] * len(credentials)
 
     async def _look_up(
         self, _: None, requests: list[Sequence[Credential]]

@@ -16,8 +16,6 @@ from compass_core.db.database import OnQueued
 # A window lasts one fan-out's cost for each post that opens it, and two more for the acks. So the
 # harder a channel floods, the less of the node it gets.
 _SPARE_COSTS, _MOST_COSTS = 2, 24
-# Below the two seconds after which the sweeper takes a post for dropped.
-_LONGEST_SECONDS = 1.2
 # Routing itself takes longer.
 _SHORTEST_SECONDS = 0.005
 _MEMORY_SECONDS = 300
@@ -34,7 +32,8 @@ class _Cost(NamedTuple):
 
 
 class BatchWindows:
-    def __init__(self, request_routing: OnQueued) -> None:
+    def __init__(self, request_routing: OnQueued, longest_seconds: float) -> None:
+        self._longest_seconds = longest_seconds
         self._request_routing = request_routing
         self._costs: TTLCache[_Channel, _Cost] = TTLCache(100_000, _MEMORY_SECONDS)
         # For each open window, how many posts wait for it to close.
@@ -69,7 +68,7 @@ class BatchWindows:
         if length >= _SHORTEST_SECONDS:
             self._waiting[channel] = 0
             loop = asyncio.get_running_loop()
-            loop.call_later(min(length, _LONGEST_SECONDS), self._close, channel)
+            loop.call_later(min(length, self._longest_seconds), self._close, channel)
 
     def _close(self, channel: _Channel) -> None:
         if posts := self._waiting.pop(channel, 0):

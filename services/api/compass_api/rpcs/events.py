@@ -19,9 +19,6 @@ from compass_core.store.oversight import event_feed
 
 # For each workspace, whose subscribers must leave it a connection for its other calls.
 _CONCURRENT_READS = 3
-_KEY_CHECK_SECONDS = 0.5
-# What a stalled subscriber has not taken by then is judged again.
-_PAGE_TRUST_SECONDS = 0.5
 _HEARTBEAT_SECONDS = 3
 
 
@@ -89,10 +86,11 @@ class EventServicer:
         send: Callable[[pb.SubscribeCommsResponse], Awaitable[None]],
     ) -> None:
         """Send every later event. Returns only if the log no longer continues from there."""
+        trust_seconds = self._node.settings.timings.event_trust
         while True:
             self._heads.check()
             # A head that stays behind the subscriber may have been rewound, which a read tells.
-            if not await head.passes(after, _KEY_CHECK_SECONDS) and head.seq == after:
+            if not await head.passes(after, trust_seconds) and head.seq == after:
                 await self._check_key(caller)
                 continue
             async with self._reads[caller.workspace_id]:
@@ -101,7 +99,8 @@ class EventServicer:
                 )
             if page is None:
                 return
-            trusted_until = time.monotonic() + _PAGE_TRUST_SECONDS
+            # What a stalled subscriber has not taken by then is judged again.
+            trusted_until = time.monotonic() + trust_seconds
             await self._check_key(caller)
             for frame in page.frames(caller.id):
                 await send(frame)

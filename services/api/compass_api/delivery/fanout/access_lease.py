@@ -8,15 +8,13 @@ import time
 from collections import deque
 from collections.abc import Callable
 
-# Under two seconds, with time to spare for a frame to be written.
-_TRUST_SECONDS = 1.5
-
 
 class AccessLease:
-    __slots__ = ("_hurry", "_looks", "_waiting", "floor", "keys_checked_at", "latest")
+    __slots__ = ("_hurry", "_looks", "_trust", "_waiting", "floor", "keys_checked_at", "latest")
 
-    def __init__(self, hurry: Callable[[], None]) -> None:
+    def __init__(self, trust_seconds: float, hurry: Callable[[], None]) -> None:
         """`hurry` asks for a poll at once."""
+        self._trust = trust_seconds
         self._hurry = hurry
         self._waiting: set[Callable[[], None]] = set()
         self.start_afresh()
@@ -53,7 +51,7 @@ class AccessLease:
 
     def is_valid(self) -> bool:
         looks, now = self._looks, time.monotonic()
-        while looks and now - looks[0][0] > _TRUST_SECONDS:
+        while looks and now - looks[0][0] > self._trust:
             looks.popleft()
         if not looks or self.keys_checked_at is None or self.keys_checked_at < self.latest:
             return False

@@ -20,7 +20,6 @@ from compass_core.store.base.access import AccessChanges, Credential, poll_acces
 
 log = logging.getLogger(__name__)
 
-_POLL_SECONDS = 0.5
 _NOT_AN_AGENT = (
     "Only agents listen, and this key is a person's. Use one from `compass key create AGENT`."
 )
@@ -54,11 +53,11 @@ class AccessPoller:
         self._hurried.set()
 
     async def run(self) -> None:
-        failing = False
+        failing, between_polls = False, self._node.settings.timings.access_poll
         async with asyncio.TaskGroup() as checks:
             while True:
                 with suppress(TimeoutError):
-                    async with asyncio.timeout(_POLL_SECONDS):
+                    async with asyncio.timeout(between_polls):
                         await self._hurried.wait()
                 self._hurried.clear()
                 try:
@@ -68,7 +67,7 @@ class AccessPoller:
                     if not failing:
                         log.warning("the database is unavailable, so nothing is handed over")
                     failing = True
-                    await asyncio.sleep(_POLL_SECONDS)
+                    await asyncio.sleep(between_polls)
 
     async def _poll(self, checks: asyncio.TaskGroup) -> None:
         fanouts = [

@@ -1,7 +1,6 @@
 """The node's one subscription to Redis, and its own publishes."""
 
 import asyncio
-import logging
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -11,13 +10,11 @@ import redis.asyncio as redis
 from redis.asyncio.client import PubSub
 
 from compass_core.broker import redis_clients
+from compass_core.broker.availability import Availability
 from compass_core.broker.redis_keys import RedisKeys
 from compass_core.ids import new_id
 from compass_core.mail import announcements
-from compass_core.observe.logs import described
 from compass_core.settings import Settings
-
-log = logging.getLogger(__name__)
 
 _PING_SECONDS = 1
 _SILENCE_SECONDS = 5
@@ -30,7 +27,8 @@ OnLive = Callable[[bool], None]
 
 
 class AnnouncementBus:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, availability: Availability) -> None:
+        self._availability = availability
         self._redis = redis_clients.asyncio_client(settings)
         self._keys = RedisKeys(settings.redis_prefix)
         # The node pings itself here. A PING would be answered by a demoted primary too.
@@ -40,7 +38,8 @@ class AnnouncementBus:
         self._changed: set[bytes] = set()
         self._has_changes = asyncio.Event()
         self._heard_at = 0.0
-        self._connected = True
+        # Until Redis is heard from again, acks and turns do not wait for it.
+        self._may_publish = True
 
     def subscribe(self, topic: str, on_announcement: OnAnnouncement, on_live: OnLive) -> None:
         self._topics[topic.encode()] = on_announcement, on_live
@@ -56,14 +55,13 @@ class AnnouncementBus:
 
     async def publish(self, topic: str, announcement: announcements.Announcement) -> None:
         """Best effort. Nodes that lost Redis too will replay, and the sweeper covers the rest."""
-        if self._connected:
+        if self._may_publish:
             try:
                 async with asyncio.timeout(_CALL_SECONDS):
                     await self._publish(topic, announcements.encode(announcement))
             except (redis.RedisError, OSError) as error:
-                # Until Redis is heard from again, acks and turns do not wait for it.
-                self._connected = False
-                log.warning("could not publish to Redis: %s", described(error))
+                self._may_publish = False
+                self._availability.failed(error)
 
     async def run(self) -> None:
         try:
@@ -71,10 +69,8 @@ class AnnouncementBus:
                 try:
                     await self._stay_subscribed()
                 except* (redis.RedisError, OSError) as errors:
-                    if self._connected:
-                        cause = described(errors.exceptions[0])
-                        log.warning("Redis is unavailable, so pushes wait: %s", cause)
-                self._connected = False
+                    self._availability.failed(errors.exceptions[0])
+                self._may_publish = False
                 for _, on_live in list(self._topics.values()):
                     on_live(False)
                 await asyncio.sleep(_RECONNECT_SECONDS)
@@ -94,9 +90,8 @@ class AnnouncementBus:
                 # A replica would take the subscription, and Redis would seem to be back.
                 await self._publish(self._echo, b"")
                 await pubsub.subscribe(self._echo, *self._topics)
-            if not self._connected:
-                log.info("Redis is back")
-            self._connected, self._heard_at = True, time.monotonic()
+            self._availability.answered()
+            self._may_publish, self._heard_at = True, time.monotonic()
             tasks.create_task(self._read(pubsub))
             tasks.create_task(self._write(pubsub))
 
@@ -105,7 +100,7 @@ class AnnouncementBus:
             message = await pubsub.get_message(timeout=_SILENCE_SECONDS)
             if message is None:
                 continue
-            self._connected, self._heard_at = True, time.monotonic()
+            self._may_publish, self._heard_at = True, time.monotonic()
             if message["channel"] not in self._topics:
                 continue
             on_announcement, on_live = self._topics[message["channel"]]

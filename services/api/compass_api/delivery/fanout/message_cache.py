@@ -33,8 +33,6 @@ class MessageCache:
             getsizeof=lambda message: len(message.wire) + _ENTRY_OVERHEAD_BYTES,
         )
         self._offers: dict[BatchRequest, Offer] = {}
-        # The offers and slots of the newest frame, and the bytes of its mail.
-        self.last_frame: tuple[list[tuple[Offer, list[int]]], bytes] = [], b""
         self._loading: dict[_Request, asyncio.Task[dict[LogPosition, EncodedMessage]]] = {}
         self._turns = Semaphores(_CONCURRENT_LOADS)
 

@@ -226,7 +226,7 @@ class Reader:
             self.need_replay()
 
     def tick(self, now: float, reoffer_seconds: float) -> Report | None:
-        """Once a second: offer again what an idle agent never acked. Returns anything to record."""
+        """At each tick: offer again what an idle agent never acked. Returns anything to record."""
         mailbox = self.mailbox
         steers, delivers = mailbox.steers.out, mailbox.delivers.out
         is_stuck = self._watched[0] in steers or self._watched[1] in delivers

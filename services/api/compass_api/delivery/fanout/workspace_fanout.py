@@ -28,10 +28,10 @@ class WorkspaceFanout:
         node_id: str,
         cache: MessageCache,
         batch_windows: BatchWindows,
+        access: AccessLease,
         *,
         report: Callable[[str, list[Report]], None],
         serve_replays: Callable[["WorkspaceFanout"], None],
-        poll_access: Callable[[], None],
     ) -> None:
         self.workspace_id = workspace_id
         self._node_id = node_id
@@ -39,7 +39,7 @@ class WorkspaceFanout:
         self._batch_windows = batch_windows
         self._report = report
         self._serve_replays = serve_replays
-        self.access = AccessLease(poll_access)
+        self.access = access
         self.readers: dict[str, Reader] = {}
         # Subscribed to Redis. A replay asked for earlier could miss what follows it.
         self.live = False

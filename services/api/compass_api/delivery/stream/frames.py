@@ -3,6 +3,7 @@
 import time
 from collections import defaultdict
 from collections.abc import Mapping
+from typing import ClassVar
 
 from compass.v1 import delivery_pb2 as pb
 from compass_api.delivery.deliveries import remaining_after
@@ -41,6 +42,10 @@ def trace_offer(offer: Offer, agent_ids: list[str]) -> None:
 
 
 class MailFrame:
+    # The offers and slots of the node's newest frame, and the bytes of its mail. The streams of a
+    # fan-out come one after another, mostly with the same.
+    _newest: ClassVar[tuple[list[tuple[Offer, list[int]]], bytes]] = [], b""
+
     def __init__(self, cache: MessageCache, loaded: Mapping[LogPosition, EncodedMessage]) -> None:
         self._cache = cache
         self._loaded = loaded
@@ -108,10 +113,9 @@ class MailFrame:
                 count_offer(first.workspace_id, offer, len(readers), first.online_at, first.free_at)
                 if logs.is_tracing():
                     trace_offer(offer, [reader.caller.id for reader in readers])
-        # The streams of a fan-out come one after another, mostly with the same mail.
-        if batches != self._cache.last_frame[0]:
-            self._cache.last_frame = batches, self._mail_bytes(batches)
-        return pb.ListenResponse(frame=number).SerializeToString() + self._cache.last_frame[1]
+        if batches != MailFrame._newest[0]:
+            MailFrame._newest = batches, self._mail_bytes(batches)
+        return pb.ListenResponse(frame=number).SerializeToString() + MailFrame._newest[1]
 
     def _mail_bytes(self, batches: list[tuple[Offer, list[int]]]) -> bytes:
         response = pb.ListenResponse()
