@@ -23,6 +23,7 @@ lint: .venv/.dev-installed .venv/.bench-installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
 	$(BIN)/buf lint shared/proto
+	$(BIN)/buf breaking shared/proto --against shared/proto/released.binpb
 	$(BIN)/python scripts/generate.py --check
 	$(BIN)/python scripts/lint_migrations.py
 

@@ -119,6 +119,19 @@ class Connection:
         state = self._open().get_state(try_to_connect=True)
         return state is grpc.ChannelConnectivity.TRANSIENT_FAILURE
 
+    async def connect(self) -> None:
+        """Fail as a call would if no node can be reached, but with nothing sent that matters."""
+        channel = self._open()
+        if channel.get_state() is grpc.ChannelConnectivity.READY:
+            return
+        check: grpc.aio.UnaryUnaryMultiCallable[bytes, bytes]
+        check = channel.unary_unary("/grpc.health.v1.Health/Check")
+        try:
+            await check(b"", timeout=self.timeout)
+        except grpc.aio.AioRpcError:
+            if channel.get_state() is not grpc.ChannelConnectivity.READY:
+                raise
+
     async def close(self) -> None:
         if self._channel is not None:
             await self._channel.close()

@@ -5,3 +5,6 @@ lint:
   except:
     # Several zero values are real defaults that existing clients rely on (OPEN, EXPLICIT).
     - ENUM_ZERO_VALUE_SUFFIX
+breaking:
+  use:
+    - FILE

@@ -3,7 +3,8 @@
 import secrets
 from functools import cached_property
 
-from compass_api.edge.permissions import PERMISSIONS, Permission
+from compass.rpcs import RULES
+from compass.v1.options_pb2 import PERMISSION_AGENT
 from tests.delivery.helpers import query, routed
 
 _FOR_AGENTS = {"Listen", "SetActivityNote"}
@@ -23,7 +24,7 @@ class Scene:
             return self.actor.key
         if rpc == "LeaveWorkspace":
             return self.world.user().key
-        is_for_agents = rpc in _FOR_AGENTS or PERMISSIONS[rpc] is Permission.AGENT
+        is_for_agents = rpc in _FOR_AGENTS or RULES[rpc].permission == PERMISSION_AGENT
         return (self.actor if is_for_agents else self.person).key
 
     def look_up(self, name):

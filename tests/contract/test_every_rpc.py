@@ -6,7 +6,7 @@ import uuid
 
 import pytest
 
-from compass_api.edge.permissions import PERMISSIONS
+from compass.rpcs import RULES
 from tests.contract.rpcs import METHODS, REQUESTS, call, filled
 from tests.contract.scene import Scene
 
@@ -29,8 +29,17 @@ def outsider(request, fleet, victim):
     return Scene(fleet.world())
 
 
-def test_every_rpc_has_a_permission_and_sample_requests():
-    assert set(METHODS) == set(PERMISSIONS) == set(REQUESTS)
+def test_every_rpc_has_rules_and_sample_requests():
+    assert set(METHODS) == set(RULES) == set(REQUESTS)
+    assert [name for name, rules in RULES.items() if not (rules.permission and rules.effect)] == []
+
+
+@pytest.mark.parametrize("name", METHODS)
+def test_its_rules_name_fields_of_its_request(name):
+    conditions = RULES[name].safe_to_repeat, RULES[name].needs_agents
+    named = {each.with_field or each.without_field for each in conditions} - {""}
+
+    assert named <= set(METHODS[name].input_type.fields_by_name)
 
 
 @pytest.mark.parametrize("name", METHODS)

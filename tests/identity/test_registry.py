@@ -4,9 +4,9 @@ from contextlib import closing
 import pytest
 import sqlalchemy as sa
 
-from compass.v1 import delivery_pb2
+from compass.rpcs import RULES
+from compass.v1 import delivery_pb2, options_pb2
 from compass.v1 import identity_pb2 as pb
-from compass_api.edge.permissions import PERMISSIONS, Permission, is_change
 from tests.contract.rpcs import call
 from tests.support.comms import race, refusal, refusals
 from tests.support.errors import refused
@@ -121,8 +121,10 @@ def test_lost_access_ends_every_kind_of_call_on_another_node(world, second_node,
 
 def test_neither_an_admins_agent_nor_a_service_administers_anything(world):
     service_key = world.admin.CreateServiceKey(name="ci").secret
-    for_people = Permission.PERSON, Permission.MEMBER, Permission.ADMIN
-    names = [name for name, permission in PERMISSIONS.items() if permission in for_people]
+    for_people = {
+        options_pb2.Permission.Value(f"PERMISSION_{each}") for each in ("PERSON", "MEMBER", "ADMIN")
+    }
+    names = [name for name, rules in RULES.items() if rules.permission in for_people]
 
     for key, extra in [
         (world.agent("aide").key, []),
@@ -136,7 +138,8 @@ def test_a_reading_agent_is_refused_every_change(world):
     aide = world.agent("aide")
     world.admin.SetAgentGrant(agent_handle="aide", level=READ)
 
-    codes = {name: call(world, aide.key, name, {}).code for name in PERMISSIONS if is_change(name)}
+    changes = [name for name in RULES if RULES[name].effect == options_pb2.EFFECT_CHANGES_DATA]
+    codes = {name: call(world, aide.key, name, {}).code for name in changes}
 
     assert codes == dict.fromkeys(codes, "PERMISSION_DENIED")
     assert {each.operation for each in aide.ListActivity().entries} == set(codes)

@@ -18,14 +18,12 @@ class AccountCalls(Calls):
     ) -> comms_pb2.CreateUserResponse:
         """Add a person. The response holds their invite code, shown once and good for 7 days."""
         request = comms_pb2.CreateUserRequest(handle=handle, display_name=display_name)
-        return await self._call(self._connection.comms.CreateUser, request, repeatable=False)
+        return await self._call(self._connection.comms.CreateUser, request)
 
     async def redeem_invite(self, invite_code: str) -> identity_pb2.RedeemInviteResponse:
         """With `key=""`, get a new user's first key. With a person's key, join as that person."""
         request = identity_pb2.RedeemInviteRequest(invite_code=invite_code)
-        return await self._call(
-            self._connection.identity.RedeemInvite, request, repeatable=False, needs_key=False
-        )
+        return await self._call(self._connection.identity.RedeemInvite, request)
 
     async def create_agent(
         self, handle: str, *, parent: str = "", display_name: str = "", role: str = ""
@@ -33,7 +31,7 @@ class AccountCalls(Calls):
         request = comms_pb2.CreateAgentRequest(
             handle=handle, parent_handle=parent, display_name=display_name, role=role
         )
-        response = await self._call(self._connection.comms.CreateAgent, request, repeatable=False)
+        response = await self._call(self._connection.comms.CreateAgent, request)
         return response.account
 
     async def move_agent(self, agent: str, *, parent: str | None) -> comms_pb2.Account:
@@ -83,7 +81,7 @@ class AccountCalls(Calls):
             agent_handle=agent,
             expires_at_unix_ms=int(expires_at.timestamp() * 1_000) if expires_at else 0,
         )
-        return await self._call(self._connection.identity.CreateKey, request, repeatable=False)
+        return await self._call(self._connection.identity.CreateKey, request)
 
     async def list_keys(self, agent: str = "") -> list[identity_pb2.Key]:
         request = identity_pb2.ListKeysRequest(agent_handle=agent)

@@ -4,10 +4,13 @@ import asyncio
 import re
 import time
 from collections.abc import AsyncIterator, Iterable, Mapping
-from typing import Protocol, TypeVar
+from typing import Any, Protocol, TypeVar
 
 import grpc
+from google.protobuf.message import Message
 
+from compass.rpcs import is_safe_to_repeat, rules_for
+from compass.v1.options_pb2 import PERMISSION_OPTIONAL_KEY
 from compass_client._arguments import strings
 from compass_client._connection import Connection, backoff
 from compass_client._errors import ResourceExhausted, Unauthenticated, Unavailable, error_of_call
@@ -23,18 +26,12 @@ class WaitCut(Exception):
     """A waiting call was broken off part of the way, as a proxy does to any that is silent."""
 
 
-class _PageRequest(Protocol):
-    page_size: int
-    page_token: str
-
-
 class _Page(Protocol):
     next_page_token: str
 
 
-Request = TypeVar("Request")
+Request = TypeVar("Request", bound=Message)
 Response = TypeVar("Response")
-PageRequest = TypeVar("PageRequest", bound=_PageRequest)
 Page = TypeVar("Page", bound=_Page)
 
 
@@ -45,16 +42,6 @@ def is_id(text: str) -> bool:
 def listed(names: Iterable[str]) -> list[str]:
     """A lone string counts as one name, not as its letters. A dict gives its keys."""
     return strings(names.keys() if isinstance(names, Mapping) else names)
-
-
-def _never_began(failure: grpc.aio.AioRpcError) -> bool:
-    """No node was reached, or one that is stopping turned the call away.
-
-    A call that was cut off after it began ends as UNAVAILABLE, never as CANCELLED.
-    """
-    # gRPC has no status of its own for a call that found no connection.
-    unsent = (failure.details() or "").startswith("failed to connect to all addresses")
-    return unsent or failure.code() is grpc.StatusCode.CANCELLED
 
 
 class Calls:
@@ -72,29 +59,36 @@ class Calls:
         method: "grpc.aio.UnaryUnaryMultiCallable[Request, Response]",
         request: Request,
         *,
-        repeatable: bool = True,
-        needs_key: bool = True,
         wait: float = 0,
     ) -> Response:
-        """`repeatable`: doing it twice is harmless, so it is tried again when no answer comes.
+        """When no answer comes, it is tried again if the proto says that a repeat is safe.
 
         `wait`: how long the server may keep it. With any, be ready for WaitCut.
         """
-        if needs_key:
+        if rules_for(request).permission != PERMISSION_OPTIONAL_KEY:
             self._require_key()
+        repeatable = is_safe_to_repeat(request)
         connection, delays = self._connection, backoff()
         give_up_at = None
         while True:
             began = time.monotonic()
+            is_sent = False
             try:
+                # No status tells a call that found no connection from one that was cut off.
+                if not repeatable:
+                    await connection.connect()
+                is_sent = True
                 return await method(
                     request,
                     metadata=self._credentials.metadata(),
                     timeout=connection.timeout + wait,
+                    wait_for_ready=not repeatable,
                 )
             except grpc.aio.AioRpcError as failure:
                 error = error_of_call(failure, connection.endpoint.url)
-                may_repeat = repeatable or _never_began(failure)
+                # A node that is stopping cancels only the calls that it has not begun.
+                turned_away = failure.code() is grpc.StatusCode.CANCELLED
+                may_repeat = repeatable or not is_sent or turned_away
             was_held = _SHORTEST_IDLE_SECONDS < time.monotonic() - began < connection.timeout + wait
             if wait and was_held and isinstance(error, Unavailable):
                 raise WaitCut
@@ -110,12 +104,13 @@ class Calls:
             await asyncio.sleep(delay)
 
     async def _pages(
-        self, method: "grpc.aio.UnaryUnaryMultiCallable[PageRequest, Page]", request: PageRequest
+        self, method: "grpc.aio.UnaryUnaryMultiCallable[Request, Page]", request: Request
     ) -> AsyncIterator[Page]:
-        request.page_size = request.page_size or _PAGE_SIZE
+        paged: Any = request  # No type says: a message that has these two fields.
+        paged.page_size = paged.page_size or _PAGE_SIZE
         while True:
             page = await self._call(method, request)
             yield page
             if not page.next_page_token:
                 return
-            request.page_token = page.next_page_token
+            paged.page_token = page.next_page_token

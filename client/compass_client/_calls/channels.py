@@ -38,7 +38,7 @@ class ChannelCalls(GroupCalls):
         )
         if tree:
             request.membership_mode = comms_pb2.CHANNEL_MEMBERSHIP_MODE_TREE
-        response = await self._call(self._connection.comms.CreateChannel, request, repeatable=False)
+        response = await self._call(self._connection.comms.CreateChannel, request)
         return response.channel
 
     async def get_channel(self, channel: ChannelRef) -> comms_pb2.Channel:
@@ -109,7 +109,7 @@ class ChannelCalls(GroupCalls):
             shared_group_id=await self._group_id(shared_group),
         )
         method = self._connection.comms.ConvertChannel
-        return (await self._call(method, request, repeatable=False)).channel
+        return (await self._call(method, request)).channel
 
     async def open_dm(self, peer: str) -> comms_pb2.Channel:
         """The one DM between the caller and a person or an agent."""

@@ -19,7 +19,7 @@ class GroupCalls(Calls):
         if shared:
             request.visibility = comms_pb2.CHANNEL_GROUP_VISIBILITY_SHARED
         method = self._connection.comms.CreateChannelGroup
-        return (await self._call(method, request, repeatable=False)).group
+        return (await self._call(method, request)).group
 
     async def list_groups(self) -> list[comms_pb2.ChannelGroup]:
         request = comms_pb2.ListChannelGroupsRequest()

@@ -23,16 +23,12 @@ class IdentityCalls(Calls):
         request = pb.CreateWorkspaceRequest(
             slug=slug, organization=organization, new_organization=new_organization
         )
-        return await self._call(
-            self._connection.identity.CreateWorkspace, request, repeatable=False
-        )
+        return await self._call(self._connection.identity.CreateWorkspace, request)
 
     async def create_invite(self) -> str:
         """A code with which a person who has a key already joins this workspace."""
         request = pb.CreateInviteRequest()
-        response = await self._call(
-            self._connection.identity.CreateInvite, request, repeatable=False
-        )
+        response = await self._call(self._connection.identity.CreateInvite, request)
         return response.invite_code
 
     async def reissue_invite(self, handle: str) -> str:
@@ -49,7 +45,7 @@ class IdentityCalls(Calls):
     async def revoke_invite(self, invite_id: str) -> None:
         """Also removes the member that `create_user` made for it."""
         request = pb.RevokeInviteRequest(invite_id=invite_id)
-        await self._call(self._connection.identity.RevokeInvite, request, repeatable=False)
+        await self._call(self._connection.identity.RevokeInvite, request)
 
     async def list_workspace_members(self) -> list[pb.Member]:
         """The people of this workspace."""
@@ -63,14 +59,14 @@ class IdentityCalls(Calls):
     async def remove_member(self, handle: str) -> None:
         """Also revokes their agents' grants here."""
         request = pb.RemoveMemberRequest(handle=handle)
-        await self._call(self._connection.identity.RemoveMember, request, repeatable=False)
+        await self._call(self._connection.identity.RemoveMember, request)
 
     async def leave_workspace(self, slug: str) -> None:
         """The workspace is named, so that nobody leaves their default one by mistake."""
         there = copy.copy(self)
         there._credentials = make_credentials(self._credentials.key, slug)
         request = pb.LeaveWorkspaceRequest()
-        await there._call(self._connection.identity.LeaveWorkspace, request, repeatable=False)
+        await there._call(self._connection.identity.LeaveWorkspace, request)
 
     async def list_organizations(self) -> list[pb.Organization]:
         """Those that the caller belongs to."""
@@ -96,16 +92,12 @@ class IdentityCalls(Calls):
     async def remove_organization_member(self, organization: str, handle: str) -> None:
         """From all its workspaces too. Name yourself to leave."""
         request = pb.RemoveOrganizationMemberRequest(organization=organization, handle=handle)
-        await self._call(
-            self._connection.identity.RemoveOrganizationMember, request, repeatable=False
-        )
+        await self._call(self._connection.identity.RemoveOrganizationMember, request)
 
     async def register_agent(self, handle: str, *, display_name: str = "") -> pb.RegisteredAgent:
         """An agent that is in no workspace until an admin grants it one."""
         request = pb.RegisterAgentRequest(handle=handle, display_name=display_name)
-        response = await self._call(
-            self._connection.identity.RegisterAgent, request, repeatable=False
-        )
+        response = await self._call(self._connection.identity.RegisterAgent, request)
         return response.agent
 
     async def list_my_agents(self) -> list[pb.RegisteredAgent]:
@@ -131,9 +123,7 @@ class IdentityCalls(Calls):
         request = pb.CreateServiceKeyRequest(
             name=name, expires_at_unix_ms=int(expires_at.timestamp() * 1_000) if expires_at else 0
         )
-        return await self._call(
-            self._connection.identity.CreateServiceKey, request, repeatable=False
-        )
+        return await self._call(self._connection.identity.CreateServiceKey, request)
 
     async def list_service_keys(self) -> list[pb.Key]:
         """Those of this workspace, without their secrets."""
@@ -152,9 +142,7 @@ class IdentityCalls(Calls):
     async def redeem_sign_in_code(self, code: str) -> pb.RedeemSignInCodeResponse:
         """Spend a code on a session key. It needs no key."""
         request = pb.RedeemSignInCodeRequest(code=code)
-        return await self._call(
-            self._connection.identity.RedeemSignInCode, request, repeatable=False, needs_key=False
-        )
+        return await self._call(self._connection.identity.RedeemSignInCode, request)
 
     async def list_activity(self, agent: str = "", *, limit: int = 100) -> list[pb.Activity]:
         """The latest changes that agents attempted here, newest first."""

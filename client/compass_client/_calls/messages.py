@@ -51,12 +51,12 @@ class MessageCalls(TopicCalls):
             message_id=message_id(message), blocks=blocks_of(content), final=final
         )
         method = self._connection.comms.UpdateMessage
-        return (await self._call(method, request, repeatable=not final)).message
+        return (await self._call(method, request)).message
 
     async def answer(self, ask: comms_pb2.Ask, *answers: Answer) -> None:
         """Give one answer for each question: an option's label or id, free text, a list or None."""
         request = comms_pb2.RespondToAskRequest(ask_id=ask.ask_id, answers=answers_to(ask, answers))
-        await self._call(self._connection.comms.RespondToAsk, request, repeatable=False)
+        await self._call(self._connection.comms.RespondToAsk, request)
 
     async def list_asks(self, channel: ChannelRef = "") -> list[comms_pb2.Message]:
         """The messages that hold an open ask which the caller may answer, oldest first."""
@@ -119,7 +119,7 @@ class MessageCalls(TopicCalls):
             channel_id=await self._channel_id(channel), pin=pin
         )
         method = self._connection.comms.UpdatePinnedBoard
-        return (await self._call(method, request, repeatable=False)).channel
+        return (await self._call(method, request)).channel
 
     async def unpin(self, channel: ChannelRef, message: MessageRef) -> comms_pb2.Channel:
         request = comms_pb2.UpdatePinnedBoardRequest(

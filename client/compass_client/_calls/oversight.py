@@ -56,12 +56,12 @@ class OversightCalls(Calls):
     async def resume_posts(self, message_ids: Iterable[str]) -> None:
         """Deliver the posts of a loop or a storm, all or none, with a fresh count."""
         request = pb.ResumePostsRequest(message_ids=listed(message_ids))
-        await self._call(self._connection.oversight.ResumePosts, request, repeatable=False)
+        await self._call(self._connection.oversight.ResumePosts, request)
 
     async def drop_posts(self, message_ids: Iterable[str]) -> None:
         """Give up on delivering the posts of a loop or a storm, all or none."""
         request = pb.DropPostsRequest(message_ids=listed(message_ids))
-        await self._call(self._connection.oversight.DropPosts, request, repeatable=False)
+        await self._call(self._connection.oversight.DropPosts, request)
 
     async def list_parked(self, agent: str = "") -> list[pb.ParkedMessage]:
         """What is parked for one of your agents, or for all of them."""
@@ -72,12 +72,12 @@ class OversightCalls(Calls):
     async def retry_parked(self, agent: str, message_ids: Iterable[str]) -> None:
         """Offer parked messages again, all or none, with fresh attempts."""
         request = pb.RetryParkedRequest(agent_handle=agent, message_ids=listed(message_ids))
-        await self._call(self._connection.oversight.RetryParked, request, repeatable=False)
+        await self._call(self._connection.oversight.RetryParked, request)
 
     async def discard_parked(self, agent: str, message_ids: Iterable[str]) -> None:
         """Give up on parked messages, all or none, for that agent alone."""
         request = pb.DiscardParkedRequest(agent_handle=agent, message_ids=listed(message_ids))
-        await self._call(self._connection.oversight.DiscardParked, request, repeatable=False)
+        await self._call(self._connection.oversight.DiscardParked, request)
 
     async def get_fleet_health(self, *, minutes: int = 60) -> pb.GetFleetHealthResponse:
         """Latency over the last `minutes`, and what waits for your agents or, for an admin, all."""

@@ -25,13 +25,13 @@ class SpawnCalls(Calls):
             level=identity_pb2.GrantLevel.Value(f"GRANT_LEVEL_{level.upper()}"),
             expires_at_unix_ms=int(expires_at.timestamp() * 1_000) if expires_at else 0,
         )
-        return await self._call(self._connection.identity.SpawnAgent, request, repeatable=False)
+        return await self._call(self._connection.identity.SpawnAgent, request)
 
     async def retire_agent(self, agent: str) -> None:
         """End an agent in this workspace. Its reports and attached channels move to its parent."""
         request = identity_pb2.RetireAgentRequest(agent_handle=agent)
         # The handle is free afterwards, so a repeat could end a newer agent.
-        await self._call(self._connection.identity.RetireAgent, request, repeatable=False)
+        await self._call(self._connection.identity.RetireAgent, request)
 
     async def set_spawn_allowance(self, agent: str, most: int) -> identity_pb2.SpawnAllowance:
         """As its owner, let an agent have `most` spawned descendants, once an admin approves."""

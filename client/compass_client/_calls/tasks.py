@@ -36,7 +36,7 @@ class TaskCalls(Calls):
             owner_label=owner_label,
             assignee=_assignee(assignee),
         )
-        return (await self._call(self._connection.tasks.CreateTask, request, repeatable=False)).task
+        return (await self._call(self._connection.tasks.CreateTask, request)).task
 
     async def update_task(
         self,
@@ -105,7 +105,7 @@ class TaskCalls(Calls):
         if plan:
             request.kind = task_pb2.TASK_COMMENT_KIND_PLAN
         method = self._connection.tasks.AddTaskComment
-        return (await self._call(method, request, repeatable=False)).comment
+        return (await self._call(method, request)).comment
 
     async def update_task_comment(
         self, comment: task_pb2.TaskComment | str, body: str

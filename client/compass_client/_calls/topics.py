@@ -31,7 +31,7 @@ class TopicCalls(ChannelCalls):
             archived=archived,
         )
         method = self._connection.comms.UpdateTopic
-        return (await self._call(method, request, repeatable=name is None)).topic
+        return (await self._call(method, request)).topic
 
     async def _topic_id(self, channel_id: str, topic: str) -> str:
         if not topic or is_id(topic):

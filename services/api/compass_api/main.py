@@ -8,11 +8,10 @@ from contextlib import closing
 
 import grpc
 import uvloop
-from google.protobuf.descriptor import ServiceDescriptor
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
-from compass.v1 import comms_pb2, delivery_pb2, identity_pb2, oversight_pb2, task_pb2, webhook_pb2
+from compass.rpcs import SERVICES
 from compass_api.batching.crowds import Crowd
 from compass_api.delivery.runtime import DeliveryRuntime
 from compass_api.edge.activity import ActivityLog
@@ -25,14 +24,7 @@ from compass_api.observe.latency_history import recording_latency
 from compass_api.posting.batch_windows import BatchWindows
 from compass_api.posting.route_requests import RouteRequests
 from compass_api.rpc import service_handler
-from compass_api.rpcs import comms
-from compass_api.rpcs.delivery import DeliveryServicer
-from compass_api.rpcs.identity import IdentityServicer
-from compass_api.rpcs.membership import MembershipServicer
-from compass_api.rpcs.oversight import OversightServicer
-from compass_api.rpcs.spawning import SpawningServicer
-from compass_api.rpcs.tasks import TaskServicer
-from compass_api.rpcs.webhooks import WebhookServicer
+from compass_api.rpcs.table import serving
 from compass_core.broker.broker import Broker
 from compass_core.broker.redis_check import check_redis
 from compass_core.db.database import AsyncDatabase
@@ -121,27 +113,13 @@ async def _serve(
         Crowd(),
     )
     runtime = DeliveryRuntime(node, broker)
-    delivery = DeliveryServicer(node, runtime)
-    services: dict[ServiceDescriptor, list[object]] = {
-        comms_pb2.DESCRIPTOR.services_by_name["CommsService"]: comms.servicers(node),
-        delivery_pb2.DESCRIPTOR.services_by_name["DeliveryService"]: [delivery],
-        oversight_pb2.DESCRIPTOR.services_by_name["OversightService"]: [
-            OversightServicer(node, runtime)
-        ],
-        identity_pb2.DESCRIPTOR.services_by_name["IdentityService"]: [
-            IdentityServicer(node),
-            MembershipServicer(node),
-            SpawningServicer(node),
-        ],
-        task_pb2.DESCRIPTOR.services_by_name["TaskService"]: [TaskServicer(node)],
-        webhook_pb2.DESCRIPTOR.services_by_name["WebhookService"]: [WebhookServicer(node)],
-    }
+    served = serving(node, runtime)
     status = health.aio.HealthServicer()
     health_pb2_grpc.add_HealthServicer_to_server(status, server)
-    for service, servicers in services.items():
-        server.add_generic_rpc_handlers([service_handler(service, node, *servicers)])
+    for service in SERVICES:
+        server.add_generic_rpc_handlers([service_handler(service, node, served)])
         await status.set(service.full_name, health_pb2.HealthCheckResponse.SERVING)
-    names = [service.full_name for service in services]
+    names = [service.full_name for service in SERVICES]
     reflection.enable_server_reflection(
         [*names, health.SERVICE_NAME, reflection.SERVICE_NAME], server
     )

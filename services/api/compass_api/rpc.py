@@ -1,12 +1,12 @@
-"""Turns a servicer's methods into gRPC handlers that authorise, count and report errors.
+"""Turns what serves each RPC into a gRPC handler that authorises, counts and reports errors.
 
-A unary method is `async def Name(self, request, caller) -> response`. Its caller has already
-been checked against `permissions.PERMISSIONS`, and any Refusal that it raises becomes a status.
+A unary RPC is served by `async def serve(request, caller) -> response`. Its caller has already been
+checked against the rules in the proto, and any Refusal that it raises becomes a status.
 """
 
 import logging
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from datetime import timedelta
 from functools import cache, partial
 from typing import Any, TypeVar
@@ -18,15 +18,16 @@ from google.protobuf.message import DecodeError, Message
 from google.rpc import error_details_pb2, status_pb2  # type: ignore[import-untyped]
 from grpc_status import rpc_status
 
-from compass_api.edge.agent_switch import refuse_new_agent_work
+from compass.rpcs import RULES, holds
+from compass.v1.options_pb2 import EFFECT_CHANGES_DATA, PERMISSION_OPTIONAL_KEY
 from compass_api.edge.keys import credential_of
-from compass_api.edge.permissions import PERMISSIONS, RATE_LIMITED, Permission, authorise, is_change
+from compass_api.edge.permissions import AGENTS_OFF, authorise
 from compass_api.node import Node
 from compass_api.observe import metrics
 from compass_core.caller import Caller, Level
 from compass_core.db.connection_shares import calling_key
 from compass_core.db.errors import DatabaseTrouble, Outage
-from compass_core.errors import InvalidArgument, PermissionDenied, Refusal, ResourceExhausted
+from compass_core.errors import FailedPrecondition, InvalidArgument, Refusal, ResourceExhausted
 from compass_core.observe.logs import RepeatedWarnings
 from compass_core.secrets import redacted
 
@@ -41,14 +42,9 @@ _MOST_DETAIL_BYTES = 1_500
 
 
 def service_handler(
-    service: ServiceDescriptor, node: Node, *servicers: object
+    service: ServiceDescriptor, node: Node, serving: Mapping[str, Callable[..., Awaitable[Any]]]
 ) -> grpc.GenericRpcHandler:
-    """Serve each RPC of `service` from whichever of `servicers` has a method of its name."""
-    handlers = {}
-    for method in service.methods:
-        for servicer in servicers:
-            if serve := getattr(servicer, method.name, None):
-                handlers[method.name] = _handler(method, node, serve)
+    handlers = {each.name: _handler(each, node, serving[each.name]) for each in service.methods}
     return grpc.method_handlers_generic_handler(service.full_name, handlers)
 
 
@@ -85,8 +81,8 @@ def _handler(
     async def unary(data: bytes, context: Context) -> bytes:
         def work(caller: Caller | None) -> Awaitable[Message]:
             request = parse(request_type, data)
-            if not node.settings.agents_enabled:
-                refuse_new_agent_work(name, request)
+            if not node.settings.agents_enabled and holds(RULES[name].needs_agents, request):
+                raise FailedPrecondition(AGENTS_OFF)
             return serve(request, caller)
 
         started = time.perf_counter()
@@ -125,19 +121,18 @@ async def _admit(
     node: Node, method: str, context: Context, work: Callable[[Caller | None], Awaitable[T]]
 ) -> T:
     """Let the caller in, or refuse. Either way, an agent's attempt at a change is recorded."""
-    permission = PERMISSIONS.get(method)
-    if permission is None:
-        raise PermissionDenied(f"Nobody may call {method}.")
+    rules = RULES[method]
     if method == "Fetch":
         # After a restart or a post to all, a whole fleet polls at the same moment.
         await node.fetches.join()
     credential = credential_of(context)
-    if credential is None and permission is Permission.OPTIONAL_KEY:
+    if credential is None and rules.permission == PERMISSION_OPTIONAL_KEY:
         return await work(None)
     caller = await node.authenticator.cached(credential)
     calling_key.set(caller.key_id)
-    is_activity = caller.is_agent and caller.level is not Level.NONE and is_change(method)
-    if method in RATE_LIMITED:
+    is_change = rules.effect == EFFECT_CHANGES_DATA
+    is_activity = is_change and caller.is_agent and caller.level is not Level.NONE
+    if rules.rate_limited:
         try:
             node.post_rate.take(caller.key_id)
         except ResourceExhausted:
@@ -146,7 +141,7 @@ async def _admit(
             raise
 
     def authorised() -> Awaitable[T]:
-        authorise(caller, permission, method)
+        authorise(caller, method)
         return work(caller)
 
     if not is_activity:

@@ -22,33 +22,40 @@ _runtime_version.ValidateProtobufRuntimeVersion(
 _sym_db = _symbol_database.Default()
 
 
+from compass.v1 import options_pb2 as compass_dot_v1_dot_options__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18\x63ompass/v1/webhook.proto\x12\ncompass.v1\"`\n\x0bWakeAttempt\x12\x12\n\nat_unix_ms\x18\x01 \x01(\x03\x12(\n\x07outcome\x18\x02 \x01(\x0e\x32\x17.compass.v1.WakeOutcome\x12\x13\n\x0bhttp_status\x18\x03 \x01(\r\"\xbb\x01\n\x07Webhook\x12\x18\n\x10\x61gent_account_id\x18\x01 \x01(\t\x12\x14\n\x0c\x61gent_handle\x18\x02 \x01(\t\x12\x0e\n\x06origin\x18\x03 \x01(\t\x12\x0e\n\x06\x61\x63tive\x18\x04 \x01(\x08\x12-\n\x0clast_attempt\x18\x05 \x01(\x0b\x32\x17.compass.v1.WakeAttempt\x12\x10\n\x08\x61ttempts\x18\x06 \x01(\r\x12\x1f\n\x17next_attempt_at_unix_ms\x18\x07 \x01(\x03\"6\n\x11SetWebhookRequest\x12\x14\n\x0c\x61gent_handle\x18\x01 \x01(\t\x12\x0b\n\x03url\x18\x02 \x01(\t\"J\n\x12SetWebhookResponse\x12$\n\x07webhook\x18\x01 \x01(\x0b\x32\x13.compass.v1.Webhook\x12\x0e\n\x06secret\x18\x02 \x01(\t\"R\n\x13ListWebhooksRequest\x12\x14\n\x0c\x61gent_handle\x18\x01 \x01(\t\x12\x11\n\tpage_size\x18\x02 \x01(\r\x12\x12\n\npage_token\x18\x03 \x01(\t\"V\n\x14ListWebhooksResponse\x12%\n\x08webhooks\x18\x01 \x03(\x0b\x32\x13.compass.v1.Webhook\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\",\n\x14\x44\x65leteWebhookRequest\x12\x14\n\x0c\x61gent_handle\x18\x01 \x01(\t\"(\n\x15\x44\x65leteWebhookResponse\x12\x0f\n\x07\x64\x65leted\x18\x01 \x01(\x08*\xa7\x02\n\x0bWakeOutcome\x12\x1c\n\x18WAKE_OUTCOME_UNSPECIFIED\x10\x00\x12\x19\n\x15WAKE_OUTCOME_ACCEPTED\x10\x01\x12\x19\n\x15WAKE_OUTCOME_REJECTED\x10\x02\x12\x1a\n\x16WAKE_OUTCOME_FORBIDDEN\x10\x03\x12\x1b\n\x17WAKE_OUTCOME_UNRESOLVED\x10\x04\x12\x1c\n\x18WAKE_OUTCOME_UNREACHABLE\x10\x05\x12\x1a\n\x16WAKE_OUTCOME_UNTRUSTED\x10\x06\x12\x18\n\x14WAKE_OUTCOME_TIMEOUT\x10\x07\x12\x1a\n\x16WAKE_OUTCOME_MALFORMED\x10\x08\x12\x1b\n\x17WAKE_OUTCOME_UNREADABLE\x10\t2\x86\x02\n\x0eWebhookService\x12K\n\nSetWebhook\x12\x1d.compass.v1.SetWebhookRequest\x1a\x1e.compass.v1.SetWebhookResponse\x12Q\n\x0cListWebhooks\x12\x1f.compass.v1.ListWebhooksRequest\x1a .compass.v1.ListWebhooksResponse\x12T\n\rDeleteWebhook\x12 .compass.v1.DeleteWebhookRequest\x1a!.compass.v1.DeleteWebhookResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18\x63ompass/v1/webhook.proto\x12\ncompass.v1\x1a\x18\x63ompass/v1/options.proto\"`\n\x0bWakeAttempt\x12\x12\n\nat_unix_ms\x18\x01 \x01(\x03\x12(\n\x07outcome\x18\x02 \x01(\x0e\x32\x17.compass.v1.WakeOutcome\x12\x13\n\x0bhttp_status\x18\x03 \x01(\r\"\xbb\x01\n\x07Webhook\x12\x18\n\x10\x61gent_account_id\x18\x01 \x01(\t\x12\x14\n\x0c\x61gent_handle\x18\x02 \x01(\t\x12\x0e\n\x06origin\x18\x03 \x01(\t\x12\x0e\n\x06\x61\x63tive\x18\x04 \x01(\x08\x12-\n\x0clast_attempt\x18\x05 \x01(\x0b\x32\x17.compass.v1.WakeAttempt\x12\x10\n\x08\x61ttempts\x18\x06 \x01(\r\x12\x1f\n\x17next_attempt_at_unix_ms\x18\x07 \x01(\x03\"6\n\x11SetWebhookRequest\x12\x14\n\x0c\x61gent_handle\x18\x01 \x01(\t\x12\x0b\n\x03url\x18\x02 \x01(\t\"J\n\x12SetWebhookResponse\x12$\n\x07webhook\x18\x01 \x01(\x0b\x32\x13.compass.v1.Webhook\x12\x0e\n\x06secret\x18\x02 \x01(\t\"R\n\x13ListWebhooksRequest\x12\x14\n\x0c\x61gent_handle\x18\x01 \x01(\t\x12\x11\n\tpage_size\x18\x02 \x01(\r\x12\x12\n\npage_token\x18\x03 \x01(\t\"V\n\x14ListWebhooksResponse\x12%\n\x08webhooks\x18\x01 \x03(\x0b\x32\x13.compass.v1.Webhook\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\",\n\x14\x44\x65leteWebhookRequest\x12\x14\n\x0c\x61gent_handle\x18\x01 \x01(\t\"(\n\x15\x44\x65leteWebhookResponse\x12\x0f\n\x07\x64\x65leted\x18\x01 \x01(\x08*\xa7\x02\n\x0bWakeOutcome\x12\x1c\n\x18WAKE_OUTCOME_UNSPECIFIED\x10\x00\x12\x19\n\x15WAKE_OUTCOME_ACCEPTED\x10\x01\x12\x19\n\x15WAKE_OUTCOME_REJECTED\x10\x02\x12\x1a\n\x16WAKE_OUTCOME_FORBIDDEN\x10\x03\x12\x1b\n\x17WAKE_OUTCOME_UNRESOLVED\x10\x04\x12\x1c\n\x18WAKE_OUTCOME_UNREACHABLE\x10\x05\x12\x1a\n\x16WAKE_OUTCOME_UNTRUSTED\x10\x06\x12\x18\n\x14WAKE_OUTCOME_TIMEOUT\x10\x07\x12\x1a\n\x16WAKE_OUTCOME_MALFORMED\x10\x08\x12\x1b\n\x17WAKE_OUTCOME_UNREADABLE\x10\t2\xa8\x02\n\x0eWebhookService\x12U\n\nSetWebhook\x12\x1d.compass.v1.SetWebhookRequest\x1a\x1e.compass.v1.SetWebhookResponse\"\x08\xa2\xb8\x19\x04\x08\t\x10\x03\x12[\n\x0cListWebhooks\x12\x1f.compass.v1.ListWebhooksRequest\x1a .compass.v1.ListWebhooksResponse\"\x08\xa2\xb8\x19\x04\x08\t\x10\x01\x12\x62\n\rDeleteWebhook\x12 .compass.v1.DeleteWebhookRequest\x1a!.compass.v1.DeleteWebhookResponse\"\x0c\xa2\xb8\x19\x08\x08\t\x10\x03\x1a\x02\x08\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'compass.v1.webhook_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_WAKEOUTCOME']._serialized_start=721
-  _globals['_WAKEOUTCOME']._serialized_end=1016
-  _globals['_WAKEATTEMPT']._serialized_start=40
-  _globals['_WAKEATTEMPT']._serialized_end=136
-  _globals['_WEBHOOK']._serialized_start=139
-  _globals['_WEBHOOK']._serialized_end=326
-  _globals['_SETWEBHOOKREQUEST']._serialized_start=328
-  _globals['_SETWEBHOOKREQUEST']._serialized_end=382
-  _globals['_SETWEBHOOKRESPONSE']._serialized_start=384
-  _globals['_SETWEBHOOKRESPONSE']._serialized_end=458
-  _globals['_LISTWEBHOOKSREQUEST']._serialized_start=460
-  _globals['_LISTWEBHOOKSREQUEST']._serialized_end=542
-  _globals['_LISTWEBHOOKSRESPONSE']._serialized_start=544
-  _globals['_LISTWEBHOOKSRESPONSE']._serialized_end=630
-  _globals['_DELETEWEBHOOKREQUEST']._serialized_start=632
-  _globals['_DELETEWEBHOOKREQUEST']._serialized_end=676
-  _globals['_DELETEWEBHOOKRESPONSE']._serialized_start=678
-  _globals['_DELETEWEBHOOKRESPONSE']._serialized_end=718
-  _globals['_WEBHOOKSERVICE']._serialized_start=1019
-  _globals['_WEBHOOKSERVICE']._serialized_end=1281
+  _globals['_WEBHOOKSERVICE'].methods_by_name['SetWebhook']._loaded_options = None
+  _globals['_WEBHOOKSERVICE'].methods_by_name['SetWebhook']._serialized_options = b'\242\270\031\004\010\t\020\003'
+  _globals['_WEBHOOKSERVICE'].methods_by_name['ListWebhooks']._loaded_options = None
+  _globals['_WEBHOOKSERVICE'].methods_by_name['ListWebhooks']._serialized_options = b'\242\270\031\004\010\t\020\001'
+  _globals['_WEBHOOKSERVICE'].methods_by_name['DeleteWebhook']._loaded_options = None
+  _globals['_WEBHOOKSERVICE'].methods_by_name['DeleteWebhook']._serialized_options = b'\242\270\031\010\010\t\020\003\032\002\010\001'
+  _globals['_WAKEOUTCOME']._serialized_start=747
+  _globals['_WAKEOUTCOME']._serialized_end=1042
+  _globals['_WAKEATTEMPT']._serialized_start=66
+  _globals['_WAKEATTEMPT']._serialized_end=162
+  _globals['_WEBHOOK']._serialized_start=165
+  _globals['_WEBHOOK']._serialized_end=352
+  _globals['_SETWEBHOOKREQUEST']._serialized_start=354
+  _globals['_SETWEBHOOKREQUEST']._serialized_end=408
+  _globals['_SETWEBHOOKRESPONSE']._serialized_start=410
+  _globals['_SETWEBHOOKRESPONSE']._serialized_end=484
+  _globals['_LISTWEBHOOKSREQUEST']._serialized_start=486
+  _globals['_LISTWEBHOOKSREQUEST']._serialized_end=568
+  _globals['_LISTWEBHOOKSRESPONSE']._serialized_start=570
+  _globals['_LISTWEBHOOKSRESPONSE']._serialized_end=656
+  _globals['_DELETEWEBHOOKREQUEST']._serialized_start=658
+  _globals['_DELETEWEBHOOKREQUEST']._serialized_end=702
+  _globals['_DELETEWEBHOOKRESPONSE']._serialized_start=704
+  _globals['_DELETEWEBHOOKRESPONSE']._serialized_end=744
+  _globals['_WEBHOOKSERVICE']._serialized_start=1045
+  _globals['_WEBHOOKSERVICE']._serialized_end=1341
 # @@protoc_insertion_point(module_scope)

@@ -10,7 +10,7 @@ from compass_api.delivery.deliveries import deliveries_of, remaining_after
 from compass_api.delivery.runtime import DeliveryRuntime
 from compass_api.delivery.stream.frames import count_offer, trace_offer
 from compass_api.edge.keys import BAD_KEY
-from compass_api.edge.permissions import PERMISSIONS, authorise
+from compass_api.edge.permissions import authorise
 from compass_api.node import Node
 from compass_core.db.connection_shares import Priority
 from compass_core.errors import Unauthenticated
@@ -71,7 +71,7 @@ class Polls:
             fetched = await self._looks.submit(caller.workspace_id, request, sender=caller.key_id)
         if fetched.caller is None:
             raise Unauthenticated(BAD_KEY)
-        authorise(fetched.caller, PERMISSIONS["Fetch"], "Fetch")
+        authorise(fetched.caller, "Fetch")
         return fetched
 
     async def _look_together(

@@ -11,7 +11,7 @@ import grpc
 from cachetools import TTLCache
 
 from compass_api.batching.batcher import Batcher
-from compass_api.edge.agent_switch import AGENTS_OFF
+from compass_api.edge.permissions import AGENTS_OFF
 from compass_core.caller import Caller, Level
 from compass_core.db.connection_shares import Priority
 from compass_core.db.database import AsyncDatabase

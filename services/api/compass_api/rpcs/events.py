@@ -8,7 +8,7 @@ from contextlib import suppress
 import grpc
 
 from compass.v1 import comms_pb2 as pb
-from compass_api.edge.permissions import PERMISSIONS, authorise
+from compass_api.edge.permissions import authorise
 from compass_api.node import Node
 from compass_api.rpc import Context
 from compass_api.rpcs.event_heads import EventHeads, Head
@@ -112,4 +112,4 @@ class EventServicer:
 
     async def _check_key(self, caller: Caller) -> None:
         current = await self._node.authenticator.cached(Credential.of(caller))
-        authorise(current, PERMISSIONS["SubscribeComms"], "SubscribeComms")
+        authorise(current, "SubscribeComms")

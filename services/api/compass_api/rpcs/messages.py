@@ -1,4 +1,4 @@
-"""Posts, edits and answers; history and search; topics and pins."""
+"""Posts, edits and answers."""
 
 import asyncio
 from collections.abc import Coroutine
@@ -12,12 +12,7 @@ from compass_core.observe import logs
 from compass_core.store.messages import (
     asks,
     edits,
-    messages,
-    open_asks,
-    pins,
     posts,
-    search,
-    topics,
 )
 
 T = TypeVar("T")
@@ -62,50 +57,6 @@ class MessageServicer:
             self._run(caller.workspace_id, asks.respond, caller, request, self._limits)
         )
         return pb.RespondToAskResponse()
-
-    async def ListMessages(
-        self, request: pb.ListMessagesRequest, caller: Caller
-    ) -> pb.ListMessagesResponse:
-        found = await self._run(caller.workspace_id, messages.list_messages, caller, request)
-        return pb.ListMessagesResponse(messages=found)
-
-    async def GetMessage(
-        self, request: pb.GetMessageRequest, caller: Caller
-    ) -> pb.GetMessageResponse:
-        found = await self._run(
-            caller.workspace_id, messages.get_message, caller, request.message_id
-        )
-        return pb.GetMessageResponse(message=found)
-
-    async def ListAsks(self, request: pb.ListAsksRequest, caller: Caller) -> pb.ListAsksResponse:
-        page = await self._run(caller.workspace_id, open_asks.list_asks, caller, request)
-        return pb.ListAsksResponse(messages=page.items, next_page_token=page.next_token)
-
-    async def SearchMessages(
-        self, request: pb.SearchMessagesRequest, caller: Caller
-    ) -> pb.SearchMessagesResponse:
-        found = await self._run(caller.workspace_id, search.search_messages, caller, request)
-        return pb.SearchMessagesResponse(messages=found)
-
-    async def ListTopics(
-        self, request: pb.ListTopicsRequest, caller: Caller
-    ) -> pb.ListTopicsResponse:
-        page = await self._run(caller.workspace_id, topics.list_topics, caller, request)
-        return pb.ListTopicsResponse(topics=page.items, next_page_token=page.next_token)
-
-    async def UpdateTopic(
-        self, request: pb.UpdateTopicRequest, caller: Caller
-    ) -> pb.UpdateTopicResponse:
-        topic = await self._run(
-            caller.workspace_id, topics.update_topic, caller, request, self._limits
-        )
-        return pb.UpdateTopicResponse(topic=topic)
-
-    async def UpdatePinnedBoard(
-        self, request: pb.UpdatePinnedBoardRequest, caller: Caller
-    ) -> pb.UpdatePinnedBoardResponse:
-        channel = await self._run(caller.workspace_id, pins.update_board, caller, request)
-        return pb.UpdatePinnedBoardResponse(channel=channel)
 
     async def _finish(self, write: Coroutine[Any, Any, T]) -> T:
         """A client that hangs up must not come between the commit and the request to route."""

@@ -1,4 +1,4 @@
-"""OversightService: receipts, inboxes, pauses, parked messages and the fleet's health."""
+"""Inboxes, pauses, parked messages and the fleet's health."""
 
 from collections.abc import Sequence
 
@@ -10,8 +10,7 @@ from compass_api.node import Node
 from compass_api.rpcs.backlogs import Backlogs
 from compass_core.caller import Caller, Level
 from compass_core.ids import parse_id
-from compass_core.rules.paging import Paging
-from compass_core.store.oversight import fleet_health, parking, pauses, peek, receipts
+from compass_core.store.oversight import fleet_health, parking, pauses, peek
 
 
 class OversightServicer:
@@ -20,11 +19,6 @@ class OversightServicer:
         self._settings = node.settings
         self._runtime = runtime
         self._backlogs = Backlogs(node.database)
-
-    async def GetReceipts(
-        self, request: pb.GetReceiptsRequest, caller: Caller
-    ) -> pb.GetReceiptsResponse:
-        return await self._run(caller.workspace_id, receipts.get_receipts, caller, request)
 
     async def PeekInbox(self, request: pb.PeekInboxRequest, caller: Caller) -> pb.PeekInboxResponse:
         budget = requests.budget(self._settings, request.max_messages, 0)
@@ -47,19 +41,6 @@ class OversightServicer:
         await self._runtime.announce(caller.workspace_id, changed, here=True)
         return pb.SetAgentPausedResponse(changed=len(changed))
 
-    async def SetHopBudget(
-        self, request: pb.SetHopBudgetRequest, caller: Caller
-    ) -> pb.SetHopBudgetResponse:
-        await self._run(caller.workspace_id, pauses.set_hop_budget, caller, request)
-        return pb.SetHopBudgetResponse()
-
-    async def ListPausedPosts(
-        self, request: pb.ListPausedPostsRequest, caller: Caller
-    ) -> pb.ListPausedPostsResponse:
-        paging = Paging("paused", request.page_size, request.page_token)
-        page = await self._run(caller.workspace_id, pauses.list_paused_posts, caller, paging)
-        return pb.ListPausedPostsResponse(posts=page.items, next_page_token=page.next_token)
-
     async def ResumePosts(
         self, request: pb.ResumePostsRequest, caller: Caller
     ) -> pb.ResumePostsResponse:
@@ -73,12 +54,6 @@ class OversightServicer:
             caller.workspace_id, pauses.drop_posts, caller, self._named(request.message_ids)
         )
         return pb.DropPostsResponse()
-
-    async def ListParked(
-        self, request: pb.ListParkedRequest, caller: Caller
-    ) -> pb.ListParkedResponse:
-        page = await self._run(caller.workspace_id, parking.list_parked, caller, request)
-        return pb.ListParkedResponse(messages=page.items, next_page_token=page.next_token)
 
     async def RetryParked(
         self, request: pb.RetryParkedRequest, caller: Caller

@@ -19,15 +19,16 @@ from compass_core.store.messages import streaming
 _SQL = load_queries(__file__)
 
 
-def retire_agent(conn: Connection, caller: Caller, typed: str, limits: Limits) -> None:
+def retire_agent(conn: Connection, caller: Caller, agent_handle: str, limits: Limits) -> None:
     agents.lock_tree(conn, caller.owner_id)
-    if caller.is_person and _retire_unplaced(conn, caller, typed):
+    if caller.is_person and _retire_unplaced(conn, caller, agent_handle):
         return
-    found = accounts.resolve_own_agents(conn, caller, [typed])[typed]
+    found = accounts.resolve_own_agents(conn, caller, [agent_handle])[agent_handle]
     if caller.id != found.owner_id and caller.id not in agents.superiors(conn, found.id):
         raise NotFound(
-            f"{quoted(typed)} is not found among the agents that answer to you: those that you "
-            "spawned, and your descendants unless a peer of theirs moved them there. Ask its owner."
+            f"{quoted(agent_handle)} is not found among the agents that answer to you: those "
+            "that you spawned, and your descendants unless a peer of theirs moved them there. Ask "
+            "its owner."
         )
     above = agents.lineage(conn, found.id) - {found.id}
 

@@ -67,8 +67,10 @@ def refuse_session(conn: Connection, caller: Caller, action: str) -> None:
         raise PermissionDenied(f"A console session may not {action}. Use a personal key.")
 
 
-def create_key(conn: Connection, caller: Caller, agent_handle: str, expires_at_ms: int) -> NewKey:
-    expires_at = expiry(expires_at_ms)
+def create_key(
+    conn: Connection, caller: Caller, agent_handle: str, expires_at_unix_ms: int
+) -> NewKey:
+    expires_at = expiry(expires_at_unix_ms)
     if not agent_handle:
         refuse_session(conn, caller, "make a personal key")
     holder_id = identities.own_agent_id(conn, caller, agent_handle) if agent_handle else caller.id

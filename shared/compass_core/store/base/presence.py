@@ -4,8 +4,9 @@ from collections.abc import Collection
 
 from sqlalchemy import Connection
 
+from compass_core.caller import Caller
 from compass_core.db.queries import id_array, load_queries
-from compass_core.errors import InvalidArgument
+from compass_core.errors import InvalidArgument, PermissionDenied
 from compass_core.rules.names import refuse_nul
 
 _SQL = load_queries(__file__)
@@ -39,11 +40,13 @@ def renew_polls(conn: Connection, agent_ids: Collection[str]) -> None:
         note_polls(conn, free)
 
 
-def set_activity_note(conn: Connection, agent_id: str, note: str) -> None:
-    refuse_nul(note, "activity note")
-    if len(note := note.strip()) > _MOST_NOTE_CHARACTERS:
+def set_activity_note(conn: Connection, caller: Caller, activity: str) -> None:
+    if not caller.is_agent:
+        raise PermissionDenied("Only agents have an activity note. Use the agent's key.")
+    refuse_nul(activity, "activity note")
+    if len(note := activity.strip()) > _MOST_NOTE_CHARACTERS:
         raise InvalidArgument(
             f"The activity note has {len(note)} characters; the limit is {_MOST_NOTE_CHARACTERS}. "
             "Shorten it."
         )
-    _SQL["SetActivityNote"].run(conn, agent_id=agent_id, activity=note)
+    _SQL["SetActivityNote"].run(conn, agent_id=caller.id, activity=note)

@@ -40,14 +40,14 @@ def load_many(
 
 
 def list_channels(
-    conn: Connection, caller: Caller, paging: Paging, *, retired_too: bool = False
+    conn: Connection, caller: Caller, paging: Paging, *, include_retired: bool = False
 ) -> Page[comms_pb2.Channel]:
     ids = _SQL["VisibleChannels"].column(
         conn,
         caller_id=caller.id,
         after=paging.after_id(),
         most=paging.most_rows,
-        retired_too=retired_too,
+        retired_too=include_retired,
     )
     page: Page[str] = paging.page(ids, str, str)
     channels = load_many(conn, caller, page.items)

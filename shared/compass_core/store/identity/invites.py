@@ -37,13 +37,13 @@ def create_invite(conn: Connection, caller: Caller, user_id: str | None = None) 
     return code
 
 
-def reissue_invite(conn: Connection, caller: Caller, typed: str) -> str:
+def reissue_invite(conn: Connection, caller: Caller, handle: str) -> str:
     """The code yields that member's key, so the caller must hold every role that they do."""
-    user_id = workspace_members.hold_to_manage(conn, caller, typed)
+    user_id = workspace_members.hold_to_manage(conn, caller, handle)
     invitee = _SQL["Invitee"].one(conn, user_id=user_id, caller_id=caller.id)
     if not invitee.pending:
         raise FailedPrecondition(
-            f"{quoted(typed)} has had a key, and an invite yields only a first one. They can make "
+            f"{quoted(handle)} has had a key, and an invite yields only a first one. They can make "
             "another with `compass key create`, or the operator with `compass recover`."
         )
     if invitee.organization_role != "member":

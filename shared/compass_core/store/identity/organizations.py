@@ -52,9 +52,14 @@ def list_mine(conn: Connection, caller: Caller, paging: Paging) -> Page[pb.Organ
     )
 
 
-def list_members(conn: Connection, caller: Caller, slug: str, paging: Paging) -> Page[pb.Member]:
+def list_members(
+    conn: Connection, caller: Caller, organization: str, paging: Paging
+) -> Page[pb.Member]:
     rows = _SQL["OrganizationMembers"].rows(
-        conn, id=_standing(conn, caller.id, slug).id, after=paging.after_id(), most=paging.most_rows
+        conn,
+        id=_standing(conn, caller.id, organization).id,
+        after=paging.after_id(),
+        most=paging.most_rows,
     )
     return paging.page(rows, lambda row: row.id, workspace_members.to_member)
 

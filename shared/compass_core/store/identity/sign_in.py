@@ -7,7 +7,7 @@ from sqlalchemy import Connection
 from compass.v1 import identity_pb2 as pb
 from compass_core.caller import Caller
 from compass_core.db.queries import load_queries
-from compass_core.errors import NotFound
+from compass_core.errors import NotFound, PermissionDenied
 from compass_core.secrets import SIGN_IN_PREFIX, hash_secret, new_secret
 from compass_core.store.base import keys
 
@@ -26,7 +26,9 @@ def create_code(conn: Connection, caller: Caller) -> pb.CreateSignInCodeResponse
     return pb.CreateSignInCodeResponse(code=code, expires_at_unix_ms=keys.unix_ms(expires_at))
 
 
-def redeem_code(conn: Connection, code: str) -> pb.RedeemSignInCodeResponse:
+def redeem_code(conn: Connection, caller: Caller | None, code: str) -> pb.RedeemSignInCodeResponse:
+    if caller is not None and not caller.is_person:
+        raise PermissionDenied("Signing in is for people. Send no key with the code.")
     key_id = _SQL["SpendSignInCode"].value(conn, code_hash=hash_secret(code))
     parent = key_id and _SQL["LockSigningKey"].first(conn, id=key_id, lifetime=_SESSION_LIFETIME)
     if not parent:

@@ -87,8 +87,12 @@ def ensure_admin(conn: Connection, typed: str) -> str:
     return user_id
 
 
-def remove(conn: Connection, caller: Caller, typed: str) -> None:
-    depart(conn, caller.workspace_id, hold_to_manage(conn, caller, typed))
+def leave(conn: Connection, caller: Caller) -> None:
+    remove(conn, caller, caller.handle)
+
+
+def remove(conn: Connection, caller: Caller, handle: str) -> None:
+    depart(conn, caller.workspace_id, hold_to_manage(conn, caller, handle))
     check_has_admin(conn)
 
 

@@ -83,11 +83,11 @@ def create_user(
     return accounts.load(conn, user_id), invites.create_invite(conn, caller, user_id)
 
 
-def redeem_invite(conn: Connection, caller: Caller | None, code: str) -> tuple[str, str]:
+def redeem_invite(conn: Connection, caller: Caller | None, invite_code: str) -> tuple[str, str]:
     """Return the invited user's first key (empty if the caller joined) and the workspace's slug."""
     if caller is not None and not caller.is_person:
         raise PermissionDenied("Only a person redeems an invite. An agent needs an admin's grant.")
-    code_hash = hash_secret(code)
+    code_hash = hash_secret(invite_code)
     enter_workspace(conn, _SQL["InviteWorkspace"].value(conn, code_hash=code_hash))
     workspace_members.lock(conn)
     invite = _SQL["TakeInvite"].first(conn, code_hash=code_hash)

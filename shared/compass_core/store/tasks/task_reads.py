@@ -31,8 +31,8 @@ def find_id(conn: Connection, typed: str) -> str:
     return task_id
 
 
-def get_task(conn: Connection, typed: str) -> pb.Task:
-    return load_many(conn, [find_id(conn, typed)], with_descriptions=True)[0]
+def get_task(conn: Connection, task_id: str) -> pb.Task:
+    return load_many(conn, [find_id(conn, task_id)], with_descriptions=True)[0]
 
 
 def load_many(

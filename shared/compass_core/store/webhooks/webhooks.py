@@ -24,10 +24,10 @@ def set_webhook(
     conn: Connection,
     caller: Caller,
     request: pb.SetWebhookRequest,
-    allowed: Iterable[Network],
+    allowed_networks: Iterable[Network],
     keyring: Keyring,
 ) -> pb.SetWebhookResponse:
-    refuse_forbidden_literal(parse_url(request.url), allowed)
+    refuse_forbidden_literal(parse_url(request.url), allowed_networks)
     typed = request.agent_handle
     agent = accounts.resolve_own_agents(conn, caller, [typed])[typed]
     secret = secrets.token_bytes(32)
@@ -56,8 +56,8 @@ def list_webhooks(
     )
 
 
-def delete_webhook(conn: Connection, caller: Caller, typed: str) -> bool:
-    agent = accounts.resolve_own_agents(conn, caller, [typed])[typed]
+def delete_webhook(conn: Connection, caller: Caller, agent_handle: str) -> bool:
+    agent = accounts.resolve_own_agents(conn, caller, [agent_handle])[agent_handle]
     return _SQL["DeleteWebhook"].run(conn, agent_id=agent.id) > 0
 
 

@@ -1,0 +1,142 @@
+"""What serves each RPC: a store function, or a servicer's method where there is more to do."""
+
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+from compass.rpcs import METHODS
+from compass_api.delivery.runtime import DeliveryRuntime
+from compass_api.node import Node
+from compass_api.rpcs.delivery import DeliveryServicer
+from compass_api.rpcs.direct import Direct
+from compass_api.rpcs.events import EventServicer
+from compass_api.rpcs.identity import IdentityServicer
+from compass_api.rpcs.messages import MessageServicer
+from compass_api.rpcs.oversight import OversightServicer
+from compass_core.store.agents import (
+    agents,
+    allowances,
+    conversion,
+    panes,
+    retiring,
+    roster,
+    spawning,
+)
+from compass_core.store.base import accounts, activity, keys, presence
+from compass_core.store.channels import (
+    channel_members,
+    channel_reads,
+    channels,
+    dms,
+    groups,
+    member_pages,
+)
+from compass_core.store.identity import (
+    agent_registry,
+    invites,
+    organizations,
+    service_keys,
+    sign_in,
+    workspace_members,
+    workspaces,
+)
+from compass_core.store.messages import messages, open_asks, pins, search, topics
+from compass_core.store.oversight import parking, pauses, receipts
+from compass_core.store.tasks import task_assignees, task_comments, task_reads, tasks
+from compass_core.store.webhooks import webhooks
+
+_DIRECT = {
+    # People and agents
+    "CreateUser": Direct(workspaces.create_user),
+    "CreateAgent": Direct(agents.create_agent),
+    "ListAccounts": Direct(accounts.list_accounts, listing="accounts"),
+    "ReparentAgent": Direct(agents.reparent_agent),
+    "OpenAgentWorkspace": Direct(panes.open_pane),
+    "GetRoster": Direct(roster.get_roster),
+    "SetActivityNote": Direct(presence.set_activity_note),
+    "RegisterAgent": Direct(agent_registry.register_agent),
+    "ListMyAgents": Direct(agent_registry.list_my_agents, listing="my-agents"),
+    "ListWorkspaceAgents": Direct(agent_registry.list_workspace_agents, listing="workspace-agents"),
+    "SetAgentSuspended": Direct(agent_registry.set_suspended, ends_access=True),
+    "ListActivity": Direct(activity.list_activity),
+    # Spawning
+    "SetSpawnAllowance": Direct(allowances.set_allowance),
+    "ApproveSpawnAllowance": Direct(allowances.approve_allowance),
+    "ListSpawnAllowances": Direct(allowances.list_allowances, listing="allowances"),
+    "SpawnAgent": Direct(spawning.spawn_agent),
+    "RetireAgent": Direct(retiring.retire_agent, ends_access=True),
+    # Channels
+    "CreateChannel": Direct(channels.create_channel),
+    "ListChannels": Direct(channel_reads.list_channels, listing="channels"),
+    "GetChannel": Direct(channel_reads.get_channel),
+    "ListChannelMembers": Direct(member_pages.list_members),
+    "UpdateChannelMembers": Direct(channel_members.update_members),
+    "ReparentChannel": Direct(channels.reparent_channel),
+    "SetChannelPolicy": Direct(channels.set_policy),
+    "ConvertChannel": Direct(conversion.convert_channel),
+    "OpenDM": Direct(dms.open_dm),
+    "CreateChannelGroup": Direct(groups.create_group),
+    "ListChannelGroups": Direct(groups.list_groups),
+    # Messages
+    "ListMessages": Direct(messages.list_messages),
+    "GetMessage": Direct(messages.get_message),
+    "ListAsks": Direct(open_asks.list_asks),
+    "SearchMessages": Direct(search.search_messages),
+    "ListTopics": Direct(topics.list_topics),
+    "UpdateTopic": Direct(topics.update_topic),
+    "UpdatePinnedBoard": Direct(pins.update_board),
+    # Keys
+    "CreateKey": Direct(keys.create_key),
+    "ListKeys": Direct(keys.list_keys, listing="keys"),
+    "RevokeKey": Direct(keys.revoke_key, ends_access=True),
+    "CreateServiceKey": Direct(service_keys.create_key),
+    "ListServiceKeys": Direct(service_keys.list_keys, listing="service-keys"),
+    "RevokeServiceKey": Direct(service_keys.revoke_key, ends_access=True),
+    "CreateSignInCode": Direct(sign_in.create_code),
+    "RedeemSignInCode": Direct(sign_in.redeem_code),
+    # Workspaces and organizations
+    "CreateWorkspace": Direct(workspaces.create_workspace),
+    "CreateInvite": Direct(invites.create_invite),
+    "ReissueInvite": Direct(invites.reissue_invite),
+    "RedeemInvite": Direct(workspaces.redeem_invite),
+    "ListInvites": Direct(invites.list_invites, listing="invites"),
+    "RevokeInvite": Direct(invites.revoke_invite),
+    "ListMembers": Direct(workspace_members.list_members, listing="people"),
+    "SetMemberRole": Direct(workspace_members.set_role, ends_access=True),
+    "RemoveMember": Direct(workspace_members.remove, ends_access=True),
+    "LeaveWorkspace": Direct(workspace_members.leave, ends_access=True),
+    "ListOrganizations": Direct(organizations.list_mine, listing="organizations"),
+    "ListOrganizationMembers": Direct(organizations.list_members, listing="organization"),
+    "SetOrganizationRole": Direct(organizations.set_role, ends_access=True),
+    "RemoveOrganizationMember": Direct(organizations.remove, ends_access=True),
+    # Oversight
+    "GetReceipts": Direct(receipts.get_receipts),
+    "SetHopBudget": Direct(pauses.set_hop_budget),
+    "ListPausedPosts": Direct(pauses.list_paused_posts, listing="paused"),
+    "ListParked": Direct(parking.list_parked),
+    # Tasks
+    "CreateTask": Direct(tasks.create_task),
+    "UpdateTask": Direct(tasks.update_task),
+    "GetTask": Direct(task_reads.get_task),
+    "ListTasks": Direct(task_reads.list_tasks),
+    "ListTaskAssignees": Direct(task_assignees.list_assignees),
+    "AddTaskComment": Direct(task_comments.add_comment),
+    "UpdateTaskComment": Direct(task_comments.update_comment),
+    "ListTaskComments": Direct(task_comments.list_comments),
+    # Webhooks
+    "SetWebhook": Direct(webhooks.set_webhook),
+    "ListWebhooks": Direct(webhooks.list_webhooks),
+    "DeleteWebhook": Direct(webhooks.delete_webhook),
+}
+
+
+def serving(node: Node, runtime: DeliveryRuntime) -> dict[str, Callable[..., Awaitable[Any]]]:
+    servicers = (
+        MessageServicer(node),
+        EventServicer(node),
+        DeliveryServicer(node, runtime),
+        OversightServicer(node, runtime),
+        IdentityServicer(node),
+    )
+    return {name: direct.bind(METHODS[name], node) for name, direct in _DIRECT.items()} | {
+        name: getattr(each, name) for each in servicers for name in METHODS if hasattr(each, name)
+    }
