@@ -27,7 +27,7 @@ async def test_posts_arrive_live_stay_text_and_show_their_receipts(console, worl
     channel = world.tree_channel("release", lead)
     page = await opened(console, world.admin, f"/channels/{channel.id}")
     box, texts = page.get_by_label("Message", exact=True), page.locator("#history .prose")
-    await box.press_sequentially("Go, @le")
+    await box.press_sequentially("@nobody go, @le")
     await expect(page.get_by_role("option", name="@lead")).to_be_visible()
 
     streamed = lead.post(channel, "Work", streaming=True)
@@ -40,7 +40,7 @@ async def test_posts_arrive_live_stay_text_and_show_their_receipts(console, worl
     # The draft, the focus and the completion have outlived the updates.
     await page.keyboard.press("Enter")
     await page.keyboard.press("Enter")
-    await expect(texts).to_have_text([hostile, "Go, @lead"])
+    await expect(texts).to_have_text([hostile, "@nobody go, @lead"])
     await expect(page.locator(".mention")).to_have_text("@lead")
     await expect(box).to_have_value("")
 

@@ -1,8 +1,32 @@
 import re
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
+from compass_core.rules.mentions import find_mentions
 from compass_web.console.markdown import to_html
+
+FRAGMENTS = [
+    *(
+        "@lead",
+        "@Ana/x_y",
+        " ",
+        " ",
+        "\n",
+        "\n\n",
+        "é",
+        "😀",
+        "`",
+        "*",
+        "_",
+        "~~",
+        "> ",
+        "- ",
+        "\\",
+    ),
+    *("<div>", "<code>", "</code>", "[", "](https://example.com)", "https://a.com/", "&amp;", "."),
+]
 
 
 @pytest.mark.parametrize(
@@ -40,10 +64,43 @@ def test_a_bare_address_is_a_link_that_cannot_leave_its_attribute():
         ("@lead, ask **@admin/coder**.", ["@lead", "@admin/coder"]),
         ("`@lead` a@example.com https://example.com/@lead \\@lead", []),
         ("> @lead said\n\n@coder", ["@coder"]),
+        ("@leed, @Lead and @a_b_c", ["@Lead", "@a_b_c"]),
+        ("é ~~ü~~ &eacute; @lead `@lead` <code>@lead</code> @coder", ["@lead", "@coder"]),
+        ("| é | b |\n|--|--|\n| ü @lead | `@coder` |", ["@lead"]),
+        ("<div title='@coder'>\nü @lead\n</div>", ["@lead"]),
+        ("[@lead](https://example.com/@coder) www.example.com/?a=@coder", ["@lead"]),
     ],
 )
-def test_mentions_in_prose_are_highlighted(text, marked):
-    assert re.findall(r'class="mention">(.*?)<', to_html(text)) == marked
+def test_resolved_mentions_in_prose_are_highlighted(text, marked):
+    assert highlighted(text, {"lead", "coder", "admin/coder", "a_b_c"}) == marked
+
+
+def highlighted(text, names):
+    return re.findall(r'class="mention">(.*?)<', to_html(text, frozenset(names)))
+
+
+@settings(derandomize=True, max_examples=500)
+@given(st.lists(st.sampled_from(FRAGMENTS), max_size=14).map("".join))
+def test_what_is_highlighted_is_what_routing_finds(text):
+    found = [mention.name for mention in find_mentions(text)]
+
+    assert [each[1:].lower() for each in highlighted(text, found)] == found
+
+
+def test_blocks_and_spans_become_their_elements():
+    html = to_html("# a\n\n3. *b* **c** ~~d~~ `<e>`\nf\n\n---\n> - g\n\n```\n<h>\ni\n```")
+
+    assert html.replace("\n", "") == (
+        '<h1>a</h1><ol start="3"><li><em>b</em> <strong>c</strong> <s>d</s> <code>&lt;e&gt;</code>'
+        "<br>f</li></ol><hr><blockquote><ul><li>g</li></ul></blockquote>"
+        "<pre><code>&lt;h&gt;i</code></pre>"
+    )
+
+
+def test_nesting_is_flattened_past_a_depth():
+    html = to_html("- " * 1_000 + "deep")
+
+    assert (html.count("<ul>"), html.count("</ul>"), html.striptags()) == (20, 20, "deep")
 
 
 def test_a_table_is_aligned_without_inline_style():

@@ -44,6 +44,7 @@ REQUESTS = {
     "SetHopBudget": [{"agent_handle": "$agent", "hops": 50}],
     "GetFleetHealth": [{}],
     "ListPausedPosts": [{}],
+    "ListResolvedMentions": [{"message_ids": ["$message"]}],
     "ResumePosts": [{"message_ids": ["$paused_post"]}],
     "DropPosts": [{"message_ids": ["$paused_post"]}],
     "ListParked": [{}, {"agent_handle": "$agent"}],

@@ -98,3 +98,23 @@ def test_a_peek_shows_what_is_kept_back_and_leaves_no_trace(team):
     for viewer in team.qa, team.world.user():
         with refused("NOT_FOUND"):
             viewer.PeekInbox(agent_handle=team.dev.ref)
+
+
+def test_resolved_mentions_are_those_that_steered_somebody(team):
+    def names(viewer):
+        found = viewer.ListResolvedMentions(message_ids=[message.id]).messages
+        return [list(each.names) for each in found]
+
+    dev = f"{team.admin.handle}/dev"
+    message = team.admin.post(team.channel, f"@Lead @nobody @{dev} @agents @users")
+    routed(team.world)
+    resolved = [sorted(["agents", dev, "lead"])]
+    assert names(team.qa) == resolved
+    assert names(team.world.user()) == []
+
+    # As the first release stored it.
+    query(team.world, "UPDATE mentions SET resolved = NULL")
+    assert names(team.qa) == resolved
+
+    team.admin.UpdateMessage(message_id=message.id, blocks=[{"text": "@nobody"}])
+    assert names(team.qa) == [[]]

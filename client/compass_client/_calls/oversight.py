@@ -19,6 +19,14 @@ class OversightCalls(Calls):
         whole.next_page_token = ""
         return whole
 
+    async def list_resolved_mentions(
+        self, messages: Iterable[MessageRef]
+    ) -> list[pb.ResolvedMentions]:
+        """The names by which each of at most 1,000 messages steered agents."""
+        request = pb.ListResolvedMentionsRequest(message_ids=map(message_id, messages))
+        method = self._connection.oversight.ListResolvedMentions
+        return list((await self._call(method, request)).messages)
+
     async def explain(self, message: MessageRef, agent: str) -> pb.Receipt:
         """Why an agent has or has not got a message, whether or not it is a recipient."""
         if not agent:

@@ -40,6 +40,11 @@ class OversightServiceStub:
                 request_serializer=compass_dot_v1_dot_oversight__pb2.GetReceiptsRequest.SerializeToString,
                 response_deserializer=compass_dot_v1_dot_oversight__pb2.GetReceiptsResponse.FromString,
                 _registered_method=True)
+        self.ListResolvedMentions = channel.unary_unary(
+                '/compass.v1.OversightService/ListResolvedMentions',
+                request_serializer=compass_dot_v1_dot_oversight__pb2.ListResolvedMentionsRequest.SerializeToString,
+                response_deserializer=compass_dot_v1_dot_oversight__pb2.ListResolvedMentionsResponse.FromString,
+                _registered_method=True)
         self.PeekInbox = channel.unary_unary(
                 '/compass.v1.OversightService/PeekInbox',
                 request_serializer=compass_dot_v1_dot_oversight__pb2.PeekInboxRequest.SerializeToString,
@@ -98,6 +103,13 @@ class OversightServiceServicer:
 
     def GetReceipts(self, request, context):
         """Where a message stands with each recipient. For the participants of its channel.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListResolvedMentions(self, request, context):
+        """Which mentions in these messages steered somebody. One that the caller cannot read is left out.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -183,6 +195,11 @@ def add_OversightServiceServicer_to_server(servicer, server):
                     request_deserializer=compass_dot_v1_dot_oversight__pb2.GetReceiptsRequest.FromString,
                     response_serializer=compass_dot_v1_dot_oversight__pb2.GetReceiptsResponse.SerializeToString,
             ),
+            'ListResolvedMentions': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListResolvedMentions,
+                    request_deserializer=compass_dot_v1_dot_oversight__pb2.ListResolvedMentionsRequest.FromString,
+                    response_serializer=compass_dot_v1_dot_oversight__pb2.ListResolvedMentionsResponse.SerializeToString,
+            ),
             'PeekInbox': grpc.unary_unary_rpc_method_handler(
                     servicer.PeekInbox,
                     request_deserializer=compass_dot_v1_dot_oversight__pb2.PeekInboxRequest.FromString,
@@ -262,6 +279,33 @@ class OversightService:
             '/compass.v1.OversightService/GetReceipts',
             compass_dot_v1_dot_oversight__pb2.GetReceiptsRequest.SerializeToString,
             compass_dot_v1_dot_oversight__pb2.GetReceiptsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListResolvedMentions(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/compass.v1.OversightService/ListResolvedMentions',
+            compass_dot_v1_dot_oversight__pb2.ListResolvedMentionsRequest.SerializeToString,
+            compass_dot_v1_dot_oversight__pb2.ListResolvedMentionsResponse.FromString,
             options,
             channel_credentials,
             insecure,

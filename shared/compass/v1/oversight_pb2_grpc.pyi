@@ -35,6 +35,8 @@ class OversightServiceStub:
     def __new__(cls, channel: _aio.Channel) -> OversightServiceAsyncStub: ...
     GetReceipts: _grpc.UnaryUnaryMultiCallable[_oversight_pb2.GetReceiptsRequest, _oversight_pb2.GetReceiptsResponse]
     """Where a message stands with each recipient. For the participants of its channel."""
+    ListResolvedMentions: _grpc.UnaryUnaryMultiCallable[_oversight_pb2.ListResolvedMentionsRequest, _oversight_pb2.ListResolvedMentionsResponse]
+    """Which mentions in these messages steered somebody. One that the caller cannot read is left out."""
     PeekInbox: _grpc.UnaryUnaryMultiCallable[_oversight_pb2.PeekInboxRequest, _oversight_pb2.PeekInboxResponse]
     """What an agent is owed, for itself or its owner. It consumes and changes nothing."""
     SetAgentPaused: _grpc.UnaryUnaryMultiCallable[_oversight_pb2.SetAgentPausedRequest, _oversight_pb2.SetAgentPausedResponse]
@@ -67,6 +69,8 @@ class OversightServiceAsyncStub(OversightServiceStub):
     def __init__(self, channel: _aio.Channel) -> None: ...
     GetReceipts: _aio.UnaryUnaryMultiCallable[_oversight_pb2.GetReceiptsRequest, _oversight_pb2.GetReceiptsResponse]  # type: ignore[assignment]
     """Where a message stands with each recipient. For the participants of its channel."""
+    ListResolvedMentions: _aio.UnaryUnaryMultiCallable[_oversight_pb2.ListResolvedMentionsRequest, _oversight_pb2.ListResolvedMentionsResponse]  # type: ignore[assignment]
+    """Which mentions in these messages steered somebody. One that the caller cannot read is left out."""
     PeekInbox: _aio.UnaryUnaryMultiCallable[_oversight_pb2.PeekInboxRequest, _oversight_pb2.PeekInboxResponse]  # type: ignore[assignment]
     """What an agent is owed, for itself or its owner. It consumes and changes nothing."""
     SetAgentPaused: _aio.UnaryUnaryMultiCallable[_oversight_pb2.SetAgentPausedRequest, _oversight_pb2.SetAgentPausedResponse]  # type: ignore[assignment]
@@ -102,6 +106,14 @@ class OversightServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_oversight_pb2.GetReceiptsResponse, _abc.Awaitable[_oversight_pb2.GetReceiptsResponse]]:
         """Where a message stands with each recipient. For the participants of its channel."""
+
+    @_abc_1.abstractmethod
+    def ListResolvedMentions(
+        self,
+        request: _oversight_pb2.ListResolvedMentionsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_oversight_pb2.ListResolvedMentionsResponse, _abc.Awaitable[_oversight_pb2.ListResolvedMentionsResponse]]:
+        """Which mentions in these messages steered somebody. One that the caller cannot read is left out."""
 
     @_abc_1.abstractmethod
     def PeekInbox(

@@ -32,7 +32,8 @@ class Resolved(NamedTuple):
     position: int
     # Besides the large groups that it steers.
     steered: set[str]
-    # The mentions that steer nobody.
+    # The mentions that steer somebody, and those that steer nobody.
+    resolved: list[str]
     unresolved: list[str]
 
 
@@ -81,6 +82,7 @@ def resolve_mentions(
     groups: dict[str, Group] = {}
     for post in posts:
         steered = everyone.intersection(post.asker_ids)
+        steering: list[str] = []
         unresolved: list[str] = []
         for mention in sorted(post.mentions):
             agent_ids = resolve(post.author_id, mention)
@@ -88,11 +90,13 @@ def resolve_mentions(
                 group_id = channel_id if agent_ids is everyone else post.author_id
                 group = groups.setdefault(group_id, Group(group_id, agent_ids, []))
                 group.steered_at.append(post.position)
+                steering.append(mention)
             elif found := everyone.intersection(agent_ids) - {post.author_id}:
                 steered |= found
+                steering.append(mention)
             elif len(unresolved) < _MOST_UNRESOLVED:
                 unresolved.append(mention[:_LONGEST_MENTION])
-        resolved.append(Resolved(post.position, steered - {post.author_id}, unresolved))
+        resolved.append(Resolved(post.position, steered - {post.author_id}, steering, unresolved))
     return Steers(resolved, list(groups.values()))
 
 

@@ -10,6 +10,7 @@ from compass_core.caller import Caller
 from compass_core.db.connection_shares import Priority
 from compass_core.db.database import AsyncDatabase, OnQueued
 from compass_core.db.errors import Contention, Outage
+from compass_core.rules.mentions import may_mention
 from compass_core.settings import KIB
 from compass_core.store.messages import posts
 
@@ -45,7 +46,8 @@ class PlainPosts:
             return [None] * len(batch)  # One by one, the fault falls on its own post alone.
         patient = Counter[str]()
         for message in filter(None, messages):
-            if any("@" in block.text for block in message.blocks):  # A steer waits for no window.
+            # A steer waits for no window.
+            if any(may_mention(block.text) for block in message.blocks):
                 self._request_routing(workspace_id, message.channel_id)
             else:
                 patient[message.channel_id] += 1

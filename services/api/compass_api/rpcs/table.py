@@ -110,6 +110,7 @@ _DIRECT = {
     "RemoveOrganizationMember": Direct(organizations.remove, ends_access=True),
     # Oversight
     "GetReceipts": Direct(receipts.get_receipts),
+    "ListResolvedMentions": Direct(receipts.list_resolved_mentions),
     "SetHopBudget": Direct(pauses.set_hop_budget),
     "ListPausedPosts": Direct(pauses.list_paused_posts, listing="paused"),
     "ListParked": Direct(parking.list_parked),

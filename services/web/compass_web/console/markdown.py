@@ -1,87 +1,137 @@
 """Users' Markdown as safe HTML: raw HTML stays text, and an image is only ever a link."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from cachetools import LRUCache, cached
-from markdown_it import MarkdownIt
-from markdown_it.token import Token
 from markupsafe import Markup, escape
 
-_ADDRESS_OR_MENTION = re.compile(
-    r"(?P<address>\bhttps?://[^\s<>]*[^\s<>.,;:!?'\")\]])"
-    r"|(?<![\w/\\])@\w(?:[\w./-]*[^\W_])?"
-)
+from compass_core.rules import markdown
+from compass_core.rules.mentions import SIGN, find_mentions
+
+_ADDRESS = re.compile(r"(\bhttps?://[^\s<>]*[^\s<>.,;:!?'\")\]])")
 _LINK = Markup('<a href="{}" target="_blank" rel="noopener noreferrer nofollow">')
-
-
-class _Parser(MarkdownIt):
-    def validateLink(self, url: str) -> bool:
-        # Not relative ones either, which would pass for the console's own.
-        return url.lower().startswith(("http://", "https://", "mailto:"))
-
-
-def _mark_prose(tokens: Sequence[Token]) -> None:
-    """Note which text is in a link or a quotation, where a mention steers nobody."""
-    quotes = 0
-    for block in tokens:
-        quotes += block.nesting if block.tag == "blockquote" else 0
-        # The content security policy forbids the inline style that aligns a cell.
-        if style := block.attrs.pop("style", None):
-            block.attrs["class"] = str(style).replace("text-align:", "align-")
-        links = 0
-        for token in block.children or ():
-            links += token.nesting if token.tag == "a" else 0
-            token.meta.update(quoted=quotes > 0, linked=links > 0)
-
-
-def _text(_: object, tokens: Sequence[Token], index: int, *__: Any) -> str:
-    token, parts, position = tokens[index], [], 0
-    for found in () if token.meta["linked"] else _ADDRESS_OR_MENTION.finditer(token.content):
-        parts.append(escape(token.content[position : found.start()]))
-        position = found.end()
-        if found["address"]:
-            parts.append(_LINK.format(found[0]) + found[0] + Markup("</a>"))
-        elif token.meta["quoted"]:
-            parts.append(escape(found[0]))
-        else:
-            parts.append(Markup('<span class="mention">{}</span>').format(found[0]))
-    return "".join([*parts, escape(token.content[position:])])
-
-
-def _literal(_: object, tokens: Sequence[Token], index: int, *__: Any) -> str:
-    return str(escape(tokens[index].content))
-
-
-def _link(_: object, tokens: Sequence[Token], index: int, *__: Any) -> str:
-    return str(_LINK.format(tokens[index].attrs["href"]))
-
-
-def _image(_: object, tokens: Sequence[Token], index: int, *__: Any) -> str:
-    token = tokens[index]
-    label = escape(f"Image: {token.content or token.attrs['src']}")
-    return str(
-        label if token.meta["linked"] else _LINK.format(token.attrs["src"]) + label + Markup("</a>")
-    )
-
-
-_PARSER = _Parser("commonmark", {"html": False, "breaks": True})
-# Left apart, an escaped `@` is not taken for a mention.
-_PARSER.enable(["table", "strikethrough"]).disable("text_join")
-_PARSER.add_render_rule("text", _text)
-_PARSER.add_render_rule("text_special", _literal)
-_PARSER.add_render_rule("link_open", _link)
-_PARSER.add_render_rule("image", _image)
+_MOST_DEPTH = 40
+_ELEMENTS = {
+    "Paragraph": "p",
+    "HtmlBlock": "p",
+    "BlockQuote": "blockquote",
+    "Item": "li",
+    "TableRow": "tr",
+    "Emphasis": "em",
+    "Strong": "strong",
+    "Strikethrough": "s",
+}
+_INLINE = {"Emphasis", "Strong", "Strikethrough", "Link", "Image"}
 
 
 # A live page renders the same messages again and again.
 @cached(LRUCache(maxsize=16_000_000, getsizeof=lambda html: len(html) + 200))
-def to_html(text: str) -> Markup:
-    tokens = _PARSER.parse(text)
-    _mark_prose(tokens)
-    return Markup(_PARSER.renderer.render(tokens, _PARSER.options, {}))
+def to_html(text: str, resolved: frozenset[str] = frozenset()) -> Markup:
+    """Highlights the mentions of the `resolved` names, where routing's own parser finds them."""
+    found = find_mentions(text) if resolved else ()
+    writer = _Writer({each.start: each.length for each in found if each.name in resolved})
+    for event, start in markdown.parse(text, extended=True):
+        writer.add(event, start)
+    return Markup("".join(writer.html))
 
 
 def to_plain_text(text: str) -> str:
     return to_html(text).striptags()
+
+
+class _Writer:
+    def __init__(self, mention_lengths: Mapping[int, int]) -> None:
+        self.html: list[str] = []
+        self._mention_lengths = mention_lengths
+        # The parser cuts text at anything that might have been markup, even inside an address.
+        self._pieces: list[tuple[str, int]] = []
+        # For each open element: its kind, and what closes it.
+        self._open: list[tuple[str, str]] = []
+        self._alignments: tuple[str, ...] = ()
+        self._column = 0
+
+    def add(self, event: Any, start: int) -> None:
+        match event:
+            case {"Text": piece} | {"Html": piece} | {"InlineHtml": piece}:
+                self._pieces.append((piece, start))
+                return
+        if self._pieces:
+            self.html += self._text()
+            self._pieces.clear()
+        match event:
+            case {"Start": tag}:
+                kind, data = (tag, None) if isinstance(tag, str) else next(iter(tag.items()))
+                is_shown = len(self._open) < _MOST_DEPTH
+                opening, closing = self._tags(kind, data) if is_shown else ("", "")
+                self.html.append(opening)
+                self._open.append((kind, closing + ("" if kind in _INLINE else "\n")))
+            case {"End": _}:
+                self.html.append(self._open.pop()[1])
+            case {"Code": code}:
+                self.html.append(Markup("<code>{}</code>").format(code))
+            case "Rule":
+                self.html.append("<hr>\n")
+            case _:
+                self.html.append("<br>\n")
+
+    def _is_in(self, *kinds: str) -> bool:
+        return any(kind in kinds for kind, _ in self._open[:_MOST_DEPTH])
+
+    def _tags(self, kind: str, data: Any) -> tuple[str, str]:
+        match kind:
+            case "Link" | "Image":
+                return self._link_tags(kind, data)
+            case "CodeBlock":
+                return "<pre><code>", "</code></pre>"
+            case "List":
+                return ("<ul>", "</ul>") if data is None else (f'<ol start="{data}">', "</ol>")
+            case "Table":
+                self._alignments, self._column = data, 0
+                return "<table>", "</tbody></table>"
+            case "TableHead":
+                return "<thead><tr>", "</tr></thead><tbody>"
+            case "TableCell":
+                alignment = self._alignments[self._column % len(self._alignments)].lower()
+                self._column += 1
+                cell = "th" if self._is_in("TableHead") else "td"
+                # The content security policy forbids an inline style.
+                style = "" if alignment == "none" else f' class="align-{alignment}"'
+                return f"<{cell}{style}>", f"</{cell}>"
+        name = data["level"].lower() if kind == "Heading" else _ELEMENTS[kind]
+        return f"<{name}>", f"</{name}>"
+
+    def _link_tags(self, kind: str, data: Any) -> tuple[str, str]:
+        address = ("mailto:" if data["link_type"] == "Email" else "") + data["dest_url"]
+        label = "Image: " if kind == "Image" else ""
+        if self._is_in("Link", "Image"):
+            return label, ""
+        # Not relative ones either, which would pass for the console's own.
+        if not address.lower().startswith(("http://", "https://", "mailto:")):
+            return "[", str(escape(f"]({address})"))
+        return str(_LINK.format(address)) + label, "</a>"
+
+    def _text(self) -> Iterator[str]:
+        text = "".join(piece for piece, _ in self._pieces)
+        if self._is_in("CodeBlock"):
+            yield escape(text)
+            return
+        offset = done = 0
+        for piece, start in self._pieces:
+            for sign in re.finditer(SIGN, piece):
+                if length := self._mention_lengths.get(start + sign.start()):
+                    begin = offset + sign.start()
+                    yield from self._with_links(text[done:begin])
+                    done = begin + length
+                    yield Markup('<span class="mention">{}</span>').format(text[begin:done])
+            offset += len(piece)
+        yield from self._with_links(text[done:].removesuffix("\n"))
+
+    def _with_links(self, text: str) -> Iterator[str]:
+        parts = [text] if self._is_in("Link", "Image") else _ADDRESS.split(text)
+        for number, part in enumerate(parts):
+            if number % 2:
+                yield _LINK.format(part) + part + Markup("</a>")
+            else:
+                yield escape(part).replace("\n", Markup("<br>\n"))

@@ -111,15 +111,40 @@ UNION ALL
 SELECT agent_id, channel_id, owed_as = 'steer', int8multirange(int8range(position, position + 1))
 FROM retries WHERE parked_at IS NULL AND owed_as IS NOT NULL
 
--- name: unacked_mail
--- The same with what cursors leave out, which is all that agents have yet to ack. It does not ask
--- whether they still participate, and may hold what was parked a moment ago.
+-- name: mail_in_cursors
+-- The same columns, for what cursors leave out.
 SELECT cur.agent_id, cur.channel_id, false AS is_steer, {{unsettled}} AS positions
 FROM cursors cur,
      LATERAL (SELECT head FROM channel_heads WHERE channel_id = cur.channel_id OFFSET 0) h
 WHERE NOT cur.settled @> int8range(0, h.head + 1)
+
+-- name: unacked_mail
+-- All that agents have yet to ack. It does not ask whether they still participate, and may hold
+-- what was parked a moment ago.
+{{mail_in_cursors}}
 UNION ALL
 {{mail_outside_cursors}}
+
+-- name: owed_by_retry
+-- Whether a row of `retries` is owed although it was settled: parked, or released since.
+(owed_as IS NOT NULL AND NOT discarded)
+
+-- name: owed_through
+-- All that a `pair (agent_id, channel_id)` of `participants p` is owed or has parked. It is complete
+-- up to `:through`, even for an agent whose cursor is missing.
+CASE WHEN p.swept THEN
+    int8multirange(int8range(0, :through::bigint + 1)) - coalesce(
+        (SELECT settled FROM cursors WHERE agent_id = pair.agent_id AND channel_id = pair.channel_id),
+        int8multirange(int8range(0, {{owed_after}} + 1))
+    )
+ELSE '{}' END + (
+    SELECT coalesce(range_agg(positions), '{}') FROM ({{mail_outside_cursors}}) mail
+    WHERE agent_id = pair.agent_id AND channel_id = pair.channel_id
+) + (
+    SELECT coalesce(range_agg(int8range(position, position + 1)), '{}') FROM retries
+    WHERE agent_id = pair.agent_id AND channel_id = pair.channel_id
+      AND position <= :through::bigint AND {{owed_by_retry}}
+)
 
 -- name: steer_owed
 -- Whether a `place (agent_id, channel_id, position)` is a steer that has not been acked.
@@ -142,7 +167,7 @@ UNION ALL
   WHERE agent_id = agent.id AND channel_id = l.channel_id)
  OR (SELECT {{steer_owed}}
      FROM (SELECT agent.id, l.channel_id, l.position) place (agent_id, channel_id, position))
- OR (SELECT owed_as IS NOT NULL AND NOT discarded FROM retries
+ OR (SELECT {{owed_by_retry}} FROM retries
      WHERE agent_id = agent.id AND channel_id = l.channel_id AND position = l.position))
 
 -- name: receipt_columns
@@ -196,6 +221,11 @@ SELECT coalesce(range_agg(int8range(position, position + 1)), '{}') AS positions
 FROM retries
 WHERE agent_id = o.agent_id AND channel_id = o.channel_id
   AND position >= lower(o.positions) AND position < upper(o.positions)
+
+-- name: not_held_back
+-- Of a row `o` with `positions`, the `steers` among them and its `retry_positions` as `failed`: those
+-- that may be handed over. In a turn, `steers_only` holds. `Mailbox` applies this rule in memory.
+(CASE WHEN steers_only THEN o.steers - failed.positions ELSE o.positions - failed.resting END)
 
 -- name: parked_positions
 (SELECT parked FROM ({{retry_positions}}) failed)

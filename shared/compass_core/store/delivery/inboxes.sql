@@ -65,11 +65,9 @@ ORDER BY CASE WHEN NOT isempty(owed.positions) THEN (
 -- Much cheaper than their inboxes. It may name one that is backing off, or out of budget.
 WITH {{owed_mail}}
 SELECT DISTINCT o.agent_id
-FROM owed o, LATERAL ({{retry_positions}}) failed
-WHERE NOT (SELECT paused FROM accounts WHERE id = o.agent_id) AND NOT isempty(
-    CASE WHEN (SELECT outcome IS NULL FROM turns WHERE agent_id = o.agent_id)
-         THEN o.steers - failed.positions ELSE o.positions - failed.resting END
-);
+FROM owed o, LATERAL ({{retry_positions}}) failed,
+     LATERAL (SELECT (SELECT outcome IS NULL FROM turns WHERE agent_id = o.agent_id)) t (steers_only)
+WHERE NOT (SELECT paused FROM accounts WHERE id = o.agent_id) AND NOT isempty({{not_held_back}});
 
 -- name: PinnedPositions
 SELECT pins.channel_id, range_agg(int8range(l.position, l.position + 1))::text AS positions

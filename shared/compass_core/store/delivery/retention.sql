@@ -54,19 +54,7 @@ FROM pins WHERE channel_id = :channel_id::uuid;
 WITH RECURSIVE asked_channels (id) AS (SELECT :channel_id::uuid),
 {{descent}},
 owed AS MATERIALIZED (
-    SELECT pair.agent_id, CASE WHEN p.swept THEN
-        int8multirange(int8range(0, :through::bigint + 1)) - coalesce(
-            (SELECT settled FROM cursors
-             WHERE agent_id = pair.agent_id AND channel_id = pair.channel_id),
-            int8multirange(int8range(0, {{owed_after}} + 1))
-        ) ELSE '{}' END + (
-            SELECT coalesce(range_agg(positions), '{}') FROM ({{mail_outside_cursors}}) mail
-            WHERE agent_id = pair.agent_id AND channel_id = pair.channel_id
-        ) + (
-            SELECT coalesce(range_agg(int8range(position, position + 1)), '{}') FROM retries
-            WHERE agent_id = pair.agent_id AND channel_id = pair.channel_id
-              AND position <= :through::bigint AND owed_as IS NOT NULL AND NOT discarded
-        ) AS positions
+    SELECT pair.agent_id, {{owed_through}} AS positions
     FROM participants p, LATERAL (SELECT p.account_id, p.channel_id) pair (agent_id, channel_id)
     WHERE p.is_agent
 )

@@ -11,7 +11,7 @@ from compass_core.mail import positions
 from compass_core.mail.announcements import Routed
 from compass_core.mail.audiences import Member, Post, Steers, audiences, resolve_mentions
 from compass_core.observe import metrics
-from compass_core.rules.mentions import mentions_in
+from compass_core.rules.mentions import SIGN, mentions_in
 from compass_core.settings import DEFAULT_HOP_BUDGET, KIB, MIB
 from compass_core.store.delivery import causes
 from compass_core.store.delivery.encoded_messages import encode_row
@@ -57,7 +57,9 @@ def lock_channel(conn: Connection, channel_id: str, *, wait: bool) -> int | None
 
 def next_waiting(conn: Connection, channel_id: str, most: int) -> Sequence[Waiting]:
     """The candidates for the channel's next batch. It needs no lock."""
-    rows = _SQL["NextWaiting"].rows(conn, channel_id=channel_id, most=most, bytes=_BATCH_BYTES)
+    rows = _SQL["NextWaiting"].rows(
+        conn, channel_id=channel_id, most=most, bytes=_BATCH_BYTES, sign=SIGN.encode()
+    )
     return [Waiting(*row) for row in rows]
 
 

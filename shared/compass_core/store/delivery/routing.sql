@@ -5,9 +5,9 @@ SELECT head FROM channel_heads WHERE channel_id = :channel_id::uuid FOR NO KEY U
 SELECT head FROM channel_heads WHERE channel_id = :channel_id::uuid FOR NO KEY UPDATE SKIP LOCKED;
 
 -- name: NextWaiting
--- A body comes only if it has an `@`, and not at all if it is about to be put by.
+-- A body comes only if it has a mention's `:sign`, and not at all if it is about to be put by.
 SELECT seq, message_id, paused,
-       CASE WHEN NOT paused AND position('@'::bytea IN body) > 0 THEN body END AS body,
+       CASE WHEN NOT paused AND position(:sign::bytea IN body) > 0 THEN body END AS body,
        (SELECT coalesce(cardinality(read_ids), 0) + coalesce(upper(read_at) - lower(read_at), 0)
         FROM causes WHERE message_id = waiting.message_id AND root_id IS NULL) AS had_read
 FROM (
@@ -125,9 +125,9 @@ FROM unnest(:author_ids::uuid[], :mentions::text[]) AS asked (author_id, mention
 
 -- name: RecordSteers
 WITH recorded AS (
-    INSERT INTO mentions (channel_id, position, steered, unresolved)
+    INSERT INTO mentions (channel_id, position, steered, resolved, unresolved)
     SELECT :channel_id::uuid, * FROM json_to_recordset(:mentions::json)
-        AS mentioned (position bigint, steered uuid[], unresolved text[])
+        AS mentioned (position bigint, steered uuid[], resolved text[], unresolved text[])
     RETURNING *
 )
 INSERT INTO steers (agent_id, channel_id, position)

@@ -30,7 +30,8 @@ WHERE marked.owed_after IS NOT NULL AND (
 -- name: UnofferedMail
 -- Walks no tree: a worker judges the few pairs that come out.
 WITH behind AS MATERIALIZED (
-    SELECT agent_id, channel_id, NOT is_steer AS is_deliver, range_agg(positions) AS positions
+    SELECT agent_id, channel_id, NOT is_steer AS is_deliver, range_agg(positions) AS positions,
+           coalesce(range_agg(positions) FILTER (WHERE is_steer), '{}') AS steers
     FROM ({{unacked_mail}}) mail WHERE agent_id = ANY (:agent_ids::uuid[])
     GROUP BY agent_id, channel_id, is_steer
 )
@@ -64,11 +65,7 @@ CROSS JOIN LATERAL (
 ) r
 CROSS JOIN LATERAL ({{retry_positions}}) failed
 CROSS JOIN LATERAL (
-    SELECT lower(
-        o.positions - coalesce(r.unacked, '{}')
-            - CASE WHEN r.steers_only THEN failed.positions ELSE failed.resting END
-    ) AS first_unoffered
-    OFFSET 0
+    SELECT lower({{not_held_back}} - coalesce(r.unacked, '{}')) AS first_unoffered OFFSET 0
 ) state
 CROSS JOIN LATERAL (
     SELECT least(
@@ -80,7 +77,7 @@ CROSS JOIN LATERAL (
     ) AS since
     OFFSET 0
 ) due
-WHERE NOT (o.is_deliver AND r.steers_only) AND due.since < now() - :waited::interval;
+WHERE due.since < now() - :waited::interval;
 
 -- name: WorkspacesWithNewParked
 SELECT * FROM workspaces_with_new_parked();

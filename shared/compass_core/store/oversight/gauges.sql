@@ -7,10 +7,8 @@ SELECT * FROM stalled_seconds(current_tenant());
 -- name: Lag
 -- Only the agents that are behind are walked, to leave out what a move withholds from them.
 WITH RECURSIVE behind (agent_id, channel_id, positions) AS MATERIALIZED (
-    SELECT cur.agent_id, cur.channel_id, {{unsettled}}
-    FROM cursors cur,
-         LATERAL (SELECT head FROM channel_heads WHERE channel_id = cur.channel_id OFFSET 0) h
-    WHERE cur.agent_id = ANY (:agent_ids::uuid[]) AND NOT cur.settled @> int8range(0, h.head + 1)
+    SELECT agent_id, channel_id, positions FROM ({{mail_in_cursors}}) mail
+    WHERE agent_id = ANY (:agent_ids::uuid[])
 ),
 asked_accounts (id) AS (SELECT DISTINCT agent_id FROM behind),
 {{ascent}},

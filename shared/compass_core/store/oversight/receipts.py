@@ -1,5 +1,7 @@
 """Receipts, derived when asked for: delivery writes nothing for their sake for each recipient."""
 
+from collections.abc import Sequence
+
 from sqlalchemy import Connection
 
 from compass.v1 import oversight_pb2 as pb
@@ -7,7 +9,7 @@ from compass_core.caller import Caller
 from compass_core.db.queries import id_array, load_queries
 from compass_core.errors import InvalidArgument, NotFound
 from compass_core.ids import NO_ID, parse_id
-from compass_core.rules.handles import unknown_handles
+from compass_core.rules.handles import RESERVED_HANDLES, unknown_handles
 from compass_core.rules.paging import Paging
 from compass_core.rules.receipts import Routing, receipt
 from compass_core.store.base import accounts
@@ -70,6 +72,26 @@ def get_receipts(
     response.receipts.extend(page.items)
     response.next_page_token = page.next_token
     return response
+
+
+def list_resolved_mentions(
+    conn: Connection, caller: Caller, message_ids: Sequence[str]
+) -> list[pb.ResolvedMentions]:
+    if len(message_ids) > _DEFAULT_PAGE:
+        raise InvalidArgument(
+            f"The request names {len(message_ids)} messages; the limit is {_DEFAULT_PAGE}. "
+            "Send them in parts."
+        )
+    rows = _SQL["ResolvedMentions"].rows(
+        conn,
+        caller_id=caller.id,
+        message_ids=id_array(map(parse_id, message_ids)),
+        group_names=sorted(RESERVED_HANDLES),
+    )
+    return [
+        pb.ResolvedMentions(message_id=row.message_id, names=row.names, pending=row.pending)
+        for row in rows
+    ]
 
 
 def _whole_id(conn: Connection, caller: Caller, typed: str) -> str:

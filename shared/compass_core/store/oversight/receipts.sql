@@ -27,6 +27,42 @@ LEFT JOIN LATERAL (
 ) mentioned ON true
 LEFT JOIN LATERAL (SELECT * FROM causes WHERE message_id = m.id OFFSET 0) c ON true;
 
+-- name: ResolvedMentions
+WITH asked AS MATERIALIZED (
+    SELECT id, channel_id, seq FROM messages WHERE id = ANY (:message_ids::uuid[])
+),
+readable AS MATERIALIZED (
+    SELECT c.id
+    FROM (SELECT DISTINCT channel_id FROM asked) its, {{me}},
+         LATERAL (SELECT * FROM channels WHERE id = its.channel_id OFFSET 0) c
+    WHERE {{participates}}
+)
+SELECT m.id AS message_id,
+       (SELECT true FROM unrouted WHERE channel_id = m.channel_id AND seq = m.seq) AS pending,
+       (
+           -- The first release kept no names, so they are looked for in the text.
+           SELECT coalesce(resolved, ARRAY(
+               SELECT name
+               FROM (SELECT lower(encode(body, 'escape')) FROM messages WHERE id = m.id OFFSET 0)
+                        AS stored (text),
+                    (
+                        SELECT unnest(ARRAY[
+                            handle,
+                            (SELECT handle FROM identities WHERE id = a.owner_id) || '/' || handle
+                        ])
+                        FROM accounts a WHERE id = ANY (steered[:32])
+                        UNION SELECT unnest(:group_names::text[])
+                        EXCEPT SELECT unnest(unresolved)
+                    ) AS possible (name)
+               WHERE strpos(stored.text, '@' || name) > 0 ORDER BY name
+           ))
+           FROM mentions
+           WHERE channel_id = m.channel_id
+             AND position = (SELECT position FROM channel_log WHERE message_id = m.id)
+       ) AS names
+FROM asked m
+WHERE m.channel_id = ANY (ARRAY(TABLE readable));
+
 -- name: ReceiptOfAgent
 SELECT {{receipt_columns}}, (SELECT {{participates}} FROM (SELECT a.id, a.kind) me) AS participates
 FROM (SELECT * FROM accounts WHERE id = :agent_id::uuid OFFSET 0) a,

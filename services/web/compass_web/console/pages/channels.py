@@ -9,6 +9,7 @@ from compass.v1 import comms_pb2 as pb
 from compass_client import InvalidArgument
 from compass_web.console.bands import membership
 from compass_web.console.history import read_history
+from compass_web.console.mentions import read_mentions
 from compass_web.console.names import Names, kind_of
 from compass_web.console.pages.messages import read_receipts
 from compass_web.console.visit import Visit, action, page
@@ -42,6 +43,8 @@ async def read_conversation(visit: Visit, channel: pb.Channel) -> dict[str, Any]
         pinned_ids={entry.message_id for entry in entries},
         pins=await asyncio.gather(*(visit.client.get_message(e.message_id) for e in shown_pins)),
     )
+    shown = *context["history"].messages, *context["pins"]
+    context["mentions"] = await read_mentions(visit.client, shown)
     if panel == "receipts":
         context["receipts"] = await read_receipts(visit, visit.query("message"))
     elif panel == "members":

@@ -4,6 +4,7 @@ import asyncio
 
 from starlette.responses import Response
 
+from compass_web.console.mentions import read_mentions
 from compass_web.console.pages.messages import channels_of
 from compass_web.console.visit import Visit, page
 
@@ -19,6 +20,7 @@ async def _inbox(visit: Visit) -> Response:
         ask_count=len(asks),
         parked=parked[:_SHOWN],
         parked_count=len(parked),
+        mentions=await read_mentions(visit.client, asks[:_SHOWN]),
         channels=await channels_of(visit, asks[:_SHOWN]),
     )
 

@@ -10,6 +10,7 @@ from starlette.responses import Response
 from compass.v1 import comms_pb2 as pb
 from compass.v1 import oversight_pb2
 from compass_client import InvalidArgument, NotFound, asks_of
+from compass_web.console.mentions import read_mentions
 from compass_web.console.visit import Visit, action, page
 
 _RESULTS = 50
@@ -71,6 +72,7 @@ async def _search(visit: Visit) -> Response:
         within=within,
         found=found,
         is_cut=len(found) == _RESULTS,
+        mentions=await read_mentions(visit.client, found),
         channels=await channels_of(visit, found),
     )
 
