@@ -25,10 +25,12 @@ lint: .venv/.dev-installed .venv/.bench-installed
 	$(BIN)/buf lint shared/proto
 	$(BIN)/buf breaking shared/proto --against shared/proto/released.binpb
 	$(BIN)/python scripts/generate.py --check
+	$(BIN)/python scripts/reference.py --check
 	$(BIN)/python scripts/lint_migrations.py
 
 generate: .venv/.dev-installed
 	$(BIN)/python scripts/generate.py
+	$(BIN)/python scripts/reference.py
 
 demo: .venv/.installed
 	$(BIN)/compass demo

@@ -1,4 +1,4 @@
-"""Every `COMPASS_*` variable that the services read."""
+"""Every `COMPASS_*` variable that the services read. `make generate` puts them in the manual."""
 
 import ipaddress
 import re
@@ -72,22 +72,39 @@ class Limits(BaseSettings):
 
     # A frame holds up to 1 MiB plus one batch, and must stay under gRPC's 4 MiB.
     max_message_bytes: int = Field(256 * KIB, gt=0, le=2 * MIB)
+    """The size of a message's blocks. At most 2 MiB."""
     max_batch_bytes: int = Field(MIB, gt=0, le=2 * MIB)
+    """Bytes in a batch; a reader may ask for fewer. At most 2 MiB."""
     max_batch_messages: int = Field(100, gt=0, le=1_000)
+    """Messages in a batch; a reader may ask for fewer. At most 1,000."""
     max_message_blocks: PositiveInt = 64
+    """Blocks in a message."""
     max_handle_length: PositiveInt = 64
+    """Characters in a handle."""
     max_name_length: int = Field(128, gt=0, le=512)  # Longer ones could overflow an index entry.
+    """Characters in the name of a channel or topic. At most 512."""
     max_handles_per_request: PositiveInt = 1_000
+    """Handles in one request."""
     max_ids_per_request: PositiveInt = 10_000
+    """Message ids in one ack or turn."""
     max_tree_depth: PositiveInt = 128
+    """Levels of the agent tree."""
     hop_budget: int = Field(DEFAULT_HOP_BUDGET, gt=0, lt=2**31)
+    """The agent-to-agent hops that may lie behind a post, unless an owner sets another budget."""
     max_agents_per_owner: PositiveInt = 100_000
+    """One person's agents in a workspace. With that many in all, they can register no more."""
     max_agents_per_stream: PositiveInt = 10_000
+    """Agents attached to one stream."""
     max_streams: PositiveInt = 20_000
+    """Open streams on one API node."""
     max_lease_seconds: PositiveInt = 2 * 60 * 60
+    """The longest lease of a turn."""
     post_rate: PositiveFloat = 200
+    """Posts, updates and answers a second for one key, counted on each API node."""
     post_burst: PositiveInt = 1_000
+    """Posts that one key may make at once before that rate applies."""
     agents_enabled: bool = True
+    """At 0, agent keys and new agent operations are refused."""
 
 
 class ServiceSettings(BaseSettings):
@@ -96,13 +113,21 @@ class ServiceSettings(BaseSettings):
     model_config = Limits.model_config
 
     tls_cert_file: Path | None = None
+    """The certificate chain of an API or web node, as PEM."""
     tls_key_file: Path | None = None
+    """Its private key. Set both or neither."""
     allow_plaintext: bool = False
+    """`1` lets an API or web node listen beyond loopback without TLS."""
     metrics_address: HostPort = Address("127.0.0.1", 0)
+    """Where a service serves metrics and probes, without TLS or a key. With port 0 it takes a free
+    one and logs it."""
     log_level: Literal["DEBUG", "INFO", "WARNING", "ERROR"] = "INFO"
+    """`DEBUG`, `INFO`, `WARNING` or `ERROR`. Logs go to stderr."""
     log_format: Literal["text", "json"] = "text"
+    """`text`, or `json` for one object a line."""
     # Loops show signs of life once a second.
     hung_after_seconds: float = Field(60, ge=2)
+    """How long a loop or a task may stand still before `/healthz` fails. At least 2."""
 
     @field_validator("log_level", mode="before")
     @classmethod
@@ -133,7 +158,10 @@ class WebSettings(ServiceSettings):
     """A web node is a client of the API, and is given no store."""
 
     web_address: HostPort = Address("127.0.0.1", 8080)
+    """Where a web node serves HTTP."""
     web_allowed_hosts: Annotated[tuple[str, ...], NoDecode] = ()
+    """The names by which clients reach a web node besides loopback, separated by commas, such as
+    `compass.example.com`. One without a port allows any."""
 
     @field_validator("web_allowed_hosts", mode="before")
     @classmethod
@@ -149,33 +177,67 @@ class WebSettings(ServiceSettings):
 
 class Settings(Limits, ServiceSettings):
     database_url: SecretStr
+    """`postgresql://user:password@host:port/database`, as the services' unprivileged role. Takes
+    libpq's options, such as `?sslmode=verify-full`."""
     migration_database_url: SecretStr | None = None
+    """The same database as its owner. Only `compass migrate` needs it."""
     database_pool_size: PositiveInt = 10
+    """The most connections that one process opens for its work. Its probe and gauges add up to
+    three, and checking on a slow statement one for a moment. An API node needs at least 3 to keep
+    any back."""
     database_prepared_statements: bool = True
+    """`0` behind PgBouncer in transaction mode."""
 
     redis_url: SecretStr = SecretStr("redis://127.0.0.1:6379/0")
+    """`rediss://` for TLS."""
     redis_prefix: str = "compass"
+    """Begins every key, queue and channel. Fleets that share a Redis need different prefixes, even
+    on different database numbers."""
     redis_sentinels: Annotated[tuple[HostPort, ...], NoDecode] = ()
+    """The Sentinels, as `host:port` separated by commas. The host in `COMPASS_REDIS_URL` is then
+    their name for the primary."""
     redis_sentinel_password: SecretStr | None = None
+    """The Sentinels' own password."""
 
     api_address: HostPort = Address("127.0.0.1", 50051)
+    """Where an API node serves gRPC."""
 
     worker_concurrency: PositiveInt = 2
+    """Processes in one worker."""
     sweep_interval_seconds: PositiveFloat = 2
+    """How often a sweeper runs its duties."""
     timings: Annotated[Timings, NoDecode] = Timings()
+    """Shortens internal timings, for tests. JSON, with the names in `compass_core/timings.py`,
+    which may change in any release."""
     default_lease_seconds: PositiveInt = 5 * 60
+    """The lease of a turn that asks for none."""
     reoffer_seconds: PositiveFloat = 60
+    """How long an idle, connected agent may leave a batch unacked before it is first offered
+    again."""
     streaming_idle_seconds: PositiveFloat = 5 * 60
+    """How long a streaming post of no turn may go without an update before it is delivered."""
     activity_retention_seconds: PositiveInt = 30 * 24 * 60 * 60
+    """How long the activity of agents is kept (30 days)."""
     event_retention_seconds: PositiveInt = 7 * 24 * 60 * 60
+    """How long the event log is kept (7 days). Messages are not affected."""
     message_retention_seconds: int | None = Field(None, gt=0, le=_CENTURY_SECONDS)
+    """Turns on retention: older messages are removed unless someone still needs them."""
     message_max_age_seconds: int | None = Field(None, gt=0, le=_CENTURY_SECONDS)
+    """With retention, the age at which a message goes even if it is still owed."""
 
     webhook_allowed_networks: Annotated[tuple[Network, ...], NoDecode] = ()
+    """Networks and addresses that webhooks may reach although they are not public, separated by
+    commas, such as `10.1.0.0/16, ::1`. Every member of every workspace can then have any port there
+    called."""
     webhook_timeout_seconds: float = Field(10, gt=0, le=60)
+    """The time for one call, from looking up the name to the end of the answer's headers. At most
+    60."""
     webhook_retry_seconds: float = Field(10, gt=0, le=LONGEST_WEBHOOK_RETRY_SECONDS)
+    """The wait after the first call. At most 900."""
 
     encryption_keys: Annotated[tuple[SecretStr, ...], NoDecode] = ()
+    """The keys that webhooks are encrypted under, of 64 hex digits each and separated by commas.
+    The first encrypts. Only API nodes and wakers need them. `compass up` makes one."""
 
     @field_validator("timings", mode="before")
     @classmethod
