@@ -1,71 +1,25 @@
 """`compass up`, as a real process."""
 
-import os
 import signal
 import socket
 import stat
-import subprocess
-import urllib.request
+import sys
 from contextlib import closing, suppress
-from types import SimpleNamespace
 from urllib.parse import urlsplit
 
 import grpc
 import psutil
 import pytest
-from prometheus_client.parser import text_string_to_metric_families
 
 from compass_cli.stack.ports import HOST
 from tests.mcp.support import over_http
 from tests.monitoring.pages import assert_page_describes, assert_page_lists_duties
-from tests.support.command import COMPASS, error_line, run_compass
+from tests.support.command import error_line, run_compass
 from tests.support.errors import refused
+from tests.support.up import ANY_PORTS, Up
 from tests.support.waiting import wait_until
-from tests.support.world import Actor, connect
 
-ANY_PORTS = ("--port", "0", "--http-port", "0")
-
-
-class Up:
-    def __init__(self, data, **env):
-        self.data = data
-        self.process = subprocess.Popen(
-            [*COMPASS, "up", "--data", data, *ANY_PORTS],
-            env={**os.environ, **env},
-            stdout=subprocess.PIPE,
-            text=True,
-        )
-        self._connection = None
-
-    def wait_ready(self):
-        self.ready_line = self.process.stdout.readline()
-        assert self.ready_line.startswith("ready")
-        self.env = dict(line.split("=", 1) for line in (self.data / "env").read_text().split())
-        self._connection = connect(self.env["COMPASS_URL"])
-        node = SimpleNamespace(address=None, connection=lambda _: self._connection)
-        self.admin = Actor(node, self.env["COMPASS_KEY"])
-        return self
-
-    def descendants(self):
-        return psutil.Process(self.process.pid).children(recursive=True)
-
-    def child(self, word):
-        for child in psutil.Process(self.process.pid).children():
-            with suppress(psutil.NoSuchProcess):
-                if word == child.name() or ["compass_cli", word] == child.cmdline()[3:5]:
-                    return child
-        return None
-
-    def metrics(self):
-        opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-        with opener.open(f"{self.env['COMPASS_HTTP_URL']}/metrics") as response:
-            return list(text_string_to_metric_families(response.read().decode()))
-
-    def close(self):
-        if self._connection:
-            self._connection.close()
-        self.process.terminate()
-        self.process.communicate()
+pytestmark = pytest.mark.slow
 
 
 def alive(processes):
@@ -206,6 +160,27 @@ def test_an_interrupted_start_leaves_no_process(tmp_path):
         up.process.terminate()
 
         assert (up.process.wait(), alive(descendants)) == (0, [])
+
+
+def test_a_signal_whose_interrupt_is_swallowed_still_stops_it(tmp_path):
+    program = """
+import signal
+from compass_cli import __main__, stack
+
+class Finalized:
+    def __del__(self):
+        signal.raise_signal(signal.SIGTERM)
+
+def local_fleet(*arguments, start=stack.local_fleet):
+    Finalized()
+    return start(*arguments)
+
+stack.local_fleet = local_fleet
+__main__.main()
+"""
+    with closing(Up(tmp_path, [sys.executable, "-c", program])) as up:
+        assert up.process.stdout.readline().startswith("ready")
+        assert up.process.wait(timeout=60) == 0
 
 
 @pytest.mark.parametrize("option", ["--port", "--http-port"])

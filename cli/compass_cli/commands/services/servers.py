@@ -6,8 +6,8 @@ prometheus_client out of the worker, which has to fork and to configure them fir
 
 import asyncio
 import logging
+import queue
 import signal
-import threading
 from contextlib import closing, suppress
 from pathlib import Path
 
@@ -22,11 +22,26 @@ class _Stop(KeyboardInterrupt):
     """Python exits as if killed once a plain KeyboardInterrupt has crossed an `exec`."""
 
 
-def _interrupt_once(*_: object) -> None:
-    # A second signal must not cut the shutdown short.
-    for number in _STOP_SIGNALS:
-        signal.signal(number, signal.SIG_IGN)
-    raise _Stop
+class _StopSignals:
+    """Interrupts the start, and remembers the signal, since a finalizer would swallow the error."""
+
+    def __init__(self) -> None:
+        self.interrupts = True
+        # Unlike an Event, it is safe to use in a signal handler.
+        self._received: queue.SimpleQueue[int] = queue.SimpleQueue()
+        for number in _STOP_SIGNALS:
+            signal.signal(number, self._receive)
+
+    def wait(self) -> None:
+        self._received.get()
+
+    def _receive(self, number: int, _frame: object) -> None:
+        self._received.put(number)
+        # A second signal must not cut the shutdown short.
+        for each in _STOP_SIGNALS:
+            signal.signal(each, signal.SIG_IGN)
+        if self.interrupts:
+            raise _Stop
 
 
 @click.command(context_settings={"show_default": True})
@@ -48,11 +63,11 @@ def up(data: Path, port: int, http_port: int) -> None:
     logging.basicConfig(format="%(message)s")
     logging.getLogger("compass_cli").setLevel(logging.INFO)
     with suppress(KeyboardInterrupt):
-        for number in _STOP_SIGNALS:
-            signal.signal(number, _interrupt_once)
+        signals = _StopSignals()
         from compass_cli.stack import local_fleet
 
         with local_fleet(data, port, http_port) as fleet:
+            signals.interrupts = False
             click.echo(
                 f"ready: gRPC at {fleet.env['COMPASS_URL']}, "
                 f"MCP at {fleet.env['COMPASS_HTTP_URL']}/mcp, "
@@ -60,7 +75,7 @@ def up(data: Path, port: int, http_port: int) -> None:
                 f"the admin's key in {fleet.env_file}"
             )
             click.echo(f"console: {asyncio.run(_console_link(fleet.env))}")
-            threading.Event().wait()
+            signals.wait()
 
 
 async def _console_link(env: dict[str, str]) -> str:
