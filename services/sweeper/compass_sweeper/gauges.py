@@ -6,7 +6,6 @@ A reading that cannot be renewed is withdrawn, since an old one would say that a
 
 import logging
 import threading
-import time
 from collections.abc import Callable, Iterable, Mapping
 
 from prometheus_client.core import GaugeMetricFamily, Metric
@@ -39,8 +38,8 @@ class _Reading:
     def current(self) -> list[Metric]:
         return [] if self._pulse.has_stopped() else self._metrics
 
-    def renew(self) -> None:
-        while True:
+    def renew(self, stopping: threading.Event) -> None:
+        while not stopping.is_set():
             try:
                 self._metrics = self._read()
                 self._pulse.beat()
@@ -49,7 +48,7 @@ class _Reading:
             except Exception:
                 log.exception("%s failed", self._read.__name__)
                 self._pulse.stop()
-            time.sleep(self._interval_seconds)
+            stopping.wait(self._interval_seconds)
 
 
 class Gauges:
@@ -66,9 +65,11 @@ class Gauges:
             for read in (self._read_backlog, self._read_queues, self._read_lag)
         ]
 
-    def start(self) -> None:
-        for reading in self._readings:
-            threading.Thread(target=reading.renew, name="gauges", daemon=True).start()
+    def threads(self, stopping: threading.Event) -> list[threading.Thread]:
+        return [
+            threading.Thread(target=reading.renew, args=[stopping], name="gauges", daemon=True)
+            for reading in self._readings
+        ]
 
     def collect(self) -> Iterable[Metric]:
         backlog, queues, lag = (reading.current() for reading in self._readings)

@@ -70,7 +70,6 @@ def run(settings: Settings) -> None:
             # So that one which never succeeds shows as silent, rather than not at all.
             metrics.LAST_SUCCESS.labels(duty.__name__)
         gauges = Gauges(settings, broker)
-        gauges.start()
         REGISTRY.register(gauges)
         serve_telemetry(settings, health)
 
@@ -82,7 +81,7 @@ def run(settings: Settings) -> None:
                 pulse.beat()
                 delay = due - time.monotonic()
 
-        threads = [
+        threads = gauges.threads(stopping) + [
             # Spread over the sweep, so that they mostly share one connection.
             threading.Thread(target=repeat, args=(duty, interval * n / len(schedule)), daemon=True)
             for n, duty in enumerate(schedule)
