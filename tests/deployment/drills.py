@@ -3,6 +3,8 @@
 import os
 import re
 import shutil
+import signal
+import sys
 from contextlib import closing
 from pathlib import Path
 
@@ -34,6 +36,12 @@ def first_key(database_url, slug="main"):
         return workspaces.bootstrap(conn, slug, f"{slug}-admin")
 
 
+def terminate(service):
+    process = service._process
+    os.kill(service.pid, signal.SIGTERM)
+    assert process.wait(timeout=20) == 0, service.name
+
+
 class Server(Child):
     def __init__(self, argv, port, site):
         self.port = port
@@ -51,7 +59,7 @@ class Site:
         self.env = {"COMPASS_REDIS_URL": servers.redis.url, "COMPASS_REDIS_PREFIX": folder.name}
         self.children = []
 
-    def start(self, *commands, **env):
+    def start(self, *commands, python=sys.executable, **env):
         services = [
             Service(
                 command,
@@ -61,6 +69,7 @@ class Site:
                 api_port=free_port() if command == "api" else None,
                 web_port=free_port() if command == "web" else None,
                 name=f"{command}-{len(self.children) + number}",
+                python=python,
             )
             for number, command in enumerate(commands)
         ]

@@ -1,8 +1,6 @@
 """The schema moves on, and every service is replaced, while clients notice nothing."""
 
 import asyncio
-import os
-import signal
 
 import psycopg
 from psycopg import sql
@@ -11,7 +9,7 @@ from compass.v1 import comms_pb2
 from compass_cli.stack.ports import HOST, is_listening
 from compass_client import Client
 from compass_core.encryption import new_key
-from tests.deployment.drills import first_key
+from tests.deployment.drills import first_key, terminate
 from tests.mcp.support import over_http, texts
 from tests.support.traffic import balancer, traffic
 from tests.support.waiting import eventually
@@ -31,12 +29,6 @@ def is_online(agent):
     return entry.presence == comms_pb2.AGENT_PRESENCE_IDLE
 
 
-def terminate(service):
-    process = service._process
-    os.kill(service.pid, signal.SIGTERM)
-    assert process.wait(timeout=20) == 0, service.name
-
-
 async def test_a_rolling_upgrade_under_load_goes_unnoticed(site, servers, caplog):
     urls = servers.migrated_database()
     site.env["COMPASS_DATABASE_URL"] = urls.service
@@ -46,7 +38,7 @@ async def test_a_rolling_upgrade_under_load_goes_unnoticed(site, servers, caplog
         conn.execute("ALTER TABLE turns ADD CHECK (failures = 0)")
     first, second, *others = site.start("api", "api", "worker", "sweeper", "waker")
     async with (
-        balancer(first.api_port, second.api_port) as address,
+        balancer([first.api_port, second.api_port]) as address,
         Client(address, first_key(urls.service)) as admin,
         traffic(admin, caplog) as load,
     ):

@@ -19,7 +19,10 @@ async def test_calls_that_cannot_be_repeated_move_to_another_node(own_fleet):
             created.append((await client.create_task("work")).id)
 
     stopped = asyncio.Event()
-    async with balancer(first.api_port, second.api_port) as address, Client(address, key) as client:
+    async with (
+        balancer([first.api_port, second.api_port]) as address,
+        Client(address, key) as client,
+    ):
         async with asyncio.TaskGroup() as callers:
             for _ in range(30):
                 callers.create_task(create(client))

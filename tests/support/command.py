@@ -7,9 +7,9 @@ import sys
 COMPASS = [sys.executable, "-m", "compass_cli"]
 
 
-def run_compass(*arguments, env=None):
+def run_compass(*arguments, env=None, command=COMPASS):
     return subprocess.run(
-        [*COMPASS, *map(str, arguments)],
+        [*command, *map(str, arguments)],
         env={**os.environ, **(env or {})},
         stdin=subprocess.DEVNULL,
         capture_output=True,

@@ -2,6 +2,7 @@
 
 import json
 import os
+import sys
 
 import sqlalchemy as sa
 from prometheus_client.parser import text_string_to_metric_families
@@ -25,6 +26,10 @@ def _as_variables(settings):
 
 
 class Service(service.Service):
+    def __init__(self, *arguments, python=sys.executable, **options):
+        super().__init__(*arguments, **options)
+        self._argv = [python, *self._argv[1:]]
+
     @property
     def address(self):
         """Where an API node serves gRPC, and any other service its metrics."""

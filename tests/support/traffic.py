@@ -84,7 +84,7 @@ def sdk_warnings(caplog):
 
 
 @asynccontextmanager
-async def balancer(*ports):
+async def balancer(ports):
     """Passes each connection to the first of these loopback ports that accepts it."""
 
     async def pump(reader, writer):

@@ -1,2 +1,5 @@
+SET LOCAL lock_timeout = '2s';
+SET LOCAL statement_timeout = '30s';
+
 -- Null for a message that the first release routed.
 ALTER TABLE mentions ADD COLUMN resolved text[];

@@ -19,14 +19,14 @@ ROUTE_TASK = "compass.route"
 # With no worker the queue would fill Redis. The sweeper does the work of those cut off.
 _MOST_TASKS = 5_000
 
-# The first key is the queue, and the first argument a mark's life. The rest are marks and tasks.
-_SCRIPT = f"""
+# The keys are the queue, then the marks. The arguments are a mark's life, the tasks, then the most.
+_SCRIPT = """
 for i = 2, #KEYS do
     if redis.call('SET', KEYS[i], 1, 'NX', 'PX', ARGV[1]) then
         redis.call('LPUSH', KEYS[1], ARGV[i])
     end
 end
-redis.call('LTRIM', KEYS[1], 0, {_MOST_TASKS - 1})
+redis.call('LTRIM', KEYS[1], 0, ARGV[#ARGV] - 1)
 """
 
 
@@ -37,7 +37,7 @@ def eval_arguments(settings: Settings, channels: Collection[tuple[str, str]]) ->
     mark_ms = math.ceil(settings.timings.overdue * 1000)
     marks = [keys.route_requested(*channel) for channel in channels]
     queue = keys.queues + ROUTE_QUEUE
-    return [_SCRIPT, 1 + len(marks), queue, *marks, mark_ms, *map(_task, channels)]
+    return [_SCRIPT, 1 + len(marks), queue, *marks, mark_ms, *map(_task, channels), _MOST_TASKS]
 
 
 def _task(arguments: tuple[str, str]) -> bytes:
