@@ -13,10 +13,10 @@ def first_example(page, language):
     return re.search(f"```{language}\n(.*?)```", (DOCS / page).read_text(), re.DOTALL)[1]
 
 
-def test_the_agent_of_the_sdk_page_answers(compass):
+def test_the_agent_of_the_readme_answers(compass):
     compass("agent", "create", "scout")
     key = compass("key", "create", "scout").strip()
-    compass.spawn(program=("-c", first_example("agents/sdk.md", "python")), COMPASS_KEY=key)
+    compass.spawn(program=("-c", first_example("../README.md", "python")), COMPASS_KEY=key)
 
     compass("post", "@scout", "Map the repository")
 
