@@ -5,11 +5,16 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --co
 # Tests start hundreds of Python processes, and each would compile the whole project.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: test test-browser test-deployment lint generate demo bench chaos
+.PHONY: test test-all test-slow test-browser test-deployment lint generate demo bench chaos
 .NOTPARALLEL:
 
 test: lint
-	$(BIN)/pytest --numprocesses 3 --dist loadfile -m "not browser"
+	$(BIN)/pytest --numprocesses 3 --dist loadfile -m "not browser and not slow"
+
+test-all: test test-slow test-browser test-deployment
+
+test-slow: .venv/.dev-installed .venv/.bench-installed
+	$(BIN)/pytest --numprocesses 3 --dist loadfile -m "slow and not browser"
 
 test-browser: .venv/.dev-installed
 	$(BIN)/pytest --numprocesses 2 --dist loadfile -m browser tests/console

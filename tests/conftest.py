@@ -17,12 +17,21 @@ _LOG_TAIL_BYTES = 20_000
 
 
 def pytest_configure():
-    # A shell's background job ignores SIGINT, and the programs that tests start would too.
+    # A shell's background job ignores these, and the programs that tests start would too.
     signal.signal(signal.SIGINT, signal.default_int_handler)
+    signal.signal(signal.SIGHUP, signal.SIG_DFL)
     # A developer's shell may point at a real fleet, which no test should ever reach.
     for name in list(os.environ):
         if name.startswith("COMPASS_") and name != "COMPASS_SERVER_PATH":
             del os.environ[name]
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        # Starting its services alone takes seconds.
+        if "own_fleet" in item.fixturenames:
+            item.add_marker(pytest.mark.slow)
 
 
 @pytest.fixture(scope="session")

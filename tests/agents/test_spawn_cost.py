@@ -12,6 +12,8 @@ from compass_core.store.channels import channel_reads
 from tests.contract.test_cost import FURNISH_CROWD, PAGES_READ, Workspace
 from tests.support.comms import add_crowd
 
+pytestmark = pytest.mark.slow
+
 CROWD = 4_000
 
 # Half the crowd goes on as the manager's spawned reports, and half has been retired. The

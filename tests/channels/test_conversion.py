@@ -86,4 +86,6 @@ def test_a_conversion_that_races_with_others_and_with_the_tree_happens_once(team
     )
 
     assert refusals(outcomes) == ["INVALID_ARGUMENT"]
-    assert team.admin.GetChannel(channel_id=team.room.id).channel in outcomes[:2]
+    # Each caller is first in its own list of members.
+    winner = team.admin if outcomes[0] == "INVALID_ARGUMENT" else team.lead
+    assert winner.GetChannel(channel_id=team.room.id).channel in outcomes[:2]

@@ -8,6 +8,8 @@ import pytest
 from chaos.stage.network import Network
 from compass_cli.stack.ports import HOST
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def route():

@@ -13,6 +13,8 @@ from chaos.check.verdict import VIOLATIONS
 from chaos.faults.mutants import MUTANTS, patch
 from chaos.faults.schedule import KINDS, bursts
 
+pytestmark = pytest.mark.slow
+
 ROOT = Path(__file__).parents[2]
 
 

@@ -13,6 +13,8 @@ from tests.cli.test_run import examples
 from tests.delivery.helpers import query, routed
 from tests.support.fleet import Fleet
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def scout(world):

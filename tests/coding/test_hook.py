@@ -20,6 +20,8 @@ from tests.delivery.helpers import routed
 from tests.support.command import COMPASS
 from tests.support.waiting import wait_until
 
+pytestmark = pytest.mark.slow
+
 PAGE = (Path(__file__).parents[2] / "docs/agents/coding-agents.md").read_text()
 
 

@@ -9,6 +9,8 @@ from compass_cli.coding.waking import NUDGE
 from tests.coding.conftest import owed
 from tests.support.waiting import wait_until
 
+pytestmark = pytest.mark.slow
+
 
 def woken(waiter):
     output, shown = waiter.communicate(timeout=30)

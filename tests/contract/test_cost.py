@@ -18,6 +18,8 @@ from compass_core.store.messages import messages, posts, topics
 from tests.support.comms import TREE, add_crowd
 from tests.support.statements import counting_statements
 
+pytestmark = pytest.mark.slow
+
 CROWD = 20_000
 
 PAGES_READ = """

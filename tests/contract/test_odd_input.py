@@ -11,6 +11,8 @@ from google.protobuf.descriptor import FieldDescriptor as Field
 from tests.contract.rpcs import METHODS, REQUESTS, call, filled
 from tests.contract.scene import Scene
 
+pytestmark = pytest.mark.slow
+
 MADE_UP_ID = "0198c0de-0000-7000-8000-000000000000"
 TEXTS = [
     "", " ", "\0", "a\0/b", "@", "@/", "%s :x {'\"\\", "ǅİß\u202e\ufeff\U0010ffff🙂", "é" * 300_000,

@@ -17,6 +17,8 @@ from tests.support.listener import Listener
 from tests.support.servers import Servers
 from tests.support.waiting import wait_until
 
+pytestmark = pytest.mark.slow
+
 
 class Site:
     """An API node on a PostgreSQL of its own. It stays up unless the database is emptied."""

@@ -13,6 +13,8 @@ from tests.mcp.support import ids, over_http, over_stdio, texts, web_node
 from tests.support.command import error_line, run_compass
 from tests.support.waiting import wait_until
 
+pytestmark = pytest.mark.slow
+
 LIST_TOOLS = {"jsonrpc": "2.0", "id": 1, "method": "tools/list"}
 
 

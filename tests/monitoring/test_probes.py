@@ -16,6 +16,8 @@ from tests.support.fleet import Fleet
 from tests.support.waiting import wait_until
 from tests.support.world import connect
 
+pytestmark = pytest.mark.slow
+
 OK = (200, "ok\n")
 
 

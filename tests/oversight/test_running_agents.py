@@ -10,6 +10,8 @@ from tests.oversight.test_loops import notices
 from tests.sdk.support import Script, soon, texts
 from tests.support.waiting import eventually
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def cli(compass, monkeypatch):

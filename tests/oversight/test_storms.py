@@ -14,6 +14,8 @@ from tests.oversight.test_loops import answer, hops, notices
 from tests.support.errors import refused
 from tests.support.waiting import eventually, wait_until
 
+pytestmark = pytest.mark.slow
+
 
 def gather(world, size):
     lead = world.agent("a0")

@@ -16,6 +16,8 @@ from compass_core.settings import Settings
 from tests.support.command import error_line, run_compass
 from tests.support.servers import settings_for
 
+pytestmark = pytest.mark.slow
+
 ROLES_PAGE = Path(__file__).parents[2] / "docs/operate/postgresql.md"
 
 

@@ -12,6 +12,8 @@ from compass_core.errors import StartupError
 from compass_core.ids import new_id
 from tests.support.waiting import wait_until
 
+pytestmark = pytest.mark.slow
+
 # What billiard chooses by itself on macOS.
 SPAWN = """
 from billiard import context

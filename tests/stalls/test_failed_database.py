@@ -18,6 +18,8 @@ from tests.support.errors import refused
 from tests.support.faults import family, frozen, raising, reconnected_under, slow_or_failing
 from tests.support.waiting import wait_until
 
+pytestmark = pytest.mark.slow
+
 
 def post_until_taken(team, text):
     def post():

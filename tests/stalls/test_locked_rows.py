@@ -11,6 +11,8 @@ from tests.delivery.helpers import make_team, owed, query
 from tests.support.faults import SESSIONS
 from tests.support.waiting import wait_until
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def team(own_fleet):

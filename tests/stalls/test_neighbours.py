@@ -19,6 +19,8 @@ from tests.support.faults import SLEEPING, raising, slow_or_failing
 from tests.support.servers import owner_url
 from tests.support.waiting import eventually, wait_until
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def team(own_fleet):

@@ -25,6 +25,8 @@ from tests.support.fleet import Fleet
 from tests.support.servers import ENCRYPTION_KEY, owner_url
 from tests.support.waiting import wait_until
 
+pytestmark = pytest.mark.slow
+
 SECRET = b"thirty-two bytes of plain secret"
 SHOWN_SECRET = f"whsec_{base64.b64encode(SECRET).decode()}"
 

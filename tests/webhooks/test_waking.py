@@ -20,6 +20,8 @@ from tests.support.fleet import Fleet
 from tests.support.waiting import wait_until
 from tests.webhooks.endpoint import answer
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def fleet(servers, tmp_path_factory):
