@@ -1,6 +1,7 @@
 """An event log and a webhook that were stored at schema 0006."""
 
 from contextlib import closing
+from types import SimpleNamespace
 
 import psycopg
 import pytest
@@ -9,6 +10,7 @@ from alembic import command
 from compass_core.db import schema
 from compass_core.db.database import Database
 from compass_core.encryption import Keyring
+from compass_core.errors import StartupError
 from compass_core.ids import new_id
 from compass_core.store.base import events
 from compass_core.store.oversight import event_feed
@@ -25,13 +27,33 @@ STORED = """
 """
 
 
-@pytest.mark.parametrize("is_serving", [True, False], ids=["rolling", "perhaps a backup"])
-def test_they_open_whole_and_only_a_log_that_nobody_serves_skips(servers, monkeypatch, is_serving):
-    urls, workspace_id, agent_id = servers.empty_database(), new_id(), new_id()
-    settings, upgrade = settings_for(urls), command.upgrade
+@pytest.fixture
+def urls(servers, monkeypatch):
+    urls, upgrade = servers.empty_database(), command.upgrade
     with monkeypatch.context() as patch:
         patch.setattr(command, "upgrade", lambda config, _: upgrade(config, "0006"))
-        schema.migrate(settings)
+        schema.migrate(settings_for(urls))
+    return urls
+
+
+def test_a_migration_that_loses_its_locks_tries_again_or_names_the_cure(urls, monkeypatch):
+    with psycopg.connect(urls.owner) as other, monkeypatch.context() as patch:
+        other.execute("SELECT FROM mentions")
+        patch.setattr(schema, "_ATTEMPTS", 1)
+        with pytest.raises(StartupError, match=r"lock timeout.*nothing was changed"):
+            schema.migrate(settings_for(urls))
+        assert other.execute("SELECT * FROM alembic_version").fetchall() == [("0006",)]
+
+        patch.setattr(schema, "_ATTEMPTS", 2)
+        patch.setattr(schema, "time", SimpleNamespace(sleep=lambda _: other.rollback()))
+        schema.migrate(settings_for(urls))
+
+    schema.check_database(settings_for(urls))
+
+
+@pytest.mark.parametrize("is_serving", [True, False], ids=["rolling", "perhaps a backup"])
+def test_they_open_whole_and_only_a_log_that_nobody_serves_skips(servers, urls, is_serving):
+    settings, workspace_id, agent_id = settings_for(urls), new_id(), new_id()
     superuser = servers.postgres.url("postgres", urls.owner.rpartition("/")[2])
     with psycopg.connect(superuser) as conn:
         until = "infinity" if is_serving else "-infinity"

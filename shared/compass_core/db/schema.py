@@ -1,5 +1,6 @@
 """Migrating the database, and refusing to serve from one that is not fit."""
 
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -7,12 +8,15 @@ import sqlalchemy as sa
 
 import compass_migrations
 from compass_core.db.database import Database, engine_url
-from compass_core.db.errors import DatabaseTrouble
+from compass_core.db.errors import Contention, DatabaseTrouble, trouble_behind
 from compass_core.db.queries import load_queries
 from compass_core.errors import StartupError
 from compass_core.settings import Settings
 
 _SQL = load_queries(__file__)
+_ATTEMPTS = 10
+# For the services to catch up on what waited behind an attempt.
+_REST_SECONDS = 1
 
 
 @contextmanager
@@ -59,8 +63,24 @@ def migrate(settings: Settings) -> str:
             "COMPASS_MIGRATION_DATABASE_URL is not set. Give it the role that owns the database."
         )
     with _blame("COMPASS_MIGRATION_DATABASE_URL"):
-        compass_migrations.upgrade(engine_url(settings.migration_database_url), role)
+        _upgrade(engine_url(settings.migration_database_url), role)
     return known[0]
+
+
+def _upgrade(owner_url: sa.URL, role: str) -> None:
+    """It locks several tables, which the services that are running take in other orders."""
+    for _ in range(_ATTEMPTS):
+        try:
+            return compass_migrations.upgrade(owner_url, role)
+        except sa.exc.DBAPIError as error:
+            if not isinstance(trouble := trouble_behind(error), Contention):
+                raise
+        time.sleep(_REST_SECONDS)
+    raise StartupError(
+        f"PostgreSQL: {trouble}. Other transactions kept the migration from its locks "
+        f"{_ATTEMPTS} times, and nothing was changed. End any long one, such as a backup, and run "
+        "it again."
+    )
 
 
 def check_database(settings: Settings) -> None:
