@@ -1,7 +1,6 @@
 """Following a workspace's events across outages."""
 
 import asyncio
-import logging
 from collections.abc import AsyncGenerator
 from dataclasses import dataclass
 
@@ -9,10 +8,8 @@ import grpc
 
 from compass.v1 import comms_pb2
 from compass_client._calls.accounts import AccountCalls
-from compass_client._connection import backoff
+from compass_client._connection import Outage
 from compass_client._errors import InvalidArgument, Unavailable, error_of_call
-
-connection_log = logging.getLogger("compass_client.connection")
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,7 +35,7 @@ class EventCalls(AccountCalls):
         # Unlike an outage later on, a wrong address is reported.
         await self.whoami()
         connection = self._connection
-        missed, delays, warned = False, backoff(), False
+        missed, outage = False, Outage()
         while True:
             call = connection.comms.SubscribeComms(
                 comms_pb2.SubscribeCommsRequest(
@@ -48,7 +45,7 @@ class EventCalls(AccountCalls):
             )
             try:
                 async for frame in call:
-                    delays, warned = backoff(), False
+                    outage = Outage()
                     kind: str | None = frame.WhichOneof("payload")
                     if kind == "heartbeat":
                         continue
@@ -72,9 +69,7 @@ class EventCalls(AccountCalls):
                 error = error_of_call(failure, connection.endpoint.url)
                 if not isinstance(error, Unavailable):
                     raise error from None
-                if not warned:
-                    connection_log.warning("Reconnecting. %s", error)
-                    warned = True
+                outage.report(error)
             finally:
                 call.cancel()
-            await asyncio.sleep(next(delays))
+            await asyncio.sleep(outage.next_delay())
