@@ -71,6 +71,10 @@ async def test_a_post_on_either_node_is_pushed_on_either(released, site, install
         channel = await admin.create_channel("all", members=handles)
         await admin.update_members(channel, subscribe=handles)
 
+    def replays():
+        name = "compass_delivery_query_seconds_count"
+        return sum(each.metric(name, query="UndeliveredMessages") for each in site.children)
+
     for posting, listening in itertools.product(nodes, repeat=2):
         async with (
             Client(posting.address, key) as poster,
@@ -78,7 +82,8 @@ async def test_a_post_on_either_node_is_pushed_on_either(released, site, install
             Listener(reader) as listener,
         ):
             await asyncio.gather(*map(listener.add, keys))
-            for text, is_steer in ("plain", False), ("@agents go", True):
+            counts = []
+            for text, is_steer in ("first", False), ("plain", False), ("@agents go", True):
                 posted, got = await poster.post(channel, text), []
                 async with asyncio.timeout(30):
                     async for batch in listener:
@@ -92,4 +97,7 @@ async def test_a_post_on_either_node_is_pushed_on_either(released, site, install
                             break
 
                 assert sorted(got) == sorted((each, posted.id, is_steer) for each in handles)
+                counts.append(replays())
+            # The first waited for the attaches. A node replays what it cannot decode.
+            assert counts[0] == counts[1] == counts[2] > 0
     assert unexpected(site) == []
