@@ -99,10 +99,10 @@ def error_of_call(error: grpc.aio.AioRpcError, url: str) -> CompassError:
     return _BY_STATUS.get(error.code(), CompassError)(text)
 
 
-def error_of_detach(notice: delivery_pb2.Detached) -> CompassError | None:
-    if notice.reason == delivery_pb2.DETACH_REASON_REQUESTED:
+def error_of_detach(detached: delivery_pb2.Detached) -> CompassError | None:
+    if detached.reason == delivery_pb2.DETACH_REASON_REQUESTED:
         return None
-    return _BY_DETACH_REASON.get(notice.reason, CompassError)(notice.detail)
+    return _BY_DETACH_REASON.get(detached.reason, CompassError)(detached.detail)
 
 
 def _retry_delay(error: grpc.aio.AioRpcError) -> float | None:

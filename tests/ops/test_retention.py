@@ -224,9 +224,9 @@ def test_a_fetch_that_a_removal_overtakes_reads_again(world, monkeypatch):
     age(world, days=0)
     load_encoded = fetch.load_encoded
 
-    def load_after_a_sweep(conn, places):
+    def load_after_a_sweep(conn, locations):
         sweep(world, TWO_DAYS_AT_MOST)
-        return load_encoded(conn, places)
+        return load_encoded(conn, locations)
 
     monkeypatch.setattr(fetch, "load_encoded", load_after_a_sweep)
     credential = Credential(hash_secret(slow.key), "")
@@ -234,7 +234,7 @@ def test_a_fetch_that_a_removal_overtakes_reads_again(world, monkeypatch):
         request = fetch.Request(authenticate(conn, [credential])[credential], BUDGET, False)
         offer = fetch.fetch(conn, [request])[0].offer
 
-    assert [message.place.position for message in offer.delivers.messages] == [2]
+    assert [message.location.position for message in offer.delivers.messages] == [2]
 
 
 def test_kept_messages_are_not_read_again_and_hold_up_no_others(world, monkeypatch):

@@ -146,8 +146,8 @@ class Node(RuleBasedStateMachine):
         await asyncio.sleep(LOAD_SECONDS)
         return loaded
 
-    async def load_encoded(self, _workspace, _load, places):
-        return {place: self.messages[place.position] for place in places}
+    async def load_encoded(self, _workspace, _load, locations):
+        return {location: self.messages[location.position] for location in locations}
 
     async def write(self, data):
         frame = pb.ListenResponse.FromString(data)
@@ -187,9 +187,9 @@ class Node(RuleBasedStateMachine):
         for _ in range(times):
             position, message_id = len(self.messages) + 1, new_id()
             wire = pb.ListenResponse(envelopes=[{"channel_name": str(position)}])
-            place = LogPosition("channel", position)
+            location = LogPosition("channel", position)
             self.messages[position] = EncodedMessage(
-                place, message_id, position, wire.SerializeToString()
+                location, message_id, position, wire.SerializeToString()
             )
             audiences, one = [], positions.of([position])
             for number, agent in enumerate(self.agents):

@@ -10,7 +10,7 @@ import pytest
 from compass_core.ids import new_id
 from compass_core.store.delivery import sweeps, turns
 from compass_sweeper.duties import Duties
-from compass_sweeper.parts import Part, Parts, PartsFailed, Step
+from compass_sweeper.parts import Part, PartResult, Parts, PartsFailed
 from tests.delivery.helpers import make_team, query, routed
 from tests.store.workspace import Workspace
 from tests.support.faults import SLEEP, raising, slow_or_failing
@@ -28,7 +28,7 @@ def duties(own_fleet, database, broker):
 def with_expired_turns(fleet, count):
     workspace = Workspace(fleet.database)
     for number in range(count):
-        workspace.operate(turns.Step.BEGIN, workspace.agent(f"a{number}").id, new_id())
+        workspace.operate(turns.PartResult.BEGIN, workspace.agent(f"a{number}").id, new_id())
     workspace.sql("UPDATE turns SET expires_at = now() RETURNING 1")
     return workspace
 
@@ -91,7 +91,7 @@ def test_a_slow_part_goes_on_until_another_needs_its_place_and_a_hung_one_fails(
     def step(part):
         steps[part] += 1
         stuck.wait(30 if part.workspace_id == "hung" else 0.01)
-        return Step(1, has_more=part in endless)
+        return PartResult(1, has_more=part in endless)
 
     parts.run(endless, step)
     taken = steps.copy()

@@ -126,7 +126,7 @@ class Fleet(RuleBasedStateMachine):
 
     def route(self, channel_id):
         routed, pushed = self.real.route(channel_id), {}
-        self.encoded.update((each.place, each) for each in (routed.messages if routed else ()))
+        self.encoded.update((each.location, each) for each in (routed.messages if routed else ()))
         for audience in routed.audiences if routed else ():
             mail = [
                 (self.encoded[channel_id, at].message_id, positions.contains(audience.steers, at))
@@ -230,7 +230,9 @@ class Fleet(RuleBasedStateMachine):
                 offer = choose(request, self.encoded.get)
                 offered += [(each, True) for each in offer.steers.messages]
                 offered += [(each, False) for each in offer.delivers.messages]
-            got = [(each.place.channel_id, each.message_id, is_steer) for each, is_steer in offered]
+            got = [
+                (each.location.channel_id, each.message_id, is_steer) for each, is_steer in offered
+            ]
             due, just_one = self.model.due(inbox.agent_id)
             expected = [(mail.channel, mail.message, mail.is_steer) for mail in due]
             if just_one:

@@ -108,7 +108,7 @@ def test_a_post_that_commits_late_gets_a_later_position(workspace):
 
     (message,) = workspace.route(channel_id).messages
 
-    assert (message.message_id, message.place.position) == (slow, 2)
+    assert (message.message_id, message.location.position) == (slow, 2)
     rows = workspace.run(inboxes.undelivered_messages, [agent_id])
     assert {row.channel_id: row.delivers for row in rows}[channel_id] == "{[2,3)}"
 

@@ -2,13 +2,13 @@
 
 import pytest
 
-from compass_core.rules.setbacks import Health, Undone, judge
+from compass_core.rules.setbacks import FailureRecord, Undone, judge
 
 
 def outage(seconds, jobs, blip_at=None):
     """Jobs are tried one at a time, each as soon as it may be. Returns when the first succeeds,
     the failed turns, and how many were parked."""
-    health, now, held_until, turns = Health(), 0, 0, 0
+    health, now, held_until, turns = FailureRecord(), 0, 0, 0
     due, attempts = dict.fromkeys(range(jobs), 0), {}
     while due and (now := max(held_until, min(due.values()))) < seconds:
         job = min(due, key=due.get)
@@ -54,6 +54,6 @@ def test_an_ill_agent_keeps_its_mail_for_days():
 
 
 def test_agents_that_fail_together_come_back_apart():
-    ill, undone = Health(6, 0, 60), Undone(2, False, None, True)
+    ill, undone = FailureRecord(6, 0, 60), Undone(2, False, None, True)
 
     assert len({judge(ill, undone, handled=0).hold_seconds for _ in range(20)}) == 20

@@ -1,11 +1,11 @@
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack
 
-from compass_delivery.shares import Shares
+from compass_delivery.shares import ThreadShares
 
 
 def test_each_slow_workspace_leaves_half_of_the_threads_and_gives_its_own_back():
-    shares = Shares(32, patience_seconds=0)
+    shares = ThreadShares(32, patience_seconds=0)
 
     for _ in range(2):
         with ExitStack() as held:
@@ -17,7 +17,7 @@ def test_each_slow_workspace_leaves_half_of_the_threads_and_gives_its_own_back()
 
 
 def test_no_task_of_a_quick_workspace_is_put_off():
-    shares = Shares(2, patience_seconds=60)
+    shares = ThreadShares(2, patience_seconds=60)
 
     def run():
         with shares.thread_for("a") as may_run:

@@ -41,7 +41,7 @@ class MessageLabels:
 
     async def of(self, message: comms_pb2.Message) -> str:
         channel = await self.channel(message.channel_id)
-        return place(channel_label(channel), await self.topic_name(message))
+        return topic_label(channel_label(channel), await self.topic_name(message))
 
     async def say_messages(self, messages: Iterable[comms_pb2.Message], as_json: bool) -> None:
         documents = []
@@ -65,5 +65,5 @@ def channel_label(channel: comms_pb2.Channel) -> str:
     return "a DM" if is_dm(channel) else f"#{channel.name}"
 
 
-def place(channel: str, topic: str) -> str:
+def topic_label(channel: str, topic: str) -> str:
     return channel if topic in ("", "general") else f"{channel} > {topic}"

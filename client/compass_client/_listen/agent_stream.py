@@ -198,9 +198,9 @@ class AgentStream(ABC):
             if operation := self._send_queue.confirm(outcome.id):
                 self._on_outcome(operation, outcome)
         self._send_queue.notify_watchers()
-        for notice in frame.detached:
-            if agent := self._agents.get(notice.slot):
-                self._drop(agent, error_of_detach(notice))
+        for detached in frame.detached:
+            if agent := self._agents.get(detached.slot):
+                self._drop(agent, error_of_detach(detached))
         if frame.frame:
             self._on_batches(list(batches_of(frame, self._agents)), frame.frame)
 

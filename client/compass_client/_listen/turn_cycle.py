@@ -81,7 +81,7 @@ class TurnCycle:
         )
 
     def begun(self, turn_id: str) -> None:
-        if not turn_id:  # The server has let the agent go, and its notice follows.
+        if not turn_id:  # The server has let the agent go, and its Detached follows.
             self.forget_stream()
             return
         self.agent._turn_id = turn_id

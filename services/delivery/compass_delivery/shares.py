@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 
-class Shares:
+class ThreadShares:
     """A workspace gets a thread while it holds fewer than are free: of 32, first 16, then 8."""
 
     def __init__(self, threads: int, patience_seconds: float) -> None:

@@ -19,7 +19,7 @@ from compass_core.settings import Settings
 from compass_core.store.webhooks import wake_ups
 from compass_delivery.consuming import consume, equip
 from compass_delivery.encrypting import encrypting_stored
-from compass_delivery.shares import Shares
+from compass_delivery.shares import ThreadShares
 from compass_delivery.webhook_call import call_webhook
 
 log = logging.getLogger(__name__)
@@ -65,7 +65,7 @@ class Waker:
         self._settings = settings
         self._database = database
         self._tls = ssl.create_default_context()
-        self._shares = Shares(_THREADS, _QUICK_TASK_SECONDS)
+        self._shares = ThreadShares(_THREADS, _QUICK_TASK_SECONDS)
 
     def wake(self, workspace_id: str, agent_ids: list[str]) -> None:
         with self._shares.thread_for(workspace_id) as may_run:

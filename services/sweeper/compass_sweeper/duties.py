@@ -16,7 +16,7 @@ from compass_core.store.delivery import readers, sweeps, turns
 from compass_core.store.messages import streaming
 from compass_core.store.oversight import notices, parking, pauses
 from compass_core.store.webhooks import wake_ups
-from compass_sweeper.parts import Part, Parts, Step, around_locks
+from compass_sweeper.parts import Part, PartResult, Parts, around_locks
 
 # A subscriber that is no further behind gets every change of presence.
 _PRESENCE_HISTORY = timedelta(minutes=5)
@@ -51,11 +51,11 @@ class Duties:
         with self._database.transaction(None) as conn:
             channels = sweeps.overdue_channels(conn, self._overdue, _MOST_CHANNELS)
 
-        def route(channel: Part) -> Step:
+        def route(channel: Part) -> PartResult:
             routed, more_waiting = self._router.route(*channel, wait=False)
             if more_waiting:
                 self._broker.request_routing([channel])
-            return Step(routed, more_waiting)
+            return PartResult(routed, more_waiting)
 
         return self._parts_of("route_overdue").run(map(Part._make, channels), route)
 
@@ -224,7 +224,7 @@ class Duties:
 
     def _for_each(self, duty: str, workspace_ids: Iterable[str], work: Callable[[str], int]) -> int:
         return self._parts_of(duty).run(
-            map(Part, workspace_ids), lambda part: Step(work(part.workspace_id))
+            map(Part, workspace_ids), lambda part: PartResult(work(part.workspace_id))
         )
 
     def _for_agents(

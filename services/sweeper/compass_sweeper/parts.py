@@ -37,7 +37,7 @@ class Part(NamedTuple):
     channel_id: str = ""
 
 
-class Step(NamedTuple):
+class PartResult(NamedTuple):
     handled: int
     has_more: bool = False
 
@@ -55,7 +55,7 @@ class Parts:
         self._passed_over: set[Part] = set()
         self._failed: set[Part] = set()
 
-    def run(self, parts: Iterable[Part], step: Callable[[Part], Step]) -> int:
+    def run(self, parts: Iterable[Part], step: Callable[[Part], PartResult]) -> int:
         """A part takes steps until it is done or another needs its place, perhaps after this has
         returned. Returns all that was handled since the last call."""
         queue = sorted(parts, key=lambda p: (p in self._failed, p not in self._passed_over))
@@ -84,7 +84,7 @@ class Parts:
         busy = Counter(each.workspace_id for each in self._running)
         return next((part for part in queue if busy[part.workspace_id] < _MOST_OF_WORKSPACE), None)
 
-    def _start(self, part: Part, step: Callable[[Part], Step]) -> Future[None]:
+    def _start(self, part: Part, step: Callable[[Part], PartResult]) -> Future[None]:
         """Not in a pool's thread, which would keep a stopping sweeper waiting for it."""
         self._running[part] = future = Future[None]()
         self._step_began_at[part] = time.monotonic()

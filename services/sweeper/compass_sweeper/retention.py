@@ -9,7 +9,7 @@ from compass_core.mail.announcements import Changed
 from compass_core.settings import Settings
 from compass_core.store.delivery import retention
 from compass_core.store.delivery.retention import Policy
-from compass_sweeper.parts import Part, Parts, Step
+from compass_sweeper.parts import Part, PartResult, Parts
 
 _MOST_CHANNELS = 500
 # Of each sweep, so that a large backlog does not keep PostgreSQL busy.
@@ -31,22 +31,22 @@ class Retention:
             due = dict.fromkeys(retention.due_channels(conn, policy, _MOST_CHANNELS))
             held = retention.unrouted_too_long(conn, policy)
 
-        def expire(channel: Part) -> Step:
+        def expire(channel: Part) -> PartResult:
             if time.monotonic() >= deadline:
-                return Step(0)
+                return PartResult(0)
             if message_ids := held.pop(channel, None):
-                return Step(self._expire_held(channel, message_ids), has_more=channel in due)
+                return PartResult(self._expire_held(channel, message_ids), has_more=channel in due)
             return self._expire_routed(channel, policy)
 
         return self._parts.run(map(Part._make, {**held, **due}), expire)
 
-    def _expire_routed(self, channel: Part, policy: Policy) -> Step:
+    def _expire_routed(self, channel: Part, policy: Policy) -> PartResult:
         with self._database.transaction(channel.workspace_id) as conn:
             removal = retention.expire(conn, channel.channel_id, policy)
         if removal.agent_ids:
             # If this is lost, a node that cannot load a message asks for a replay itself.
             self._broker.tell_workspace(channel.workspace_id, Changed(list(removal.agent_ids)))
-        return Step(removal.messages, removal.has_more)
+        return PartResult(removal.messages, removal.has_more)
 
     def _expire_held(self, channel: Part, message_ids: list[str]) -> int:
         with self._database.transaction(channel.workspace_id) as conn:

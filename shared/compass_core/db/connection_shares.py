@@ -53,7 +53,9 @@ class ConnectionShares:
         self._all = asyncio.Semaphore(size)
 
     @asynccontextmanager
-    async def place(self, priority: Priority, workspace_id: str | None) -> AsyncIterator[None]:
+    async def connection_slot(
+        self, priority: Priority, workspace_id: str | None
+    ) -> AsyncIterator[None]:
         held, deadline = [], asyncio.get_running_loop().time() + WAIT_SECONDS
         try:
             for share in self._shares(priority, workspace_id):

@@ -246,7 +246,7 @@ class AsyncDatabase:
     async def _retrying(
         self, workspace_id: str | None, transact: Callable[[AsyncConnection, Any], Awaitable[T]]
     ) -> T:
-        async with self._shares.place(self._priority, workspace_id):
+        async with self._shares.connection_slot(self._priority, workspace_id):
             for _ in range(_RETRIES):
                 with suppress(Race):
                     return await self._attempt(transact)

@@ -79,7 +79,7 @@ class Mailbox:
         self.delivers.replace(((mail.channel_id, mail.delivers) for mail in inbox.channels), handed)
         if self.pins is not None:
             pinned = ((mail.channel_id, mail.pins) for mail in inbox.channels)
-            self.pins.replace(pinned, by_channel(self.pins.out_places()))
+            self.pins.replace(pinned, by_channel(self.pins.out_locations()))
             self.pins = self.pins if self.pins.waiting else None
         self._load_retries(inbox, handed)
 
@@ -87,7 +87,9 @@ class Mailbox:
         self.retries, self.resting, self.unlisted_retries = [], [], inbox.unlisted_retries
         is_one_out = False
         for retry in inbox.retries:
-            if positions.contains(handed.get(retry.place.channel_id, ()), retry.place.position):
+            if positions.contains(
+                handed.get(retry.location.channel_id, ()), retry.location.position
+            ):
                 is_one_out = True
             else:
                 (self.resting if retry.wait_seconds > 0 else self.retries).append(retry)
@@ -157,7 +159,7 @@ class Mailbox:
             tuple(
                 (channel_id, some, some[-1][1])
                 for channel_id, some in by_channel(
-                    each.place for each in batch if each.is_steer == is_steer
+                    each.location for each in batch if each.is_steer == is_steer
                 ).items()
             )
             for is_steer in (True, False)
@@ -178,8 +180,10 @@ class Mailbox:
         if self.retries:
             self.retrying = True
         if is_retry:
-            handed = {each.place for each in chain(offer.steers.messages, offer.delivers.messages)}
-            self.retries = [each for each in self.retries if each.place not in handed]
+            handed = {
+                each.location for each in chain(offer.steers.messages, offer.delivers.messages)
+            }
+            self.retries = [each for each in self.retries if each.location not in handed]
         if offer.steers.out:
             self.steers.hand_out(offer.steers, not is_retry)
         if offer.delivers.out:
@@ -208,7 +212,7 @@ class Mailbox:
         failed, self.retries, self.resting = self.retries + self.resting, [], []
         for retry in failed:
             pending = self.steers if retry.is_steer else self.delivers
-            pending.add(retry.place.channel_id, positions.of([retry.place.position]))
+            pending.add(retry.location.channel_id, positions.of([retry.location.position]))
 
     def forget_out(self) -> None:
         """So that the next `load` offers it again."""
@@ -238,7 +242,7 @@ class Mailbox:
         if not (message_ids := (*self.steers.out, *self.delivers.out)):
             return {}
         if (found := _POSITIONS_OF.get(message_ids)) is None:
-            found = by_channel(self.steers.out_places() + self.delivers.out_places())
+            found = by_channel(self.steers.out_locations() + self.delivers.out_locations())
             _POSITIONS_OF[message_ids] = found
         return found
 
@@ -261,14 +265,14 @@ def _lists_all(inbox: Inbox, out: Mapping[str, Positions]) -> bool:
 
 
 def _may_be_owed(inbox: Inbox) -> Callable[[LogPosition], bool]:
-    retries = {retry.place for retry in inbox.retries}
+    retries = {retry.location for retry in inbox.retries}
     channels = {mail.channel_id: (mail.steers, mail.delivers) for mail in inbox.channels}
 
-    def may_be_owed(place: LogPosition) -> bool:
-        return place in retries or any(
-            positions.contains(owed.listed, place.position)
-            or (owed.unlisted and place.position >= owed.listed[-1][1])
-            for owed in channels.get(place.channel_id, ())
+    def may_be_owed(location: LogPosition) -> bool:
+        return location in retries or any(
+            positions.contains(owed.listed, location.position)
+            or (owed.unlisted and location.position >= owed.listed[-1][1])
+            for owed in channels.get(location.channel_id, ())
         )
 
     return may_be_owed

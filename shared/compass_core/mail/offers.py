@@ -57,7 +57,7 @@ class BatchPart:
     """The steers, or the delivers, of an offer."""
 
     messages: list[EncodedMessage]
-    # By message id: the place and size of each.
+    # By message id: the location and size of each.
     out: dict[str, tuple[LogPosition, int]]
     size: int
     # For each channel drawn from: the last position taken, and those still waiting.
@@ -79,8 +79,8 @@ class Offer:
 class MissingMessages(Exception):
     """Load these, and choose again."""
 
-    def __init__(self, places: list[LogPosition]) -> None:
-        self.places = places
+    def __init__(self, locations: list[LogPosition]) -> None:
+        self.locations = locations
 
 
 _NOTHING = BatchPart([], {}, 0, [], set())
@@ -112,34 +112,34 @@ def _fill_part(
     """What fits from these lanes, and how many messages stay behind in them."""
     if not lanes:
         return _NOTHING, 0
-    places = list(islice(_in_rotation(lanes), max(0, min(budget.messages, capacity.messages))))
+    locations = list(islice(_in_rotation(lanes), max(0, min(budget.messages, capacity.messages))))
     most_bytes = min(budget.bytes, capacity.bytes)
     taken: dict[str, list[EncodedMessage]] = defaultdict(list)
     size = 0
-    for index, place in enumerate(places):
-        message = message_at(place)
+    for index, location in enumerate(locations):
+        message = message_at(location)
         if message is None:
-            raise MissingMessages([each for each in places[index:] if message_at(each) is None])
+            raise MissingMessages([each for each in locations[index:] if message_at(each) is None])
         may_exceed = index == 0 and starts_batch and capacity.nothing_out
         if size + len(message.wire) > most_bytes and not may_exceed:
             break
-        taken[place.channel_id].append(message)
+        taken[location.channel_id].append(message)
         size += len(message.wire)
 
     drawn = []
     redelivered: set[str] = set()
     for channel_id, waiting, offered_through in lanes:
         if messages := taken.get(channel_id):
-            last = messages[-1].place.position
+            last = messages[-1].location.position
             drawn.append((channel_id, last, positions.without(waiting, ((0, last + 1),))))
             redelivered.update(
                 message.message_id
                 for message in messages
-                if message.place.position <= offered_through
+                if message.location.position <= offered_through
             )
     # A merge, unlike a sort, keeps each channel's own order whatever the timestamps say.
     messages = list(heapq.merge(*taken.values(), key=attrgetter("posted_at")))
-    out = {message.message_id: (message.place, len(message.wire)) for message in messages}
+    out = {message.message_id: (message.location, len(message.wire)) for message in messages}
     waiting_count = sum(positions.count(waiting) for _, waiting, _ in lanes)
     return BatchPart(messages, out, size, drawn, redelivered), waiting_count - len(messages)
 

@@ -42,8 +42,8 @@ class PendingMail:
 
     def forget_unowed(self, is_owed: Callable[[LogPosition], bool]) -> None:
         """Free the budget of what was acked by another route, forfeited or is now withheld."""
-        for message_id, (place, size) in list(self.out.items()):
-            if not is_owed(place):
+        for message_id, (location, size) in list(self.out.items()):
+            if not is_owed(location):
                 del self.out[message_id]
                 self.out_bytes -= size
 
@@ -84,7 +84,7 @@ class PendingMail:
 
     def take_back(self) -> None:
         """Make what is out wait again."""
-        for channel_id, again in by_channel(self.out_places()).items():
+        for channel_id, again in by_channel(self.out_locations()).items():
             self.waiting[channel_id] = positions.union(again, self.waiting.get(channel_id, ()))
         self.forget_out()
 
@@ -92,12 +92,12 @@ class PendingMail:
         self.out.clear()
         self.out_bytes = 0
 
-    def out_places(self) -> list[LogPosition]:
-        return [place for place, _ in self.out.values()]
+    def out_locations(self) -> list[LogPosition]:
+        return [location for location, _ in self.out.values()]
 
 
-def by_channel(places: Iterable[LogPosition]) -> dict[str, Positions]:
+def by_channel(locations: Iterable[LogPosition]) -> dict[str, Positions]:
     grouped = defaultdict(list)
-    for channel_id, position in places:
+    for channel_id, position in locations:
         grouped[channel_id].append(position)
     return {channel_id: positions.of(listed) for channel_id, listed in grouped.items()}

@@ -21,7 +21,7 @@ class LogPosition(NamedTuple):
 class EncodedMessage(Struct, frozen=True, array_like=True):
     """A routed message, serialised once for everyone who gets it."""
 
-    place: LogPosition
+    location: LogPosition
     message_id: str
     # Unix seconds.
     posted_at: float
@@ -50,7 +50,7 @@ class ChannelMail(Struct, frozen=True, array_like=True):
 
 
 class Retry(Struct, frozen=True, array_like=True):
-    place: LogPosition
+    location: LogPosition
     is_steer: bool
     most_together: int = 1
     # Negative once it is due.

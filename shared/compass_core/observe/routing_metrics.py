@@ -28,7 +28,7 @@ def count_batch(routed: Routed, started_at: float, committed_at: float) -> None:
     steering = {each.steers for each in routed.audiences}
     steers = {position for some in steering for position in positions.each(some)}
     for message in routed.messages:
-        queue, route = _STEER if message.place.position in steers else _DELIVER
+        queue, route = _STEER if message.location.position in steers else _DELIVER
         # It may have been posted after its router started.
         taken_at = max(started_at, message.queued_at)
         queue.observe(taken_at - message.queued_at)

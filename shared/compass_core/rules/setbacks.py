@@ -16,7 +16,7 @@ _LONGEST_REST_SECONDS = 3_600
 _DAY_SECONDS = 24 * 3_600
 
 
-class Health(NamedTuple):
+class FailureRecord(NamedTuple):
     """Of an agent."""
 
     # In a row.
@@ -29,11 +29,11 @@ class Health(NamedTuple):
     def is_ill(self) -> bool:
         return not self.credit and self.failures >= _ILL_AFTER
 
-    def after_handling(self, messages: int) -> "Health":
-        return Health(credit=min(self.credit + messages * MOST_ATTEMPTS, _MOST_CREDIT))
+    def after_handling(self, messages: int) -> "FailureRecord":
+        return FailureRecord(credit=min(self.credit + messages * MOST_ATTEMPTS, _MOST_CREDIT))
 
-    def after_failing(self) -> "Health":
-        return Health(self.failures + 1, max(self.credit - 1, 0), self.failing_seconds)
+    def after_failing(self) -> "FailureRecord":
+        return FailureRecord(self.failures + 1, max(self.credit - 1, 0), self.failing_seconds)
 
 
 class Undone(NamedTuple):
@@ -49,7 +49,7 @@ class Undone(NamedTuple):
 
 
 class Setback(NamedTuple):
-    health: Health
+    health: FailureRecord
     spends_attempt: bool
     parks: bool
     most_together: int
@@ -58,10 +58,10 @@ class Setback(NamedTuple):
     hold_seconds: float
 
 
-def judge(before: Health, undone: Undone, *, handled: int) -> Setback:
+def judge(before: FailureRecord, undone: Undone, *, handled: int) -> Setback:
     """`handled` counts the messages that the turn acked, unless it failed."""
     if undone.has_new:
-        before = Health(before.failures)
+        before = FailureRecord(before.failures)
     is_doubted = not (handled or before.credit)
     now = before.after_handling(handled) if handled else before.after_failing()
     attempts = undone.attempts_alone
@@ -71,7 +71,7 @@ def judge(before: Health, undone: Undone, *, handled: int) -> Setback:
     is_hopeless = is_only and now.is_ill and now.failing_seconds >= _DAY_SECONDS
     if is_hopeless or (spends and attempts >= MOST_ATTEMPTS):
         # The failures were that message's.
-        return Setback(Health(credit=now.credit), spends, True, 1, 0, 0)
+        return Setback(FailureRecord(credit=now.credit), spends, True, 1, 0, 0)
 
     rest, hold = _doubling(attempts), 0.0
     if is_doubted:

@@ -6,7 +6,12 @@ import click
 
 from compass.v1 import comms_pb2
 from compass_cli.common.message_ids import whole_id
-from compass_cli.common.message_labels import MessageLabels, channel_label, message_dict, place
+from compass_cli.common.message_labels import (
+    MessageLabels,
+    channel_label,
+    message_dict,
+    topic_label,
+)
 from compass_cli.common.names import Directory, find_channel, handle, is_dm
 from compass_cli.common.output import (
     as_dict,
@@ -54,7 +59,7 @@ async def post(
     if as_json:
         say_json(as_dict(message, text=text))
     else:
-        say(f"Posted {message.id} to {place(channel_label(channel), topic)}.")
+        say(f"Posted {message.id} to {topic_label(channel_label(channel), topic)}.")
         if streaming:
             acting = f" --as {agent}" if agent else ""
             hint(f"`compass edit {message.id} --final{acting}` delivers it.")
@@ -220,4 +225,6 @@ def _say_delivery(delivery: Delivery, as_json: bool, *, pinned: bool = False) ->
     if as_json:
         say_json(message_dict(message, channel, topic) | flags)
     else:
-        say_message(message, place(f"#{channel}", topic), [name for name in flags if flags[name]])
+        say_message(
+            message, topic_label(f"#{channel}", topic), [name for name in flags if flags[name]]
+        )

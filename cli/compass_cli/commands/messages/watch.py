@@ -6,7 +6,7 @@ from contextlib import aclosing
 import click
 
 from compass_cli.commands.tasks import summary
-from compass_cli.common.message_labels import MessageLabels, channel_label, place
+from compass_cli.common.message_labels import MessageLabels, channel_label, topic_label
 from compass_cli.common.names import Directory, presence_name
 from compass_cli.common.output import as_dict, hint, local_time, say, say_json, say_message
 from compass_cli.common.session import with_client
@@ -76,7 +76,7 @@ class _Narrator:
                 where = channel_label(await self._labels.channel(topic.channel_id))
                 state = "archived" if topic.archived else "open"
                 merged = ", after a merge" if frame.topic_upserted.merged_topic_id else ""
-                return f"Topic {place(where, topic.name)}: {state}{merged}"
+                return f"Topic {topic_label(where, topic.name)}: {state}{merged}"
             case "channel_group_changed":
                 return f"Group {frame.channel_group_changed.group.name}"
             case "account_changed":

@@ -43,7 +43,7 @@ def decrypt_webhooks(console: Console, as_json: bool) -> None:
     _report("Decrypted", tally, as_json)
 
 
-def _report(done: str, tally: stored_webhooks.Tally, as_json: bool) -> None:
+def _report(done: str, tally: stored_webhooks.Rewritten, as_json: bool) -> None:
     if as_json:
         say_json(asdict(tally))
     else:

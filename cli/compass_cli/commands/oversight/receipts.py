@@ -4,7 +4,7 @@ import click
 
 from compass.v1 import delivery_pb2, oversight_pb2
 from compass_cli.common.message_ids import id_or_latest
-from compass_cli.common.message_labels import message_dict, place
+from compass_cli.common.message_labels import message_dict, topic_label
 from compass_cli.common.names import Directory, agent_argument
 from compass_cli.common.output import (
     as_dict,
@@ -101,7 +101,7 @@ async def inbox(client: Client, name: str, limit: int, as_json: bool) -> None:
         say_json(as_dict(peeked, deliveries=deliveries))
         return
     for each, is_steer in owed:
-        where = place(f"#{each.channel_name}", each.topic_name)
+        where = topic_label(f"#{each.channel_name}", each.topic_name)
         say_message(each.message, where, ["steer"] * is_steer)
     if not owed:
         say(f"Nothing is waiting for @{name}.")

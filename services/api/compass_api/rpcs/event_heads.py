@@ -1,6 +1,6 @@
 """Watches where the event log ends, in each workspace that has subscribers on this node.
 
-It polls PostgreSQL and needs nothing from Redis, so no lost notice can hide an event.
+It polls PostgreSQL and needs nothing from Redis, so no lost announcement can hide an event.
 """
 
 import asyncio

@@ -77,9 +77,9 @@ class Visit:
     def redirect(self, path: str, **query: object) -> Response:
         return go_to(self.url(path, **query))
 
-    def done(self, notice: str = "") -> Response:
-        """Answers a form: the page is read again in place, and shows the notice for a moment."""
-        return Response(status_code=204, headers={"Compass-Notice": quote(notice)})
+    def done(self, toast: str = "") -> Response:
+        """Answers a form: the page is read again in place, and shows the toast for a moment."""
+        return Response(status_code=204, headers={"Compass-Toast": quote(toast)})
 
 
 Handler = Callable[[Visit], Awaitable[Response]]

@@ -76,7 +76,7 @@ ungrouped AS (
       AND agent_id = ANY (ARRAY(SELECT agent_id FROM judged WHERE removed))
 ),
 not_retried AS (
-    DELETE FROM retries place
+    DELETE FROM retries location
     WHERE channel_id = :channel_id::uuid
       AND agent_id = ANY (ARRAY(SELECT agent_id FROM judged WHERE owed_after IS NULL))
       AND (agent_id IN (SELECT agent_id FROM judged WHERE removed)

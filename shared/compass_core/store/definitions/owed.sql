@@ -147,12 +147,12 @@ ELSE '{}' END + (
 )
 
 -- name: steer_owed
--- Whether a `place (agent_id, channel_id, position)` is a steer that has not been acked.
+-- Whether a `location (agent_id, channel_id, position)` is a steer that has not been acked.
 ((SELECT count(*) > 0 FROM steers
-  WHERE agent_id = place.agent_id AND channel_id = place.channel_id AND position = place.position)
+  WHERE agent_id = location.agent_id AND channel_id = location.channel_id AND position = location.position)
  OR (SELECT count(*) > 0 FROM group_cursors gc
-     WHERE agent_id = place.agent_id AND channel_id = place.channel_id
-       AND {{group_steers_owed}} @> place.position))
+     WHERE agent_id = location.agent_id AND channel_id = location.channel_id
+       AND {{group_steers_owed}} @> location.position))
 
 -- name: steered_with_group
 -- Whether the group of a `group_cursors` row `gc` was steered at `:position`, with that agent in it.
@@ -166,7 +166,7 @@ ELSE '{}' END + (
 ((SELECT NOT settled @> l.position FROM cursors
   WHERE agent_id = agent.id AND channel_id = l.channel_id)
  OR (SELECT {{steer_owed}}
-     FROM (SELECT agent.id, l.channel_id, l.position) place (agent_id, channel_id, position))
+     FROM (SELECT agent.id, l.channel_id, l.position) location (agent_id, channel_id, position))
  OR (SELECT {{owed_by_retry}} FROM retries
      WHERE agent_id = agent.id AND channel_id = l.channel_id AND position = l.position))
 
@@ -177,7 +177,7 @@ a.id, a.handle, (SELECT handle FROM identities WHERE id = a.owner_id) AS owner_h
 (SELECT settled @> :position::bigint FROM cursors WHERE agent_id = a.id AND channel_id = c.id)
     AS settled,
 (SELECT {{steer_owed}}
- FROM (SELECT a.id, c.id, :position::bigint) place (agent_id, channel_id, position)) AS steer_owed,
+ FROM (SELECT a.id, c.id, :position::bigint) location (agent_id, channel_id, position)) AS steer_owed,
 (SELECT count(*) > 0 FROM group_cursors gc
  WHERE agent_id = a.id AND channel_id = c.id AND {{steered_with_group}}) AS in_steered_group,
 (SELECT to_jsonb(r) FROM retries r

@@ -24,7 +24,7 @@ SELECT m.id, m.author_id, {{hop_budget}} AS hop_budget, c.is_backlog, ARRAY(
            FROM (
                SELECT generate_series(lower(run), upper(run) - 1) AS at FROM unnest(c.read_at) AS run
                LIMIT :most::integer
-           ) places
+           ) locations
            EXCEPT SELECT NULL
        ) AS read_ids
 FROM unnest(:ids::uuid[]) AS waiting (id),

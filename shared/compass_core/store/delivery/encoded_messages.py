@@ -21,19 +21,19 @@ def encode_row(row: AnyRow, message: comms_pb2.Message, routed_at: float = 0) ->
         message=message, channel_name=row.channel_name, topic_name=row.topic_name
     )
     wire = delivery_pb2.ListenResponse(envelopes=[envelope]).SerializeToString()
-    place = LogPosition(row.channel_id, row.position)
-    return EncodedMessage(place, row.id, row.at_unix_ms / 1000, wire, row.queued_at, routed_at)
+    location = LogPosition(row.channel_id, row.position)
+    return EncodedMessage(location, row.id, row.at_unix_ms / 1000, wire, row.queued_at, routed_at)
 
 
 def load_encoded(
-    conn: Connection, places: Sequence[LogPosition]
+    conn: Connection, locations: Sequence[LogPosition]
 ) -> dict[LogPosition, EncodedMessage]:
-    """The messages at these places, from the first, until they come to a few megabytes."""
+    """The messages at these locations, from the first, until they come to a few megabytes."""
     rows = _SQL["LoadEncoded"].rows(
         conn,
-        channel_ids=id_array(place.channel_id for place in places),
-        positions=[place.position for place in places],
+        channel_ids=id_array(location.channel_id for location in locations),
+        positions=[location.position for location in locations],
         most_bytes=_LOAD_BYTES,
     )
     messages = (encode_row(row, to_message(row), row.routed_at) for row in rows)
-    return {message.place: message for message in messages}
+    return {message.location: message for message in messages}

@@ -97,7 +97,7 @@ def fetch(conn: Connection, requests: Sequence[Request]) -> list[Fetched | None]
 
 
 def _lanes_of(agent_id: str, offer: Offer) -> list[dict[str, str]]:
-    lanes = by_channel(each.place for each in offer.steers.messages + offer.delivers.messages)
+    lanes = by_channel(each.location for each in offer.steers.messages + offer.delivers.messages)
     return [
         {"agent_id": agent_id, "channel_id": channel_id, "positions": positions.show(some)}
         for channel_id, some in lanes.items()
@@ -140,7 +140,7 @@ def load_and_choose(
         try:
             return choose(request, messages.get)
         except MissingMessages as missing:
-            if not (loaded := load_encoded(conn, missing.places)):
+            if not (loaded := load_encoded(conn, missing.locations)):
                 raise
             messages |= loaded
     return NO_OFFER

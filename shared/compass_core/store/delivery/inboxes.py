@@ -68,7 +68,7 @@ def load_inboxes(
                 Retry(LogPosition(row.channel_id, position), *rest)
                 for position, *rest, _ in row.retries
             )
-            inbox.retries.sort(key=lambda each: (each.wait_seconds, each.place))
+            inbox.retries.sort(key=lambda each: (each.wait_seconds, each.location))
             inbox.unlisted_retries += row.retries[0][-1] - len(row.retries)
     return states[0].access_version, list(inboxes.values())
 

@@ -71,12 +71,12 @@ FROM (
 
 -- name: LockMessagesAt
 -- An edit that is under way may yet add an ask.
-SELECT place.position, m.id
-FROM unnest(:positions::bigint[]) AS place (position),
+SELECT location.position, m.id
+FROM unnest(:positions::bigint[]) AS location (position),
      LATERAL (
          SELECT id FROM messages WHERE id = (
              SELECT message_id FROM channel_log
-             WHERE channel_id = :channel_id::uuid AND position = place.position
+             WHERE channel_id = :channel_id::uuid AND position = location.position
          ) FOR UPDATE
      ) m;
 

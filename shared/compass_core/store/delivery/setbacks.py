@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from sqlalchemy import Connection
 
 from compass_core.db.queries import id_array, json_rows, load_queries
-from compass_core.rules.setbacks import Health, Undone, judge
+from compass_core.rules.setbacks import FailureRecord, Undone, judge
 from compass_core.store.delivery import due_notices
 
 _SQL = load_queries(__file__)
@@ -20,11 +20,11 @@ def review_turns(
     since = _SQL["ServingSince"].value(conn) if lapsed else None
     for row in _SQL["EndedTurns"].rows(conn, agent_ids=id_array(errors), serving_since=since):
         agent_id = row.agent_id
-        before = Health(row.failures, row.credit, row.failing_seconds)
+        before = FailureRecord(row.failures, row.credit, row.failing_seconds)
         handled = 0 if failed else row.taken - row.undone
         if not row.undone:
             if handled:
-                health = before.after_handling(handled) if row.others_fail else Health()
+                health = before.after_handling(handled) if row.others_fail else FailureRecord()
                 healths.append({"agent_id": agent_id, "hold_seconds": 0, **health._asdict()})
             continue
         attempts_alone = row.attempts if row.taken == 1 and row.could_finish else None
@@ -32,7 +32,7 @@ def review_turns(
         setback = judge(before, undone, handled=handled)
         fields = {"agent_id": agent_id, **setback._asdict()}
         healths.append(fields | setback.health._asdict())
-        setbacks.append(fields | {"places": row.places, "error": errors[agent_id]})
+        setbacks.append(fields | {"locations": row.locations, "error": errors[agent_id]})
         if setback.parks:
             parked.append(agent_id)
         elif setback.health.is_ill and not before.is_ill:

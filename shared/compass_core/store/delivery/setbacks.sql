@@ -13,7 +13,7 @@ FROM unnest(:agent_ids::uuid[]) AS agent (id),
      LATERAL (
          SELECT count(*) AS undone, count(r.attempts) AS failed_before,
                 count(r.attempts) < count(*) AS has_new, coalesce(max(r.attempts), 0) AS attempts,
-                json_agg(json_build_array(l.channel_id, l.position)) AS places
+                json_agg(json_build_array(l.channel_id, l.position)) AS locations
          FROM unnest(t.taken) AS taken (id)
          CROSS JOIN LATERAL (SELECT * FROM channel_log WHERE message_id = taken.id OFFSET 0) l
          LEFT JOIN LATERAL (
@@ -51,14 +51,14 @@ WHERE agent_id = ANY (ARRAY(SELECT agent_id FROM saved WHERE failures = 0)) AND 
 INSERT INTO retries AS r (
     agent_id, channel_id, position, attempts, parked_at, retry_at, most_together, error
 )
-SELECT agent_id, (place ->> 0)::uuid, (place ->> 1)::bigint, spends_attempt::integer,
+SELECT agent_id, (location ->> 0)::uuid, (location ->> 1)::bigint, spends_attempt::integer,
        CASE WHEN parks THEN now() END, now() + rest_seconds * interval '1 second', most_together,
        error
 FROM json_to_recordset(:setbacks::json) AS setback (
-         agent_id uuid, places json, spends_attempt boolean, parks boolean, rest_seconds float8,
+         agent_id uuid, locations json, spends_attempt boolean, parks boolean, rest_seconds float8,
          most_together integer, error text
      ),
-     json_array_elements(places) AS place
+     json_array_elements(locations) AS location
 ON CONFLICT (agent_id, channel_id, position, tenant_id) DO UPDATE
 SET attempts = r.attempts + excluded.attempts, parked_at = excluded.parked_at,
     retry_at = excluded.retry_at, most_together = excluded.most_together, error = excluded.error

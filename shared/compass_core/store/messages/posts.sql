@@ -1,7 +1,7 @@
 -- name: PostMessages
 -- Returns no row for a non-participant. A racing repeat waits here for the first post to commit.
 -- The topic is locked as its foreign key would lock it, but early enough to notice a merge.
-WITH gate AS MATERIALIZED (
+WITH permitted AS MATERIALIZED (
     SELECT draft.*, coalesce(c.owner_id = me.id, true) OR is_answer AS may_post,
            coalesce(
                (SELECT id FROM topics
@@ -28,7 +28,7 @@ inserted AS (
     )
     SELECT id, channel_id, found_topic_id, author_id, decode(body, 'base64'),
            to_tsvector('english', text), client_request_id, decode(request_hash, 'base64'), hops
-    FROM gate
+    FROM permitted
     WHERE may_post AND found_topic_id IS NOT NULL
     ON CONFLICT (author_id, client_request_id, tenant_id) WHERE client_request_id IS NOT NULL
     DO NOTHING
@@ -37,7 +37,7 @@ inserted AS (
 m AS MATERIALIZED (
     SELECT id, channel_id, found_topic_id AS topic_id, author_id, owner_id, may_post, ask_ids,
            is_answer, streaming, seq, inserted.body, created_at, read_ids, read_in, read_at, is_backlog
-    FROM gate FULL JOIN inserted USING (id)
+    FROM permitted FULL JOIN inserted USING (id)
 ),
 to_route AS (
     INSERT INTO unrouted (channel_id, seq, message_id)

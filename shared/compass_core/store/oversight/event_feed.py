@@ -41,7 +41,7 @@ class LogHead(NamedTuple):
     head: int
 
 
-class Progress(NamedTuple):
+class Numbered(NamedTuple):
     head: int
     has_pending: bool
 
@@ -94,9 +94,9 @@ def catch_up(conn: Connection) -> LogHead:
     return LogHead(*_SQL["LogHead"].one(conn))
 
 
-def progress(conn: Connection, workspace_ids: Collection[str]) -> dict[str, Progress]:
+def progress(conn: Connection, workspace_ids: Collection[str]) -> dict[str, Numbered]:
     rows = _SQL["EventProgress"].rows(conn, workspace_ids=id_array(workspace_ids))
-    return {row.workspace_id: Progress(row.head, row.has_pending) for row in rows}
+    return {row.workspace_id: Numbered(row.head, row.has_pending) for row in rows}
 
 
 def read_page(conn: Connection, caller: Caller, after: int) -> EventPage | None:

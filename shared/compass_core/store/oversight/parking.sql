@@ -21,7 +21,7 @@ SET parked_at = now(), reason = excluded.reason;
 
 -- name: SettleParked
 WITH moved AS (
-    UPDATE retries place
+    UPDATE retries location
     SET owed_as = CASE WHEN {{steer_owed}} THEN 'steer' ELSE 'deliver' END
     WHERE ctid = ANY (ARRAY(
         SELECT ctid FROM retries

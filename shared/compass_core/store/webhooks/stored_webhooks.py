@@ -17,18 +17,20 @@ _PAGE = 200
 
 
 @dataclass(slots=True)
-class Tally:
+class Rewritten:
     changed: int = 0
     # Those that no key fits. They are left as they are.
     unreadable: int = 0
 
 
-def encrypt_plain(database: Database, keyring: Keyring) -> Tally:
+def encrypt_plain(database: Database, keyring: Keyring) -> Rewritten:
     store = partial(webhook_targets.store_encrypted, keyring=keyring)
     return _rewrite(database, keyring, lambda row: bool(row.url), store)
 
 
-def encrypt_under_first_key(database: Database, keyring: Keyring, only: str | None = None) -> Tally:
+def encrypt_under_first_key(
+    database: Database, keyring: Keyring, only: str | None = None
+) -> Rewritten:
     """`only` names one workspace."""
     keyring.require_key()
     store = partial(webhook_targets.store_encrypted, keyring=keyring)
@@ -41,7 +43,7 @@ def encrypt_under_first_key(database: Database, keyring: Keyring, only: str | No
     )
 
 
-def decrypt(database: Database, keyring: Keyring, only: str | None = None) -> Tally:
+def decrypt(database: Database, keyring: Keyring, only: str | None = None) -> Rewritten:
     return _rewrite(database, keyring, lambda row: not row.url, webhook_targets.store_plain, only)
 
 
@@ -51,8 +53,8 @@ def _rewrite(
     is_due: Callable[[AnyRow], bool],
     store: Callable[[Connection, AnyRow, Target], None],
     only: str | None = None,
-) -> Tally:
-    tally, after = Tally(), FIRST_PAGE
+) -> Rewritten:
+    tally, after = Rewritten(), FIRST_PAGE
     while True:
         with database.transaction(None) as conn:
             page, after = wake_ups.webhook_page(conn, after, _PAGE)

@@ -75,9 +75,9 @@ def find_due(conn: Connection, agent_ids: Iterable[str]) -> list[Due]:
     ]
     oldest = _oldest_owed(conn, [state.agent_id for state in ready]) if ready else {}
     return [
-        Due(state.agent_id, state.handle, state.attempts + 1 if state.awaited else 1, place)
+        Due(state.agent_id, state.handle, state.attempts + 1 if state.awaited else 1, location)
         for state in ready
-        if (place := oldest.get(state.agent_id))
+        if (location := oldest.get(state.agent_id))
     ]
 
 

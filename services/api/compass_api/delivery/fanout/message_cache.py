@@ -40,7 +40,9 @@ class MessageCache:
         """`offers.choose`, worked out once for all the streams that a fan-out reaches."""
         offer = self._offers.get(request)
         if offer is None:
-            offer = choose(request, lambda place: loaded.get(place) or self._cache.get(place))
+            offer = choose(
+                request, lambda location: loaded.get(location) or self._cache.get(location)
+            )
             if not self._offers:
                 asyncio.get_running_loop().call_later(_OFFER_SECONDS, self._offers.clear)
             if len(self._offers) < _MOST_OFFERS:
@@ -49,16 +51,16 @@ class MessageCache:
 
     def keep(self, messages: Iterable[EncodedMessage]) -> None:
         for message in messages:
-            self._cache[message.place] = message
+            self._cache[message.location] = message
 
     def clear(self) -> None:
         self._cache.clear()
 
     async def load(
-        self, workspace_id: str, places: Iterable[LogPosition]
+        self, workspace_id: str, locations: Iterable[LogPosition]
     ) -> dict[LogPosition, EncodedMessage]:
         """Load at least the first of these. Streams that ask for the same share one query."""
-        request = workspace_id, tuple(places)
+        request = workspace_id, tuple(locations)
         if request not in self._loading:
             self._loading[request] = asyncio.create_task(self._load(request))
         return await asyncio.shield(self._loading[request])

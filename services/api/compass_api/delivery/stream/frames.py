@@ -91,7 +91,7 @@ class MailFrame:
             offer = self._cache.choose(request, self._loaded)
         except MissingMessages as missing:
             if len(self.missing[workspace_id]) < _MOST_MISSING:
-                self.missing[workspace_id].update(dict.fromkeys(missing.places))
+                self.missing[workspace_id].update(dict.fromkeys(missing.locations))
             return None
         for message in offer.steers.messages + offer.delivers.messages:
             self._size += 4  # Its index in the batch.

@@ -145,8 +145,8 @@ class StreamWriter:
         return frame
 
     async def _load(self, frame: MailFrame) -> None:
-        for workspace_id, places in frame.missing.items():
-            self._loaded |= await self._cache.load(workspace_id, places)
+        for workspace_id, locations in frame.missing.items():
+            self._loaded |= await self._cache.load(workspace_id, locations)
         if not self._loaded:
             # The database no longer has what they were owed.
             for reader in frame.blocked:

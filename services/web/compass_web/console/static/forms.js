@@ -45,7 +45,7 @@ async function succeed(form, fields, headers, html) {
   if (resets && !submitsItself) form.reset();
   form.closest("dialog")?.close();
   if (headers.has("Compass-Location")) return go(headers.get("Compass-Location"));
-  if (headers.get("Compass-Notice")) toast(decodeURIComponent(headers.get("Compass-Notice")));
+  if (headers.get("Compass-Toast")) toast(decodeURIComponent(headers.get("Compass-Toast")));
   if (html) showOnce(html);
   await refresh();
   if (submitsItself) form.reset();
