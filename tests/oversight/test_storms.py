@@ -148,6 +148,31 @@ def test_a_storm_of_pollers_is_dropped_or_resumed_by_its_owner(world, compass):
     assert world.admin.GetMessage(message_id=second).message.blocks[0].text == "yes"
 
 
+async def test_a_managers_plain_jobs_among_the_answers_go_two_hops_a_round(world):
+    (boss, *workers), channel = gather(world, 4)
+    done = 0
+
+    async def manage(turn):
+        nonlocal done
+        for delivery in turn.deliveries:
+            done += delivery.text == "done"
+            for n in range(50 if done % 50 == 0 and done < 1_000 else 0):
+                await turn.agent.client.post(channel, f"job for {workers[n % 3].handle}")
+
+    async def work(turn):
+        for delivery in turn.deliveries:
+            if delivery.text == f"job for {turn.agent.handle}":
+                await turn.reply(delivery, "done")
+
+    async with Client(world.address, world.admin.key) as client, Runner(client) as runner:
+        for agent in boss, *workers:
+            await runner.add(manage if agent is boss else work, agent.key)
+        await client.post(channel, "go")
+        await eventually(lambda: done == 1_000 or world.admin.ListPausedPosts().posts, 90)
+
+    assert (done, query(world, "SELECT max(hops) FROM channel_log")) == (1_000, [(40,)])
+
+
 def test_a_large_group_that_answers_once_is_left_alone(world):
     (lead, *agents), channel = gather(world, 40)
     call = lead.post(channel, "@agents who is there?")

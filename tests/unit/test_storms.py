@@ -21,12 +21,13 @@ class Post(NamedTuple):
 class Channel:
     """Everybody is subscribed, takes turns in a random order, and is routed at once."""
 
-    def __init__(self, agents, seed, batch=100, budget=100, speeds=()):
-        self.rng, self.batch, self.budget = random.Random(seed), batch, budget
+    def __init__(self, agents, seed, batch=100, budget=100, speeds=(), batches=()):
+        self.rng, self.budget = random.Random(seed), budget
+        self.batches = dict.fromkeys(agents, batch) | dict(zip(agents, batches, strict=False))
         self.inboxes = {agent: [] for agent in agents}
         self.speeds = dict.fromkeys(agents, 1) | dict(zip(agents, speeds, strict=False))
         self.posts, self.chain, self.answers = [], Chain(), defaultdict(Counter)
-        self.tally = Tally()
+        self.tally, self.parent = Tally(), None
 
     def post(self, author, steered=(), read=()):
         cause, hops = None, 0
@@ -40,21 +41,36 @@ class Channel:
             for agent in self.inboxes.keys() - {author}:
                 self.inboxes[agent].append(post)
 
-    def run(self, respond):
-        """`respond` yields whom each of an agent's posts steers."""
-        while ready := [agent for agent, inbox in self.inboxes.items() if inbox]:
+    def run(self, respond, overlap=False):
+        """`respond` yields whom each of an agent's posts steers. Turns overlap a post at a time."""
+        turns = {}
+        while ready := [agent for agent, inbox in self.inboxes.items() if inbox or agent in turns]:
             (agent,) = self.rng.choices(ready, [self.speeds[each] for each in ready])
-            inbox = self.inboxes[agent]
-            inbox.sort(key=lambda each: agent not in each.steered)
-            mail, inbox[:] = inbox[: self.batch], inbox[self.batch :]
-            read = [
-                Read(m.id, m.cause, 0, m.hops, len(self.answers[m.cause]) > 1, agent in m.steered)
-                for m in sorted(mail)
-            ]
-            for steered in respond(agent, mail):
-                self.post(agent, steered, read)
-            self.tally.passed[agent] += sum(each.cause is not None for each in mail)
+            turn = turns.pop(agent, None) or self._turn(agent, respond)
+            for _ in turn:
+                if overlap:
+                    turns[agent] = turn
+                    break
             assert len(self.posts) < 12_000
+
+    def _turn(self, agent, respond):
+        inbox, batch = self.inboxes[agent], self.batches[agent]
+        inbox.sort(key=lambda each: agent not in each.steered)
+        mail, inbox[:] = inbox[:batch], inbox[batch:]
+        for steered in respond(agent, mail):
+            yield self.post(agent, steered, [self._read(agent, each) for each in sorted(mail)])
+        self.tally.passed[agent] += sum(each.cause is not None for each in mail)
+
+    def _read(self, agent, post):
+        return Read(
+            post.id,
+            post.cause,
+            0,
+            post.hops,
+            len(self.answers[post.cause]) > 1,
+            agent in post.steered,
+            post.author in (self.chain.handed_out_by, self.parent),
+        )
 
 
 STORMS = {
@@ -137,6 +153,47 @@ def test_a_manager_hands_out_1000_jobs_in_20_rounds(workers, notes, calls, batch
     channel.run(respond)
 
     assert (rounds, expected, channel.chain.is_held) == (20, 0, False)
+
+
+def hand_out_plain_jobs(channel):
+    """The boss's 20 rounds, which steer nobody and so come among the answers. Returns the done."""
+    workers = sorted(channel.inboxes.keys() - {"boss"})
+    jobs, done = {}, Counter()
+
+    def respond(agent, mail):
+        for each in mail:
+            if agent != "boss":
+                if jobs.get(each.id) == agent:
+                    yield []
+                continue
+            done[each.author] += each.author != "person"
+            for n in range(50 if done.total() % 50 == 0 and done.total() < 1_000 else 0):
+                jobs[len(channel.posts)] = workers[n % len(workers)]
+                yield []
+
+    channel.post("person")
+    channel.run(respond, overlap=True)
+    return done.total()
+
+
+@pytest.mark.parametrize("parent", ["boss", None])
+@pytest.mark.parametrize("workers", [2, 3, 5, 10])
+def test_a_manager_hands_out_1000_plain_jobs(workers, parent):
+    for batch, speed in product((5, 100), (1, 5)):
+        channel = Channel(["boss", *map(str, range(workers))], 0, batch, speeds=[speed])
+        channel.parent = parent
+
+        assert (hand_out_plain_jobs(channel), channel.chain.is_held) == (1_000, False)
+        # Any other is known as a manager only once its first round is under way.
+        assert parent is None or max(each.hops for each in channel.posts) == 40
+
+
+@pytest.mark.parametrize(("peer_hops", "hops"), [(4, 4), (50, 51)])
+def test_a_managers_post_hides_a_peers_answer_but_not_a_loop(peer_hops, hops):
+    peer = Read("peer's", "earlier", "root", peer_hops, False, False, is_from_manager=False)
+    job = Read("job", "go", "root", 3, False, False, is_from_manager=True)
+
+    assert match("me", [peer, job], defaultdict(Counter)).hops == hops
 
 
 def test_a_broadcast_goes_down_three_levels():

@@ -93,7 +93,7 @@ CREATE TABLE chains (
     heat bigint NOT NULL DEFAULT 0,
     deep_posts bigint NOT NULL DEFAULT 0,
     is_held boolean NOT NULL DEFAULT false,
-    was_handed_out boolean NOT NULL DEFAULT false,
+    handed_out_by uuid,
     PRIMARY KEY (root_id, tenant_id)
 ) WITH (fillfactor = 50);
 

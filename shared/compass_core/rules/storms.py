@@ -38,9 +38,12 @@ class Read(NamedTuple):
     # Another agent answered the same message as this one did.
     is_one_of_several: bool
     is_steer: bool
+    # Its author is the agent's parent, or has handed out work in this chain.
+    is_from_manager: bool
 
 
 class Answer(NamedTuple):
+    author_id: str
     cause: Read
     hops: int
     is_echo: bool
@@ -73,7 +76,7 @@ class Chain:
     deep_posts: int = 0
     is_held: bool = False
     # Its width is some agent's doing, so a tally proves nothing.
-    was_handed_out: bool = False
+    handed_out_by: str | None = None
 
     def add(self, answer: Answer, hop_budget: int, tally: Tally) -> bool:
         """Whether to hold it as part of a storm. A larger budget than usual allows more."""
@@ -81,13 +84,21 @@ class Chain:
         self.deep_posts += answer.hops >= _DEEP_HOPS
         share = max(self.heat / _MOST_HEAT, self.deep_posts / _MOST_DEEP_POSTS)
         self.is_held |= share >= max(1, hop_budget / DEFAULT_HOP_BUDGET)
-        self.was_handed_out |= answer.hands_out_work
-        if not self.was_handed_out and hop_budget <= DEFAULT_HOP_BUDGET:
+        if answer.hands_out_work:
+            self.handed_out_by = answer.author_id
+        if self.handed_out_by is None and hop_budget <= DEFAULT_HOP_BUDGET:
             self.is_held = self.is_held or tally.shows_storm()
         was_held = self.is_held
         # Every post of a loop may start another loop, so its whole chain stops with it.
         self.is_held |= answer.hops > hop_budget
         return was_held
+
+
+def _jobs(read: Sequence[Read]) -> list[Read]:
+    """A manager's posts, unless the others go deeper than answers to them would."""
+    jobs = [each for each in read if each.is_from_manager]
+    deepest = max(each.hops for each in read)
+    return jobs if any(each.hops + 1 >= deepest for each in jobs) else []
 
 
 def match(
@@ -104,7 +115,7 @@ def match(
     """
     calls = [each for each in read if each.is_steer]
     if not (calls or is_backlog):
-        calls = [each for each in read if not each.is_one_of_several]
+        calls = _jobs(read) or [each for each in read if not each.is_one_of_several]
     posts = 1 + sum(answers[each.id][author_id] for each in read)
     writes_notes = calls and posts <= max(_MOST_NOTES, len(read) * 2 / 3)
     candidates = calls if writes_notes else [*calls, *read]
@@ -113,6 +124,7 @@ def match(
     answerers = answers[cause.id]
     answerers[author_id] += 1
     return Answer(
+        author_id,
         cause,
         # Others' answers to the same call were only read in passing, and deepen nothing.
         1 + max(each.hops for each in (calls if cause in calls else read)),

@@ -38,7 +38,7 @@ def trace(
     answers = [
         (post, match(post.author_id, read, counts, is_backlog=post.is_backlog))
         for post in posts
-        if (read := _read_by(post.author_id, map(messages.get, post.read_ids)))
+        if (read := _read_by(post, map(messages.get, post.read_ids)))
     ]
 
     root_ids = id_array({answer.cause.root_id for _, answer in answers})
@@ -82,7 +82,8 @@ def _tallies(conn: Connection, channel_id: str, new_posts: Counter[str]) -> defa
     return tallies
 
 
-def _read_by(agent_id: str, rows: Iterable[AnyRow | None]) -> list[Read]:
+def _read_by(post: AnyRow, rows: Iterable[AnyRow | None]) -> list[Read]:
+    agent_id = post.author_id
     return [
         Read(
             row.id,
@@ -91,6 +92,7 @@ def _read_by(agent_id: str, rows: Iterable[AnyRow | None]) -> list[Read]:
             row.hops,
             row.is_one_of_several,
             row.steers_group or agent_id in row.steered_ids,
+            row.author_id in (post.parent_id, row.handed_out_by),
         )
         for row in sorted(filter(None, rows), key=lambda row: row.seq)
         if row.author_id != agent_id

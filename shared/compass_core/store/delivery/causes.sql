@@ -17,7 +17,7 @@ SET hops = excluded.hops, channel_id = excluded.channel_id, positions = excluded
 WHERE (depths.channel_id, depths.positions) IS DISTINCT FROM (excluded.channel_id, excluded.positions);
 
 -- name: Untraced
-SELECT m.id, m.author_id, {{hop_budget}} AS hop_budget, c.is_backlog, ARRAY(
+SELECT m.id, m.author_id, a.parent_id, {{hop_budget}} AS hop_budget, c.is_backlog, ARRAY(
            SELECT unnest(c.read_ids)::text
            UNION
            SELECT (SELECT message_id::text FROM channel_log WHERE channel_id = c.read_in AND position = at)
@@ -36,6 +36,7 @@ ORDER BY m.seq;
 -- name: ReadMessages
 -- Answers are counted for the given authors and two others, which is enough to know of several.
 SELECT m.id, m.seq, m.author_id, l.hops, c.cause_id, coalesce(c.root_id, m.id) AS root_id,
+       (SELECT handed_out_by FROM chains WHERE root_id = c.root_id) AS handed_out_by,
        (SELECT {{answers_by_author}} FROM (SELECT m.id) answered) AS answers,
        (SELECT {{answers_by_author}} FROM (SELECT c.cause_id AS id) answered) AS answers_to_cause,
        coalesce((
@@ -85,7 +86,7 @@ FROM posted
 JOIN (SELECT root_id, range_agg(positions) AS whole FROM posted GROUP BY root_id) chain USING (root_id);
 
 -- name: LockChains
-SELECT root_id, heat, deep_posts, is_held, was_handed_out FROM chains
+SELECT root_id, heat, deep_posts, is_held, handed_out_by FROM chains
 WHERE root_id = ANY (:root_ids::uuid[]) ORDER BY root_id FOR NO KEY UPDATE;
 
 -- name: SaveCauses
@@ -101,11 +102,11 @@ shallower AS (
     UPDATE messages SET hops = (:causes::jsonb -> id::text ->> 2)::integer
     WHERE id = ANY (:ids::uuid[]) AND hops > (:causes::jsonb -> id::text ->> 2)::integer
 )
-INSERT INTO chains (root_id, heat, deep_posts, is_held, was_handed_out)
+INSERT INTO chains (root_id, heat, deep_posts, is_held, handed_out_by)
 SELECT * FROM json_to_recordset(:chains::json) AS chain (
-    root_id uuid, heat bigint, deep_posts bigint, is_held boolean, was_handed_out boolean
+    root_id uuid, heat bigint, deep_posts bigint, is_held boolean, handed_out_by uuid
 )
 ORDER BY root_id
 ON CONFLICT (root_id, tenant_id) DO UPDATE
 SET heat = excluded.heat, deep_posts = excluded.deep_posts,
-    is_held = chains.is_held OR excluded.is_held, was_handed_out = excluded.was_handed_out;
+    is_held = chains.is_held OR excluded.is_held, handed_out_by = excluded.handed_out_by;
