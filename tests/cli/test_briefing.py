@@ -9,7 +9,7 @@ import pytest
 from compass.v1 import comms_pb2, identity_pb2
 from compass_cli.common.briefing import DEFAULT_BUDGET, SMALLEST_BUDGET, brief
 from compass_client import Client, Delivery, ask
-from tests.support.waiting import eventually
+from tests.delivery.helpers import routed
 
 READER = identity_pb2.GetCurrentIdentityResponse(account={"handle": "scout"})
 UNSEEN = {"Cc", "Cf", "Zl", "Zp"}
@@ -42,12 +42,9 @@ async def test_it_says_who_wrote_each_message(world):
 
     async with Client(world.address, scout.key) as client:
         asking = await client.with_key(robot_key).post(channel, ask("Ship?"))
+        routed(world)  # A second Fetch would mark what the first was offered.
 
-        async def all_of_it():
-            deliveries = (await client.fetch()).deliveries
-            return len(deliveries) == 7 and deliveries
-
-        text = brief(await client.whoami(), await eventually(all_of_it)).text
+        text = brief(await client.whoami(), (await client.fetch()).deliveries).text
 
     admin = world.admin.handle
     assert re.findall(r"^(\w+) from (.*?) in channel", text, re.MULTILINE) == [
