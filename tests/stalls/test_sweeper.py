@@ -28,7 +28,7 @@ def duties(own_fleet, database, broker):
 def with_expired_turns(fleet, count):
     workspace = Workspace(fleet.database)
     for number in range(count):
-        workspace.operate(turns.PartResult.BEGIN, workspace.agent(f"a{number}").id, new_id())
+        workspace.operate(turns.Step.BEGIN, workspace.agent(f"a{number}").id, new_id())
     workspace.sql("UPDATE turns SET expires_at = now() RETURNING 1")
     return workspace
 
