@@ -42,6 +42,12 @@ def terminate(service):
     assert process.wait(timeout=20) == 0, service.name
 
 
+def unexpected_in_upgrade(site):
+    # A stopping worker may have just taken a task, which it puts back for the other.
+    expected = "cached plan", "Requeuing undeliverable message"
+    return [line for line in site.complaints() if not any(each in line for each in expected)]
+
+
 class Server(Child):
     def __init__(self, argv, port, site):
         self.port = port

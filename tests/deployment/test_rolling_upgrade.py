@@ -9,7 +9,7 @@ from compass.v1 import comms_pb2
 from compass_cli.stack.ports import HOST, is_listening
 from compass_client import Client
 from compass_core.encryption import new_key
-from tests.deployment.drills import first_key, terminate
+from tests.deployment.drills import first_key, terminate, unexpected_in_upgrade
 from tests.mcp.support import over_http, texts
 from tests.support.traffic import balancer, traffic
 from tests.support.waiting import eventually
@@ -53,9 +53,7 @@ async def test_a_rolling_upgrade_under_load_goes_unnoticed(site, servers, caplog
         await asyncio.to_thread(first.start)
         await asyncio.to_thread(terminate, second)
 
-    # A stopping worker may have just taken a task, which it puts back for the other.
-    expected = "cached plan", "Requeuing undeliverable message"
-    assert [line for line in site.complaints() if not any(each in line for each in expected)] == []
+    assert unexpected_in_upgrade(site) == []
 
 
 async def test_a_web_node_finishes_its_calls_before_it_stops(site, world):

@@ -2,13 +2,13 @@
 
 import fcntl
 import json
-import re
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
+from tests.cli.test_documented_examples import first_example
 from tests.support.command import run_compass
 
 COMMIT = "b625791"
@@ -29,9 +29,7 @@ class Released:
         return json.loads(self(env, *arguments, "--json"))
 
     def example(self, page, language):
-        """The first code block of a page of its manual."""
-        text = (_FOLDER / "source" / page).read_text()
-        return re.search(f"```{language}\n(.*?)```", text, re.DOTALL)[1]
+        return first_example(_FOLDER / "source" / page, language)
 
 
 def install():

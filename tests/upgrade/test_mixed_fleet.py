@@ -7,7 +7,7 @@ import pytest
 
 from compass_client import Client, Listener
 from compass_core.db import schema
-from tests.deployment.drills import terminate
+from tests.deployment.drills import terminate, unexpected_in_upgrade
 from tests.support.servers import ENCRYPTION_KEY, settings_for
 from tests.support.traffic import balancer, traffic
 
@@ -25,12 +25,6 @@ def installed(released, site, servers):
     site.env |= {"COMPASS_DATABASE_URL": urls.service, "COMPASS_ENCRYPTION_KEYS": ENCRYPTION_KEY}
     released(site.env | {"COMPASS_MIGRATION_DATABASE_URL": urls.owner}, "migrate")
     return released(site.env, "bootstrap"), lambda: schema.migrate(settings_for(urls))
-
-
-def unexpected(site):
-    # A stopping worker may have just taken a task, which it puts back for the other.
-    expected = "cached plan", "Requeuing undeliverable message"
-    return [line for line in site.complaints() if not any(each in line for each in expected)]
 
 
 async def test_the_documented_order_goes_unnoticed_under_load(released, site, installed, caplog):
@@ -53,7 +47,7 @@ async def test_the_documented_order_goes_unnoticed_under_load(released, site, in
         ports.append(new_api.api_port)
         await asyncio.to_thread(terminate, old_api)
 
-    assert unexpected(site) == []
+    assert unexpected_in_upgrade(site) == []
 
 
 @pytest.mark.parametrize("worker", ["old", "new"])
@@ -100,4 +94,4 @@ async def test_a_post_on_either_node_is_pushed_on_either(released, site, install
                 counts.append(replays())
             # The first waited for the attaches. A node replays what it cannot decode.
             assert counts[0] == counts[1] == counts[2] > 0
-    assert unexpected(site) == []
+    assert unexpected_in_upgrade(site) == []

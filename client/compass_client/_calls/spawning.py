@@ -30,7 +30,6 @@ class SpawnCalls(Calls):
     async def retire_agent(self, agent: str) -> None:
         """End an agent in this workspace. Its reports and attached channels move to its parent."""
         request = identity_pb2.RetireAgentRequest(agent_handle=agent)
-        # The handle is free afterwards, so a repeat could end a newer agent.
         await self._call(self._connection.identity.RetireAgent, request)
 
     async def set_spawn_allowance(self, agent: str, most: int) -> identity_pb2.SpawnAllowance:

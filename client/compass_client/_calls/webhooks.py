@@ -8,7 +8,6 @@ class WebhookCalls(Calls):
     async def set_webhook(self, agent: str, url: str) -> pb.SetWebhookResponse:
         """Give one of your agents a webhook, in place of any other. Its secret is shown once."""
         request = pb.SetWebhookRequest(agent_handle=agent, url=url)
-        # A first try that landed after the second would leave the caller with the wrong secret.
         return await self._call(self._connection.webhooks.SetWebhook, request)
 
     async def list_webhooks(self, agent: str = "") -> list[pb.Webhook]:

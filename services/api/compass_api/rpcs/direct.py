@@ -33,8 +33,7 @@ class Direct:
     def bind(
         self, method: MethodDescriptor, node: Node
     ) -> Callable[[Any, Caller], Awaitable[Message]]:
-        _conn, *parameters = inspect.signature(self.work).parameters.values()
-        wanted = {each.name for each in parameters}
+        wanted = set(inspect.signature(self.work).parameters)
         provided = {name: value for name, value in _provided(node).items() if name in wanted}
         fields = wanted & set(method.input_type.fields_by_name)
         in_workspace = RULES[method.name].permission not in OUTSIDE_WORKSPACES

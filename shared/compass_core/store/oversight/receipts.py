@@ -19,6 +19,7 @@ _SQL = load_queries(__file__)
 
 _DEFAULT_PAGE = 1_000
 _LARGEST_PAGE = 5_000
+_MOST_MESSAGES = 1_000
 _NOT_ROUTED = 2**62
 # Ids lead with the time, so this many characters bound a search to about a minute of posts.
 _SHORTEST_BEGINNING = 8
@@ -77,9 +78,9 @@ def get_receipts(
 def list_resolved_mentions(
     conn: Connection, caller: Caller, message_ids: Sequence[str]
 ) -> list[pb.ResolvedMentions]:
-    if len(message_ids) > _DEFAULT_PAGE:
+    if len(message_ids) > _MOST_MESSAGES:
         raise InvalidArgument(
-            f"The request names {len(message_ids)} messages; the limit is {_DEFAULT_PAGE}. "
+            f"The request names {len(message_ids)} messages; the limit is {_MOST_MESSAGES}. "
             "Send them in parts."
         )
     rows = _SQL["ResolvedMentions"].rows(
