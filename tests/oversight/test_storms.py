@@ -92,6 +92,21 @@ async def test_runners_that_steers_keep_in_pairs_are_held(world, batch):
     assert_held(world, channel, 500)
 
 
+async def test_runners_that_post_once_a_turn_are_held_while_they_fall_behind(world):
+    agents, channel = gather(world, 3)
+
+    async def echo(turn):
+        await turn.reply(turn.deliveries[0], "yes")
+
+    async with Client(world.address, agents[0].key) as client, Runner(client) as runner:
+        for agent, batch in zip(agents, (1, 2, 2), strict=True):
+            await runner.add(echo, agent.key, max_messages=batch)
+        world.admin.post(channel, "hello")
+        await eventually(lambda: world.admin.ListPausedPosts().posts and is_at_rest(world), 100)
+
+    assert_held(world, channel, 500)
+
+
 async def test_listeners_that_answer_before_they_ack_are_held(world):
     agents, channel = gather(world, 3)
 

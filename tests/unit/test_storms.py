@@ -34,7 +34,7 @@ class Channel:
         if read:
             answer = match(author, read, self.answers)
             self.tally.posts[author] += 1
-            self.chain.add(answer, self.budget, self.tally)
+            self.chain.add(answer, self.budget, self.tally, lambda: len(self.tally.posts))
             cause, hops = answer.cause.id, answer.hops
         self.posts.append(post := Post(len(self.posts), author, steered, hops, cause))
         if not self.chain.is_held:
@@ -57,6 +57,7 @@ class Channel:
         inbox, batch = self.inboxes[agent], self.batches[agent]
         inbox.sort(key=lambda each: agent not in each.steered)
         mail, inbox[:] = inbox[:batch], inbox[batch:]
+        yield  # Others post while it thinks.
         for steered in respond(agent, mail):
             yield self.post(agent, steered, [self._read(agent, each) for each in sorted(mail)])
         self.tally.passed[agent] += sum(each.cause is not None for each in mail)
@@ -104,6 +105,24 @@ def test_three_are_held_within_500_posts_at_any_speeds_and_batch_size(way, speed
         assert len(channel.posts) <= 500
 
 
+@pytest.mark.parametrize("batches", [(1, 100, 100), (1, 1, 100), (1, 2, 2), (2, 2, 2), (2, 5, 100)])
+def test_three_that_post_once_a_turn_are_held_while_some_fall_behind(batches):
+    for seed, speeds in product(range(3), [(1, 1, 1), (2, 2, 1), (3, 1, 1), (1, 3, 3), (1, 9, 9)]):
+        channel = Channel(list("abc"), seed, speeds=speeds, batches=batches)
+        channel.post("person")
+        channel.run(lambda *_: [[]], overlap=True)
+        assert len(channel.posts) <= 500
+
+
+@pytest.mark.parametrize("size", [5, 12, 30])
+def test_a_crowd_that_posts_just_as_much_as_it_reads_is_held(size):
+    channel = Channel([f"a{n}" for n in range(size)], 0, batch=size, speeds=[9])
+    channel.post("person")
+    channel.run(lambda *_: [[]], overlap=True)
+    assert channel.chain.is_held
+    assert len(channel.posts) <= 5_000
+
+
 @pytest.mark.parametrize("way", STORMS)
 def test_three_that_take_one_message_at_a_time_are_held(way):
     channel = Channel(list("abc"), 0, batch=1)
@@ -122,11 +141,12 @@ def test_a_larger_hop_budget_allows_more_echoes():
     assert posts(10_000) > 50 * posts(100)
 
 
-def test_a_pair_that_answers_everything_twice_is_held(monkeypatch):
+@pytest.mark.parametrize("times", [2, 4])
+def test_a_pair_that_answers_everything_several_times_is_held(monkeypatch, times):
     monkeypatch.setattr("compass_core.rules.storms._MOST_DEEP_POSTS", 1_000)
     channel = Channel(["a", "b"], 0, batch=1)
     channel.post("person", ["a"])
-    channel.run(lambda _, mail: [[], []])
+    channel.run(lambda _, mail: [[]] * times)
     assert channel.chain.is_held
 
 

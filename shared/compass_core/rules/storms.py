@@ -8,7 +8,7 @@ So agents that answer everything are also known by a count of what they read and
 """
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -17,7 +17,7 @@ from compass_core.settings import DEFAULT_HOP_BUDGET
 # A chain is held at 20 echoes. Any other post cools it, so strays never add up.
 _HEAT_OF_ECHO = 20
 _MOST_HEAT = 20 * _HEAT_OF_ECHO
-# For agents that multiply posts with no echo, such as a pair that answers everything twice.
+# For agents that multiply posts with no echo, and seem to hand out work.
 _DEEP_HOPS = 5
 _MOST_DEEP_POSTS = 10_000
 # So many posts for one job are taken to be notes on it.
@@ -49,6 +49,7 @@ class Answer(NamedTuple):
     is_echo: bool
     # The agent has posted well over what it read, as a manager does.
     hands_out_work: bool
+    is_first_of_turn: bool
 
 
 @dataclass(slots=True)
@@ -77,8 +78,13 @@ class Chain:
     is_held: bool = False
     # Its width is some agent's doing, so a tally proves nothing.
     handed_out_by: str | None = None
+    deep_turns: int = 0
+    # When they were last counted. A pair is given as many turns as three.
+    authors: int = 3
 
-    def add(self, answer: Answer, hop_budget: int, tally: Tally) -> bool:
+    def add(
+        self, answer: Answer, hop_budget: int, tally: Tally, count_authors: Callable[[], int]
+    ) -> bool:
         """Whether to hold it as part of a storm. A larger budget than usual allows more."""
         self.heat = self.heat + _HEAT_OF_ECHO if answer.is_echo else max(0, self.heat - 1)
         self.deep_posts += answer.hops >= _DEEP_HOPS
@@ -86,19 +92,31 @@ class Chain:
         self.is_held |= share >= max(1, hop_budget / DEFAULT_HOP_BUDGET)
         if answer.hands_out_work:
             self.handed_out_by = answer.author_id
-        if self.handed_out_by is None and hop_budget <= DEFAULT_HOP_BUDGET:
-            self.is_held = self.is_held or tally.shows_storm()
+        self.deep_turns += answer.is_first_of_turn and answer.hops >= _DEEP_HOPS
+        if self.handed_out_by is None and not self.is_held:
+            is_tallied = hop_budget <= DEFAULT_HOP_BUDGET and tally.shows_storm()
+            self.is_held = is_tallied or self._has_too_many_turns(hop_budget, count_authors)
         was_held = self.is_held
         # Every post of a loop may start another loop, so its whole chain stops with it.
         self.is_held |= answer.hops > hop_budget
         return was_held
 
+    def _has_too_many_turns(self, hop_budget: int, count_authors: Callable[[], int]) -> bool:
+        """Agents that answer stale mail go deeper only slowly, so a turn counts as a hop."""
+        turns_each = max(hop_budget, DEFAULT_HOP_BUDGET)
+        if self.deep_turns > turns_each * self.authors:
+            self.authors = max(self.authors, count_authors())
+        return self.deep_turns > turns_each * self.authors
 
-def _jobs(read: Sequence[Read]) -> list[Read]:
-    """A manager's posts, unless the others go deeper than answers to them would."""
-    jobs = [each for each in read if each.is_from_manager]
+
+def _calls_for_work(read: Sequence[Read]) -> list[Read]:
+    """A manager's posts, or else lone answers, unless others go deeper than answers to them."""
     deepest = max(each.hops for each in read)
-    return jobs if any(each.hops + 1 >= deepest for each in jobs) else []
+    jobs = [each for each in read if each.is_from_manager]
+    for calls in jobs, [each for each in read if not each.is_one_of_several]:
+        if any(each.hops + 1 >= deepest for each in calls):
+            return calls
+    return []
 
 
 def match(
@@ -115,7 +133,7 @@ def match(
     """
     calls = [each for each in read if each.is_steer]
     if not (calls or is_backlog):
-        calls = _jobs(read) or [each for each in read if not each.is_one_of_several]
+        calls = _calls_for_work(read)
     posts = 1 + sum(answers[each.id][author_id] for each in read)
     writes_notes = calls and posts <= max(_MOST_NOTES, len(read) * 2 / 3)
     candidates = calls if writes_notes else [*calls, *read]
@@ -130,4 +148,5 @@ def match(
         1 + max(each.hops for each in (calls if cause in calls else read)),
         len(answerers) > 1 and not answerers.keys().isdisjoint(answers[cause.cause_id]),
         posts >= len(read) + _MOST_NOTES,
+        posts == 1,
     )

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import asdict, replace
+from functools import partial
 
 from sqlalchemy import Connection
 
@@ -50,7 +51,9 @@ def trace(
         tally = tallies[root_id := answer.cause.root_id]
         tally.posts[post.author_id] += 1
         # A budget that an owner has lowered for a few agents is no sign of a loop in the chain.
-        if chains[root_id].add(answer, max(hop_budget, post.hop_budget or 0), tally):
+        budget = max(hop_budget, post.hop_budget or 0)
+        count_authors = partial(_count_authors, conn, root_id, tally.posts)
+        if chains[root_id].add(answer, budget, tally, count_authors):
             held[post.id] = root_id
     _SQL["SaveCauses"].run(
         conn,
@@ -65,6 +68,10 @@ def trace(
         ),
     )
     return held
+
+
+def _count_authors(conn: Connection, root_id: str, unsaved: Iterable[str]) -> int:
+    return len({*_SQL["AuthorsInChain"].column(conn, root_id=root_id), *unsaved})
 
 
 def _tallies(conn: Connection, channel_id: str, new_posts: Counter[str]) -> defaultdict[str, Tally]:

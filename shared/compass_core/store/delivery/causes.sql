@@ -85,8 +85,11 @@ SELECT root_id, author_id, posts, coalesce((
 FROM posted
 JOIN (SELECT root_id, range_agg(positions) AS whole FROM posted GROUP BY root_id) chain USING (root_id);
 
+-- name: AuthorsInChain
+SELECT DISTINCT author_id FROM causes WHERE root_id = :root_id::uuid;
+
 -- name: LockChains
-SELECT root_id, heat, deep_posts, is_held, handed_out_by FROM chains
+SELECT root_id, heat, deep_posts, is_held, handed_out_by, deep_turns, authors FROM chains
 WHERE root_id = ANY (:root_ids::uuid[]) ORDER BY root_id FOR NO KEY UPDATE;
 
 -- name: SaveCauses
@@ -102,11 +105,13 @@ shallower AS (
     UPDATE messages SET hops = (:causes::jsonb -> id::text ->> 2)::integer
     WHERE id = ANY (:ids::uuid[]) AND hops > (:causes::jsonb -> id::text ->> 2)::integer
 )
-INSERT INTO chains (root_id, heat, deep_posts, is_held, handed_out_by)
+INSERT INTO chains (root_id, heat, deep_posts, is_held, handed_out_by, deep_turns, authors)
 SELECT * FROM json_to_recordset(:chains::json) AS chain (
-    root_id uuid, heat bigint, deep_posts bigint, is_held boolean, handed_out_by uuid
+    root_id uuid, heat bigint, deep_posts bigint, is_held boolean, handed_out_by uuid,
+    deep_turns bigint, authors bigint
 )
 ORDER BY root_id
 ON CONFLICT (root_id, tenant_id) DO UPDATE
 SET heat = excluded.heat, deep_posts = excluded.deep_posts,
-    is_held = chains.is_held OR excluded.is_held, handed_out_by = excluded.handed_out_by;
+    is_held = chains.is_held OR excluded.is_held, handed_out_by = excluded.handed_out_by,
+    deep_turns = excluded.deep_turns, authors = excluded.authors;

@@ -1,0 +1,6 @@
+SET LOCAL lock_timeout = '2s';
+SET LOCAL statement_timeout = '30s';
+
+ALTER TABLE chains
+    ADD COLUMN deep_turns bigint NOT NULL DEFAULT 0,
+    ADD COLUMN authors bigint NOT NULL DEFAULT 3;
