@@ -45,6 +45,21 @@ def test_five_failures_while_others_succeed_park_a_message_for_that_agent(team):
     assert notice.endswith("`KeyError: '@qa'`")
 
 
+def test_a_notice_of_several_agents_gives_each_different_error(team):
+    job = team.post("@agents job")
+    routed(team.world)
+    for agent, reason in (team.dev, "503"), (team.lead, "No credit"), (team.qa, "503"):
+        fail(agent, job, reason=reason)
+    are_ill = "INSERT INTO due_notices (agent_id, kind, due_at) SELECT agent_id, 'ill', now()"
+    query(team.world, f"{are_ill} FROM retries")
+
+    (notice,) = wait_until(lambda: notices(team.admin), 20)
+    assert notice.splitlines()[2::2] == [
+        "The last word from `dev`, `qa`: `503`",
+        "The last word from `lead`: `No credit`",
+    ]
+
+
 def test_an_agent_that_fails_at_everything_keeps_its_mail_and_its_owner_is_told_once(team):
     jobs = [team.post(f"job {n}") for n in range(20)]
     routed(team.world)

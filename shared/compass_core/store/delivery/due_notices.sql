@@ -14,7 +14,7 @@ WITH taken AS (
 )
 SELECT taken.kind, a.owner_id, (SELECT handle FROM identities WHERE id = a.owner_id) AS owner_handle,
        array_agg(a.handle ORDER BY a.handle) AS agent_handles,
-       (array_agg(latest.error ORDER BY a.handle))[1] AS error
+       array_agg(latest.error ORDER BY a.handle) AS errors
 FROM taken,
      LATERAL (SELECT handle, owner_id FROM accounts WHERE id = taken.agent_id OFFSET 0) a,
      LATERAL (

@@ -1,7 +1,9 @@
 """Notices from `compass`: of loops and storms, of turns that lapsed or fail, and of parked mail."""
 
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 from datetime import timedelta
+from itertools import islice
 
 from sqlalchemy import Connection
 
@@ -63,8 +65,7 @@ def tell_of_agents(conn: Connection) -> int:
     rows = due_notices.take(conn)
     for row in rows:
         text = _OF_AGENTS[row.kind].format(_named(row.agent_handles))
-        if row.error.strip():
-            text += f" The last word from `{row.agent_handles[0]}`: {_as_code(row.error)}"
+        text += _last_words(row.agent_handles, row.errors)
         _tell(conn, _inbox_of_person(conn, row.owner_id, row.owner_handle), text)
     return len(rows)
 
@@ -79,6 +80,18 @@ def tell_of_loops(conn: Connection) -> int:
         )
         _tell(conn, _inbox_of_person(conn, row.owner_id, row.owner_handle), text)
     return len(rows)
+
+
+def _last_words(handles: Sequence[str], errors: Sequence[str]) -> str:
+    """Each different error once, with the agents that gave it."""
+    by_error = defaultdict[str, list[str]](list)
+    for handle, error in zip(handles, errors, strict=True):
+        if error.strip():
+            by_error[_as_code(error)].append(handle)
+    return "".join(
+        f"\n\nThe last word from {_named(some)}: {error}"
+        for error, some in islice(by_error.items(), _MOST_NAMED)
+    )
 
 
 def _as_code(text: str) -> str:
