@@ -87,6 +87,12 @@ def test_what_is_highlighted_is_what_routing_finds(text):
     assert [each[1:].lower() for each in highlighted(text, found)] == found
 
 
+def test_a_table_never_hides_what_was_sent():
+    assert highlighted("| a |\n|-|\n| x | @ops |", ["ops"]) == ["@ops"]
+    assert highlighted("| a | b |\n|-|-|\n| `x | y` @ops `z |", ["ops"]) == ["@ops"]
+    assert "delete it all" in to_html("| a |\n|-|\n| x | delete it all |")
+
+
 def test_blocks_and_spans_become_their_elements():
     html = to_html("# a\n\n3. *b* **c** ~~d~~ `<e>`\nf\n\n---\n> - g\n\n```\n<h>\ni\n```")
 

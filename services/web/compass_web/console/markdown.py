@@ -31,10 +31,21 @@ _INLINE = {"Emphasis", "Strong", "Strikethrough", "Link", "Image"}
 def to_html(text: str, resolved: frozenset[str] = frozenset()) -> Markup:
     """Highlights the mentions of the `resolved` names, where routing's own parser finds them."""
     found = find_mentions(text) if resolved else ()
-    writer = _Writer({each.start: each.length for each in found if each.name in resolved})
-    for event, start in markdown.parse(text, extended=True):
-        writer.add(event, start)
+    lengths = {each.start: each.length for each in found if each.name in resolved}
+    writer = _written(text, lengths, extended=True)
+    # A table drops a row's surplus cells, and a person must see all that the agents were sent.
+    if writer.has_table:
+        plain = _written(text, lengths, extended=False)
+        if writer.letters < plain.letters or writer.highlights < plain.highlights:
+            writer = plain
     return Markup("".join(writer.html))
+
+
+def _written(text: str, mention_lengths: Mapping[int, int], *, extended: bool) -> "_Writer":
+    writer = _Writer(mention_lengths)
+    for event, start in markdown.parse(text, extended=extended):
+        writer.add(event, start)
+    return writer
 
 
 def to_plain_text(text: str) -> str:
@@ -44,6 +55,8 @@ def to_plain_text(text: str) -> str:
 class _Writer:
     def __init__(self, mention_lengths: Mapping[int, int]) -> None:
         self.html: list[str] = []
+        self.has_table = False
+        self.letters = self.highlights = 0
         self._mention_lengths = mention_lengths
         # The parser cuts text at anything that might have been markup, even inside an address.
         self._pieces: list[tuple[str, int]] = []
@@ -55,6 +68,7 @@ class _Writer:
     def add(self, event: Any, start: int) -> None:
         match event:
             case {"Text": piece} | {"Html": piece} | {"InlineHtml": piece}:
+                self.letters += sum(map(str.isalnum, piece))
                 self._pieces.append((piece, start))
                 return
         if self._pieces:
@@ -70,6 +84,7 @@ class _Writer:
             case {"End": _}:
                 self.html.append(self._open.pop()[1])
             case {"Code": code}:
+                self.letters += sum(map(str.isalnum, code))
                 self.html.append(Markup("<code>{}</code>").format(code))
             case "Rule":
                 self.html.append("<hr>\n")
@@ -88,7 +103,7 @@ class _Writer:
             case "List":
                 return ("<ul>", "</ul>") if data is None else (f'<ol start="{data}">', "</ol>")
             case "Table":
-                self._alignments, self._column = data, 0
+                self.has_table, self._alignments, self._column = True, data, 0
                 return "<table>", "</tbody></table>"
             case "TableHead":
                 return "<thead><tr>", "</tr></thead><tbody>"
@@ -124,6 +139,7 @@ class _Writer:
                     begin = offset + sign.start()
                     yield from self._with_links(text[done:begin])
                     done = begin + length
+                    self.highlights += 1
                     yield Markup('<span class="mention">{}</span>').format(text[begin:done])
             offset += len(piece)
         yield from self._with_links(text[done:].removesuffix("\n"))
