@@ -68,8 +68,8 @@ async def test_an_ack_for_very_many_agents_is_split_between_them():
 
 def test_mail_offered_again_while_it_waits_is_held_once_and_shown_as_new():
     mail = HeldMail()
-    mail.receive(offer("a", "b"), in_turn=False)
-    mail.receive(offer("a", "b", "c", redelivered=True), in_turn=False)
+    mail.receive(offer("a", "b"))
+    mail.receive(offer("a", "b", "c", redelivered=True))
 
     shown = mail.show(mail.take_batch(100, 10**6)[0])
 
@@ -83,37 +83,37 @@ def test_mail_offered_again_while_it_waits_is_held_once_and_shown_as_new():
 def test_only_a_handled_repeat_is_dropped_and_acked_again():
     mail = HeldMail()
     for message_id, handled in (("done", True), ("failed", False)):
-        mail.receive(offer(message_id), in_turn=False)
+        mail.receive(offer(message_id))
         take(mail)
         mail.finish_turn(handled=handled)
 
-    assert mail.receive(offer("done", "failed", redelivered=True), in_turn=False) == ("done",)
+    assert mail.receive(offer("done", "failed", redelivered=True)) == ("done",)
     assert take(mail) == ["failed"]
 
 
 def test_the_memory_of_handled_messages_is_bounded():
     mail = HeldMail()
     for number in range(1_000):
-        mail.receive(offer(str(number)), in_turn=False)
+        mail.receive(offer(str(number)))
         take(mail)
         mail.finish_turn(handled=True)
 
-    assert mail.receive(offer("0", "900", "999"), in_turn=False) == ("900", "999")
+    assert mail.receive(offer("0", "900", "999")) == ("900", "999")
 
 
 def test_a_retry_shares_its_turn_with_nothing():
     mail = HeldMail()
-    mail.receive(offer("retry", steer=True, retry=True), in_turn=False)
-    mail.receive(offer("new"), in_turn=False)
+    mail.receive(offer("retry", steer=True, retry=True))
+    mail.receive(offer("new"))
     assert take(mail) == ["retry"]
 
-    mail.receive(offer("another retry", steer=True, retry=True), in_turn=True)
+    mail.receive(offer("another retry", steer=True, retry=True))
     assert mail.take_steers(None) == []
 
 
 def test_a_message_above_the_byte_budget_comes_alone():
     mail = HeldMail()
-    mail.receive(offer("large", size=500), in_turn=False)
-    mail.receive(offer("small"), in_turn=False)
+    mail.receive(offer("large", size=500))
+    mail.receive(offer("small"))
 
     assert take(mail, max_bytes=100) == ["large"]

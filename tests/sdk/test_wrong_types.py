@@ -6,6 +6,7 @@ import pytest
 
 from compass_client import ask, asks_of, question, run_agent, text_of
 from tests.sdk.support import Script, soon
+from tests.support.waiting import eventually
 
 
 async def test_content_of_a_wrong_type_is_not_stored(admin, scout):
@@ -101,6 +102,21 @@ async def test_a_handler_that_is_not_async_is_refused_and_displaces_nobody(
 
     await admin.post("@scout", "Still there?")
     assert await script.handle() == ["Still there?"]
+
+
+async def test_a_lambda_that_returns_no_coroutine_handles_its_mail_once(admin, runner, scout):
+    texts = []
+    await runner.add(lambda turn: texts.extend(each.text for each in turn.deliveries), scout.key)
+
+    await admin.post("@scout", "One")
+    await eventually(lambda: texts)
+    await admin.post("@scout", "Two")
+    await eventually(lambda: "Two" in texts)
+    await runner.close()
+
+    assert texts == ["One", "Two"]
+    left = await admin.peek_inbox("scout")
+    assert (len(left.deliveries), left.remaining) == (0, 0)
 
 
 def decorated(handler):

@@ -29,7 +29,7 @@ class HeldMail:
     def has_mail(self) -> bool:
         return bool(self._steers or self._delivers)
 
-    def receive(self, batch: Batch, *, in_turn: bool) -> tuple[str, ...]:
+    def receive(self, batch: Batch) -> tuple[str, ...]:
         """Hold what is new. Returns the ids that were handled already and need another ack."""
         repeats = []
         for delivery in batch.deliveries:
@@ -41,11 +41,9 @@ class HeldMail:
                 continue
             if not (delivery.redelivered or batch.retry):
                 self._unseen[message_id] = None
-            if in_turn and (batch.retry or not delivery.is_steer):
-                continue  # It comes again when the turn ends.
-            (self._steers if delivery.is_steer else self._delivers)[message_id] = delivery
             if batch.retry:
                 self._retries.add(message_id)
+            (self._steers if delivery.is_steer else self._delivers)[message_id] = delivery
         self._remaining = batch.remaining
         while len(self._unseen) > _MOST_UNSEEN:
             del self._unseen[next(iter(self._unseen))]
@@ -69,7 +67,8 @@ class HeldMail:
         return batch, self._remaining + len(held) - len(batch)
 
     def take_steers(self, most: int | None) -> list[Delivery]:
-        steers = list(islice(self._steers.values(), most))
+        fresh = (each for each in self._steers.values() if each.id not in self._retries)
+        steers = list(islice(fresh, most))
         for steer in steers:
             del self._steers[steer.id]
             self._taken[steer.id] = True

@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections.abc import Callable
 from enum import Enum, auto
+from inspect import isawaitable
 
 from compass_client._calls.polling import storable
 from compass_client._listen.agent import Agent
@@ -67,7 +68,7 @@ class TurnCycle:
         self._pins += tuple(batch.pins)
         if not batch.deliveries:
             return
-        if repeats := self._mail.receive(batch, in_turn=self._phase is not Phase.IDLE):
+        if repeats := self._mail.receive(batch):
             self._send_queue.submit(Action(ACK, repeats), [self.agent._slot])
         if self._turn is not None:
             self._turn._steered.set()
@@ -133,7 +134,9 @@ class TurnCycle:
             self._task.cancel()
 
     async def _handle(self, turn: Turn) -> None:
-        await self._handler(turn)
+        # A lambda may have done its work already, which must not be taken for a failure.
+        if isawaitable(work := self._handler(turn)):
+            await work
 
     def _handler_finished(self, task: asyncio.Task[None]) -> None:
         handled = not task.cancelled() and task.exception() is None
