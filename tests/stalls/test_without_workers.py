@@ -6,11 +6,12 @@ from compass_core.store.delivery import routing
 from tests.delivery.helpers import assert_nothing_before_marker, make_team, query
 from tests.store.workspace import route_waiting
 from tests.support.faults import family, frozen
+from tests.support.servers import HURRIED
 from tests.support.waiting import wait_until
 
 
 def test_with_the_workers_frozen_every_kind_of_mail_still_comes(own_fleet, listen):
-    own_fleet.start_all(reoffer_seconds=1)
+    own_fleet.start_all(reoffer_seconds=1, timings=HURRIED)
     team = make_team(own_fleet.world())
     stream = listen(team.dev, team.lead)
     for agent in team.dev, team.lead:

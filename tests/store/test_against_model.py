@@ -162,6 +162,7 @@ class Fleet(RuleBasedStateMachine):
             self.model.end_turn(agent_id, failed)
             # The model has no clock, and no halves.
             self.real.sql("UPDATE retries SET retry_at = NULL, most_together = 1 RETURNING 1")
+            self.real.sql("UPDATE turns SET retry_at = NULL RETURNING 1")
 
     @rule(agent=an_agent, picks=some_mail)
     def fail_a_turn(self, agent, picks):
@@ -218,11 +219,21 @@ class Fleet(RuleBasedStateMachine):
                 )
 
     @invariant()
+    def sql_and_the_mailbox_hold_back_the_same_while_agents_back_off(self):
+        self.real.sql("UPDATE turns SET retry_at = now() + interval '1 hour' RETURNING 1")
+        noticed = self.real.run(inboxes.agents_with_mail_due, self.agents)
+        for inbox in self.real.run(inboxes.load_inboxes, self.agents)[1]:
+            mailbox = Mailbox(BUDGET)
+            mailbox.load(inbox)
+            assert (inbox.agent_id in noticed) == (mailbox.request_batch() is not None)
+        self.real.sql("UPDATE turns SET retry_at = NULL RETURNING 1")
+
+    @invariant()
     def each_agent_is_offered_exactly_what_it_is_owed(self):
         noticed = self.real.run(inboxes.agents_with_mail_due, self.agents)
         assert set(noticed) == {agent for agent in self.agents if self.model.due(agent)[0]}
         for inbox in self.real.run(inboxes.load_inboxes, self.agents)[1]:
-            inbox.backoff_seconds = inbox.failures = 0
+            inbox.failures = 0
             mailbox = Mailbox(BUDGET)
             mailbox.load(inbox)
             offered = []

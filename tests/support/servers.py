@@ -56,6 +56,16 @@ class Servers:
         return "migrated"
 
 
+# For a fleet whose test waits on the sweeper's repairs.
+HURRIED = {
+    "batch_window": 0.2,
+    "overdue": 0.4,
+    "tick": 0.2,
+    "unoffered": 0.6,
+    "without_workers": 0.4,
+}
+
+
 def impatient(settings):
     """For a sweeper to which every waiting post is overdue."""
     return settings.model_copy(update={"timings": Timings(batch_window=1e-6, overdue=2e-6)})

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 
 from compass_core.errors import InvalidArgument
-from compass_core.ids import NO_ID, parse_id
+from compass_core.ids import NO_ID
 from compass_core.mail.offers import Budget
+from compass_core.rules.message_ids import named_messages
 from compass_core.settings import Settings
 
 
@@ -26,13 +27,4 @@ def lease_seconds(settings: Settings, asked: int) -> int:
 
 def message_ids(settings: Settings, asked: Sequence[str]) -> frozenset[str]:
     """The well-formed ids. The others are unknown like any other, and so do nothing."""
-    check_id_count(settings, asked)
-    return frozenset(map(parse_id, asked)) - {NO_ID}
-
-
-def check_id_count(settings: Settings, asked: Sequence[str]) -> None:
-    if len(asked) > settings.max_ids_per_request:
-        raise InvalidArgument(
-            f"The request names {len(asked)} messages; the limit is "
-            f"{settings.max_ids_per_request}. Nothing was changed. Split it."
-        )
+    return named_messages(settings, asked) - {NO_ID}

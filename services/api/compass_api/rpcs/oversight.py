@@ -9,7 +9,7 @@ from compass_api.delivery.runtime import DeliveryRuntime
 from compass_api.node import Node
 from compass_api.rpcs.backlogs import Backlogs
 from compass_core.caller import Caller, Level
-from compass_core.ids import parse_id
+from compass_core.rules.message_ids import named_messages
 from compass_core.store.oversight import fleet_health, parking, pauses, peek
 
 
@@ -41,20 +41,6 @@ class OversightServicer:
         await self._runtime.announce(caller.workspace_id, changed, here=True)
         return pb.SetAgentPausedResponse(changed=len(changed))
 
-    async def ResumePosts(
-        self, request: pb.ResumePostsRequest, caller: Caller
-    ) -> pb.ResumePostsResponse:
-        await self._run(
-            caller.workspace_id, pauses.resume_posts, caller, self._named(request.message_ids)
-        )
-        return pb.ResumePostsResponse()
-
-    async def DropPosts(self, request: pb.DropPostsRequest, caller: Caller) -> pb.DropPostsResponse:
-        await self._run(
-            caller.workspace_id, pauses.drop_posts, caller, self._named(request.message_ids)
-        )
-        return pb.DropPostsResponse()
-
     async def RetryParked(
         self, request: pb.RetryParkedRequest, caller: Caller
     ) -> pb.RetryParkedResponse:
@@ -85,12 +71,7 @@ class OversightServicer:
             parking.release,
             caller,
             agent_handle,
-            self._named(typed_ids),
+            named_messages(self._settings, typed_ids),
             discard=discard,
         )
         await self._runtime.announce(caller.workspace_id, [agent_id], here=True)
-
-    def _named(self, typed_ids: Sequence[str]) -> set[str]:
-        """Unlike an ack, these must all exist, so a malformed id stays in to be missed."""
-        requests.check_id_count(self._settings, typed_ids)
-        return set(map(parse_id, typed_ids))

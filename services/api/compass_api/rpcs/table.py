@@ -113,6 +113,8 @@ _DIRECT = {
     "ListResolvedMentions": Direct(receipts.list_resolved_mentions),
     "SetHopBudget": Direct(pauses.set_hop_budget),
     "ListPausedPosts": Direct(pauses.list_paused_posts, listing="paused"),
+    "ResumePosts": Direct(pauses.resume_posts),
+    "DropPosts": Direct(pauses.drop_posts),
     "ListParked": Direct(parking.list_parked),
     # Tasks
     "CreateTask": Direct(tasks.create_task),

@@ -223,9 +223,14 @@ WHERE agent_id = o.agent_id AND channel_id = o.channel_id
   AND position >= lower(o.positions) AND position < upper(o.positions)
 
 -- name: not_held_back
--- Of a row `o` with `positions`, the `steers` among them and its `retry_positions` as `failed`: those
--- that may be handed over. In a turn, `steers_only` holds. `Mailbox` applies this rule in memory.
-(CASE WHEN steers_only THEN o.steers - failed.positions ELSE o.positions - failed.resting END)
+-- Of a row `o` with an `agent_id`, `positions` and the `steers` among them, and its `retry_positions`
+-- as `failed`: those that may be handed over. In a turn, or backing off, that is only new steers.
+-- `Mailbox` applies this in memory, and the model test holds the two together.
+(CASE WHEN (
+    SELECT outcome IS NULL OR retry_at > now() AND EXISTS (
+        SELECT FROM retries WHERE agent_id = o.agent_id AND parked_at IS NULL
+    ) FROM turns WHERE agent_id = o.agent_id
+) THEN o.steers - failed.positions ELSE o.positions - failed.resting END)
 
 -- name: parked_positions
 (SELECT parked FROM ({{retry_positions}}) failed)

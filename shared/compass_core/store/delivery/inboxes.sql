@@ -62,11 +62,10 @@ ORDER BY CASE WHEN NOT isempty(owed.positions) THEN (
 ) END;
 
 -- name: AgentsWithMailDue
--- Much cheaper than their inboxes. It may name one that is backing off, or out of budget.
+-- Much cheaper than their inboxes. It may name one that is out of budget.
 WITH {{owed_mail}}
 SELECT DISTINCT o.agent_id
-FROM owed o, LATERAL ({{retry_positions}}) failed,
-     LATERAL (SELECT (SELECT outcome IS NULL FROM turns WHERE agent_id = o.agent_id)) t (steers_only)
+FROM owed o, LATERAL ({{retry_positions}}) failed
 WHERE NOT (SELECT paused FROM accounts WHERE id = o.agent_id) AND NOT isempty({{not_held_back}});
 
 -- name: PinnedPositions

@@ -38,7 +38,6 @@ WITH behind AS MATERIALIZED (
 SELECT o.agent_id, o.channel_id, o.is_deliver, coalesce(state.first_unoffered, 0) AS position,
        now() - due.since AS waited
 FROM behind o
-LEFT JOIN LATERAL (SELECT * FROM turns WHERE agent_id = o.agent_id OFFSET 0) t ON true
 CROSS JOIN LATERAL (
     SELECT (unacked ->> o.channel_id::text)::int8multirange AS unacked,
            -- A node may not have heard that what fills the agent's budget is no longer owed.
@@ -56,24 +55,25 @@ CROSS JOIN LATERAL (
     WHERE agent_id = o.agent_id AND NOT (SELECT paused FROM accounts WHERE id = o.agent_id)
     OFFSET 0
 ) reader
-CROSS JOIN LATERAL (
-    SELECT reader.unacked,
-           reader.held_back IS NOT NULL OR t.id IS NOT NULL AND t.outcome IS NULL
-               OR (t.retry_at > now()) IS TRUE AS steers_only
-    WHERE reader.held_back IS DISTINCT FROM 'all'
-    OFFSET 0
-) r
 CROSS JOIN LATERAL ({{retry_positions}}) failed
 CROSS JOIN LATERAL (
-    SELECT lower({{not_held_back}} - coalesce(r.unacked, '{}')) AS first_unoffered OFFSET 0
+    -- New steers pass a budget that is used up.
+    SELECT {{not_held_back}} * CASE
+               WHEN reader.held_back IS NULL THEN o.positions ELSE o.steers - failed.positions
+           END AS positions
+    WHERE reader.held_back IS DISTINCT FROM 'all'
+    OFFSET 0
+) free
+CROSS JOIN LATERAL (
+    SELECT lower(free.positions - coalesce(reader.unacked, '{}')) AS first_unoffered OFFSET 0
 ) state
 CROSS JOIN LATERAL (
     SELECT least(
         (SELECT routed_at FROM channel_log
          WHERE channel_id = o.channel_id AND position = state.first_unoffered),
         -- The mail of a failed turn is due again although it has been offered.
-        CASE WHEN NOT r.steers_only AND NOT isempty(o.positions * failed.positions - failed.resting)
-             THEN t.retry_at END
+        CASE WHEN free.positions && failed.positions
+             THEN (SELECT retry_at FROM turns WHERE agent_id = o.agent_id) END
     ) AS since
     OFFSET 0
 ) due

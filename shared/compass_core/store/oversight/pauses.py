@@ -1,6 +1,6 @@
 """Pausing agents, hop budgets, and the posts that either has held back."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 from sqlalchemy import Connection
 
@@ -10,8 +10,10 @@ from compass_core.db.database import route_after_commit
 from compass_core.db.queries import AnyRow, id_array, load_queries
 from compass_core.errors import FailedPrecondition, InvalidArgument, NotFound
 from compass_core.rules.handles import unknown_handles
+from compass_core.rules.message_ids import named_messages
 from compass_core.rules.names import quoted
 from compass_core.rules.paging import Page, Paging
+from compass_core.settings import Limits
 from compass_core.store.base import access, accounts, identities
 
 _SQL = load_queries(__file__)
@@ -70,14 +72,20 @@ def list_paused_posts(conn: Connection, caller: Caller, paging: Paging) -> Page[
     return paging.page(rows, lambda row: row.message_id, _to_paused_post)
 
 
-def resume_posts(conn: Connection, caller: Caller, message_ids: Collection[str]) -> None:
-    channel_ids = _SQL["ResumePosts"].column(conn, **_whose(caller), ids=id_array(message_ids))
-    _check_all_held(message_ids, _route(conn, channel_ids), "resumed")
+def resume_posts(
+    conn: Connection, caller: Caller, message_ids: Sequence[str], limits: Limits
+) -> None:
+    ids = named_messages(limits, message_ids)
+    channel_ids = _SQL["ResumePosts"].column(conn, **_whose(caller), ids=id_array(ids))
+    _check_all_held(ids, _route(conn, channel_ids), "resumed")
 
 
-def drop_posts(conn: Connection, caller: Caller, message_ids: Collection[str]) -> None:
-    dropped = _SQL["DropPosts"].run(conn, **_whose(caller), ids=id_array(message_ids))
-    _check_all_held(message_ids, dropped, "dropped")
+def drop_posts(
+    conn: Connection, caller: Caller, message_ids: Sequence[str], limits: Limits
+) -> None:
+    ids = named_messages(limits, message_ids)
+    dropped = _SQL["DropPosts"].run(conn, **_whose(caller), ids=id_array(ids))
+    _check_all_held(ids, dropped, "dropped")
 
 
 def _check_all_held(message_ids: Collection[str], found: int, done: str) -> None:
