@@ -1,4 +1,4 @@
-"""Generates shared/compass from shared/proto. With --check, fails if that would change a file."""
+"""Generates shared/compass/v1 from the protos. With --check, fails if that would change it."""
 
 import argparse
 import os

@@ -14,12 +14,19 @@ from compass_cli.stack import LocalFleet
 from compass_core.db.database import Database
 from compass_core.db.queries import id_array, load_queries
 from compass_core.ids import new_id
+from compass_core.rules.search_words import indexed_text
 from compass_core.secrets import KEY_PREFIX, hash_secret, new_secret
 from compass_core.settings import Settings
 from compass_core.store.base import access
 from compass_core.store.identity import workspaces
 
-RARE_WORD = "quokka"
+# Each finds the rare text alone, although the other texts share most of their parts.
+RARE_QUERIES = {
+    "a rare word": "quokka",
+    "a path": "src/ledger.py",
+    "a Chinese word": "部署数据库",
+    "a phrase of common words": '"to be or not"',
+}
 
 _SQL = load_queries(__file__)
 _BRANCHING = 8
@@ -78,8 +85,9 @@ def add_history(
 ) -> None:
     """Append routed messages to a channel. Its agents are owed the last `owed`."""
     chance = random.Random(0)
-    texts = [f"a {RARE_WORD} was seen"] + [
-        " ".join(f"word{int(chance.paretovariate(0.4))}" for _ in range(8)) for _ in range(_TEXTS)
+    texts = [" ".join(RARE_QUERIES.values())] + [
+        " ".join(f"word{int(chance.paretovariate(0.4))}" for _ in range(8)) + " src/x.py to be 部署"
+        for _ in range(_TEXTS)
     ]
     bodies = [pb.Message(blocks=[pb.MessageBlock(text=text)]).SerializeToString() for text in texts]
     with workspace.connect() as owner:
@@ -87,7 +95,7 @@ def add_history(
         ((head,),) = owner.execute(_SQL["OpenTopic"].sql, place)
         rare = [head + messages * part // rare_matches for part in range(1, rare_matches + 1)]
         parameters = {
-            "texts": texts,
+            "texts": list(map(indexed_text, texts)),
             "bodies": bodies,
             "common": _TEXTS,
             "rare": rare,

@@ -74,7 +74,10 @@ def _time_reads(database: Database, agent: Caller, channel_id: str, size: int) -
                 raise RuntimeError(f"A read returned {found} messages instead of {expected}.")
         return statistics.median(seconds)
 
-    rare = pb.SearchMessagesRequest(query=seed.RARE_WORD)
+    def searching(query: str) -> Callable[[Connection], Sized]:
+        request = pb.SearchMessagesRequest(query=query)
+        return lambda conn: search.search_messages(conn, agent, request)
+
     page = pb.ListMessagesRequest(
         channel_id=channel_id, limit=_PAGE, before_message_id=str(uuid.UUID(int=size // 2))
     )
@@ -85,9 +88,9 @@ def _time_reads(database: Database, agent: Caller, channel_id: str, size: int) -
         return fetched.offer.delivers.out
 
     return {
-        "Search for a rare word": median_seconds(
-            lambda conn: search.search_messages(conn, agent, rare), _RARE_MATCHES
-        ),
+        f"Search for {what}": median_seconds(searching(query), _RARE_MATCHES)
+        for what, query in seed.RARE_QUERIES.items()
+    } | {
         "A page of history": median_seconds(
             lambda conn: messages.list_messages(conn, agent, page), _PAGE
         ),

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
+from compass.names import fold
 from compass.v1 import comms_pb2
 from compass_client._arguments import one_or_many, strings
 from compass_client._errors import InvalidArgument
@@ -104,13 +105,13 @@ def answers_to(ask: comms_pb2.Ask, answers: Sequence[Answer]) -> list[comms_pb2.
 
 def _answer_to(asked: comms_pb2.AskQuestion, answer: Answer) -> comms_pb2.AskQuestionAnswer:
     # Later entries win: a label before an id, and an exact spelling before a loose one.
-    options = {each.id.casefold(): each.id for each in asked.options}
-    options |= {each.label.strip().casefold(): each.id for each in asked.options}
+    options = {fold(each.id): each.id for each in asked.options}
+    options |= {fold(each.label): each.id for each in asked.options}
     exact = {each.id: each.id for each in asked.options}
     exact |= {each.label: each.id for each in asked.options}
     chosen, typed = {}, []
     for part in filter(None, map(str.strip, strings(() if answer is None else answer))):
-        if option_id := exact.get(part) or options.get(part.casefold()):
+        if option_id := exact.get(part) or options.get(fold(part)):
             chosen[option_id] = True
         else:
             typed.append(part)

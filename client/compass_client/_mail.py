@@ -6,6 +6,7 @@ from typing import Any, Generic
 
 from typing_extensions import TypeVar
 
+from compass.names import author_name
 from compass.v1 import comms_pb2, delivery_pb2
 from compass_client._content import text_of
 
@@ -26,7 +27,13 @@ class Delivery:
 
     @property
     def author(self) -> str:
+        """The bare handle, which an agent may share with a person."""
         return self.message.author_handle
+
+    @property
+    def author_name(self) -> str:
+        """A person's handle, or an agent's `owner/name`."""
+        return author_name(self.message)
 
     @property
     def text(self) -> str:

@@ -28,4 +28,4 @@ def test_the_walk_through_of_the_cli_page_delivers_its_post(compass):
 
     output = "".join(compass(*shlex.split(line)[1:]) for line in lines)
 
-    assert "@lead in #team\n  Map the repository\n" in output
+    assert "/lead in #team\n  Map the repository\n" in output

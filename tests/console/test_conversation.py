@@ -41,6 +41,7 @@ async def test_posts_arrive_live_stay_text_and_show_their_receipts(console, worl
     await page.keyboard.press("Enter")
     await page.keyboard.press("Enter")
     await expect(texts).to_have_text([hostile, "@nobody go, @lead"])
+    await expect(page.locator(".toast")).to_contain_text("@nobody steered nobody")
     await expect(page.locator(".mention")).to_have_text("@lead")
     await expect(box).to_have_value("")
 

@@ -144,6 +144,8 @@ REQUESTS = {
         {"task_id": "$task", "status": 4},
         {"task_id": "$my_task", "assignee_user_id": "$task_person"},
     ],
+    "ClaimTask": [{"task_id": "$task_to_claim"}],
+    "SearchTasks": [{"query": "hello"}],
     "GetTask": [{"task_id": "$task"}],
     "ListTasks": [{}, {"assignee": {"type": 2, "id": "$task_agent"}}],
     "ListTaskAssignees": [{}],

@@ -125,6 +125,10 @@ class Scene:
         return self.person.CreateTask(title="Ship").task.id
 
     @property
+    def task_to_claim(self):
+        return self.person.CreateTask(title="Take me").task.id
+
+    @property
     def task_agent(self):
         return self.actor.id
 

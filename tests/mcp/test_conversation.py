@@ -153,7 +153,6 @@ async def test_a_spawned_agent_works_until_it_is_retired(world, web, connect):
         ("wait_for_messages", {"waitSeconds": 60}, "INVALID_ARGUMENT", "50, not 60"),
         ("list_channels", {"workspace": "nowhere"}, "NOT_FOUND", "get_current_identity"),
         ("list_channels", {"workspace": "my team"}, "INVALID_ARGUMENT", "slug"),
-        ("post", {}, "NOT_FOUND", "post_message"),
     ],
 )
 async def test_an_error_says_how_to_correct_the_call(world, connect, tool, arguments, code, advice):

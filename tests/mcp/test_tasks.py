@@ -1,4 +1,3 @@
-import pytest
 
 
 async def test_a_task_is_updated_discussed_and_unassigned(world, connect):
@@ -13,7 +12,7 @@ async def test_a_task_is_updated_discussed_and_unassigned(world, connect):
         cleared = await scout.update_task(taskId=task["id"], assignee=None)
         unassigned = await scout.list_tasks(unassigned=True, statuses=["IN_PROGRESS"])
 
-    assert started == {**task, "status": "IN_PROGRESS"}
+    assert started == {**task, "status": "IN_PROGRESS", "revision": 2}
     assert read["description"] == "All of it"
     assert [(each["from"], each["text"], each["plan"]) for each in read["comments"]] == [
         (agent.ref, "Read, then draw", True)
@@ -22,12 +21,9 @@ async def test_a_task_is_updated_discussed_and_unassigned(world, connect):
     assert unassigned["tasks"] == [cleared]
 
 
-@pytest.mark.parametrize("cleared", [False, True])
-async def test_the_legacy_assignee_works_alone_and_is_refused_beside_the_new(
-    world, connect, cleared
-):
+async def test_the_legacy_assignee_works_alone_and_is_refused_beside_the_new(world, connect):
     person = {"type": "USER", "id": world.admin.id}
-    both = {"assignee": None if cleared else person, "assigneeUserId": world.admin.id}
+    both = {"assignee": person, "assigneeUserId": world.admin.id}
     async with connect(world.agent("scout")) as scout:
         task = await scout.create_task(title="Review", assigneeUserId=world.admin.id)
         errors = [

@@ -113,3 +113,15 @@ def test_a_search_reads_a_bounded_part_of_history(long_history, query, matches, 
 
     assert bool(index_scans) == uses_index
     assert rows < 5_000
+
+
+def test_a_post_and_an_edit_are_found_by_the_parts_of_their_words(team):
+    message = team.admin.post(team.room, "src/billing/invoice.py")
+    assert found(team.lead, "invoice.py") == ["src/billing/invoice.py"]
+
+    team.admin.UpdateMessage(message_id=message.id, blocks=[{"text": "明天部署数据库迁移"}])
+
+    assert (found(team.lead, "invoice.py"), found(team.lead, "数据库")) == (
+        [],
+        ["明天部署数据库迁移"],
+    )

@@ -102,7 +102,7 @@ def test_a_persons_edit_is_an_event_and_delivers_nothing(team):
     team.dev.Ack(message_ids=[message.id])
 
     with closing(Subscriber(team.dev)) as events:
-        edited = update(team.admin, message, "@dev the scheme", final=True)
+        edited = update(team.admin, message, "the scheme", final=True)
         (event,) = payloads(events.drained(team.admin), "message_updated")
 
     assert event.message == edited

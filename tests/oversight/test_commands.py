@@ -52,7 +52,7 @@ def test_every_command_that_takes_a_message_takes_its_id_or_its_beginning(team, 
     assert compass.json("pin", "list", "build") == []
 
     asked = compass.json("ask", "build", "Which?", "--as", "dev")["message_id"]
-    assert compass("answer", asked, "that").startswith("Answered @dev")
+    assert compass("answer", asked, "that").startswith(f"Answered @{team.dev.ref}")
 
 
 def test_a_beginning_that_fits_two_ids_chooses_neither():

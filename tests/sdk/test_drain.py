@@ -6,6 +6,7 @@ from collections import Counter
 import pytest
 
 from compass_client import Client, Unavailable
+from compass_core.ids import new_id
 from tests.support.traffic import balancer
 from tests.support.waiting import eventually
 
@@ -16,7 +17,7 @@ async def test_calls_that_cannot_be_repeated_move_to_another_node(own_fleet):
 
     async def create(client):
         while not stopped.is_set():
-            created.append((await client.create_task("work")).id)
+            created.append((await client.create_group(new_id())).id)
 
     stopped = asyncio.Event()
     async with (
@@ -29,24 +30,24 @@ async def test_calls_that_cannot_be_repeated_move_to_another_node(own_fleet):
             await eventually(lambda: len(created) > 30)
             await asyncio.to_thread(first.stop)
             stopped.set()
-        assert Counter(task.id for task in await client.list_tasks()) == Counter(created)
+        assert Counter(each.id for each in await client.list_groups()) == Counter(created)
 
 
 async def test_a_call_that_cannot_be_repeated_waits_for_a_node(link, world):
     link._server.close()
     async with Client(link.address, world.admin.key) as client:
-        creating = asyncio.create_task(client.create_task("work"))
+        creating = asyncio.create_task(client.create_group("work"))
         await asyncio.wait([creating], timeout=0.3)
         async with await asyncio.start_server(link._relay, *link.address.split(":")):
-            assert (await creating).title == "work"
+            assert (await creating).name == "work"
 
 
 async def test_a_call_that_may_have_begun_is_not_repeated(link, world):
     async with Client(link.address, world.admin.key) as client:
         await client.whoami()
         link.losing_responses = True
-        creating = asyncio.create_task(client.create_task("work"))
-        await eventually(lambda: world.admin.ListTasks().tasks)
+        creating = asyncio.create_task(client.create_group("work"))
+        await eventually(lambda: world.admin.ListChannelGroups().groups)
         link.cut()
 
         with pytest.raises(Unavailable):

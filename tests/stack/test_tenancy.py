@@ -20,6 +20,7 @@ GLOBAL_TABLES = {
     "memberships",
     "organization_members",
     "organizations",
+    "reindexing",
     "revocations",
     "sign_in_codes",
     "workspaces",

@@ -49,6 +49,7 @@ def test_an_update_leaves_absent_fields_alone_and_clears_empty_ones(world):
 
     assert (made.title, made.status) == ("Ship", pb.TASK_STATUS_TODO)
     made.status, made.updated_at_unix_ms = pb.TASK_STATUS_DONE, moved.updated_at_unix_ms
+    made.revision += 1
     assert moved == made
     assert {name: getattr(moved, name) for name in texts} == texts
     assert not any(getattr(cleared, name) for name in texts)

@@ -14,6 +14,7 @@ from compass_cli.coding.harnesses import HARNESSES, WAIT_SECONDS
 from compass_cli.coding.hook import chosen_workspace, connection_option
 from compass_cli.coding.waking import Waiter, leave_codex_waiter, poll
 from compass_cli.common.briefing import brief
+from compass_cli.common.times import Span
 
 # What makes Claude Code wake its model, and show it standard error.
 _WAKE_STATUS = 2
@@ -25,9 +26,9 @@ _TIMEOUT_STATUS = 124
 @connection_option
 @click.option(
     "--timeout",
-    type=click.IntRange(0, 365 * 24 * 3_600),
+    type=Span(0, 365 * 24 * 3_600),
     default=WAIT_SECONDS,
-    metavar="SECONDS",
+    metavar="SPAN",
     help="Give up after this long. The default is a day.",
 )
 @click.option(

@@ -67,7 +67,7 @@ HEADINGS = {
         "unsubscribe": Entry(
             "commands.channels.channels:unsubscribe", "Stop delivering a channel's posts."
         ),
-        "task": Entry("commands.tasks:task", "Create, assign, list and discuss tasks."),
+        "task": Entry("commands.tasks:task", "Create, assign, find and discuss tasks."),
     },
     "Watching": {
         "roster": Entry(

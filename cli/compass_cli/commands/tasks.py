@@ -6,55 +6,76 @@ import click
 
 from compass.v1 import task_pb2
 from compass_cli.common.names import handle
-from compass_cli.common.output import as_dict, json_option, local_time, say, say_json, say_table
+from compass_cli.common.output import (
+    as_dict,
+    hint,
+    json_option,
+    local_time,
+    say,
+    say_json,
+    say_table,
+)
 from compass_cli.common.session import acting_as, as_option, with_client
-from compass_cli.common.typed_text import message_text
+from compass_cli.common.typed_text import TakesQuery, TakesText, option_text, required_text
+from compass_cli.common.unresolved import nearest
 from compass_client import Client
 
 _STATUS_HELP = "todo, in-progress, blocked, done or canceled."
 
 _task_argument = click.argument("number", metavar="TASK")
-_text_argument = click.argument("text", nargs=-1, callback=message_text)
+_text_argument = click.argument("text", nargs=-1, callback=required_text)
 _assignee_option = click.option(
     "--assignee", metavar="WHO", callback=handle, help="A person, an agent, or owner/agent."
+)
+_notify_option = click.option("--notify", is_flag=True, help="Send the new assignee a message.")
+_request_id_option = click.option(
+    "--request-id", metavar="ID", default="", help="A repeat with the same ID adds nothing."
 )
 
 
 @click.group()
 def task() -> None:
-    """Create, assign, list and discuss tasks. TASK is a number, such as 12."""
+    """Create, assign, find and discuss tasks. TASK is a number, such as 12."""
 
 
-@task.command("create")
-@click.argument("title", nargs=-1, required=True)
-@click.option("--description", default="", help="What is to be done, at length.")
+@task.command("create", cls=TakesText)
+@click.argument("title", nargs=-1, callback=required_text)
+@click.option(
+    "--description", default="", callback=option_text, help="At length; - reads standard input."
+)
 @click.option("--status", default="todo", help=_STATUS_HELP)
 @click.option("--milestone", default="", help="Any name; tasks that share it belong together.")
 @click.option("--owner-label", default="", help="Free text. It does not assign the task.")
 @_assignee_option
+@_notify_option
+@_request_id_option
 @as_option
 @json_option
 @with_client
 async def create(
     client: Client,
-    title: tuple[str, ...],
+    title: str,
     description: str,
     status: str,
     milestone: str,
     owner_label: str,
     assignee: str | None,
+    notify: bool,
+    request_id: str,
     agent: str | None,
     as_json: bool,
 ) -> None:
-    """Create a task. Assigning it starts nothing and grants nothing."""
+    """Create a task. Assigning it grants nothing, and without --notify tells nobody."""
     async with acting_as(client, agent) as actor:
         created = await actor.create_task(
-            " ".join(title),
+            title,
             description=description,
             status=status,
             milestone=milestone,
             owner_label=owner_label,
             assignee=assignee,
+            notify=notify,
+            client_request_id=request_id,
         )
     _say_task(created, as_json)
 
@@ -62,12 +83,21 @@ async def create(
 @task.command("update")
 @_task_argument
 @click.option("--title", help="A new title.")
-@click.option("--description", help="A new description.")
+@click.option(
+    "--description", callback=option_text, help="A new description; - reads standard input."
+)
 @click.option("--status", help=_STATUS_HELP)
 @click.option("--milestone", help="A new milestone.")
 @click.option("--owner-label", help="Free text. It does not assign the task.")
 @_assignee_option
 @click.option("--unassign", is_flag=True, help="Leave it with no assignee.")
+@_notify_option
+@click.option(
+    "--if-revision",
+    type=click.IntRange(1, 2**63 - 1),
+    metavar="N",
+    help="Change nothing unless it is still at this revision, as `task show` gives it.",
+)
 @as_option
 @json_option
 @with_client
@@ -77,6 +107,8 @@ async def update(
     number: str,
     assignee: str | None,
     unassign: bool,
+    notify: bool,
+    if_revision: int | None,
     agent: str | None,
     as_json: bool,
     **texts: str | None,
@@ -88,9 +120,38 @@ async def update(
         raise click.UsageError("There is nothing to change. Give an option, such as --status done.")
     async with acting_as(client, agent) as actor:
         updated = await actor.update_task(
-            number, assignee=None if unassign else assignee or ..., **texts
+            number,
+            assignee=None if unassign else assignee or ...,
+            expected_revision=if_revision,
+            notify=notify,
+            **texts,
         )
     _say_task(updated, as_json)
+
+
+@task.command("claim")
+@_task_argument
+@as_option
+@json_option
+@with_client
+async def claim(client: Client, number: str, agent: str | None, as_json: bool) -> None:
+    """Take a task, if nobody has it. Otherwise the exit status is 1."""
+    async with acting_as(client, agent) as actor:
+        claimed = await actor.claim_task(number)
+    _say_task(claimed, as_json)
+
+
+@task.command("search", cls=TakesQuery)
+@click.argument("query", nargs=-1, callback=required_text)
+@click.option("--limit", type=click.IntRange(1, 200), default=20, show_default=True)
+@json_option
+@with_client
+async def search(client: Client, query: str, limit: int, as_json: bool) -> None:
+    """Search titles, descriptions, comments and numbers. QUERY is as for `compass search`."""
+    found = await client.search_tasks(query, limit=limit)
+    _say_tasks(found, as_json)
+    if not found:
+        hint("Nothing matches.")
 
 
 @task.command("list")
@@ -121,7 +182,14 @@ async def list_tasks(
         status=[each for typed in status for each in typed.split(",")],
         milestone=milestone,
         limit=limit,
+        with_totals=True,
     )
+    _say_tasks(found, as_json)
+    totals = (f"{count} {name.replace('_', '-')}" for name, count in found.totals.items() if count)
+    hint(f"In all: {', '.join(totals) or 'none'}.")
+
+
+def _say_tasks(found: list[task_pb2.Task], as_json: bool) -> None:
     if as_json:
         say_json([as_dict(each) for each in found])
         return
@@ -147,6 +215,7 @@ async def show(client: Client, number: str, as_json: bool) -> None:
         if value:
             say(f"{label}: {value}")
     say(f"Created {local_time(shown.created_at_unix_ms)} by @{shown.created_by_handle}")
+    say(f"Revision: {shown.revision}")
     _say_indented(shown.description)
     for each in comments:
         notes = "  [plan]" * (each.kind == task_pb2.TASK_COMMENT_KIND_PLAN)
@@ -156,19 +225,36 @@ async def show(client: Client, number: str, as_json: bool) -> None:
         _say_indented(each.body)
 
 
-@task.command("comment")
+@task.command("comment", cls=TakesText)
 @_task_argument
 @_text_argument
 @click.option("--plan", is_flag=True, help="Mark it as a plan.")
+@click.option("--notify", is_flag=True, help="Steer the agents that it mentions.")
+@_request_id_option
 @as_option
 @with_client
-async def comment(client: Client, number: str, text: str, plan: bool, agent: str | None) -> None:
+async def comment(
+    client: Client,
+    number: str,
+    text: str,
+    plan: bool,
+    notify: bool,
+    request_id: str,
+    agent: str | None,
+) -> None:
     """Append a comment, and print its id. Without TEXT, it is read from standard input."""
     async with acting_as(client, agent) as actor:
-        say((await actor.comment_on_task(number, text, plan=plan)).id)
+        added = await actor.comment_on_task(
+            number, text, plan=plan, notify=notify, client_request_id=request_id
+        )
+    say(added.id)
+    if added.unresolved_mentions:
+        agents = [each.handle for each in await client.list_task_assignees() if "/" in each.handle]
+        for mention in added.unresolved_mentions:
+            hint(f"@{mention} was not told. {nearest(mention, agents)}".strip())
 
 
-@task.command("edit-comment")
+@task.command("edit-comment", cls=TakesText)
 @click.argument("comment_id", metavar="COMMENT")
 @_text_argument
 @with_client

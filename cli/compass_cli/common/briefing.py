@@ -86,6 +86,8 @@ def _closing(waiting: int) -> str:
 def _heading(reader: "Identity", delivery: "Delivery") -> str:
     message = delivery.message
     notes = ["offered before"] if delivery.redelivered else []
+    if message.edited_message_id:
+        notes.append(f"an edit of {message.edited_message_id} that mentions you")
     if message.interrupted:
         notes.append("its author never finished it")
     asks = [each.ask for each in message.blocks if each.HasField("ask") and not each.ask.answered]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from compass.names import author_name
 from compass.v1 import comms_pb2
 from compass_cli.common.names import is_dm
 from compass_cli.common.output import as_dict, say_json, say_message
@@ -58,7 +59,13 @@ class MessageLabels:
 
 
 def message_dict(message: comms_pb2.Message, channel: str, topic: str) -> dict[str, object]:
-    return as_dict(message, text=text_of(message), channel_name=channel, topic_name=topic)
+    return as_dict(
+        message,
+        author=author_name(message),
+        text=text_of(message),
+        channel_name=channel,
+        topic_name=topic,
+    )
 
 
 def channel_label(channel: comms_pb2.Channel) -> str:

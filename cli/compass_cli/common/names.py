@@ -7,6 +7,7 @@ from uuid import UUID
 
 import click
 
+from compass.names import fold, group_paths
 from compass.v1 import comms_pb2
 from compass_client import Client, NotFound
 
@@ -22,7 +23,7 @@ def handle(_ctx: click.Context, _param: click.Parameter, typed: str | None) -> s
 
 def bare_handle(typed: str) -> str:
     """`@Scout` is `scout`. An empty one would mean "nobody" to the server."""
-    if not (bare := typed.strip().removeprefix("@").lower()):
+    if not (bare := fold(typed).removeprefix("@")):
         raise click.BadParameter("The handle is empty.")
     return bare
 
@@ -56,6 +57,7 @@ class Directory:
         self.me = me
         self.accounts = {account.id: account for account in accounts}
         self.groups = {group.id: group for group in groups}
+        self._paths = group_paths(groups)
         self._my_owner = me.agent.owner_user_id or me.id
         self._user_handles = {each.handle for each in accounts if each.HasField("user")}
 
@@ -73,6 +75,10 @@ class Directory:
         is_clear = owner_id == self._my_owner and account.handle not in self._user_handles
         return account.handle if is_clear else self._full_name(account)
 
+    def means(self, typed: str, account: comms_pb2.Account) -> bool:
+        """As a member is named."""
+        return typed in (self.name(account.id), self._full_name(account))
+
     def channel_name(self, channel: comms_pb2.Channel) -> str:
         if channel.parent_agent_id:
             return f"@{self.name(channel.parent_agent_id)}/{channel.name}"
@@ -86,11 +92,7 @@ class Directory:
         )
 
     def group_path(self, group_id: str) -> str:
-        names = []
-        while group := self.groups.get(group_id):
-            names.append(group.name)
-            group_id = group.parent_group_id
-        return "/".join(reversed(names))
+        return self._paths.get(group_id, "")
 
     def is_coordination(self, channel: comms_pb2.Channel) -> bool:
         group = self.groups.get(channel.group_id)
@@ -121,8 +123,8 @@ async def find_channel(client: Client, typed: str) -> comms_pb2.Channel:
         return await client.get_channel(typed)
     except NotFound:
         directory = await Directory.load(client)
-    name = typed.strip().lower()
-    known = {each.name.lower(): each for each in await client.list_channels()}
+    name = fold(typed)
+    known = {fold(each.name): each for each in await client.list_channels()}
     cure = "See `compass channel list`."
     for close in get_close_matches(name.removeprefix("#").rpartition("/")[2], known, n=1):
         cure = f"Did you mean {directory.channel_name(known[close])!r}? {cure}"

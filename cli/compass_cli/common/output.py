@@ -10,6 +10,7 @@ import click
 from google.protobuf.json_format import MessageToDict
 from google.protobuf.message import Message as Proto
 
+from compass.names import author_name
 from compass.v1 import comms_pb2
 from compass_client import asks_of, text_of
 
@@ -37,9 +38,9 @@ def as_dict(proto: Proto, **extra: object) -> dict[str, Any]:
     fields = MessageToDict(
         proto, preserving_proto_field_name=True, always_print_fields_with_no_presence=True
     )
-    # Protobuf's JSON quotes 64-bit integers, which no timestamp needs.
-    times = {name: int(value) for name, value in fields.items() if name.endswith("_unix_ms")}
-    return fields | times | extra
+    # Protobuf's JSON quotes 64-bit integers, which no timestamp or revision needs.
+    numbers = ("_unix_ms", "revision")
+    return fields | {name: int(n) for name, n in fields.items() if name.endswith(numbers)} | extra
 
 
 def say_json(value: object) -> None:
@@ -69,10 +70,12 @@ def local_time(unix_ms: int) -> str:
 def say_message(message: comms_pb2.Message, place: str, notes: Sequence[str] = ()) -> None:
     """The text is indented, so that it cannot pass for the heading of another message."""
     when = local_time(message.at_unix_ms)
-    heading = f"{when}  {message.id}  @{message.author_handle} in {place}"
+    heading = f"{when}  {message.id}  @{author_name(message)} in {place}"
     notes = [*notes, *map(_ask_note, asks_of(message))]
     if message.streaming:
         notes.append("streaming")
+    if message.edited_message_id:
+        notes.append(f"edit of {message.edited_message_id}")
     if message.interrupted:
         notes.append("interrupted")
     if any(block.HasField("ask_answer") for block in message.blocks):

@@ -75,7 +75,7 @@ async def acting_as(client: Client, agent: str | None) -> AsyncIterator[Client]:
         return
     # The agent's default workspace need not be its owner's.
     workspace = (await client.whoami()).workspace_slug
-    key = await client.create_key(agent)
+    key = await client.create_key(agent, temporary=True)
     try:
         yield client.with_key(key.secret, workspace=workspace)
     finally:

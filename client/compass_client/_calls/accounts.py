@@ -74,10 +74,11 @@ class AccountCalls(Calls):
         await self._call(self._connection.identity.SetAgentGrant, request)
 
     async def create_key(
-        self, agent: str = "", *, expires_at: datetime | None = None
+        self, agent: str = "", *, expires_at: datetime | None = None, temporary: bool = False
     ) -> identity_pb2.CreateKeyResponse:
         """A key for one of the caller's agents, or without one a personal key."""
         request = identity_pb2.CreateKeyRequest(
+            temporary=temporary,
             agent_handle=agent,
             expires_at_unix_ms=int(expires_at.timestamp() * 1_000) if expires_at else 0,
         )

@@ -10,14 +10,22 @@ import grpc
 from google.protobuf.message import Message
 
 from compass.rpcs import is_safe_to_repeat, rules_for
+from compass.v1.identity_pb2 import GetCurrentIdentityRequest
 from compass.v1.options_pb2 import PERMISSION_OPTIONAL_KEY
 from compass_client._arguments import strings
 from compass_client._connection import Connection, backoff
-from compass_client._errors import ResourceExhausted, Unauthenticated, Unavailable, error_of_call
+from compass_client._errors import (
+    InvalidArgument,
+    ResourceExhausted,
+    Unauthenticated,
+    Unavailable,
+    error_of_call,
+)
 from compass_client._settings import Credentials
 
 _ID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _PAGE_SIZE = 1_000
+_MOST_REQUEST_BYTES = 4 * 1024 * 1024
 # A call that fails sooner was turned away, rather than cut for being silent.
 _SHORTEST_IDLE_SECONDS = 0.9
 
@@ -67,6 +75,8 @@ class Calls:
         """
         if rules_for(request).permission != PERMISSION_OPTIONAL_KEY:
             self._require_key()
+        if (size := request.ByteSize()) > _MOST_REQUEST_BYTES:
+            raise await self._too_large(size)
         repeatable = is_safe_to_repeat(request)
         connection, delays = self._connection, backoff()
         give_up_at = None
@@ -102,6 +112,15 @@ class Calls:
             if time.monotonic() + delay > give_up_at:
                 raise error
             await asyncio.sleep(delay)
+
+    async def _too_large(self, size: int) -> InvalidArgument:
+        """gRPC would refuse it before Compass could, and with the status of a rate limit."""
+        method = self._connection.identity.GetCurrentIdentity
+        limit = (await self._call(method, GetCurrentIdentityRequest())).max_message_bytes
+        return InvalidArgument(
+            f"The request has {size} bytes; the limit is {limit} for a message or another text, "
+            f"and {_MOST_REQUEST_BYTES} in all. Split it."
+        )
 
     async def _pages(
         self, method: "grpc.aio.UnaryUnaryMultiCallable[Request, Page]", request: Request

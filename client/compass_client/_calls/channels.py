@@ -25,8 +25,13 @@ class ChannelCalls(GroupCalls):
         group: GroupRef = "",
         owner: str | None = None,
         mandatory: bool = False,
+        exist_ok: bool = False,
+        refuse_look_alike: bool = False,
     ) -> comms_pb2.Channel:
-        """With `tree`, the anchor's subtree participates. With `owner`, nobody else may post."""
+        """With `tree`, the anchor's subtree participates. With `owner`, nobody else may post.
+
+        With `exist_ok`, a channel of that name in that place is returned as it stands.
+        """
         request = comms_pb2.CreateChannelRequest(
             name=name.strip().removeprefix("#"),
             parent_agent_handle=anchor,
@@ -35,6 +40,8 @@ class ChannelCalls(GroupCalls):
             post_policy=_post_policy(owner),
             owner_handle=owner or "",
             mandatory_subscription=mandatory,
+            exist_ok=exist_ok,
+            refuse_look_alike=refuse_look_alike,
         )
         if tree:
             request.membership_mode = comms_pb2.CHANNEL_MEMBERSHIP_MODE_TREE

@@ -1,5 +1,6 @@
 """Groups of channels."""
 
+from compass.names import fold, group_paths
 from compass.v1 import comms_pb2
 from compass_client._calls.base import Calls, is_id
 from compass_client._errors import FailedPrecondition, NotFound
@@ -30,25 +31,17 @@ class GroupCalls(Calls):
             return group.id
         if not group or is_id(group):
             return group
-        groups = {each.id: each for each in await self.list_groups()}
-        paths = {group_id: _path(group_id, groups) for group_id in groups}
-        typed = "/" + group.strip().strip("/")
-        # The closest kind of match that there is: exact, in any case, or the end of a path.
+        paths = group_paths(await self.list_groups())
+        typed = group.strip().strip("/")
+        # The closest kind of match that there is: exact, a look-alike, or the end of a path.
         found = (
             [each for each, path in paths.items() if path == typed]
-            or [each for each, path in paths.items() if path.lower() == typed.lower()]
-            or [each for each, path in paths.items() if path.lower().endswith(typed.lower())]
+            or [each for each, path in paths.items() if fold(path) == fold(typed)]
+            or [each for each, path in paths.items() if fold(path).endswith(f"/{fold(typed)}")]
         )
         if not found:
             raise NotFound(f"There is no group {group!r} that you can see. List the groups.")
         if len(found) > 1:
-            candidates = ", ".join(f"{paths[each][1:]} ({each})" for each in found)
+            candidates = ", ".join(f"{paths[each]} ({each})" for each in found)
             raise FailedPrecondition(f"{group!r} names several groups. Give one of: {candidates}.")
         return found[0]
-
-
-def _path(group_id: str, groups: dict[str, comms_pb2.ChannelGroup]) -> str:
-    path = ""
-    while group := groups.get(group_id):
-        path, group_id = f"/{group.name}{path}", group.parent_group_id
-    return path

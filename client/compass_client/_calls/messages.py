@@ -29,6 +29,7 @@ class MessageCalls(TopicCalls):
 
         Pass your own `client_request_id` to extend that promise across restarts of your process.
         A `streaming` post is readable at once, and delivered on `update_message(final=True)`.
+        The result's `unresolved_mentions` are those that will steer nobody.
         """
         request = comms_pb2.PostMessageRequest(
             channel_id=await self._channel_id(channel),

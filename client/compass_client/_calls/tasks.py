@@ -1,6 +1,7 @@
 """Tasks, their assignees and their comments."""
 
 import re
+import uuid
 from collections.abc import Iterable
 from types import EllipsisType
 
@@ -14,6 +15,17 @@ TaskRef = task_pb2.Task | int | str
 AssigneeLike = task_pb2.Assignee | task_pb2.AssigneeRef | str | None
 
 _MOST_PER_PAGE = 1_000
+_STATUS_NAMES = {
+    value: name.removeprefix("TASK_STATUS_").lower()
+    for name, value in task_pb2.TaskStatus.items()
+    if value
+}
+
+
+class TaskList(list[task_pb2.Task]):
+    def __init__(self) -> None:
+        # If asked for: by status, how many tasks match, beyond the limit too.
+        self.totals: dict[str, int] = {}
 
 
 class TaskCalls(Calls):
@@ -26,8 +38,13 @@ class TaskCalls(Calls):
         milestone: str = "",
         owner_label: str = "",
         assignee: AssigneeLike = None,
+        notify: bool = False,
+        client_request_id: str = "",
     ) -> task_pb2.Task:
-        """A status is `todo`, `in_progress`, `blocked`, `done` or `canceled`."""
+        """A status is `todo`, `in_progress`, `blocked`, `done` or `canceled`.
+
+        With `notify`, the assignee gets a message. `client_request_id` is as for `post`.
+        """
         request = task_pb2.CreateTaskRequest(
             title=title,
             description=description,
@@ -35,6 +52,8 @@ class TaskCalls(Calls):
             milestone=milestone,
             owner_label=owner_label,
             assignee=_assignee(assignee),
+            notify=notify,
+            client_request_id=client_request_id or uuid.uuid4().hex,
         )
         return (await self._call(self._connection.tasks.CreateTask, request)).task
 
@@ -48,8 +67,13 @@ class TaskCalls(Calls):
         milestone: str | None = None,
         owner_label: str | None = None,
         assignee: AssigneeLike | EllipsisType = ...,
+        expected_revision: int | None = None,
+        notify: bool = False,
     ) -> task_pb2.Task:
-        """Change what is given. An empty string clears a text, and `assignee=None` unassigns."""
+        """Change what is given. An empty string clears a text, and `assignee=None` unassigns.
+
+        Raises FailedPrecondition if the task is no longer at `expected_revision`.
+        """
         request = task_pb2.UpdateTaskRequest(
             task_id=_task_id(task),
             title=title,
@@ -58,8 +82,20 @@ class TaskCalls(Calls):
             milestone=milestone,
             owner_label=owner_label,
             assignee=None if assignee is ... else _assignee(assignee),
+            expected_revision=expected_revision,
+            notify=notify,
         )
         return (await self._call(self._connection.tasks.UpdateTask, request)).task
+
+    async def claim_task(self, task: TaskRef) -> task_pb2.Task:
+        """Take it for oneself. Raises FailedPrecondition if somebody else has it."""
+        request = task_pb2.ClaimTaskRequest(task_id=_task_id(task))
+        return (await self._call(self._connection.tasks.ClaimTask, request)).task
+
+    async def search_tasks(self, query: str, *, limit: int = 50) -> list[task_pb2.Task]:
+        """The best matches in titles, descriptions, comments and numbers, at most 200."""
+        request = task_pb2.SearchTasksRequest(query=query, limit=limit)
+        return list((await self._call(self._connection.tasks.SearchTasks, request)).tasks)
 
     async def get_task(self, task: TaskRef) -> task_pb2.Task:
         request = task_pb2.GetTaskRequest(task_id=_task_id(task))
@@ -73,7 +109,8 @@ class TaskCalls(Calls):
         status: Iterable[str] = (),
         milestone: str | None = None,
         limit: int | None = None,
-    ) -> list[task_pb2.Task]:
+        with_totals: bool = False,
+    ) -> TaskList:
         """Newest first, without descriptions. `status` is one or several.
 
         `assignee=None` finds the unassigned tasks, and `milestone=""` those with no milestone.
@@ -84,13 +121,17 @@ class TaskCalls(Calls):
             statuses=map(_status, listed(status)),
             milestone=milestone,
             page_size=0 if limit is None else min(max(limit, 1), _MOST_PER_PAGE),
+            with_totals=with_totals,
         )
-        tasks: list[task_pb2.Task] = []
+        tasks = TaskList()
         async for page in self._pages(self._connection.tasks.ListTasks, request):
             tasks += page.tasks
+            tasks.totals |= {_STATUS_NAMES[each.status]: each.count for each in page.totals}
+            request.with_totals = False
             if limit is not None and len(tasks) >= limit:
+                del tasks[limit:]
                 break
-        return tasks[:limit]
+        return tasks
 
     async def list_task_assignees(self) -> list[task_pb2.Assignee]:
         """The members, then every agent with a grant here. Only `available` ones take new tasks."""
@@ -99,9 +140,21 @@ class TaskCalls(Calls):
         return [assignee async for page in pages for assignee in page.assignees]
 
     async def comment_on_task(
-        self, task: TaskRef, body: str, *, plan: bool = False
+        self,
+        task: TaskRef,
+        body: str,
+        *,
+        plan: bool = False,
+        notify: bool = False,
+        client_request_id: str = "",
     ) -> task_pb2.TaskComment:
-        request = task_pb2.AddTaskCommentRequest(task_id=_task_id(task), body=body)
+        """With `notify`, each agent that it mentions is steered."""
+        request = task_pb2.AddTaskCommentRequest(
+            task_id=_task_id(task),
+            body=body,
+            notify=notify,
+            client_request_id=client_request_id or uuid.uuid4().hex,
+        )
         if plan:
             request.kind = task_pb2.TASK_COMMENT_KIND_PLAN
         method = self._connection.tasks.AddTaskComment
@@ -140,11 +193,7 @@ def _assignee(who: AssigneeLike) -> task_pb2.AssigneeRef:
 
 
 def _status(typed: str) -> "task_pb2.TaskStatus.ValueType":
-    known = {
-        name.removeprefix("TASK_STATUS_").lower(): value
-        for name, value in task_pb2.TaskStatus.items()
-        if value
-    }
+    known = {name: value for value, name in _STATUS_NAMES.items()}
     letters = re.sub(r"[\s_-]", "", typed.lower()).replace("cancelled", "canceled")
     for name, value in known.items():
         if letters == name.replace("_", ""):

@@ -1,5 +1,6 @@
 """The topics of a channel, by name or id."""
 
+from compass.names import fold
 from compass.v1 import comms_pb2
 from compass_client._calls.base import is_id
 from compass_client._calls.channels import ChannelCalls, ChannelRef
@@ -36,7 +37,9 @@ class TopicCalls(ChannelCalls):
     async def _topic_id(self, channel_id: str, topic: str) -> str:
         if not topic or is_id(topic):
             return topic
-        for each in await self.list_topics(channel_id, include_archived=True):
-            if each.name.lower() == topic.strip().lower():
-                return each.id
+        topics = await self.list_topics(channel_id, include_archived=True)
+        for spelling in str.casefold, fold:
+            for each in topics:
+                if spelling(each.name) == spelling(topic.strip()):
+                    return each.id
         raise NotFound(f"The channel has no topic {topic!r}. List its topics to find the name.")

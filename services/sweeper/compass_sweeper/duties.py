@@ -1,5 +1,6 @@
 """The sweeper's duties. Each does a bounded amount, is safe to run twice, and returns a count."""
 
+import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import timedelta
 from functools import cache, partial
@@ -14,7 +15,7 @@ from compass_core.settings import Settings
 from compass_core.store.base import activity, events, presence, sweep_set
 from compass_core.store.delivery import readers, sweeps, turns
 from compass_core.store.messages import streaming
-from compass_core.store.oversight import notices, parking, pauses
+from compass_core.store.oversight import notices, parking, pauses, reindexing
 from compass_core.store.webhooks import wake_ups
 from compass_sweeper.parts import Part, PartResult, Parts, around_locks
 
@@ -29,6 +30,8 @@ _MOST_EVENTS = 50_000
 _D1_AGENTS = 1_000
 _D2_AGENTS = 10_000
 _MOST_WEBHOOKS = 2_000
+# Of each sweep, so that a long history does not keep PostgreSQL busy.
+_REINDEX_SECONDS = 0.5
 
 
 class Duties:
@@ -221,6 +224,22 @@ class Duties:
             workspace_ids,
             lambda conn: activity.prune(conn, self._activity_retention, _MOST_EVENTS),
         )
+
+    def reindex(self) -> int:
+        """After an upgrade: make stored names and texts findable in today's ways."""
+        handled, deadline = 0, time.monotonic() + _REINDEX_SECONDS
+        while time.monotonic() < deadline:
+            with self._database.transaction(None) as conn:
+                batch = reindexing.next_batch(conn)
+            if batch is None:
+                break
+            for workspace_id, ids in batch.ids_by_workspace.items():
+                with self._database.transaction(workspace_id) as conn:
+                    reindexing.reindex(conn, batch, workspace_id)
+                handled += len(ids)
+            with self._database.transaction(None) as conn:
+                reindexing.finish(conn, batch)
+        return handled
 
     def _for_each(self, duty: str, workspace_ids: Iterable[str], work: Callable[[str], int]) -> int:
         return self._parts_of(duty).run(

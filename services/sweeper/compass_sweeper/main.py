@@ -64,6 +64,7 @@ def run(settings: Settings) -> None:
             duties.drop_overtaken_presence,
             duties.prune,
             duties.prune_activity,
+            duties.reindex,
             Retention(database, broker, policy_of(settings)).expire_messages,
         ]
         for duty in schedule:

@@ -20,6 +20,9 @@ from compass_web.guards import RequireKey, RequireKnownHost
 from compass_web.mcp_server import mcp_server
 from compass_web.tools.session import Session
 
+# Well above the largest message, so that one which is too long gets a tool's error, with the limit.
+_MOST_BODY_BYTES = 32 * 1024 * 1024
+
 
 def create_app(
     api: Client,
@@ -37,8 +40,11 @@ def create_app(
         json_response=True,
         # Otherwise a wait for mail would outlive the client that asked.
         json_cancel_on_disconnect=True,
+        max_request_body_size=_MOST_BODY_BYTES,
     )
-    routes: list[BaseRoute] = [Route("/mcp", RequireKey(StreamableHTTPASGIApp(manager), api))]
+    tools = RequireKey(StreamableHTTPASGIApp(manager), api)
+    # No redirect, which many clients would follow without their key or their body.
+    routes: list[BaseRoute] = [Route(path, tools) for path in ("/mcp", "/mcp/")]
     routes += [Route(path, partial(_probe, why_not)) for path, why_not in probes.items()]
     if fleet_metrics is not None:
 

@@ -10,7 +10,7 @@ from collections.abc import Awaitable, Callable
 from importlib.metadata import version
 from typing import Any
 
-from mcp import types
+from mcp import MCPError, types
 from mcp.server import Server
 from mcp.server.context import ServerRequestContext
 from pydantic import ValidationError
@@ -51,11 +51,16 @@ def mcp_server(open_session: OpenSession) -> Server[Any]:
         context: ServerRequestContext[Any], params: types.CallToolRequestParams
     ) -> types.CallToolResult:
         if (tool := TOOLS.get(params.name)) is None:
-            result = failure("NOT_FOUND", "There is no such tool.", f"Use: {', '.join(TOOLS)}.")
-        else:
+            raise MCPError(types.INVALID_PARAMS, f"There is no such tool. Use: {', '.join(TOOLS)}.")
+        # gRPC answers a cancellation with a CancelledError of its own. The MCP SDK would not know
+        # that one, and would stop serving, so it stays in a task.
+        call = asyncio.create_task(_call(tool, params.arguments or {}, open_session, context))
+        try:
             with metrics.TOOL_SECONDS.labels(tool.name).time():
-                result = await _call(tool, params.arguments or {}, open_session, context)
-            metrics.TOOL_CALLS.labels(tool.name, result.get("error", "OK")).inc()
+                result = await asyncio.shield(call)
+        finally:
+            call.cancel()
+        metrics.TOOL_CALLS.labels(tool.name, result.get("error", "OK")).inc()
         return call_result(result, is_error="error" in result)
 
     return Server(

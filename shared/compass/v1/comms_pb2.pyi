@@ -582,6 +582,8 @@ class Message(_message.Message):
     AUTHOR_KIND_FIELD_NUMBER: _builtins.int
     AUTHOR_OWNER_HANDLE_FIELD_NUMBER: _builtins.int
     INTERRUPTED_FIELD_NUMBER: _builtins.int
+    UNRESOLVED_MENTIONS_FIELD_NUMBER: _builtins.int
+    EDITED_MESSAGE_ID_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     topic_id: _builtins.str
     author_account_id: _builtins.str
@@ -595,8 +597,18 @@ class Message(_message.Message):
     """For an agent's message. `owner/name` tells it from other people's agents of the same name."""
     interrupted: _builtins.bool
     """It was streaming, and its author never finished it."""
+    edited_message_id: _builtins.str
+    """Only in mail. An edit of that message added a mention, and this copy steers those whom it named.
+    It has an id of its own, as an agent may have acked the original.
+    """
     @_builtins.property
     def blocks(self) -> _containers.RepeatedCompositeFieldContainer[Global___MessageBlock]: ...
+    @_builtins.property
+    def unresolved_mentions(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Only in the answer to its author's post or edit: the mentions that name no one participant, at
+        most 100. An account that is hidden, or is not in the channel, looks like one that is not there.
+        """
+
     def __init__(
         self,
         *,
@@ -611,10 +623,12 @@ class Message(_message.Message):
         author_kind: Global___AuthorKind.ValueType = ...,
         author_owner_handle: _builtins.str = ...,
         interrupted: _builtins.bool = ...,
+        unresolved_mentions: _abc.Iterable[_builtins.str] | None = ...,
+        edited_message_id: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["at_unix_ms", b"at_unix_ms", "author_account_id", b"author_account_id", "author_handle", b"author_handle", "author_kind", b"author_kind", "author_owner_handle", b"author_owner_handle", "blocks", b"blocks", "channel_id", b"channel_id", "id", b"id", "interrupted", b"interrupted", "streaming", b"streaming", "topic_id", b"topic_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["at_unix_ms", b"at_unix_ms", "author_account_id", b"author_account_id", "author_handle", b"author_handle", "author_kind", b"author_kind", "author_owner_handle", b"author_owner_handle", "blocks", b"blocks", "channel_id", b"channel_id", "edited_message_id", b"edited_message_id", "id", b"id", "interrupted", b"interrupted", "streaming", b"streaming", "topic_id", b"topic_id", "unresolved_mentions", b"unresolved_mentions"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1100,6 +1114,8 @@ class CreateChannelRequest(_message.Message):
     POST_POLICY_FIELD_NUMBER: _builtins.int
     OWNER_HANDLE_FIELD_NUMBER: _builtins.int
     MANDATORY_SUBSCRIPTION_FIELD_NUMBER: _builtins.int
+    EXIST_OK_FIELD_NUMBER: _builtins.int
+    REFUSE_LOOK_ALIKE_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     group_id: _builtins.str
     kind: Global___ChannelKind.ValueType
@@ -1108,6 +1124,11 @@ class CreateChannelRequest(_message.Message):
     post_policy: Global___ChannelPostPolicy.ValueType
     owner_handle: _builtins.str
     mandatory_subscription: _builtins.bool
+    exist_ok: _builtins.bool
+    """A look-alike is a channel in the same place that the caller sees, and whose name differs at most
+    in case, width, encoding or spacing. With exist_ok it is returned as it stands.
+    """
+    refuse_look_alike: _builtins.bool
     @_builtins.property
     def member_handles(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     def __init__(
@@ -1122,10 +1143,12 @@ class CreateChannelRequest(_message.Message):
         post_policy: Global___ChannelPostPolicy.ValueType = ...,
         owner_handle: _builtins.str = ...,
         mandatory_subscription: _builtins.bool = ...,
+        exist_ok: _builtins.bool = ...,
+        refuse_look_alike: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["group_id", b"group_id", "kind", b"kind", "mandatory_subscription", b"mandatory_subscription", "member_handles", b"member_handles", "membership_mode", b"membership_mode", "name", b"name", "owner_handle", b"owner_handle", "parent_agent_handle", b"parent_agent_handle", "post_policy", b"post_policy"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["exist_ok", b"exist_ok", "group_id", b"group_id", "kind", b"kind", "mandatory_subscription", b"mandatory_subscription", "member_handles", b"member_handles", "membership_mode", b"membership_mode", "name", b"name", "owner_handle", b"owner_handle", "parent_agent_handle", b"parent_agent_handle", "post_policy", b"post_policy", "refuse_look_alike", b"refuse_look_alike"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1214,7 +1237,7 @@ class GetChannelRequest(_message.Message):
     NAME_FIELD_NUMBER: _builtins.int
     channel_id: _builtins.str
     name: _builtins.str
-    """`name`, `@anchor/name` or `group/name`."""
+    """`name`, `@anchor/name` or `group/name`. If none is spelt just so, a look-alike is found."""
     def __init__(
         self,
         *,

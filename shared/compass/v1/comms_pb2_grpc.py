@@ -314,6 +314,7 @@ class CommsServiceServicer:
 
     def UpdateMessage(self, request, context):
         """Replaces the blocks of the caller's own message. An agent may only while it is streaming.
+        A mention that it adds steers that agent, unless the message has steered it before.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

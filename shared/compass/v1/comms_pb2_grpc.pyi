@@ -74,7 +74,9 @@ class CommsServiceStub:
     PostMessage: _grpc.UnaryUnaryMultiCallable[_comms_pb2.PostMessageRequest, _comms_pb2.PostMessageResponse]
     """Stores a message. Once this returns, every agent that is owed it will be offered it."""
     UpdateMessage: _grpc.UnaryUnaryMultiCallable[_comms_pb2.UpdateMessageRequest, _comms_pb2.UpdateMessageResponse]
-    """Replaces the blocks of the caller's own message. An agent may only while it is streaming."""
+    """Replaces the blocks of the caller's own message. An agent may only while it is streaming.
+    A mention that it adds steers that agent, unless the message has steered it before.
+    """
     ListMessages: _grpc.UnaryUnaryMultiCallable[_comms_pb2.ListMessagesRequest, _comms_pb2.ListMessagesResponse]
     """Reads history, newest first. Reading acknowledges nothing."""
     SearchMessages: _grpc.UnaryUnaryMultiCallable[_comms_pb2.SearchMessagesRequest, _comms_pb2.SearchMessagesResponse]
@@ -144,7 +146,9 @@ class CommsServiceAsyncStub(CommsServiceStub):
     PostMessage: _aio.UnaryUnaryMultiCallable[_comms_pb2.PostMessageRequest, _comms_pb2.PostMessageResponse]  # type: ignore[assignment]
     """Stores a message. Once this returns, every agent that is owed it will be offered it."""
     UpdateMessage: _aio.UnaryUnaryMultiCallable[_comms_pb2.UpdateMessageRequest, _comms_pb2.UpdateMessageResponse]  # type: ignore[assignment]
-    """Replaces the blocks of the caller's own message. An agent may only while it is streaming."""
+    """Replaces the blocks of the caller's own message. An agent may only while it is streaming.
+    A mention that it adds steers that agent, unless the message has steered it before.
+    """
     ListMessages: _aio.UnaryUnaryMultiCallable[_comms_pb2.ListMessagesRequest, _comms_pb2.ListMessagesResponse]  # type: ignore[assignment]
     """Reads history, newest first. Reading acknowledges nothing."""
     SearchMessages: _aio.UnaryUnaryMultiCallable[_comms_pb2.SearchMessagesRequest, _comms_pb2.SearchMessagesResponse]  # type: ignore[assignment]
@@ -319,7 +323,9 @@ class CommsServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _comms_pb2.UpdateMessageRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_comms_pb2.UpdateMessageResponse, _abc.Awaitable[_comms_pb2.UpdateMessageResponse]]:
-        """Replaces the blocks of the caller's own message. An agent may only while it is streaming."""
+        """Replaces the blocks of the caller's own message. An agent may only while it is streaming.
+        A mention that it adds steers that agent, unless the message has steered it before.
+        """
 
     @_abc_1.abstractmethod
     def ListMessages(

@@ -122,6 +122,7 @@ class Key(_message.Message):
     LAST_USED_AT_UNIX_MS_FIELD_NUMBER: _builtins.int
     SERVICE_HANDLE_FIELD_NUMBER: _builtins.int
     PARENT_KEY_ID_FIELD_NUMBER: _builtins.int
+    TEMPORARY_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     prefix: _builtins.str
     """The first characters of the secret: enough to recognise it, not to use it."""
@@ -138,6 +139,8 @@ class Key(_message.Message):
     """Set for a service key."""
     parent_key_id: _builtins.str
     """Set for a session key: the personal key that signed in. Revoking that one revokes this too."""
+    temporary: _builtins.bool
+    """Made for one command that acted as the agent. Nobody keeps its secret."""
     def __init__(
         self,
         *,
@@ -150,10 +153,11 @@ class Key(_message.Message):
         last_used_at_unix_ms: _builtins.int = ...,
         service_handle: _builtins.str = ...,
         parent_key_id: _builtins.str = ...,
+        temporary: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent_handle", b"agent_handle", "created_at_unix_ms", b"created_at_unix_ms", "expires_at_unix_ms", b"expires_at_unix_ms", "id", b"id", "last_used_at_unix_ms", b"last_used_at_unix_ms", "parent_key_id", b"parent_key_id", "prefix", b"prefix", "revoked_at_unix_ms", b"revoked_at_unix_ms", "service_handle", b"service_handle"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent_handle", b"agent_handle", "created_at_unix_ms", b"created_at_unix_ms", "expires_at_unix_ms", b"expires_at_unix_ms", "id", b"id", "last_used_at_unix_ms", b"last_used_at_unix_ms", "parent_key_id", b"parent_key_id", "prefix", b"prefix", "revoked_at_unix_ms", b"revoked_at_unix_ms", "service_handle", b"service_handle", "temporary", b"temporary"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -182,8 +186,11 @@ class GetCurrentIdentityResponse(_message.Message):
     WORKSPACES_FIELD_NUMBER: _builtins.int
     ANCESTOR_AGENT_IDS_FIELD_NUMBER: _builtins.int
     WORKSPACE_SLUG_FIELD_NUMBER: _builtins.int
+    MAX_MESSAGE_BYTES_FIELD_NUMBER: _builtins.int
     workspace_slug: _builtins.str
     """The one that this call acts in. Empty if it names none and the key does not reach its default."""
+    max_message_bytes: _builtins.int
+    """The most that this server takes in a message, a description or a comment."""
     @_builtins.property
     def account(self) -> _comms_pb2.Account: ...
     @_builtins.property
@@ -203,10 +210,11 @@ class GetCurrentIdentityResponse(_message.Message):
         workspaces: _abc.Iterable[Global___WorkspaceAccess] | None = ...,
         ancestor_agent_ids: _abc.Iterable[_builtins.str] | None = ...,
         workspace_slug: _builtins.str = ...,
+        max_message_bytes: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["account", b"account"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["account", b"account", "ancestor_agent_ids", b"ancestor_agent_ids", "workspace_slug", b"workspace_slug", "workspaces", b"workspaces"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["account", b"account", "ancestor_agent_ids", b"ancestor_agent_ids", "max_message_bytes", b"max_message_bytes", "workspace_slug", b"workspace_slug", "workspaces", b"workspaces"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -260,19 +268,23 @@ class CreateKeyRequest(_message.Message):
 
     AGENT_HANDLE_FIELD_NUMBER: _builtins.int
     EXPIRES_AT_UNIX_MS_FIELD_NUMBER: _builtins.int
+    TEMPORARY_FIELD_NUMBER: _builtins.int
     agent_handle: _builtins.str
     """Empty for a personal key."""
     expires_at_unix_ms: _builtins.int
     """0: never."""
+    temporary: _builtins.bool
+    """Only marks it so in lists. The caller still revokes it."""
     def __init__(
         self,
         *,
         agent_handle: _builtins.str = ...,
         expires_at_unix_ms: _builtins.int = ...,
+        temporary: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent_handle", b"agent_handle", "expires_at_unix_ms", b"expires_at_unix_ms"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent_handle", b"agent_handle", "expires_at_unix_ms", b"expires_at_unix_ms", "temporary", b"temporary"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

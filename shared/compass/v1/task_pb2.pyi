@@ -152,6 +152,7 @@ class Task(_message.Message):
     CREATED_AT_UNIX_MS_FIELD_NUMBER: _builtins.int
     UPDATED_AT_UNIX_MS_FIELD_NUMBER: _builtins.int
     COMMENT_COUNT_FIELD_NUMBER: _builtins.int
+    REVISION_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     number: _builtins.int
     """Counts from 1 in each workspace."""
@@ -170,6 +171,8 @@ class Task(_message.Message):
     """The last change to the task or to its comments."""
     comment_count: _builtins.int
     """Plans included."""
+    revision: _builtins.int
+    """Counts from 1, and rises with each change to a field. A comment leaves it alone."""
     @_builtins.property
     def assignee(self) -> Global___Assignee:
         """Absent when the task is unassigned."""
@@ -190,10 +193,11 @@ class Task(_message.Message):
         created_at_unix_ms: _builtins.int = ...,
         updated_at_unix_ms: _builtins.int = ...,
         comment_count: _builtins.int = ...,
+        revision: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["assignee", b"assignee"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["assignee", b"assignee", "comment_count", b"comment_count", "created_at_unix_ms", b"created_at_unix_ms", "created_by_account_id", b"created_by_account_id", "created_by_handle", b"created_by_handle", "description", b"description", "id", b"id", "milestone", b"milestone", "number", b"number", "owner_label", b"owner_label", "status", b"status", "title", b"title", "updated_at_unix_ms", b"updated_at_unix_ms"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["assignee", b"assignee", "comment_count", b"comment_count", "created_at_unix_ms", b"created_at_unix_ms", "created_by_account_id", b"created_by_account_id", "created_by_handle", b"created_by_handle", "description", b"description", "id", b"id", "milestone", b"milestone", "number", b"number", "owner_label", b"owner_label", "revision", b"revision", "status", b"status", "title", b"title", "updated_at_unix_ms", b"updated_at_unix_ms"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -211,6 +215,7 @@ class TaskComment(_message.Message):
     AUTHOR_HANDLE_FIELD_NUMBER: _builtins.int
     CREATED_AT_UNIX_MS_FIELD_NUMBER: _builtins.int
     EDITED_AT_UNIX_MS_FIELD_NUMBER: _builtins.int
+    UNRESOLVED_MENTIONS_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     task_id: _builtins.str
     kind: Global___TaskCommentKind.ValueType
@@ -221,6 +226,10 @@ class TaskComment(_message.Message):
     created_at_unix_ms: _builtins.int
     edited_at_unix_ms: _builtins.int
     """0 if it was never edited."""
+    @_builtins.property
+    def unresolved_mentions(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Only in the answer to a request with `notify`: the mentions for which nobody was told."""
+
     def __init__(
         self,
         *,
@@ -232,10 +241,11 @@ class TaskComment(_message.Message):
         author_handle: _builtins.str = ...,
         created_at_unix_ms: _builtins.int = ...,
         edited_at_unix_ms: _builtins.int = ...,
+        unresolved_mentions: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["author_account_id", b"author_account_id", "author_handle", b"author_handle", "body", b"body", "created_at_unix_ms", b"created_at_unix_ms", "edited_at_unix_ms", b"edited_at_unix_ms", "id", b"id", "kind", b"kind", "task_id", b"task_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["author_account_id", b"author_account_id", "author_handle", b"author_handle", "body", b"body", "created_at_unix_ms", b"created_at_unix_ms", "edited_at_unix_ms", b"edited_at_unix_ms", "id", b"id", "kind", b"kind", "task_id", b"task_id", "unresolved_mentions", b"unresolved_mentions"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -252,6 +262,8 @@ class CreateTaskRequest(_message.Message):
     OWNER_LABEL_FIELD_NUMBER: _builtins.int
     ASSIGNEE_FIELD_NUMBER: _builtins.int
     ASSIGNEE_USER_ID_FIELD_NUMBER: _builtins.int
+    CLIENT_REQUEST_ID_FIELD_NUMBER: _builtins.int
+    NOTIFY_FIELD_NUMBER: _builtins.int
     title: _builtins.str
     description: _builtins.str
     status: Global___TaskStatus.ValueType
@@ -260,6 +272,10 @@ class CreateTaskRequest(_message.Message):
     owner_label: _builtins.str
     assignee_user_id: _builtins.str
     """The older way to assign a person. Refused together with `assignee`."""
+    client_request_id: _builtins.str
+    """Makes a retry safe: a repeat returns the first task, and tells nobody again."""
+    notify: _builtins.bool
+    """Send the assignee a message that names the task."""
     @_builtins.property
     def assignee(self) -> Global___AssigneeRef:
         """Records who should do the work. It starts nothing, delivers nothing and grants nothing."""
@@ -274,10 +290,12 @@ class CreateTaskRequest(_message.Message):
         owner_label: _builtins.str = ...,
         assignee: Global___AssigneeRef | None = ...,
         assignee_user_id: _builtins.str | None = ...,
+        client_request_id: _builtins.str = ...,
+        notify: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_assignee_user_id", b"_assignee_user_id", "assignee", b"assignee", "assignee_user_id", b"assignee_user_id"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_assignee_user_id", b"_assignee_user_id", "assignee", b"assignee", "assignee_user_id", b"assignee_user_id", "description", b"description", "milestone", b"milestone", "owner_label", b"owner_label", "status", b"status", "title", b"title"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_assignee_user_id", b"_assignee_user_id", "assignee", b"assignee", "assignee_user_id", b"assignee_user_id", "client_request_id", b"client_request_id", "description", b"description", "milestone", b"milestone", "notify", b"notify", "owner_label", b"owner_label", "status", b"status", "title", b"title"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__assignee_user_id: _TypeAlias = _typing.Literal["assignee_user_id"]  # noqa: Y015
     _WhichOneofArgType__assignee_user_id: _TypeAlias = _typing.Literal["_assignee_user_id", b"_assignee_user_id"]  # noqa: Y015
@@ -319,6 +337,8 @@ class UpdateTaskRequest(_message.Message):
     OWNER_LABEL_FIELD_NUMBER: _builtins.int
     ASSIGNEE_FIELD_NUMBER: _builtins.int
     ASSIGNEE_USER_ID_FIELD_NUMBER: _builtins.int
+    EXPECTED_REVISION_FIELD_NUMBER: _builtins.int
+    NOTIFY_FIELD_NUMBER: _builtins.int
     task_id: _builtins.str
     title: _builtins.str
     description: _builtins.str
@@ -327,6 +347,10 @@ class UpdateTaskRequest(_message.Message):
     owner_label: _builtins.str
     assignee_user_id: _builtins.str
     """The older way to assign a person. Refused together with `assignee`."""
+    expected_revision: _builtins.int
+    """Unless the task is at this revision, nothing changes and the call is FAILED_PRECONDITION."""
+    notify: _builtins.bool
+    """If this gives the task a new assignee, send that one a message that names the task."""
     @_builtins.property
     def assignee(self) -> Global___AssigneeRef: ...
     def __init__(
@@ -340,15 +364,19 @@ class UpdateTaskRequest(_message.Message):
         owner_label: _builtins.str | None = ...,
         assignee: Global___AssigneeRef | None = ...,
         assignee_user_id: _builtins.str | None = ...,
+        expected_revision: _builtins.int | None = ...,
+        notify: _builtins.bool = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_assignee_user_id", b"_assignee_user_id", "_description", b"_description", "_milestone", b"_milestone", "_owner_label", b"_owner_label", "_status", b"_status", "_title", b"_title", "assignee", b"assignee", "assignee_user_id", b"assignee_user_id", "description", b"description", "milestone", b"milestone", "owner_label", b"owner_label", "status", b"status", "title", b"title"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_assignee_user_id", b"_assignee_user_id", "_description", b"_description", "_expected_revision", b"_expected_revision", "_milestone", b"_milestone", "_owner_label", b"_owner_label", "_status", b"_status", "_title", b"_title", "assignee", b"assignee", "assignee_user_id", b"assignee_user_id", "description", b"description", "expected_revision", b"expected_revision", "milestone", b"milestone", "owner_label", b"owner_label", "status", b"status", "title", b"title"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_assignee_user_id", b"_assignee_user_id", "_description", b"_description", "_milestone", b"_milestone", "_owner_label", b"_owner_label", "_status", b"_status", "_title", b"_title", "assignee", b"assignee", "assignee_user_id", b"assignee_user_id", "description", b"description", "milestone", b"milestone", "owner_label", b"owner_label", "status", b"status", "task_id", b"task_id", "title", b"title"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_assignee_user_id", b"_assignee_user_id", "_description", b"_description", "_expected_revision", b"_expected_revision", "_milestone", b"_milestone", "_owner_label", b"_owner_label", "_status", b"_status", "_title", b"_title", "assignee", b"assignee", "assignee_user_id", b"assignee_user_id", "description", b"description", "expected_revision", b"expected_revision", "milestone", b"milestone", "notify", b"notify", "owner_label", b"owner_label", "status", b"status", "task_id", b"task_id", "title", b"title"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__assignee_user_id: _TypeAlias = _typing.Literal["assignee_user_id"]  # noqa: Y015
     _WhichOneofArgType__assignee_user_id: _TypeAlias = _typing.Literal["_assignee_user_id", b"_assignee_user_id"]  # noqa: Y015
     _WhichOneofReturnType__description: _TypeAlias = _typing.Literal["description"]  # noqa: Y015
     _WhichOneofArgType__description: _TypeAlias = _typing.Literal["_description", b"_description"]  # noqa: Y015
+    _WhichOneofReturnType__expected_revision: _TypeAlias = _typing.Literal["expected_revision"]  # noqa: Y015
+    _WhichOneofArgType__expected_revision: _TypeAlias = _typing.Literal["_expected_revision", b"_expected_revision"]  # noqa: Y015
     _WhichOneofReturnType__milestone: _TypeAlias = _typing.Literal["milestone"]  # noqa: Y015
     _WhichOneofArgType__milestone: _TypeAlias = _typing.Literal["_milestone", b"_milestone"]  # noqa: Y015
     _WhichOneofReturnType__owner_label: _TypeAlias = _typing.Literal["owner_label"]  # noqa: Y015
@@ -362,6 +390,8 @@ class UpdateTaskRequest(_message.Message):
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__description) -> _WhichOneofReturnType__description | None: ...
     @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__expected_revision) -> _WhichOneofReturnType__expected_revision | None: ...
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__milestone) -> _WhichOneofReturnType__milestone | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__owner_label) -> _WhichOneofReturnType__owner_label | None: ...
@@ -371,6 +401,91 @@ class UpdateTaskRequest(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__title) -> _WhichOneofReturnType__title | None: ...
 
 Global___UpdateTaskRequest: _TypeAlias = UpdateTaskRequest  # noqa: Y015
+
+@_typing.final
+class ClaimTaskRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TASK_ID_FIELD_NUMBER: _builtins.int
+    task_id: _builtins.str
+    def __init__(
+        self,
+        *,
+        task_id: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["task_id", b"task_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ClaimTaskRequest: _TypeAlias = ClaimTaskRequest  # noqa: Y015
+
+@_typing.final
+class ClaimTaskResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TASK_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def task(self) -> Global___Task: ...
+    def __init__(
+        self,
+        *,
+        task: Global___Task | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["task", b"task"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["task", b"task"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ClaimTaskResponse: _TypeAlias = ClaimTaskResponse  # noqa: Y015
+
+@_typing.final
+class SearchTasksRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    QUERY_FIELD_NUMBER: _builtins.int
+    LIMIT_FIELD_NUMBER: _builtins.int
+    query: _builtins.str
+    """As for SearchMessages. `#37` finds that task first."""
+    limit: _builtins.int
+    """0 means 50; the most is 200."""
+    def __init__(
+        self,
+        *,
+        query: _builtins.str = ...,
+        limit: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["limit", b"limit", "query", b"query"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___SearchTasksRequest: _TypeAlias = SearchTasksRequest  # noqa: Y015
+
+@_typing.final
+class SearchTasksResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TASKS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def tasks(self) -> _containers.RepeatedCompositeFieldContainer[Global___Task]:
+        """Without their descriptions."""
+
+    def __init__(
+        self,
+        *,
+        tasks: _abc.Iterable[Global___Task] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["tasks", b"tasks"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___SearchTasksResponse: _TypeAlias = SearchTasksResponse  # noqa: Y015
 
 @_typing.final
 class UpdateTaskResponse(_message.Message):
@@ -441,15 +556,18 @@ class ListTasksRequest(_message.Message):
     MILESTONE_FIELD_NUMBER: _builtins.int
     PAGE_SIZE_FIELD_NUMBER: _builtins.int
     PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    WITH_TOTALS_FIELD_NUMBER: _builtins.int
     assigned_to_me: _builtins.bool
     """The caller's own tasks, which for an agent are not its owner's. Refused with `assignee`."""
     milestone: _builtins.str
     """In any case. Present and empty: the tasks that have no milestone."""
     page_size: _builtins.int
     page_token: _builtins.str
+    with_totals: _builtins.bool
+    """Also count the tasks, at a cost that follows their number."""
     @_builtins.property
     def assignee(self) -> Global___AssigneeRef:
-        """Present and empty: the unassigned tasks."""
+        """Present and empty: the unassigned tasks. A handle that no agent has now means the retired ones."""
 
     @_builtins.property
     def statuses(self) -> _containers.RepeatedScalarFieldContainer[Global___TaskStatus.ValueType]:
@@ -464,10 +582,11 @@ class ListTasksRequest(_message.Message):
         milestone: _builtins.str | None = ...,
         page_size: _builtins.int = ...,
         page_token: _builtins.str = ...,
+        with_totals: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_milestone", b"_milestone", "assignee", b"assignee", "milestone", b"milestone"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_milestone", b"_milestone", "assigned_to_me", b"assigned_to_me", "assignee", b"assignee", "milestone", b"milestone", "page_size", b"page_size", "page_token", b"page_token", "statuses", b"statuses"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_milestone", b"_milestone", "assigned_to_me", b"assigned_to_me", "assignee", b"assignee", "milestone", b"milestone", "page_size", b"page_size", "page_token", b"page_token", "statuses", b"statuses", "with_totals", b"with_totals"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__milestone: _TypeAlias = _typing.Literal["milestone"]  # noqa: Y015
     _WhichOneofArgType__milestone: _TypeAlias = _typing.Literal["_milestone", b"_milestone"]  # noqa: Y015
@@ -481,22 +600,50 @@ class ListTasksResponse(_message.Message):
 
     TASKS_FIELD_NUMBER: _builtins.int
     NEXT_PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    TOTALS_FIELD_NUMBER: _builtins.int
     next_page_token: _builtins.str
     @_builtins.property
     def tasks(self) -> _containers.RepeatedCompositeFieldContainer[Global___Task]: ...
+    @_builtins.property
+    def totals(self) -> _containers.RepeatedCompositeFieldContainer[Global___TaskTotal]:
+        """One for each status that was asked for, over all pages."""
+
     def __init__(
         self,
         *,
         tasks: _abc.Iterable[Global___Task] | None = ...,
         next_page_token: _builtins.str = ...,
+        totals: _abc.Iterable[Global___TaskTotal] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["next_page_token", b"next_page_token", "tasks", b"tasks"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["next_page_token", b"next_page_token", "tasks", b"tasks", "totals", b"totals"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___ListTasksResponse: _TypeAlias = ListTasksResponse  # noqa: Y015
+
+@_typing.final
+class TaskTotal(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    STATUS_FIELD_NUMBER: _builtins.int
+    COUNT_FIELD_NUMBER: _builtins.int
+    status: Global___TaskStatus.ValueType
+    count: _builtins.int
+    def __init__(
+        self,
+        *,
+        status: Global___TaskStatus.ValueType = ...,
+        count: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["count", b"count", "status", b"status"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___TaskTotal: _TypeAlias = TaskTotal  # noqa: Y015
 
 @_typing.final
 class ListTaskAssigneesRequest(_message.Message):
@@ -550,19 +697,27 @@ class AddTaskCommentRequest(_message.Message):
     TASK_ID_FIELD_NUMBER: _builtins.int
     BODY_FIELD_NUMBER: _builtins.int
     KIND_FIELD_NUMBER: _builtins.int
+    CLIENT_REQUEST_ID_FIELD_NUMBER: _builtins.int
+    NOTIFY_FIELD_NUMBER: _builtins.int
     task_id: _builtins.str
     body: _builtins.str
     kind: Global___TaskCommentKind.ValueType
+    client_request_id: _builtins.str
+    """Makes a retry safe: a repeat returns the first comment, and tells nobody again."""
+    notify: _builtins.bool
+    """Steer each agent that the body mentions, at most 32, with a message that names the task."""
     def __init__(
         self,
         *,
         task_id: _builtins.str = ...,
         body: _builtins.str = ...,
         kind: Global___TaskCommentKind.ValueType = ...,
+        client_request_id: _builtins.str = ...,
+        notify: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["body", b"body", "kind", b"kind", "task_id", b"task_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["body", b"body", "client_request_id", b"client_request_id", "kind", b"kind", "notify", b"notify", "task_id", b"task_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

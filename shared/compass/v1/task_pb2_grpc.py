@@ -48,6 +48,16 @@ class TaskServiceStub:
                 request_serializer=compass_dot_v1_dot_task__pb2.UpdateTaskRequest.SerializeToString,
                 response_deserializer=compass_dot_v1_dot_task__pb2.UpdateTaskResponse.FromString,
                 _registered_method=True)
+        self.ClaimTask = channel.unary_unary(
+                '/compass.v1.TaskService/ClaimTask',
+                request_serializer=compass_dot_v1_dot_task__pb2.ClaimTaskRequest.SerializeToString,
+                response_deserializer=compass_dot_v1_dot_task__pb2.ClaimTaskResponse.FromString,
+                _registered_method=True)
+        self.SearchTasks = channel.unary_unary(
+                '/compass.v1.TaskService/SearchTasks',
+                request_serializer=compass_dot_v1_dot_task__pb2.SearchTasksRequest.SerializeToString,
+                response_deserializer=compass_dot_v1_dot_task__pb2.SearchTasksResponse.FromString,
+                _registered_method=True)
         self.GetTask = channel.unary_unary(
                 '/compass.v1.TaskService/GetTask',
                 request_serializer=compass_dot_v1_dot_task__pb2.GetTaskRequest.SerializeToString,
@@ -96,6 +106,20 @@ class TaskServiceServicer:
 
     def UpdateTask(self, request, context):
         """Changes the fields that are present, and leaves the others alone.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ClaimTask(self, request, context):
+        """Assigns a task to the caller, unless somebody else has it. Of several that race, one wins.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def SearchTasks(self, request, context):
+        """Searches titles, descriptions, comments and numbers, best match first.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -155,6 +179,16 @@ def add_TaskServiceServicer_to_server(servicer, server):
                     servicer.UpdateTask,
                     request_deserializer=compass_dot_v1_dot_task__pb2.UpdateTaskRequest.FromString,
                     response_serializer=compass_dot_v1_dot_task__pb2.UpdateTaskResponse.SerializeToString,
+            ),
+            'ClaimTask': grpc.unary_unary_rpc_method_handler(
+                    servicer.ClaimTask,
+                    request_deserializer=compass_dot_v1_dot_task__pb2.ClaimTaskRequest.FromString,
+                    response_serializer=compass_dot_v1_dot_task__pb2.ClaimTaskResponse.SerializeToString,
+            ),
+            'SearchTasks': grpc.unary_unary_rpc_method_handler(
+                    servicer.SearchTasks,
+                    request_deserializer=compass_dot_v1_dot_task__pb2.SearchTasksRequest.FromString,
+                    response_serializer=compass_dot_v1_dot_task__pb2.SearchTasksResponse.SerializeToString,
             ),
             'GetTask': grpc.unary_unary_rpc_method_handler(
                     servicer.GetTask,
@@ -245,6 +279,60 @@ class TaskService:
             '/compass.v1.TaskService/UpdateTask',
             compass_dot_v1_dot_task__pb2.UpdateTaskRequest.SerializeToString,
             compass_dot_v1_dot_task__pb2.UpdateTaskResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ClaimTask(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/compass.v1.TaskService/ClaimTask',
+            compass_dot_v1_dot_task__pb2.ClaimTaskRequest.SerializeToString,
+            compass_dot_v1_dot_task__pb2.ClaimTaskResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def SearchTasks(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/compass.v1.TaskService/SearchTasks',
+            compass_dot_v1_dot_task__pb2.SearchTasksRequest.SerializeToString,
+            compass_dot_v1_dot_task__pb2.SearchTasksResponse.FromString,
             options,
             channel_credentials,
             insecure,

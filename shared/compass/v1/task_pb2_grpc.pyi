@@ -41,6 +41,10 @@ class TaskServiceStub:
     """Adds a task under the workspace's next number."""
     UpdateTask: _grpc.UnaryUnaryMultiCallable[_task_pb2.UpdateTaskRequest, _task_pb2.UpdateTaskResponse]
     """Changes the fields that are present, and leaves the others alone."""
+    ClaimTask: _grpc.UnaryUnaryMultiCallable[_task_pb2.ClaimTaskRequest, _task_pb2.ClaimTaskResponse]
+    """Assigns a task to the caller, unless somebody else has it. Of several that race, one wins."""
+    SearchTasks: _grpc.UnaryUnaryMultiCallable[_task_pb2.SearchTasksRequest, _task_pb2.SearchTasksResponse]
+    """Searches titles, descriptions, comments and numbers, best match first."""
     GetTask: _grpc.UnaryUnaryMultiCallable[_task_pb2.GetTaskRequest, _task_pb2.GetTaskResponse]
     """One task, with its description."""
     ListTasks: _grpc.UnaryUnaryMultiCallable[_task_pb2.ListTasksRequest, _task_pb2.ListTasksResponse]
@@ -67,6 +71,10 @@ class TaskServiceAsyncStub(TaskServiceStub):
     """Adds a task under the workspace's next number."""
     UpdateTask: _aio.UnaryUnaryMultiCallable[_task_pb2.UpdateTaskRequest, _task_pb2.UpdateTaskResponse]  # type: ignore[assignment]
     """Changes the fields that are present, and leaves the others alone."""
+    ClaimTask: _aio.UnaryUnaryMultiCallable[_task_pb2.ClaimTaskRequest, _task_pb2.ClaimTaskResponse]  # type: ignore[assignment]
+    """Assigns a task to the caller, unless somebody else has it. Of several that race, one wins."""
+    SearchTasks: _aio.UnaryUnaryMultiCallable[_task_pb2.SearchTasksRequest, _task_pb2.SearchTasksResponse]  # type: ignore[assignment]
+    """Searches titles, descriptions, comments and numbers, best match first."""
     GetTask: _aio.UnaryUnaryMultiCallable[_task_pb2.GetTaskRequest, _task_pb2.GetTaskResponse]  # type: ignore[assignment]
     """One task, with its description."""
     ListTasks: _aio.UnaryUnaryMultiCallable[_task_pb2.ListTasksRequest, _task_pb2.ListTasksResponse]  # type: ignore[assignment]
@@ -102,6 +110,22 @@ class TaskServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_task_pb2.UpdateTaskResponse, _abc.Awaitable[_task_pb2.UpdateTaskResponse]]:
         """Changes the fields that are present, and leaves the others alone."""
+
+    @_abc_1.abstractmethod
+    def ClaimTask(
+        self,
+        request: _task_pb2.ClaimTaskRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_task_pb2.ClaimTaskResponse, _abc.Awaitable[_task_pb2.ClaimTaskResponse]]:
+        """Assigns a task to the caller, unless somebody else has it. Of several that race, one wins."""
+
+    @_abc_1.abstractmethod
+    def SearchTasks(
+        self,
+        request: _task_pb2.SearchTasksRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_task_pb2.SearchTasksResponse, _abc.Awaitable[_task_pb2.SearchTasksResponse]]:
+        """Searches titles, descriptions, comments and numbers, best match first."""
 
     @_abc_1.abstractmethod
     def GetTask(

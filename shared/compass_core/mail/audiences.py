@@ -1,17 +1,23 @@
 """Works out who is owed what from one routed batch."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from compass_core.mail import positions
 from compass_core.mail.records import Audience
 
 _EVERY_AGENT = {"agents", "everyone"}
+GROUP_MENTIONS = frozenset({*_EVERY_AGENT, "reports"})
 _MOST_UNRESOLVED = 100
 _LONGEST_MENTION = 256
 # A larger group is steered as one, with no row for each of its agents.
 _MOST_NAMED_IN_GROUP = 32
+
+
+class SteeredBefore(NamedTuple):
+    mentions: set[str]
+    agent_ids: set[str]
 
 
 class Post(NamedTuple):
@@ -20,6 +26,8 @@ class Post(NamedTuple):
     mentions: set[str]
     # Those whose asks it answers.
     asker_ids: list[str]
+    # Set for the copy of an edited post, which is owed only to those whom it newly steers.
+    steered_before: SteeredBefore | None = None
 
 
 class Member(NamedTuple):
@@ -84,9 +92,12 @@ def resolve_mentions(
         steered = everyone.intersection(post.asker_ids)
         steering: list[str] = []
         unresolved: list[str] = []
+        before = post.steered_before
         for mention in sorted(post.mentions):
             agent_ids = resolve(post.author_id, mention)
-            if in_groups and len(agent_ids) > _MOST_NAMED_IN_GROUP:
+            if before and mention in before.mentions:
+                steering.append(mention)
+            elif in_groups and not before and len(agent_ids) > _MOST_NAMED_IN_GROUP:
                 group_id = channel_id if agent_ids is everyone else post.author_id
                 group = groups.setdefault(group_id, Group(group_id, agent_ids, []))
                 group.steered_at.append(post.position)
@@ -96,11 +107,22 @@ def resolve_mentions(
                 steering.append(mention)
             elif len(unresolved) < _MOST_UNRESOLVED:
                 unresolved.append(mention[:_LONGEST_MENTION])
-        resolved.append(Resolved(post.position, steered - {post.author_id}, steering, unresolved))
+        steered = steered.difference([post.author_id], before.agent_ids if before else ())
+        resolved.append(Resolved(post.position, steered, steering, unresolved))
     return Steers(resolved, list(groups.values()))
 
 
-def audiences(posts: Sequence[Post], subscribed: Iterable[str], steers: Steers) -> list[Audience]:
+def passed_over(
+    posts: Iterable[Post], subscribed: Collection[str], steers: Steers
+) -> Iterator[tuple[str, int]]:
+    """Each subscriber that is not owed the copy of an edited post, with the copy's position."""
+    for post in posts:
+        if post.steered_before is not None:
+            steered = (each.steered for each in steers.named if each.position == post.position)
+            yield from ((each, post.position) for each in set(subscribed).difference(*steered))
+
+
+def audiences(posts: Sequence[Post], subscribed: Collection[str], steers: Steers) -> list[Audience]:
     """Group the recipients by what they are owed. Most share one group, however many they are."""
     # By agent: which of these sets of positions steer it.
     steering = [[each.position] for each in steers.named] + [g.steered_at for g in steers.groups]
@@ -111,6 +133,8 @@ def audiences(posts: Sequence[Post], subscribed: Iterable[str], steers: Steers) 
             indexes[agent_id].append(index)
     for post in posts:
         own[post.author_id].append(post.position)
+    for agent_id, position in passed_over(posts, subscribed, steers):
+        own[agent_id].append(position)
 
     swept = set(subscribed)
     alike: dict[tuple[bool, tuple[int, ...], tuple[int, ...]], list[str]] = defaultdict(list)

@@ -6,10 +6,8 @@ from compass.v1 import comms_pb2
 from compass_core.errors import InvalidArgument
 from compass_core.ids import new_id
 from compass_core.rules.names import quoted, refuse_nul
+from compass_core.rules.search_words import indexed_text
 from compass_core.settings import Limits
-
-# Keeps the words of any text below PostgreSQL's limit of 1 MB for a tsvector.
-_MOST_SEARCHABLE_CHARACTERS = 64_000
 
 
 def checked_body(blocks: Sequence[comms_pb2.MessageBlock], limits: Limits) -> comms_pb2.Message:
@@ -54,14 +52,13 @@ def asks_in(body: comms_pb2.Message) -> list[comms_pb2.Ask]:
 
 
 def searchable_text(body: comms_pb2.Message) -> str:
-    """Its text, questions and typed answers."""
+    """The words of its text, questions and typed answers."""
     parts = []
     for block in body.blocks:
         parts.append(block.text)
         for question in (*block.ask.questions, *block.ask_answer.ask.questions):
             parts += question.header, question.question, question.custom_text
-    # PostgreSQL would skip whatever stands between angle brackets, as markup.
-    return "\n".join(parts)[:_MOST_SEARCHABLE_CHARACTERS].replace("<", " ")
+    return indexed_text("\n".join(parts))
 
 
 def drop_answers(ask: comms_pb2.Ask) -> None:

@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Iterable, Sized
+from string import ascii_letters, digits
 from typing import NamedTuple
 
+from compass.names import HYPHENS
 from compass_core.errors import InvalidArgument, NotFound
 from compass_core.rules.names import check_label, quoted
 from compass_core.settings import Limits
@@ -13,6 +15,14 @@ RESERVED_HANDLES = frozenset({"compass", "everyone", "agents", "users", "parent"
 SERVICE_SUFFIX = ".service"
 
 _HANDLE = re.compile(r"[a-z0-9][a-z0-9._-]*+(?<![._-])")
+# Ends a mention, so no new handle may hold it.
+ELLIPSIS = "..."
+_FULL_WIDTH = 0xFEE0
+# One character for one, so that indexes into the text still hold.
+AS_ASCII = str.maketrans(
+    {chr(ord(each) + _FULL_WIDTH): each for each in ascii_letters + digits + "@._/"}
+    | dict.fromkeys(HYPHENS, "-")
+)
 
 
 class Reference(NamedTuple):
@@ -37,6 +47,8 @@ def check_new_handle(handle: str, limits: Limits) -> None:
     check_spelling(handle, "handle", limits)
     if handle in RESERVED_HANDLES:
         raise InvalidArgument(f"The handle {quoted(handle)} is reserved. Choose another.")
+    if ELLIPSIS in handle:
+        raise InvalidArgument(f"{quoted(handle)} has three dots, which would end a mention of it.")
     if handle.endswith(SERVICE_SUFFIX):
         raise InvalidArgument(
             f"{quoted(handle)} ends in {SERVICE_SUFFIX}, which is for services. Choose another."
@@ -54,7 +66,7 @@ def check_handle_count(limits: Limits, *fields: Sized) -> None:
 
 def parse_reference(typed: str) -> Reference | None:
     """Read `name` or `owner/name`. None if it cannot name anyone."""
-    text = typed.strip().removeprefix("@")
+    text = typed.strip().translate(AS_ASCII).removeprefix("@")
     parts = text.lower().split("/", 2)
     # Asked of the text as typed, because some other letters have an ASCII lower case.
     if not text.isascii() or len(parts) > 2 or not all(map(_HANDLE.fullmatch, parts)):

@@ -1,5 +1,6 @@
 """Rules for the free text that names or labels something."""
 
+from compass.names import fold
 from compass_core.errors import InvalidArgument
 from compass_core.settings import Limits
 
@@ -38,10 +39,15 @@ def distinct_name(wanted: str, channel_id: str, limits: Limits) -> str:
     return wanted[: max(limits.max_name_length - len(suffix), 1)] + suffix
 
 
+def stored_fold(name: str) -> str | None:
+    """For `channels.folded_name`."""
+    return folded if (folded := fold(name)) != name else None
+
+
 def clean_name(text: str, what: str, limits: Limits) -> str:
     """The name of a channel, topic or group, without surrounding spaces."""
     name = text.strip()
-    if not name:
+    if not fold(name):
         raise InvalidArgument(f"The {what} is blank. Give it at least one character.")
     check_label(name, what, limits.max_name_length)
     return name
@@ -50,7 +56,7 @@ def clean_name(text: str, what: str, limits: Limits) -> str:
 def clean_place_name(text: str, what: str, limits: Limits) -> str:
     """The name of a channel or a group, which must not pass for an agent's."""
     name = clean_name(text, what, limits)
-    if name.startswith("@"):
+    if fold(name).startswith("@"):
         raise InvalidArgument(
             f"The {what} {quoted(name)} starts with `@`, which names an agent. Leave that out."
         )

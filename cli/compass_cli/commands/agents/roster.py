@@ -7,6 +7,7 @@ import click
 from compass_cli.common.names import Directory, handle, presence_name
 from compass_cli.common.output import as_dict, json_option, say, say_json, say_table
 from compass_cli.common.session import acting_as, as_option, with_client
+from compass_cli.common.typed_text import TakesText, required_text
 from compass_client import Client
 
 
@@ -57,13 +58,16 @@ async def roster(
     )
 
 
-@click.command()
-@click.argument("words", metavar="TEXT", nargs=-1, required=True)
+def _note_text(ctx: click.Context, param: click.Parameter, words: tuple[str, ...]) -> str:
+    return "" if words and not "".join(words).strip() else required_text(ctx, param, words).strip()
+
+
+@click.command(cls=TakesText)
+@click.argument("text", nargs=-1, callback=_note_text)
 @as_option
 @with_client
-async def note(client: Client, words: tuple[str, ...], agent: str | None) -> None:
+async def note(client: Client, text: str, agent: str | None) -> None:
     """Set an agent's note in the roster. '' clears it."""
-    text = " ".join(words).strip()
     async with acting_as(client, agent) as author:
         await author.set_activity_note(text)
     say("Set the note." if text else "Cleared the note.")

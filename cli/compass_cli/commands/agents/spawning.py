@@ -5,7 +5,6 @@ from datetime import datetime
 import click
 
 from compass.v1 import identity_pb2
-from compass_cli.commands.identity.identity import expiry
 from compass_cli.common.names import handle
 from compass_cli.common.output import (
     as_dict,
@@ -17,6 +16,7 @@ from compass_cli.common.output import (
     say_table,
 )
 from compass_cli.common.session import acting_as, as_option, with_client
+from compass_cli.common.times import Expiry
 from compass_client import Client
 
 _COUNT = click.IntRange(0, 2**31 - 1)
@@ -26,7 +26,7 @@ _COUNT = click.IntRange(0, 2**31 - 1)
 @click.argument("name", callback=handle)
 @click.option("--role", default="", help="A free label, such as `reviewer`.")
 @click.option("--read-only", is_flag=True, help="Give it a READ grant.")
-@click.option("--expires", metavar="SPAN", callback=expiry, help="Such as 90m; by default 1d.")
+@click.option("--expires", type=Expiry(), metavar="WHEN", help="Such as 90m; by default 1d.")
 @as_option
 @json_option
 @with_client

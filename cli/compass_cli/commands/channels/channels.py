@@ -5,9 +5,11 @@ from collections.abc import Iterable
 
 import click
 
+from compass.names import fold
 from compass.v1 import comms_pb2
 from compass_cli.common.names import (
     Directory,
+    bare_handle,
     channel_argument,
     find_channel,
     handle,
@@ -23,7 +25,7 @@ from compass_cli.common.output import (
     say_table,
 )
 from compass_cli.common.session import with_client
-from compass_client import Client
+from compass_client import AlreadyExists, Client
 
 _handles_argument = click.argument("handles", metavar="HANDLE...", nargs=-1, required=True)
 
@@ -58,8 +60,6 @@ async def create(
     """Create a channel. Nobody is subscribed at first."""
     if tree and anchor is None:
         raise click.UsageError("--tree needs --anchor AGENT, the root of its subtree.")
-    if anchor is None and not group:
-        await _refuse_a_second_at_the_root(client, name.strip().removeprefix("#"))
     created = await client.create_channel(
         name,
         anchor=anchor or "",
@@ -68,6 +68,7 @@ async def create(
         members=members,
         owner=owner,
         mandatory=mandatory,
+        refuse_look_alike=True,
     )
     say(f"Created #{created.name}" + (f" on @{anchor}." if anchor else "."))
     if not mandatory:
@@ -77,15 +78,6 @@ async def create(
             else f"{group.rpartition('/')[2]}/{created.name}".removeprefix("/")
         )
         hint(f"Next: `compass subscribe {typed} AGENT` has its posts delivered to an agent.")
-
-
-async def _refuse_a_second_at_the_root(client: Client, name: str) -> None:
-    # The server allows it, but then neither could be reached by name.
-    for each in await client.list_channels():
-        if each.name == name and not (each.parent_agent_id or each.group_id):
-            raise click.ClickException(
-                f"There is a channel {name!r} already. Choose another name, or an --anchor."
-            )
 
 
 @channel.command("move")
@@ -165,6 +157,10 @@ async def list_members(client: Client, name: str, as_json: bool) -> None:
 @with_client
 async def add(client: Client, name: str, handles: tuple[str, ...], convert_to: str) -> None:
     """Add members. An agent brings its owner along."""
+    for each in await client.list_channels() if convert_to else ():
+        is_at_root = not (each.parent_agent_id or each.group_id)
+        if is_at_root and fold(each.name) == fold(convert_to).removeprefix("#"):
+            raise AlreadyExists(f"There is already a channel named {each.name!r}. Choose another.")
     updated = await client.update_members(
         await find_channel(client, name), add=handles, convert_to=convert_to
     )
@@ -253,7 +249,17 @@ async def unsubscribe(client: Client, name: str, handles: tuple[str, ...]) -> No
     With no AGENT, unsubscribes you.
     """
     handles = handles or await _myself(client)
-    updated = await client.update_members(await find_channel(client, name), unsubscribe=handles)
+    found, directory = await find_channel(client, name), await Directory.load(client)
+    for agent in directory.agents():
+        if agent.agent.home_channel_id == found.id and any(
+            directory.means(bare_handle(each), agent) for each in handles
+        ):
+            resident = directory.name(agent.id)
+            raise click.ClickException(
+                f"#{found.name} is the home channel of @{resident}, which always gets its posts. "
+                f"Nothing was changed. `compass pause {resident}` holds an agent's mail."
+            )
+    updated = await client.update_members(found, unsubscribe=handles)
     say(f"Unsubscribed {_mentioned(handles)} from #{updated.name}.")
 
 

@@ -2,11 +2,12 @@
 
 import click
 
+from compass.names import fold, group_paths
 from compass.v1 import comms_pb2
 from compass_cli.common.names import Directory, is_reserved
 from compass_cli.common.output import as_dict, json_option, say, say_json, say_table
 from compass_cli.common.session import with_client
-from compass_client import Client
+from compass_client import AlreadyExists, Client
 
 
 @click.group()
@@ -21,6 +22,11 @@ def group() -> None:
 @with_client
 async def create(client: Client, name: str, parent: str, shared: bool) -> None:
     """Create a group. Unless it is shared, only you and your agents see it."""
+    paths = group_paths(await client.list_groups())
+    path = fold(f"{paths.get(await client._group_id(parent), '')}/{name.strip()}".removeprefix("/"))
+    for each in paths.values():
+        if fold(each) == path:
+            raise AlreadyExists(f"There is already a group named {each!r}. Choose another name.")
     created = await client.create_group(name, parent=parent, shared=shared)
     say(f"Created the {_visibility(created)} group {created.name}.")
 

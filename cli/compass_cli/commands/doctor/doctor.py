@@ -12,7 +12,8 @@ from compass.v1.identity_pb2 import GetCurrentIdentityResponse as Identity
 from compass_cli.commands.doctor.findings import Broken, Findings, Setting
 from compass_cli.commands.doctor.progress import check_progress
 from compass_cli.commands.doctor.round_trip import check_round_trip
-from compass_cli.common.output import enum_word, json_option
+from compass_cli.commands.identity.identity import key_works
+from compass_cli.common.output import counted, enum_word, json_option
 from compass_cli.common.session import acting_as, as_option, with_client
 from compass_client import Client, CompassError, Unauthenticated, Unavailable
 from compass_client._settings import Credentials, Endpoint, resolve_settings
@@ -78,6 +79,12 @@ async def _examine(
         async with acting_as(client, agent) as subject:
             if agent:
                 identity = await _identity_of_new_key(subject, agent)
+                _check_agents_keys(findings, agent, await client.list_keys(agent))
+            else:
+                account = identity.account
+                kind = "an agent" if account.HasField("agent") else "a person"
+                kind = "a service" if account.user.service else kind
+                findings.add("key", "ok", f"@{account.handle}, {kind}")
             await _check_access(subject, findings, identity, credentials.workspace)
     except Broken as broken:
         findings.fail(broken.detail, broken.cure)
@@ -95,12 +102,22 @@ async def _identity_of_new_key(client: Client, agent: str) -> Identity:
         ) from None
 
 
+def _check_agents_keys(findings: Findings, agent: str, keys: list[identity_pb2.Key]) -> None:
+    """Its own, and not the temporary one with which the other checks are made."""
+    own = [each for each in keys if not each.temporary]
+    cure = f"`compass key create {agent}` makes one."
+    if working := sum(map(key_works, own)):
+        findings.add("key", "ok", f"@{agent}, an agent with {counted(working, 'working key')}")
+    elif own:
+        raise Broken(f"Every key of @{agent} is revoked or has expired.", cure)
+    else:
+        findings.add("key", "warning", f"@{agent} has no key yet, so only --as can run it.", cure)
+
+
 async def _check_access(
     client: Client, findings: Findings, identity: Identity, wanted: str
 ) -> None:
     account = identity.account
-    kind = "an agent" if account.HasField("agent") else "a person"
-    findings.add("key", "ok", f"@{account.handle}, {'a service' if account.user.service else kind}")
     access = _check_workspace(findings, identity, wanted)
     level = enum_word(identity_pb2.GrantLevel, access.level)
     if level == "read":

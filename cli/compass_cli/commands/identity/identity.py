@@ -1,8 +1,7 @@
 """`compass whoami`, `compass key`, `compass user` and `compass service-key`."""
 
-import re
 import time
-from datetime import UTC, datetime, timedelta
+from datetime import datetime
 from typing import TypeVar
 
 import click
@@ -20,9 +19,8 @@ from compass_cli.common.output import (
     say_table,
 )
 from compass_cli.common.session import with_client
+from compass_cli.common.times import expires_option
 from compass_client import Client, FailedPrecondition
-
-_UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days"}
 
 _Listed = TypeVar("_Listed", identity_pb2.Key, identity_pb2.Invite)
 
@@ -59,18 +57,9 @@ def key() -> None:
     """Create, list and revoke your keys and your agents'."""
 
 
-def expiry(_ctx: click.Context, _param: click.Parameter, typed: str | None) -> datetime | None:
-    if typed is None:
-        return None
-    span = re.fullmatch(r"([1-9][0-9]{0,5}) ?([smhd])", typed.strip().lower())
-    if span is None:
-        raise click.BadParameter(f"{typed!r} is not a span of time like 90m, 12h or 30d.")
-    return datetime.now(UTC) + timedelta(**{_UNITS[span[2]]: int(span[1])})
-
-
 @key.command("create")
 @click.argument("agent", required=False, callback=handle)
-@click.option("--expires", metavar="SPAN", callback=expiry, help="Such as 90m, 12h or 30d.")
+@expires_option
 @json_option
 @with_client
 async def create_key(
@@ -79,11 +68,20 @@ async def create_key(
     """Print a new key for AGENT, or a personal one. It cannot be shown again."""
     created = await client.create_key(agent or "", expires_at=expires)
     if as_json:
-        say_json(as_dict(created))
+        say_json(as_dict(created, expires_at_unix_ms=_unix_ms(expires)))
         return
     say(created.secret)
     whose = f"the key of @{agent}" if agent else "a personal key, with all your rights"
     hint(f"That is {whose}. It is shown only once; pass it as COMPASS_KEY.")
+    _say_expiry(expires)
+
+
+def _unix_ms(expires: datetime | None) -> int:
+    return int(expires.timestamp() * 1_000) if expires else 0
+
+
+def _say_expiry(expires: datetime | None) -> None:
+    hint(f"It expires {local_time(_unix_ms(expires))}." if expires else "It never expires.")
 
 
 @key.command("list")
@@ -97,7 +95,7 @@ async def list_keys(client: Client, agent: str | None, everything: bool, as_json
 
 
 def _say_keys(keys: list[identity_pb2.Key], everything: bool, as_json: bool) -> None:
-    keys = [each for each in keys if everything or _works(each)]
+    keys = [each for each in keys if everything or key_works(each)]
     if as_json:
         say_json([as_dict(each) for each in keys])
         return
@@ -144,15 +142,17 @@ def _holder(each: identity_pb2.Key | identity_pb2.Invite) -> str:
     if isinstance(each, identity_pb2.Invite):
         return f"@{each.user_handle}" if each.user_handle else "anyone with a key"
     holder = each.agent_handle or each.service_handle
+    if each.temporary:
+        return f"@{holder} (--as)"
     return f"@{holder}" if holder else "console" if each.parent_key_id else "personal"
 
 
-def _works(each: identity_pb2.Key) -> bool:
+def key_works(each: identity_pb2.Key) -> bool:
     return not (each.revoked_at_unix_ms or 0 < each.expires_at_unix_ms <= time.time() * 1_000)
 
 
 def _state(each: identity_pb2.Key) -> str:
-    if not _works(each):
+    if not key_works(each):
         return "revoked" if each.revoked_at_unix_ms else "expired"
     return f"expires {local_time(each.expires_at_unix_ms)}" if each.expires_at_unix_ms else "active"
 
@@ -289,11 +289,12 @@ def service_key() -> None:
 
 @service_key.command("create")
 @click.argument("name", callback=handle)
-@click.option("--expires", metavar="SPAN", callback=expiry, help="Such as 90m, 12h or 30d.")
+@expires_option
 @with_client
 async def create_service_key(client: Client, name: str, expires: datetime | None) -> None:
     """Print a new key that acts as NAME.service. It cannot be shown again."""
     say((await client.create_service_key(name, expires_at=expires)).secret)
+    _say_expiry(expires)
 
 
 @service_key.command("list")

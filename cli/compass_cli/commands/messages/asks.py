@@ -5,11 +5,13 @@ from dataclasses import dataclass
 
 import click
 
+from compass.names import author_name, fold
 from compass.v1 import comms_pb2
 from compass_cli.common.message_labels import MessageLabels
 from compass_cli.common.names import channel_argument, find_channel
 from compass_cli.common.output import as_dict, hint, inert, json_option, say, say_json, say_message
 from compass_cli.common.session import acting_as, as_option, with_client
+from compass_cli.common.typed_text import TakesText, required_text
 from compass_client import Client, asks_of, question
 from compass_client import ask as ask_block
 
@@ -23,9 +25,9 @@ class _Open:
     place: str
 
 
-@click.command()
+@click.command(cls=TakesText)
 @channel_argument
-@click.argument("words", metavar="QUESTION", nargs=-1, required=True)
+@click.argument("text", metavar="QUESTION", nargs=-1, callback=required_text)
 @click.option("-o", "--option", "options", metavar="LABEL", multiple=True, help="Repeat for more.")
 @click.option("--recommend", metavar="LABEL", help="The option that you would choose.")
 @click.option("--multiple", is_flag=True, help="Several options may be chosen.")
@@ -37,7 +39,7 @@ class _Open:
 async def ask(
     client: Client,
     name: str,
-    words: tuple[str, ...],
+    text: str,
     options: tuple[str, ...],
     recommend: str | None,
     multiple: bool,
@@ -47,7 +49,7 @@ async def ask(
     as_json: bool,
 ) -> None:
     """Put a question to a channel, and print the id of the ask."""
-    asked = question(" ".join(words), options, multiple=multiple, recommended=recommend)
+    asked = question(text, options, multiple=multiple, recommended=recommend)
     async with acting_as(client, agent) as author:
         message = await author.post(
             await find_channel(author, name),
@@ -79,7 +81,7 @@ async def asks(client: Client, name: str | None, as_json: bool) -> None:
         hint("No ask is open for you to answer.")
 
 
-@click.command()
+@click.command(cls=TakesText)
 @click.argument("ask_id", metavar="[ASK]", required=False)
 @click.argument("given", metavar="[ANSWER]...", nargs=-1)
 @click.option("--channel", "name", metavar="CHANNEL", help="Look in this channel alone.")
@@ -106,7 +108,7 @@ def answer(ask_id: str | None, given: tuple[str, ...], name: str | None, agent: 
             click.confirm("Skip every question, and so close the ask?", abort=True)
     _respond(chosen.ask, given, agent)
     answers = "; ".join(map(_described, chosen.ask.questions, given))
-    say(f"Answered @{chosen.message.author_handle} in {chosen.place}: {answers}")
+    say(f"Answered @{author_name(chosen.message)} in {chosen.place}: {answers}")
 
 
 @with_client
@@ -141,9 +143,9 @@ async def _respond(
 
 def _parts(asked: comms_pb2.AskQuestion, typed: str) -> list[str]:
     """Commas separate options, but belong to free text."""
-    known = {name.strip().casefold() for each in asked.options for name in (each.id, each.label)}
+    known = {fold(name) for each in asked.options for name in (each.id, each.label)}
     parts = [part.strip() for part in typed.split(",")]
-    is_list = typed.strip().casefold() not in known and all(p.casefold() in known for p in parts)
+    is_list = fold(typed) not in known and all(fold(p) in known for p in parts)
     if asked.options and not is_list and all(map(str.isdecimal, parts)) and set(parts) - known:
         raise click.ClickException(
             f"{typed!r} is not among the {len(asked.options)} options, and an ask is answered only "
@@ -153,10 +155,10 @@ def _parts(asked: comms_pb2.AskQuestion, typed: str) -> list[str]:
 
 
 def _described(asked: comms_pb2.AskQuestion, typed: str) -> str:
-    labels = {each.id.casefold(): each.label for each in asked.options}
-    labels |= {each.label.strip().casefold(): each.label for each in asked.options}
+    labels = {fold(each.id): each.label for each in asked.options}
+    labels |= {fold(each.label): each.label for each in asked.options}
     parts = (part.strip() for part in _parts(asked, typed))
-    described = [labels.get(part.casefold(), f"{part!r} as free text") for part in parts if part]
+    described = [labels.get(fold(part), f"{part!r} as free text") for part in parts if part]
     return ", ".join(described) or "skipped"
 
 

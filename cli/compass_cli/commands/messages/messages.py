@@ -23,16 +23,17 @@ from compass_cli.common.output import (
     say_table,
 )
 from compass_cli.common.session import acting_as, as_option, with_client
-from compass_cli.common.typed_text import message_text
+from compass_cli.common.typed_text import TakesQuery, TakesText, optional_text, required_text
+from compass_cli.common.unresolved import warn_of_unresolved
 from compass_client import Client, Delivery, Listener
 from compass_core.caller import SYSTEM_ID
 
 _DM_HISTORY = 50
 
 
-@click.command()
+@click.command(cls=TakesText)
 @click.argument("name", metavar="CHANNEL")
-@click.argument("text", nargs=-1, callback=message_text)
+@click.argument("text", nargs=-1, callback=required_text)
 @click.option("--topic", default="", help="The topic, created if it is new. By default `general`.")
 @click.option("--streaming", is_flag=True, help="Deliver it only on `compass edit --final`.")
 @as_option
@@ -56,6 +57,7 @@ async def post(
         message = await author.post(
             channel, text, topic=topic, create_topic=bool(topic), streaming=streaming
         )
+        await warn_of_unresolved(author, message)
     if as_json:
         say_json(as_dict(message, text=text))
     else:
@@ -66,10 +68,10 @@ async def post(
 
 
 def _new_text(ctx: click.Context, param: click.Parameter, words: tuple[str, ...]) -> str:
-    return "" if ctx.params["final"] and not words else message_text(ctx, param, words)
+    return (optional_text if ctx.params["final"] else required_text)(ctx, param, words)
 
 
-@click.command()
+@click.command(cls=TakesText)
 @click.argument("message")
 @click.argument("text", nargs=-1, callback=_new_text)
 @click.option(
@@ -80,31 +82,39 @@ def _new_text(ctx: click.Context, param: click.Parameter, words: tuple[str, ...]
 async def edit(client: Client, message: str, text: str, final: bool, agent: str | None) -> None:
     """Replace your own message with TEXT, or standard input.
 
-    With --final and no TEXT it is delivered as it stands; give - to read standard input.
-    MESSAGE is an id or its beginning, as `compass history` shows it. Agents that have it already
-    are not told.
+    With --final and no text it is delivered as it stands. MESSAGE is an id or its beginning, as
+    `compass history` shows it. A mention that you add steers that agent; others are not told.
     """
     async with acting_as(client, agent) as author:
         edited = await author.update_message(
             await whole_id(author, message), text or (), final=final
         )
+        await warn_of_unresolved(author, edited)
     say("Edited it. It is still streaming." if edited.streaming else "Edited it.")
 
 
-def _optional_text(ctx: click.Context, param: click.Parameter, words: tuple[str, ...]) -> str:
-    return message_text(ctx, param, words) if words else ""
+def _dm_text(ctx: click.Context, param: click.Parameter, words: tuple[str, ...]) -> str:
+    if ctx.params["history"] and words:
+        raise click.UsageError("Give either TEXT or --history.")
+    only_reads = ctx.params["history"] or ctx.params["peer"] in (None, "compass")
+    return "" if only_reads and not words else optional_text(ctx, param, words)
 
 
-@click.command()
+@click.command(cls=TakesText)
 @click.argument("peer", required=False, callback=handle)
-@click.argument("text", nargs=-1, callback=_optional_text)
+@click.argument("text", nargs=-1, callback=_dm_text)
+@click.option(
+    "--history", is_flag=True, is_eager=True, help="Only read; leave standard input alone."
+)
 @as_option
 @json_option
 @with_client
-async def dm(client: Client, peer: str | None, text: str, agent: str | None, as_json: bool) -> None:
-    """Send TEXT to a person or an agent; `-` reads standard input.
+async def dm(
+    client: Client, peer: str | None, text: str, history: bool, agent: str | None, as_json: bool
+) -> None:
+    """Send TEXT, or what is piped in, to a person or an agent.
 
-    With no TEXT, shows the latest messages of that DM. With no PEER, lists the DMs.
+    With neither, shows the latest messages of that DM. With no PEER, lists the DMs.
     `compass dm compass` shows the notices about your agents.
     """
     async with acting_as(client, agent) as author:
@@ -117,9 +127,10 @@ async def dm(client: Client, peer: str | None, text: str, agent: str | None, as_
             messages = await author.list_messages(channel, limit=_DM_HISTORY)
             await MessageLabels(author, [channel]).say_messages(messages[::-1], as_json)
             if not messages:
-                hint("There are no messages yet. Add TEXT to send one, or `-` for standard input.")
+                hint("There are no messages yet. Add TEXT to send one.")
             return
         message = await author.post(channel, text)
+        await warn_of_unresolved(author, message)
     if as_json:
         say_json(as_dict(message, text=text))
     else:
@@ -149,21 +160,16 @@ async def _list_dms(client: Client, as_json: bool) -> None:
         say_table(("CHANNEL", "MEMBERS"), ((each.id, ", ".join(names)) for each, names in dms))
 
 
-# So that `-word` is part of the query. It has no short option, which would take its letters.
-@click.command(context_settings={"ignore_unknown_options": True, "help_option_names": ["--help"]})
-@click.argument("words", metavar="QUERY", nargs=-1, required=True)
+@click.command(cls=TakesQuery)
+@click.argument("query", nargs=-1, callback=required_text)
 @click.option("--channel", "name", metavar="CHANNEL", help="Only this channel.")
 @click.option("--limit", type=click.IntRange(1, 200), default=20, show_default=True)
 @json_option
 @with_client
-async def search(
-    client: Client, words: tuple[str, ...], name: str | None, limit: int, as_json: bool
-) -> None:
+async def search(client: Client, query: str, name: str | None, limit: int, as_json: bool) -> None:
     """Search your channels, best match first. QUERY has words, '"a phrase"', OR and -word."""
-    if unknown := [word for word in words if word.startswith("--")]:
-        raise click.NoSuchOption(unknown[0])
     channel = await find_channel(client, name) if name else ""
-    messages = await client.search(" ".join(words), channel=channel, limit=limit)
+    messages = await client.search(query, channel=channel, limit=limit)
     await MessageLabels(client).say_messages(messages, as_json)
     if not messages:
         hint("Nothing matches.")

@@ -15,6 +15,7 @@ from compass_cli.common.output import (
     say_json,
     say_table,
 )
+from compass_cli.common.times import Span
 from compass_core.rules.names import quoted
 from compass_core.store.oversight import operators
 from compass_core.store.oversight.operators import SetAside
@@ -66,9 +67,9 @@ def set_aside(console: Console, limit: int, as_json: bool) -> None:
 @click.argument("messages", metavar="[MESSAGE]...", nargs=-1)
 @click.option(
     "--wait",
-    type=click.FloatRange(0, 3_600),
+    type=Span(0, 3_600),
     default=10,
-    metavar="SECONDS",
+    metavar="SPAN",
     help="How long to wait for the outcome.",
 )
 @json_option

@@ -10,6 +10,7 @@ import click
 
 from compass_cli.commands.ops.console import Console, with_console
 from compass_cli.common.output import hint, json_option, say, say_json, say_table
+from compass_cli.common.times import Span
 from compass_core.store.oversight.load_stats import Key, Load, measure
 from compass_core.store.oversight.operators import Account
 
@@ -23,9 +24,7 @@ _NOUNS = {"user": "person"}
 @click.option(
     "-n", "--limit", type=click.IntRange(1, 1_000), default=5, help="Rows for each measure."
 )
-@click.option(
-    "--seconds", type=click.IntRange(1, 86_400), default=60, help="The span that rates cover."
-)
+@click.option("--seconds", type=Span(1, 86_400), default=60, help="The span that rates cover.")
 @json_option
 @with_console
 def top(console: Console, by: str | None, limit: int, seconds: int, as_json: bool) -> None:

@@ -52,7 +52,7 @@ async def run_program(
     stdin: bytes,
     env: Mapping[str, str],
     *,
-    timeout: int | None,
+    timeout: float | None,
     capture: bool,
 ) -> bytes:
     """Return its output, if captured. A run that fails or is cancelled leaves no process behind."""
@@ -92,7 +92,7 @@ async def _start(
 
 
 async def _until_success(
-    process: asyncio.SubprocessTransport, watcher: _Watcher, timeout: int | None
+    process: asyncio.SubprocessTransport, watcher: _Watcher, timeout: float | None
 ) -> None:
     if not await _within(timeout, watcher.exited_or_overflowed):
         raise ProgramFailed(f"ran past its timeout of {timeout} s")

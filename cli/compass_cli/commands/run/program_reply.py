@@ -35,8 +35,7 @@ async def post_reply(turn: Turn, deliveries: Sequence[Delivery], output: bytes) 
     try:
         await patiently(lambda: _post_parts(turn, asking, text, mail))
     except NotFound:
-        author = asking.message.author_handle
-        hint(f"There is nowhere to answer @{author}, so the reply is printed here.")
+        hint(f"There is nowhere to answer @{asking.author_name}, so the reply is printed here.")
         for line in text.splitlines():
             say(line)
 

@@ -18,7 +18,7 @@ from compass_client import CompassError, Delivery, Turn
 
 class ProgramTurns:
     def __init__(
-        self, command: Sequence[str], *, reply: bool, as_json: bool, timeout: int | None
+        self, command: Sequence[str], *, reply: bool, as_json: bool, timeout: float | None
     ) -> None:
         self._command = command
         self._reply = reply

@@ -12,6 +12,7 @@ from compass.v1 import identity_pb2
 from compass_cli.commands.run.program_turns import ProgramTurns
 from compass_cli.common.output import hint, inert
 from compass_cli.common.session import acting_as, as_option, with_client
+from compass_cli.common.times import Span
 from compass_client import Agent, Client, Runner
 
 _MAX_MESSAGES = 100
@@ -41,8 +42,8 @@ def _runnable(_ctx: click.Context, _param: click.Parameter, words: tuple[str, ..
 @click.option("--json", "as_json", is_flag=True, help="Give it JSON, not text for a model.")
 @click.option(
     "--timeout",
-    type=click.IntRange(1, _WEEK_SECONDS),
-    metavar="SECONDS",
+    type=Span(1, _WEEK_SECONDS),
+    metavar="SPAN",
     help="End a run that takes longer, and fail its turn.",
 )
 @click.option(
@@ -58,7 +59,7 @@ async def run(
     agent: str | None,
     reply: bool,
     as_json: bool,
-    timeout: int | None,
+    timeout: float | None,
     max_messages: int | None,
 ) -> None:
     """Run COMMAND once for each turn, with the agent's mail on its standard input.

@@ -22,6 +22,7 @@ class IdentityServicer:
         # A key that reaches nothing, or has lost its default, must still learn where it stands.
         if identity.workspaces and caller.named_workspace:
             authorise(caller, "GetCurrentIdentity", PERMISSION_READ)
+        identity.max_message_bytes = self._limits.max_message_bytes
         return identity
 
     async def SetAgentGrant(

@@ -2,13 +2,17 @@
 
 import asyncio
 from collections.abc import Coroutine
+from contextlib import suppress
 from typing import Any, TypeVar
 
 from compass.v1 import comms_pb2 as pb
 from compass_api.node import Node
+from compass_api.posting.parsing import parse_mentions
 from compass_api.posting.plain_posts import PlainPosts
 from compass_core.caller import Caller
+from compass_core.db.errors import DatabaseTrouble
 from compass_core.observe import logs
+from compass_core.store.delivery.steering import unresolved_mentions
 from compass_core.store.messages import (
     asks,
     edits,
@@ -40,15 +44,21 @@ class MessageServicer:
                 channel_id=draft.channel_id,
                 author_id=caller.id,
             )
-        return pb.PostMessageResponse(message=message)
+        return pb.PostMessageResponse(message=await self._with_unresolved(caller, message))
 
     async def UpdateMessage(
         self, request: pb.UpdateMessageRequest, caller: Caller
     ) -> pb.UpdateMessageResponse:
-        message = await self._finish(
-            self._run(caller.workspace_id, edits.update_message, caller, request, self._limits)
+        body = edits.new_body(request, self._limits)
+        # An agent edits only drafts, which are read for mentions once they are finished.
+        mentions = (
+            await parse_mentions(each.text for each in body.blocks)
+            if body and not caller.is_agent
+            else set()
         )
-        return pb.UpdateMessageResponse(message=message)
+        edit = caller, request, body, mentions, self._limits
+        message = await self._finish(self._run(caller.workspace_id, edits.update_message, *edit))
+        return pb.UpdateMessageResponse(message=await self._with_unresolved(caller, message))
 
     async def RespondToAsk(
         self, request: pb.RespondToAskRequest, caller: Caller
@@ -57,6 +67,16 @@ class MessageServicer:
             self._run(caller.workspace_id, asks.respond, caller, request, self._limits)
         )
         return pb.RespondToAskResponse()
+
+    async def _with_unresolved(self, caller: Caller, message: pb.Message) -> pb.Message:
+        texts = (each.text for each in message.blocks)
+        if not message.streaming and (mentions := await parse_mentions(texts)):
+            # The message is stored, and an error now would say otherwise.
+            with suppress(DatabaseTrouble):
+                message.unresolved_mentions[:] = await self._run(
+                    caller.workspace_id, unresolved_mentions, caller, message.channel_id, mentions
+                )
+        return message
 
     async def _finish(self, write: Coroutine[Any, Any, T]) -> T:
         """A client that hangs up must not come between the commit and the request to route."""

@@ -12,6 +12,7 @@ from compass_api.rpcs.events import EventServicer
 from compass_api.rpcs.identity import IdentityServicer
 from compass_api.rpcs.messages import MessageServicer
 from compass_api.rpcs.oversight import OversightServicer
+from compass_api.rpcs.tasks import TaskServicer
 from compass_core.store.agents import (
     agents,
     allowances,
@@ -41,7 +42,7 @@ from compass_core.store.identity import (
 )
 from compass_core.store.messages import messages, open_asks, pins, search, topics
 from compass_core.store.oversight import parking, pauses, receipts
-from compass_core.store.tasks import task_assignees, task_comments, task_reads, tasks
+from compass_core.store.tasks import task_assignees, task_comments, task_reads, task_search, tasks
 from compass_core.store.webhooks import webhooks
 
 _DIRECT = {
@@ -119,10 +120,11 @@ _DIRECT = {
     # Tasks
     "CreateTask": Direct(tasks.create_task),
     "UpdateTask": Direct(tasks.update_task),
+    "ClaimTask": Direct(tasks.claim_task),
+    "SearchTasks": Direct(task_search.search_tasks),
     "GetTask": Direct(task_reads.get_task),
     "ListTasks": Direct(task_reads.list_tasks),
     "ListTaskAssignees": Direct(task_assignees.list_assignees),
-    "AddTaskComment": Direct(task_comments.add_comment),
     "UpdateTaskComment": Direct(task_comments.update_comment),
     "ListTaskComments": Direct(task_comments.list_comments),
     # Webhooks
@@ -139,6 +141,7 @@ def serving(node: Node, runtime: DeliveryRuntime) -> dict[str, Callable[..., Awa
         DeliveryServicer(node, runtime),
         OversightServicer(node, runtime),
         IdentityServicer(node),
+        TaskServicer(node),
     )
     return {name: direct.bind(METHODS[name], node) for name, direct in _DIRECT.items()} | {
         name: getattr(each, name) for each in servicers for name in METHODS if hasattr(each, name)

@@ -8,7 +8,7 @@ from cachetools import LRUCache, cached
 from markupsafe import Markup, escape
 
 from compass_core.rules import markdown
-from compass_core.rules.mentions import SIGN, find_mentions
+from compass_core.rules.mentions import SIGN, WIDE_SIGN, find_mentions
 
 _ADDRESS = re.compile(r"(\bhttps?://[^\s<>]*[^\s<>.,;:!?'\")\]])")
 _LINK = Markup('<a href="{}" target="_blank" rel="noopener noreferrer nofollow">')
@@ -134,7 +134,7 @@ class _Writer:
             return
         offset = done = 0
         for piece, start in self._pieces:
-            for sign in re.finditer(SIGN, piece):
+            for sign in re.finditer(f"[{SIGN}{WIDE_SIGN}]", piece):
                 if length := self._mention_lengths.get(start + sign.start()):
                     begin = offset + sign.start()
                     yield from self._with_links(text[done:begin])

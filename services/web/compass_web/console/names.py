@@ -20,11 +20,12 @@ class Names:
     def __init__(self, viewer_id: str, accounts: Iterable[pb.Account]) -> None:
         self._viewer_id = viewer_id
         self.accounts = {account.id: account for account in accounts}
+        self._people = {each.handle for each in self.accounts.values() if each.HasField("user")}
 
     def of(self, account: pb.Account) -> str:
-        """As the viewer would type it: `owner/name` for somebody else's agent."""
+        """As the viewer would type it: `owner/name` for somebody else's agent, or a namesake."""
         owner = self.accounts.get(account.agent.owner_user_id)
-        if owner is None or owner.id == self._viewer_id:
+        if owner is None or (owner.id == self._viewer_id and account.handle not in self._people):
             return account.handle
         return f"{owner.handle}/{account.handle}"
 

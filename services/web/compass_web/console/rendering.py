@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from starlette.responses import HTMLResponse
 
+from compass.names import author_name
 from compass_client import text_of
 from compass_web.console.markdown import to_html, to_plain_text
 
@@ -21,6 +22,7 @@ TEMPLATES = Environment(
 )
 TEMPLATES.filters.update(
     markdown=to_html,
+    author_name=author_name,
     excerpt=lambda message: to_plain_text(text_of(message)[:_EXCERPT_LENGTH]),
     moment=lambda unix_ms: datetime.fromtimestamp(unix_ms / 1_000, UTC),
     hue=lambda name: zlib.crc32(name.encode()) % _HUES,

@@ -81,6 +81,10 @@ class Visit:
         """Answers a form: the page is read again in place, and shows the toast for a moment."""
         return Response(status_code=204, headers={"Compass-Toast": quote(toast)})
 
+    def warn(self, toast: str) -> Response:
+        """As `done`, with a toast that stands out and stays longer."""
+        return Response(status_code=204, headers={"Compass-Warning": quote(toast)})
+
 
 Handler = Callable[[Visit], Awaitable[Response]]
 

@@ -4,7 +4,9 @@ from collections.abc import Sequence
 
 from pydantic import Field
 
+from compass.names import fold
 from compass.v1 import comms_pb2
+from compass_client import InvalidArgument
 from compass_web.tools.results import Result, compact, page
 from compass_web.tools.session import Session
 from compass_web.tools.tool import Arguments, ChannelName, Name, Paged, tool
@@ -17,8 +19,8 @@ class ListChannels(Paged):
 async def list_channels(session: Session, given: ListChannels) -> Result:
     """List the channels and DMs that you can see. You can read and post in those marked
     `participating`, and those marked `subscribed` deliver every post to you."""
-    query = given.query.strip().removeprefix("#").casefold()
-    found = [each for each in await session.client.list_channels() if query in each.name.casefold()]
+    query = fold(given.query).removeprefix("#")
+    found = [each for each in await session.client.list_channels() if query in fold(each.name)]
     found.sort(key=lambda each: (_is_dm(each), each.name, each.id))
     shown = await _describe(session, found[given.offset : given.offset + given.limit])
     return page("channels", shown, given.offset, len(found))
@@ -36,7 +38,11 @@ class CreateChannel(Arguments):
 async def create_channel(session: Session, given: CreateChannel) -> Result:
     """Create a channel. Nobody is subscribed at first, not even you: call subscribe_to_channel."""
     channel = await session.client.create_channel(
-        given.name, anchor=given.anchor, tree=given.tree, members=given.members
+        given.name,
+        anchor=given.anchor,
+        tree=given.tree,
+        members=given.members,
+        refuse_look_alike=True,
     )
     return (await _describe(session, [channel]))[0]
 
@@ -71,8 +77,24 @@ async def subscribe_to_channel(session: Session, given: Subscribe) -> Result:
             channel, add=handles if joins else (), subscribe=handles
         )
     else:
+        if channel.id in await _home_channel_ids(session, handles):
+            raise InvalidArgument("An agent always gets the posts of its own home channel.")
         channel = await client.update_members(channel, unsubscribe=handles)
     return (await _describe(session, [channel]))[0]
+
+
+async def _home_channel_ids(session: Session, handles: Sequence[str]) -> set[str]:
+    accounts = await session.client.list_accounts()
+    people = {each.id: each.handle for each in accounts if each.HasField("user")}
+    typed = {fold(each).removeprefix("@") for each in handles}
+    # A bare name is a person's first, and else that of an agent of the caller's owner.
+    mine = people[session.me.agent.owner_user_id or session.me.id]
+    named = {each if "/" in each else f"{mine}/{each}" for each in typed - set(people.values())}
+    return {
+        each.agent.home_channel_id
+        for each in accounts
+        if f"{people.get(each.agent.owner_user_id)}/{each.handle}" in named
+    }
 
 
 async def _describe(session: Session, channels: Sequence[comms_pb2.Channel]) -> list[Result]:

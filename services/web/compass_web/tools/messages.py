@@ -1,17 +1,16 @@
 """Posting, reading, searching and waiting."""
 
 import asyncio
-import uuid
 from typing import Annotated
 
 from pydantic import AfterValidator, Field
 
 from compass.v1 import comms_pb2
 from compass_client import NotFound
-from compass_web.tools.reading import authors_of, shown, topic_names
+from compass_web.tools.reading import shown, topic_names
 from compass_web.tools.results import MOST_LIST_CHARACTERS, Result, compact, fitting
 from compass_web.tools.session import Session
-from compass_web.tools.tool import Arguments, ChannelName, Name, tool
+from compass_web.tools.tool import Arguments, ChannelName, Name, Repeatable, tool
 
 # MCP clients give up on a call after 60 s.
 _LONGEST_WAIT_SECONDS = 50
@@ -31,18 +30,7 @@ Text = Annotated[
 ]
 
 
-class Posting(Arguments):
-    request_id: Name = Field(
-        default_factory=lambda: uuid.uuid4().hex,
-        description="A string that you never used before, such as a UUID. Repeating the call with "
-        "the same one posts nothing twice, so always set it if you might retry.",
-    )
-
-    def how_to_retry(self) -> str:
-        return f"Repeat the call with requestId {self.request_id!r}: it will be posted only once."
-
-
-class PostingInChannel(Posting):
+class PostingInChannel(Repeatable):
     channel: ChannelName
     topic: str = Field("", description="The thread, created if it is new. Default: `general`.")
 
@@ -60,6 +48,17 @@ async def post(
     )
 
 
+def _posted(message: comms_pb2.Message) -> Result:
+    result: Result = {"id": message.id, "channelId": message.channel_id}
+    if message.unresolved_mentions:
+        result["unresolvedMentions"] = list(message.unresolved_mentions)
+        result["hint"] = (
+            "It is posted, but those mentions reached nobody: each is misspelt, ambiguous, or not "
+            "in this channel. get_roster gives names, and send_dm needs no channel."
+        )
+    return result
+
+
 class PostMessage(PostingInChannel):
     text: Text
 
@@ -67,10 +66,10 @@ class PostMessage(PostingInChannel):
 async def post_message(session: Session, given: PostMessage) -> Result:
     """Post to a channel. To reply to a message, give its `channelId` and `topic`."""
     message = await post(session, given, given.text)
-    return {"id": message.id, "channelId": message.channel_id}
+    return _posted(message)
 
 
-class SendDm(Posting):
+class SendDm(Repeatable):
     to: Name = Field(description="A person's handle, or an agent's `name` or `owner/name`.")
     text: Text
 
@@ -79,7 +78,7 @@ async def send_dm(session: Session, given: SendDm) -> Result:
     """Send a direct message to a person or an agent. The owners of agents can read it too."""
     channel = await session.client.open_dm(given.to)
     message = await session.client.post(channel, given.text, client_request_id=given.request_id)
-    return {"id": message.id, "channelId": message.channel_id}
+    return _posted(message)
 
 
 class ReadHistory(Arguments):
@@ -98,10 +97,8 @@ async def read_history(session: Session, given: ReadHistory) -> Result:
     found = await client.list_messages(
         channel, limit=given.limit + 1, topic=given.topic.strip(), before=given.before.strip()
     )
-    authors, topics = await authors_of(session, found), await topic_names(client, found)
-    kept = fitting(
-        shown(each, authors, topic=topics.get(each.topic_id)) for each in found[: given.limit]
-    )
+    topics = await topic_names(client, found)
+    kept = fitting(shown(each, topic=topics.get(each.topic_id)) for each in found[: given.limit])
     more = {"nextBefore": kept[-1]["id"]} if len(kept) < len(found) else {}
     return {"channelId": channel.id, "messages": kept, **more}
 
@@ -114,8 +111,7 @@ class ReadMessage(Arguments):
 async def read_message(session: Session, given: ReadMessage) -> Result:
     """Read more of a long message, one that was listed with `charactersLeft`."""
     message = await session.client.get_message(given.message_id)
-    authors = await authors_of(session, [message])
-    return shown(message, authors, most=_WHOLE_MESSAGE_CHARACTERS, offset=given.offset)
+    return shown(message, most=_WHOLE_MESSAGE_CHARACTERS, offset=given.offset)
 
 
 class SearchMessages(Arguments):
@@ -128,13 +124,12 @@ async def search_messages(session: Session, given: SearchMessages) -> Result:
     """Search the channels that you participate in. The best match comes first."""
     client = session.client
     found = await client.search(given.query, channel=given.channel.strip(), limit=given.limit)
-    authors, topics = await authors_of(session, found), await topic_names(client, found)
+    topics = await topic_names(client, found)
     channels = await asyncio.gather(*map(client.get_channel, {each.channel_id for each in found}))
     names = {channel.id: channel.name for channel in channels}
     kept = fitting(
         shown(
             each,
-            authors,
             most=1_000,
             channel=names[each.channel_id],
             channelId=each.channel_id,
@@ -164,11 +159,9 @@ async def wait_for_messages(session: Session, given: WaitForMessages) -> Result:
     batch = await session.client.fetch(
         wait=given.wait_seconds, max_messages=given.limit, max_bytes=MOST_LIST_CHARACTERS
     )
-    authors = await authors_of(session, [each.message for each in batch.deliveries])
     kept = fitting(
         shown(
             each.message,
-            authors,
             channel=each.channel_name,
             channelId=each.message.channel_id,
             topic=each.topic_name,

@@ -1,23 +1,15 @@
 """One tool call's client, and the names behind the ids that the API returns."""
 
 from collections.abc import Iterable
-from typing import NamedTuple
 
 from cachetools import TTLCache
 
 from compass.v1 import comms_pb2, identity_pb2
 from compass_client import Client
 
-
-class Who(NamedTuple):
-    # A person's handle, or an agent's `owner/name`: a bare one could pass for a person's.
-    name: str
-    type: str
-
-
 # By (viewer, workspace, account). The API can only list every account, which is too much to do for
-# each message. Handles never change; entries expire because an account can come into sight.
-_KNOWN: TTLCache[tuple[str, str, str], Who | None] = TTLCache(maxsize=100_000, ttl=300)
+# each call. Handles never change; entries expire because an account can come into sight.
+_KNOWN: TTLCache[tuple[str, str, str], str | None] = TTLCache(maxsize=100_000, ttl=300)
 
 
 def account_type(account: comms_pb2.Account) -> str:
@@ -33,23 +25,19 @@ class Session:
         self.me = identity.account
         self._workspace = workspace
 
-    async def who(self, account_ids: Iterable[str]) -> dict[str, Who]:
-        """Those of the accounts that the caller sees."""
+    async def names(self, account_ids: Iterable[str]) -> dict[str, str]:
+        """Of those that the caller sees. An agent's is `owner/name`, unlike any person's."""
         keys = {each: (self.me.id, self._workspace, each) for each in account_ids if each}
         found = {each: _KNOWN.get(key) for each, key in keys.items()}
         if any(key not in _KNOWN for key in keys.values()):
             accounts = {account.id: account for account in await self.client.list_accounts()}
             for each, key in keys.items():
-                found[each] = _KNOWN[key] = _who(each, accounts)
-        return {each: who for each, who in found.items() if who}
-
-    async def names(self, account_ids: Iterable[str]) -> dict[str, str]:
-        return {each: who.name for each, who in (await self.who(account_ids)).items()}
+                found[each] = _KNOWN[key] = _name(each, accounts)
+        return {each: name for each, name in found.items() if name}
 
 
-def _who(account_id: str, accounts: dict[str, comms_pb2.Account]) -> Who | None:
+def _name(account_id: str, accounts: dict[str, comms_pb2.Account]) -> str | None:
     if (account := accounts.get(account_id)) is None:
         return None
     owner = accounts.get(account.agent.owner_user_id)
-    name = f"{owner.handle}/{account.handle}" if owner else account.handle
-    return Who(name, account_type(account))
+    return f"{owner.handle}/{account.handle}" if owner else account.handle

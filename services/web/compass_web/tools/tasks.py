@@ -2,29 +2,23 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import Field, model_validator
 
+from compass.names import fold
 from compass.v1 import task_pb2
-from compass_web.tools.results import Result, compact, excerpt, page, timestamp
+from compass_web.tools.results import Result, compact, excerpt, fitting, page, timestamp
 from compass_web.tools.session import Session
-from compass_web.tools.tool import Arguments, Fields, Name, Paged, tool
+from compass_web.tools.tool import Arguments, Fields, Name, Paged, Repeatable, tool
 
 _TEXT_CHARACTERS = 8_000
 
 
-def _as_constant(typed: object) -> object:
-    """`in progress` is IN_PROGRESS."""
-    return "_".join(typed.upper().replace("-", " ").split()) if isinstance(typed, str) else typed
-
-
-Status = Annotated[
-    Literal["TODO", "IN_PROGRESS", "BLOCKED", "DONE", "CANCELED"], BeforeValidator(_as_constant)
-]
+Status = Literal["TODO", "IN_PROGRESS", "BLOCKED", "DONE", "CANCELED"]
 TaskId = Annotated[Name, Field(description="The task's id or its number.")]
 
 
 class Assignee(Fields):
-    type: Annotated[Literal["USER", "AGENT"], BeforeValidator(_as_constant)]
+    type: Literal["USER", "AGENT"]
     id: Name = Field(description="From list_task_assignees.")
 
     @model_validator(mode="before")
@@ -40,22 +34,17 @@ class Assignee(Fields):
 
 
 class Assigning(Arguments):
-    assignee: Assignee | None = Field(
-        None, description="Who should do it, or null for nobody. It starts and tells nobody."
-    )
+    assignee: Assignee | None = Field(None, description="Who should do it.")
     assignee_user_id: Name | None = Field(
         None, description="Deprecated: a person's id. Never send it together with `assignee`."
     )
+    notify: bool = Field(False, description="Send the new assignee a message. Else nobody is told.")
 
     @model_validator(mode="after")
     def _names_one_assignee(self) -> Self:
-        if {"assignee", "assignee_user_id"} <= self.model_fields_set:
+        if self.assignee and self.assignee_user_id:
             raise ValueError("Both assignee and the legacy assigneeUserId are set. Send assignee")
         return self
-
-    @property
-    def assigns(self) -> bool:
-        return bool({"assignee", "assignee_user_id"} & self.model_fields_set)
 
     def assignee_ref(self) -> task_pb2.AssigneeRef | None:
         if self.assignee_user_id:
@@ -70,11 +59,11 @@ class ListTaskAssignees(Paged):
 async def list_task_assignees(session: Session, given: ListTaskAssignees) -> Result:
     """List the workspace's people and agents, with the `type` and `id` that assign a task to each.
     One that is not `available` takes no new task."""
-    query = given.query.strip().removeprefix("@").casefold()
+    query = fold(given.query).removeprefix("@")
     found = [
         each
         for each in await session.client.list_task_assignees()
-        if query in each.handle or query in each.display_name.casefold()
+        if query in each.handle or query in fold(each.display_name)
     ]
     chosen = found[given.offset : given.offset + given.limit]
     return page("assignees", list(map(_assignee, chosen)), given.offset, len(found))
@@ -95,7 +84,8 @@ class ListTasks(Paged):
 
 
 async def list_tasks(session: Session, given: ListTasks) -> Result:
-    """List tasks, newest first. get_task has the description and comments of one."""
+    """List tasks, newest first, with their `totals` by status.
+    get_task has the description and comments of one."""
     nobody = None if given.unassigned else ...
     end = given.offset + given.limit
     found = await session.client.list_tasks(
@@ -104,8 +94,21 @@ async def list_tasks(session: Session, given: ListTasks) -> Result:
         status=given.statuses,
         milestone=given.milestone or None,
         limit=end + 1,
+        with_totals=True,
     )
-    return page("tasks", list(map(_task, found[given.offset : end])), given.offset, len(found))
+    listed = page("tasks", list(map(_task, found[given.offset : end])), given.offset, len(found))
+    return listed | {"totals": {name.upper(): count for name, count in found.totals.items()}}
+
+
+class SearchTasks(Arguments):
+    query: Name = Field(description='Words, "phrases", OR and -word, or a number such as #37.')
+    limit: int = Field(10, ge=1, le=50)
+
+
+async def search_tasks(session: Session, given: SearchTasks) -> Result:
+    """Search the titles, descriptions and comments of tasks. The best match comes first."""
+    found = await session.client.search_tasks(given.query, limit=given.limit)
+    return {"tasks": fitting(map(_task, found))}
 
 
 class GetTask(Paged):
@@ -136,7 +139,7 @@ async def get_task(session: Session, given: GetTask) -> Result:
     }
 
 
-class CreateTask(Assigning):
+class CreateTask(Assigning, Repeatable):
     title: Name
     description: str = ""
     status: Status = "TODO"
@@ -145,7 +148,7 @@ class CreateTask(Assigning):
 
 
 async def create_task(session: Session, given: CreateTask) -> Result:
-    """Create a task. To have its assignee start now, also send it a message."""
+    """Create a task. To have its assignee start now, set `notify`."""
     task = await session.client.create_task(
         given.title,
         description=given.description,
@@ -153,6 +156,8 @@ async def create_task(session: Session, given: CreateTask) -> Result:
         milestone=given.milestone,
         owner_label=given.owner_label,
         assignee=given.assignee_ref(),
+        notify=given.notify,
+        client_request_id=given.request_id,
     )
     return _task(task)
 
@@ -164,11 +169,32 @@ class UpdateTask(Assigning):
     status: Status | None = None
     milestone: str | None = None
     owner_label: str | None = None
+    unassign: bool = Field(False, description="Leave it with no assignee.")
+    expected_revision: int = Field(
+        0, ge=0, lt=2**63, description="Change nothing unless the task still has this `revision`."
+    )
+
+    @model_validator(mode="after")
+    def _assigns_or_unassigns(self) -> Self:
+        if self.unassign and self.assignee_ref():
+            raise ValueError("unassign is set beside an assignee. Send one")
+        return self
+
+    def only_null(self, name: str) -> bool:
+        """Nulls in both fields come from a client that sends null for all that it leaves out."""
+        sent = self.model_fields_set & {"assignee", "assignee_user_id"}
+        return sent == {name} and getattr(self, name) is None
 
 
 async def update_task(session: Session, given: UpdateTask) -> Result:
     """Change the fields that you send, and no others. An empty string clears a text, and
-    `assignee: null` unassigns the task."""
+    `unassign` removes the assignee."""
+    unassigns, revision = given.unassign or given.only_null("assignee"), given.expected_revision
+    if given.only_null("assignee_user_id") and not unassigns:
+        # That field is about people, so it never removes an agent.
+        current = await session.client.get_task(given.task_id)
+        if unassigns := current.assignee.type == task_pb2.ASSIGNEE_TYPE_USER:
+            revision = revision or current.revision
     task = await session.client.update_task(
         given.task_id,
         title=given.title,
@@ -176,27 +202,47 @@ async def update_task(session: Session, given: UpdateTask) -> Result:
         status=given.status,
         milestone=given.milestone,
         owner_label=given.owner_label,
-        assignee=given.assignee_ref() if given.assigns else ...,
+        assignee=None if unassigns else given.assignee_ref() or ...,
+        expected_revision=revision or None,
+        notify=given.notify,
     )
     return _task(task)
 
 
-class CommentOnTask(Arguments):
+class ClaimTask(Arguments):
+    task_id: TaskId
+
+
+async def claim_task(session: Session, given: ClaimTask) -> Result:
+    """Take a task for yourself, if nobody has it. Of several agents that try, only one succeeds."""
+    return _task(await session.client.claim_task(given.task_id))
+
+
+class CommentOnTask(Repeatable):
     task_id: TaskId
     text: str
     plan: bool = Field(False, description="Mark it as a plan for the work.")
+    notify: bool = Field(False, description="Send each agent that it @mentions a message.")
 
 
 async def comment_on_task(session: Session, given: CommentOnTask) -> Result:
     """Append a comment or a plan to a task. It cannot be rewritten: append a correction."""
-    comment = await session.client.comment_on_task(given.task_id, given.text, plan=given.plan)
-    return {"id": comment.id, "taskId": comment.task_id}
+    comment = await session.client.comment_on_task(
+        given.task_id,
+        given.text,
+        plan=given.plan,
+        notify=given.notify,
+        client_request_id=given.request_id,
+    )
+    unresolved = list(comment.unresolved_mentions)
+    return compact(id=comment.id, taskId=comment.task_id, unresolvedMentions=unresolved)
 
 
 def _task(task: task_pb2.Task) -> Result:
     return {
         "id": task.id,
         "number": task.number,
+        "revision": task.revision,
         "title": task.title,
         "status": task_pb2.TaskStatus.Name(task.status).removeprefix("TASK_STATUS_"),
         "assignee": _assignee(task.assignee) if task.HasField("assignee") else None,
@@ -219,8 +265,10 @@ def _assignee(who: task_pb2.Assignee) -> Result:
 TOOLS = [
     tool(list_task_assignees, read_only=True),
     tool(list_tasks, read_only=True),
+    tool(search_tasks, read_only=True),
     tool(get_task, read_only=True),
     tool(create_task),
     tool(update_task, destructive=True),
+    tool(claim_task),
     tool(comment_on_task),
 ]

@@ -1,6 +1,7 @@
 """A tool is a function, whose docstring describes it, and a model of its arguments."""
 
 import inspect
+import uuid
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Annotated, Any, TypeVar
@@ -10,6 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field, StringConstraints, model_vali
 from pydantic.alias_generators import to_camel, to_snake
 from pydantic.json_schema import GenerateJsonSchema
 
+from compass_web.tools.loose_values import ABSENT, as_meant
 from compass_web.tools.results import Result
 from compass_web.tools.session import Session
 
@@ -31,17 +33,15 @@ class Fields(BaseModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _null_is_absent(cls, given: object) -> object:
-        """Some models send null for all that they leave out. Only a nullable field keeps it."""
+    def _as_meant(cls, given: object) -> object:
         if not isinstance(given, dict):
             return given
-        return {
-            name: value
-            for name, value in given.items()
-            if value is not None
-            or (field := cls.model_fields.get(to_snake(name))) is None
-            or field.default is None
-        }
+        meant = {}
+        for name, sent in given.items():
+            field = cls.model_fields.get(to_snake(name))
+            if (value := as_meant(field, sent) if field else sent) is not ABSENT:
+                meant[name] = value
+        return meant
 
 
 class Arguments(Fields):
@@ -50,6 +50,17 @@ class Arguments(Fields):
     def how_to_retry(self) -> str:
         """Advice for a change whose outcome is unknown."""
         return "The change may have been made. Read the data before you try again."
+
+
+class Repeatable(Arguments):
+    request_id: Name = Field(
+        default_factory=lambda: uuid.uuid4().hex,
+        description="A string that you never used before, such as a UUID. Repeating the call with "
+        "the same one adds nothing twice, so always set it if you might retry.",
+    )
+
+    def how_to_retry(self) -> str:
+        return f"Repeat the call with requestId {self.request_id!r}: it takes effect only once."
 
 
 class Paged(Arguments):
@@ -62,6 +73,18 @@ class _WithoutTitles(GenerateJsonSchema):
         return False
 
 
+def _inlined(schema: Any, definitions: dict[str, Any]) -> Any:
+    """Some model providers refuse a schema that has a `$ref`."""
+    if isinstance(schema, list):
+        return [_inlined(each, definitions) for each in schema]
+    if not isinstance(schema, dict):
+        return schema
+    if "$ref" in schema:
+        schema = definitions[schema["$ref"].rpartition("/")[2]] | schema
+        del schema["$ref"], schema["title"]
+    return {name: _inlined(each, definitions) for name, each in schema.items()}
+
+
 @dataclass(frozen=True)
 class Tool:
     name: str
@@ -72,6 +95,7 @@ class Tool:
 
     def definition(self) -> types.Tool:
         schema = self.arguments.model_json_schema(schema_generator=_WithoutTitles)
+        schema = _inlined(schema, schema.pop("$defs", {}))
         del schema["title"]
         return types.Tool(
             name=self.name,

@@ -9,7 +9,7 @@ from sqlalchemy import Connection
 from compass_core.caller import Caller
 from compass_core.db.queries import AnyRow, id_array, load_queries
 from compass_core.errors import NotFound
-from compass_core.rules.names import distinct_name, quoted
+from compass_core.rules.names import distinct_name, quoted, stored_fold
 from compass_core.settings import Limits
 from compass_core.store.agents import agents, conversion, spawning
 from compass_core.store.base import access, accounts, events, identities, sweep_set
@@ -86,7 +86,9 @@ def _move_up(conn: Connection, agent: AnyRow, channel: AnyRow, limits: Limits) -
         if len(name) > limits.max_name_length or _is_taken(conn, agent.parent_id, name):
             name = distinct_name(name, channel.id, limits)
     with channels.unique_name(name, "on its parent"):
-        _SQL["Reanchor"].run(conn, id=channel.id, anchor_id=agent.parent_id, name=name)
+        _SQL["Reanchor"].run(
+            conn, id=channel.id, anchor_id=agent.parent_id, name=name, folded_name=stored_fold(name)
+        )
     events.record(conn, "channel_changed", channel.id, old_anchor_id=agent.id)
 
 

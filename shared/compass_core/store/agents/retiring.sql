@@ -21,7 +21,7 @@ SELECT count(*) > 0 FROM channels WHERE anchor_id = :anchor_id::uuid AND name = 
 
 -- name: Reanchor
 UPDATE channels
-SET anchor_id = :anchor_id::uuid, name = :name,
+SET anchor_id = :anchor_id::uuid, name = :name, folded_name = :folded_name::text,
     audience_id = CASE WHEN :anchor_id::uuid IS NOT NULL THEN audience_id END
 WHERE id = :id::uuid;
 

@@ -35,6 +35,7 @@ def mint(
     *,
     workspace_id: str | None = None,
     parent_key_id: str | None = None,
+    is_temporary: bool = False,
 ) -> NewKey:
     """With `workspace_id`, the key is good there alone. With a parent, it is a session key."""
     key = NewKey(new_id(), new_secret(KEY_PREFIX))
@@ -48,6 +49,7 @@ def mint(
         expires_at=expires_at,
         workspace_id=workspace_id,
         parent_key_id=parent_key_id,
+        is_temporary=is_temporary,
     )
     return key
 
@@ -68,13 +70,13 @@ def refuse_session(conn: Connection, caller: Caller, action: str) -> None:
 
 
 def create_key(
-    conn: Connection, caller: Caller, agent_handle: str, expires_at_unix_ms: int
+    conn: Connection, caller: Caller, agent_handle: str, expires_at_unix_ms: int, temporary: bool
 ) -> NewKey:
     expires_at = expiry(expires_at_unix_ms)
     if not agent_handle:
         refuse_session(conn, caller, "make a personal key")
     holder_id = identities.own_agent_id(conn, caller, agent_handle) if agent_handle else caller.id
-    return mint(conn, holder_id, caller.id, expires_at)
+    return mint(conn, holder_id, caller.id, expires_at, is_temporary=temporary)
 
 
 def list_keys(
@@ -113,6 +115,7 @@ def to_key(row: AnyRow) -> identity_pb2.Key:
         agent_handle=row.agent_handle,
         service_handle=row.service_handle,
         parent_key_id=row.parent_key_id,
+        temporary=row.is_temporary,
         last_used_at_unix_ms=unix_ms(row.last_used_at),
         created_at_unix_ms=unix_ms(row.created_at),
         expires_at_unix_ms=unix_ms(row.expires_at),

@@ -1,8 +1,8 @@
 -- name: InsertKey
 INSERT INTO keys (id, identity_id, owner_id, secret_hash, prefix, expires_at, workspace_id,
-                  parent_key_id)
+                  parent_key_id, is_temporary)
 VALUES (:id::uuid, :identity_id::uuid, :owner_id::uuid, :secret_hash, :prefix,
-        :expires_at::timestamptz, :workspace_id::uuid, :parent_key_id::uuid);
+        :expires_at::timestamptz, :workspace_id::uuid, :parent_key_id::uuid, :is_temporary::boolean);
 
 -- name: KeysOfOwner
 SELECT {{key_columns}}, NULL AS service_handle,

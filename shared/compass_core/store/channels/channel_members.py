@@ -10,7 +10,7 @@ from compass_core.caller import Caller
 from compass_core.db.queries import id_array, load_queries
 from compass_core.errors import InvalidArgument, NotFound
 from compass_core.rules.handles import check_handle_count
-from compass_core.rules.names import clean_place_name, quoted
+from compass_core.rules.names import clean_place_name, quoted, stored_fold
 from compass_core.settings import Limits
 from compass_core.store.base import accounts, events, sweep_set
 from compass_core.store.base.accounts import Named
@@ -106,7 +106,9 @@ def _convert_dm(conn: Connection, dm: SeenChannel, typed_name: str, limits: Limi
             "Adding a third party turns a DM into a channel. Name it in convert_channel_name."
         )
     name = clean_place_name(typed_name, "channel name", limits)
-    pair = _SQL["ConvertDm"].column(conn, channel_id=dm.id, name=name)
+    pair = _SQL["ConvertDm"].column(
+        conn, channel_id=dm.id, name=name, folded_name=stored_fold(name)
+    )
     _set_subscribed(conn, dm, dict.fromkeys(pair, True))
     return dm._replace(name=name, purpose="ordinary", group_id=None, mandatory=False)
 

@@ -65,8 +65,8 @@ WHERE (SELECT bool_or(is_user) FROM leaving) AND m.account_id NOT IN (SELECT id 
 -- Returns the pair, from the row as it was.
 WITH converted AS (
     UPDATE channels
-    SET name = :name, purpose = 'ordinary', group_id = NULL, mandatory = false,
-        dm_low_id = NULL, dm_high_id = NULL
+    SET name = :name, folded_name = :folded_name::text, purpose = 'ordinary', group_id = NULL,
+        mandatory = false, dm_low_id = NULL, dm_high_id = NULL
     WHERE id = :channel_id::uuid
 )
 SELECT unnest(ARRAY[dm_low_id, dm_high_id]) FROM channels WHERE id = :channel_id::uuid;

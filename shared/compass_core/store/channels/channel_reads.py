@@ -7,12 +7,10 @@ from sqlalchemy import Connection
 from compass.v1 import comms_pb2
 from compass_core.caller import Caller
 from compass_core.db.queries import AnyRow, id_array, load_queries
-from compass_core.errors import FailedPrecondition, InvalidArgument
-from compass_core.rules.names import quoted, refuse_nul
+from compass_core.errors import InvalidArgument
 from compass_core.rules.paging import Page, Paging
 from compass_core.settings import MIB
-from compass_core.store.base import accounts
-from compass_core.store.channels import channel_access
+from compass_core.store.channels import channel_access, channel_names
 
 _SQL = load_queries(__file__)
 
@@ -20,8 +18,6 @@ MOST_LISTED_MEMBERS = 5_000
 
 # Clients accept 4 MiB by default, which a dozen full member lists would exceed.
 _MOST_PAGE_BYTES = 3 * MIB
-_MOST_CANDIDATES = 10
-_DEEPEST_PATH = 16
 
 
 def load(conn: Connection, caller: Caller, channel_id: str) -> comms_pb2.Channel:
@@ -67,52 +63,7 @@ def get_channel(
         return load(conn, caller, channel_access.require_sight(conn, caller, request.channel_id).id)
     if not request.name.strip():
         raise InvalidArgument("The request names no channel. Set channel_id or name.")
-    return load(conn, caller, _id_by_name(conn, caller, request.name.strip()))
-
-
-def _id_by_name(conn: Connection, caller: Caller, typed: str) -> str:
-    """A name may itself hold `/` or `@`, so every way to read the text is tried."""
-    refuse_nul(typed, "channel name")
-    parts = typed.split("/", 2)
-    name_by_anchor = {
-        "/".join(parts[:cut]): "/".join(parts[cut:])
-        for cut in range(1, len(parts))
-        if typed.startswith("@")
-    }
-    anchors = accounts.look_up(conn, caller, name_by_anchor, agents_only=True)
-    steps = typed.split("/", _DEEPEST_PATH)
-    name_by_path = {"/".join(steps[:cut]): "/".join(steps[cut:]) for cut in range(1, len(steps))}
-    candidates = _SQL["ChannelsByName"].rows(
-        conn,
-        caller_id=caller.id,
-        name=typed,
-        anchor_ids=id_array(anchor.id for anchor in anchors.values()),
-        names_on_anchors=[name_by_anchor[handle] for handle in anchors],
-        group_paths=list(name_by_path),
-        names_in_groups=list(name_by_path.values()),
-        most=_MOST_CANDIDATES + 1,
-    )
-    if not candidates:
-        return _home_channel_id(conn, caller, typed)
-    if name_by_path:  # A whole path beats one that it is only the end of.
-        candidates = [row for row in candidates if row.full_name == typed] or candidates
-    if len(candidates) > 1:
-        listed = ", ".join(f"{row.full_name} ({row.id})" for row in candidates[:_MOST_CANDIDATES])
-        more = " and more" if len(candidates) > _MOST_CANDIDATES else ""
-        raise FailedPrecondition(
-            f"The name {quoted(typed)} is ambiguous. Use the full name or id of one of: "
-            f"{listed}{more}."
-        )
-    return str(candidates[0].id)
-
-
-def _home_channel_id(conn: Connection, caller: Caller, typed: str) -> str:
-    """`@agent` or `@owner/agent`, when no channel goes by that name."""
-    agent = accounts.look_up(conn, caller, [typed], agents_only=True).get(typed)
-    if agent is None or not typed.startswith("@"):
-        raise channel_access.no_such_channel()
-    home_id = accounts.load(conn, agent.id).agent.home_channel_id
-    return channel_access.require_sight(conn, caller, home_id).id
+    return load(conn, caller, channel_names.find(conn, caller, request.name.strip()))
 
 
 def _to_channel(row: AnyRow) -> comms_pb2.Channel:

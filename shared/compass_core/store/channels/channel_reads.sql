@@ -38,39 +38,3 @@ FROM {{me}},
      LATERAL ({{visible_channels}}) visible
 WHERE visible.id <> span.low
 ORDER BY visible.id LIMIT :most::bigint;
-
--- name: ChannelsByName
--- A full name shows an anchor or a group only to a caller who sees it.
-WITH named (id) AS (
-    SELECT id FROM channels WHERE name = :name::text AND tenant_id = current_tenant()
-    UNION
-    SELECT c.id
-    FROM unnest(:anchor_ids::uuid[], :names_on_anchors::text[]) AS asked (anchor_id, name),
-         LATERAL (SELECT id, name FROM channels WHERE anchor_id = asked.anchor_id OFFSET 0) c
-    WHERE c.name = asked.name
-    UNION
-    SELECT c.id
-    FROM {{me}},
-         unnest(:group_paths::text[], :names_in_groups::text[]) AS asked (path, name),
-         LATERAL (SELECT id, group_id FROM channels
-                  WHERE name = asked.name AND tenant_id = me.tenant_id OFFSET 0) c,
-         LATERAL (SELECT * FROM channel_groups WHERE id = c.group_id OFFSET 0) g
-    WHERE {{sees_group}} AND right('/' || {{group_path}}, length(asked.path) + 1) = '/' || asked.path
-)
-SELECT c.id,
-       concat(
-           (SELECT concat(
-                '@',
-                (SELECT handle || '/' FROM accounts
-                 WHERE id = a.owner_id AND a.owner_id <> coalesce(me.owner_id, me.id)),
-                a.handle, '/')
-            FROM (SELECT * FROM accounts WHERE id = c.anchor_id OFFSET 0) a
-            WHERE {{sees_account}}),
-           (SELECT {{group_path}} || '/'
-            FROM (SELECT * FROM channel_groups WHERE id = c.group_id OFFSET 0) g
-            WHERE {{sees_group}}),
-           c.name
-       ) AS full_name
-FROM {{me}}, named, LATERAL (SELECT * FROM channels WHERE id = named.id OFFSET 0) c
-WHERE {{sees_channel}}
-LIMIT :most::bigint;

@@ -13,11 +13,17 @@ from compass_core.db.queries import load_queries
 from compass_core.errors import AlreadyExists, InvalidArgument, NotFound
 from compass_core.ids import new_id
 from compass_core.rules.handles import check_handle_count
-from compass_core.rules.names import clean_place_name, quoted
+from compass_core.rules.names import clean_place_name, quoted, stored_fold
 from compass_core.rules.policy import check_policy, owner_is_no_member
 from compass_core.settings import Limits
 from compass_core.store.base import access, accounts, events, sweep_set
-from compass_core.store.channels import channel_access, channel_members, channel_reads, groups
+from compass_core.store.channels import (
+    channel_access,
+    channel_members,
+    channel_names,
+    channel_reads,
+    groups,
+)
 
 _SQL = load_queries(__file__)
 
@@ -46,12 +52,22 @@ def create_channel(
     if owner_id and owner_id not in joining:
         raise owner_is_no_member(request)
 
+    is_wary = request.exist_ok or request.refuse_look_alike
+    if is_wary and (alike := channel_names.look_alike(conn, caller, name, anchor_id, group_id)):
+        if request.exist_ok and alike.purpose == "ordinary":
+            return channel_reads.load(conn, caller, alike.id)
+        raise AlreadyExists(
+            f"There is already a channel named {quoted(alike.name)} there. "
+            "Choose another name or place, or use that one."
+        )
+
     channel_id = new_id()
     with unique_name(name, "on that agent" if anchor_id else "in that group"):
         _SQL["InsertChannel"].run(
             conn,
             id=channel_id,
             name=name,
+            folded_name=stored_fold(name),
             group_id=group_id,
             anchor_id=anchor_id,
             audience_id=audience_id,

@@ -1,10 +1,10 @@
 -- name: InsertChannel
 WITH head AS (INSERT INTO channel_heads (channel_id) VALUES (:id::uuid))
 INSERT INTO channels (
-    id, name, purpose, group_id, anchor_id, audience_id, is_tree, owner_id, mandatory
+    id, name, folded_name, purpose, group_id, anchor_id, audience_id, is_tree, owner_id, mandatory
 )
-VALUES (:id::uuid, :name, 'ordinary', :group_id::uuid, :anchor_id::uuid, :audience_id::uuid,
-        :is_tree, :owner_id::uuid, :mandatory);
+VALUES (:id::uuid, :name, :folded_name::text, 'ordinary', :group_id::uuid, :anchor_id::uuid,
+        :audience_id::uuid, :is_tree, :owner_id::uuid, :mandatory);
 
 -- name: PersonBehind
 SELECT owner_id FROM accounts WHERE id = :id::uuid;

@@ -96,6 +96,25 @@ m.id, m.channel_id, m.topic_id, m.author_id, m.body,
  )] FROM accounts author WHERE id = m.author_id) AS author,
 (SELECT true FROM streaming_posts WHERE author_id = m.author_id AND message_id = m.id) AS streaming
 
+-- name: edit_copy_ids
+-- The messages that carried edits of the message `m.id` to newly mentioned agents.
+ARRAY(SELECT message_id FROM edit_copies WHERE edited_id = m.id)
+
+-- name: sent_positions
+-- Rows of `channel_log`: those of the message `:edited_id` and of its copies.
+SELECT l.channel_id, l.position
+FROM (SELECT :edited_id::uuid AS id) m, unnest(m.id || {{edit_copy_ids}}) AS sent (id),
+     LATERAL (SELECT * FROM channel_log WHERE message_id = sent.id OFFSET 0) l
+
+-- name: names_that_steered
+-- The mentions by which those have steered anybody.
+SELECT unnest((SELECT resolved FROM mentions WHERE channel_id = e.channel_id AND position = e.position))
+FROM ({{sent_positions}}) e
+
+-- name: is_listed
+-- Whether history shows the message `m.id`.
+((SELECT true FROM edit_copies WHERE message_id = m.id) IS NULL)
+
 -- name: began_before_post
 -- Whether a row of `turns` is the turn in which the `streaming_posts` row `s` was begun.
 began_at <= (SELECT created_at FROM messages WHERE id = s.message_id)
@@ -170,7 +189,8 @@ coalesce(a.spawn_requested, 0) AS requested, a.spawn_approved AS approved, a.spa
 
 -- name: key_columns
 -- What `keys.to_key` needs, from a `keys` row `k`.
-k.id, k.prefix, k.created_at, k.expires_at, k.revoked_at, k.last_used_at, k.parent_key_id
+k.id, k.prefix, k.created_at, k.expires_at, k.revoked_at, k.last_used_at, k.parent_key_id,
+k.is_temporary
 
 -- name: reach
 -- The workspaces that an `identities` row `i` may enter, as (workspace_id, level, entered_at).

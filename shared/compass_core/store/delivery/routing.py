@@ -9,11 +9,11 @@ from compass.v1.comms_pb2 import Message
 from compass_core.db.queries import id_array, json_rows, load_queries
 from compass_core.mail import positions
 from compass_core.mail.announcements import Routed
-from compass_core.mail.audiences import Member, Post, Steers, audiences, resolve_mentions
+from compass_core.mail.audiences import Member, Post, Steers, audiences, passed_over
 from compass_core.observe import metrics
-from compass_core.rules.mentions import SIGN, mentions_in
+from compass_core.rules.mentions import SIGN, WIDE_SIGN, mentions_in
 from compass_core.settings import DEFAULT_HOP_BUDGET, KIB, MIB
-from compass_core.store.delivery import causes
+from compass_core.store.delivery import causes, steering
 from compass_core.store.delivery.encoded_messages import encode_row
 from compass_core.store.messages.messages import to_message
 
@@ -58,7 +58,12 @@ def lock_channel(conn: Connection, channel_id: str, *, wait: bool) -> int | None
 def next_waiting(conn: Connection, channel_id: str, most: int) -> Sequence[Waiting]:
     """The candidates for the channel's next batch. It needs no lock."""
     rows = _SQL["NextWaiting"].rows(
-        conn, channel_id=channel_id, most=most, bytes=_BATCH_BYTES, sign=SIGN.encode()
+        conn,
+        channel_id=channel_id,
+        most=most,
+        bytes=_BATCH_BYTES,
+        sign=SIGN.encode(),
+        wide_sign=WIDE_SIGN.encode(),
     )
     return [Waiting(*row) for row in rows]
 
@@ -70,14 +75,18 @@ def read_mentions(waiting: Iterable[Waiting]) -> Batch:
     for each in waiting:
         if parsed_bytes >= _BATCH_PARSED_BYTES or mentions >= _BATCH_MENTIONS:
             break
+        message = Message.FromString(each.body) if each.body else None
+        # Whom the original steered must be on record first.
+        if message and message.edited_message_id and batch.mentions:
+            break
         if each.had_read:
             if (read := read + min(each.had_read, 2 * causes.MOST_READ)) > _BATCH_READ_MESSAGES:
                 break
             batch.untraced_ids.append(each.message_id)
         found = set()
-        if each.body:
-            found = mentions_in(block.text for block in Message.FromString(each.body).blocks)
-            parsed_bytes, mentions = parsed_bytes + len(each.body), mentions + len(found)
+        if message:
+            found = mentions_in(block.text for block in message.blocks)
+            parsed_bytes, mentions = parsed_bytes + message.ByteSize(), mentions + len(found)
         batch.mentions[each.seq] = None if each.paused else found
     return batch
 
@@ -115,10 +124,15 @@ def route_batch(
         message = to_message(row)
         answers = (block.ask_answer for block in message.blocks if block.HasField("ask_answer"))
         asker_ids = [answer.asker_account_id for answer in answers]
-        posts.append(Post(row.position, row.author_id, batch.mentions[row.seq] or set(), asker_ids))
+        edited_id, mentions = message.edited_message_id, batch.mentions[row.seq] or set()
+        before = steering.steered_before(conn, edited_id) if edited_id else None
+        posts.append(Post(row.position, row.author_id, mentions, asker_ids, before))
         messages.append(encode_row(row, message))
-    steers = _steer(conn, channel_id, [post for post in posts if post.mentions or post.asker_ids])
-    recipients = audiences(posts, subscribed_agents(conn, channel_id), steers)
+    steers = Steers([], [])
+    if calling := [post for post in posts if post.mentions or post.asker_ids]:
+        steers = steering.steer(conn, channel_id, calling, channel_agent_members(conn, channel_id))
+    subscribed = subscribed_agents(conn, channel_id)
+    recipients = audiences(posts, subscribed, steers)
     # Last, since these lock cursors, and a workspace's acks would all wait behind one of them.
     for group in steers.groups:
         _SQL["RecordGroupSteers"].run(
@@ -128,13 +142,14 @@ def route_batch(
             agent_ids=id_array(group.agent_ids),
             positions=positions.show(positions.of(group.steered_at)),
         )
-    if by_agents := [row for row in rows if row.is_by_agent]:
+    not_owed = [(row.author_id, row.position) for row in rows if row.is_by_agent]
+    if not_owed := not_owed + list(passed_over(posts, subscribed, steers)):
         settle = "SettleOwnPostsAndGroupSteers" if steers.groups else "SettleOwnPosts"
         _SQL["DiscardOwnPosts" if met_lock else settle].run(
             conn,
             channel_id=channel_id,
-            author_ids=id_array(row.author_id for row in by_agents),
-            positions=id_array(str(row.position) for row in by_agents),
+            author_ids=id_array(agent_id for agent_id, _ in not_owed),
+            positions=id_array(str(position) for _, position in not_owed),
         )
     routed = Routed(
         channel_id, head + 1, head + len(rows), rows[0].access_version, recipients, messages
@@ -153,40 +168,6 @@ def subscribed_agents(conn: Connection, channel_id: str) -> list[str]:
 def channel_agent_members(conn: Connection, channel_id: str) -> list[Member]:
     """The agents that participate in the channel, subscribed or not."""
     return [Member(*row) for row in _SQL["ChannelAgentMembers"].rows(conn, channel_id=channel_id)]
-
-
-def _steer(conn: Connection, channel_id: str, posts: Sequence[Post]) -> Steers:
-    if not posts:
-        return Steers([], [])
-    members = channel_agent_members(conn, channel_id)
-    meant = _meant_agents(conn, posts, members)
-    steers = resolve_mentions(channel_id, posts, members, meant)
-    if steers.groups and _SQL["HasOlderNodes"].value(conn):
-        steers = resolve_mentions(channel_id, posts, members, meant, in_groups=False)
-    mentions = json_rows([each._asdict() for each in steers.named])
-    _SQL["RecordSteers"].run(conn, channel_id=channel_id, mentions=mentions)
-    return steers
-
-
-def _meant_agents(
-    conn: Connection, posts: Sequence[Post], members: Sequence[Member]
-) -> dict[tuple[str, str], str]:
-    # A name that no participant has can steer nobody, so it is not worth a look-up.
-    names = {member.handle for member in members} | {"parent"}
-    asked = {
-        (post.author_id, mention)
-        for post in posts
-        for mention in post.mentions
-        if mention.rpartition("/")[2] in names
-    }
-    if not asked:
-        return {}
-    rows = _SQL["MeantAgents"].rows(
-        conn,
-        author_ids=id_array(author_id for author_id, _ in asked),
-        mentions=[mention for _, mention in asked],
-    )
-    return {(author_id, mention): agent_id for author_id, mention, agent_id in rows if agent_id}
 
 
 def next_unrouted(conn: Connection, channel_id: str) -> Unrouted | None:

@@ -5,9 +5,10 @@ SELECT head FROM channel_heads WHERE channel_id = :channel_id::uuid FOR NO KEY U
 SELECT head FROM channel_heads WHERE channel_id = :channel_id::uuid FOR NO KEY UPDATE SKIP LOCKED;
 
 -- name: NextWaiting
--- A body comes only if it has a mention's `:sign`, and not at all if it is about to be put by.
+-- A body comes only if it has a mention's sign, and not at all if it is about to be put by.
 SELECT seq, message_id, paused,
-       CASE WHEN NOT paused AND position(:sign::bytea IN body) > 0 THEN body END AS body,
+       CASE WHEN NOT paused AND position(:sign::bytea IN body) + position(:wide_sign::bytea IN body) > 0
+            THEN body END AS body,
        (SELECT coalesce(cardinality(read_ids), 0) + coalesce(upper(read_at) - lower(read_at), 0)
         FROM causes WHERE message_id = waiting.message_id AND root_id IS NULL) AS had_read
 FROM (
@@ -106,33 +107,6 @@ FROM participants p,
      LATERAL (SELECT id, handle, parent_id FROM accounts WHERE id = p.account_id OFFSET 0) a
 WHERE p.is_agent;
 
--- name: MeantAgents
-SELECT asked.author_id, asked.mention,
-       CASE WHEN asked.mention = 'parent' THEN author.parent_id ELSE (
-           SELECT id FROM accounts WHERE owner_id = named.owner_id AND handle = named.handle
-       ) END
-FROM unnest(:author_ids::uuid[], :mentions::text[]) AS asked (author_id, mention),
-     LATERAL (SELECT * FROM accounts WHERE id = asked.author_id OFFSET 0) author,
-     LATERAL (
-         SELECT split_part(asked.mention, '/', -1) AS handle,
-                CASE WHEN strpos(asked.mention, '/') = 0 THEN coalesce(author.owner_id, author.id)
-                ELSE (
-                    SELECT id FROM identities
-                    WHERE kind = 'user' AND handle = split_part(asked.mention, '/', 1)
-                ) END AS owner_id
-         OFFSET 0
-     ) named;
-
--- name: RecordSteers
-WITH recorded AS (
-    INSERT INTO mentions (channel_id, position, steered, resolved, unresolved)
-    SELECT :channel_id::uuid, * FROM json_to_recordset(:mentions::json)
-        AS mentioned (position bigint, steered uuid[], resolved text[], unresolved text[])
-    RETURNING *
-)
-INSERT INTO steers (agent_id, channel_id, position)
-SELECT unnest(steered), channel_id, position FROM recorded;
-
 -- name: RecordGroupSteers
 -- Writes a cursor only for an agent that has come or gone since the group was last steered.
 WITH from_now (positions) AS (
@@ -176,9 +150,6 @@ WITH {{own_posts}}, {{settle_mail}} SELECT count(*) FROM settled;
 INSERT INTO retries (agent_id, channel_id, position, parked_at, discarded)
 SELECT agent_id, :channel_id::uuid, position, now(), true
 FROM unnest(:author_ids::uuid[], :positions::bigint[]) AS own (agent_id, position);
-
--- name: HasOlderNodes
-SELECT has_nodes_before_0007();
 
 -- name: NextUnrouted
 SELECT seq, message_id FROM unrouted

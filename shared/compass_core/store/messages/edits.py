@@ -4,9 +4,10 @@ from sqlalchemy import Connection
 
 from compass.v1 import comms_pb2
 from compass_core.caller import Caller
+from compass_core.db.database import route_after_commit
 from compass_core.db.queries import id_array, load_queries
 from compass_core.errors import FailedPrecondition, NotFound
-from compass_core.ids import parse_id
+from compass_core.ids import new_id, parse_id
 from compass_core.rules.answers import carry_asks_over, check_answered_size
 from compass_core.rules.blocks import asks_in, checked_body, searchable_text
 from compass_core.settings import Limits
@@ -17,13 +18,23 @@ from compass_core.store.messages.messages import to_message
 _SQL = load_queries(__file__)
 
 
+def new_body(request: comms_pb2.UpdateMessageRequest, limits: Limits) -> comms_pb2.Message | None:
+    """None if the request only finishes a streaming post."""
+    return None if request.final and not request.blocks else checked_body(request.blocks, limits)
+
+
 def update_message(
-    conn: Connection, caller: Caller, request: comms_pb2.UpdateMessageRequest, limits: Limits
+    conn: Connection,
+    caller: Caller,
+    request: comms_pb2.UpdateMessageRequest,
+    body: comms_pb2.Message | None,
+    mentions: set[str],
+    limits: Limits,
 ) -> comms_pb2.Message:
-    only_finishes = request.final and not request.blocks
-    body = None if only_finishes else checked_body(request.blocks, limits)
+    """`body` is from `new_body`, and `mentions` are those in it."""
     message_id = parse_id(request.message_id)
-    if not _SQL["MayEdit"].value(conn, caller_id=caller.id, id=message_id):
+    rights = _SQL["EditorsRights"].first(conn, caller_id=caller.id, id=message_id)
+    if rights is None or not rights.may_edit:
         raise NotFound(
             "Message not found among your own, in the channels that you participate in. "
             "Check the message_id."
@@ -45,7 +56,20 @@ def update_message(
         _replace_asks(conn, caller, message, body)
     if body.blocks == message.blocks and not (was_streaming and request.final):
         return message
+    if not was_streaming:
+        _carry_to_agents(conn, message, body, mentions if rights.may_post else set())
     return replace_body(conn, message_id, body)
+
+
+def _carry_to_agents(
+    conn: Connection, message: comms_pb2.Message, body: comms_pb2.Message, mentions: set[str]
+) -> None:
+    """Routing finds out whom the copy steers, if anybody. One that is still owed stays current."""
+    copy = comms_pb2.Message(blocks=body.blocks, edited_message_id=message.id).SerializeToString()
+    _SQL["ReplaceCopies"].run(conn, id=message.id, body=copy)
+    if mentions.difference(_SQL["NamedBefore"].column(conn, edited_id=message.id)):
+        _SQL["PostCopy"].run(conn, id=message.id, copy_id=new_id(), body=copy)
+        route_after_commit(conn, message.channel_id)
 
 
 def lock_message(conn: Connection, message_id: str) -> comms_pb2.Message:

@@ -9,6 +9,7 @@ WITH page AS (
     SELECT m.*, -m.seq AS ordinal
     FROM messages m
     WHERE m.channel_id = :channel_id::uuid AND m.seq < :before::bigint AND {{in_snapshot}}
+      AND {{is_listed}}
     ORDER BY m.seq DESC LIMIT :most::bigint
 )
 {{messages_that_fit}};
@@ -18,7 +19,7 @@ WITH page AS (
     SELECT m.*, -m.seq AS ordinal
     FROM messages m
     WHERE m.topic_id = :topic_id::uuid AND m.seq < :before::bigint AND {{in_snapshot}}
-      AND (SELECT channel_id FROM topics WHERE id = :topic_id::uuid) = :channel_id::uuid
+      AND (SELECT channel_id FROM topics WHERE id = :topic_id::uuid) = :channel_id::uuid AND {{is_listed}}
     ORDER BY m.seq DESC LIMIT :most::bigint
 )
 {{messages_that_fit}};

@@ -8,11 +8,11 @@ from typing import Any
 from sqlalchemy import Connection
 
 from compass.v1 import comms_pb2
-from compass_core.caller import Caller
+from compass_core.caller import SYSTEM_ID, Caller, Level
 from compass_core.db.database import route_after_commit
 from compass_core.db.queries import AnyRow, Statement, json_rows, load_queries
 from compass_core.errors import AlreadyExists, InvalidArgument, NotFound
-from compass_core.ids import new_id, parse_id
+from compass_core.ids import NO_ID, new_id, parse_id
 from compass_core.rules.blocks import asks_in, assign_ask_ids, checked_body, searchable_text
 from compass_core.rules.names import HOME_TOPIC, check_label, clean_name, quoted
 from compass_core.settings import Limits
@@ -22,6 +22,9 @@ from compass_core.store.messages import topics
 from compass_core.store.messages.messages import to_message
 
 _SQL = load_queries(__file__)
+
+# The sender of notices.
+SYSTEM = Caller(SYSTEM_ID, "compass", False, SYSTEM_ID, NO_ID, b"", None, NO_ID, "", Level.WRITE, 0)
 
 
 @dataclass(frozen=True, slots=True)
@@ -99,15 +102,20 @@ def post(conn: Connection, caller: Caller, draft: Draft) -> comms_pb2.Message:
             activity.record(conn, [attempt])
         return first
     if draft.topic_id is None:
-        topics.open_topic(
+        topic_id = topics.open_topic(
             conn, caller, draft.channel_id, draft.topic_name, create=draft.create_topic
         )
-        return post(conn, caller, draft)
+        return post(conn, caller, replace(draft, topic_id=topic_id))
     if (survivor_id := topics.merged_into(conn, draft.topic_id)) is None:
         raise InvalidArgument(
             "The topic_id is not a topic of this channel. List its topics, or use topic_name."
         )
     return post(conn, caller, replace(draft, topic_id=survivor_id))
+
+
+def post_text(conn: Connection, caller: Caller, channel_id: str, text: str) -> None:
+    body = comms_pb2.Message(blocks=[comms_pb2.MessageBlock(text=text)])
+    post(conn, caller, Draft(channel_id, None, body))
 
 
 def post_answer(

@@ -13,13 +13,13 @@ FROM unnest(:channel_ids::uuid[]) AS asked (id),
          SELECT id, words FROM messages WHERE channel_id = asked.id
          ORDER BY seq DESC LIMIT :per_channel::bigint
      ) m
-WHERE CASE WHEN m.words @@ (SELECT websearch_to_tsquery('english', :query::text))
+WHERE CASE WHEN m.words @@ (SELECT to_tsquery('english', :query::text))
            THEN {{in_snapshot}} END;
 
 -- name: IndexedMatches
 -- The index cannot narrow a query that needs no word to be present, such as `-word`.
 SELECT found.id
-FROM websearch_to_tsquery('english', :query::text) AS query,
+FROM to_tsquery('english', :query::text) AS query,
      LATERAL (
          SELECT matching_messages(query, :channel_ids::uuid[], :most::integer) AS id
          WHERE querytree(query) NOT IN ('T', '')
@@ -31,10 +31,20 @@ WITH page AS (
     FROM unnest(:ids::uuid[]) AS matched (id),
          LATERAL (
              SELECT id, seq, channel_id, topic_id, author_id, body, created_at,
-                    ts_rank(words, (SELECT websearch_to_tsquery('english', :query::text))) AS rank
+                    ts_rank(words, (SELECT to_tsquery('english', :query::text))) AS rank
              FROM messages WHERE id = matched.id OFFSET 0
          ) m
     WHERE {{in_snapshot}}
     ORDER BY m.rank DESC, m.seq DESC LIMIT :most::bigint
 )
 {{messages_that_fit}};
+
+-- name: LockBodies
+SELECT m.id, m.body
+FROM unnest(:ids::uuid[]) AS asked (id),
+     LATERAL (SELECT id, body FROM messages WHERE id = asked.id FOR NO KEY UPDATE) m
+WHERE {{is_listed}};
+
+-- name: ReplaceWords
+UPDATE messages SET words = to_tsvector('english', :texts::jsonb ->> id::text)
+WHERE id = ANY (:ids::uuid[]) AND words <> to_tsvector('english', :texts::jsonb ->> id::text);

@@ -1,11 +1,14 @@
 """The topics of a channel."""
 
+from collections.abc import Collection
+
 from sqlalchemy import Connection
 from sqlalchemy.exc import IntegrityError
 
+from compass.names import fold
 from compass.v1 import comms_pb2
 from compass_core.caller import Caller
-from compass_core.db.queries import AnyRow, load_queries
+from compass_core.db.queries import AnyRow, id_array, load_queries
 from compass_core.errors import NotFound
 from compass_core.ids import new_id, parse_id
 from compass_core.rules.names import HOME_TOPIC, clean_name, quoted
@@ -19,10 +22,10 @@ _SQL = load_queries(__file__)
 
 def open_topic(
     conn: Connection, caller: Caller, channel_id: str, name: str, *, create: bool
-) -> None:
-    """See that the topic of that name is there, unarchived. The home topic is made on first use."""
-    key = {"channel_id": channel_id, "folded_name": name.casefold()}
-    if name.casefold() == HOME_TOPIC:
+) -> str:
+    """The topic of that name, unarchived. The home topic is made on first use."""
+    key = {"channel_id": channel_id, "folded_name": _key(conn, channel_id, name)}
+    if key["folded_name"] == HOME_TOPIC:
         name, create = HOME_TOPIC, True
     if create:
         topic_id = _SQL["UpsertTopic"].value(
@@ -32,10 +35,26 @@ def open_topic(
         topic_id = _SQL["UnarchiveTopic"].value(conn, **key)
     if topic_id is not None:
         events.record(conn, "topic_upserted", topic_id)
-    elif _SQL["FindTopic"].value(conn, **key) is None:
+    elif (topic_id := _SQL["FindTopic"].value(conn, **key)) is None:
         raise NotFound(
             f"The channel has no topic {quoted(name)}. Check the name, or set create_topic."
         )
+    return str(topic_id)
+
+
+def _key(conn: Connection, channel_id: str, name: str) -> str:
+    """The first release folded only case, so a look-alike that it stored keeps a key of its own."""
+    folded, caseless = fold(name), name.casefold()
+    is_stored = caseless != folded and _SQL["FindTopic"].value(
+        conn, channel_id=channel_id, folded_name=caseless
+    )
+    return caseless if is_stored else folded
+
+
+def refold(conn: Connection, ids: Collection[str]) -> None:
+    for row in _SQL["TopicsById"].rows(conn, ids=id_array(ids)):
+        if (folded := fold(row.name)) != row.folded_name:
+            _SQL["RefoldTopic"].run(conn, id=row.id, name=row.name, folded_name=folded)
 
 
 def merged_into(conn: Connection, topic_id: str) -> str | None:
@@ -49,13 +68,14 @@ def update_topic(
     name = clean_name(request.name, "topic name", limits) if request.HasField("name") else None
     archived = request.archived if request.HasField("archived") else None
     topic = _lock_topic(conn, caller, parse_id(request.topic_id))
+    key = name and _key(conn, topic.channel_id, name)
     try:
         # Only the index can tell whether the name is free: a post may be creating it just now.
         with conn.begin_nested():
-            changed = _change(conn, topic.id, name, archived)
+            changed = _change(conn, topic.id, archived, name, key)
     except IntegrityError:
-        assert name is not None
-        return _merge(conn, topic, name, archived)
+        assert key is not None
+        return _merge(conn, topic, key, archived)
     if changed:
         events.record(conn, "topic_upserted", topic.id)
     return to_topic(_SQL["TopicById"].one(conn, id=topic.id))
@@ -73,22 +93,26 @@ def _lock_topic(conn: Connection, caller: Caller, topic_id: str) -> AnyRow:
     )
 
 
-def _change(conn: Connection, topic_id: str, name: str | None, archived: bool | None) -> bool:
+def _change(
+    conn: Connection,
+    topic_id: str,
+    archived: bool | None,
+    name: str | None = None,
+    key: str | None = None,
+) -> bool:
     changed = _SQL["ChangeTopic"].value(
-        conn, id=topic_id, name=name, folded_name=name and name.casefold(), archived=archived
+        conn, id=topic_id, name=name, folded_name=key, archived=archived
     )
     return changed is not None
 
 
-def _merge(conn: Connection, topic: AnyRow, name: str, archived: bool | None) -> comms_pb2.Topic:
-    into_id = _SQL["FindTopic"].value(
-        conn, channel_id=topic.channel_id, folded_name=name.casefold()
-    )
+def _merge(conn: Connection, topic: AnyRow, key: str, archived: bool | None) -> comms_pb2.Topic:
+    into_id = _SQL["FindTopic"].value(conn, channel_id=topic.channel_id, folded_name=key)
     _SQL["MoveMessages"].run(conn, id=topic.id, into_id=into_id)
     _SQL["RetireTopic"].run(conn, id=topic.id, into_id=into_id)
     if archived is None and not topic.archived:
         archived = False  # A live conversation must not vanish into an archived topic.
-    _change(conn, into_id, None, archived)
+    _change(conn, into_id, archived)
     events.record(conn, "topic_upserted", into_id, merged_topic_id=topic.id)
     return to_topic(_SQL["TopicById"].one(conn, id=into_id))
 

@@ -24,6 +24,14 @@ ORDER BY folded_name LIMIT :most::bigint;
 -- name: TopicById
 SELECT * FROM topics WHERE id = :id::uuid;
 
+-- name: TopicsById
+SELECT id, name, folded_name FROM topics WHERE id = ANY (:ids::uuid[]);
+
+-- name: RefoldTopic
+UPDATE topics t SET folded_name = :folded_name::text
+WHERE id = :id::uuid AND name = :name::text
+  AND (SELECT id FROM topics WHERE channel_id = t.channel_id AND folded_name = :folded_name::text) IS NULL;
+
 -- name: LockTopic
 -- Waits for the posts on their way into the topic, and holds back later ones.
 SELECT * FROM topics WHERE id = :id::uuid FOR UPDATE;

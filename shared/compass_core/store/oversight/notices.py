@@ -7,10 +7,8 @@ from itertools import islice
 
 from sqlalchemy import Connection
 
-from compass.v1 import comms_pb2
-from compass_core.caller import SYSTEM_ID, Caller, Level
+from compass_core.caller import SYSTEM_ID
 from compass_core.db.queries import id_array, load_queries
-from compass_core.ids import NO_ID
 from compass_core.settings import Limits
 from compass_core.store.base.accounts import Named
 from compass_core.store.channels import dms
@@ -19,9 +17,6 @@ from compass_core.store.messages import posts
 
 _SQL = load_queries(__file__)
 
-_SYSTEM = Caller(
-    SYSTEM_ID, "compass", False, SYSTEM_ID, NO_ID, b"", None, NO_ID, "", Level.WRITE, 0
-)
 # Turns that began together lapse over a few sweeps, and their manager is told once.
 _GATHER_LAPSES = timedelta(seconds=3)
 _MOST_NAMED = 20
@@ -111,5 +106,4 @@ def _inbox_of_person(conn: Connection, user_id: str, handle: str) -> str:
 
 
 def _tell(conn: Connection, channel_id: str, text: str) -> None:
-    body = comms_pb2.Message(blocks=[comms_pb2.MessageBlock(text=text)])
-    posts.post(conn, _SYSTEM, posts.Draft(channel_id, None, body))
+    posts.post_text(conn, posts.SYSTEM, channel_id, text)

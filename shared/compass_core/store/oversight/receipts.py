@@ -6,7 +6,7 @@ from sqlalchemy import Connection
 
 from compass.v1 import oversight_pb2 as pb
 from compass_core.caller import Caller
-from compass_core.db.queries import id_array, load_queries
+from compass_core.db.queries import AnyRow, id_array, load_queries
 from compass_core.errors import InvalidArgument, NotFound
 from compass_core.ids import NO_ID, parse_id
 from compass_core.rules.handles import RESERVED_HANDLES, unknown_handles
@@ -36,13 +36,12 @@ def get_receipts(
             "Message not found, or you are not a participant of its channel. "
             "Take its id from the history."
         )
-    message = Routing(
-        found.author_id, found.hold, found.position or _NOT_ROUTED, frozenset(found.steered or ())
-    )
-    about = {"message_id": found.id, "channel_id": channel.id, "position": message.position}
+    # An agent that an edit steered was sent a copy, whose receipt stands for the message.
+    copies = [_SQL["Routing"].one(conn, message_id=each) for each in sorted(found.copy_ids)]
+    sent = [found, *(copy for copy in copies if copy.position)]
     response = pb.GetReceiptsResponse(
         message_id=found.id,
-        unresolved_mentions=found.unresolved,
+        unresolved_mentions=sent[-1].unresolved,
         hops=found.hops,
         paused=found.hold in ("over_budget", "storm", "author_paused"),
         cause_message_id=found.cause_id,
@@ -53,26 +52,45 @@ def get_receipts(
         named = accounts.look_up(conn, caller, [typed], agents_only=True)
         if typed not in named:
             raise unknown_handles([typed], "agent")
-        row = _SQL["ReceiptOfAgent"].one(conn, agent_id=named[typed].id, **about)
-        response.receipts.append(receipt(message, row, participates=row.participates))
+        agent_id = named[typed].id
+        its = next((each for each in sent if agent_id in (each.steered or ())), found)
+        row = _SQL["ReceiptOfAgent"].one(conn, agent_id=agent_id, **_about(its))
+        response.receipts.append(receipt(_routing(its), row, participates=row.participates))
         return response
 
     size = min(request.page_size or _DEFAULT_PAGE, _LARGEST_PAGE)
     paging = Paging("receipts", size, request.page_token)
-    rows = _SQL["ReceiptsOfRecipients"].rows(
-        conn,
-        author_id=message.author_id,
-        steered=id_array(message.steered),
-        after=paging.after_id(),
-        most=paging.most_rows,
-        **about,
-    )
+    by_agent = {
+        row.id: (routing, row)
+        for each in sent
+        if not each.is_copy or each.steered
+        for routing in [_routing(each)]
+        for row in _SQL["ReceiptsOfRecipients"].rows(
+            conn,
+            author_id=each.author_id,
+            steered=id_array(routing.steered),
+            is_copy=each.is_copy,
+            after=paging.after_id(),
+            most=paging.most_rows,
+            **_about(each),
+        )
+    }
     page = paging.page(
-        rows, lambda row: row.id, lambda row: receipt(message, row, participates=True)
+        sorted(by_agent), str, lambda each: receipt(*by_agent[each], participates=True)
     )
     response.receipts.extend(page.items)
     response.next_page_token = page.next_token
     return response
+
+
+def _routing(row: AnyRow) -> Routing:
+    steered = frozenset(row.steered or ())
+    return Routing(row.author_id, row.hold, row.position or _NOT_ROUTED, steered)
+
+
+def _about(row: AnyRow) -> dict[str, object]:
+    position = row.position or _NOT_ROUTED
+    return {"message_id": row.id, "channel_id": row.channel_id, "position": position}
 
 
 def list_resolved_mentions(

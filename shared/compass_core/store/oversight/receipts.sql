@@ -9,6 +9,7 @@ LIMIT 2;
 -- name: Routing
 SELECT m.id, m.channel_id, m.author_id, m.hops, l.position, mentioned.steered, mentioned.unresolved,
        c.cause_id, coalesce(c.root_id, m.id) AS root_id,
+       {{edit_copy_ids}}::text[] AS copy_ids, NOT {{is_listed}} AS is_copy,
        CASE WHEN l.position IS NULL THEN coalesce(
            (SELECT 'streaming' FROM streaming_posts
             WHERE author_id = m.author_id AND message_id = m.id),
@@ -38,7 +39,7 @@ readable AS MATERIALIZED (
     WHERE {{participates}}
 )
 SELECT m.id AS message_id,
-       (SELECT true FROM unrouted WHERE channel_id = m.channel_id AND seq = m.seq) AS pending,
+       (SELECT true FROM unrouted WHERE channel_id = m.channel_id AND seq = latest.seq) AS pending,
        (
            -- The first release kept no names, so they are looked for in the text.
            SELECT coalesce(resolved, ARRAY(
@@ -58,9 +59,11 @@ SELECT m.id AS message_id,
            ))
            FROM mentions
            WHERE channel_id = m.channel_id
-             AND position = (SELECT position FROM channel_log WHERE message_id = m.id)
+             AND position = (SELECT position FROM channel_log WHERE message_id = latest.id)
        ) AS names
-FROM asked m
+FROM asked m, LATERAL (
+    SELECT id, seq FROM messages WHERE id = ANY (m.id || {{edit_copy_ids}}) ORDER BY seq DESC LIMIT 1
+) latest
 WHERE m.channel_id = ANY (ARRAY(TABLE readable));
 
 -- name: ReceiptOfAgent
@@ -76,7 +79,7 @@ recipients AS (
     FROM participants p, LATERAL (SELECT p.account_id, p.channel_id) pair (agent_id, channel_id)
     WHERE p.is_agent AND p.account_id > :after::uuid AND p.account_id <> :author_id::uuid
       AND (p.account_id IN (SELECT unnest(:steered::uuid[]))
-           OR p.swept AND {{owed_after}} < :position::bigint
+           OR p.swept AND NOT :is_copy::boolean AND {{owed_after}} < :position::bigint
            OR (SELECT count(*) > 0 FROM group_cursors gc
                WHERE agent_id = p.account_id AND channel_id = p.channel_id
                  AND {{steered_with_group}}))

@@ -1,6 +1,7 @@
 """Who can be given a task, and how those who have one are shown."""
 
 from collections.abc import Collection
+from contextlib import suppress
 
 from sqlalchemy import Connection
 
@@ -63,6 +64,28 @@ def find(conn: Connection, caller: Caller, ref: pb.AssigneeRef) -> pb.Assignee |
         f"No {_SOUGHT[ref.type]} was found for {quoted(ref.id or ref.handle)}. List the task "
         "assignees: an agent needs a grant here, and somebody else's is `owner/name`."
     )
+
+
+def ids_to_list(conn: Connection, caller: Caller, ref: pb.AssigneeRef) -> list[str]:
+    """As `find`, with "" for nobody. A handle that nobody has now means the retired agents."""
+    try:
+        assignee = find(conn, caller, ref)
+    except NotFound:
+        if (name := parse_reference(ref.handle)) and (
+            retired := _SQL["RetiredNamed"].column(
+                conn, owner=name.owner, name=name.name, my_owner_id=caller.owner_id
+            )
+        ):
+            return retired
+        raise
+    return [assignee.id if assignee else ""]
+
+
+def mentioned_agent(conn: Connection, caller: Caller, mention: str) -> pb.Assignee | None:
+    with suppress(NotFound):
+        agent = find(conn, caller, pb.AssigneeRef(type=pb.ASSIGNEE_TYPE_AGENT, handle=mention))
+        return agent if agent and agent.available else None
+    return None
 
 
 def choose(

@@ -24,6 +24,18 @@ FROM (
     END AS id OFFSET 0
 ) owner;
 
+-- name: RetiredNamed
+-- Only those that have a task, which everybody sees.
+SELECT a.id
+FROM (
+    SELECT CASE
+        WHEN :owner::text = '' THEN :my_owner_id::uuid
+        ELSE (SELECT id FROM identities WHERE kind = 'user' AND handle = :owner::text)
+    END AS id OFFSET 0
+) owner,
+LATERAL (SELECT id FROM accounts WHERE former_owner_id = owner.id AND handle = :name::text OFFSET 0) a
+WHERE (SELECT true FROM tasks WHERE assignee_id = a.id LIMIT 1);
+
 -- name: IsKnown
 -- Somebody else's agent stays hidden unless it has a grant or a task here. A service is no assignee.
 SELECT (SELECT kind = 'user' FROM identities WHERE id = a.id) OR a.owner_id = :owner_id::uuid

@@ -1,6 +1,6 @@
 """The comments and plans of a task."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from sqlalchemy import Connection
 
@@ -14,7 +14,13 @@ from compass_core.rules.names import quoted
 from compass_core.rules.paging import Page
 from compass_core.settings import MIB, Limits
 from compass_core.store.base import events
-from compass_core.store.tasks import task_assignees, task_reads
+from compass_core.store.tasks import (
+    task_assignees,
+    task_notices,
+    task_reads,
+    task_requests,
+    task_search,
+)
 
 _SQL = load_queries(__file__)
 
@@ -22,21 +28,40 @@ _SQL = load_queries(__file__)
 _PAGE_BODY_BYTES = MIB
 
 
-def add_comment(
-    conn: Connection, caller: Caller, request: pb.AddTaskCommentRequest, limits: Limits
-) -> pb.TaskComment:
+def check_comment(request: pb.AddTaskCommentRequest, limits: Limits) -> None:
     if request.kind not in pb.TaskCommentKind.values():
         raise InvalidArgument(f"{request.kind} is not a kind of comment. Use COMMENT or PLAN.")
-    body = _checked_body(request.body, limits)
-    row = _SQL["AppendComment"].one(
-        conn,
-        id=new_id(),
-        task_id=task_reads.find_id(conn, request.task_id),
-        author_id=caller.id,
-        is_plan=request.kind == pb.TASK_COMMENT_KIND_PLAN,
-        body=body,
-    )
-    return _changed(conn, row)
+    _checked_body(request.body, limits)
+
+
+def add_comment(
+    conn: Connection,
+    caller: Caller,
+    request: pb.AddTaskCommentRequest,
+    to_notify: Collection[str],
+    limits: Limits,
+) -> pb.TaskComment:
+    """The request has passed `check_comment`, and `to_notify` are mentions in it."""
+    task_id, comment_id = task_reads.find_id(conn, request.task_id), new_id()
+    request.task_id = task_id  # A repeat may name it another way.
+    if first_id := task_requests.made_before(conn, caller, request, comment_id):
+        (comment,) = _to_comments(conn, _SQL["CommentById"].rows(conn, id=first_id))
+    else:
+        row = _SQL["AppendComment"].one(
+            conn,
+            id=comment_id,
+            task_id=task_id,
+            author_id=caller.id,
+            is_plan=request.kind == pb.TASK_COMMENT_KIND_PLAN,
+            body=request.body,
+        )
+        comment = _changed(conn, row)
+    if to_notify:
+        (task,) = task_reads.load_many(conn, [task_id])
+        comment.unresolved_mentions[:] = task_notices.tell_mentioned(
+            conn, caller, task, request.body, to_notify, limits, is_repeat=bool(first_id)
+        )
+    return comment
 
 
 def update_comment(
@@ -80,6 +105,7 @@ def _checked_body(body: str, limits: Limits) -> str:
 
 
 def _changed(conn: Connection, row: AnyRow) -> pb.TaskComment:
+    task_search.index(conn, row.task_id, row.ordinal)
     events.record(conn, "task_changed", row.task_id, comment_id=row.id)
     return _to_comments(conn, [row])[0]
 

@@ -10,6 +10,9 @@ SELECT :id::uuid, id, comment_count, :author_id::uuid, :is_plan::boolean, :body:
 FROM counted
 RETURNING *;
 
+-- name: CommentById
+SELECT * FROM task_comments WHERE id = :id::uuid;
+
 -- name: RewriteComment
 WITH rewritten AS (
     UPDATE task_comments SET body = :body, edited_at = clock_timestamp()

@@ -8,11 +8,18 @@ from sqlalchemy import Connection
 from compass.v1 import task_pb2 as pb
 from compass_core.caller import Caller
 from compass_core.db.queries import load_queries
+from compass_core.errors import FailedPrecondition
 from compass_core.ids import new_id
 from compass_core.rules import task_fields as fields
 from compass_core.settings import Settings
 from compass_core.store.base import events
-from compass_core.store.tasks import task_assignees, task_reads
+from compass_core.store.tasks import (
+    task_assignees,
+    task_notices,
+    task_reads,
+    task_requests,
+    task_search,
+)
 
 _SQL = load_queries(__file__)
 
@@ -22,13 +29,19 @@ def create_task(
 ) -> pb.Task:
     request.status = request.status or pb.TASK_STATUS_TODO
     task = {name: check(getattr(request, name)) for name, check in _checks(settings).items()}
+    task_id = new_id()
+    if first_id := task_requests.made_before(conn, caller, request, task_id):
+        return task_reads.get_task(conn, first_id)
     ref = task_assignees.requested(request) or pb.AssigneeRef()
     task["assignee_id"] = task_assignees.choose(conn, caller, ref, None, settings)
-    task_id = new_id()
     number = _SQL["InsertTask"].value(conn, id=task_id, created_by=caller.id, **task)
     _SQL["AddListings"].run(conn, id=task_id, number=number, listings=_listings(task))
+    task_search.index(conn, task_id)
     events.record(conn, "task_changed", task_id)
-    return task_reads.get_task(conn, task_id)
+    created = task_reads.get_task(conn, task_id)
+    if request.notify:
+        task_notices.tell_assignee(conn, caller, created, settings)
+    return created
 
 
 def update_task(
@@ -37,19 +50,45 @@ def update_task(
     checks = _checks(settings)
     changes = {f.name: checks[f.name](sent) for f, sent in request.ListFields() if f.name in checks}
     ref = task_assignees.requested(request)
-    task_id = task_reads.find_id(conn, request.task_id)
-    before = _SQL["LockTask"].one(conn, id=task_id)._asdict()
-    task = before | changes
+    before = _lock(conn, request.task_id)
+    if request.HasField("expected_revision") and request.expected_revision != before["revision"]:
+        raise FailedPrecondition(
+            f"Task #{before['number']} is at revision {before['revision']}, not "
+            f"{request.expected_revision}, so nothing was changed. Read it again, and decide anew."
+        )
+    current = before["assignee_id"]
     if ref is not None:
-        current = before["assignee_id"]
-        task["assignee_id"] = task_assignees.choose(conn, caller, ref, current, settings)
-    if task != before:
+        changes["assignee_id"] = task_assignees.choose(conn, caller, ref, current, settings)
+    updated = _save(conn, before, changes)
+    if request.notify and updated.assignee.id != current:
+        task_notices.tell_assignee(conn, caller, updated, settings)
+    return updated
+
+
+def claim_task(conn: Connection, caller: Caller, task_id: str, settings: Settings) -> pb.Task:
+    before = _lock(conn, task_id)
+    if (current := before["assignee_id"]) not in (None, caller.id):
+        holder = task_assignees.describe(conn, [current])[current]
+        raise FailedPrecondition(
+            f"Task #{before['number']} is taken: {holder.handle} has it. Claim another."
+        )
+    me = task_assignees.choose(conn, caller, pb.AssigneeRef(id=caller.id), current, settings)
+    return _save(conn, before, {"assignee_id": me})
+
+
+def _lock(conn: Connection, typed: str) -> dict[str, Any]:
+    return dict(_SQL["LockTask"].one(conn, id=task_reads.find_id(conn, typed))._asdict())
+
+
+def _save(conn: Connection, before: dict[str, Any], changes: dict[str, Any]) -> pb.Task:
+    task_id, number = before["id"], before["number"]
+    if (task := before | changes) != before:
         _SQL["UpdateTask"].run(conn, **task)
         if _listings(task) != _listings(before):
-            _SQL["DropListings"].run(conn, number=task["number"], listings=_listings(before))
-            _SQL["AddListings"].run(
-                conn, id=task_id, number=task["number"], listings=_listings(task)
-            )
+            _SQL["DropListings"].run(conn, number=number, listings=_listings(before))
+            _SQL["AddListings"].run(conn, id=task_id, number=number, listings=_listings(task))
+        if changes.keys() & {"title", "description"}:
+            task_search.index(conn, task_id)
         events.record(conn, "task_changed", task_id)
     return task_reads.get_task(conn, task_id)
 

@@ -14,13 +14,14 @@ FROM counted
 RETURNING number;
 
 -- name: LockTask
-SELECT id, number, title, description, status, milestone, owner_label, assignee_id
+SELECT id, number, title, description, status, milestone, owner_label, assignee_id, revision
 FROM tasks WHERE id = :id::uuid FOR NO KEY UPDATE;
 
 -- name: UpdateTask
 UPDATE tasks
 SET title = :title, description = :description, status = :status, milestone = :milestone,
-    owner_label = :owner_label, assignee_id = :assignee_id::uuid, updated_at = clock_timestamp()
+    owner_label = :owner_label, assignee_id = :assignee_id::uuid, updated_at = clock_timestamp(),
+    revision = revision + 1
 WHERE id = :id::uuid;
 
 -- name: AddListings

@@ -16,6 +16,8 @@ from compass_web.console.visit import Visit, action, page
 
 _MEMBERS_SHOWN = 200
 
+_MOST_WARNED_OF = 5
+
 
 async def read_names(visit: Visit) -> Names:
     return Names(visit.me.id, await visit.client.list_accounts())
@@ -79,13 +81,18 @@ async def _mentionable(visit: Visit) -> Response:
 async def _post(visit: Visit) -> Response:
     if not visit.field("text").strip():
         raise InvalidArgument("The message is empty. Write something first.")
-    await visit.client.post(
+    message = await visit.client.post(
         visit.path("id"),
         visit.field("text"),
         topic=visit.field("topic").strip(),
         create_topic=bool(visit.field("topic").strip()),
         client_request_id=visit.field("request_id"),
     )
+    if mentions := message.unresolved_mentions[:_MOST_WARNED_OF]:
+        return visit.warn(
+            f"Posted, but @{', @'.join(mentions)} steered nobody. Each must name one agent that is "
+            "in this channel."
+        )
     return visit.done()
 
 

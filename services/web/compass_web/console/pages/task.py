@@ -2,6 +2,7 @@
 
 from starlette.responses import Response
 
+from compass_client import FailedPrecondition
 from compass_web.console.pages.tasks import NONE, STATUSES
 from compass_web.console.visit import Visit, action, page
 
@@ -28,12 +29,21 @@ async def _create(visit: Visit) -> Response:
 
 
 async def _edit(visit: Visit) -> Response:
+    task = await visit.client.get_task(visit.path("number"))
+
     def changed(name: str) -> str | None:
         """A field that was not touched is left out, since somebody may have changed it since."""
-        return None if visit.field(name) == visit.field(f"old_{name}") else visit.field(name)
+        old, new, current = visit.field(f"old_{name}"), visit.field(name), getattr(task, name)
+        if new != old and current.splitlines() not in (old.splitlines(), new.splitlines()):
+            raise FailedPrecondition(
+                f"Somebody has changed the {name.replace('_', ' ')} meanwhile, so nothing was "
+                "saved. Copy your text, and reload the page."
+            )
+        return None if new == old else new
 
     await visit.client.update_task(
-        visit.path("number"),
+        task,
+        expected_revision=task.revision,
         title=changed("title"),
         description=changed("description"),
         milestone=changed("milestone"),

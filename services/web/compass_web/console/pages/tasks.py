@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from starlette.responses import Response
 
+from compass.names import fold
 from compass.v1 import task_pb2 as pb
 from compass_web.console.pages.paging import PAGE_SIZE, page_number, sheet
 from compass_web.console.visit import Visit, page
@@ -42,7 +43,7 @@ def _milestones(tasks: Iterable[pb.Task]) -> list[Milestone]:
     """In natural order, so that v2 precedes v10, and with the tasks that have none at the end."""
     groups: dict[str, list[pb.Task]] = defaultdict(list)
     for task in sorted(tasks, key=lambda task: (task.status == pb.TASK_STATUS_DONE, task.number)):
-        groups[task.milestone.casefold()].append(task)
+        groups[fold(task.milestone)].append(task)
 
     def order(name: str) -> tuple[bool, str]:
         return not name, re.sub(r"\d+", lambda digits: digits[0].zfill(12), name)
@@ -94,11 +95,11 @@ async def _roadmap(visit: Visit) -> Response:
 
 async def _choices(visit: Visit) -> Response:
     """The inside of an open picker, so that no page carries every agent's name."""
-    words = visit.query("q").casefold().replace("@", "").split()
+    words = fold(visit.query("q")).replace("@", "").split()
     found = [
         each
         for each in await visit.client.list_task_assignees()
-        if all(word in f"{each.handle} {each.display_name}".casefold() for word in words)
+        if all(word in fold(f"{each.handle} {each.display_name}") for word in words)
     ]
     # A whole name comes before longer ones that contain it, since Enter takes the first.
     found.sort(

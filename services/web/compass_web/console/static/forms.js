@@ -46,6 +46,7 @@ async function succeed(form, fields, headers, html) {
   form.closest("dialog")?.close();
   if (headers.has("Compass-Location")) return go(headers.get("Compass-Location"));
   if (headers.get("Compass-Toast")) toast(decodeURIComponent(headers.get("Compass-Toast")));
+  if (headers.has("Compass-Warning")) toast(decodeURIComponent(headers.get("Compass-Warning")), true);
   if (html) showOnce(html);
   await refresh();
   if (submitsItself) form.reset();

@@ -1,0 +1,104 @@
+"""Reads the spans of time and the dates that every command takes."""
+
+import re
+from datetime import UTC, datetime, time, timedelta
+from typing import Any
+
+import click
+
+_DAY = 86_400
+_SECONDS_IN = {
+    name: seconds
+    for names, seconds in {
+        "s sec secs second seconds": 1,
+        "m min mins minute minutes": 60,
+        "h hr hrs hour hours": 3_600,
+        "d day days": _DAY,
+        "w wk wks week weeks": 7 * _DAY,
+        "mo month months": 30 * _DAY,
+        "y yr yrs year years": 365 * _DAY,
+    }.items()
+    for name in names.split()
+}
+_NUMBER = r"[0-9]{1,12}(?:\.[0-9]{1,9})?"
+_PART = re.compile(rf"({_NUMBER}) *([A-Za-z]+)[ ,]*")
+_DATE = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")
+
+
+def _seconds(typed: str) -> float | None:
+    if not typed or _PART.sub("", typed):
+        return None
+    total = 0.0
+    for number, unit in _PART.findall(typed):
+        if unit == "M":
+            raise ValueError(
+                f"{typed!r} is ambiguous. Write {number}m for minutes, or {number}mo for months."
+            )
+        if unit.lower() not in _SECONDS_IN:
+            return None
+        total += float(number) * _SECONDS_IN[unit.lower()]
+    return total
+
+
+class Span(click.ParamType[float]):
+    """In seconds, which is also what a bare number means."""
+
+    name = "span"
+
+    def __init__(self, least: int, most: int) -> None:
+        self._least, self._most = least, most
+
+    def convert(
+        self, value: Any, param: click.Parameter | None, ctx: click.Context | None
+    ) -> float:
+        typed = str(value).strip()
+        try:
+            seconds = float(typed) if re.fullmatch(_NUMBER, typed) else _seconds(typed)
+        except ValueError as error:
+            self.fail(str(error), param, ctx)
+        if seconds is None:
+            self.fail(f"{typed!r} is not a span of time like 30, 90s, 5m or 1h30m.", param, ctx)
+        if not self._least <= seconds <= self._most:
+            self.fail(f"{typed!r} is not from {self._least} to {self._most} seconds.", param, ctx)
+        return int(seconds) if seconds.is_integer() else seconds
+
+
+class Expiry(click.ParamType[datetime]):
+    """A span from now, or a date with or without a time, which is local unless it names a zone."""
+
+    name = "when"
+
+    def convert(
+        self, value: Any, param: click.Parameter | None, ctx: click.Context | None
+    ) -> datetime:
+        typed, now = str(value).strip(), datetime.now(UTC)
+        try:
+            moment = _moment(typed, now)
+        except (ValueError, OverflowError) as error:
+            self.fail(str(error), param, ctx)
+        if moment <= now:
+            self.fail(f"{typed!r} is not in the future.", param, ctx)
+        return moment
+
+
+def _moment(typed: str, now: datetime) -> datetime:
+    if _DATE.match(typed):
+        try:
+            moment = datetime.fromisoformat(typed.upper())
+        except ValueError:
+            raise ValueError(
+                f"{typed!r} is not a date like 2031-01-31 or 2031-01-31T18:00."
+            ) from None
+        # A date alone means all of that day.
+        is_day = _DATE.fullmatch(typed)
+        return (datetime.combine(moment, time(23, 59, 59)) if is_day else moment).astimezone(UTC)
+    if (seconds := _seconds(typed)) is None:
+        raise ValueError(f"{typed!r} is not a span of time like 90m, 12h or 30d, or a date.")
+    if seconds > 5_000 * _SECONDS_IN["y"]:
+        raise ValueError(f"{typed!r} is too far off. Leave the option out for no expiry.")
+    return now + timedelta(seconds=seconds)
+
+
+expires_option = click.option(
+    "--expires", type=Expiry(), metavar="WHEN", help="Such as 90m, 12h, 30d or 2031-01-31."
+)

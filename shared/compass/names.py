@@ -1,0 +1,40 @@
+"""When two spellings are the same name. The server and the SDK must agree on it."""
+
+import unicodedata
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from compass.v1.comms_pb2 import ChannelGroup, Message
+
+# What editors and input methods put for `-`. The long dash is left out, as it is punctuation.
+HYPHENS = "\u2010\u2011\u2012\u2013\u2212\ufe63\uff0d"
+
+_AS_TYPED = str.maketrans(dict.fromkeys(HYPHENS, "-") | {"\u2018": "'", "\u2019": "'"})
+
+
+def fold(name: str) -> str:
+    """Without case, width, encoding, invisible characters or surplus space. Accents stay."""
+    if name.isascii():
+        return " ".join(name.lower().split())
+    visible = "".join(each for each in name if unicodedata.category(each) != "Cf")
+    caseless = unicodedata.normalize("NFKD", visible).casefold()
+    return " ".join(unicodedata.normalize("NFKC", caseless).translate(_AS_TYPED).split())
+
+
+def group_paths(groups: Iterable["ChannelGroup"]) -> dict[str, str]:
+    """By id: the names from the top down, joined by slashes."""
+    by_id = {group.id: group for group in groups}
+    paths = {}
+    for group_id in by_id:
+        names, above_id = [], group_id
+        while group := by_id.get(above_id):
+            names.append(group.name)
+            above_id = group.parent_group_id
+        paths[group_id] = "/".join(reversed(names))
+    return paths
+
+
+def author_name(message: "Message") -> str:
+    """A person's handle, or an agent's `owner/name`, which cannot pass for anybody else's."""
+    return "/".join(filter(None, (message.author_owner_handle, message.author_handle)))

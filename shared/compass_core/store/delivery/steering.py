@@ -1,0 +1,88 @@
+"""Which agents a post's mentions steer: recorded as it is routed, and foretold to its author."""
+
+from collections.abc import Collection, Sequence
+
+from sqlalchemy import Connection
+
+from compass_core.caller import Caller
+from compass_core.db.queries import id_array, json_rows, load_queries
+from compass_core.mail.audiences import (
+    GROUP_MENTIONS,
+    Member,
+    Post,
+    SteeredBefore,
+    Steers,
+    resolve_mentions,
+)
+
+_SQL = load_queries(__file__)
+
+_MOST_FORETOLD = 1_000
+
+
+def steer(
+    conn: Connection, channel_id: str, posts: Sequence[Post], members: Sequence[Member]
+) -> Steers:
+    """Records all but the steers of large groups."""
+    meant = _meant_agents(conn, posts, members)
+    steers = resolve_mentions(channel_id, posts, members, meant)
+    if steers.groups and _SQL["HasOlderNodes"].value(conn):
+        steers = resolve_mentions(channel_id, posts, members, meant, in_groups=False)
+    mentions = json_rows([each._asdict() for each in steers.named])
+    _SQL["RecordSteers"].run(conn, channel_id=channel_id, mentions=mentions)
+    return steers
+
+
+def steered_before(conn: Connection, edited_id: str) -> SteeredBefore:
+    return SteeredBefore(
+        set(_SQL["NamedBefore"].column(conn, edited_id=edited_id)),
+        set(_SQL["SteeredBefore"].column(conn, edited_id=edited_id)),
+    )
+
+
+def unresolved_mentions(
+    conn: Connection, author: Caller, channel_id: str, mentions: Collection[str]
+) -> list[str]:
+    """Those that will do nothing. To name oneself, or a person who reads along, is no mistake."""
+    left = sorted(set(mentions) - {"users"})[:_MOST_FORETOLD]
+    about = {"channel_id": channel_id, "author_id": author.id}
+    # Nearly every name is of the author's own owner, and then the members need not be read.
+    for of_any_owner in False, True:
+        handles = [each.rpartition("/")[2] for each in left]
+        rows = _SQL["ParticipantsNamed"].rows(
+            conn, **about, owner_id=author.owner_id, handles=handles, of_any_owner=of_any_owner
+        )
+        members = {Member(*row[:3]) for row in rows if row.is_agent}
+        if not GROUP_MENTIONS.isdisjoint(left):
+            members.update(Member(*row) for row in _SQL["SomeOfEachGroup"].rows(conn, **about))
+        people = {row.handle for row in rows if not row.is_agent}
+        post = Post(0, author.id, set(left) - people, [])
+        meant = _meant_agents(conn, [post], list(members))
+        post.mentions.difference_update(
+            name for (_, name), id_ in meant.items() if id_ == author.id
+        )
+        (resolved,) = resolve_mentions(channel_id, [post], list(members), meant).named
+        if not (left := sorted(post.mentions.difference(resolved.resolved))):
+            break
+    return resolved.unresolved
+
+
+def _meant_agents(
+    conn: Connection, posts: Sequence[Post], members: Sequence[Member]
+) -> dict[tuple[str, str], str]:
+    # A name that no participant has can steer nobody, so it is not worth a look-up.
+    names = {member.handle for member in members} | {"parent"}
+    asked = {
+        (post.author_id, mention)
+        for post in posts
+        for mention in post.mentions
+        if mention.rpartition("/")[2] in names
+    }
+    if not asked:
+        return {}
+    rows = _SQL["MeantAgents"].rows(
+        conn,
+        author_ids=id_array(author_id for author_id, _ in asked),
+        mentions=[mention for _, mention in asked],
+    )
+    return {(author_id, mention): agent_id for author_id, mention, agent_id in rows if agent_id}
