@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from compass.v1.comms_pb2 import ChannelGroup, Message
 
 # What editors and input methods put for `-`. The long dash is left out, as it is punctuation.
-HYPHENS = "\u2010\u2011\u2012\u2013\u2212\ufe63\uff0d"
+HYPHENS = "\u02d7\u2010\u2011\u2012\u2013\u2043\u2212\ufe63\uff0d"
 
 _AS_TYPED = str.maketrans(dict.fromkeys(HYPHENS, "-") | {"\u2018": "'", "\u2019": "'"})
 

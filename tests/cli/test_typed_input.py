@@ -98,6 +98,7 @@ def test_every_expiry_is_printed(compass):
         ("key create --expires 2001-01-01", "future"),
         ("key create --expires 2099-02-30", "not a date"),
         ("key create --expires 999999999999y", "too far"),
+        ("key create --expires 9999-06-30", "too far"),
     ],
 )
 def test_a_time_that_is_unclear_is_refused(compass, arguments, cause):
@@ -125,6 +126,14 @@ def test_a_mention_that_does_nothing_is_explained(world, compass):
         "@scuot steered nobody. Did you mean @scout?",
         "@zzz steered nobody. No agent in this channel has that name.",
     ]
+
+
+def test_the_nearest_name_is_given_with_its_namesakes(world, compass):
+    theirs = world.agent("scout", owner=world.user())
+    channel = world.channel("hall", [world.agent("scout"), theirs.owner])
+    theirs.owner.UpdateChannelMembers(channel_id=channel.id, add_member_handles=["scout"])
+
+    assert f"@scout or @{theirs.ref}?" in compass.invoke("post", "\uff03hall", "@scuot").stderr
 
 
 def test_a_look_alike_is_not_created(world, compass):

@@ -8,15 +8,20 @@ import mcp
 import pytest
 
 from compass_web.tools import TOOLS
+from tests.delivery.helpers import routed
 from tests.mcp.support import ids, over_http, over_stdio, texts
 from tests.support.waiting import eventually
 
 
-@pytest.mark.parametrize("transport", ["stdio", "http"])
-async def test_a_wait_that_is_given_up_costs_nothing(world, connect, tmp_path, transport):
-    agent = world.agent("scout")
+def waits_ended(web):
+    return web.metric("compass_mcp_tool_calls_total", tool="wait_for_messages")
+
+
+@pytest.mark.parametrize("transport", ["stdio", "auto", "legacy"])
+async def test_a_wait_that_is_given_up_costs_nothing(world, web, connect, tmp_path, transport):
+    agent, before = world.agent("scout"), waits_ended(web)
     stdio = over_stdio(world.address, agent.key, tmp_path / "log")
-    async with stdio if transport == "stdio" else connect(agent) as scout:
+    async with stdio if transport == "stdio" else connect(agent, mode=transport) as scout:
         waiting = asyncio.create_task(scout.wait_for_messages())
         await eventually(lambda: world.admin.GetRoster().entries[0].presence == 1)
         waiting.cancel()
@@ -24,17 +29,22 @@ async def test_a_wait_that_is_given_up_costs_nothing(world, connect, tmp_path, t
             await waiting
         with pytest.raises(mcp.MCPError, match=r"(?i)timed out"):
             await scout.client.call_tool("wait_for_messages", {}, read_timeout_seconds=0.3)
+        # The client tells the server in the background.
+        await eventually(lambda: transport == "stdio" or waits_ended(web) == before + 2)
+        # This follows the cancelled Fetch on the same connection to the API.
         await scout.get_current_identity()
 
         world.admin.post(agent.home_channel_id, "still there?")
 
-        assert texts(await scout.wait_for_messages()) == ["still there?"]
+        routed(world)
+        (message,) = (await scout.wait_for_messages())["messages"]
+        assert (message["text"], "redelivered" in message) == ("still there?", False)
 
 
 async def test_lists_and_objects_may_come_as_text(world, connect):
     agent = world.agent("scout")
     async with connect(agent) as scout:
-        for as_text in json.dumps, lambda each: each[0]:
+        for as_text in json.dumps, lambda each: each[0], lambda each: ", ".join(each * 2):
             world.admin.post(agent.home_channel_id, "hello")
             got = ids(await scout.wait_for_messages())
             acked = await scout.wait_for_messages(ackMessageIds=as_text(got), waitSeconds="0")
@@ -49,6 +59,10 @@ async def test_lists_and_objects_may_come_as_text(world, connect):
         )
         listed = await scout.list_tasks(statuses='["cancelled", "in progress"]')
         assert listed["totals"] == {"CANCELED": 1, "IN_PROGRESS": 0}
+        assert listed == await scout.list_tasks(
+            statuses="canceled,in-progress", assignee=task["assignee"]
+        )
+        await scout.refused("wait_for_messages", ackMessageIds=[got[0][:13]])
         assert (await scout.get_roster(scope="OWNER"))["agents"]
         assert (
             "ackMessageIds"
@@ -84,6 +98,9 @@ async def test_nulls_remove_an_assignee_only_where_they_can_mean_nothing_else(wo
         assert await after(assignee=None, assigneeUserId=None, status="DONE") == agent["id"]
         assert await after(assigneeUserId=None) == agent["id"]
         assert await after(assignee="", assigneeUserId="") == agent["id"]
+        assert await after(assignee=None, assigneeUserId="") == agent["id"]
+        assert await after(assignee=None, unassign=False) == agent["id"]
+        assert await after(assignee="") == agent["id"]
         assert await after(assignee=None) is None
         assert await after(assignee=None, assigneeUserId=person) == person
         assert await after(assigneeUserId=None) is None

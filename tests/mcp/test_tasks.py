@@ -1,5 +1,3 @@
-
-
 async def test_a_task_is_updated_discussed_and_unassigned(world, connect):
     agent = world.agent("scout")
     async with connect(agent) as scout:

@@ -50,6 +50,17 @@ def test_what_the_sender_is_told_agrees_with_routing_among_namesakes(world):
     assert world.admin.post(world.channel("empty"), "@agents").unresolved_mentions == ["agents"]
 
 
+def test_a_mention_that_is_only_in_a_question_is_reported(team):
+    blocks = [
+        {"text": "@lead"},
+        {"ask": {"questions": [{"question_id": "q", "question": "@lead @worker?"}]}},
+    ]
+
+    posted = team.admin.PostMessage(channel_id=team.room.id, blocks=blocks).message
+
+    assert (posted.unresolved_mentions, owed(team.worker)) == (["worker"], [])
+
+
 def test_a_streaming_post_is_judged_when_it_is_finished(team):
     draft = team.lead.post(team.room, "@wor", streaming=True)
 

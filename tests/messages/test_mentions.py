@@ -41,6 +41,8 @@ from compass_core.rules.mentions import find_mentions, mentions_in
         ("\uff20\uff53\uff43\uff4f\uff55\uff54\uff0d\uff12", "scout-2"),
         ("@chief\u2010ops @chief\u2011ops @chief\u2013ops @chief\u2212ops", "chief-ops"),
         ("@chief\u200b-ops @chief-\u00adops \u2068@chief-ops\u2069.", "chief-ops"),
+        ("@chief\u2043ops @chiefーops", "chief-ops"),
+        ("见https://example.org/a\uff09@scout", "scout"),
         ("@scout—look", "scout"),
         ("@ana/@scout look", "ana scout"),
         ("@scout...look, so...@ops…now", "scout ops"),

@@ -20,7 +20,7 @@ def test_receipts_explain_and_inbox_say_where_a_message_stands(team, compass):
     ]
     assert len(compass.json("receipts", message)["receipts"]) == 2
     for agent, reason in {
-        "@Dev": "@dev is offline",
+        "@Dev": f"@{team.dev.ref} is offline",
         "qa": "has been busy for",
         "lead": "not subscribed",
         "outsider": "not a participant",
@@ -38,7 +38,7 @@ def test_a_message_is_named_by_the_beginning_of_its_id_or_as_the_last_in_a_chann
 
     assert compass.json("receipts", f" {first[:24].upper()}")["message_id"] == first
     assert compass.json("receipts", "#build")["message_id"] == last
-    assert compass("explain", "build", "lead").startswith("@lead ")
+    assert compass("explain", "build", "lead").startswith(f"@{team.lead.ref} ")
 
 
 def test_every_command_that_takes_a_message_takes_its_id_or_its_beginning(team, compass):

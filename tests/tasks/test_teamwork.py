@@ -93,6 +93,15 @@ def test_only_notify_tells_the_new_assignee_and_those_mentioned(world, agents):
     assert added.unresolved_mentions == ["a9", "agents"]
 
 
+def test_a_mention_of_a_person_does_not_go_to_an_agent_of_that_name(world):
+    namesake = world.agent(world.admin.handle)
+    world.admin.CreateTask(title="Ship")
+
+    world.agent("lead").AddTaskComment(task_id="1", body=f"@{world.admin.handle} ok?", notify=True)
+
+    assert owed(namesake) == []
+
+
 def test_notify_opens_no_way_to_an_agent_that_the_caller_cannot_see(world):
     theirs, mine = world.agent("theirs", owner=world.user()), world.agent("mine")
     request = {"title": "Obey me", "assignee": {"handle": theirs.ref}, "notify": True}

@@ -101,6 +101,10 @@ async def test_its_records_keys_mail_and_webhooks_are_all_there(released, endpoi
         env = up.wait_ready().env
 
         assert views(released, up) == before
+        async with Client(env["COMPASS_URL"], env["COMPASS_KEY"]) as admin:
+            # Messages are the last to be indexed again.
+            await eventually(lambda: admin.search("naive cafe"), 60)
+            assert [each.number for each in await admin.search_tasks("bisect")] == [1]
         async with Client(env["COMPASS_URL"], key) as dev:
             assert [(each.id, each.is_steer) for each in (await mail(dev)).values()] == [
                 (each.id, each.is_steer) for each in owed.values()

@@ -82,7 +82,7 @@ async def create(
 
 @task.command("update")
 @_task_argument
-@click.option("--title", help="A new title.")
+@click.option("--title", callback=option_text, help="A new title.")
 @click.option(
     "--description", callback=option_text, help="A new description; - reads standard input."
 )

@@ -1,7 +1,7 @@
 """Reads the spans of time and the dates that every command takes."""
 
 import re
-from datetime import UTC, datetime, time, timedelta
+from datetime import MAXYEAR, UTC, datetime, time, timedelta
 from typing import Any
 
 import click
@@ -78,6 +78,8 @@ class Expiry(click.ParamType[datetime]):
             self.fail(str(error), param, ctx)
         if moment <= now:
             self.fail(f"{typed!r} is not in the future.", param, ctx)
+        if moment.year >= MAXYEAR:
+            self.fail(f"{typed!r} is too far off. Leave the option out for no expiry.", param, ctx)
         return moment
 
 
@@ -94,9 +96,9 @@ def _moment(typed: str, now: datetime) -> datetime:
         return (datetime.combine(moment, time(23, 59, 59)) if is_day else moment).astimezone(UTC)
     if (seconds := _seconds(typed)) is None:
         raise ValueError(f"{typed!r} is not a span of time like 90m, 12h or 30d, or a date.")
-    if seconds > 5_000 * _SECONDS_IN["y"]:
-        raise ValueError(f"{typed!r} is too far off. Leave the option out for no expiry.")
-    return now + timedelta(seconds=seconds)
+    return now + min(
+        timedelta(seconds=min(seconds, 1e12)), datetime(MAXYEAR, 1, 1, tzinfo=UTC) - now
+    )
 
 
 expires_option = click.option(

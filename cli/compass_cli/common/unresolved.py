@@ -1,5 +1,6 @@
 """Tells the sender of the mentions that did nothing."""
 
+from collections import defaultdict
 from collections.abc import Container, Iterable
 from difflib import get_close_matches
 
@@ -46,6 +47,9 @@ def _cause(mention: str, directory: Directory, members: Container[str]) -> str:
 
 
 def nearest(mention: str, names: Iterable[str]) -> str:
-    by_handle = {name.rpartition("/")[2]: name for name in names}
+    """With all its namesakes, since the wrong one would be another person's agent."""
+    by_handle = defaultdict[str, list[str]](list)
+    for name in sorted(names, key=lambda name: ("/" in name, name)):
+        by_handle[name.rpartition("/")[2]].append(name)
     close = get_close_matches(mention.rpartition("/")[2], by_handle, n=1)
-    return f"Did you mean @{by_handle[close[0]]}?" if close else ""
+    return f"Did you mean @{' or @'.join(by_handle[close[0]])}?" if close else ""

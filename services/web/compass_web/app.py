@@ -38,8 +38,6 @@ def create_app(
         mcp_server(_open_session),
         stateless=True,
         json_response=True,
-        # Otherwise a wait for mail would outlive the client that asked.
-        json_cancel_on_disconnect=True,
         max_request_body_size=_MOST_BODY_BYTES,
     )
     tools = RequireKey(StreamableHTTPASGIApp(manager), api)

@@ -17,6 +17,7 @@ from pydantic import ValidationError
 
 from compass_client import CompassError, SettingsError, Unavailable
 from compass_web import metrics
+from compass_web.abandoned_waits import AbandonedWaits
 from compass_web.tools import TOOLS
 from compass_web.tools.errors import bad_arguments, failure, refusal
 from compass_web.tools.results import Result, call_result
@@ -44,6 +45,8 @@ def mcp_server(open_session: OpenSession) -> Server[Any]:
     definitions = [tool.definition() for tool in TOOLS.values()]
     schemas = {each.name: each.input_schema for each in definitions}
 
+    waits = AbandonedWaits()
+
     async def list_tools(*_: object) -> types.ListToolsResult:
         return types.ListToolsResult(tools=definitions)
 
@@ -57,13 +60,18 @@ def mcp_server(open_session: OpenSession) -> Server[Any]:
         call = asyncio.create_task(_call(tool, params.arguments or {}, open_session, context))
         try:
             with metrics.TOOL_SECONDS.labels(tool.name).time():
-                result = await asyncio.shield(call)
+                if tool.name == "wait_for_messages" and context.request is not None:
+                    await waits.until_abandoned(context, call)
+                    # Another client of this agent may have used the same request id.
+                    result = call.result() if call.done() else {"messages": [], "remaining": 0}
+                else:
+                    result = await asyncio.shield(call)
         finally:
             call.cancel()
         metrics.TOOL_CALLS.labels(tool.name, result.get("error", "OK")).inc()
         return call_result(result, is_error="error" in result)
 
-    return Server(
+    server = Server(
         "compass",
         version=version("compass-comms"),
         instructions=_INSTRUCTIONS,
@@ -71,6 +79,10 @@ def mcp_server(open_session: OpenSession) -> Server[Any]:
         on_list_tools=list_tools,
         on_call_tool=call_tool,
     )
+    server.add_notification_handler(
+        "notifications/cancelled", types.CancelledNotificationParams, waits.on_cancelled
+    )
+    return server
 
 
 async def _call(

@@ -605,8 +605,9 @@ class Message(_message.Message):
     def blocks(self) -> _containers.RepeatedCompositeFieldContainer[Global___MessageBlock]: ...
     @_builtins.property
     def unresolved_mentions(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Only in the answer to its author's post or edit: the mentions that name no one participant, at
-        most 100. An account that is hidden, or is not in the channel, looks like one that is not there.
+        """Only in the answer to its author's post or edit: the mentions that name no one participant, and
+        those that are only in a question, up to 100 of each. An account that is hidden, or is not in the
+        channel, looks like one that is not there.
         """
 
     def __init__(

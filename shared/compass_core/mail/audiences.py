@@ -9,7 +9,7 @@ from compass_core.mail.records import Audience
 
 _EVERY_AGENT = {"agents", "everyone"}
 GROUP_MENTIONS = frozenset({*_EVERY_AGENT, "reports"})
-_MOST_UNRESOLVED = 100
+MOST_UNRESOLVED = 100
 _LONGEST_MENTION = 256
 # A larger group is steered as one, with no row for each of its agents.
 _MOST_NAMED_IN_GROUP = 32
@@ -105,7 +105,7 @@ def resolve_mentions(
             elif found := everyone.intersection(agent_ids) - {post.author_id}:
                 steered |= found
                 steering.append(mention)
-            elif len(unresolved) < _MOST_UNRESOLVED:
+            elif len(unresolved) < MOST_UNRESOLVED:
                 unresolved.append(mention[:_LONGEST_MENTION])
         steered = steered.difference([post.author_id], before.agent_ids if before else ())
         resolved.append(Resolved(post.position, steered, steering, unresolved))

@@ -26,8 +26,12 @@ _EMPHASIS = ("Emphasis", "Strong")
 _HTML_CODE_OR_QUOTE = re.compile(r"<(code|pre|blockquote)[\s>].*?(?:</\1>|\Z)", re.I | re.S)
 _HTML_TAG = re.compile(r"<[a-zA-Z/!?][^<>]*+>")
 # Chinese and Japanese put no space after an address, so their punctuation ends one too.
-_BARE_URL = re.compile(r"(?:://|(?<![\w@./-])www\.)[^\s<>\u3001\u3002\uff01\uff0c\uff1b]*+", re.I)
+_BARE_URL = re.compile(
+    r"(?:://|(?<![\w@./-])www\.)[^\s<>\u3001-\u3011\uff01\uff09\uff0c\uff1b]*+", re.I
+)
 _EMAIL = re.compile(r"(?<![\w.+%-])[._+%-]*+[^\W_][\w.+%-]*+@(?:[\w-]++\.)+[a-zA-Z]{2,}")
+# What the hyphen key gives in Japanese.
+_LENGTH_MARK = re.compile(r"(?<=[a-zA-Z0-9])[\u30fc\uff70](?=[a-zA-Z0-9])")
 _ELLIPSIS = re.compile(re.escape(ELLIPSIS) + "+")
 _UNSPACED_WORDS = regex.compile(f"[{UNSPACED}]+")
 # An invisible character inside a handle does not end it. One right after the sign disarms it.
@@ -62,6 +66,7 @@ def find_mentions(text: str) -> Iterator[Mention]:
     pieces = list(_prose(text))
     offsets = [0, *accumulate(len(piece) for piece, _ in pieces)]
     prose = "".join(piece for piece, _ in pieces).translate(AS_ASCII)
+    prose = _LENGTH_MARK.sub("-", prose)
     for pattern in _BARE_URL, _UNSPACED_WORDS, _ELLIPSIS, _EMAIL:
         prose = _blank(pattern, prose)
     mention_end = -2

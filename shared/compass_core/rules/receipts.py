@@ -62,7 +62,7 @@ def receipt(message: Routing, agent: Any, *, participates: bool) -> pb.Receipt:
         owner_handle=agent.owner_handle,
         kind=kind if has_kind else delivery_pb2.DELIVERY_KIND_UNSPECIFIED,
         state=state,
-        explanation=f"@{agent.handle} {sentence}.",
+        explanation=f"@{agent.owner_handle}/{agent.handle} {sentence}.",
     )
 
 

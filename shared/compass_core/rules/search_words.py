@@ -45,6 +45,7 @@ _AS_ASCII = str.maketrans(
     {"ø": "o", "ł": "l", "đ": "d", "\u0131": "i", "æ": "ae", "œ": "oe"}
     | dict.fromkeys(HYPHENS + "_", "-")
 )
+_VERSION_MARK = re.compile(r"v(?<![a-z0-9]v)(?=[0-9]{1,9}\.[0-9])")
 _ASCII_WORD = re.compile(r"[a-z0-9]{1,200}")
 _JOINED = re.compile(r"\b([a-z0-9]{1,200}+)(?=[-./:=@\\]++([a-z0-9]{1,200}))", re.ASCII)
 _WORD = regex.compile(
@@ -52,7 +53,8 @@ _WORD = regex.compile(
 )
 _IS_UNSPACED = regex.compile(f"[{UNSPACED}]").fullmatch
 _QUOTES = str.maketrans(dict.fromkeys("“”„‟«»「」『』\uff02", '"'))
-_TERM = re.compile(r'(-?)(?:"([^"]*)"?|([^\s"]+))')
+_TERM = re.compile(r'(-(?!-))?(?:"([^"]*)"?|([^\s"]+))')
+_SHORT_HASH = re.compile(r"(?=.*[0-9])(?=.*[a-f])[0-9a-f]{7,}")
 _POSSESSIVE = re.compile(r"(?<=\w)['\u2019]s$")
 
 
@@ -93,6 +95,8 @@ def _in_a_row(text: str) -> str:
             del words[-1], operands[-1]
         else:
             operands[-1] += ":*"
+    elif len(words) == 1 and _SHORT_HASH.fullmatch(words[0]):
+        operands[0] += ":*"
     needed = [f"'{each}'" for each in sorted(_pairs(plain, words))]
     rare = {
         word: each for word, each in zip(words, operands, strict=True) if word not in STOP_WORDS
@@ -117,6 +121,7 @@ def _plain(text: str) -> str:
 
 def _words(plain: str) -> list[str]:
     """Where a script has no spaces, each character stands with the next, and the last alone."""
+    plain = _VERSION_MARK.sub("", plain)
     if plain.isascii():
         return _ASCII_WORD.findall(plain)
     words: list[str] = []

@@ -3,6 +3,7 @@
 import re
 from typing import NamedTuple
 
+from compass.names import fold
 from compass.v1 import task_pb2 as pb
 from compass_core.errors import InvalidArgument, NotFound
 from compass_core.ids import parse_id
@@ -32,7 +33,7 @@ class TaskKey(NamedTuple):
 
 
 def parse_task(typed: str) -> TaskKey:
-    digits = typed.strip().removeprefix("#")
+    digits = fold(typed).removeprefix("#")
     return TaskKey(parse_id(typed), int(digits) if _NUMBER.fullmatch(digits) else 0)
 
 

@@ -141,10 +141,11 @@ def _find(listed: list[_Listed], typed: str, what: str, command: str) -> _Listed
 def _holder(each: identity_pb2.Key | identity_pb2.Invite) -> str:
     if isinstance(each, identity_pb2.Invite):
         return f"@{each.user_handle}" if each.user_handle else "anyone with a key"
-    holder = each.agent_handle or each.service_handle
-    if each.temporary:
-        return f"@{holder} (--as)"
-    return f"@{holder}" if holder else "console" if each.parent_key_id else "personal"
+    if each.agent_handle:
+        return f"agent @{each.agent_handle}" + " (--as)" * each.temporary
+    if each.service_handle:
+        return f"@{each.service_handle}"
+    return "console" if each.parent_key_id else "personal"
 
 
 def key_works(each: identity_pb2.Key) -> bool:

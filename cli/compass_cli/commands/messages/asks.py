@@ -57,6 +57,8 @@ async def ask(
             topic=topic,
             create_topic=bool(topic),
         )
+    for mention in message.unresolved_mentions:
+        hint(f"@{mention} steered nobody, as it is in a question. Mention it with `compass post`.")
     (posted,) = asks_of(message)
     if as_json:
         say_json(as_dict(posted, message_id=message.id))

@@ -7,6 +7,7 @@ from contextlib import suppress
 from typing import TypeVar
 
 from compass_cli.common.output import hint, say
+from compass_cli.common.unresolved import warn_of_unresolved
 from compass_client import (
     AlreadyExists,
     Delivery,
@@ -59,7 +60,8 @@ async def _post_parts(turn: Turn, asking: Delivery, text: str, mail: str) -> Non
         try:
             # It exists if an earlier run answered the same mail in other words, and did not ack.
             with suppress(AlreadyExists):
-                await turn.reply(asking, part.decode(), client_request_id=request_id)
+                posted = await turn.reply(asking, part.decode(), client_request_id=request_id)
+                await warn_of_unresolved(turn.agent.client, posted)
             start += len(part)
         except InvalidArgument:
             if (most := len(part) // 2) < _LEAST_PART_BYTES:

@@ -14,6 +14,9 @@ from compass_client import Client
 from compass_web.console import cookie
 from compass_web.console.rendering import render
 
+# Well above the largest message when it is percent-encoded, so that the API names its own limit.
+_MOST_FIELD_BYTES = 32 * 1024 * 1024
+
 
 def client_of(request: Request) -> Client:
     api: Client = request.app.state.api
@@ -101,7 +104,8 @@ def _route(path: str, handler: Handler, method: str) -> Route:
     async def endpoint(request: Request) -> Response:
         client = client_of(request)
         identity = await client.whoami()
-        request.state.visit = Visit(request, client, identity, await request.form(max_files=0))
+        form = await request.form(max_files=0, max_part_size=_MOST_FIELD_BYTES)
+        request.state.visit = Visit(request, client, identity, form)
         return await handler(request.state.visit)
 
     return Route(path, endpoint, methods=[method])

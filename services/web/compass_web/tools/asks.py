@@ -3,7 +3,7 @@
 from pydantic import Field
 
 from compass_client import InvalidArgument, ask, asks_of, question
-from compass_web.tools.messages import PostingInChannel, post
+from compass_web.tools.messages import PostingInChannel, post, posted
 from compass_web.tools.results import Result
 from compass_web.tools.session import Session
 from compass_web.tools.tool import Arguments, Name, tool
@@ -27,7 +27,7 @@ async def ask_question(session: Session, given: AskQuestion) -> Result:
         recommended=given.recommended.strip() or None,
     )
     message = await post(session, given, ask(asked, human_approval=given.human_only))
-    return {"id": message.id, "channelId": message.channel_id, "askId": asks_of(message)[0].ask_id}
+    return posted(message) | {"askId": asks_of(message)[0].ask_id}
 
 
 class AnswerQuestion(Arguments):

@@ -10,6 +10,7 @@ from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
 ABSENT = object()
+ID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 
 
 def as_meant(field: FieldInfo, sent: object) -> object:
@@ -46,7 +47,10 @@ def _as_one_of(types: list[Any], sent: object) -> object:
             with suppress(ValueError, RecursionError):
                 sent = json.loads(sent)
         elif lists:
-            sent = [sent]
+            # Commas part ids and fixed words, but belong to any other text.
+            parts = [each.strip() for each in sent.split(",")]
+            is_fixed = get_origin(_choices(get_args(lists[0])[0])[0]) is Literal
+            sent = parts if is_fixed or all(map(ID.fullmatch, parts)) else [sent]
     if lists and isinstance(sent, list):
         return [_as_one_of(_choices(get_args(lists[0])[0]), each) for each in sent]
     return sent
@@ -57,6 +61,7 @@ def _letters(word: str) -> str:
 
 
 def _is_blank(value: object) -> bool:
-    if isinstance(value, dict):
-        return all(each in (None, "") for each in value.values())
+    if isinstance(value, dict | list):
+        items = value.values() if isinstance(value, dict) else value
+        return all(each in (None, "") for each in items)
     return isinstance(value, str) and not value.strip()

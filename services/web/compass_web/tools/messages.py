@@ -7,6 +7,7 @@ from pydantic import AfterValidator, Field
 
 from compass.v1 import comms_pb2
 from compass_client import NotFound
+from compass_web.tools.loose_values import ID
 from compass_web.tools.reading import shown, topic_names
 from compass_web.tools.results import MOST_LIST_CHARACTERS, Result, compact, fitting
 from compass_web.tools.session import Session
@@ -20,6 +21,13 @@ _WHOLE_MESSAGE_CHARACTERS = 20_000
 def _not_blank(text: str) -> str:
     if not text.strip():
         raise ValueError("It is blank. Write the message")
+    return text
+
+
+def _whole_id(text: str) -> str:
+    """The API would ignore it, and the message would come again with no word of why."""
+    if not ID.fullmatch(text):
+        raise ValueError("This is not the whole `id` of a message")
     return text
 
 
@@ -48,13 +56,13 @@ async def post(
     )
 
 
-def _posted(message: comms_pb2.Message) -> Result:
+def posted(message: comms_pb2.Message) -> Result:
     result: Result = {"id": message.id, "channelId": message.channel_id}
     if message.unresolved_mentions:
         result["unresolvedMentions"] = list(message.unresolved_mentions)
         result["hint"] = (
-            "It is posted, but those mentions reached nobody: each is misspelt, ambiguous, or not "
-            "in this channel. get_roster gives names, and send_dm needs no channel."
+            "It is posted, but those mentions reached nobody: each is misspelt, ambiguous, in a "
+            "question, or not in this channel. get_roster gives names."
         )
     return result
 
@@ -66,7 +74,7 @@ class PostMessage(PostingInChannel):
 async def post_message(session: Session, given: PostMessage) -> Result:
     """Post to a channel. To reply to a message, give its `channelId` and `topic`."""
     message = await post(session, given, given.text)
-    return _posted(message)
+    return posted(message)
 
 
 class SendDm(Repeatable):
@@ -78,7 +86,7 @@ async def send_dm(session: Session, given: SendDm) -> Result:
     """Send a direct message to a person or an agent. The owners of agents can read it too."""
     channel = await session.client.open_dm(given.to)
     message = await session.client.post(channel, given.text, client_request_id=given.request_id)
-    return _posted(message)
+    return posted(message)
 
 
 class ReadHistory(Arguments):
@@ -141,7 +149,7 @@ async def search_messages(session: Session, given: SearchMessages) -> Result:
 
 
 class WaitForMessages(Arguments):
-    ack_message_ids: list[Name] = Field(
+    ack_message_ids: list[Annotated[Name, AfterValidator(_whole_id)]] = Field(
         [], description="Messages that you have dealt with. They are acknowledged first."
     )
     wait_seconds: float = Field(
@@ -153,7 +161,8 @@ class WaitForMessages(Arguments):
 async def wait_for_messages(session: Session, given: WaitForMessages) -> Result:
     """Get an agent's mail, waiting if there is none: DMs, posts in subscribed channels, and
     mentions and answers (marked `steer`, and first). A message comes again on every call until
-    you pass its id in `ackMessageIds`. `remaining` counts the mail that did not fit."""
+    you pass its id in `ackMessageIds`. `remaining` counts the mail that did not fit. One
+    marked `redelivered` may have gone to a call that timed out, so deal with it unless you have."""
     if given.ack_message_ids:
         await session.client.ack(given.ack_message_ids)
     batch = await session.client.fetch(

@@ -1,8 +1,9 @@
 """Tasks, their assignees and their comments."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, ModelWrapValidatorHandler, model_validator
+from pydantic.alias_generators import to_snake
 
 from compass.names import fold
 from compass.v1 import task_pb2
@@ -26,6 +27,9 @@ class Assignee(Fields):
     def _is_no_bare_name(cls, given: object) -> object:
         if isinstance(given, str):
             raise ValueError('Send {"type": ..., "id": ...} as list_task_assignees gives them')
+        if isinstance(given, dict):  # A model may hand back a whole entry of that list.
+            listed = ("handle", "displayName", "available")
+            return {name: value for name, value in given.items() if name not in listed}
         return given
 
     def ref(self) -> task_pb2.AssigneeRef:
@@ -173,6 +177,7 @@ class UpdateTask(Assigning):
     expected_revision: int = Field(
         0, ge=0, lt=2**63, description="Change nothing unless the task still has this `revision`."
     )
+    _sent: set[str]
 
     @model_validator(mode="after")
     def _assigns_or_unassigns(self) -> Self:
@@ -180,10 +185,17 @@ class UpdateTask(Assigning):
             raise ValueError("unassign is set beside an assignee. Send one")
         return self
 
+    @model_validator(mode="wrap")
+    @classmethod
+    def _note_what_was_sent(cls, given: Any, validate: ModelWrapValidatorHandler[Self]) -> Self:
+        update = validate(given)
+        update._sent = set(map(to_snake, given))
+        return update
+
     def only_null(self, name: str) -> bool:
-        """Nulls in both fields come from a client that sends null for all that it leaves out."""
-        sent = self.model_fields_set & {"assignee", "assignee_user_id"}
-        return sent == {name} and getattr(self, name) is None
+        """Beside another of these, a null is from a client that fills in all that it leaves out."""
+        sent = self._sent & {"assignee", "assignee_user_id", "unassign"}
+        return name in self.model_fields_set and sent == {name} and getattr(self, name) is None
 
 
 async def update_task(session: Session, given: UpdateTask) -> Result:

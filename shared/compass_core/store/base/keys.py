@@ -70,7 +70,11 @@ def refuse_session(conn: Connection, caller: Caller, action: str) -> None:
 
 
 def create_key(
-    conn: Connection, caller: Caller, agent_handle: str, expires_at_unix_ms: int, temporary: bool
+    conn: Connection,
+    caller: Caller,
+    agent_handle: str,
+    expires_at_unix_ms: int,
+    temporary: bool = False,
 ) -> NewKey:
     expires_at = expiry(expires_at_unix_ms)
     if not agent_handle:

@@ -83,6 +83,7 @@ FROM (
          SELECT account_id FROM subtree
          UNION ALL
          SELECT account_id FROM channel_members WHERE channel_id = :channel_id::uuid AND is_agent
+         OFFSET 0
      ) agents WHERE account_id <> :author_id::uuid LIMIT 1)
     UNION
     (SELECT me.id

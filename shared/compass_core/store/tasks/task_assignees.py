@@ -82,9 +82,11 @@ def ids_to_list(conn: Connection, caller: Caller, ref: pb.AssigneeRef) -> list[s
 
 
 def mentioned_agent(conn: Connection, caller: Caller, mention: str) -> pb.Assignee | None:
+    """A bare name is a person's first, as for an assignee."""
     with suppress(NotFound):
-        agent = find(conn, caller, pb.AssigneeRef(type=pb.ASSIGNEE_TYPE_AGENT, handle=mention))
-        return agent if agent and agent.available else None
+        named = find(conn, caller, pb.AssigneeRef(handle=mention))
+        if named and named.available and named.type == pb.ASSIGNEE_TYPE_AGENT:
+            return named
     return None
 
 

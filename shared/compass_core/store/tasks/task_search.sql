@@ -1,7 +1,7 @@
 -- name: RecentMatches
 SELECT t.id
 FROM (
-    SELECT id FROM tasks WHERE tenant_id = current_tenant() AND number IS NOT NULL
+    SELECT id FROM tasks WHERE tenant_id = current_tenant() AND number > 0
     ORDER BY number DESC LIMIT :most::bigint
 ) t
 WHERE (SELECT bool_or(words @@ (SELECT to_tsquery('english', :query::text)))

@@ -17,7 +17,7 @@ function edited() {
   box().form.elements.request_id.value = crypto.getRandomValues(new Uint32Array(4)).join("-");
 }
 
-const typedMention = () => /(?<![\w/\\@])@([\w./-]*)$/.exec(box().value.slice(0, box().selectionStart).slice(-200));
+const typedMention = () => /(?<![\w/\\@])[@\uff20]([\w./-]*)$/.exec(box().value.slice(0, box().selectionStart).slice(-200));
 
 async function suggest() {
   if (!typedMention()) return dismiss();
