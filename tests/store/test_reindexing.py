@@ -8,9 +8,10 @@ import sqlalchemy as sa
 from compass.v1 import comms_pb2 as pb
 from compass.v1 import task_pb2
 from compass_core.db.database import Database
-from compass_core.ids import new_id
+from compass_core.ids import NO_ID, new_id
 from compass_core.store.channels import channel_names
 from compass_core.store.messages import posts, search
+from compass_core.store.oversight import reindexing
 from compass_core.store.tasks import task_search, tasks
 from compass_sweeper.duties import Duties
 from tests.store.workspace import LIMITS, Workspace
@@ -109,6 +110,23 @@ def test_stored_topics_that_look_alike_each_stay_reachable(settings, database):
         return workspace.run(posts.post, workspace.admin, posts.draft(request, LIMITS)).topic_id
 
     assert {name: topic_of(name) for name in ids} == ids
+    workspace.sql(f"UPDATE reindexing SET after_id = '{NO_ID}' RETURNING 1")
     sweep(settings, database)
     assert {name: topic_of(name) for name in ids} == ids
     assert topic_of("Th\u00e9") == ids["th\u0065\u0301"]
+
+
+def test_the_walk_ends_although_new_messages_keep_coming(settings, database):
+    workspace = Workspace(database)
+    channel_id = workspace.channel("log")
+    with database.transaction(None) as conn:
+        assert reindexing.next_batch(conn) is None
+    workspace.sql(
+        f"UPDATE reindexing SET after_id = '{NO_ID}' WHERE source = 'messages' RETURNING 1"
+    )
+    workspace.post(channel_id, "old")
+
+    with database.transaction(None) as conn:
+        reindexing.finish(conn, reindexing.next_batch(conn))
+        workspace.post(channel_id, "new")
+        assert reindexing.next_batch(conn) is None

@@ -58,8 +58,6 @@ END;
 
 -- How far the sweeper has come in indexing what an earlier release stored. Null when it is done.
 CREATE TABLE reindexing (source text PRIMARY KEY, after_id uuid);
-INSERT INTO reindexing
-SELECT unnest(ARRAY['channels', 'topics', 'tasks', 'messages']), '00000000-0000-0000-0000-000000000000';
 
 CREATE FUNCTION rows_to_reindex(source text, after_id uuid, most integer)
 RETURNS TABLE (id uuid, workspace_id uuid, bytes integer)
@@ -78,3 +76,8 @@ BEGIN ATOMIC
      WHERE source = 'messages' AND m.id > after_id ORDER BY m.id LIMIT most)
     ORDER BY 1;
 END;
+
+INSERT INTO reindexing
+SELECT source, (SELECT first_id FROM rows_to_reindex(source, first_id, 1))
+FROM unnest(ARRAY['channels', 'topics', 'tasks', 'messages']) AS source,
+     (SELECT '00000000-0000-0000-0000-000000000000'::uuid) AS lowest (first_id);

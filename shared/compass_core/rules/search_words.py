@@ -133,6 +133,6 @@ def _words(plain: str) -> list[str]:
 
 def _pairs(plain: str, words: Sequence[str]) -> set[str]:
     """Stop words count where two stand in a row, or where one is part of a name like `is_open`."""
-    in_a_row = [pair for pair in pairwise(words) if STOP_WORDS.issuperset(pair)]
+    in_a_row = [(a, b) for a, b in pairwise(words) if a in STOP_WORDS and b in STOP_WORDS]
     joined = [pair for pair in _JOINED.findall(plain) if not STOP_WORDS.isdisjoint(pair)]
     return set(map(_JOINT.join, in_a_row + joined))

@@ -40,15 +40,19 @@ def next_batch(conn: Connection) -> Batch | None:
         if must_wait and after_id != NO_ID:
             _SQL["SaveProgress"].run(conn, source=source, from_id=after_id, to_id=NO_ID)
         elif after_id and not must_wait:
-            ids, size, last_id = defaultdict(list), 0, None
-            for row in _SQL["NextRows"].rows(
-                conn, source=source, after_id=after_id, most=_MOST_ROWS
-            ):
-                ids[row.workspace_id].append(last_id := row.id)
-                if (size := size + row.bytes) >= _MOST_BYTES:
-                    break
-            return Batch(source, after_id, last_id, ids)
+            return _batch_after(conn, source, after_id)
     return None
+
+
+def _batch_after(conn: Connection, source: str, after_id: str) -> Batch:
+    """One that is not full is the last, or a busy fleet's new rows would be followed for ever."""
+    rows = _SQL["NextRows"].rows(conn, source=source, after_id=after_id, most=_MOST_ROWS)
+    ids, size = defaultdict(list), 0
+    for count, row in enumerate(rows, 1):
+        ids[row.workspace_id].append(row.id)
+        if (size := size + row.bytes) >= _MOST_BYTES or count == _MOST_ROWS:
+            return Batch(source, after_id, row.id, ids)
+    return Batch(source, after_id, None, ids)
 
 
 def reindex(conn: Connection, batch: Batch, workspace_id: str) -> None:
