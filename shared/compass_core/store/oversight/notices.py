@@ -52,7 +52,12 @@ def tell_of_lapses(conn: Connection) -> int:
             f"Turns lapsed without being ended or renewed: {_named(row.agent_handles)}. "
             "Their messages will be offered again."
         )
-        _tell(conn, row.home_channel_id or _inbox_of_person(conn, row.id, row.handle), text)
+        posts.post_text(
+            conn,
+            posts.SYSTEM,
+            row.home_channel_id or _inbox_of_person(conn, row.id, row.handle),
+            text,
+        )
     return len(rows)
 
 
@@ -61,7 +66,9 @@ def tell_of_agents(conn: Connection) -> int:
     for row in rows:
         text = _OF_AGENTS[row.kind].format(_named(row.agent_handles))
         text += _last_words(row.agent_handles, row.errors)
-        _tell(conn, _inbox_of_person(conn, row.owner_id, row.owner_handle), text)
+        posts.post_text(
+            conn, posts.SYSTEM, _inbox_of_person(conn, row.owner_id, row.owner_handle), text
+        )
     return len(rows)
 
 
@@ -73,7 +80,9 @@ def tell_of_loops(conn: Connection) -> int:
             channels=_named(row.channel_names),
             first=row.message_id,
         )
-        _tell(conn, _inbox_of_person(conn, row.owner_id, row.owner_handle), text)
+        posts.post_text(
+            conn, posts.SYSTEM, _inbox_of_person(conn, row.owner_id, row.owner_handle), text
+        )
     return len(rows)
 
 
@@ -103,7 +112,3 @@ def _inbox_of_person(conn: Connection, user_id: str, handle: str) -> str:
     """Their DM with `compass`. No agent is in it, so none is woken."""
     person = Named(user_id, handle, False, user_id)
     return dms.ensure_dm(conn, person, Named(SYSTEM_ID, "compass", False, SYSTEM_ID), Limits())[0]
-
-
-def _tell(conn: Connection, channel_id: str, text: str) -> None:
-    posts.post_text(conn, posts.SYSTEM, channel_id, text)
