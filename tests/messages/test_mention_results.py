@@ -53,7 +53,13 @@ def test_what_the_sender_is_told_agrees_with_routing_among_namesakes(world):
 def test_a_mention_that_is_only_in_a_question_is_reported(team):
     blocks = [
         {"text": "@lead"},
-        {"ask": {"questions": [{"question_id": "q", "question": "@lead @worker?"}]}},
+        {
+            "ask": {
+                "questions": [
+                    {"question_id": "q", "question": f"@lead @worker @{team.admin.handle}?"}
+                ]
+            }
+        },
     ]
 
     posted = team.admin.PostMessage(channel_id=team.room.id, blocks=blocks).message

@@ -11,10 +11,9 @@ from compass_api.posting.parsing import parse_mentions
 from compass_api.posting.plain_posts import PlainPosts
 from compass_core.caller import Caller
 from compass_core.db.errors import DatabaseTrouble
-from compass_core.mail.audiences import MOST_UNRESOLVED
 from compass_core.observe import logs
 from compass_core.rules.blocks import asks_in
-from compass_core.store.delivery.steering import unresolved_mentions
+from compass_core.store.delivery.steering import not_people, unresolved_mentions
 from compass_core.store.messages import (
     asks,
     edits,
@@ -73,16 +72,15 @@ class MessageServicer:
     async def _with_unresolved(self, caller: Caller, message: pb.Message) -> pb.Message:
         if message.streaming:
             return message
-        if mentions := await parse_mentions(each.text for each in message.blocks):
-            # The message is stored, and an error now would say otherwise.
-            with suppress(DatabaseTrouble):
-                message.unresolved_mentions[:] = await self._run(
-                    caller.workspace_id, unresolved_mentions, caller, message.channel_id, mentions
-                )
-        if asked := [each.question for ask in asks_in(message) for each in ask.questions]:
-            # Only a text block steers.
-            idle = await parse_mentions(asked) - mentions
-            message.unresolved_mentions.extend(sorted(idle)[:MOST_UNRESOLVED])
+        mentions = await parse_mentions(each.text for each in message.blocks)
+        questions = (each.question for ask in asks_in(message) for each in ask.questions)
+        only_asked = await parse_mentions(questions) - mentions
+        for find, names in (unresolved_mentions, mentions), (not_people, only_asked):
+            if names:
+                # The message is stored, and an error now would say otherwise.
+                with suppress(DatabaseTrouble):
+                    found = self._run(caller.workspace_id, find, caller, message.channel_id, names)
+                    message.unresolved_mentions.extend(await found)
         return message
 
     async def _finish(self, write: Coroutine[Any, Any, T]) -> T:

@@ -8,6 +8,7 @@ from compass_core.caller import Caller
 from compass_core.db.queries import id_array, json_rows, load_queries
 from compass_core.mail.audiences import (
     GROUP_MENTIONS,
+    MOST_UNRESOLVED,
     Member,
     Post,
     SteeredBefore,
@@ -65,6 +66,20 @@ def unresolved_mentions(
         if not (left := sorted(post.mentions.difference(resolved.resolved))):
             break
     return resolved.unresolved
+
+
+def not_people(conn: Connection, author: Caller, channel_id: str, mentions: set[str]) -> list[str]:
+    """Of mentions that stand where none steers: those that were meant to."""
+    rows = _SQL["ParticipantsNamed"].rows(
+        conn,
+        channel_id=channel_id,
+        author_id=author.id,
+        owner_id=author.owner_id,
+        handles=sorted(mentions)[:_MOST_FORETOLD],
+        of_any_owner=True,
+    )
+    people = {row.handle for row in rows if not row.is_agent}
+    return sorted(mentions - people - {"users"})[:MOST_UNRESOLVED]
 
 
 def _meant_agents(
