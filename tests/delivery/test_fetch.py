@@ -159,6 +159,7 @@ def test_a_turn_that_lapses_counts_as_failed(team):
 
 def test_renewal_extends_the_lease_and_adds_to_what_the_turn_took(team):
     first, second = team.post("one").id, team.post("two").id
+    routed(team.world)
     turn_id = team.dev.BeginTurn(message_ids=[first], lease_seconds=60).turn_id
 
     team.dev.BeginTurn(turn_id=turn_id, message_ids=[first, second], lease_seconds=7_200)
