@@ -16,8 +16,8 @@ def revisions() -> list[str]:
     return [script.revision for script in ScriptDirectory(_FOLDER).walk_revisions()]
 
 
-def upgrade(owner_url: sa.URL, app_role: str) -> None:
-    """Bring the schema up to date as its owner, granting `app_role` what the services need."""
+def upgrade(owner_url: sa.URL, app_role: str, revision: str) -> None:
+    """Bring the schema up to that revision as its owner, and give `app_role` its grants."""
     config = Config(attributes={"app_role": app_role})
     config.set_main_option("script_location", str(_FOLDER).replace("%", "%%"))
     engine = sa.create_engine(owner_url, poolclass=sa.NullPool, connect_args={"connect_timeout": 5})
@@ -25,4 +25,4 @@ def upgrade(owner_url: sa.URL, app_role: str) -> None:
         # Several replicas may run the migration job at once.
         conn.execute(sa.select(sa.func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
         config.attributes["connection"] = conn
-        command.upgrade(config, "head")
+        command.upgrade(config, revision)

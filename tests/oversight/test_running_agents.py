@@ -135,7 +135,7 @@ async def test_a_message_that_breaks_the_handler_is_parked_and_the_rest_flows(te
     assert f"{poison.id}  poison  failed 5 turns: ValueError: cannot parse it" in await cli(
         "parked"
     )
-    assert "@dev failed 5 turns on it" in await cli("explain", poison.id, "dev")
+    assert "/dev failed 5 turns on it" in await cli("explain", poison.id, "dev")
 
     await cli("parked", "retry", "dev", poison.id[:8])
 

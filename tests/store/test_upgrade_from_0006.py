@@ -1,5 +1,6 @@
 """An event log and a webhook that were stored at schema 0006."""
 
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from types import SimpleNamespace
 
@@ -7,15 +8,18 @@ import psycopg
 import pytest
 from alembic import command
 
+import compass_migrations
 from compass_core.db import schema
-from compass_core.db.database import Database
+from compass_core.db.database import Database, engine_url
 from compass_core.encryption import Keyring
 from compass_core.errors import StartupError
 from compass_core.ids import new_id
 from compass_core.store.base import events
 from compass_core.store.oversight import event_feed
 from compass_core.store.webhooks import stored_webhooks, webhook_targets
+from tests.support.command import run_compass
 from tests.support.servers import settings_for
+from tests.support.waiting import wait_until
 
 # The workspace and the agent are left out, and so are the checks that would miss them.
 STORED = """
@@ -40,14 +44,30 @@ def test_a_migration_that_loses_its_locks_tries_again_or_names_the_cure(urls, mo
     with psycopg.connect(urls.owner) as other, monkeypatch.context() as patch:
         other.execute("SELECT FROM mentions")
         patch.setattr(schema, "_ATTEMPTS", 1)
-        with pytest.raises(StartupError, match=r"lock timeout.*nothing was changed"):
+        with pytest.raises(StartupError, match=r"lock timeout.*0011.*changed nothing"):
             schema.migrate(settings_for(urls))
-        assert other.execute("SELECT * FROM alembic_version").fetchall() == [("0006",)]
+        assert other.execute("SELECT * FROM alembic_version").fetchall() == [("0010",)]
 
         patch.setattr(schema, "_ATTEMPTS", 2)
         patch.setattr(schema, "time", SimpleNamespace(sleep=lambda _: other.rollback()))
         schema.migrate(settings_for(urls))
 
+    schema.check_database(settings_for(urls))
+
+
+def test_a_migration_gives_way_to_a_service_that_locks_in_another_order(urls):
+    is_waiting = "SELECT FROM pg_locks WHERE relation = 'channels'::regclass AND NOT granted"
+    with psycopg.connect(urls.owner) as service, ThreadPoolExecutor() as pool:
+        service.execute("SELECT FROM channels")
+        migrating = pool.submit(schema.migrate, settings_for(urls))
+        wait_until(lambda: service.execute(is_waiting).fetchall())
+
+        # The earlier revisions hold nothing any more, and the last lets go of its keys.
+        service.execute("SELECT FROM readers, turns, keys")
+        assert service.execute("SELECT * FROM alembic_version").fetchall() == [("0012",)]
+        service.commit()
+
+        migrating.result()
     schema.check_database(settings_for(urls))
 
 
@@ -73,3 +93,15 @@ def test_they_open_whole_and_only_a_log_that_nobody_serves_skips(servers, urls, 
     assert (row.url, row.secret) == ("", b"")
     target = webhook_targets.Target("https://a.invalid/b", b"secret")
     assert webhook_targets.read(row, keyring) == target
+
+
+def test_several_replicas_may_migrate_at_once(urls):
+    programs = {"COMPASS_DATABASE_URL": urls.service, "COMPASS_MIGRATION_DATABASE_URL": urls.owner}
+    with ThreadPoolExecutor() as pool:
+        results = list(pool.map(lambda _: run_compass("migrate", env=programs), range(3)))
+
+    assert [each.returncode for each in results] == [0, 0, 0]
+    # As one that was overtaken would.
+    owner_url = engine_url(settings_for(urls).migration_database_url)
+    compass_migrations.upgrade(owner_url, "unused", "0008")
+    schema.check_database(settings_for(urls))

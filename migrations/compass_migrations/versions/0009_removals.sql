@@ -1,4 +1,4 @@
-SET LOCAL lock_timeout = '2s';
+SET LOCAL lock_timeout = '200ms';
 SET LOCAL statement_timeout = '30s';
 
 -- Agents that only a person may add to a channel. Accounts and channels are never deleted, and

@@ -1,4 +1,4 @@
-SET LOCAL lock_timeout = '2s';
+SET LOCAL lock_timeout = '200ms';
 SET LOCAL statement_timeout = '30s';
 
 -- Rewinds of the event log.

@@ -1,5 +1,9 @@
-SET LOCAL lock_timeout = '2s';
+SET LOCAL lock_timeout = '200ms';
 SET LOCAL statement_timeout = '30s';
+
+-- All at once, before any service can hold one of them and wait for another.
+LOCK TABLE keys, channels, tasks;
+LOCK TABLE accounts IN SHARE MODE;
 
 -- Messages that only carry an edit to the agents that it newly mentions. History leaves them out.
 CREATE TABLE edit_copies (

@@ -14,9 +14,9 @@ from compass_core.errors import StartupError
 from compass_core.settings import Settings
 
 _SQL = load_queries(__file__)
-_ATTEMPTS = 10
+_ATTEMPTS = 40
 # For the services to catch up on what waited behind an attempt.
-_REST_SECONDS = 1
+_REST_SECONDS = 0.5
 
 
 @contextmanager
@@ -62,23 +62,26 @@ def migrate(settings: Settings) -> str:
         raise StartupError(
             "COMPASS_MIGRATION_DATABASE_URL is not set. Give it the role that owns the database."
         )
+    # Beside running services, each commits by itself, so that few tables are locked at once.
+    steps = known[:1] if revision is None else reversed(known[: known.index(revision)])
     with _blame("COMPASS_MIGRATION_DATABASE_URL"):
-        _upgrade(engine_url(settings.migration_database_url), role)
+        for step in steps:
+            _upgrade(engine_url(settings.migration_database_url), role, step)
     return known[0]
 
 
-def _upgrade(owner_url: sa.URL, role: str) -> None:
-    """It locks several tables, which the services that are running take in other orders."""
+def _upgrade(owner_url: sa.URL, role: str, revision: str) -> None:
+    """It gives up on a lock before PostgreSQL would end a service's transaction as deadlocked."""
     for _ in range(_ATTEMPTS):
         try:
-            return compass_migrations.upgrade(owner_url, role)
+            return compass_migrations.upgrade(owner_url, role, revision)
         except sa.exc.DBAPIError as error:
             if not isinstance(trouble := trouble_behind(error), Contention):
                 raise
         time.sleep(_REST_SECONDS)
     raise StartupError(
-        f"PostgreSQL: {trouble}. Other transactions kept the migration from its locks "
-        f"{_ATTEMPTS} times, and nothing was changed. End any long one, such as a backup, and run "
+        f"PostgreSQL: {trouble}. Other transactions kept migration {revision} from its locks "
+        f"{_ATTEMPTS} times, and it changed nothing. End any long one, such as a backup, and run "
         "it again."
     )
 
