@@ -1,14 +1,13 @@
 """Ids are UUIDs, held as lower-case strings everywhere."""
 
 import os
-import re
 import time
 import uuid
 
+from compass.names import ID
+
 # Matches no row, so a malformed id takes the same path as an unknown one.
 NO_ID = "00000000-0000-0000-0000-000000000000"
-
-_UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
 def new_id() -> str:
@@ -29,4 +28,4 @@ def first_id_at(unix_seconds: float) -> str:
 def parse_id(text: str) -> str:
     """The id that a caller typed, or NO_ID if it cannot be one."""
     text = text.strip().lower()
-    return text if _UUID.fullmatch(text) else NO_ID
+    return text if ID.fullmatch(text) else NO_ID

@@ -5,7 +5,8 @@ from collections.abc import Collection, Iterable, Sequence
 
 import click
 
-from compass_cli.common.names import find_channel, is_id
+from compass.names import is_id
+from compass_cli.common.names import find_channel
 from compass_client import Client
 
 _BEGINNING = re.compile(r"[0-9a-f]{8}[0-9a-f-]{0,28}")
@@ -32,7 +33,7 @@ async def id_or_latest(client: Client, typed: str) -> str:
 
 async def whole_id(client: Client, typed: str) -> str:
     """For the calls that take no beginning of an id. Anything else is theirs to refuse."""
-    if is_id(typed.strip().lower()) or not begins_id(typed):
+    if is_id(typed) or not begins_id(typed):
         return typed
     return (await client.get_receipts(typed)).message_id
 

@@ -3,11 +3,10 @@
 from collections.abc import Iterator
 from difflib import get_close_matches
 from typing import Self
-from uuid import UUID
 
 import click
 
-from compass.names import fold, group_paths
+from compass.names import fold, group_paths, is_id
 from compass.v1 import comms_pb2
 from compass_client import Client, NotFound
 
@@ -36,13 +35,6 @@ def _handle_and_no_id(_ctx: click.Context, _param: click.Parameter, typed: str) 
 
 
 agent_argument = click.argument("name", metavar="AGENT", callback=_handle_and_no_id)
-
-
-def is_id(typed: str) -> bool:
-    try:
-        return str(UUID(typed.strip())) == typed.strip().lower()
-    except ValueError:
-        return False
 
 
 class Directory:
@@ -74,10 +66,6 @@ class Directory:
         owner_id = account.agent.owner_user_id
         is_clear = owner_id == self._my_owner and account.handle not in self._user_handles
         return account.handle if is_clear else self._full_name(account)
-
-    def means(self, typed: str, account: comms_pb2.Account) -> bool:
-        """As a member is named."""
-        return typed in (self.name(account.id), self._full_name(account))
 
     def channel_name(self, channel: comms_pb2.Channel) -> str:
         if channel.parent_agent_id:

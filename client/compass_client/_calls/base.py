@@ -1,7 +1,6 @@
 """What all unary calls share: the key, the deadline, typed errors, retries and paging."""
 
 import asyncio
-import re
 import time
 from collections.abc import AsyncIterator, Iterable, Mapping
 from typing import Any, Protocol, TypeVar
@@ -9,6 +8,7 @@ from typing import Any, Protocol, TypeVar
 import grpc
 from google.protobuf.message import Message
 
+from compass.names import ID
 from compass.rpcs import is_safe_to_repeat, rules_for
 from compass.v1.identity_pb2 import GetCurrentIdentityRequest
 from compass.v1.options_pb2 import PERMISSION_OPTIONAL_KEY
@@ -23,7 +23,6 @@ from compass_client._errors import (
 )
 from compass_client._settings import Credentials
 
-_ID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _PAGE_SIZE = 1_000
 _MOST_REQUEST_BYTES = 4 * 1024 * 1024
 # A call that fails sooner was turned away, rather than cut for being silent.
@@ -44,7 +43,7 @@ Page = TypeVar("Page", bound=_Page)
 
 
 def is_id(text: str) -> bool:
-    return _ID.fullmatch(text) is not None
+    return ID.fullmatch(text) is not None
 
 
 def listed(names: Iterable[str]) -> list[str]:

@@ -1,10 +1,10 @@
 """Tasks, their assignees and their comments."""
 
-import re
 import uuid
 from collections.abc import Iterable
 from types import EllipsisType
 
+from compass.names import choice_letters
 from compass.v1 import task_pb2
 from compass_client._calls.base import Calls, is_id, listed
 from compass_client._errors import InvalidArgument
@@ -194,8 +194,7 @@ def _assignee(who: AssigneeLike) -> task_pb2.AssigneeRef:
 
 def _status(typed: str) -> "task_pb2.TaskStatus.ValueType":
     known = {name: value for value, name in _STATUS_NAMES.items()}
-    letters = re.sub(r"[\s_-]", "", typed.lower()).replace("cancelled", "canceled")
     for name, value in known.items():
-        if letters == name.replace("_", ""):
+        if choice_letters(typed) == choice_letters(name):
             return value
     raise InvalidArgument(f"{typed!r} is not a task status. Use one of: {', '.join(known)}.")

@@ -5,11 +5,10 @@ from collections.abc import Iterable
 
 import click
 
-from compass.names import fold
+from compass.names import agents_named, fold
 from compass.v1 import comms_pb2
 from compass_cli.common.names import (
     Directory,
-    bare_handle,
     channel_argument,
     find_channel,
     handle,
@@ -250,10 +249,8 @@ async def unsubscribe(client: Client, name: str, handles: tuple[str, ...]) -> No
     """
     handles = handles or await _myself(client)
     found, directory = await find_channel(client, name), await Directory.load(client)
-    for agent in directory.agents():
-        if agent.agent.home_channel_id == found.id and any(
-            directory.means(bare_handle(each), agent) for each in handles
-        ):
+    for agent in agents_named(handles, directory.accounts.values(), directory.me):
+        if agent.agent.home_channel_id == found.id:
             resident = directory.name(agent.id)
             raise click.ClickException(
                 f"#{found.name} is the home channel of @{resident}, which always gets its posts. "

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from pydantic import Field
 
-from compass.names import fold
+from compass.names import agents_named, fold
 from compass.v1 import comms_pb2
 from compass_client import InvalidArgument
 from compass_web.tools.results import Result, compact, page
@@ -77,24 +77,11 @@ async def subscribe_to_channel(session: Session, given: Subscribe) -> Result:
             channel, add=handles if joins else (), subscribe=handles
         )
     else:
-        if channel.id in await _home_channel_ids(session, handles):
+        named = agents_named(handles, await client.list_accounts(), me)
+        if any(each.agent.home_channel_id == channel.id for each in named):
             raise InvalidArgument("An agent always gets the posts of its own home channel.")
         channel = await client.update_members(channel, unsubscribe=handles)
     return (await _describe(session, [channel]))[0]
-
-
-async def _home_channel_ids(session: Session, handles: Sequence[str]) -> set[str]:
-    accounts = await session.client.list_accounts()
-    people = {each.id: each.handle for each in accounts if each.HasField("user")}
-    typed = {fold(each).removeprefix("@") for each in handles}
-    # A bare name is a person's first, and else that of an agent of the caller's owner.
-    mine = people[session.me.agent.owner_user_id or session.me.id]
-    named = {each if "/" in each else f"{mine}/{each}" for each in typed - set(people.values())}
-    return {
-        each.agent.home_channel_id
-        for each in accounts
-        if f"{people.get(each.agent.owner_user_id)}/{each.handle}" in named
-    }
 
 
 async def _describe(session: Session, channels: Sequence[comms_pb2.Channel]) -> list[Result]:

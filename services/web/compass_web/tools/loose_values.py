@@ -1,7 +1,6 @@
 """Reads an argument as a model meant it, where its type leaves only one way to read it."""
 
 import json
-import re
 from contextlib import suppress
 from types import UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
@@ -9,8 +8,9 @@ from typing import Annotated, Any, Literal, Union, get_args, get_origin
 from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
+from compass.names import choice_letters, is_id
+
 ABSENT = object()
-ID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 
 
 def as_meant(field: FieldInfo, sent: object) -> object:
@@ -40,7 +40,7 @@ def _as_one_of(types: list[Any], sent: object) -> object:
             return None
         for each in types:
             for word in get_args(each) if get_origin(each) is Literal else ():
-                if _letters(word) == _letters(sent):
+                if choice_letters(word) == choice_letters(sent):
                     return word
         if (lists or is_object) and sent.lstrip().startswith(("[", "{")):
             # What is no JSON stays text, and is refused by its type.
@@ -50,14 +50,10 @@ def _as_one_of(types: list[Any], sent: object) -> object:
             # Commas part ids and fixed words, but belong to any other text.
             parts = [each.strip() for each in sent.split(",")]
             is_fixed = get_origin(_choices(get_args(lists[0])[0])[0]) is Literal
-            sent = parts if is_fixed or all(map(ID.fullmatch, parts)) else [sent]
+            sent = parts if is_fixed or all(map(is_id, parts)) else [sent]
     if lists and isinstance(sent, list):
         return [_as_one_of(_choices(get_args(lists[0])[0]), each) for each in sent]
     return sent
-
-
-def _letters(word: str) -> str:
-    return re.sub(r"[\s_-]", "", word.lower()).replace("cancelled", "canceled")
 
 
 def _is_blank(value: object) -> bool:

@@ -5,9 +5,9 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field
 
+from compass.names import is_id
 from compass.v1 import comms_pb2
 from compass_client import NotFound
-from compass_web.tools.loose_values import ID
 from compass_web.tools.reading import shown, topic_names
 from compass_web.tools.results import MOST_LIST_CHARACTERS, Result, compact, fitting
 from compass_web.tools.session import Session
@@ -26,7 +26,7 @@ def _not_blank(text: str) -> str:
 
 def _whole_id(text: str) -> str:
     """The API would ignore it, and the message would come again with no word of why."""
-    if not ID.fullmatch(text):
+    if not is_id(text):
         raise ValueError("This is not the whole `id` of a message")
     return text
 
