@@ -24,6 +24,7 @@ from bench.workloads import (
     mention_all,
     one_agent,
     scale,
+    slow_handlers,
     task_per_recipient,
 )
 from compass_cli.stack.binaries import find_program
@@ -31,6 +32,7 @@ from compass_cli.stack.binaries import find_program
 DEFAULT_WORKLOADS = {
     "one-connection": brokers.one_connection,
     "stream-each": brokers.stream_each,
+    "slow-handlers": slow_handlers.run,
     "task-per-recipient": task_per_recipient.run,
     "one-agent": one_agent.latency,
     "posts": one_agent.posts,
@@ -38,13 +40,14 @@ DEFAULT_WORKLOADS = {
     "flood": flood.run,
     "scale": scale.run,
     "idle-streams": idle_streams.run,
+    "hook": hook.run,
 }
-WORKLOADS = {**DEFAULT_WORKLOADS, "history": history.run, "hook": hook.run}
+WORKLOADS = {**DEFAULT_WORKLOADS, "history": history.run}
 
 
 @click.command()
 @click.argument("workloads", nargs=-1, type=click.Choice(WORKLOADS))
-@click.option("--rounds", default=2, type=click.IntRange(1), help="Turns that each system gets.")
+@click.option("--rounds", default=1, type=click.IntRange(1), help="How often to take each figure.")
 @click.option(
     "--chart",
     "chart_path",
@@ -53,7 +56,7 @@ WORKLOADS = {**DEFAULT_WORKLOADS, "history": history.run, "hook": hook.run}
     help="Where to draw the figures.",
 )
 def main(workloads: tuple[str, ...], rounds: int, chart_path: Path) -> None:
-    """Run these workloads, or all but history and hook. The last line printed is JSON."""
+    """Run these workloads, or all but history. The last line printed is JSON."""
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (min(most_files, 65_536), most_files))
     find_program("postgres")  # A first use downloads it, which needs an event loop of its own.

@@ -2,9 +2,9 @@
 
 import asyncio
 import time
-from dataclasses import dataclass, field
-from itertools import count
-from typing import Any, Protocol
+from collections.abc import Hashable, Iterable, Sequence
+from itertools import count, cycle, pairwise
+from typing import Any, NamedTuple, Protocol
 
 MESSAGE_BYTES = 500
 # In every system an agent takes at most this many messages at once, and its acks wait this long
@@ -23,38 +23,59 @@ _PROSE = (
     "there is room to do this properly and to review each other's changes."
 )
 _PATIENCE_SECONDS = 60
+_NOBODY: set[Hashable] = set()
 
 
-@dataclass
 class Tally:
-    """Counts receipts, and notes when each message has reached its last recipient."""
+    """Knows who has yet to receive each message, and notes when the last of them does."""
 
-    recipients: int
-    _numbers: "count[int]" = field(default_factory=count)
-    _missing: dict[int, int] = field(default_factory=dict)
-    _complete: dict[int, asyncio.Future[float]] = field(default_factory=dict)
-    _surplus: int = 0
+    def __init__(self, recipients: Iterable[Hashable]) -> None:
+        self.recipients = frozenset(recipients)
+        self.deliveries = 0
+        # How often a recipient was handed something. Deliveries over this is the mean batch size.
+        self.batches = 0
+        self._numbers = count()
+        self._missing: dict[int, set[Hashable]] = {}
+        self._complete: dict[int, asyncio.Future[float]] = {}
+        self._surplus = 0
 
     def refuse_surplus(self) -> None:
         if self._surplus:
-            raise RuntimeError(f"There were {self._surplus} more receipts than deliveries.")
+            raise RuntimeError(f"There were {self._surplus} receipts of what was not owed.")
 
     def expect(self) -> tuple[str, asyncio.Future[float]]:
         """The text of a new message, and the time of its last receipt."""
         number = next(self._numbers)
-        self._missing[number] = self.recipients
+        self._missing[number] = set(self.recipients)
         self._complete[number] = asyncio.get_running_loop().create_future()
-        return f"{number:0{_NUMBER_DIGITS}} {_PROSE}"[:MESSAGE_BYTES], self._complete[number]
+        return numbered_text(number), self._complete[number]
 
-    def received(self, text: str | bytes, recipients: int = 1, at: float | None = None) -> None:
-        number = int(text[:_NUMBER_DIGITS])
-        if self._missing.get(number, 0) < recipients:
-            self._surplus += 1  # A client library would only log an error raised here.
-            return
-        self._missing[number] -= recipients
-        if not self._missing[number]:
-            del self._missing[number]
-            self._complete.pop(number).set_result(at or time.perf_counter())
+    def received(
+        self, texts: Sequence[str | bytes], recipients: Sequence[Hashable], at: float | None = None
+    ) -> None:
+        """Each of these recipients was handed this batch."""
+        self.batches += len(recipients)
+        self.deliveries += len(texts) * len(recipients)
+        for text in texts:
+            missing = self._missing.get(number := int(text[:_NUMBER_DIGITS]), _NOBODY)
+            before = len(missing)
+            missing.difference_update(recipients)
+            # Counted, since a client library would only log an error raised here.
+            self._surplus += len(recipients) - before + len(missing)
+            if before and not missing:
+                del self._missing[number]
+                self._complete.pop(number).set_result(at or time.perf_counter())
+
+
+def numbered_text(number: int) -> str:
+    return f"{number:0{_NUMBER_DIGITS}} {_PROSE}"[:MESSAGE_BYTES]
+
+
+class Throughput(NamedTuple):
+    messages_per_second: float
+    mean_batch: float
+    # The longest time in which nobody received anything.
+    longest_pause: float
 
 
 class System(Protocol):
@@ -69,15 +90,18 @@ class System(Protocol):
         """Wait until every ack has been stored."""
 
 
-async def latencies(system: System, messages: int, per_second: float) -> list[float]:
+async def latencies(
+    system: System, messages: int, per_second: float, sender_count: int = 1
+) -> list[float]:
     """Seconds from each scheduled send to its last receipt. A late send counts against it."""
+    senders = cycle(range(sender_count))
 
     async def one(due: float) -> float:
         await asyncio.sleep(due - time.perf_counter())
         text, complete = system.tally.expect()
         # The loop's timers are only good to a millisecond, and may fire that much early.
         started = min(due, time.perf_counter())
-        await system.send(text, 0)
+        await system.send(text, next(senders))
         return await complete - started
 
     start = time.perf_counter() + 0.05
@@ -90,23 +114,40 @@ async def latencies(system: System, messages: int, per_second: float) -> list[fl
 
 async def saturate(
     system: System, senders: int, most_under_way: int, until: asyncio.Future[Any]
-) -> float:
-    """Messages a second. The clock runs until the last of them is delivered and acked."""
-    room = asyncio.Semaphore(most_under_way)
+) -> Throughput:
+    """The clock runs until the last message is delivered and acked."""
+    room, tally = asyncio.Semaphore(most_under_way), system.tally
     sent: list[asyncio.Future[float]] = []
-    start = time.perf_counter()
+    deliveries, batches = tally.deliveries, tally.batches
+    progress = [time.perf_counter()]
 
     async def keep_sending(sender: int) -> None:
         while await room.acquire() and not until.done():
-            text, complete = system.tally.expect()
+            text, complete = tally.expect()
             complete.add_done_callback(lambda _: room.release())
             sent.append(complete)
             await system.send(text, sender)
         room.release()
 
-    async with asyncio.timeout(_PATIENCE_SECONDS):
-        await asyncio.gather(*map(keep_sending, range(senders)))
-        await asyncio.gather(*sent)
-        await system.settle()
-    system.tally.refuse_surplus()
-    return len(sent) / (time.perf_counter() - start)
+    async def note_progress() -> None:
+        while True:
+            seen = tally.deliveries
+            await asyncio.sleep(0.1)
+            if tally.deliveries > seen:
+                progress.append(time.perf_counter())
+
+    noting = asyncio.create_task(note_progress())
+    try:
+        async with asyncio.timeout(2 * _PATIENCE_SECONDS):
+            await asyncio.gather(*map(keep_sending, range(senders)))
+            await asyncio.gather(*sent)
+            await system.settle()
+    finally:
+        noting.cancel()
+    tally.refuse_surplus()
+    progress.append(time.perf_counter())
+    return Throughput(
+        len(sent) / (progress[-1] - progress[0]),
+        (tally.deliveries - deliveries) / (tally.batches - batches),
+        max(later - earlier for earlier, later in pairwise(progress)),
+    )

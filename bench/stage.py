@@ -2,18 +2,17 @@
 
 import asyncio
 import gc
-import statistics
 import sys
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import ExitStack, closing
 from functools import cached_property
 from importlib.metadata import version
-from itertools import count
+from itertools import chain, count
 from pathlib import Path
 from typing import TypeVar
 
-from bench.load import System, latencies, saturate
-from bench.report import Figures, percentile, print_figures
+from bench.load import System, Throughput, latencies, saturate
+from bench.report import Figures, print_figures
 from compass_cli.stack import LocalFleet, local_fleet
 from compass_cli.stack.reaper import Reaper
 
@@ -21,6 +20,10 @@ T = TypeVar("T")
 Systems = Mapping[str, System]
 
 _WARM_UP_SECONDS = 1
+_PARTS = 4
+_SATURATED_SECONDS = 15
+_LOADED_SECONDS = 8
+_STALL_SECONDS = 3
 
 
 class Stage:
@@ -45,48 +48,65 @@ class Stage:
         folder.mkdir()
         return folder
 
-    def record(self, title: str, unit: str, values: Mapping[str, float]) -> Figures:
-        self.figures.append(Figures(title, unit, values))
-        print_figures(self.figures[-1])
-        return self.figures[-1]
-
-    def record_ms(self, title: str, seconds: Mapping[str, list[float]], rank: int) -> Figures:
-        values = {name: 1000 * percentile(samples, rank) for name, samples in seconds.items()}
-        return self.record(f"{title}, p{rank}", "ms", values)
+    def record(self, figures: Figures, *, in_chart: bool = True) -> Figures:
+        if in_chart:
+            self.figures.append(figures)
+        print_figures(figures)
+        return figures
 
     async def latencies(
         self, systems: Systems, messages: int, per_second: float
     ) -> dict[str, list[float]]:
-        """`messages` in each round."""
+        """At least `messages` in each round, taken in parts."""
         for system in systems.values():
             await latencies(system, max(2, round(per_second * _WARM_UP_SECONDS)), per_second)
-        rounds = await self.interleave(systems, lambda each: latencies(each, messages, per_second))
-        return {name: [one for some in rounds[name] for one in some] for name in systems}
+        part = -(-messages // _PARTS)
+        parts = await self.interleave(
+            systems, lambda name: latencies(systems[name], part, per_second), _PARTS
+        )
+        return {name: list(chain(*parts[name])) for name in systems}
 
-    async def rates(
-        self, systems: Systems, senders: int, most_under_way: int, seconds: float
-    ) -> dict[str, float]:
-        """Messages a second in the median round."""
-
-        def measure(system: System) -> Awaitable[float]:
-            until = asyncio.create_task(asyncio.sleep(seconds))
-            return saturate(system, senders, most_under_way, until)
+    async def latencies_under_load(
+        self, systems: Systems, senders: int, per_second: Mapping[str, float]
+    ) -> dict[str, list[float]]:
+        def measure(name: str) -> Awaitable[list[float]]:
+            messages = max(2, round(per_second[name] * _LOADED_SECONDS))
+            return latencies(systems[name], messages, per_second[name], senders)
 
         rounds = await self.interleave(systems, measure)
-        return {name: statistics.median(rounds[name]) for name in systems}
+        return {name: list(chain(*rounds[name])) for name in systems}
+
+    async def throughputs(
+        self, systems: Systems, senders: int, most_under_way: int
+    ) -> dict[str, Throughput]:
+        """Of the median round, or the slower of two."""
+
+        def measure(name: str) -> Awaitable[Throughput]:
+            until = asyncio.create_task(asyncio.sleep(_SATURATED_SECONDS))
+            return saturate(systems[name], senders, most_under_way, until)
+
+        rounds = await self.interleave(systems, measure)
+        return {name: sorted(rounds[name])[(self._rounds - 1) // 2] for name in systems}
+
+    def record_rates(
+        self, title: str, throughputs: Mapping[str, Throughput], recipients: int = 1
+    ) -> Figures:
+        rates = {name: each.messages_per_second * recipients for name, each in throughputs.items()}
+        stalled = [name for name in rates if throughputs[name].longest_pause > _STALL_SECONDS]
+        return self.record(Figures(title, "/s", rates, stalled))
 
     async def interleave(
-        self, systems: Systems, measure: Callable[[System], Awaitable[T]]
+        self, systems: Systems, measure: Callable[[str], Awaitable[T]], times: int = 1
     ) -> dict[str, list[T]]:
         """In rotation, so that a slow spell of the machine falls on all of them."""
         # One system's clients must not pay for the collector's walks over another's.
         gc.collect()
         gc.freeze()
         results: dict[str, list[T]] = {name: [] for name in systems}
-        for number in range(1, self._rounds + 1):
-            for name, system in systems.items():
-                _show_progress(f"  round {number} of {self._rounds}: {name}")
-                results[name].append(await measure(system))
+        for number in range(1, self._rounds * times + 1):
+            for name in systems:
+                _show_progress(f"  {number} of {self._rounds * times}: {name}")
+                results[name].append(await measure(name))
         _show_progress("")
         gc.unfreeze()
         return results

@@ -12,6 +12,8 @@ from compass.v1.comms_pb2 import Channel
 from compass_cli.stack import LocalFleet
 from compass_client import Client, Listener, Runner, Turn
 
+RUNNER, LISTENER = "Compass, a handler each", "Compass, Listener"
+
 _HANDLES_PER_REQUEST = 1_000
 
 
@@ -59,13 +61,12 @@ class Compass:
 
     async def read(self, listener: Listener) -> None:
         async for batch in listener:
-            for delivery in batch.deliveries:
-                self.tally.received(delivery.text, len(batch.agents))
+            texts = [delivery.text for delivery in batch.deliveries]
+            self.tally.received(texts, [agent.handle for agent in batch.agents])
             listener.ack(batch)
 
     async def take_turn(self, turn: Turn) -> None:
-        for delivery in turn.deliveries:
-            self.tally.received(delivery.text)
+        self.tally.received([delivery.text for delivery in turn.deliveries], [turn.agent.handle])
 
 
 @asynccontextmanager
@@ -79,13 +80,15 @@ async def compass_system(
             for _ in range(1 + connections)
         ]
         keys = list(team.readers.values())
-        system = Compass(Tally(len(keys)), team.channel, list(map(poster.with_key, team.posters)))
+        system = Compass(
+            Tally(team.readers), team.channel, list(map(poster.with_key, team.posters))
+        )
         stack.push_async_callback(lambda: asyncio.gather(*(s.close() for s in system.streams)))
         attaching = []
         for number in range(streams):
             client, own_keys = clients[number % connections], keys[number::streams]
             if turns:
-                system.streams.append(runner := Runner(client, max_turns=len(own_keys)))
+                system.streams.append(runner := Runner(client))
                 attaching += [runner.add(system.take_turn, key) for key in own_keys]
             else:
                 system.streams.append(listener := Listener(client))

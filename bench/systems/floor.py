@@ -19,11 +19,12 @@ from bench.systems.processes import keep_running, start_module, start_stores
 from compass_cli.stack.ports import HOST, free_port
 
 BARE_STREAMS = "Bare gRPC streams"
+_ALONE = (0,)
 
 
 @dataclass
 class _Part:
-    tally: Tally = field(default_factory=lambda: Tally(1), kw_only=True)
+    tally: Tally = field(default_factory=lambda: Tally(_ALONE), kw_only=True)
 
     async def settle(self) -> None:
         """There is nothing to ack."""
@@ -34,7 +35,7 @@ class Echo(_Part):
     call: "grpc.aio.UnaryUnaryMultiCallable[bytes, bytes]"
 
     async def send(self, text: str, sender: int) -> None:
-        self.tally.received(await self.call(text.encode()))
+        self.tally.received([await self.call(text.encode())], _ALONE)
 
 
 @dataclass
@@ -46,9 +47,9 @@ class Broadcast(_Part):
     async def send(self, text: str, sender: int) -> None:
         await self.call(text.encode())
 
-    async def read(self, stream: AsyncIterable[bytes]) -> None:
+    async def read(self, stream: AsyncIterable[bytes], number: int) -> None:
         async for text in stream:
-            self.tally.received(text)
+            self.tally.received([text], [number])
 
 
 @dataclass
@@ -57,7 +58,7 @@ class Commit(_Part):
 
     async def send(self, text: str, sender: int) -> None:
         self.database.execute("INSERT INTO messages VALUES (%s)", [text], prepare=True)
-        self.tally.received(text)
+        self.tally.received([text], _ALONE)
 
 
 @dataclass
@@ -72,7 +73,7 @@ class Hop(_Part):
     async def read(self, client: redis.Redis) -> None:
         while answer := await client.blpop([floor_worker.STARTS]):
             at, _, text = cast(bytes, answer[1]).partition(b" ")
-            self.tally.received(text, at=float(at))
+            self.tally.received([text], _ALONE, at=float(at))
 
 
 @asynccontextmanager
@@ -94,13 +95,13 @@ async def broadcast_system(stage: Stage, streams: int) -> AsyncIterator[Broadcas
             await stack.enter_async_context(grpc.aio.insecure_channel(f"{HOST}:{port}", OPTIONS))
             for _ in range(1 + streams)
         ]
-        system = Broadcast(poster.unary_unary(floor_echo.BROADCAST), tally=Tally(streams))
-        for channel in channels:
+        system = Broadcast(poster.unary_unary(floor_echo.BROADCAST), tally=Tally(range(streams)))
+        for number, channel in enumerate(channels):
             listen: grpc.aio.UnaryStreamMultiCallable[bytes, bytes]
             listen = channel.unary_stream(floor_echo.LISTEN)
             stream = listen(b"")
             await stream.initial_metadata()
-            keep_running(stack, system.read(stream))
+            keep_running(stack, system.read(stream, number))
         yield system
 
 

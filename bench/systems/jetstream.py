@@ -4,7 +4,7 @@ import asyncio
 import os
 import secrets
 import shutil
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field
 
@@ -20,20 +20,22 @@ from bench.stage import Stage
 from bench.systems.processes import start_program
 from compass_cli.stack.ports import HOST, free_port
 
-NAME = "JetStream"
+NAME, ONE_CONSUMER = "JetStream", "JetStream, one consumer"
 _SUBJECT = "team"
+_FIRST_RELEASED = {(2, 9): 2022, (2, 10): 2023, (2, 11): 2025, (2, 12): 2025}
 
 
-class _Agent:
-    """With AckAll, one ack settles everything before it."""
+class _Consumer:
+    """A consumer for some agents. With AckAll, one ack settles everything before it."""
 
-    def __init__(self, system: "JetStream") -> None:
+    def __init__(self, system: "JetStream", agents: Sequence[int]) -> None:
         self._system = system
+        self._agents = agents
         self._unacked = 0
         self._latest: Msg | None = None
 
     async def receive(self, message: Msg) -> None:
-        self._system.tally.received(message.data)
+        self._system.tally.received([message.data], self._agents)
         self._latest = message
         self._unacked += 1
         if 2 * self._unacked >= BATCH_MESSAGES:
@@ -52,7 +54,7 @@ class JetStream:
     tally: Tally
     poster: JetStreamContext
     connections: list[Client]
-    _lingering: list[_Agent] = field(default_factory=list)
+    _lingering: list[_Consumer] = field(default_factory=list)
     _acking: asyncio.Task[None] | None = None
 
     async def send(self, text: str, sender: int) -> None:
@@ -62,16 +64,16 @@ class JetStream:
         await self._ack_lingering(0)
         await asyncio.gather(*(connection.flush() for connection in self.connections))
 
-    def ack_later(self, agent: _Agent) -> None:
+    def ack_later(self, consumer: _Consumer) -> None:
         if not self._lingering:
             self._acking = asyncio.create_task(self._ack_lingering(ACK_LINGER_SECONDS))
-        self._lingering.append(agent)
+        self._lingering.append(consumer)
 
     async def _ack_lingering(self, after: float) -> None:
         await asyncio.sleep(after)
-        agents, self._lingering = self._lingering, []
-        for agent in agents:
-            await agent.ack()
+        consumers, self._lingering = self._lingering, []
+        for consumer in consumers:
+            await consumer.ack()
 
 
 def find_server() -> str:
@@ -83,7 +85,10 @@ def find_server() -> str:
 
 
 @asynccontextmanager
-async def jetstream_system(stage: Stage, agents: int, connections: int) -> AsyncIterator[JetStream]:
+async def jetstream_system(
+    stage: Stage, agents: int, connections: int, consumers: int
+) -> AsyncIterator[JetStream]:
+    """The agents are dealt over the consumers, and the consumers over the connections."""
     async with AsyncExitStack() as stack:
         port, token = free_port(), secrets.token_hex(24)
         folder = stage.new_folder()
@@ -98,21 +103,23 @@ async def jetstream_system(stage: Stage, agents: int, connections: int) -> Async
             stack.push_async_callback(clients[-1].close)
         poster, *readers = clients
         version = poster.connected_server_version
+        year = _FIRST_RELEASED.get((version.major, version.minor))
         stage.peers[NAME] = (
-            f"nats-server {version.major}.{version.minor}.{version.patch}, file storage, "
-            "written but not synced before it answers"
+            f"nats-server {version.major}.{version.minor}.{version.patch}, "
+            + (f"a series from {year}" if year else "of unknown age")
+            + ", file storage, written but not synced before it answers"
         )
-        system = JetStream(Tally(agents), poster.jetstream(timeout=60), readers)
+        system = JetStream(Tally(range(agents)), poster.jetstream(timeout=60), readers)
         await system.poster.add_stream(name=_SUBJECT, subjects=[_SUBJECT], storage=StorageType.FILE)
-        for agent in range(agents):
+        for number in range(consumers):
             await (
-                readers[agent % connections]
+                readers[number % connections]
                 .jetstream()
                 .subscribe(
                     _SUBJECT,
                     stream=_SUBJECT,
-                    durable=f"agent-{agent}",
-                    cb=_Agent(system).receive,
+                    durable=f"consumer-{number}",
+                    cb=_Consumer(system, list(range(number, agents, consumers))).receive,
                     manual_ack=True,
                     config=ConsumerConfig(ack_policy=AckPolicy.ALL),
                 )

@@ -40,10 +40,10 @@ class PerRecipient:
         while (await self.database.execute("SELECT FROM deliveries LIMIT 1")).rowcount:
             await asyncio.sleep(0.01)
 
-    async def read(self, call: Call, unacked: asyncio.Queue[bytes]) -> None:
+    async def read(self, agent: int, call: Call, unacked: asyncio.Queue[bytes]) -> None:
         async for push in call:
             message_id, _, text = push.partition(b" ")
-            self.tally.received(text)
+            self.tally.received([text], [agent])
             unacked.put_nowait(message_id)
 
     async def ack(self, call: Call, unacked: asyncio.Queue[bytes]) -> None:
@@ -72,12 +72,12 @@ async def per_recipient_system(stage: Stage, agents: int) -> AsyncIterator[PerRe
             await stack.enter_async_context(grpc.aio.insecure_channel(address, edge.OPTIONS))
             for _ in range(1 + agents)
         ]
-        system = PerRecipient(Tally(agents), poster.unary_unary(edge.POST), database)
+        system = PerRecipient(Tally(range(agents)), poster.unary_unary(edge.POST), database)
         for agent, channel in enumerate(channels):
             call: Call = channel.stream_stream(edge.LISTEN)()
             await call.write(str(agent).encode())
             await call.initial_metadata()
             unacked: asyncio.Queue[bytes] = asyncio.Queue()
-            keep_running(stack, system.read(call, unacked))
+            keep_running(stack, system.read(agent, call, unacked))
             keep_running(stack, system.ack(call, unacked))
         yield system

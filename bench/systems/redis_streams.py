@@ -62,8 +62,7 @@ class RedisStreams:
             unacked = []
             for group, answer in zip(groups, answers, strict=True):
                 for _, entries in answer:
-                    for _, fields in entries:
-                        self.tally.received(fields[b"text"])
+                    self.tally.received([fields[b"text"] for _, fields in entries], [group])
                     unacked.append((group, [entry_id for entry_id, _ in entries]))
 
 
@@ -84,8 +83,8 @@ async def redis_streams_system(
         ]
         version = (await poster.info("server"))["redis_version"]
         stage.peers[NAME] = f"Redis {version}, appendfsync always"
-        system = RedisStreams(Tally(agents), poster)
         groups = [f"agent-{agent}" for agent in range(agents)]
+        system = RedisStreams(Tally(groups), poster)
         for group in groups:
             await poster.xgroup_create(_STREAM, group, mkstream=True)
         keep_running(stack, system.post())

@@ -1,69 +1,97 @@
 """1,000 agents beside the brokers, all on one connection or on one each."""
 
 from contextlib import AsyncExitStack
+from typing import NamedTuple
 
 from bench.load import System
-from bench.report import Figures, Target
+from bench.report import FEWEST_FOR_P99, Figures, Target, medians, tails
 from bench.stage import Stage
 from bench.systems import jetstream, redis_streams
-from bench.systems.compass import compass_system, new_team
+from bench.systems.compass import LISTENER, RUNNER, compass_system, new_team
 from bench.systems.floor import BARE_STREAMS, broadcast_system
 
 _AGENTS = 1_000
 _POSTERS = 16
 _MOST_UNDER_WAY = 200
-_SECONDS = 1.5
-_OURS, _WITH_TURNS = "Compass", "Compass, with turns"
+
+
+class _Results(NamedTuple):
+    rates: Figures
+    p50: Figures
+    tail: Figures
 
 
 async def one_connection(stage: Stage) -> list[Target]:
     title = "1,000 agents on one connection"
-    rates, p50, p99 = await _contest(stage, title, 1, messages=14, per_second=5)
-    peer = jetstream.NAME
+    rates, p50, p99 = await _contest(stage, title, 1, messages=FEWEST_FOR_P99, per_second=8)
+    peer = [jetstream.NAME]
+    handlers, listener = f"{title}, a handler each", f"{title}, Listener"
     return [
-        Target(f"{title}: deliveries/s / {peer}'s", rates[_OURS] / rates[peer], 4, at_least=True),
-        Target(f"{title}: p50 / {peer}'s", p50[_OURS] / p50[peer], 0.5),
-        Target(f"{title}: p99 / {peer}'s", p99[_OURS] / p99[peer], 0.5),
+        rates.target(f"{handlers}: deliveries/s / JetStream's", RUNNER, peer, 4, at_least=True),
+        p50.target(f"{handlers}: p50 / JetStream's", RUNNER, peer, 1),
+        rates.target(f"{listener}: deliveries/s / JetStream's", LISTENER, peer, 4, at_least=True),
+        p50.target(f"{listener}: p50 / JetStream's", LISTENER, peer, 0.5),
+        p99.target(f"{listener}: p99 / JetStream's", LISTENER, peer, 0.5),
     ]
 
 
 async def stream_each(stage: Stage) -> list[Target]:
     title = "1,000 agents on a stream each"
-    rates, p50, _ = await _contest(stage, title, _AGENTS, messages=3, per_second=0.7)
+    rates, p50, _ = await _contest(stage, title, _AGENTS, messages=16, per_second=1)
     peers = jetstream.NAME, redis_streams.NAME
-    best_rate, best_p50 = max(rates[peer] for peer in peers), min(p50[peer] for peer in peers)
     return [
-        Target(f"{title}: deliveries/s / the better peer's", rates[_OURS] / best_rate, 1, True),
-        Target(f"{title}: p50 / the better peer's", p50[_OURS] / best_p50, 1),
+        target
+        for ours, kind, least_rate, most_p50 in (
+            (RUNNER, "a handler each", 1, 1.5),
+            (LISTENER, "Listener", 1.2, 1),
+        )
+        for target in (
+            rates.target(
+                f"{title}, {kind}: deliveries/s / the better peer's",
+                ours,
+                peers,
+                least_rate,
+                at_least=True,
+            ),
+            p50.target(f"{title}, {kind}: p50 / the better peer's", ours, peers, most_p50),
+        )
     ]
 
 
 async def _contest(
     stage: Stage, title: str, connections: int, messages: int, per_second: float
-) -> tuple[Figures, Figures, Figures]:
+) -> _Results:
     async with AsyncExitStack() as stack:
         start = stack.enter_async_context
         systems: dict[str, System] = {}
-        for name, turns in (_OURS, False), (_WITH_TURNS, True):
+        for name, turns in (RUNNER, True), (LISTENER, False):
             team = await new_team(stage.fleet, _AGENTS, _POSTERS)
             systems[name] = await start(compass_system(team, connections, connections, turns=turns))
         systems[jetstream.NAME] = await start(
-            jetstream.jetstream_system(stage, _AGENTS, connections)
+            jetstream.jetstream_system(stage, _AGENTS, connections, consumers=_AGENTS)
         )
         systems[redis_streams.NAME] = await start(
             redis_streams.redis_streams_system(stage, _AGENTS, connections)
         )
-        readers = {name: system for name, system in systems.items() if name != _WITH_TURNS}
-        if connections > 1:
-            readers[BARE_STREAMS] = await start(broadcast_system(stage, _AGENTS))
-        seconds = await stage.latencies(readers, messages, per_second)
-        # Turns saturate sooner.
-        turning = {_WITH_TURNS: systems[_WITH_TURNS]}
-        seconds |= await stage.latencies(turning, max(2, messages // 4), min(1, per_second / 2))
-        rates = await stage.rates(systems, _POSTERS, _MOST_UNDER_WAY, _SECONDS)
-    deliveries = {name: rate * _AGENTS for name, rate in rates.items()}
-    return (
-        stage.record(f"{title}, deliveries", "/s", deliveries),
-        stage.record_ms(title, seconds, 50),
-        stage.record_ms(title, seconds, 99),
-    )
+        floor: dict[str, System] = {}
+        if connections == 1:
+            systems[jetstream.ONE_CONSUMER] = await start(
+                jetstream.jetstream_system(stage, _AGENTS, connections, consumers=1)
+            )
+        else:
+            floor[BARE_STREAMS] = await start(broadcast_system(stage, _AGENTS))
+
+        at_rest = await stage.latencies(systems | floor, messages, per_second)
+        p50 = stage.record(medians(title, at_rest))
+        tail = stage.record(tails(title, at_rest), in_chart=False)
+
+        throughputs = await stage.throughputs(systems, _POSTERS, _MOST_UNDER_WAY)
+        rates = stage.record_rates(f"{title}, deliveries", throughputs, _AGENTS)
+        batches = {name: each.mean_batch for name, each in throughputs.items()}
+        stage.record(Figures(f"{title}, mean batch", "messages", batches), in_chart=False)
+
+        halves = {name: each.messages_per_second / 2 for name, each in throughputs.items()}
+        loaded = await stage.latencies_under_load(systems, _POSTERS, halves)
+        for figures in medians, tails:
+            stage.record(figures(f"{title}, at half of that load", loaded), in_chart=False)
+    return _Results(rates, p50, tail)

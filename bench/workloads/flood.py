@@ -8,7 +8,7 @@ from multiprocessing.connection import Connection
 import uvloop
 
 from bench.load import System, Tally, saturate
-from bench.report import Target
+from bench.report import Target, medians, tails
 from bench.stage import Stage
 from bench.systems.compass import Compass, Team, compass_system, new_team
 
@@ -55,13 +55,13 @@ async def run(stage: Stage) -> list[Target]:
                 _ALONE: quiet,
                 _BESIDE: _BesideFlood(quiet, switch, quiet.tally),
             }
-            seconds = await stage.latencies(systems, 60, per_second=20)
+            seconds = await stage.latencies(systems, 400, per_second=20)
     finally:
         flooder.kill()
         flooder.join()
-    stage.record_ms("A quiet channel", seconds, 50)
-    p99 = stage.record_ms("A quiet channel", seconds, 99)
-    return [Target("A quiet channel: p99 beside a flood / alone", p99[_BESIDE] / p99[_ALONE], 5)]
+    stage.record(medians("A quiet channel", seconds), in_chart=False)
+    p99 = stage.record(tails("A quiet channel", seconds))
+    return [p99.target("A quiet channel: p99 beside a flood / alone", _BESIDE, [_ALONE], 5)]
 
 
 def _main(team: Team, switch: Connection) -> None:

@@ -9,7 +9,7 @@ from contextlib import ExitStack, closing
 from pydantic import SecretStr
 from sqlalchemy import Connection
 
-from bench.report import Target
+from bench.report import Figures, Target
 from bench.stage import Stage
 from bench.systems import seed
 from compass.v1 import comms_pb2 as pb
@@ -56,7 +56,8 @@ async def run(stage: Stage) -> list[Target]:
     targets = []
     for name in before:
         by_size = {f"Compass, {_SMALL:,} messages": before, f"Compass, {_LARGE:,} messages": after}
-        stage.record(name, "ms", {size: 1000 * seconds[name] for size, seconds in by_size.items()})
+        milliseconds = {size: 1000 * seconds[name] for size, seconds in by_size.items()}
+        stage.record(Figures(name, "ms", milliseconds))
         ratio = after[name] / before[name]
         targets.append(Target(f"{name}: among {_LARGE:,} messages / {_SMALL:,}", ratio, 3))
     return targets

@@ -11,7 +11,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 from pathlib import Path
 
-from bench.report import Target
+from bench.report import Target, medians
 from bench.stage import Stage
 
 _ROUNDS = 30
@@ -29,9 +29,10 @@ channel.unary_unary("/compass.v1.DeliveryService/Fetch")(b"", metadata=[key], ti
 
 
 async def run(stage: Stage) -> list[Target]:
-    p50 = stage.record_ms("A hook with no mail", _measure(stage.fleet.env, stage.new_folder()), 50)
-    ratio = p50["PostToolBatch"] / p50[_BARE]
-    return [Target("The hook after a tool: p50 / a process with grpc and one call", ratio, 1.5)]
+    seconds = _measure(stage.fleet.env, stage.new_folder())
+    p50 = stage.record(medians("A hook with no mail", seconds), in_chart=False)
+    name = "The hook after a tool: p50 / a process with grpc and one call"
+    return [p50.target(name, "PostToolBatch", [_BARE], 0.3)]
 
 
 def _measure(fleet_env: Mapping[str, str], folder: Path) -> dict[str, list[float]]:

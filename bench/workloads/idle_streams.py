@@ -36,5 +36,5 @@ async def run(stage: Stage) -> list[Target]:
             seconds = posted_at + latency - stopped_at
     return [
         Target("10,000 idle streams: KB each", kilobytes, 40),
-        Target("10,000 idle streams: seconds from SIGTERM until all have a new post", seconds, 30),
+        Target("10,000 idle streams: seconds from SIGTERM until all have a new post", seconds, 20),
     ]

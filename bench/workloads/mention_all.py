@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from bench.report import Target
+from bench.report import Target, medians
 from bench.stage import Stage
 from bench.systems.compass import compass_system, new_team
 
@@ -13,5 +13,6 @@ async def run(stage: Stage) -> list[Target]:
     title = "@agents to 1,000 agents"
     async with compass_system(await new_team(stage.fleet, 1_000)) as deliver:
         systems = {_DELIVER: deliver, _STEER: replace(deliver, ending=" @agents")}
-        p50 = stage.record_ms(title, await stage.latencies(systems, 8, per_second=5), 50)
-    return [Target(f"{title}: p50 / a deliver's", p50[_STEER] / p50[_DELIVER], 3)]
+        seconds = await stage.latencies(systems, 20, per_second=5)
+    p50 = stage.record(medians(title, seconds), in_chart=False)
+    return [p50.target(f"{title}: p50 / a deliver's", _STEER, [_DELIVER], 3)]

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from bench.load import System
-from bench.report import Target
+from bench.report import Target, medians
 from bench.stage import Stage
 from bench.systems.compass import compass_system, new_team
 from bench.systems.floor import echo_system, hop_and_commit
@@ -15,7 +15,7 @@ _MOST_UNDER_WAY = 2_000
 async def latency(stage: Stage) -> list[Target]:
     team = await new_team(stage.fleet, 1)
     async with (
-        compass_system(team) as deliver,
+        compass_system(team, turns=True) as deliver,
         echo_system(stage) as echo,
         hop_and_commit(stage) as (hop, commit),
     ):
@@ -24,13 +24,17 @@ async def latency(stage: Stage) -> list[Target]:
             "Compass, a steer": replace(deliver, ending=f" @{next(iter(team.readers))}"),
         }
         parts: dict[str, System] = {"A gRPC echo": echo, "A Celery hop": hop, "A commit": commit}
-        seconds = await stage.latencies({**ours, **parts}, 40, per_second=50)
-    p50 = stage.record_ms("One agent", seconds, 50)
+        seconds = await stage.latencies({**ours, **parts}, 200, per_second=50)
+    p50 = stage.record(medians("One agent", seconds))
     floor = p50["A gRPC echo"] + p50["A Celery hop"] + 2 * p50["A commit"]
     return [
-        Target(f"One agent: p50 of {name.removeprefix('Compass, ')} / the floor", value, 1.5)
+        Target(
+            f"One agent: {name.removeprefix('Compass, ')} to its handler, p50 / the floor",
+            p50[name] / floor,
+            1.5,
+            is_valid=parts.keys().isdisjoint(p50.stalled),
+        )
         for name in ours
-        for value in [p50[name] / floor]
     ]
 
 
@@ -41,7 +45,7 @@ async def posts(stage: Stage) -> list[Target]:
         echo_system(stage) as echo,
     ):
         systems: dict[str, System] = {"Compass": compass, "A gRPC echo": echo}
-        rates = await stage.rates(systems, _POSTERS, _MOST_UNDER_WAY, seconds=2)
-    stage.record(f"{title}, calls", "/s", rates)
-    ratio = rates["Compass"] / rates["A gRPC echo"]
-    return [Target(f"{title}: posts/s / gRPC echoes/s", ratio, 0.3, at_least=True)]
+        throughputs = await stage.throughputs(systems, _POSTERS, _MOST_UNDER_WAY)
+    rates = stage.record_rates(f"{title}, calls", throughputs)
+    name = f"{title}: posts/s / gRPC echoes/s"
+    return [rates.target(name, "Compass", ["A gRPC echo"], 0.7, at_least=True)]

@@ -3,7 +3,7 @@
 import asyncio
 from contextlib import AsyncExitStack
 
-from bench.report import Target
+from bench.report import Target, medians
 from bench.stage import Stage
 from bench.systems import seed
 from bench.systems.compass import Team, compass_system, new_team
@@ -32,11 +32,11 @@ async def run(stage: Stage) -> list[Target]:
             name: await stack.enter_async_context(compass_system(team))
             for name, team in teams.items()
         }
-        p50 = stage.record_ms("Growth", await stage.latencies(systems, 5, per_second=1.5), 50)
+        seconds = await stage.latencies(systems, 16, per_second=2)
+    p50 = stage.record(medians("Growth", seconds), in_chart=False)
     return [
-        Target(f"{name.removeprefix('Compass, ')}: p50 / that of 1,000 agents alone", ratio, bound)
+        p50.target(f"{name.removeprefix('Compass, ')}: p50 / 1,000 agents'", name, [_BASE], bound)
         for name, bound in ((_MORE_AGENTS, 10), (_HISTORY, 1.2), (_UNRELATED, 1.2))
-        for ratio in [p50[name] / p50[_BASE]]
     ]
 
 

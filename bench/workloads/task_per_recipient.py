@@ -1,7 +1,7 @@
 """100 agents on a stream each, beside one Celery task for each recipient."""
 
 from bench.load import System
-from bench.report import Target
+from bench.report import Target, medians
 from bench.stage import Stage
 from bench.systems.compass import compass_system, new_team
 from bench.systems.floor import BARE_STREAMS, broadcast_system
@@ -18,6 +18,6 @@ async def run(stage: Stage) -> list[Target]:
         broadcast_system(stage, _AGENTS) as bare,
     ):
         systems: dict[str, System] = {"Compass": compass, NAME: usual, BARE_STREAMS: bare}
-        seconds = await stage.latencies(systems, 5, per_second=1)
-    p50 = stage.record_ms(title, seconds, 50)
-    return [Target(f"{title}: p50 / a task per recipient's", p50["Compass"] / p50[NAME], 1 / 8)]
+        seconds = await stage.latencies(systems, 12, per_second=1.5)
+    p50 = stage.record(medians(title, seconds), in_chart=False)
+    return [p50.target(f"{title}: p50 / a task per recipient's", "Compass", [NAME], 1 / 8)]

@@ -6,24 +6,43 @@ from contextlib import ExitStack
 import pytest
 
 from bench.load import MESSAGE_BYTES, Tally, latencies, saturate
-from bench.report import Target
+from bench.report import Target, medians, tails
 from bench.stage import Stage
 from bench.systems.redis_streams import redis_streams_system
 
 
-async def test_a_message_is_complete_at_its_last_receipt_and_a_repeat_is_an_error():
-    tally = Tally(3)
+async def test_a_message_is_complete_when_each_recipient_has_it_and_a_repeat_hides_no_loss():
+    tally = Tally("abc")
     text, complete = tally.expect()
     assert len(text.encode()) == MESSAGE_BYTES
 
-    tally.received(text, 2)
-    assert not complete.done()
-    tally.received(text.encode(), at=7.0)
-    assert complete.result() == 7.0
+    tally.received([text], ["a", "b"])
     tally.refuse_surplus()
-    tally.received(text)
-    with pytest.raises(RuntimeError, match="1 more receipts"):
+    tally.received([text], ["a"])
+    assert not complete.done()
+    tally.received([text.encode()], ["c"], at=7.0)
+    assert complete.result() == 7.0
+    tally.received([text], ["c"])
+    with pytest.raises(RuntimeError, match="2 receipts"):
         tally.refuse_surplus()
+
+
+def test_there_is_no_p99_of_fewer_than_200_samples():
+    few, enough = (tails("Mail", {"it": [1] * count + [3]}) for count in (198, 199))
+
+    assert (few.title, few["it"]) == ("Mail, slowest of 199 or more", 3_000)
+    assert (enough.title, enough["it"]) == ("Mail, p99", 1_000)
+
+
+def test_a_target_whose_baseline_stalled_is_invalid():
+    p50 = medians("Mail", {"ours": [1] * 5, "steady": [2] * 5, "stalled": [2, 2, 20, 21, 22]})
+
+    verdicts = [p50.target("", "ours", [peer], 1).as_json() for peer in ("steady", "stalled")]
+
+    assert [(each["value"], each["met"], each["valid"]) for each in verdicts] == [
+        (0.5, True, True),
+        (0.05, False, False),
+    ]
 
 
 def test_a_target_is_met_on_its_own_side_of_the_bound():
