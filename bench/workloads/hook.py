@@ -14,7 +14,7 @@ from pathlib import Path
 from bench.report import Target, medians
 from bench.stage import Stage
 
-_ROUNDS = 30
+_WARM_UP_ROUNDS, _ROUNDS = 2, 30
 # One turn, in order. Only the tool's hook runs many times in it, and so has a target.
 _EVENTS = ("UserPromptSubmit", "PostToolBatch", "Stop")
 _BARE = "grpc and one call"
@@ -57,12 +57,13 @@ def _measure(fleet_env: Mapping[str, str], folder: Path) -> dict[str, list[float
     commands |= {event: shlex.split(hooks[event][0]["hooks"][0]["command"]) for event in _EVENTS}
 
     seconds: dict[str, list[float]] = defaultdict(list)
-    # In alternation, so that a slow spell of the machine falls on all. The first round warms up.
-    for _ in range(1 + _ROUNDS):
+    # In alternation, so that a slow spell of the machine falls on all. The first rounds warm up.
+    for _ in range(_WARM_UP_ROUNDS + _ROUNDS):
         for event, command in commands.items():
             sent = json.dumps({"hook_event_name": event, "session_id": "bench"})
             seconds[event].append(_seconds(command, sent, env))
-    return {event: samples[1:] for event, samples in seconds.items()}
+    compass("connect", "claude-code", "--folder", str(project), "--undo")
+    return {event: samples[_WARM_UP_ROUNDS:] for event, samples in seconds.items()}
 
 
 def _seconds(command: list[str], stdin: str, env: Mapping[str, str]) -> float:

@@ -17,6 +17,8 @@ from compass.v1 import (
     task_pb2_grpc,
     webhook_pb2_grpc,
 )
+from compass_client._calls.channel_ids import ChannelIds
+from compass_client._calls.post_batches import PostBatches
 from compass_client._settings import Endpoint
 
 if TYPE_CHECKING:
@@ -31,6 +33,7 @@ log = logging.getLogger("compass_client.connection")
 
 # Moving to another node takes less, and is no cause for alarm.
 _QUIET_SECONDS = 2
+_TRY_SECONDS = 1
 
 _OPTIONS = (
     # A silent peer is noticed within 25 s. The server allows a ping every 10 s.
@@ -88,6 +91,9 @@ class Connection:
         self.endpoint = endpoint
         self.timeout = timeout
         self.retry_for = retry_for
+        self.posts = PostBatches(lambda: self.comms, timeout)
+        self.channel_ids = ChannelIds()
+        self._tried_until = 0.0
         self._channel: grpc.aio.Channel | None = None
 
     @cached_property
@@ -114,10 +120,22 @@ class Connection:
     def webhooks(self) -> "WebhookServiceAsyncStub":
         return webhook_pb2_grpc.WebhookServiceStub(self._open())
 
-    def is_down(self) -> bool:
-        """Whether gRPC is failing to connect. It goes on trying by itself."""
+    def is_worth_a_call(self) -> bool:
+        """For streams that have failed, of which it may have thousands.
+
+        While gRPC is failing to connect, it goes on trying by itself. While it is finding out, one
+        call at a time is enough.
+        """
         state = self._open().get_state(try_to_connect=True)
-        return state is grpc.ChannelConnectivity.TRANSIENT_FAILURE
+        if state is grpc.ChannelConnectivity.READY:
+            return True
+        if (
+            state is grpc.ChannelConnectivity.TRANSIENT_FAILURE
+            or time.monotonic() < self._tried_until
+        ):
+            return False
+        self._tried_until = time.monotonic() + _TRY_SECONDS
+        return True
 
     async def connect(self) -> None:
         """Fail as a call would if no node can be reached, but with nothing sent that matters."""

@@ -99,6 +99,16 @@ def error_of_call(error: grpc.aio.AioRpcError, url: str) -> CompassError:
     return _BY_STATUS.get(error.code(), CompassError)(text)
 
 
+def failure_of_status(data: bytes) -> grpc.aio.AioRpcError:
+    """As gRPC would report a call that ended with this google.rpc.Status."""
+    from google.rpc import status_pb2  # type: ignore[import-untyped]
+
+    status = status_pb2.Status.FromString(data)
+    code = next(each for each in grpc.StatusCode if each.value[0] == status.code)
+    trailers = grpc.aio.Metadata((_STATUS_TRAILER, data))
+    return grpc.aio.AioRpcError(code, grpc.aio.Metadata(), trailers, status.message)
+
+
 def error_of_detach(detached: delivery_pb2.Detached) -> CompassError | None:
     if detached.reason == delivery_pb2.DETACH_REASON_REQUESTED:
         return None
@@ -107,7 +117,7 @@ def error_of_detach(detached: delivery_pb2.Detached) -> CompassError | None:
 
 def _retry_delay(error: grpc.aio.AioRpcError) -> float | None:
     # Imported here because most processes never meet a limit.
-    from google.rpc import error_details_pb2, status_pb2  # type: ignore[import-untyped]
+    from google.rpc import error_details_pb2, status_pb2
 
     advice = error_details_pb2.RetryInfo()
     for status in error.trailing_metadata().get_all(_STATUS_TRAILER):

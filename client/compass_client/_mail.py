@@ -24,6 +24,7 @@ class Delivery:
     topic_name: str
     is_steer: bool
     redelivered: bool
+    _text: str | None = field(default=None, init=False, repr=False, compare=False)
 
     @property
     def author(self) -> str:
@@ -37,7 +38,9 @@ class Delivery:
 
     @property
     def text(self) -> str:
-        return text_of(self.message)
+        if (text := self._text) is None:
+            object.__setattr__(self, "_text", text := text_of(self.message))
+        return text
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,6 +55,8 @@ class Batch(Generic[AgentT]):
     retry: bool
     # Pinned messages, for a reader that asked. They are context, and need no ack.
     pins: Sequence[Delivery] = ()
+    # The agents have failed lately, so their turns must be on record.
+    _begin_first: bool = field(default=False, repr=False, compare=False)
     # The ids that an ack must leave out. Copies made by `replace` share it.
     _rejected: dict[AgentT, set[str]] = field(default_factory=dict, repr=False, compare=False)
 
@@ -85,7 +90,9 @@ def batches_of(
         recipients = tuple(filter(None, map(agents.get, batch.slots[:])))
         pins = tuple([_delivery(envelopes[index], False, False) for index in batch.pins[:]])
         if recipients and (deliveries or pins):
-            yield Batch(recipients, tuple(deliveries), batch.remaining, batch.retry, pins)
+            yield Batch(
+                recipients, tuple(deliveries), batch.remaining, batch.retry, pins, batch.begin_first
+            )
 
 
 def _delivery(

@@ -96,11 +96,11 @@ class Limits(BaseSettings):
     max_agents_per_stream: PositiveInt = 10_000
     """Agents attached to one stream."""
     max_streams: PositiveInt = 20_000
-    """Open streams on one API node."""
+    """Open streams on one process of an API node."""
     max_lease_seconds: PositiveInt = 2 * 60 * 60
     """The longest lease of a turn."""
     post_rate: PositiveFloat = 200
-    """Posts, updates and answers a second for one key, counted on each API node."""
+    """Posts, updates and answers a second for one key, on all API nodes together."""
     post_burst: PositiveInt = 1_000
     """Posts that one key may make at once before that rate applies."""
     agents_enabled: bool = True
@@ -201,6 +201,9 @@ class Settings(Limits, ServiceSettings):
 
     api_address: HostPort = Address("127.0.0.1", 50051)
     """Where an API node serves gRPC."""
+    api_processes: int = Field(1, gt=0, le=64)
+    """The processes of an API node, each of which can fill a core. More than one needs Linux. At
+    most 64."""
 
     worker_concurrency: PositiveInt = 2
     """Processes in one worker."""

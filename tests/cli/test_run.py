@@ -259,7 +259,7 @@ async def test_a_run_that_is_cancelled_as_it_starts_leaves_no_process():
 
 
 def turn_of(client):
-    return Turn(SimpleNamespace(client=client), (), 0, (), None, None)
+    return Turn(SimpleNamespace(client=client), (), 0, (), None)
 
 
 async def replies(client, channel):

@@ -7,6 +7,7 @@ import socket
 import subprocess
 from pathlib import Path
 
+import psutil
 import pytest
 
 from compass.v1.delivery_pb2 import FetchRequest
@@ -18,6 +19,7 @@ from compass_core.store.identity import workspaces
 from tests.coding.conftest import owed
 from tests.delivery.helpers import routed
 from tests.support.command import COMPASS
+from tests.support.faults import frozen
 from tests.support.waiting import wait_until
 
 pytestmark = pytest.mark.slow
@@ -292,6 +294,47 @@ def test_with_no_mail_a_tool_call_loads_nothing_heavy(connected, harness):
     assert FetchRequest.FromString(FETCH_NOW) == FetchRequest(
         max_messages=40, max_bytes=DEFAULT_BUDGET
     )
+
+
+def standby_of(folder):
+    """Its process, once it takes calls."""
+
+    def find():
+        ending = ["compass_cli.coding.standby", folder]
+        running = psutil.process_iter(["cmdline"])
+        found = [each for each in running if (each.info["cmdline"] or [])[-2:] == ending]
+        # Any but the first leaves at once.
+        return len(found) == 1 and Path(folder, "standby.socket").exists() and found[0]
+
+    return wait_until(find)
+
+
+def test_a_standby_answers_later_hooks_and_none_depends_on_it(
+    compass, connected, harness, saved, send, coder
+):
+    session = harness()
+    session.prompt()
+    session.use_tool()
+    standby = standby_of(saved().folder)
+    session.env["PYTHONPROFILEIMPORTTIME"] = "1"
+
+    def steered_through_standby(text):
+        send(f"@coder {text}")
+        assert text in session.use_tool()
+        return " grpc\n" not in session.errors
+
+    wait_until(lambda: steered_through_standby("first"))
+    assert Path(saved().folder, "standby.socket").stat().st_mode & 0o077 == 0
+    with frozen([standby]):
+        assert not steered_through_standby("second")
+    standby.kill()
+    assert not steered_through_standby("third")
+    wait_until(lambda: session.use_tool() == "" and " grpc\n" not in session.errors)
+    assert owed(coder) == []
+
+    successor = standby_of(saved().folder)
+    compass("connect", "claude-code", "--undo")
+    wait_until(lambda: not successor.is_running() or successor.status() == psutil.STATUS_ZOMBIE)
 
 
 def test_the_certificate_that_connect_trusted_is_trusted_by_the_hook(compass, own_fleet, harness):

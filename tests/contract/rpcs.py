@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import grpc
 from google.protobuf.message_factory import GetMessageClass
+from google.rpc import code_pb2, status_pb2
 
 import compass.v1
 
@@ -101,6 +102,10 @@ REQUESTS = {
             "create_topic": True,
         },
         {"channel_id": "$my_channel", "blocks": _TEXT, "topic_id": "$topic"},
+    ],
+    "PostMessages": [
+        {"posts": [{"post": {"channel_id": "$channel", "blocks": _TEXT}}]},
+        {"posts": [{"post": {"channel_id": "$my_channel", "blocks": _TEXT, "topic_id": "$topic"}}]},
     ],
     "UpdateMessage": [{"message_id": "$message", "blocks": _TEXT}],
     "ListMessages": [
@@ -222,8 +227,11 @@ def call(world, key, name, fields):
         response = stub(request, **options)
         if not method.server_streaming:
             return Answer("OK", str(response))
-        first = next(response)
+        first = next(response, None)
         response.cancel()
+        if name == "PostMessages" and first and (refusal := first.results[0].status):
+            status = status_pb2.Status.FromString(refusal)
+            return Answer(code_pb2.Code.Name(status.code), status.message)
         return Answer("OK", str(first))
     except grpc.RpcError as error:
         return Answer(error.code().name, error.details())

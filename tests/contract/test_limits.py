@@ -1,12 +1,18 @@
+import asyncio
 from contextlib import closing
 from functools import partial
 
 import pytest
 from google.rpc import error_details_pb2
 from grpc_status import rpc_status
+from pydantic import SecretStr
 
 from compass_api.edge.post_rate import PostRate
+from compass_cli.stack.ports import HOST, free_port
+from compass_core.broker import redis_clients
+from compass_core.broker.availability import Availability
 from compass_core.errors import ResourceExhausted
+from compass_core.ids import new_id
 from tests.support.comms import add_crowd, flat, ids, pages, race, refusals, sql
 from tests.support.errors import refused
 from tests.support.fleet import Fleet
@@ -95,19 +101,51 @@ def test_posts_are_limited_per_key_with_a_retry_delay(strict_fleet):
     assert len(agent.ListMessages(channel_id=agent.home_channel_id).messages) == 4
 
 
-def test_waiting_out_the_retry_delay_earns_exactly_one_post():
+@pytest.fixture
+async def post_rates(store_settings):
+    """Makes the limiters of nodes that share a Redis, which may be down."""
+    clients = []
+
+    def make(rate, burst, *, redis_url=None, **options):
+        changes = {"post_rate": rate, "post_burst": burst}
+        changes |= {"redis_url": SecretStr(redis_url)} if redis_url else {}
+        settings = store_settings.model_copy(update=changes)
+        clients.append(redis_clients.asyncio_client(settings))
+        return PostRate(settings, clients[-1], Availability(), **options)
+
+    yield make
+    for client in clients:
+        await client.aclose()
+
+
+async def test_without_redis_waiting_out_the_retry_delay_earns_exactly_one_post(post_rates):
     now = 0.0
-    rate = PostRate(rate=2, burst=2, clock=lambda: now)
-    rate.take("key")
-    rate.take("key")
+    rate = post_rates(2, 2, redis_url=f"redis://{HOST}:{free_port()}", clock=lambda: now)
+    await rate.take("key")
+    await rate.take("key")
     with pytest.raises(ResourceExhausted) as limited:
-        rate.take("key")
+        await rate.take("key")
 
     now += limited.value.retry_after
-    rate.take("key")
+    await rate.take("key")
 
     with pytest.raises(ResourceExhausted):
-        rate.take("key")
+        await rate.take("key")
+
+
+async def test_nodes_share_a_keys_burst_and_what_one_spends_unasked_is_owed(post_rates):
+    key_id, nodes = new_id(), [post_rates(0.001, 1_000) for _ in range(4)]
+
+    async def admitted(some, posts):
+        takes = (node.take(key_id) for _ in range(posts) for node in some)
+        return (await asyncio.gather(*takes, return_exceptions=True)).count(None)
+
+    assert 1_000 <= await admitted(nodes[:3], 1_000) <= 1_040
+    assert await admitted(nodes[:3], 10) == 0
+    assert await admitted(nodes[3:], 100) == 20
+    with pytest.raises(ResourceExhausted) as limited:
+        await nodes[3].take(key_id)
+    assert limited.value.retry_after > 20_000
 
 
 def test_handles_in_one_request_are_limited(world):

@@ -1,7 +1,11 @@
 import pytest
 
 from compass.v1 import comms_pb2 as pb
+from compass_core.ids import new_id
 from compass_core.store.agents import roster
+from compass_core.store.base import presence
+from compass_core.store.delivery import sweeps
+from compass_core.store.delivery.turns import Step
 from tests.delivery.helpers import make_team, owed, query
 from tests.store.workspace import Workspace
 from tests.support.errors import refused
@@ -43,6 +47,43 @@ def test_each_change_of_presence_is_one_event(team, listen, subscribe):
     changes = payloads(events.drained(team.admin), "agent_presence_changed")
     assert [each.presence for each in changes] == [IDLE, WORKING, WAITING, IDLE, OFFLINE]
     assert {each.agent_account_id for each in changes} == {team.dev.id}
+
+
+def test_a_turn_is_an_event_only_if_it_lasts(store):
+    workspace = Workspace(store)
+    agent_id, turn_id = workspace.agent("dev").id, new_id()
+
+    def recorded():
+        with store.transaction(workspace.id) as conn:
+            presence.refresh(conn, sweeps.outdated_presences(conn, 1_000)[workspace.id])
+        events = "SELECT detail ->> 'state' FROM pending_events WHERE detail ? 'state' ORDER BY id"
+        return [state for (state,) in workspace.sql(events)]
+
+    def move(column, seconds):
+        workspace.sql(f"UPDATE turns SET {column} = now() + interval '{seconds} s' RETURNING 1")
+
+    workspace.operate(Step.BEGIN, agent_id, turn_id)
+    move("began_at", 60)
+    assert recorded() == []
+    move("began_at", -2)
+    assert recorded() == ["working"]
+    workspace.operate(Step.END, agent_id, turn_id)
+    workspace.operate(Step.BEGIN, agent_id, turn_id)
+    workspace.operate(Step.END, agent_id, turn_id)
+    assert workspace.sql("SELECT expires_at <= now() FROM turns") == [(True,)]
+    move("expires_at", -2)
+    assert recorded() == ["working", "offline"]
+
+
+def test_whoever_was_shown_a_turn_is_told_of_its_end(team, subscribe):
+    turn_id = team.dev.BeginTurn().turn_id
+    assert presence_of(team.dev) == WORKING
+    events = subscribe(team.admin)
+
+    team.dev.EndTurn(turn_id=turn_id)
+
+    frames = events.through(lambda frame: frame.agent_presence_changed.presence == OFFLINE)
+    assert frames[-1].agent_presence_changed.agent_account_id == team.dev.id
 
 
 def test_a_polling_agent_is_idle_until_it_stops(team):

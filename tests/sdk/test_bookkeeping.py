@@ -4,18 +4,18 @@ import uuid
 
 from compass.v1 import comms_pb2
 from compass_client import Batch, Delivery
-from compass_client._listen.held_mail import HeldMail
+from compass_client._listen.held_mail import HeldMail, Parcel
 from compass_client._listen.send_queue import ACK, END_TURN, RENEW_TURN, Action, SendQueue
 
 
 def offer(*ids, steer=False, redelivered=False, retry=False, size=1):
     message = comms_pb2.Message(blocks=[{"text": "x" * size}])
     deliveries = [Delivery(each, message, "channel", "topic", steer, redelivered) for each in ids]
-    return Batch((), deliveries, 0, retry)
+    return Parcel(Batch((), deliveries, 0, retry))
 
 
 def take(mail, max_bytes=10**6):
-    return [each.id for each in mail.take_batch(100, max_bytes)[0]]
+    return [each.id for each in mail.take_batch(100, max_bytes)]
 
 
 async def test_equal_acks_share_an_operation_and_a_frame_with_the_receipt():
@@ -71,7 +71,7 @@ def test_mail_offered_again_while_it_waits_is_held_once_and_shown_as_new():
     mail.receive(offer("a", "b"))
     mail.receive(offer("a", "b", "c", redelivered=True))
 
-    shown = mail.show(mail.take_batch(100, 10**6)[0])
+    shown = mail.take_batch(100, 10**6)
 
     assert [(each.id, each.redelivered) for each in shown] == [
         ("a", False),

@@ -13,7 +13,9 @@ from compass_client import (
     Unavailable,
     text_of,
 )
+from tests.delivery.helpers import query
 from tests.sdk.support import Link, Script, soon, texts
+from tests.support.faults import SLEEPING, slow_or_failing
 from tests.support.waiting import eventually
 
 
@@ -87,6 +89,27 @@ async def test_a_lost_turn_start_loses_no_mail(admin, link, fragile):
 
     turn = await script.turn()
     assert [(each.text, each.redelivered) for each in turn.deliveries] == [("first", False)]
+
+
+async def test_a_turn_that_lapsed_before_its_handler_began_keeps_its_place(
+    fleet, world, admin, link, scout
+):
+    script = Script()
+    await admin.post("scout", "first")
+    # Offered before, so its turn must commit before its handler starts.
+    await eventually(lambda: scout.fetch().deliveries)
+    async with Client(link.address, scout.key) as client, Runner(client, lease_seconds=1) as runner:
+        with slow_or_failing(fleet, "INSERT", "turns"):
+            await runner.add(script)
+            await eventually(lambda: query(world, SLEEPING) == [(1,)])
+            link.losing_responses = True
+        rest = "UPDATE retries SET retry_at = now() + interval '1 minute' RETURNING position"
+        await eventually(lambda: query(world, rest))
+        await admin.post("scout", "second")
+        link.cut()
+
+        assert [await script.handle(), await script.handle()] == [["first"], ["second"]]
+    assert query(world, "SELECT * FROM retries") == []
 
 
 async def test_an_agent_replaced_during_an_outage_does_not_fight_back(admin, link, fragile, scout):

@@ -50,8 +50,13 @@ def test_old_turns_leave_one_presence_event_and_a_subscriber_still_resumes(world
     before = Subscriber(world.admin)
     before.close()
     for _ in range(5):
-        dev.EndTurn(turn_id=dev.BeginTurn().turn_id)
+        # Whatever a roster shows goes on record.
+        turn_id = dev.BeginTurn().turn_id
+        dev.GetRoster()
+        dev.EndTurn(turn_id=turn_id)
+        dev.GetRoster()
     dev.BeginTurn()
+    dev.GetRoster()
     world.admin.post(dev.home_channel_id, "kept")
 
     with world.fleet.database.transaction(world.id) as conn:

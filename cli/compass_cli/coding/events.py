@@ -5,9 +5,9 @@ import os
 import sys
 import time
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import partial
-from typing import NamedTuple, NoReturn
+from typing import BinaryIO, NamedTuple, NoReturn, TextIO
 
 import grpc
 
@@ -38,9 +38,17 @@ class Event(NamedTuple):
     prompt: str
 
 
-def read_event() -> Event:
+class Streams(NamedTuple):
+    """Those of the hook's process."""
+
+    stdin: BinaryIO
+    stdout: BinaryIO
+    stderr: TextIO
+
+
+def read_event(stdin: BinaryIO | None = None) -> Event:
     try:
-        match json.loads(sys.stdin.buffer.read().decode("utf-8-sig", errors="replace")):
+        match json.loads((stdin or sys.stdin.buffer).read().decode("utf-8-sig", errors="replace")):
             case {"hook_event_name": str(name), "session_id": str(session_id)} as sent:
                 is_compaction = sent.get("source") == "compact"
                 prompt = str(sent.get("prompt", ""))
@@ -50,12 +58,17 @@ def read_event() -> Event:
     raise ValueError("The input must be a JSON object with hook_event_name and session_id.")
 
 
-def answer(folder: str | None, workspace: str | None = None) -> None:
-    """Never fails: a harness would show the failure to its model, or stop."""
+def answer(
+    folder: str | None, workspace: str | None = None, streams: Streams | None = None
+) -> bool:
+    """Whether it answered a tool's hook. It never fails: a harness would tell its model."""
+    stdin, stdout, stderr = streams or Streams(sys.stdin.buffer, sys.stdout.buffer, sys.stderr)
     try:
-        _answer(read_event(), connections.find(folder, workspace))
+        _answer(event := read_event(stdin), connections.find(folder, workspace), stdout)
     except Exception as error:
-        complain(error)
+        complain(error, stderr)
+        return False
+    return event.name in _TOOL_EVENTS
 
 
 def answer_and_exit(arguments: list[str]) -> NoReturn:
@@ -64,15 +77,28 @@ def answer_and_exit(arguments: list[str]) -> NoReturn:
         case []:
             answer(None)
         case ["--connection", folder]:
-            answer(folder)
+            if answer(folder):
+                _leave_standby(os.path.abspath(folder))
         case _:
             # A usage error's usual status, 2, would make the harness block its agent.
             complain(ValueError("The only option is --connection. See `compass hook --help`."))
     os._exit(0)
 
 
-def complain(error: Exception) -> None:
-    print(f"Compass handed over no mail: {describe(error)}", file=sys.stderr, flush=True)
+def _leave_standby(folder: str) -> None:
+    """More tools will follow. Without a standby their hooks are only slower."""
+    import subprocess
+
+    command = [sys.executable, "-P", "-m", "compass_cli.coding.standby", folder]
+    nowhere = subprocess.DEVNULL
+    with suppress(OSError):
+        subprocess.Popen(
+            command, stdin=nowhere, stdout=nowhere, stderr=nowhere, start_new_session=True
+        )
+
+
+def complain(error: Exception, stderr: TextIO | None = None) -> None:
+    print(f"Compass handed over no mail: {describe(error)}", file=stderr or sys.stderr, flush=True)
 
 
 def describe(error: Exception) -> str:
@@ -94,7 +120,7 @@ def _split_option(argument: str) -> list[str]:
     return argument.split("=", 1) if argument.startswith("--") else [argument]
 
 
-def _answer(event: Event, connection: connections.Connection) -> None:
+def _answer(event: Event, connection: connections.Connection, stdout: BinaryIO) -> None:
     step: Callable[[Exchange], None] | None
     if event.is_from_child:
         step = Exchange.child_is_working if event.name in _TOOL_EVENTS else None
@@ -115,7 +141,7 @@ def _answer(event: Event, connection: connections.Connection) -> None:
             closing(Calls(connection)) as calls,
         ):
             try:
-                step(Exchange(calls, session, partial(_say, event)))
+                step(Exchange(calls, session, partial(_say, event, stdout)))
             except grpc.RpcError as error:
                 if error.code() is grpc.StatusCode.DEADLINE_EXCEEDED:
                     session.state.silent_until = time.time() + _SILENCE_SECONDS
@@ -127,11 +153,11 @@ def _answer(event: Event, connection: connections.Connection) -> None:
             raise
 
 
-def _say(event: Event, text: str) -> None:
+def _say(event: Event, stdout: BinaryIO, text: str) -> None:
     output: dict[str, object]
     if event.name == "Stop":
         output = {"decision": "block", "reason": text}
     else:
         output = {"hookSpecificOutput": {"hookEventName": event.name, "additionalContext": text}}
-    sys.stdout.buffer.write(json.dumps(output, ensure_ascii=False).encode() + b"\n")
-    sys.stdout.buffer.flush()
+    stdout.write(json.dumps(output, ensure_ascii=False).encode() + b"\n")
+    stdout.flush()

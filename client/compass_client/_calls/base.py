@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Iterable, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping
 from typing import Any, Protocol, TypeVar
 
 import grpc
@@ -13,6 +13,7 @@ from compass.rpcs import is_safe_to_repeat, rules_for
 from compass.v1.identity_pb2 import GetCurrentIdentityRequest
 from compass.v1.options_pb2 import PERMISSION_OPTIONAL_KEY
 from compass_client._arguments import strings
+from compass_client._calls import running_turns
 from compass_client._connection import Connection, backoff
 from compass_client._errors import (
     InvalidArgument,
@@ -72,12 +73,27 @@ class Calls:
 
         `wait`: how long the server may keep it. With any, be ready for WaitCut.
         """
+
+        def attempt(is_repeatable: bool) -> Awaitable[Response]:
+            return method(
+                request,
+                metadata=self._credentials.metadata(),
+                timeout=self._connection.timeout + wait,
+                wait_for_ready=not is_repeatable,
+            )
+
+        return await self._insist(attempt, request, wait)
+
+    async def _insist(
+        self, attempt: Callable[[bool], Awaitable[Response]], request: Message, wait: float = 0
+    ) -> Response:
         if rules_for(request).permission != PERMISSION_OPTIONAL_KEY:
             self._require_key()
         if (size := request.ByteSize()) > _MOST_REQUEST_BYTES:
             raise await self._too_large(size)
         repeatable = is_safe_to_repeat(request)
         connection, delays = self._connection, backoff()
+        await running_turns.until_begun(self._credentials.key, connection.timeout)
         give_up_at = None
         while True:
             began = time.monotonic()
@@ -87,12 +103,7 @@ class Calls:
                 if not repeatable:
                     await connection.connect()
                 is_sent = True
-                return await method(
-                    request,
-                    metadata=self._credentials.metadata(),
-                    timeout=connection.timeout + wait,
-                    wait_for_ready=not repeatable,
-                )
+                return await attempt(repeatable)
             except grpc.aio.AioRpcError as failure:
                 error = error_of_call(failure, connection.endpoint.url)
                 # A node that is stopping cancels only the calls that it has not begun.

@@ -33,7 +33,7 @@ class ChannelCalls(GroupCalls):
         With `exist_ok`, a channel of that name in that place is returned as it stands.
         """
         request = comms_pb2.CreateChannelRequest(
-            name=_without_sign(name),
+            name=without_sign(name),
             parent_agent_handle=anchor,
             member_handles=listed(members),
             group_id=await self._group_id(group),
@@ -50,7 +50,7 @@ class ChannelCalls(GroupCalls):
 
     async def get_channel(self, channel: ChannelRef) -> comms_pb2.Channel:
         if isinstance(channel, str) and not is_id(channel):
-            request = comms_pb2.GetChannelRequest(name=_without_sign(channel))
+            request = comms_pb2.GetChannelRequest(name=without_sign(channel))
         else:
             request = comms_pb2.GetChannelRequest(channel_id=await self._channel_id(channel))
         return (await self._call(self._connection.comms.GetChannel, request)).channel
@@ -98,7 +98,7 @@ class ChannelCalls(GroupCalls):
             remove_member_handles=listed(remove),
             subscribe_handles=listed(subscribe),
             unsubscribe_handles=listed(unsubscribe),
-            convert_channel_name=_without_sign(convert_to),
+            convert_channel_name=without_sign(convert_to),
         )
         return (await self._call(self._connection.comms.UpdateChannelMembers, request)).channel
 
@@ -130,11 +130,11 @@ class ChannelCalls(GroupCalls):
                     f"Pass a channel, its name or its id, not {type(channel).__name__}."
                 )
             return channel.id
-        # Never cached: after a move, the same name can mean another channel.
+        # Not remembered: after a move, the same name can mean another channel.
         return channel if is_id(channel) else (await self.get_channel(channel)).id
 
 
-def _without_sign(name: str) -> str:
+def without_sign(name: str) -> str:
     name = name.strip()
     return name[1:] if name.startswith(("#", "\uff03")) else name
 

@@ -1,12 +1,15 @@
 """Posting, editing, answering, pinning, history and search."""
 
-import uuid
+import os
+import time
+from contextlib import suppress
 
 from compass.v1 import comms_pb2
 from compass_client._calls.base import is_id
-from compass_client._calls.channels import ChannelRef
+from compass_client._calls.channels import ChannelRef, without_sign
 from compass_client._calls.topics import TopicCalls
 from compass_client._content import Answer, Content, answers_to, blocks_of
+from compass_client._errors import NotFound
 
 # A Message or its id.
 MessageRef = comms_pb2.Message | str
@@ -32,17 +35,34 @@ class MessageCalls(TopicCalls):
         The result's `unresolved_mentions` are those that will steer nobody.
         """
         request = comms_pb2.PostMessageRequest(
-            channel_id=await self._channel_id(channel),
             blocks=blocks_of(content),
             create_topic=create_topic,
             streaming=streaming,
-            client_request_id=client_request_id or uuid.uuid4().hex,
+            client_request_id=client_request_id or _new_request_id(),
         )
         if is_id(topic):
             request.topic_id = topic
         elif topic:
             request.topic_name = topic
-        return (await self._call(self._connection.comms.PostMessage, request)).message
+        if not isinstance(channel, str) or is_id(channel):
+            request.channel_id = await self._channel_id(channel)
+            return await self._post(request)
+        known, name = self._connection.channel_ids, without_sign(channel)
+        if channel_id := known.get(self._credentials, name):
+            request.channel_id, request.if_channel_name = channel_id, name
+            with suppress(NotFound):
+                return await self._post(request)
+        known.forget(self._credentials, name)
+        found = await self.get_channel(channel)
+        known.keep(self._credentials, name, found)
+        request.channel_id, request.if_channel_name = found.id, ""
+        return await self._post(request)
+
+    async def _post(self, request: comms_pb2.PostMessageRequest) -> comms_pb2.Message:
+        posts = self._connection.posts
+        return (
+            await self._insist(lambda _: posts.post(self._credentials, request), request)
+        ).message
 
     async def update_message(
         self, message: MessageRef, content: Content, *, final: bool = False
@@ -133,6 +153,11 @@ class MessageCalls(TopicCalls):
         entries = (await self.get_channel(channel)).pinned_entries
         in_order = sorted(entries, key=lambda entry: entry.position)
         return [await self.get_message(entry.message_id) for entry in in_order]
+
+
+def _new_request_id() -> str:
+    """It leads with the time, so that an author's ids stay at one end of their index."""
+    return f"{time.time_ns() // 1_000_000:012x}{os.urandom(10).hex()}"
 
 
 def message_id(message: MessageRef) -> str:

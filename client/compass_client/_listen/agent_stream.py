@@ -132,14 +132,12 @@ class AgentStream(ABC):
     async def _stay_connected(self) -> None:
         """Runs while there are agents."""
         outage = Outage()
-        error, worked = None, False
+        error = None
         try:
             while self._agents:
-                # Thousands of streams may share the connection, and each failed call takes time.
-                if error is None or worked or not self._client._connection.is_down():
+                if error is None or self._client._connection.is_worth_a_call():
                     error, worked = await self._converse()
-                if worked:
-                    outage = Outage()
+                    outage = Outage() if worked else outage
                 self._on_disconnected()
                 self._give_up_where_hopeless(error)
                 self._send_queue.restart(self._agents.values())
@@ -189,7 +187,7 @@ class AgentStream(ABC):
                 await call.write(await self._send_queue.next_frame())
 
     def _read(self, frame: delivery_pb2.ListenResponse) -> None:
-        if not frame.ListFields():
+        if not (frame.frame or frame.ListFields()):
             self._send_queue.answer_heartbeat()
         for result in frame.attached:
             if agent := self._agents.get(result.slot):

@@ -1,6 +1,5 @@
 """The mail that one agent holds, and its memory of what its handler has and has not seen."""
 
-from collections.abc import Iterable
 from dataclasses import replace
 from itertools import islice
 
@@ -12,96 +11,153 @@ _HANDLED_PER_GENERATION = 100
 _MOST_UNSEEN = 2_000
 
 
+class Parcel:
+    """A batch, sorted once for all the agents that get it."""
+
+    __slots__ = ("batch", "delivers", "is_new", "size", "steers")
+
+    def __init__(self, batch: Batch) -> None:
+        self.batch = batch
+        self.steers: dict[str, Delivery] = {}
+        self.delivers: dict[str, Delivery] = {}
+        self.size = 0
+        self.is_new = not batch.retry
+        for delivery in batch.deliveries:
+            (self.steers if delivery.is_steer else self.delivers)[delivery.id] = delivery
+            self.size += delivery.message.ByteSize()
+            if delivery.redelivered:
+                self.is_new = False
+
+
 class HeldMail:
+    """In the usual case no step of it loops over messages in Python, since each agent has one."""
+
     def __init__(self) -> None:
         self._steers: dict[str, Delivery] = {}
         self._delivers: dict[str, Delivery] = {}
         self._retries: set[str] = set()
+        # No less than the size of what is held.
+        self._size = 0
+        self._has_repeats = False
+        self._has_failed_lately = False
         self._remaining = 0
-        # The ids that the open turn has taken, in order, and whether each is to be acked.
-        self._taken: dict[str, bool] = {}
-        # Ids whose first offer came here and that no handler has been shown.
+        # What the turn has taken, in order, and those of them that it is not to ack.
+        self._taken: dict[str, Delivery] = {}
+        self._withheld: set[str] = set()
+        # Ids whose first offer came here and was dropped before any handler saw it.
         self._unseen: dict[str, None] = {}
         self._handled: set[str] = set()
         self._handled_before: set[str] = set()
+        # Of the batch that was taken last: how many more were waiting, its size at most, and
+        # whether its turn must be on record before a handler, which it may kill, sees it.
+        self.remaining = self.taken_size = 0
+        self.is_suspect = False
 
     @property
     def has_mail(self) -> bool:
         return bool(self._steers or self._delivers)
 
-    def receive(self, batch: Batch) -> tuple[str, ...]:
+    @property
+    def taken_ids(self) -> tuple[str, ...]:
+        return tuple(self._taken)
+
+    def receive(self, parcel: Parcel) -> tuple[str, ...]:
         """Hold what is new. Returns the ids that were handled already and need another ack."""
+        batch, delivers = parcel.batch, parcel.delivers
+        self._remaining, self._has_failed_lately = batch.remaining, batch._begin_first
+        self._size += parcel.size
+        if (
+            parcel.is_new
+            and not (parcel.steers or self._taken or self._unseen)
+            and self._handled.isdisjoint(delivers)
+            and self._handled_before.isdisjoint(delivers)
+        ):
+            self._delivers |= delivers
+            return ()
         repeats = []
         for delivery in batch.deliveries:
-            message_id = delivery.id
-            if message_id in self._handled or message_id in self._handled_before:
-                repeats.append(message_id)
-                continue
-            if message_id in self._taken:
-                continue
-            if not (delivery.redelivered or batch.retry):
-                self._unseen[message_id] = None
-            if batch.retry:
-                self._retries.add(message_id)
-            (self._steers if delivery.is_steer else self._delivers)[message_id] = delivery
-        self._remaining = batch.remaining
-        while len(self._unseen) > _MOST_UNSEEN:
-            del self._unseen[next(iter(self._unseen))]
+            if delivery.id in self._handled or delivery.id in self._handled_before:
+                repeats.append(delivery.id)
+            elif delivery.id not in self._taken:
+                self._hold(delivery, batch.retry)
         return tuple(repeats)
 
-    def take_batch(self, max_messages: int, max_bytes: int) -> tuple[list[Delivery], int]:
-        """A turn's mail and how much remains. Only steers that it may yet read stay held."""
-        held = [*self._steers.values(), *self._delivers.values()]
-        batch, is_retry = held[:1], held[0].id in self._retries
-        room = max_bytes - held[0].message.ByteSize()
+    def _hold(self, delivery: Delivery, is_retry: bool) -> None:
+        message_id = delivery.id
+        if message_id in self._unseen:
+            # An offer that the SDK itself dropped does not count.
+            del self._unseen[message_id]
+            delivery = replace(delivery, redelivered=False)
+        if is_retry:
+            self._retries.add(message_id)
+        self._has_repeats |= is_retry or delivery.redelivered
+        (self._steers if delivery.is_steer else self._delivers).setdefault(message_id, delivery)
+
+    def take_batch(self, max_messages: int, max_bytes: int) -> list[Delivery]:
+        """A turn's mail, steers first. The rest stays held."""
+        held = self._steers | self._delivers if self._steers else self._delivers
+        self.is_suspect = self._has_repeats or self._has_failed_lately
+        self.taken_size = self._size
+        if len(held) <= max_messages and self._size <= max_bytes and not self._retries:
+            self._taken, self._steers, self._delivers = held, {}, {}
+            self._size, self._has_repeats = 0, False
+            self.remaining = self._remaining
+        else:
+            count = len(held)
+            self._taken = self._first_of(list(held.values()), max_messages, max_bytes)
+            for message_id in self._taken:
+                self._steers.pop(message_id, None)
+                self._delivers.pop(message_id, None)
+                self._retries.discard(message_id)
+            if not self.has_mail:
+                self.forget_held()
+            self.remaining = self._remaining + count - len(self._taken)
+        return list(self._taken.values())
+
+    def _first_of(
+        self, held: list[Delivery], max_messages: int, max_bytes: int
+    ) -> dict[str, Delivery]:
+        first = held[0]
+        batch, is_retry = {first.id: first}, first.id in self._retries
+        room = max_bytes - first.message.ByteSize()
         for delivery in held[1:max_messages]:
             room -= delivery.message.ByteSize()
             if room < 0 or (delivery.id in self._retries) != is_retry:
                 break
-            batch.append(delivery)
-        self._taken = {delivery.id: True for delivery in batch}
-        for message_id in (*self._taken, *self._retries):
-            self._steers.pop(message_id, None)
-        self._delivers.clear()
-        self._retries.clear()
-        return batch, self._remaining + len(held) - len(batch)
+            batch[delivery.id] = delivery
+        return batch
 
     def take_steers(self, most: int | None) -> list[Delivery]:
         fresh = (each for each in self._steers.values() if each.id not in self._retries)
         steers = list(islice(fresh, most))
         for steer in steers:
-            del self._steers[steer.id]
-            self._taken[steer.id] = True
+            self._taken[steer.id] = self._steers.pop(steer.id)
         return steers
 
     def withhold_ack(self, message_id: str) -> None:
         """Nor does it count as handled, so the handler sees it again if it is offered again."""
         if message_id in self._taken:
-            self._taken[message_id] = False
-
-    def show(self, deliveries: Iterable[Delivery]) -> list[Delivery]:
-        """As the handler should see them: an offer that the SDK itself dropped does not count."""
-        shown = []
-        for delivery in deliveries:
-            is_new = delivery.id in self._unseen
-            self._unseen.pop(delivery.id, None)
-            needless = is_new and delivery.redelivered
-            shown.append(replace(delivery, redelivered=False) if needless else delivery)
-        return shown
+            self._withheld.add(message_id)
 
     def finish_turn(self, *, handled: bool) -> tuple[str, ...]:
         """Returns the ids to ack."""
-        taken = tuple(message_id for message_id, acked in self._taken.items() if acked)
-        self._taken = {}
+        taken, self._taken = self._taken, {}
+        while self._withheld:
+            del taken[self._withheld.pop()]
         if not handled:
             return ()
         if len(self._handled) >= _HANDLED_PER_GENERATION:
             self._handled_before, self._handled = self._handled, set()
         self._handled.update(taken)
-        return taken
+        return tuple(taken)
 
     def forget_held(self) -> None:
         """For when the server is about to offer it all again."""
-        self._steers.clear()
-        self._delivers.clear()
+        for delivery in (self._steers | self._delivers).values():
+            if not delivery.redelivered:
+                self._unseen[delivery.id] = None
+        while len(self._unseen) > _MOST_UNSEEN:
+            del self._unseen[next(iter(self._unseen))]
+        self._steers, self._delivers = {}, {}
         self._retries.clear()
+        self._size, self._has_repeats = 0, False

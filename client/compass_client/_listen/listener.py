@@ -11,7 +11,7 @@ from compass_client._client import Client
 from compass_client._errors import CompassError
 from compass_client._listen.agent import DEFAULT_MAX_BYTES, DEFAULT_MAX_MESSAGES, Agent
 from compass_client._listen.agent_stream import AgentStream
-from compass_client._listen.send_queue import ACK, Action, QueuedOperation
+from compass_client._listen.send_queue import ACK, Action, QueuedOperation, is_ack_awaited
 from compass_client._mail import Batch, Delivery
 
 
@@ -112,8 +112,7 @@ class Listener(AgentStream):
         if not message_ids:
             return
         slots = [agent._slot for agent in agents]
-        # Unacked mail counts against the budget, so this ack may be what more mail waits for.
-        is_awaited = remaining > 0 or 2 * len(message_ids) >= self._least_budget
+        is_awaited = is_ack_awaited(len(message_ids), remaining, self._least_budget)
         self._send_queue.submit(Action(ACK, tuple(message_ids)), slots, at_once=is_awaited)
 
     def _narrowed(self, batch: Batch[Agent]) -> Batch[Agent]:

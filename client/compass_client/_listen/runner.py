@@ -1,18 +1,25 @@
 """Runs handlers turn by turn, for one agent or thousands."""
 
 import asyncio
+import time
 from collections import OrderedDict
+from collections.abc import Callable
 from typing import Self
 
 from compass.v1 import delivery_pb2
 from compass_client._arguments import check_handler
+from compass_client._calls import running_turns
 from compass_client._client import Client
 from compass_client._listen.agent import DEFAULT_MAX_BYTES, DEFAULT_MAX_MESSAGES, Agent
 from compass_client._listen.agent_stream import AgentStream
+from compass_client._listen.held_mail import Parcel
 from compass_client._listen.send_queue import BEGIN_TURN, END_TURN, RENEW_TURN, QueuedOperation
 from compass_client._listen.turn import Handler
 from compass_client._listen.turn_cycle import TurnCycle
 from compass_client._mail import Batch
+
+# A turn that is over sooner need not be begun.
+_QUICK_SECONDS = 0.1
 
 
 async def run_agent(handler: Handler, key: str | None = None) -> None:
@@ -39,6 +46,8 @@ class Runner(AgentStream):
         # Served in order of arrival, so that a busy agent cannot starve the others.
         self._waiting: OrderedDict[TurnCycle, None] = OrderedDict()
         self._busy: set[TurnCycle] = set()
+        self._unhost: dict[TurnCycle, Callable[[], None]] = {}
+        self._is_timing = False
 
     async def add(
         self,
@@ -52,9 +61,9 @@ class Runner(AgentStream):
         """Attach the agent with this key, or the client's, displacing any other reader of it."""
         check_handler(handler)
         agent = self._attach(key, workspace, max_messages, max_bytes, pins=True)
-        self._cycles[agent._slot] = TurnCycle(
-            agent, handler, self._send_queue, self._lease_seconds, self._on_free
-        )
+        cycle = TurnCycle(agent, handler, self._send_queue, self._lease_seconds, self._on_free)
+        self._cycles[agent._slot] = cycle
+        self._unhost[cycle] = running_turns.host(agent.client._credentials.key, cycle.until_begun)
         return await self._until_attached(agent)
 
     def remove(self, agent: Agent) -> None:
@@ -77,7 +86,7 @@ class Runner(AgentStream):
         try:
             if handlers := [task for cycle in self._busy if (task := cycle.handler_task)]:
                 await asyncio.wait(handlers, timeout=grace)
-                for cycle in self._busy:
+                for cycle in list(self._busy):
                     cycle.interrupt()
                 await asyncio.wait(handlers)
         finally:
@@ -91,26 +100,45 @@ class Runner(AgentStream):
         await (self.close() if error_type is None else self.close(grace=0))
 
     def _on_batches(self, batches: list[Batch[Agent]], frame: int) -> None:
-        self._send_queue.confirm_receipt(frame)
         for batch in batches:
+            parcel = Parcel(batch)
             for agent in batch.agents:
                 cycle = self._cycles[agent._slot]
-                cycle.receive(batch)
+                cycle.receive(parcel)
                 if cycle.wants_turn:
                     self._waiting[cycle] = None
         self._start_turns()
+        # Last, so that handlers run first, and their acks can share its frame.
+        self._send_queue.confirm_receipt(frame)
 
     def _start_turns(self) -> None:
         while self._waiting and len(self._busy) < self._max_turns:
             cycle, _ = self._waiting.popitem(last=False)
             if cycle.wants_turn:
                 self._busy.add(cycle)
+                cycle.start()
+                if not self._is_timing:
+                    self._is_timing = True
+                    # After the handler's first step, which may be its last.
+                    asyncio.get_running_loop().call_soon(self._begin_slow_turns)
+
+    def _begin_slow_turns(self) -> None:
+        """One timer serves all turns, so each has from half its time to one and a half."""
+        self._is_timing = False
+        started_by = time.monotonic() - _QUICK_SECONDS / 2
+        for cycle in self._busy:
+            if cycle.started_at <= started_by:
                 cycle.begin()
+            self._is_timing |= cycle.is_off_record
+        if self._is_timing:
+            asyncio.get_running_loop().call_later(_QUICK_SECONDS, self._begin_slow_turns)
 
     def _on_free(self, cycle: TurnCycle) -> None:
         self._busy.discard(cycle)
         if cycle.retiring and not self._closed:
             self._detach(cycle.agent)
+        elif cycle.wants_turn:
+            self._waiting[cycle] = None
         self._start_turns()
 
     def _on_outcome(self, operation: QueuedOperation, outcome: delivery_pb2.Outcome) -> None:
@@ -129,8 +157,8 @@ class Runner(AgentStream):
         # Its mail is another reader's now, or nobody's, so a running handler must stop.
         cycle = self._cycles.pop(agent._slot)
         self._waiting.pop(cycle, None)
-        cycle.interrupt()
-        cycle.forget_stream()
+        self._unhost.pop(cycle)()
+        cycle.let_go()
 
     def _on_disconnected(self) -> None:
         self._waiting.clear()

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from compass.v1 import delivery_pb2
-from compass_client._listen.agent import Agent
+from compass_client._listen.agent import DEFAULT_MAX_MESSAGES, Agent
 
 ACK = delivery_pb2.OPERATION_KIND_ACK
 BEGIN_TURN = delivery_pb2.OPERATION_KIND_BEGIN_TURN
@@ -44,6 +44,15 @@ class QueuedOperation:
     turn_ids: list[str] = field(default_factory=list)
 
 
+def is_ack_awaited(messages: int, remaining: int, budget: int) -> bool:
+    """Unacked mail counts against the budget, so an ack may be what more mail waits for."""
+    return remaining > 0 or 2 * messages >= min(budget, DEFAULT_MAX_MESSAGES)
+
+
+def _most_slots(message_ids: Sequence[str]) -> int:
+    return min(_MOST_IDS, _MOST_DELIVERIES // (len(message_ids) or 1))
+
+
 class SendQueue:
     def __init__(self) -> None:
         self._received = 0
@@ -52,6 +61,8 @@ class SendQueue:
         self._last_id = 0
         self._unsent: deque[QueuedOperation] = deque()
         self._joinable: dict[Action, QueuedOperation] = {}
+        self._last_ack: QueuedOperation | None = None
+        self._last_ack_room = 0
         # Sent or not, in the order of their ids.
         self._unconfirmed: dict[int, QueuedOperation] = {}
         self._watchers: deque[tuple[int, Callable[[], object]]] = deque()
@@ -89,7 +100,7 @@ class SendQueue:
             if action.kind in (ACK, END_TURN):
                 self.submit(Action(ACK, ids[:_MOST_IDS]), slots)
             action = action._replace(message_ids=ids[_MOST_IDS:])
-        most_slots = min(_MOST_IDS, _MOST_DELIVERIES // (len(ids) or 1))
+        most_slots = _most_slots(ids)
         for start in range(0, len(slots), most_slots):
             some = slots[start : start + most_slots]
             operation = self._joinable.get(action)
@@ -98,6 +109,23 @@ class SendQueue:
             operation.slots += some
             operation.turn_ids += turn_ids[start : start + most_slots]
         self._send(at_once=at_once)
+
+    def ack(self, message_ids: tuple[str, ...], slot: int, *, at_once: bool) -> None:
+        """`submit`, and quicker for agents that ack the same one after another."""
+        last = self._last_ack
+        if (
+            last is not None
+            and last.action.message_ids == message_ids
+            and len(last.slots) < self._last_ack_room
+        ):
+            last.slots.append(slot)
+            self._send(at_once=at_once)
+        else:
+            self.submit(action := Action(ACK, message_ids), [slot], at_once=at_once)
+            self._last_ack, self._last_ack_room = (
+                self._joinable.get(action),
+                _most_slots(message_ids),
+            )
 
     def confirm(self, operation_id: int) -> QueuedOperation | None:
         return self._unconfirmed.pop(operation_id, None)
@@ -121,13 +149,10 @@ class SendQueue:
         self._owes_heartbeat = False
         self._attaches = deque(agents)
         self._detaches.clear()
-        self._joinable.clear()
-        # An attach ends any turn that a lost BEGIN_TURN may have opened.
-        self._unconfirmed = {
-            operation.id: operation
-            for operation in self._unconfirmed.values()
-            if self._attaches and operation.action.kind != BEGIN_TURN
-        }
+        self._close_operations()
+        # A BEGIN_TURN too, or mail that it took could be overtaken before any handler saw it.
+        if not self._attaches:
+            self._unconfirmed.clear()
         self._unsent = deque(self._unconfirmed.values())
         self._has_work.set()
         self.notify_watchers()
@@ -149,7 +174,7 @@ class SendQueue:
             self._lingering = None
         frame = delivery_pb2.ListenRequest(received=self._received)
         self._confirmed, self._received = self._received or self._confirmed, 0
-        self._joinable.clear()
+        self._close_operations()
         # Sharing operations shuffles an agent's own. Kinds are numbered in the order of a turn.
         self._unsent = deque(sorted(self._unsent, key=lambda operation: operation.action.kind))
         room = _FRAME_BYTES
@@ -170,6 +195,10 @@ class SendQueue:
             self._detaches.clear()
             self._has_work.clear()
         return frame
+
+    def _close_operations(self) -> None:
+        self._joinable.clear()
+        self._last_ack = None
 
     def _send(self, *, at_once: bool) -> None:
         if at_once:

@@ -2,12 +2,21 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
+from typing import Protocol
 
 from compass.v1 import comms_pb2
 from compass_client._content import Content
 from compass_client._listen.agent import Agent
 from compass_client._listen.replies import reply
 from compass_client._mail import Delivery
+
+
+class _Cycle(Protocol):
+    def take_steers(self, turn: "Turn", most: int | None) -> list[Delivery]: ...
+
+    def withhold_ack(self, message_id: str) -> None: ...
+
+    async def until_begun(self) -> None: ...
 
 
 class Turn:
@@ -23,8 +32,7 @@ class Turn:
         deliveries: Sequence[Delivery],
         remaining: int,
         pins: Sequence[Delivery],
-        take_steers: Callable[["Turn", int | None], list[Delivery]],
-        withhold_ack: Callable[[str], None],
+        cycle: _Cycle,
     ) -> None:
         self.agent = agent
         # Steers first.
@@ -33,20 +41,26 @@ class Turn:
         self.remaining = remaining
         # What was pinned in the channels that the agent follows when it was added. Never acked.
         self.pins = pins
-        self._take_steers = take_steers
-        self._withhold_ack = withhold_ack
-        self._steered = asyncio.Event()
+        self._cycle = cycle
+        self._steered: asyncio.Event | None = None
 
     def read_steers(self) -> list[Delivery]:
         """Take the steers that have arrived so far. Unread ones start the next turn."""
-        return self._take_steers(self, None)
+        return self._cycle.take_steers(self, None)
 
     async def next_steer(self) -> Delivery:
         """Wait for a steer and take it. Cancelling the wait takes nothing."""
-        while not (steers := self._take_steers(self, 1)):
-            self._steered.clear()
+        while not (steers := self._cycle.take_steers(self, 1)):
+            self._steered = self._steered or asyncio.Event()
             await self._steered.wait()
         return steers[0]
+
+    async def begin(self) -> None:
+        """Wait until Compass has this turn on record, before another program acts as the agent.
+
+        Calls through this SDK do so by themselves.
+        """
+        await self._cycle.until_begun()
 
     async def reply(
         self,
@@ -68,8 +82,13 @@ class Turn:
     async def reject(self, delivery: Delivery, reason: str = "") -> None:
         """Park one message, for this agent's owner to retry or discard. The turn goes on."""
         # First, so that a call whose outcome is unknown can only make the message come again.
-        self._withhold_ack(delivery.id)
+        self._cycle.withhold_ack(delivery.id)
         await self.agent.client.reject(delivery.id, reason)
+
+    def _note_steer(self) -> None:
+        if self._steered is not None:
+            self._steered.set()
+            self._steered = None
 
 
 Handler = Callable[[Turn], Awaitable[object]]

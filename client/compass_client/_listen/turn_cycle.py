@@ -1,14 +1,19 @@
-"""One agent's round of turns: begin, run the handler, renew, end."""
+"""One agent's round of turns.
+
+A handler starts on its mail at once. The turn is *begun*, which puts it on record at Compass, only
+when that comes to matter: the handler runs long, calls Compass or fails. Otherwise one ack ends it.
+"""
 
 import asyncio
+import contextvars
 import logging
 from collections.abc import Callable
-from enum import Enum, auto
 from inspect import isawaitable
+from time import monotonic
 
 from compass_client._calls.polling import storable
 from compass_client._listen.agent import Agent
-from compass_client._listen.held_mail import HeldMail
+from compass_client._listen.held_mail import HeldMail, Parcel
 from compass_client._listen.send_queue import (
     ACK,
     BEGIN_TURN,
@@ -16,18 +21,15 @@ from compass_client._listen.send_queue import (
     RENEW_TURN,
     Action,
     SendQueue,
+    is_ack_awaited,
 )
 from compass_client._listen.turn import Handler, Turn
-from compass_client._mail import Batch, Delivery
+from compass_client._mail import Delivery
 
 log = logging.getLogger("compass_client")
 
-
-class Phase(Enum):
-    IDLE = auto()
-    BEGINNING = auto()
-    WORKING = auto()
-    ENDING = auto()
+# A handler that ran this long with its turn not on record has blocked the event loop.
+_BLOCKED_SECONDS = 1
 
 
 class TurnCycle:
@@ -39,72 +41,88 @@ class TurnCycle:
         lease_seconds: int,
         on_free: Callable[["TurnCycle"], None],
     ) -> None:
-        """`on_free` is called once for each `begin`, when that turn needs its place no longer."""
+        """`on_free` is called once for each `start`, when that turn needs its place no longer."""
         self.agent = agent
         # It starts no more turns.
         self.retiring = False
+        self.handler_task: asyncio.Task[None] | None = None
+        self.started_at = 0.0
         self._handler = handler
         self._send_queue = send_queue
         self._lease_seconds = lease_seconds
         self._on_free = on_free
+        self._loop = asyncio.get_running_loop()
+        # One turn starts the next, and must not pass its variables on.
+        self._context = contextvars.copy_context()
         self._mail = HeldMail()
         self._pins: tuple[Delivery, ...] = ()
-        self._phase = Phase.IDLE
-        self._taking: tuple[list[Delivery], int] = [], 0
+        # From `start` until the handler has finished.
         self._turn: Turn | None = None
-        self._task: asyncio.Task[None] | None = None
+        # From asking to begin the turn until its end is confirmed. It is set once it has begun.
+        self._begun: asyncio.Event | None = None
+        # What needs the turn's id, and waits for it.
+        self._deferred: list[Action] = []
         self._renewal: asyncio.TimerHandle | None = None
+        self._blocks_loop = False
         self._interrupted = False
 
     @property
-    def handler_task(self) -> asyncio.Task[None] | None:
-        return self._task
+    def wants_turn(self) -> bool:
+        is_idle = self._turn is None and self._begun is None
+        return is_idle and self._mail.has_mail and not self.retiring
 
     @property
-    def wants_turn(self) -> bool:
-        return self._phase is Phase.IDLE and self._mail.has_mail and not self.retiring
+    def is_off_record(self) -> bool:
+        return self._turn is not None and self._begun is None
 
-    def receive(self, batch: Batch) -> None:
-        self._pins += tuple(batch.pins)
-        if not batch.deliveries:
-            return
-        if repeats := self._mail.receive(batch):
+    def receive(self, parcel: Parcel) -> None:
+        if parcel.batch.pins:
+            self._pins += tuple(parcel.batch.pins)
+        elif repeats := self._mail.receive(parcel):
             self._send_queue.submit(Action(ACK, repeats), [self.agent._slot])
-        if self._turn is not None:
-            self._turn._steered.set()
+        if parcel.steers and self._turn is not None:
+            self._turn._note_steer()
+
+    def start(self) -> None:
+        agent, mail = self.agent, self._mail
+        deliveries = mail.take_batch(agent._max_messages, agent._max_bytes)
+        turn = self._turn = Turn(agent, deliveries, mail.remaining, self._pins, self)
+        if mail.is_suspect or self._blocks_loop:
+            self.begin()
+        else:
+            self._start_handler(turn)
 
     def begin(self) -> None:
-        self._phase = Phase.BEGINNING
-        self._taking = self._mail.take_batch(self.agent._max_messages, self.agent._max_bytes)
-        message_ids = tuple(delivery.id for delivery in self._taking[0])
-        self._send_queue.submit(
-            Action(BEGIN_TURN, message_ids, self._lease_seconds), [self.agent._slot]
-        )
+        if self.is_off_record and not self.agent._gone.is_set():
+            self._begun = asyncio.Event()
+            action = Action(BEGIN_TURN, self._mail.taken_ids, self._lease_seconds)
+            self._send_queue.submit(action, [self.agent._slot])
+
+    async def until_begun(self) -> None:
+        """At once if no handler is running."""
+        self.begin()
+        if self.handler_task is not None and self._begun is not None:
+            await self._begun.wait()
 
     def begun(self, turn_id: str) -> None:
-        if not turn_id:  # The server has let the agent go, and its Detached follows.
-            self.forget_stream()
-            return
+        if self._begun is None or not turn_id:
+            return  # The server has let the agent go, and its Detached follows.
         self.agent._turn_id = turn_id
-        (deliveries, remaining), self._taking = self._taking, ([], 0)
-        if self.retiring:
-            self._end(handled=False)
+        self._begun.set()
+        while self._deferred:
+            self._submit_for_turn(self._deferred.pop(0))
+        if self._turn is None:
             return
-        self._phase = Phase.WORKING
-        self._turn = Turn(
-            self.agent,
-            self._mail.show(deliveries),
-            remaining,
-            self._pins,
-            self._take_steers,
-            self._mail.withhold_ack,
-        )
-        self._task = asyncio.create_task(self._handle(self._turn))
-        self._task.add_done_callback(self._handler_finished)
         self._schedule_renewal()
+        if self.handler_task is not None:
+            self._blocks_loop = monotonic() - self.started_at > _BLOCKED_SECONDS
+        elif self.retiring:
+            self._end(handled=False)
+        else:
+            self._start_handler(self._turn)
 
     def renewed(self, turn_id: str, *, lapsed: bool) -> None:
-        if self._phase is not Phase.WORKING or turn_id != self.agent._turn_id:
+        if self._turn is None or turn_id != self.agent._turn_id:
             return
         if lapsed:
             # Ending a lapsed turn still acks, so the handler's work is not wasted.
@@ -113,70 +131,103 @@ class TurnCycle:
             self._schedule_renewal()
 
     def ended(self) -> None:
-        self._phase = Phase.IDLE
+        self._begun = None
         self.agent._turn_id = ""
         self._mail.forget_held()
 
     def forget_stream(self) -> None:
-        """A running handler carries on; whatever else was offered will be offered again."""
+        """A turn carries on; whatever else was offered will be offered again."""
         self._mail.forget_held()
-        if self._phase is Phase.BEGINNING:
-            self._phase = Phase.IDLE
-            self._taking = [], 0
-            self._mail.finish_turn(handled=False)
-            self._on_free(self)
 
     def interrupt(self) -> None:
         """Stop for good. A handler is cancelled, which does not count against its messages."""
         self.retiring = True
-        if self._task is not None and not self._interrupted:
+        if self.handler_task is not None and not self._interrupted:
             self._interrupted = True
-            self._task.cancel()
+            self.handler_task.cancel()
+            self.handler_task.add_done_callback(self._end_if_never_run)
 
-    async def _handle(self, turn: Turn) -> None:
-        # A lambda may have done its work already, which must not be taken for a failure.
-        if isawaitable(work := self._handler(turn)):
-            await work
+    def _end_if_never_run(self, _: asyncio.Task[None]) -> None:
+        if self._turn is not None:
+            self._end(handled=False)
 
-    def _handler_finished(self, task: asyncio.Task[None]) -> None:
-        handled = not task.cancelled() and task.exception() is None
-        failure = ""
-        if not handled and not self._interrupted:
-            error = None if task.cancelled() else task.exception()
-            failure = storable(f"{type(error).__name__}: {error}" if error else "Cancelled")
-            log.error(
-                "The handler of @%s failed. Its messages will come again.",
-                self.agent.handle,
-                exc_info=error,
-            )
-        self._end(handled=handled, failure=failure)
+    def let_go(self) -> None:
+        """The agent is detached, so nothing more will be confirmed."""
+        self.interrupt()
+        if self._begun is not None:
+            self._begun.set()
+        if self._turn is not None and self.handler_task is None:
+            self._end(handled=False)
 
-    def _end(self, *, handled: bool, failure: str = "") -> None:
-        if self._renewal is not None:
-            self._renewal.cancel()
-        self._phase = Phase.ENDING
-        self._turn = self._task = self._renewal = None
-        acks = self._mail.finish_turn(handled=handled)
-        interrupted = not (handled or failure)
-        self._submit_for_turn(Action(END_TURN, acks, 0, bool(failure), failure, interrupted))
-        self._on_free(self)
-
-    def _take_steers(self, turn: Turn, most: int | None) -> list[Delivery]:
+    def take_steers(self, turn: Turn, most: int | None) -> list[Delivery]:
         # A task that outlives its turn must not take the steers of a later one.
         steers = self._mail.take_steers(most) if turn is self._turn else []
-        if steers:
+        if steers and self._begun is not None:
             self._renew(tuple(steer.id for steer in steers))
-        return self._mail.show(steers)
+        return steers
+
+    def withhold_ack(self, message_id: str) -> None:
+        self._mail.withhold_ack(message_id)
+
+    def _start_handler(self, turn: Turn) -> None:
+        self.started_at = monotonic()
+        self.handler_task = self._loop.create_task(self._handle(turn), context=self._context.copy())
+
+    async def _handle(self, turn: Turn) -> None:
+        self.started_at = monotonic()
+        try:
+            # A lambda may have done its work already, which must not be taken for a failure.
+            if isawaitable(work := self._handler(turn)):
+                await work
+        except GeneratorExit:
+            raise
+        except BaseException as error:
+            self._end(handled=False, failure="" if self._interrupted else self._report(error))
+            if not isinstance(error, Exception):
+                raise
+        else:
+            self._end(handled=True)
+
+    def _report(self, error: BaseException) -> str:
+        is_cancelled = isinstance(error, asyncio.CancelledError)
+        log.error(
+            "The handler of @%s failed. Its messages will come again.",
+            self.agent.handle,
+            exc_info=None if is_cancelled else error,
+        )
+        return "Cancelled" if is_cancelled else storable(f"{type(error).__name__}: {error}")
+
+    def _end(self, *, handled: bool, failure: str = "") -> None:
+        agent, mail = self.agent, self._mail
+        was_long = monotonic() - self.started_at > _BLOCKED_SECONDS
+        self._blocks_loop = was_long and (self._blocks_loop or not agent._turn_id)
+        if failure:
+            self.begin()
+        self._turn = self.handler_task = None
+        acks = mail.finish_turn(handled=handled)
+        if self._begun is not None:
+            if self._renewal is not None:
+                self._renewal.cancel()
+            interrupted = not (handled or failure)
+            self._submit_for_turn(Action(END_TURN, acks, 0, bool(failure), failure, interrupted))
+        elif acks and not agent._gone.is_set():
+            is_awaited = 4 * mail.taken_size >= agent._max_bytes or is_ack_awaited(
+                len(acks), mail.remaining, agent._max_messages
+            )
+            self._send_queue.ack(acks, agent._slot, at_once=is_awaited)
+        self._on_free(self)
 
     def _schedule_renewal(self) -> None:
         if self._renewal is not None:
             self._renewal.cancel()
         # A third, so that the lease outlasts an outage of nearly twice as long.
-        self._renewal = asyncio.get_running_loop().call_later(self._lease_seconds / 3, self._renew)
+        self._renewal = self._loop.call_later(self._lease_seconds / 3, self._renew)
 
     def _renew(self, taking: tuple[str, ...] = ()) -> None:
         self._submit_for_turn(Action(RENEW_TURN, taking, self._lease_seconds))
 
     def _submit_for_turn(self, action: Action) -> None:
-        if not self.agent._gone.is_set():
+        if not self.agent._turn_id:
+            self._deferred.append(action)
+        elif not self.agent._gone.is_set():
             self._send_queue.submit(action, [self.agent._slot], [self.agent._turn_id])

@@ -4,7 +4,9 @@ import asyncio
 import gc
 import logging
 import signal
+from collections.abc import Callable
 from contextlib import closing
+from functools import partial
 
 import grpc
 import uvloop
@@ -21,16 +23,20 @@ from compass_api.edge.streams import OpenStreams
 from compass_api.node import Node
 from compass_api.observe.health import reporting
 from compass_api.observe.latency_history import recording_latency
-from compass_api.posting.batch_windows import BatchWindows
+from compass_api.posting.fanout_costs import FanoutCosts
 from compass_api.posting.route_requests import RouteRequests
+from compass_api.processes import run_processes
 from compass_api.rpc import service_handler
 from compass_api.rpcs.table import serving
+from compass_core.broker import redis_clients
 from compass_core.broker.broker import Broker
 from compass_core.broker.redis_check import check_redis
 from compass_core.db.database import AsyncDatabase
 from compass_core.db.schema import check_database
 from compass_core.errors import StartupError
+from compass_core.observe.health import Health
 from compass_core.observe.logs import configure_logging
+from compass_core.observe.telemetry import serve_telemetry
 from compass_core.settings import MIB, Settings
 
 log = logging.getLogger(__name__)
@@ -40,11 +46,19 @@ _GRACE_SECONDS = 10
 
 def run(settings: Settings) -> None:
     configure_logging(settings, "api")
-    credentials = _credentials(settings)
+    _credentials(settings)
     check_database(settings)
     check_redis(settings)
+    if settings.api_processes > 1:
+        run_processes(settings, _run_process)
+    else:
+        _run_process(settings, partial(serve_telemetry, settings))
+
+
+def _run_process(settings: Settings, publish: Callable[[Health], None]) -> None:
+    configure_logging(settings, "api")
     with closing(Broker(settings)) as broker:
-        uvloop.run(_serve(settings, credentials, broker))
+        uvloop.run(_serve(settings, broker, publish))
 
 
 def _credentials(settings: Settings) -> grpc.ServerCredentials | None:
@@ -61,13 +75,12 @@ def _credentials(settings: Settings) -> grpc.ServerCredentials | None:
     return None
 
 
-def _bound_server(
-    settings: Settings, credentials: grpc.ServerCredentials | None
-) -> tuple[grpc.aio.Server, int]:
+def _bound_server(settings: Settings) -> tuple[grpc.aio.Server, int]:
+    credentials = _credentials(settings)
     server = grpc.aio.server(
         options=[
-            # Otherwise a stale server would silently share the port.
-            ("grpc.so_reuseport", 0),
+            # Only if it must: a stale server would silently share the port.
+            ("grpc.so_reuseport", int(settings.api_processes > 1)),
             # After a restart, every stream comes back at once.
             ("grpc.server.max_pending_requests", settings.max_streams + 1_000),
             ("grpc.server.max_pending_requests_hard_limit", settings.max_streams + 3_000),
@@ -95,21 +108,20 @@ def _bound_server(
         ) from None
 
 
-async def _serve(
-    settings: Settings, credentials: grpc.ServerCredentials | None, broker: Broker
-) -> None:
-    server, port = _bound_server(settings, credentials)
-    route_requests = RouteRequests(settings, broker.availability)
+async def _serve(settings: Settings, broker: Broker, publish: Callable[[Health], None]) -> None:
+    server, port = _bound_server(settings)
+    redis = redis_clients.asyncio_client(settings)
+    route_requests = RouteRequests(settings, redis, broker.availability)
     database = AsyncDatabase(settings, on_queued=route_requests.add)
     node = Node(
         settings,
         database,
         Authenticator(database, settings),
         OpenStreams(settings.max_streams),
-        PostRate(settings.post_rate, settings.post_burst),
+        PostRate(settings, redis, broker.availability),
         ActivityLog(database),
         route_requests,
-        BatchWindows(route_requests.add, settings.timings.batch_window),
+        FanoutCosts(settings, redis, broker.availability),
         Crowd(),
     )
     runtime = DeliveryRuntime(node, broker)
@@ -133,17 +145,20 @@ async def _serve(
     async with (
         runtime.running(),
         recording_latency(database),
-        reporting(settings, status, names, stopping.is_set),
+        reporting(settings, status, names, stopping.is_set, publish),
     ):
         await server.start()
         log.info("listening on %s", settings.api_address._replace(port=port))
         await stopping.wait()
+        # Collecting what thousands of streams leave behind would take seconds, here and on exit.
+        gc.disable()
         await status.enter_graceful_shutdown()
         # The grace period would otherwise be spent waiting for streams that never end.
         node.streams.drain()
         runtime.end_waits()
         await server.stop(_GRACE_SECONDS)
-    await node.activity.finish()
-    node.batch_windows.close_all()
-    await route_requests.finish()
+    for unfinished in node.activity, route_requests, node.post_rate, node.fanout_costs:
+        await unfinished.finish()
+    await redis.aclose()
     await database.close()
+    gc.freeze()

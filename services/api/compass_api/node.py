@@ -7,7 +7,7 @@ from compass_api.edge.activity import ActivityLog
 from compass_api.edge.keys import Authenticator
 from compass_api.edge.post_rate import PostRate
 from compass_api.edge.streams import OpenStreams
-from compass_api.posting.batch_windows import BatchWindows
+from compass_api.posting.fanout_costs import FanoutCosts
 from compass_api.posting.route_requests import RouteRequests
 from compass_core.db.database import AsyncDatabase
 from compass_core.settings import Settings
@@ -22,5 +22,5 @@ class Node:
     post_rate: PostRate
     activity: ActivityLog
     route_requests: RouteRequests
-    batch_windows: BatchWindows
+    fanout_costs: FanoutCosts
     fetches: Crowd

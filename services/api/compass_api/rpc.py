@@ -15,7 +15,7 @@ import grpc
 from google.protobuf import any_pb2, message_factory
 from google.protobuf.descriptor import MethodDescriptor, ServiceDescriptor
 from google.protobuf.message import DecodeError, Message
-from google.rpc import error_details_pb2, status_pb2  # type: ignore[import-untyped]
+from google.rpc import code_pb2, error_details_pb2, status_pb2  # type: ignore[import-untyped]
 from grpc_status import rpc_status
 
 from compass.rpcs import RULES, holds
@@ -30,6 +30,7 @@ from compass_core.db.errors import DatabaseTrouble, Outage
 from compass_core.errors import FailedPrecondition, InvalidArgument, Refusal, ResourceExhausted
 from compass_core.observe.logs import RepeatedWarnings
 from compass_core.secrets import redacted
+from compass_core.store.base.access import Credential
 
 log = logging.getLogger(__name__)
 _warnings = RepeatedWarnings(log)
@@ -41,10 +42,60 @@ Context = grpc.aio.ServicerContext[Any, Any]
 _MOST_DETAIL_BYTES = 1_500
 
 
+class Failure(Exception):
+    """How a call has ended, if not well."""
+
+    def __init__(self, status: status_pb2.Status) -> None:
+        self.status = status
+
+
+class Rpc:
+    """One RPC, apart from how its calls arrive."""
+
+    def __init__(self, name: str, node: Node, serve: Callable[..., Awaitable[Any]]) -> None:
+        self.serve = serve
+        self._name = name
+        self._node = node
+        self._duration = metrics.RPC_SECONDS.labels(name)
+        self._calls = cache(partial(metrics.RPCS.labels, name))
+
+    async def call(self, credential: Credential | None, read: Callable[[], Message]) -> Any:
+        """Of a unary one. Its request is read once the caller has been let in."""
+
+        def work(caller: Caller | None) -> Awaitable[Message]:
+            request, rules = read(), RULES[self._name]
+            if not self._node.settings.agents_enabled and holds(rules.needs_agents, request):
+                raise FailedPrecondition(AGENTS_OFF)
+            return self.serve(request, caller)
+
+        started = time.perf_counter()
+        response = await self.guarded(credential, work)
+        self._duration.observe(time.perf_counter() - started)
+        return response
+
+    async def guarded(
+        self, credential: Credential | None, work: Callable[[Caller | None], Awaitable[T]]
+    ) -> T:
+        code = "CANCELLED"
+        try:
+            result = await _admit(self._node, self._name, credential, work)
+            code = "OK"
+            return result
+        except Exception as error:
+            status = _status_of(self._name, error)
+            code = code_pb2.Code.Name(status.code)
+            raise Failure(status) from None
+        finally:
+            self._calls(code).inc()
+
+
 def service_handler(
     service: ServiceDescriptor, node: Node, serving: Mapping[str, Callable[..., Awaitable[Any]]]
 ) -> grpc.GenericRpcHandler:
-    handlers = {each.name: _handler(each, node, serving[each.name]) for each in service.methods}
+    handlers = {
+        each.name: _handler(each, Rpc(each.name, node, serving[each.name]))
+        for each in service.methods
+    }
     return grpc.method_handlers_generic_handler(service.full_name, handlers)
 
 
@@ -57,58 +108,41 @@ def parse(request_type: type[Message], data: bytes) -> Any:
         ) from None
 
 
-def _handler(
-    method: MethodDescriptor, node: Node, serve: Callable[..., Awaitable[Any]]
-) -> "grpc.RpcMethodHandler[Any, Any]":
-    name = method.name
+def _handler(method: MethodDescriptor, rpc: Rpc) -> "grpc.RpcMethodHandler[Any, Any]":
     request_type = message_factory.GetMessageClass(method.input_type)
-    duration = metrics.RPC_SECONDS.labels(name)
-    calls = cache(partial(metrics.RPCS.labels, name))
-
-    async def guarded(context: Context, work: Callable[[Caller | None], Awaitable[T]]) -> T:
-        code = "CANCELLED"
-        try:
-            result = await _admit(node, name, context, work)
-            code = "OK"
-            return result
-        except Exception as error:
-            status = _status_of(name, error)
-            code = status.code.name
-            await context.abort(status.code, status.details, status.trailing_metadata)
-        finally:
-            calls(code).inc()
 
     async def unary(data: bytes, context: Context) -> bytes:
-        def work(caller: Caller | None) -> Awaitable[Message]:
-            request = parse(request_type, data)
-            if not node.settings.agents_enabled and holds(RULES[name].needs_agents, request):
-                raise FailedPrecondition(AGENTS_OFF)
-            return serve(request, caller)
-
-        started = time.perf_counter()
-        response = await guarded(context, work)
-        duration.observe(time.perf_counter() - started)
+        call = rpc.call(credential_of(context), lambda: parse(request_type, data))
+        response: Message = await _aborting(context, call)
         return response.SerializeToString()
 
     async def two_way(_requests: object, context: Context) -> None:
         async def work(caller: Caller | None) -> None:
             await _send_headers(context)
-            await serve(caller, context)
+            await rpc.serve(caller, context)
 
-        await guarded(context, work)
+        await _aborting(context, rpc.guarded(credential_of(context), work))
 
     async def server_stream(data: bytes, context: Context) -> None:
         async def work(caller: Caller | None) -> None:
             await _send_headers(context)
-            await serve(parse(request_type, data), caller, context)
+            await rpc.serve(parse(request_type, data), caller, context)
 
-        await guarded(context, work)
+        await _aborting(context, rpc.guarded(credential_of(context), work))
 
     if method.client_streaming:
         return grpc.stream_stream_rpc_method_handler(two_way)
     if method.server_streaming:
         return grpc.unary_stream_rpc_method_handler(server_stream)
     return grpc.unary_unary_rpc_method_handler(unary)
+
+
+async def _aborting(context: Context, call: Awaitable[T]) -> T:
+    try:
+        return await call
+    except Failure as failure:
+        status = rpc_status.to_status(failure.status)
+        await context.abort(status.code, status.details, status.trailing_metadata)
 
 
 async def _send_headers(context: Context) -> None:
@@ -118,14 +152,16 @@ async def _send_headers(context: Context) -> None:
 
 
 async def _admit(
-    node: Node, method: str, context: Context, work: Callable[[Caller | None], Awaitable[T]]
+    node: Node,
+    method: str,
+    credential: Credential | None,
+    work: Callable[[Caller | None], Awaitable[T]],
 ) -> T:
     """Let the caller in, or refuse. Either way, an agent's attempt at a change is recorded."""
     rules = RULES[method]
     if method == "Fetch":
         # After a restart or a post to all, a whole fleet polls at the same moment.
         await node.fetches.join()
-    credential = credential_of(context)
     if credential is None and rules.permission == PERMISSION_OPTIONAL_KEY:
         return await work(None)
     caller = await node.authenticator.cached(credential)
@@ -134,7 +170,7 @@ async def _admit(
     is_activity = is_change and caller.is_agent and caller.level is not Level.NONE
     if rules.rate_limited:
         try:
-            node.post_rate.take(caller.key_id)
+            await node.post_rate.take(caller.key_id)
         except ResourceExhausted:
             if is_activity:
                 node.activity.throttled(caller, method)
@@ -150,7 +186,7 @@ async def _admit(
     return await node.activity.attempt(caller, method, authorised, own_success=own_success)
 
 
-def _status_of(method: str, error: Exception) -> grpc.Status:
+def _status_of(method: str, error: Exception) -> status_pb2.Status:
     details = []
     if isinstance(error, Refusal):
         # It may quote a key that was put in the wrong field, and clients log their errors.
@@ -169,6 +205,4 @@ def _status_of(method: str, error: Exception) -> grpc.Status:
         )
     if len(encoded := text.encode()) > _MOST_DETAIL_BYTES:
         text = encoded[:_MOST_DETAIL_BYTES].decode(errors="ignore") + "..."
-    return rpc_status.to_status(
-        status_pb2.Status(code=code.value[0], message=text, details=details)
-    )
+    return status_pb2.Status(code=code.value[0], message=text, details=details)

@@ -158,7 +158,7 @@ class Duties:
         return self._in_each("send_notices", workspace_ids, send)
 
     def update_presence(self) -> int:
-        """For agents whose API node died or came back, or who stopped polling."""
+        """For agents whose turn or rest has lasted, or whose API node or polling came or went."""
         with self._database.transaction(None) as conn:
             outdated = sweeps.outdated_presences(conn, _MOST_PRESENCES)
 

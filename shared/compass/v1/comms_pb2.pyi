@@ -1634,6 +1634,7 @@ class PostMessageRequest(_message.Message):
     CLIENT_REQUEST_ID_FIELD_NUMBER: _builtins.int
     CREATE_TOPIC_FIELD_NUMBER: _builtins.int
     STREAMING_FIELD_NUMBER: _builtins.int
+    IF_CHANNEL_NAME_FIELD_NUMBER: _builtins.int
     channel_id: _builtins.str
     topic_id: _builtins.str
     topic_name: _builtins.str
@@ -1645,6 +1646,8 @@ class PostMessageRequest(_message.Message):
     """Readable at once, but delivered only on UpdateMessage(final), when its author's turn ends,
     or five minutes after its last update.
     """
+    if_channel_name: _builtins.str
+    """For a client that remembers ids by name: NOT_FOUND unless the channel is still called this."""
     @_builtins.property
     def blocks(self) -> _containers.RepeatedCompositeFieldContainer[Global___MessageBlock]: ...
     def __init__(
@@ -1657,10 +1660,11 @@ class PostMessageRequest(_message.Message):
         client_request_id: _builtins.str = ...,
         create_topic: _builtins.bool = ...,
         streaming: _builtins.bool = ...,
+        if_channel_name: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["channel_id", b"channel_id", "container", b"container", "topic", b"topic", "topic_id", b"topic_id", "topic_name", b"topic_name"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["blocks", b"blocks", "channel_id", b"channel_id", "client_request_id", b"client_request_id", "container", b"container", "create_topic", b"create_topic", "streaming", b"streaming", "topic", b"topic", "topic_id", b"topic_id", "topic_name", b"topic_name"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["blocks", b"blocks", "channel_id", b"channel_id", "client_request_id", b"client_request_id", "container", b"container", "create_topic", b"create_topic", "if_channel_name", b"if_channel_name", "streaming", b"streaming", "topic", b"topic", "topic_id", b"topic_id", "topic_name", b"topic_name"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType_container: _TypeAlias = _typing.Literal["channel_id"]  # noqa: Y015
     _WhichOneofArgType_container: _TypeAlias = _typing.Literal["container", b"container"]  # noqa: Y015
@@ -1692,6 +1696,108 @@ class PostMessageResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___PostMessageResponse: _TypeAlias = PostMessageResponse  # noqa: Y015
+
+@_typing.final
+class PostMessagesRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    POSTS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def posts(self) -> _containers.RepeatedCompositeFieldContainer[Global___KeyedPost]:
+        """At most 100."""
+
+    def __init__(
+        self,
+        *,
+        posts: _abc.Iterable[Global___KeyedPost] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["posts", b"posts"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___PostMessagesRequest: _TypeAlias = PostMessagesRequest  # noqa: Y015
+
+@_typing.final
+class KeyedPost(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    KEY_FIELD_NUMBER: _builtins.int
+    WORKSPACE_FIELD_NUMBER: _builtins.int
+    POST_FIELD_NUMBER: _builtins.int
+    key: _builtins.str
+    """Its author's key. Empty: the key of the call."""
+    workspace: _builtins.str
+    """Empty: the workspace of the call, else the key's first."""
+    @_builtins.property
+    def post(self) -> Global___PostMessageRequest: ...
+    def __init__(
+        self,
+        *,
+        key: _builtins.str = ...,
+        workspace: _builtins.str = ...,
+        post: Global___PostMessageRequest | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["post", b"post"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "post", b"post", "workspace", b"workspace"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___KeyedPost: _TypeAlias = KeyedPost  # noqa: Y015
+
+@_typing.final
+class PostMessagesResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    RESULTS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def results(self) -> _containers.RepeatedCompositeFieldContainer[Global___PostResult]:
+        """Each post has one, in the frame that follows its end."""
+
+    def __init__(
+        self,
+        *,
+        results: _abc.Iterable[Global___PostResult] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["results", b"results"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___PostMessagesResponse: _TypeAlias = PostMessagesResponse  # noqa: Y015
+
+@_typing.final
+class PostResult(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    INDEX_FIELD_NUMBER: _builtins.int
+    MESSAGE_FIELD_NUMBER: _builtins.int
+    STATUS_FIELD_NUMBER: _builtins.int
+    index: _builtins.int
+    """The post's place in the request, from 0."""
+    status: _builtins.bytes
+    """The google.rpc.Status with which PostMessage would have ended."""
+    @_builtins.property
+    def message(self) -> Global___Message: ...
+    def __init__(
+        self,
+        *,
+        index: _builtins.int = ...,
+        message: Global___Message | None = ...,
+        status: _builtins.bytes = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["message", b"message", "outcome", b"outcome", "status", b"status"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["index", b"index", "message", b"message", "outcome", b"outcome", "status", b"status"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType_outcome: _TypeAlias = _typing.Literal["message", "status"]  # noqa: Y015
+    _WhichOneofArgType_outcome: _TypeAlias = _typing.Literal["outcome", b"outcome"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType_outcome) -> _WhichOneofReturnType_outcome | None: ...
+
+Global___PostResult: _TypeAlias = PostResult  # noqa: Y015
 
 @_typing.final
 class UpdateMessageRequest(_message.Message):

@@ -123,6 +123,11 @@ class CommsServiceStub:
                 request_serializer=compass_dot_v1_dot_comms__pb2.PostMessageRequest.SerializeToString,
                 response_deserializer=compass_dot_v1_dot_comms__pb2.PostMessageResponse.FromString,
                 _registered_method=True)
+        self.PostMessages = channel.unary_stream(
+                '/compass.v1.CommsService/PostMessages',
+                request_serializer=compass_dot_v1_dot_comms__pb2.PostMessagesRequest.SerializeToString,
+                response_deserializer=compass_dot_v1_dot_comms__pb2.PostMessagesResponse.FromString,
+                _registered_method=True)
         self.UpdateMessage = channel.unary_unary(
                 '/compass.v1.CommsService/UpdateMessage',
                 request_serializer=compass_dot_v1_dot_comms__pb2.UpdateMessageRequest.SerializeToString,
@@ -312,6 +317,14 @@ class CommsServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def PostMessages(self, request, context):
+        """Several posts, each checked, limited and answered as a PostMessage with its own key. They are
+        concurrent, and any may fail alone.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def UpdateMessage(self, request, context):
         """Replaces the blocks of the caller's own message. An agent may only while it is streaming.
         A mention that it adds steers that agent, unless the message has steered it before.
@@ -484,6 +497,11 @@ def add_CommsServiceServicer_to_server(servicer, server):
                     servicer.PostMessage,
                     request_deserializer=compass_dot_v1_dot_comms__pb2.PostMessageRequest.FromString,
                     response_serializer=compass_dot_v1_dot_comms__pb2.PostMessageResponse.SerializeToString,
+            ),
+            'PostMessages': grpc.unary_stream_rpc_method_handler(
+                    servicer.PostMessages,
+                    request_deserializer=compass_dot_v1_dot_comms__pb2.PostMessagesRequest.FromString,
+                    response_serializer=compass_dot_v1_dot_comms__pb2.PostMessagesResponse.SerializeToString,
             ),
             'UpdateMessage': grpc.unary_unary_rpc_method_handler(
                     servicer.UpdateMessage,
@@ -1009,6 +1027,33 @@ class CommsService:
             '/compass.v1.CommsService/PostMessage',
             compass_dot_v1_dot_comms__pb2.PostMessageRequest.SerializeToString,
             compass_dot_v1_dot_comms__pb2.PostMessageResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def PostMessages(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/compass.v1.CommsService/PostMessages',
+            compass_dot_v1_dot_comms__pb2.PostMessagesRequest.SerializeToString,
+            compass_dot_v1_dot_comms__pb2.PostMessagesResponse.FromString,
             options,
             channel_credentials,
             insecure,

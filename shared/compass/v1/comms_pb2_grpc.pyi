@@ -73,6 +73,10 @@ class CommsServiceStub:
     """Finds or creates an agent's own pane, for a member of its home channel."""
     PostMessage: _grpc.UnaryUnaryMultiCallable[_comms_pb2.PostMessageRequest, _comms_pb2.PostMessageResponse]
     """Stores a message. Once this returns, every agent that is owed it will be offered it."""
+    PostMessages: _grpc.UnaryStreamMultiCallable[_comms_pb2.PostMessagesRequest, _comms_pb2.PostMessagesResponse]
+    """Several posts, each checked, limited and answered as a PostMessage with its own key. They are
+    concurrent, and any may fail alone.
+    """
     UpdateMessage: _grpc.UnaryUnaryMultiCallable[_comms_pb2.UpdateMessageRequest, _comms_pb2.UpdateMessageResponse]
     """Replaces the blocks of the caller's own message. An agent may only while it is streaming.
     A mention that it adds steers that agent, unless the message has steered it before.
@@ -145,6 +149,10 @@ class CommsServiceAsyncStub(CommsServiceStub):
     """Finds or creates an agent's own pane, for a member of its home channel."""
     PostMessage: _aio.UnaryUnaryMultiCallable[_comms_pb2.PostMessageRequest, _comms_pb2.PostMessageResponse]  # type: ignore[assignment]
     """Stores a message. Once this returns, every agent that is owed it will be offered it."""
+    PostMessages: _aio.UnaryStreamMultiCallable[_comms_pb2.PostMessagesRequest, _comms_pb2.PostMessagesResponse]  # type: ignore[assignment]
+    """Several posts, each checked, limited and answered as a PostMessage with its own key. They are
+    concurrent, and any may fail alone.
+    """
     UpdateMessage: _aio.UnaryUnaryMultiCallable[_comms_pb2.UpdateMessageRequest, _comms_pb2.UpdateMessageResponse]  # type: ignore[assignment]
     """Replaces the blocks of the caller's own message. An agent may only while it is streaming.
     A mention that it adds steers that agent, unless the message has steered it before.
@@ -316,6 +324,16 @@ class CommsServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_comms_pb2.PostMessageResponse, _abc.Awaitable[_comms_pb2.PostMessageResponse]]:
         """Stores a message. Once this returns, every agent that is owed it will be offered it."""
+
+    @_abc_1.abstractmethod
+    def PostMessages(
+        self,
+        request: _comms_pb2.PostMessagesRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_comms_pb2.PostMessagesResponse], _abc.AsyncIterator[_comms_pb2.PostMessagesResponse]]:
+        """Several posts, each checked, limited and answered as a PostMessage with its own key. They are
+        concurrent, and any may fail alone.
+        """
 
     @_abc_1.abstractmethod
     def UpdateMessage(

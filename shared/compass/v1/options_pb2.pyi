@@ -71,6 +71,8 @@ class _EffectEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Effect.ValueTy
     """It takes or settles the caller's own mail."""
     EFFECT_CHANGES_DATA: _Effect.ValueType  # 3
     """An agent's attempt at it is recorded as activity."""
+    EFFECT_CARRIES_CALLS: _Effect.ValueType  # 4
+    """It holds other calls, whose own rules apply."""
 
 class Effect(_Effect, metaclass=_EffectEnumTypeWrapper): ...
 
@@ -80,6 +82,8 @@ EFFECT_TAKES_MAIL: Effect.ValueType  # 2
 """It takes or settles the caller's own mail."""
 EFFECT_CHANGES_DATA: Effect.ValueType  # 3
 """An agent's attempt at it is recorded as activity."""
+EFFECT_CARRIES_CALLS: Effect.ValueType  # 4
+"""It holds other calls, whose own rules apply."""
 Global___Effect: _TypeAlias = Effect  # noqa: Y015
 
 @_typing.final

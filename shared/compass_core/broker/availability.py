@@ -11,17 +11,17 @@ log = logging.getLogger(__name__)
 
 class Availability:
     def __init__(self) -> None:
-        self._failing = False
+        self.is_failing = False
 
     def failed(self, error: BaseException) -> None:
-        if not self._failing:
+        if not self.is_failing:
             log.warning("Redis is unavailable, so pushes wait: %s", described(error))
-        self._failing = True
+        self.is_failing = True
 
     def answered(self) -> None:
-        if self._failing:
+        if self.is_failing:
             log.info("Redis is back")
-        self._failing = False
+        self.is_failing = False
 
     @contextmanager
     def best_effort(self) -> Iterator[None]:

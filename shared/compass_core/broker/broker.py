@@ -72,7 +72,8 @@ class Broker:
     def request_routing(self, channels: Collection[tuple[str, str]]) -> None:
         """Queue a task for each (workspace id, channel id) that has none waiting."""
         with self.availability.best_effort():
-            self._redis.eval(*route_tasks.eval_arguments(self._settings, channels))
+            posts = dict.fromkeys(channels, route_tasks.AT_ONCE)
+            self._redis.eval(*route_tasks.eval_arguments(self._settings, posts))
 
     def routing_started(self, workspace_id: str, channel_id: str) -> None:
         """Let the next post queue a task, since this one may no longer see it."""

@@ -25,6 +25,17 @@ class RedisKeys:
         """Exists while a route task for the channel is queued."""
         return f"{self.prefix}:route-requested:{workspace_id}:{channel_id}"
 
+    def window(self, workspace_id: str, channel_id: str) -> str:
+        """Exists while the channel's batch window is open."""
+        return f"{self.prefix}:window:{workspace_id}:{channel_id}"
+
+    def cost(self, workspace_id: str, channel_id: str) -> str:
+        """The milliseconds that a fan-out of the channel is reckoned to take."""
+        return f"{self.prefix}:cost:{workspace_id}:{channel_id}"
+
+    def post_tokens(self, key_id: str) -> str:
+        return f"{self.prefix}:post-tokens:{key_id}"
+
     def workspace_topic(self, workspace_id: str) -> str:
         return f"{self.prefix}:workspace:{workspace_id}"
 

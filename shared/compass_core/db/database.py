@@ -2,7 +2,7 @@
 
 import asyncio
 import copy
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any, Concatenate, NamedTuple, ParamSpec, Self, TypeVar
@@ -16,7 +16,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection, create_async_engine
 
 from compass_core.db.connection_shares import WAIT_SECONDS, ConnectionShares, Priority
 from compass_core.db.errors import Contention, Race, ReadOnly, trouble_behind
-from compass_core.db.queries import AnyRow, Statement, execute, fail
+from compass_core.db.queries import Statement, execute, fail
 from compass_core.db.system_roots import find_system_roots
 from compass_core.db.watchdog import ANSWER_SECONDS, Watchdog
 from compass_core.ids import parse_id
@@ -222,12 +222,18 @@ class AsyncDatabase:
 
     async def commit(self, workspace_id: str | None, statement: Statement[T]) -> T:
         """Make one statement a transaction, in one round trip where `run` would take three."""
+        result: T
+        (result,) = await self.commit_all(workspace_id, [statement])
+        return result
 
-        async def transact(conn: AsyncConnection, driver: Any) -> T:
+    async def commit_all(
+        self, workspace_id: str | None, statements: Sequence[Statement[Any]]
+    ) -> list[Any]:
+        """The same for several, which run in order."""
+
+        async def transact(conn: AsyncConnection, driver: Any) -> list[Any]:
             try:
-                return statement.read(
-                    await _pipelined(driver, workspace_id, statement, self._opening)
-                )
+                return await _pipelined(driver, workspace_id, statements, self._opening)
             except FeatureNotSupported as error:
                 await conn.invalidate()  # No rollback will forget its outdated statement.
                 raise sa.exc.NotSupportedError(None, None, error) from error
@@ -269,12 +275,14 @@ class AsyncDatabase:
 async def _pipelined(
     driver: psycopg.AsyncConnection[Any],
     workspace_id: str | None,
-    statement: Statement[Any],
+    statements: Sequence[Statement[Any]],
     opening: _Opening,
-) -> list[AnyRow]:
+) -> list[Any]:
     """With no BEGIN, the statements of a pipeline are one transaction, which ends with it."""
-    cursor = driver.cursor()
     async with driver.pipeline():
         await driver.execute(opening.configure, [workspace_id or ""])
-        await cursor.execute(statement.query.sql, statement.parameters)
-    return statement.query.named(cursor, await cursor.fetchall())
+        cursors = [await driver.execute(each.query.sql, each.parameters) for each in statements]
+    return [
+        each.read(each.query.named(cursor, await cursor.fetchall()))
+        for each, cursor in zip(statements, cursors, strict=True)
+    ]

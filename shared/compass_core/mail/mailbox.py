@@ -31,6 +31,7 @@ class Mailbox:
         "backing_off",
         "budget",
         "delivers",
+        "has_failed",
         "heads",
         "paused",
         "pins",
@@ -61,6 +62,8 @@ class Mailbox:
         # Delivers wait while those that are due go first, and while an ill agent backs off.
         self.retrying = False
         self.backing_off = False
+        # Lately: some of its mail is to be tried again, or its last turn failed.
+        self.has_failed = False
 
     def load(self, inbox: Inbox, handed: Mapping[str, Positions] = {}) -> None:
         """Take the database's view. `handed` is what was out when that view was asked for."""
@@ -93,6 +96,7 @@ class Mailbox:
                 is_one_out = True
             else:
                 (self.resting if retry.wait_seconds > 0 else self.retries).append(retry)
+        self.has_failed = bool(inbox.retries or inbox.unlisted_retries or inbox.failures)
         self.backing_off = bool(inbox.retries) and inbox.backoff_seconds > 0
         # Once trying again has failed too, newer mail has its turn first.
         yields = inbox.failures > 1 and bool(self.delivers.waiting)
@@ -134,7 +138,7 @@ class Mailbox:
         flowing = not (self.turn_open or self.retrying)
         if steers.waiting or (flowing and delivers.waiting):
             beyond = sum(steers.unlisted.values()) if steers.unlisted else 0
-            if not self.turn_open:
+            if self.has_failed and not self.turn_open:
                 beyond += self._failed_count()
             if not (flowing or self.turn_open):
                 beyond += delivers.count()
@@ -147,7 +151,7 @@ class Mailbox:
                 delivers.lanes() if flowing else (),
                 delivers.capacity(self.budget),
                 beyond,
-                _MAIL,
+                Purpose.MAIL_AFTER_FAILURE if self.has_failed else _MAIL,
             )
         if self.retries and not (self.turn_open or self.backing_off or self.has_out()):
             return self._request_retry()

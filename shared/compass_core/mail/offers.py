@@ -35,6 +35,8 @@ class Capacity(Struct, frozen=True, gc=False):
 
 class Purpose(IntEnum):
     MAIL = auto()
+    # The same, for an agent whose turns have failed lately.
+    MAIL_AFTER_FAILURE = auto()
     # One message of a failed turn.
     RETRY = auto()
     # Pinned messages, in the place of delivers.

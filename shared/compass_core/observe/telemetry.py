@@ -14,7 +14,7 @@ from prometheus_client.metrics import disable_created_metrics
 
 from compass_core.errors import StartupError
 from compass_core.observe.health import Health
-from compass_core.settings import ServiceSettings
+from compass_core.settings import Address, ServiceSettings
 
 log = logging.getLogger(__name__)
 
@@ -25,6 +25,7 @@ LATENCY_BUCKETS = (
 # Routers report its first two stages, and API nodes the others.
 STAGE_SECONDS = "compass_fanout_stage_seconds"
 STAGE_HELP = "Time in each stage of a fan-out, with no wait for a busy or offline agent."
+READY = "compass_ready"
 
 
 class _Readiness:
@@ -33,7 +34,7 @@ class _Readiness:
 
     def collect(self) -> Iterable[Metric]:
         is_ready = not self._health.why_unready()
-        yield GaugeMetricFamily("compass_ready", "1 if /readyz says yes, or else 0.", is_ready)
+        yield GaugeMetricFamily(READY, "1 if /readyz says yes, or else 0.", is_ready)
 
 
 class _Handler(WSGIRequestHandler):
@@ -48,6 +49,14 @@ def serve_telemetry(
     settings: ServiceSettings, health: Health, registry: CollectorRegistry = REGISTRY
 ) -> None:
     address = settings.metrics_address
+    port = listen_for_telemetry(address, health, registry)
+    log.info("metrics at http://%s/metrics", address._replace(port=port))
+
+
+def listen_for_telemetry(
+    address: Address, health: Health, registry: CollectorRegistry = REGISTRY
+) -> int:
+    """Returns the port."""
 
     class Server(ThreadingWSGIServer):
         address_family = socket.AF_INET6 if ":" in address.host else socket.AF_INET
@@ -64,7 +73,7 @@ def serve_telemetry(
             f"Cannot serve metrics on {address}: {error.strerror}. Change COMPASS_METRICS_ADDRESS."
         ) from None
     threading.Thread(target=server.serve_forever, name="telemetry", daemon=True).start()
-    log.info("metrics at http://%s/metrics", address._replace(port=server.server_port))
+    return server.server_port
 
 
 def _application(health: Health, registry: CollectorRegistry) -> WSGIApplication:

@@ -48,7 +48,7 @@ def assign_ask_ids(body: comms_pb2.Message) -> None:
 
 
 def asks_in(body: comms_pb2.Message) -> list[comms_pb2.Ask]:
-    return [block.ask for block in body.blocks if block.HasField("ask")]
+    return [block.ask for block in body.blocks[:] if block.HasField("ask")]
 
 
 def searchable_text(body: comms_pb2.Message) -> str:
@@ -56,6 +56,8 @@ def searchable_text(body: comms_pb2.Message) -> str:
     parts = []
     for block in body.blocks:
         parts.append(block.text)
+        if block.HasField("text"):
+            continue
         for question in (*block.ask.questions, *block.ask_answer.ask.questions):
             parts += question.header, question.question, question.custom_text
     return indexed_text("\n".join(parts))

@@ -48,6 +48,8 @@ _AS_ASCII = str.maketrans(
 _VERSION_MARK = re.compile(r"v(?<![a-z0-9]v)(?=[0-9]{1,9}\.[0-9])")
 _ASCII_WORD = re.compile(r"[a-z0-9]{1,200}")
 _JOINED = re.compile(r"\b([a-z0-9]{1,200}+)(?=[-./:=@\\]++([a-z0-9]{1,200}))", re.ASCII)
+# Several times quicker to look for.
+_MAY_JOIN = re.compile(r"[-./:=@\\][a-z0-9]")
 _WORD = regex.compile(
     rf"([[{UNSPACED}]&&[\pL\pM\pN]]+)|[[\pL\pM\pN]--[{UNSPACED}]]{{1,200}}", regex.V1
 )
@@ -134,5 +136,6 @@ def _words(plain: str) -> list[str]:
 def _pairs(plain: str, words: Sequence[str]) -> set[str]:
     """Stop words count where two stand in a row, or where one is part of a name like `is_open`."""
     in_a_row = [(a, b) for a, b in pairwise(words) if a in STOP_WORDS and b in STOP_WORDS]
-    joined = [pair for pair in _JOINED.findall(plain) if not STOP_WORDS.isdisjoint(pair)]
+    names = _JOINED.findall(plain) if _MAY_JOIN.search(plain) else []
+    joined = [pair for pair in names if not STOP_WORDS.isdisjoint(pair)]
     return set(map(_JOINT.join, in_a_row + joined))

@@ -28,6 +28,8 @@ class ProgramTurns:
         self.cannot_start: asyncio.Future[str] = asyncio.get_running_loop().create_future()
 
     async def handle(self, turn: Turn) -> None:
+        # The program may post as the agent.
+        await turn.begin()
         try:
             for deliveries in _by_topic(turn.deliveries) if self._reply else [turn.deliveries]:
                 await self._run(turn, deliveries)

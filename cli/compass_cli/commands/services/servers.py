@@ -149,7 +149,13 @@ def recover(workspace: str, admin: str, revoke_keys: bool) -> None:
 
 
 @click.command()
-def api() -> None:
+@click.option(
+    "--processes",
+    type=click.IntRange(1, 64),
+    metavar="N",
+    help="Share the port among this many, to use as many cores. Else COMPASS_API_PROCESSES, or 1.",
+)
+def api(processes: int | None) -> None:
     """Run an API node.
 
     Serves gRPC on COMPASS_API_ADDRESS until SIGTERM. Any number may run.
@@ -157,7 +163,8 @@ def api() -> None:
     from compass_api.main import run
     from compass_core.settings import load_settings
 
-    run(load_settings())
+    settings = load_settings()
+    run(settings.model_copy(update={"api_processes": processes or settings.api_processes}))
 
 
 @click.command()

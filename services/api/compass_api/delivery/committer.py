@@ -10,6 +10,7 @@ from compass_core.db.connection_shares import Priority
 from compass_core.db.database import AsyncDatabase
 from compass_core.db.errors import DatabaseTrouble, Locked, TooHeavy
 from compass_core.store.delivery import readers, turns
+from compass_core.store.delivery.plain_turns import PlainTurns
 from compass_core.store.delivery.turns import Committed
 
 _OUTAGE_PAUSE_SECONDS = 1
@@ -89,10 +90,15 @@ class AckCommitter:
 
     async def _apply(self, workspace_id: str, operations: list[turns.Operation]) -> list[Committed]:
         self._changing.pop(workspace_id, None)
-        if all(operation.step is turns.Step.ACK for operation in operations):
-            version = await self._database.commit(workspace_id, turns.acks_of(operations))
-            return [Committed(version, set())] * len(operations)
-        return await self._database.run(workspace_id, turns.apply, operations)
+        if not PlainTurns.suits(operations):
+            return await self._database.run(workspace_id, turns.apply, operations)
+        plain = PlainTurns(operations)
+        results, left = plain.read(await self._database.commit_all(workspace_id, plain.statements))
+        if left:
+            others = await self._database.run(workspace_id, turns.apply, list(left.values()))
+            for index, committed in zip(left, others, strict=True):
+                results[index] = committed
+        return results
 
     async def _attach(
         self, workspace_id: str, requests: list[Sequence[readers.Claim]]

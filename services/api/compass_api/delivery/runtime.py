@@ -57,8 +57,9 @@ class DeliveryRuntime:
                 workspace_id,
                 self.node_id,
                 self.cache,
-                self._node.batch_windows,
+                self._node.fanout_costs,
                 AccessLease(self._node.settings.timings.access_trust, self.access_poller.hurry),
+                hint_age=self._node.settings.timings.unoffered,
                 report=self.committer.report,
                 serve_replays=self.replays.consider,
             )

@@ -10,7 +10,7 @@ from prometheus_client import REGISTRY
 
 from compass_api.observe import metrics
 from compass_core.db.health import health_with_database
-from compass_core.observe.telemetry import serve_telemetry
+from compass_core.observe.health import Health
 from compass_core.settings import Settings
 
 _MIRROR_SECONDS = 0.25
@@ -22,6 +22,7 @@ async def reporting(
     status: grpc_health.aio.HealthServicer,
     services: Sequence[str],
     is_stopping: Callable[[], bool],
+    publish: Callable[[Health], None],
 ) -> AsyncIterator[None]:
     """Redis plays no part in readiness: without it, posts and Fetch still work."""
     health = health_with_database(settings)
@@ -39,7 +40,7 @@ async def reporting(
                     await status.set(service, now)
 
     REGISTRY.register(metrics.FANOUT)
-    serve_telemetry(settings, health)
+    publish(health)
     mirroring = asyncio.create_task(mirror())
     try:
         yield

@@ -13,7 +13,8 @@ from compass_core.caller import Caller
 from compass_core.db.errors import DatabaseTrouble
 from compass_core.observe import logs
 from compass_core.rules.blocks import asks_in
-from compass_core.store.delivery.steering import not_people, unresolved_mentions
+from compass_core.rules.mentions import may_mention
+from compass_core.store.delivery.steering import foretell, not_people
 from compass_core.store.messages import (
     asks,
     edits,
@@ -28,12 +29,22 @@ class MessageServicer:
         self._run = node.database.run
         self._limits = node.settings
         self._writing: set[asyncio.Task[Any]] = set()
-        self._plain_posts = PlainPosts(node.database, node.route_requests.add, node.batch_windows)
+        self._plain_posts = PlainPosts(node.database, node.route_requests)
+        self._route_requests = node.route_requests
 
     async def PostMessage(
         self, request: pb.PostMessageRequest, caller: Caller
     ) -> pb.PostMessageResponse:
         draft = posts.draft(request, self._limits)
+        if posts.is_plain(draft) and not any(may_mention(each.text) for each in draft.body.blocks):
+            return pb.PostMessageResponse(message=await self._post(caller, draft))
+
+        async def post_and_foretell() -> pb.Message:
+            return await self._with_unresolved(caller, await self._post(caller, draft))
+
+        return pb.PostMessageResponse(message=await self._finish(post_and_foretell()))
+
+    async def _post(self, caller: Caller, draft: posts.Draft) -> pb.Message:
         message = await self._plain_posts.post(caller, draft) if posts.is_plain(draft) else None
         if message is None:
             message = await self._finish(self._run(caller.workspace_id, posts.post, caller, draft))
@@ -45,7 +56,7 @@ class MessageServicer:
                 channel_id=draft.channel_id,
                 author_id=caller.id,
             )
-        return pb.PostMessageResponse(message=await self._with_unresolved(caller, message))
+        return message
 
     async def UpdateMessage(
         self, request: pb.UpdateMessageRequest, caller: Caller
@@ -75,12 +86,18 @@ class MessageServicer:
         mentions = await parse_mentions(each.text for each in message.blocks)
         questions = (each.question for ask in asks_in(message) for each in ask.questions)
         only_asked = await parse_mentions(questions) - mentions
-        for find, names in (unresolved_mentions, mentions), (not_people, only_asked):
-            if names:
-                # The message is stored, and an error now would say otherwise.
-                with suppress(DatabaseTrouble):
-                    found = self._run(caller.workspace_id, find, caller, message.channel_id, names)
-                    message.unresolved_mentions.extend(await found)
+        workspace_id, channel_id = caller.workspace_id, message.channel_id
+        steers = bool(mentions)
+        # The message is stored, and an error now would say otherwise.
+        with suppress(DatabaseTrouble):
+            if mentions:
+                idle, steers = await self._run(workspace_id, foretell, caller, channel_id, mentions)
+                message.unresolved_mentions.extend(idle)
+            if only_asked:
+                idle = await self._run(workspace_id, not_people, caller, channel_id, only_asked)
+                message.unresolved_mentions.extend(idle)
+        if steers:
+            self._route_requests.hurry((workspace_id, channel_id))
         return message
 
     async def _finish(self, write: Coroutine[Any, Any, T]) -> T:

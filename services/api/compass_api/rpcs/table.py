@@ -6,12 +6,14 @@ from typing import Any
 from compass.rpcs import METHODS
 from compass_api.delivery.runtime import DeliveryRuntime
 from compass_api.node import Node
+from compass_api.rpc import Rpc
 from compass_api.rpcs.delivery import DeliveryServicer
 from compass_api.rpcs.direct import Direct
 from compass_api.rpcs.events import EventServicer
 from compass_api.rpcs.identity import IdentityServicer
 from compass_api.rpcs.messages import MessageServicer
 from compass_api.rpcs.oversight import OversightServicer
+from compass_api.rpcs.post_batches import PostBatchServicer
 from compass_api.rpcs.tasks import TaskServicer
 from compass_core.store.agents import (
     agents,
@@ -135,8 +137,10 @@ _DIRECT = {
 
 
 def serving(node: Node, runtime: DeliveryRuntime) -> dict[str, Callable[..., Awaitable[Any]]]:
+    posting = MessageServicer(node)
     servicers = (
-        MessageServicer(node),
+        posting,
+        PostBatchServicer(Rpc("PostMessage", node, posting.PostMessage)),
         EventServicer(node),
         DeliveryServicer(node, runtime),
         OversightServicer(node, runtime),

@@ -8,7 +8,7 @@ from compass_core.db.queries import AnyRow, id_array, load_queries
 from compass_core.errors import InvalidArgument
 from compass_core.rules.handles import unknown_handles
 from compass_core.rules.paging import Page, Paging
-from compass_core.store.base import accounts
+from compass_core.store.base import accounts, presence
 
 _SQL = load_queries(__file__)
 
@@ -53,6 +53,10 @@ def get_roster(
         rows = _SQL["RosterOfOwner"].rows(
             conn, owner_id=vantage.owner_id, vantage_id=vantage.id, scope=scope, **page
         )
+    # Whoever is shown a state must get an event when it ends, so its start goes on record too.
+    if unrecorded := [row.id for row in rows if row.state != row.recorded_state]:
+        states = presence.record(conn, unrecorded)
+        rows = [row._replace(state=states.get(row.id, row.state)) for row in rows]
     return paging.page(rows, lambda row: row.handle, _to_entry)
 
 

@@ -17,12 +17,21 @@ _POLLING_SECONDS = 10
 
 
 def refresh(conn: Connection, agent_ids: Collection[str]) -> int:
-    """After a change to these agents' turns, readers or asks: record any change of presence."""
+    """Record any change of these agents' presence as an event.
+
+    A change of reader or ask calls this. A change of turn is left to the sweeper, if it lasts.
+    """
     if not agent_ids:
         return 0
     # A statement of its own, so that the next one sees what the lock's last holder did.
     _SQL["LockPresences"].run(conn, agent_ids=id_array(agent_ids))
     return _SQL["RefreshPresences"].run(conn, agent_ids=id_array(agent_ids))
+
+
+def record(conn: Connection, agent_ids: Collection[str]) -> dict[str, str]:
+    """Refresh, and return the states that are then on record."""
+    refresh(conn, agent_ids)
+    return dict(_SQL["RecordedPresences"].rows(conn, agent_ids=id_array(agent_ids)))
 
 
 def note_polls(conn: Connection, agent_ids: Collection[str]) -> None:
@@ -49,4 +58,6 @@ def set_activity_note(conn: Connection, caller: Caller, activity: str) -> None:
             f"The activity note has {len(note)} characters; the limit is {_MOST_NOTE_CHARACTERS}. "
             "Shorten it."
         )
+    # Its event has the state too.
+    refresh(conn, [caller.id])
     _SQL["SetActivityNote"].run(conn, agent_id=caller.id, activity=note)

@@ -10,22 +10,16 @@ ON CONFLICT (agent_id, tenant_id) DO UPDATE SET state = presences.state WHERE fa
 -- name: RefreshPresences
 WITH changed AS (
     INSERT INTO presences (agent_id, state)
-    SELECT p.agent_id, CASE
-        WHEN (SELECT outcome IS NULL FROM turns WHERE agent_id = p.agent_id) THEN 'working'
-        WHEN (greatest(p.polling_until, (
-            SELECT alive_until FROM api_nodes
-            WHERE id = (SELECT node_id FROM readers WHERE agent_id = p.agent_id)
-        )) > now()) IS NOT TRUE THEN 'offline'
-        WHEN (SELECT true FROM asks WHERE asker_id = p.agent_id AND NOT answered LIMIT 1)
-            THEN 'waiting'
-        ELSE 'idle'
-    END
-    FROM presences p WHERE p.agent_id = ANY (:agent_ids::uuid[])
+    SELECT a.id, {{presence_now}}
+    FROM (SELECT agent_id FROM presences WHERE agent_id = ANY (:agent_ids::uuid[])) a (id)
     ON CONFLICT (agent_id, tenant_id) DO UPDATE SET state = excluded.state, changed_at = now()
     WHERE presences.state <> excluded.state
     RETURNING agent_id, state, activity
 )
 {{record_presence_events}};
+
+-- name: RecordedPresences
+SELECT agent_id, state FROM presences WHERE agent_id = ANY (:agent_ids::uuid[]);
 
 -- name: LockPollersIfFree
 SELECT agent_id FROM presences

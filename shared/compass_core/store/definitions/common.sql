@@ -310,6 +310,27 @@ CASE WHEN change.is_handed THEN change.taken ELSE ARRAY(
     WHERE {{is_owed}} ORDER BY 1
 ) END
 
+-- name: turn_to_end
+-- Of a `turns` row. `ends` has each agent's turn id, and its index in `acks`.
+agent_id = ANY (:agent_ids::uuid[])
+AND id = (:ends::jsonb -> agent_id::text ->> 0)::uuid AND outcome IS NULL
+
+-- name: ends_plainly
+-- Whether that turn acks just what it took, and its agent has no failure to make up for.
+(failures = 0 AND credit = 0
+ AND taken = (:acks::text[])[(:ends::jsonb -> agent_id::text ->> 1)::integer]::uuid[])
+
+-- name: presence_now
+-- That of the agent `a.id`. Its row of `presences` has what the event log said last.
+CASE
+    WHEN (SELECT outcome IS NULL FROM turns WHERE agent_id = a.id) THEN 'working'
+    WHEN (greatest((SELECT polling_until FROM presences WHERE agent_id = a.id), (
+        SELECT alive_until FROM api_nodes WHERE id = (SELECT node_id FROM readers WHERE agent_id = a.id)
+    )) > now()) IS NOT TRUE THEN 'offline'
+    WHEN (SELECT true FROM asks WHERE asker_id = a.id AND NOT answered LIMIT 1) THEN 'waiting'
+    ELSE 'idle'
+END
+
 -- name: record_presence_events
 -- For `changed (agent_id, state, activity)`. Presence is fleeting, so the event holds its value.
 INSERT INTO pending_events (kind, subject_id, detail)
@@ -328,7 +349,7 @@ below (id) AS (
 -- name: roster_columns
 -- What `roster` needs, from an `accounts` row `a` and a `presences` row `p`.
 a.id, a.handle, a.parent_id, (SELECT display_name FROM identities WHERE id = a.id),
-coalesce(p.state, 'offline') AS state, p.activity,
+coalesce(p.state, 'offline') AS recorded_state, {{presence_now}} AS state, p.activity,
 (extract(epoch FROM p.activity_at) * 1000)::bigint AS activity_at_unix_ms
 
 -- name: activity_columns

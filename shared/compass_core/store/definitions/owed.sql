@@ -188,7 +188,7 @@ a.id, a.handle, (SELECT handle FROM identities WHERE id = a.owner_id) AS owner_h
  WHERE agent_id = a.id AND outcome IS NULL) AS busy_seconds,
 (SELECT :message_id::uuid = ANY (taken) FROM turns WHERE agent_id = a.id AND outcome IS NULL)
     AS in_turn,
-coalesce((SELECT state <> 'offline' FROM presences WHERE agent_id = a.id), false) AS online,
+{{presence_now}} <> 'offline' AS online,
 (SELECT suspended_at IS NOT NULL FROM identities WHERE id = a.id) AS suspended,
 (SELECT count(*) > 0 FROM grants WHERE agent_id = a.id AND workspace_id = a.tenant_id) AS granted
 

@@ -17,10 +17,10 @@ _LOAD_BYTES = 4 * MIB
 
 
 def encode_row(row: AnyRow, message: comms_pb2.Message, routed_at: float = 0) -> EncodedMessage:
-    envelope = delivery_pb2.Envelope(
-        message=message, channel_name=row.channel_name, topic_name=row.topic_name
-    )
-    wire = delivery_pb2.ListenResponse(envelopes=[envelope]).SerializeToString()
+    frame = delivery_pb2.ListenResponse()
+    envelope = frame.envelopes.add(channel_name=row.channel_name, topic_name=row.topic_name)
+    envelope.message.CopyFrom(message)
+    wire = frame.SerializeToString()
     location = LogPosition(row.channel_id, row.position)
     return EncodedMessage(location, row.id, row.at_unix_ms / 1000, wire, row.queued_at, routed_at)
 

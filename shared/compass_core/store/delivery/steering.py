@@ -41,11 +41,15 @@ def steered_before(conn: Connection, edited_id: str) -> SteeredBefore:
     )
 
 
-def unresolved_mentions(
+def foretell(
     conn: Connection, author: Caller, channel_id: str, mentions: Collection[str]
-) -> list[str]:
-    """Those that will do nothing. To name oneself, or a person who reads along, is no mistake."""
+) -> tuple[list[str], bool]:
+    """The mentions that will do nothing, and whether any may steer.
+
+    To name oneself, or a person who reads along, is no mistake.
+    """
     left = sorted(set(mentions) - {"users"})[:_MOST_FORETOLD]
+    steers = len(mentions) > _MOST_FORETOLD
     about = {"channel_id": channel_id, "author_id": author.id}
     # Nearly every name is of the author's own owner, and then the members need not be read.
     for of_any_owner in False, True:
@@ -63,9 +67,10 @@ def unresolved_mentions(
             name for (_, name), id_ in meant.items() if id_ == author.id
         )
         (resolved,) = resolve_mentions(channel_id, [post], list(members), meant).named
+        steers |= bool(resolved.resolved)
         if not (left := sorted(post.mentions.difference(resolved.resolved))):
             break
-    return resolved.unresolved
+    return resolved.unresolved, steers
 
 
 def not_people(conn: Connection, author: Caller, channel_id: str, mentions: set[str]) -> list[str]:

@@ -9,8 +9,7 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection
 
-from compass_core.db.queries import Statement, id_array, json_rows, load_queries
-from compass_core.store.base import presence
+from compass_core.db.queries import AnyRow, Statement, id_array, json_rows, load_queries
 from compass_core.store.delivery import setbacks
 from compass_core.store.messages import streaming
 
@@ -86,20 +85,31 @@ def apply(conn: Connection, operations: Sequence[Operation]) -> list[Committed]:
         if step in ENDINGS:
             changed, reviewed = _end(conn, some, ENDINGS[step])
         else:
-            changed, reviewed = _begin_or_renew(conn, step, some), set()
+            changed, reviewed = begins_or_renewals(step, some).run(conn), set()
         for index, each in zip(indexes, some, strict=True):
             results[index] = Committed(access_version, each.turn_ids.keys() - changed, reviewed)
     return results
 
 
-def acks_of(operations: Sequence[Operation]) -> Statement[int]:
-    """Settles what these operations ack, and reads the access version."""
+def acks_of(operations: Sequence[Operation], if_done: Sequence[Operation] = ()) -> Statement[int]:
+    """Settles what these operations ack, and reads the access version.
+
+    The acks of `if_done` count only for an agent whose turn has ended well.
+    """
     acking = defaultdict[frozenset[str], list[str]](list)
+    ending = defaultdict[frozenset[str], dict[str, str]](dict)
     for each in operations:
         if each.step in _ACKING and each.message_ids:
             acking[each.message_ids] += each.turn_ids
-    acks = [{"agent_ids": agents, "message_ids": ids} for ids, agents in acking.items()]
-    return Statement(_SQL["Ack"], {"acks": json_rows(acks)}, lambda rows: int(rows[0][0]))
+    for each in if_done:
+        if each.message_ids:
+            ending[each.message_ids] |= each.turn_ids
+    acks = [{"agent_ids": agents, "message_ids": ids} for ids, agents in acking.items()] + [
+        {"agent_ids": list(turn_ids), "turn_ids": list(turn_ids.values()), "message_ids": ids}
+        for ids, turn_ids in ending.items()
+    ]
+    query = _SQL["Ack" if acks else "AccessVersion"]
+    return Statement(query, {"acks": json_rows(acks)}, lambda rows: int(rows[0][0]))
 
 
 def _rounds(operations: Sequence[Operation]) -> list[tuple[Step, list[int]]]:
@@ -114,7 +124,8 @@ def _rounds(operations: Sequence[Operation]) -> list[tuple[Step, list[int]]]:
     return [(key[1], rounds[key]) for key in sorted(rounds, key=lambda key: key[0])]
 
 
-def _begin_or_renew(conn: Connection, step: Step, operations: Sequence[Operation]) -> set[str]:
+def begins_or_renewals(step: Step, operations: Sequence[Operation]) -> Statement[set[str]]:
+    """Gives the agents whose turn it changed."""
     changes = [
         {
             "agent_ids": list(each.turn_ids),
@@ -127,10 +138,30 @@ def _begin_or_renew(conn: Connection, step: Step, operations: Sequence[Operation
         for each in operations
     ]
     query = _SQL["BeginTurns" if step is Step.BEGIN else "RenewTurnsIfCurrent"]
-    changed = query.column(conn, changes=json_rows(changes))
-    if step is Step.BEGIN:
-        presence.refresh(conn, changed)
-    return set(changed)
+    return Statement(query, {"changes": json_rows(changes)}, _agent_ids)
+
+
+def plain_ends(operations: Sequence[Operation]) -> Statement[set[str]]:
+    """Ends as done the turns that leave nothing to review or release, and gives their agents."""
+    return Statement(_SQL["EndPlainTurns"], _ends(operations), _agent_ids)
+
+
+def _agent_ids(rows: Sequence[AnyRow]) -> set[str]:
+    return {row[0] for row in rows}
+
+
+def _ends(operations: Sequence[Operation]) -> dict[str, object]:
+    acks: dict[frozenset[str], int] = {}
+    ends: dict[str, tuple[str, int]] = {}
+    for each in operations:
+        index = acks.setdefault(each.message_ids, len(acks) + 1)
+        ends |= {agent_id: (turn_id, index) for agent_id, turn_id in each.turn_ids.items()}
+    return {
+        "agent_ids": id_array(ends),
+        "ends": json_rows(ends),
+        # Nearly every turn acks just what it took. Both are sorted, so that is cheap to see.
+        "acks": [id_array(sorted(ids)) for ids in acks],
+    }
 
 
 def end_turns(conn: Connection, turn_ids: Mapping[str, str], outcome: TurnOutcome) -> set[str]:
@@ -142,20 +173,8 @@ def _end(
     conn: Connection, operations: Sequence[Operation], outcome: TurnOutcome
 ) -> tuple[set[str], set[str]]:
     """The agents whose turn was ended, and those of them whose turn needed a review."""
-    acks: dict[frozenset[str], int] = {}
-    ends, reasons = {}, {}
-    for each in operations:
-        index = acks.setdefault(each.message_ids, len(acks) + 1)
-        for agent_id, turn_id in each.turn_ids.items():
-            ends[agent_id], reasons[agent_id] = (turn_id, index), each.reason
-    # Nearly every turn acks just what it took. Both are sorted, so that is cheap to see.
-    rows = _SQL["EndTurnsIfCurrent"].rows(
-        conn,
-        agent_ids=id_array(ends),
-        ends=json_rows(ends),
-        acks=[id_array(sorted(ids)) for ids in acks],
-        outcome=outcome.value,
-    )
+    reasons = {agent_id: each.reason for each in operations for agent_id in each.turn_ids}
+    rows = _SQL["EndTurnsIfCurrent"].rows(conn, **_ends(operations), outcome=outcome.value)
     is_done = outcome is TurnOutcome.DONE
     errors = {
         agent_id: reasons[agent_id][:_MOST_REASON_CHARACTERS].replace("\0", " ") or _ERRORS[outcome]
@@ -168,7 +187,6 @@ def _end(
         )
     if ended := {row.agent_id for row in rows}:
         (streaming.finish_posts_of if is_done else streaming.interrupt_posts_of)(conn, ended)
-        presence.refresh(conn, ended)
     return ended, set(errors)
 
 

@@ -3,7 +3,7 @@
 WITH settling AS MATERIALIZED (
     SELECT agent_id, acked.channel_id, range_agg(acked.positions) AS positions,
            max(acked.hops) AS hops
-    FROM json_to_recordset(:acks::json) AS acks (agent_ids uuid[], message_ids uuid[]),
+    FROM json_to_recordset(:acks::json) AS acks (agent_ids uuid[], turn_ids uuid[], message_ids uuid[]),
          LATERAL (
              SELECT l.channel_id, range_agg(int8range(l.position, l.position + 1)) AS positions,
                     max(l.hops) AS hops
@@ -11,7 +11,9 @@ WITH settling AS MATERIALIZED (
                   LATERAL (SELECT * FROM channel_log WHERE message_id = named.id OFFSET 0) l
              GROUP BY l.channel_id
          ) acked,
-         unnest(acks.agent_ids) AS agent_id
+         unnest(acks.agent_ids, acks.turn_ids) AS acker (agent_id, turn_id)
+    WHERE turn_id IS NULL
+       OR (SELECT id = turn_id AND outcome = 'done' FROM turns WHERE agent_id = acker.agent_id)
     GROUP BY agent_id, acked.channel_id
 ),
 {{settle_mail}},
@@ -42,6 +44,9 @@ deepened AS (
 )
 SELECT {{access_version}};
 
+-- name: AccessVersion
+SELECT {{access_version}};
+
 -- name: BeginTurns
 INSERT INTO turns (agent_id, id, taken, expires_at)
 SELECT turn.agent_id, turn.id, {{taken_if_owed}},
@@ -69,14 +74,16 @@ WHERE turns.id = excluded.id AND turns.outcome IS NULL AND turns.expires_at > no
 RETURNING agent_id;
 
 -- name: EndTurnsIfCurrent
--- A turn past its lease can only lapse. `ends` has each agent's turn id, and its index in `acks`.
-UPDATE turns SET outcome = :outcome::text
-WHERE agent_id = ANY (:agent_ids::uuid[])
-  AND id = (:ends::jsonb -> agent_id::text ->> 0)::uuid
-  AND outcome IS NULL
-  AND (expires_at <= now()) = (:outcome::text = 'lapsed')
-RETURNING agent_id, failures = 0 AND credit = 0 AND taken
-    = (:acks::text[])[(:ends::jsonb -> agent_id::text ->> 1)::integer]::uuid[] AS is_plain;
+-- A turn past its lease can only lapse.
+UPDATE turns SET outcome = :outcome::text, expires_at = least(expires_at, now())
+WHERE {{turn_to_end}} AND (expires_at <= now()) = (:outcome::text = 'lapsed')
+RETURNING agent_id, {{ends_plainly}} AS is_plain;
+
+-- name: EndPlainTurns
+UPDATE turns SET outcome = 'done', expires_at = now()
+WHERE {{turn_to_end}} AND expires_at > now() AND {{ends_plainly}}
+  AND (SELECT true FROM streaming_posts WHERE author_id = turns.agent_id LIMIT 1) IS NULL
+RETURNING agent_id;
 
 -- name: OpenTurns
 SELECT agent_id, id, began_at FROM turns

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import accumulate
 from typing import Any
 
 from sqlalchemy import Connection
@@ -14,7 +15,7 @@ from compass_core.db.queries import AnyRow, Statement, json_rows, load_queries
 from compass_core.errors import AlreadyExists, InvalidArgument, NotFound
 from compass_core.ids import NO_ID, new_id, parse_id
 from compass_core.rules.blocks import asks_in, assign_ask_ids, checked_body, searchable_text
-from compass_core.rules.names import HOME_TOPIC, check_label, clean_name, quoted
+from compass_core.rules.names import HOME_TOPIC, check_label, clean_name, quoted, refuse_nul
 from compass_core.settings import Limits
 from compass_core.store.base import activity, presence
 from compass_core.store.channels import channel_access
@@ -40,11 +41,14 @@ class Draft:
     client_request_id: str | None = None
     request_hash: bytes | None = None
     streaming: bool = False
+    # If it is set, the channel must still be called this.
+    channel_name: str | None = None
 
 
 def draft(request: comms_pb2.PostMessageRequest, limits: Limits) -> Draft:
     body = checked_body(request.blocks, limits)
     check_label(request.client_request_id, "client_request_id")
+    refuse_nul(request.if_channel_name, "channel name")
     channel_id = channel_access.parse_channel_id(request.channel_id)
     topic_id = parse_id(request.topic_id) if request.topic_id else None
     topic_name = clean_name(request.topic_name or HOME_TOPIC, "topic name", limits)
@@ -64,6 +68,7 @@ def draft(request: comms_pb2.PostMessageRequest, limits: Limits) -> Draft:
         client_request_id=request.client_request_id or None,
         request_hash=request_hash,
         streaming=request.streaming,
+        channel_name=request.if_channel_name or None,
     )
 
 
@@ -78,7 +83,10 @@ def post_together(
     inserting = _inserting(posts)
 
     def read(rows: Sequence[AnyRow]) -> list[comms_pb2.Message | None]:
-        return [to_message(row) if row and row.seq else None for row in inserting.read(rows)]
+        return [
+            _as_stored(draft, row) if row and row.seq else None
+            for (_, draft), row in zip(posts, inserting.read(rows), strict=True)
+        ]
 
     return Statement(inserting.query, inserting.parameters, read)
 
@@ -130,6 +138,8 @@ def post_answer(
 
 def _inserting(posts: Sequence[tuple[Caller, Draft]]) -> Statement[list[AnyRow | None]]:
     """None for a non-participant. `seq` is null if it was refused, repeated or found no topic."""
+    bodies = [draft.body.SerializeToString() for _, draft in posts]
+    starts = accumulate(map(len, bodies), initial=0)
     drafts: list[dict[str, Any]] = [
         {
             "id": new_id(),
@@ -138,22 +148,25 @@ def _inserting(posts: Sequence[tuple[Caller, Draft]]) -> Statement[list[AnyRow |
             "channel_id": draft.channel_id,
             "topic_id": draft.topic_id,
             "folded_topic_name": draft.topic_name.casefold() if draft.topic_id is None else None,
-            "body": draft.body.SerializeToString(),
+            "body_at": next(starts),
+            "body_size": len(body),
             "text": searchable_text(draft.body),
             "ask_ids": [ask.ask_id for ask in asks_in(draft.body)],
             "is_answer": draft.body.blocks[0].HasField("ask_answer"),
             "streaming": draft.streaming,
             "client_request_id": draft.client_request_id,
             "request_hash": draft.request_hash,
+            "channel_name": draft.channel_name,
         }
-        for caller, draft in posts
+        for (caller, draft), body in zip(posts, bodies, strict=True)
     ]
 
     def read(rows: Sequence[AnyRow]) -> list[AnyRow | None]:
         by_id = {row.id: row for row in rows}
         return [by_id.get(each["id"]) for each in drafts]
 
-    return Statement(_SQL["PostMessages"], {"drafts": json_rows(drafts)}, read)
+    parameters = {"drafts": json_rows(drafts), "bodies": b"".join(bodies)}
+    return Statement(_SQL["PostMessages"], parameters, read)
 
 
 def _stored(conn: Connection, caller: Caller, draft: Draft, row: AnyRow) -> comms_pb2.Message:
@@ -161,7 +174,12 @@ def _stored(conn: Connection, caller: Caller, draft: Draft, row: AnyRow) -> comm
         route_after_commit(conn, draft.channel_id)
     if caller.is_agent and asks_in(draft.body):
         presence.refresh(conn, [caller.id])
+    return _as_stored(draft, row)
+
+
+def _as_stored(draft: Draft, row: AnyRow) -> comms_pb2.Message:
     message = to_message(row)
+    message.MergeFrom(draft.body)
     # The statement cannot see the row that it wrote to hold the message back.
     message.streaming = draft.streaming
     return message

@@ -1,6 +1,7 @@
 -- name: PostMessages
 -- Returns no row for a non-participant. A racing repeat waits here for the first post to commit.
 -- The topic is locked as its foreign key would lock it, but early enough to notice a merge.
+-- The bodies come end to end in one parameter, and do not go back.
 WITH permitted AS MATERIALIZED (
     SELECT draft.*, coalesce(c.owner_id = me.id, true) OR is_answer AS may_post,
            coalesce(
@@ -14,29 +15,31 @@ WITH permitted AS MATERIALIZED (
            followed.read_at, followed.is_backlog
     FROM json_to_recordset(:drafts::json) AS draft (
              id uuid, author_id uuid, owner_id uuid, channel_id uuid, topic_id uuid,
-             folded_topic_name text, body text, text text, ask_ids uuid[], is_answer boolean,
-             streaming boolean, client_request_id text, request_hash text
+             folded_topic_name text, body_at integer, body_size integer, text text, ask_ids uuid[],
+             is_answer boolean, streaming boolean, client_request_id text, request_hash text,
+             channel_name text
          )
     CROSS JOIN LATERAL (SELECT * FROM accounts WHERE id = draft.author_id OFFSET 0) me
     CROSS JOIN LATERAL (SELECT * FROM channels WHERE id = draft.channel_id OFFSET 0) c
     LEFT JOIN LATERAL ({{following}} OFFSET 0) followed ON true
-    WHERE me.kind = 'system' OR {{participates}}
+    WHERE c.name = coalesce(channel_name, c.name) AND (me.kind = 'system' OR {{participates}})
 ),
 inserted AS (
     INSERT INTO messages (
         id, channel_id, topic_id, author_id, body, words, client_request_id, request_hash, hops
     )
-    SELECT id, channel_id, found_topic_id, author_id, decode(body, 'base64'),
+    SELECT id, channel_id, found_topic_id, author_id,
+           substring(:bodies::bytea FROM body_at + 1 FOR body_size),
            to_tsvector('english', text), client_request_id, decode(request_hash, 'base64'), hops
     FROM permitted
     WHERE may_post AND found_topic_id IS NOT NULL
     ON CONFLICT (author_id, client_request_id, tenant_id) WHERE client_request_id IS NOT NULL
     DO NOTHING
-    RETURNING id, seq, body, created_at
+    RETURNING id, seq, created_at
 ),
 m AS MATERIALIZED (
     SELECT id, channel_id, found_topic_id AS topic_id, author_id, owner_id, may_post, ask_ids,
-           is_answer, streaming, seq, inserted.body, created_at, read_ids, read_in, read_at, is_backlog
+           is_answer, streaming, seq, ''::bytea AS body, created_at, read_ids, read_in, read_at, is_backlog
     FROM permitted FULL JOIN inserted USING (id)
 ),
 to_route AS (

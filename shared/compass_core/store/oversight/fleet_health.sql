@@ -43,7 +43,7 @@ by_agent AS (
     GROUP BY o.agent_id
 )
 SELECT b.*, {{fleet_agent_columns}},
-       coalesce((SELECT state <> 'offline' FROM presences WHERE agent_id = a.id), false) AS online
+       {{presence_now}} <> 'offline' AS online
 FROM (
     SELECT agent_id, messages::bigint,
            (extract(epoch FROM coalesce(oldest_at, now())) * 1000)::bigint AS oldest_at_unix_ms,

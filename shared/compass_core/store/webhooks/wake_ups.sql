@@ -11,7 +11,7 @@ DELETE FROM webhooks WHERE agent_id = ANY (ARRAY(
 -- Walks no tree, so it may name an agent whose mail is parked or no longer its to read.
 SELECT asked.id FROM unnest(:agent_ids::uuid[]) AS asked (id)
 WHERE CASE
-    WHEN (SELECT state <> 'offline' FROM presences WHERE agent_id = asked.id) THEN false
+    WHEN (SELECT {{presence_now}} <> 'offline' FROM (SELECT asked.id) a) THEN false
     WHEN (SELECT retry_at > now() FROM turns WHERE agent_id = asked.id) THEN false
     ELSE (SELECT true FROM ({{unacked_mail}}) mail WHERE agent_id = asked.id LIMIT 1)
 END;

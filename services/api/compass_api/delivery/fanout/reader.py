@@ -76,6 +76,7 @@ class Reader:
         "is_full",
         "mailbox",
         "online_at",
+        "replayed_at",
         "slot",
         "stale",
         "workspace_id",
@@ -104,6 +105,8 @@ class Reader:
         self.stale = False
         # For the latency metric: what was posted before these times waited for the agent.
         self.online_at = self.free_at = time.time()
+        # Monotonic.
+        self.replayed_at = 0.0
         # Its budget is used up.
         self.is_full = False
         self._replay: Replay | None = None
@@ -208,7 +211,7 @@ class Reader:
         if self.mailbox.paused:  # Which keeps steers back too.
             self.online_at = self.free_at
         self.mailbox.load(inbox, replay.handed)
-        self._judged_at = access_version
+        self._judged_at, self.replayed_at = access_version, time.monotonic()
         self._wait_for_retries(seconds_until_due(inbox))
         for push in replay.early:
             self.receive(push)

@@ -11,7 +11,7 @@ from compass_api.delivery.fanout.access_lease import AccessLease
 from compass_api.delivery.fanout.message_cache import MessageCache
 from compass_api.delivery.fanout.reader import Push, Reader
 from compass_api.observe import metrics
-from compass_api.posting.batch_windows import BatchWindows
+from compass_api.posting.fanout_costs import FanoutCosts
 from compass_core.caller import Caller
 from compass_core.mail import announcements
 from compass_core.store.delivery.readers import Report
@@ -27,16 +27,18 @@ class WorkspaceFanout:
         workspace_id: str,
         node_id: str,
         cache: MessageCache,
-        batch_windows: BatchWindows,
+        costs: FanoutCosts,
         access: AccessLease,
         *,
+        hint_age: float,
         report: Callable[[str, list[Report]], None],
         serve_replays: Callable[["WorkspaceFanout"], None],
     ) -> None:
         self.workspace_id = workspace_id
         self._node_id = node_id
         self._cache = cache
-        self._batch_windows = batch_windows
+        self._costs = costs
+        self._hint_age = hint_age
         self._report = report
         self._serve_replays = serve_replays
         self.access = access
@@ -97,7 +99,7 @@ class WorkspaceFanout:
         if isinstance(announcement, announcements.Routed):
             self._push(announcement)
         elif isinstance(announcement, announcements.Changed) and announcement.is_hint:
-            self.may_have_missed_mail(announcement.agent_ids)
+            self._hinted(announcement.agent_ids)
         elif (
             isinstance(announcement, announcements.Changed) and announcement.origin != self._node_id
         ):
@@ -121,6 +123,14 @@ class WorkspaceFanout:
                 reader.may_have_missed_mail()
         self.wake_pollers(agent_ids)
 
+    def _hinted(self, agent_ids: list[str]) -> None:
+        """A hint is of mail so old that a recent replay has found it."""
+        recently = time.monotonic() - self._hint_age
+        for reader in map(self.readers.get, agent_ids):
+            if reader is not None and reader.replayed_at < recently:
+                reader.may_have_missed_mail()
+        self.wake_pollers(agent_ids)
+
     def displaced(self, agent_id: str, through_epoch: int) -> None:
         if (reader := self.readers.get(agent_id)) and reader.epoch <= through_epoch:
             self.release(reader, pb.DETACH_REASON_DISPLACED, DISPLACED)
@@ -132,27 +142,21 @@ class WorkspaceFanout:
                     woken.set()
 
     def _push(self, routed: announcements.Routed) -> None:
-        started = time.thread_time()
         self.access.saw(routed.access_version)
-        reached = 0
+        reached: list[Reader] = []
         for audience in routed.audiences:
             push = Push(
                 routed.channel_id, routed.first, routed.last, routed.access_version, audience
             )
-            for reader in map(self.readers.get, audience.agent_ids):
-                if reader is not None:
-                    reader.receive(push)
-                    reached += 1
+            readers = list(filter(None, map(self.readers.get, audience.agent_ids)))
+            for reader in readers:
+                reader.receive(push)
+            reached += readers
             self.wake_pollers(audience.agent_ids)
         if reached:
             self._cache.keep(routed.messages)
-            # By then every stream that was just woken has written its frame.
-            loop = asyncio.get_running_loop()
-            loop.call_soon(self._fanned_out, routed.channel_id, reached, started)
-
-    def _fanned_out(self, channel_id: str, reached: int, started: float) -> None:
-        channel = self.workspace_id, channel_id
-        self._batch_windows.fanned_out(channel, reached, time.thread_time() - started)
+            streams = len({reader.writer for reader in reached})
+            self._costs.fanned_out((self.workspace_id, routed.channel_id), len(reached), streams)
 
     def queue_replay(self, reader: Reader, company: int = _AGENTS_PER_REPLAY) -> None:
         if reader.attached:

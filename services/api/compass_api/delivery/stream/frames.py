@@ -3,6 +3,7 @@
 import time
 from collections import defaultdict
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import ClassVar
 
 from compass.v1 import delivery_pb2 as pb
@@ -39,6 +40,11 @@ def count_offer(
 def trace_offer(offer: Offer, agent_ids: list[str]) -> None:
     for kind, part in ("steer", offer.steers), ("deliver", offer.delivers):
         logs.trace("handed over", part.out, kind=kind, agent_ids=agent_ids)
+
+
+@lru_cache(maxsize=1_024)
+def _numbering(number: int) -> bytes:
+    return pb.ListenResponse(frame=number).SerializeToString()
 
 
 class MailFrame:
@@ -115,7 +121,7 @@ class MailFrame:
                     trace_offer(offer, [reader.caller.id for reader in readers])
         if batches != MailFrame._newest[0]:
             MailFrame._newest = batches, self._mail_bytes(batches)
-        return pb.ListenResponse(frame=number).SerializeToString() + MailFrame._newest[1]
+        return _numbering(number) + MailFrame._newest[1]
 
     def _mail_bytes(self, batches: list[tuple[Offer, list[int]]]) -> bytes:
         response = pb.ListenResponse()
@@ -132,5 +138,6 @@ class MailFrame:
                     redelivered=map(index, steers.redelivered | delivers.redelivered),
                     remaining=remaining_after(offer),
                     retry=offer.purpose is Purpose.RETRY,
+                    begin_first=offer.purpose is not Purpose.MAIL,
                 )
         return b"".join([response.SerializeToString(), *self._wires])

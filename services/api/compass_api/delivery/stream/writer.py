@@ -90,7 +90,7 @@ class StreamWriter:
             if not (self._control or self._may_send_mail()):
                 await self._has_work.wait()
                 continue
-            parts = self._take_control()
+            parts = self._take_control() if self._control else []
             # Mail must not overtake the answers that precede it.
             frame = self._compose() if not self._control and self._may_send_mail() else None
             if frame is not None and frame.has_mail:

@@ -1,0 +1,181 @@
+"""A handler starts on its mail at once, and its turn goes on record when that comes to matter."""
+
+import asyncio
+import contextvars
+import os
+import sys
+import time
+
+import pytest
+
+from compass_client import Client, Runner
+from compass_client._listen import runner as runner_module
+from compass_client._listen import turn_cycle
+from tests.delivery.helpers import query
+from tests.sdk.support import Script, soon, texts
+from tests.support.waiting import eventually
+
+DIES = """
+import asyncio, os
+from compass_client import run_agent
+
+async def handle(turn):
+    os._exit(7)
+
+asyncio.run(run_agent(handle))
+"""
+
+
+@pytest.fixture
+def no_turn_is_slow(monkeypatch):
+    """So that only the trigger under test can begin a turn, however busy the machine is."""
+    monkeypatch.setattr(runner_module, "_QUICK_SECONDS", 600)
+    monkeypatch.setattr(turn_cycle, "_BLOCKED_SECONDS", 600)
+
+
+def open_turn(world):
+    """The ids that it has taken, or None."""
+    rows = query(world, "SELECT taken::text[] FROM turns WHERE outcome IS NULL")
+    return set(rows[0][0]) if rows else None
+
+
+def is_settled(agent):
+    return not agent.PeekInbox().deliveries
+
+
+@pytest.mark.usefixtures("no_turn_is_slow")
+async def test_mail_that_comes_during_a_quick_turn_is_the_next_and_acks_end_both(
+    world, admin, runner, scout
+):
+    script = Script()
+    await runner.add(script, scout.key)
+    await admin.post("scout", "first")
+    turn = await script.turn()
+    for text in "second", "third", "@scout now":
+        await admin.post("scout", text)
+    assert (await soon(turn.next_steer())).text == "@scout now"
+    script.finish()
+
+    following = await script.turn()
+    script.finish()
+
+    assert [(each.text, each.redelivered) for each in following.deliveries] == [
+        ("second", False),
+        ("third", False),
+    ]
+    await eventually(lambda: is_settled(scout))
+    assert query(world, "SELECT * FROM turns") == []
+
+
+async def test_a_turn_that_lasts_goes_on_record_by_itself(world, admin, runner, scout):
+    script = Script()
+    await runner.add(script, scout.key)
+
+    message = await admin.post("scout", "first")
+
+    assert await eventually(lambda: open_turn(world)) == {message.id}
+    script.finish()
+    await eventually(lambda: is_settled(scout) and open_turn(world) is None)
+
+
+@pytest.mark.usefixtures("no_turn_is_slow")
+@pytest.mark.parametrize("way", ["its own client", "another client", "another program"])
+async def test_a_quick_reply_follows_what_its_turn_took(world, admin, runner, scout, way):
+    script = Script()
+    await runner.add(script, scout.key)
+    elsewhere = world.channel("elsewhere", members=[scout])
+    first = await admin.post("scout", "first")
+    turn = await script.turn()
+    steer = await admin.post("scout", "@scout and this")
+    await soon(turn.next_steer())
+    assert open_turn(world) is None
+
+    if way == "its own client":
+        reply = await turn.agent.client.post(elsewhere, "done")
+    elif way == "another client":
+        async with Client(world.address, scout.key) as other:
+            reply = await other.post(elsewhere, "done")
+    else:
+        await turn.begin()
+        reply = scout.post(elsewhere, "done")
+
+    assert open_turn(world) == {first.id, steer.id}
+    assert query(world, "SELECT hops FROM messages WHERE id = :id", id=reply.id) == [(1,)]
+    causes = "SELECT cause_id::text FROM causes WHERE message_id = :id AND cause_id IS NOT NULL"
+    assert (await eventually(lambda: query(world, causes, id=reply.id)))[0][0] in (
+        first.id,
+        steer.id,
+    )
+
+
+@pytest.mark.usefixtures("no_turn_is_slow")
+async def test_a_quick_failure_counts_and_the_quick_turn_after_it_shows_recovery(
+    world, admin, runner, scout
+):
+    async def handle(turn):
+        if "bad" in texts(turn.deliveries):
+            raise ValueError("cannot")
+
+    await runner.add(handle, scout.key)
+    bad = await admin.post("scout", "bad")
+    errors = await eventually(lambda: query(world, "SELECT error FROM retries"))
+    assert errors == [("ValueError: cannot",)]
+    scout.Ack(message_ids=[bad.id])
+    assert query(world, "SELECT failures > 0 FROM turns") == [(True,)]
+
+    await admin.post("scout", "good")
+
+    await eventually(lambda: query(world, "SELECT failures FROM turns") == [(0,)])
+
+
+@pytest.mark.slow
+async def test_a_message_that_kills_its_process_at_once_is_counted_against(world, admin, scout):
+    await admin.post("scout", "poison")
+    env = {**os.environ, "COMPASS_URL": world.address, "COMPASS_KEY": scout.key}
+
+    async def live_and_die():
+        process = await asyncio.create_subprocess_exec(sys.executable, "-c", DIES, env=env)
+        assert await soon(process.wait()) == 7
+
+    await live_and_die()
+    await eventually(lambda: query(world, "SELECT FROM offers"))
+    await live_and_die()
+    await live_and_die()
+
+    errors = query(world, "SELECT error FROM retries")
+    assert errors == [("The agent restarted in the middle of the turn.",)]
+
+
+async def test_an_agent_that_has_blocked_its_loop_begins_its_next_turn_first(
+    world, admin, runner, scout, monkeypatch
+):
+    monkeypatch.setattr(turn_cycle, "_BLOCKED_SECONDS", 0.01)
+    on_record = []
+
+    async def handle(turn):
+        on_record.append(open_turn(world) is not None)
+        time.sleep(0.02)
+
+    await runner.add(handle, scout.key)
+    for turns in 1, 2, 3:
+        await admin.post("scout", "work")
+        await eventually(lambda turns=turns: len(on_record) == turns)
+
+    assert on_record == [False, True, True]
+
+
+async def test_one_handlers_variables_do_not_reach_the_next(world, admin):
+    variable, seen = contextvars.ContextVar("variable", default=None), []
+    agents = [world.agent(name) for name in "abc"]
+    channel = world.channel("all", subscribe=agents)
+
+    async def handle(turn):
+        seen.append(variable.get())
+        variable.set(turn.agent.handle)
+
+    async with Runner(admin, max_turns=1) as runner:
+        await asyncio.gather(*(runner.add(handle, each.key) for each in agents))
+        await admin.post(channel, "hello")
+        await eventually(lambda: len(seen) == 3)
+
+    assert seen == [None] * 3
