@@ -140,6 +140,8 @@ def rpc_row(service: str, proto: str, name: str) -> tuple[str, str, str, str]:
         when = f"with `{repeat.with_field}`"
     elif repeat.without_field:
         when = f"without `{repeat.without_field}`"
+    elif rules.effect == options_pb2.EFFECT_CARRIES_CALLS:
+        when = "as each of its calls"
     else:
         when = "yes" if repeat.always or rules.effect == options_pb2.EFFECT_READS else "no"
     return f"`{name}`", comment.partition("\n\n")[0], permission.lower().replace("_", " "), when

@@ -1,14 +1,14 @@
 """A row of one agent that stays locked keeps no other agent waiting."""
 
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 import pytest
 import sqlalchemy as sa
 
 from compass_core.db.database import enter_workspace
 from tests.delivery.helpers import make_team, owed, query
-from tests.support.faults import SESSIONS
+from tests.support.faults import SESSIONS, family, frozen
 from tests.support.waiting import wait_until
 
 pytestmark = pytest.mark.slow
@@ -74,8 +74,10 @@ def test_leases(own_fleet, team):
     for agent in team.dev, team.qa:
         agent.BeginTurn()
 
-    with locked(own_fleet, team.dev, "presences"):
-        query(team.world, "UPDATE turns SET expires_at = now()")
+    with ExitStack() as holding:
+        with frozen(family(own_fleet.sweeper)):
+            query(team.world, "UPDATE turns SET expires_at = now()")
+            holding.enter_context(locked(own_fleet, team.dev, "turns"))
         assert wait_until(lapsed) == {team.qa.id}
 
     wait_until(lambda: lapsed() == {team.dev.id, team.qa.id})

@@ -79,12 +79,17 @@ def _rehearse(connection: ConnectionInterface, keys: RedisKeys) -> None:
 def _commands(keys: RedisKeys) -> list[tuple[str, ...]]:
     """One of each that Compass or Celery sends."""
     queue, mark = keys.queues + ROUTE_QUEUE, keys.route_requested("any", "any")
+    tokens = keys.post_tokens("any")
     bindings = f"{keys.queues}_kombu.binding.{ROUTE_QUEUE}"
     topics = keys.workspace_topic("any"), keys.node_topic("any")
     return [
         ("PING",),
         ("EVAL", "", "2", queue, mark),
         ("SET", mark, ""),
+        *((name, mark) for name in ("GET", "PTTL")),
+        ("TIME",),
+        *((name, tokens, "1") for name in ("HMGET", "PEXPIRE")),
+        ("HSET", tokens, "at", "1"),
         ("DEL", mark, keys.never_set),
         *((name, queue) for name in ("EXISTS", "LLEN")),
         *((name, queue, "1") for name in ("LPUSH", "RPUSH", "BRPOP")),

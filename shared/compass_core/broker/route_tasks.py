@@ -37,11 +37,11 @@ _SHORTEST_WINDOW_MS = 5
 _COST_MEMORY_SECONDS = 60
 
 # The keys are the queue, then each channel's mark, window and cost. The arguments are a mark's life
-# and the longest window, then each channel's task and its next window in costs. It answers for
-# each channel with the milliseconds to wait, or 0.
+# and the longest window, then each channel's task and its next window in costs, then the most
+# tasks. It answers for each channel with the milliseconds to wait, or 0.
 _QUEUE_SCRIPT = f"""
 local waits = {{}}
-for i = 1, #ARGV / 2 - 1 do
+for i = 1, (#KEYS - 1) / 3 do
     local mark, window, cost = unpack(KEYS, 3 * i - 1, 3 * i + 1)
     local costs = tonumber(ARGV[2 * i + 2])
     waits[i] = costs > 0 and math.max(0, redis.call('PTTL', window)) or 0
@@ -56,7 +56,7 @@ for i = 1, #ARGV / 2 - 1 do
         end
     end
 end
-redis.call('LTRIM', KEYS[1], 0, {_MOST_TASKS - 1})
+redis.call('LTRIM', KEYS[1], 0, ARGV[#ARGV] - 1)
 return waits
 """
 
@@ -80,7 +80,7 @@ def eval_arguments(settings: Settings, posts: Mapping[Channel, int]) -> list[Any
     for channel, count in posts.items():
         keys += names.route_requested(*channel), names.window(*channel), names.cost(*channel)
         arguments += _task(channel), count and min(_SPARE_COSTS + count, _MOST_COSTS)
-    return [_QUEUE_SCRIPT, len(keys), *keys, *arguments]
+    return [_QUEUE_SCRIPT, len(keys), *keys, *arguments, _MOST_TASKS]
 
 
 def cost_arguments(settings: Settings, seconds: Mapping[Channel, float]) -> list[Any]:
