@@ -17,8 +17,8 @@ from compass.v1 import (
     task_pb2_grpc,
     webhook_pb2_grpc,
 )
-from compass_client._calls.channel_ids import ChannelIds
-from compass_client._calls.post_batches import PostBatches
+from compass_client._channel_ids import ChannelIds
+from compass_client._post_batches import PostBatches
 from compass_client._settings import Endpoint
 
 if TYPE_CHECKING:

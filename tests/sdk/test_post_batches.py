@@ -88,7 +88,7 @@ def test_a_call_holds_at_most_100_posts(world, scout):
 async def test_a_name_is_looked_up_once_and_again_when_it_means_another_channel(
     fleet, world, admin, scout, monkeypatch
 ):
-    monkeypatch.setattr("compass_client._calls.channel_ids._MEMORY_SECONDS", 600)
+    monkeypatch.setattr("compass_client._channel_ids._MEMORY_SECONDS", 600)
     before = calls(fleet, "GetChannel")[0]
     for text in "abc":
         assert (await admin.post("#scout", text)).channel_id == scout.home_channel_id
