@@ -1,7 +1,7 @@
 """What an agent is handed, and how it is read off the wire."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, Generic
 
 from typing_extensions import TypeVar
@@ -14,9 +14,10 @@ from compass_client._content import text_of
 AgentT = TypeVar("AgentT", default=Any)
 
 
-@dataclass(frozen=True, slots=True)
+# Not frozen, which would make it five times as slow to build.
+@dataclass(slots=True)
 class Delivery:
-    """One message for an agent. Agents on a stream share it, so leave `message` unchanged."""
+    """One message for an agent. Agents on a stream share it, so leave it unchanged."""
 
     id: str
     message: comms_pb2.Message
@@ -39,7 +40,7 @@ class Delivery:
     @property
     def text(self) -> str:
         if (text := self._text) is None:
-            object.__setattr__(self, "_text", text := text_of(self.message))
+            text = self._text = text_of(self.message)
         return text
 
 
@@ -57,6 +58,8 @@ class Batch(Generic[AgentT]):
     pins: Sequence[Delivery] = ()
     # The agents have failed lately, so their turns must be on record.
     _begin_first: bool = field(default=False, repr=False, compare=False)
+    # No less than the bytes of its messages.
+    _size: int = field(default=0, repr=False, compare=False)
     # The ids that an ack must leave out. Copies made by `replace` share it.
     _rejected: dict[AgentT, set[str]] = field(default_factory=dict, repr=False, compare=False)
 
@@ -64,8 +67,9 @@ class Batch(Generic[AgentT]):
 def fetched_batch(response: delivery_pb2.FetchResponse) -> Batch:
     deliveries: list[Delivery] = []
     pins: list[Delivery] = []
-    for each in response.deliveries:
-        delivery = _delivery(each, each.kind == delivery_pb2.DELIVERY_KIND_STEER, each.redelivered)
+    for each, delivery in zip(response.deliveries, _delivers(response.deliveries), strict=True):
+        delivery.is_steer = each.kind == delivery_pb2.DELIVERY_KIND_STEER
+        delivery.redelivered = each.redelivered
         (pins if each.kind == delivery_pb2.DELIVERY_KIND_PIN else deliveries).append(delivery)
     return Batch((), tuple(deliveries), response.remaining, retry=False, pins=tuple(pins))
 
@@ -75,30 +79,35 @@ def batches_of(
 ) -> Iterator[Batch[AgentT]]:
     """Each envelope is decoded once per frame, however many agents get it."""
     # Slices, because stepping through a repeated field takes twice as long.
-    envelopes = frame.envelopes[:]
-    decoded: dict[tuple[int, bool, bool], Delivery] = {}
+    deliver_at = _delivers(frame.envelopes[:]).__getitem__
+    variants: dict[tuple[int, bool, bool], Delivery] = {}
+
+    def variant(index: int, is_steer: bool, is_repeat: bool) -> Delivery:
+        if (kind := (index, is_steer, is_repeat)) not in variants:
+            variants[kind] = replace(deliver_at(index), is_steer=is_steer, redelivered=is_repeat)
+        return variants[kind]
+
     for batch in frame.batches[:]:
-        repeats = set(batch.redelivered[:])
-        deliveries = []
-        for is_steer, indexes in ((True, batch.steers[:]), (False, batch.delivers[:])):
-            for index in indexes:
-                is_repeat = index in repeats
-                variant = index, is_steer, is_repeat
-                if (delivery := decoded.get(variant)) is None:
-                    delivery = decoded[variant] = _delivery(envelopes[index], is_steer, is_repeat)
-                deliveries.append(delivery)
-        recipients = tuple(filter(None, map(agents.get, batch.slots[:])))
-        pins = tuple([_delivery(envelopes[index], False, False) for index in batch.pins[:]])
-        if recipients and (deliveries or pins):
-            yield Batch(
-                recipients, tuple(deliveries), batch.remaining, batch.retry, pins, batch.begin_first
+        steers, delivers, repeats = batch.steers[:], batch.delivers[:], set(batch.redelivered[:])
+        if steers or repeats:
+            deliveries = tuple(
+                variant(index, is_steer, index in repeats)
+                for is_steer, indexes in ((True, steers), (False, delivers))
+                for index in indexes
             )
+        else:
+            deliveries = tuple(map(deliver_at, delivers))
+        recipients = tuple(filter(None, map(agents.get, batch.slots[:])))
+        pins = tuple(map(deliver_at, batch.pins[:]))
+        if recipients and (deliveries or pins):
+            about = batch.remaining, batch.retry, pins, batch.begin_first, batch.size
+            yield Batch(recipients, deliveries, *about)
 
 
-def _delivery(
-    envelope: delivery_pb2.Envelope | delivery_pb2.Delivery, is_steer: bool, redelivered: bool
-) -> Delivery:
-    message = envelope.message
-    return Delivery(
-        message.id, message, envelope.channel_name, envelope.topic_name, is_steer, redelivered
-    )
+def _delivers(envelopes: Iterable[delivery_pb2.Envelope | delivery_pb2.Delivery]) -> list[Delivery]:
+    """Each as a first offer that steers nobody."""
+    return [
+        Delivery(message.id, message, each.channel_name, each.topic_name, False, False)
+        for each in envelopes
+        for message in (each.message,)
+    ]

@@ -11,7 +11,7 @@ from compass_client._listen.send_queue import ACK, END_TURN, RENEW_TURN, Action,
 def offer(*ids, steer=False, redelivered=False, retry=False, size=1):
     message = comms_pb2.Message(blocks=[{"text": "x" * size}])
     deliveries = [Delivery(each, message, "channel", "topic", steer, redelivered) for each in ids]
-    return Parcel(Batch((), deliveries, 0, retry))
+    return Parcel(Batch((), deliveries, 0, retry, _size=len(ids) * message.ByteSize()))
 
 
 def take(mail, max_bytes=10**6):

@@ -14,17 +14,15 @@ _MOST_UNSEEN = 2_000
 class Parcel:
     """A batch, sorted once for all the agents that get it."""
 
-    __slots__ = ("batch", "delivers", "is_new", "size", "steers")
+    __slots__ = ("batch", "delivers", "is_new", "steers")
 
     def __init__(self, batch: Batch) -> None:
         self.batch = batch
         self.steers: dict[str, Delivery] = {}
         self.delivers: dict[str, Delivery] = {}
-        self.size = 0
         self.is_new = not batch.retry
         for delivery in batch.deliveries:
             (self.steers if delivery.is_steer else self.delivers)[delivery.id] = delivery
-            self.size += delivery.message.ByteSize()
             if delivery.redelivered:
                 self.is_new = False
 
@@ -65,7 +63,7 @@ class HeldMail:
         """Hold what is new. Returns the ids that were handled already and need another ack."""
         batch, delivers = parcel.batch, parcel.delivers
         self._remaining, self._has_failed_lately = batch.remaining, batch._begin_first
-        self._size += parcel.size
+        self._size += batch._size
         if (
             parcel.is_new
             and not (parcel.steers or self._taken or self._unseen)

@@ -694,6 +694,7 @@ class Batch(_message.Message):
     RETRY_FIELD_NUMBER: _builtins.int
     PINS_FIELD_NUMBER: _builtins.int
     BEGIN_FIRST_FIELD_NUMBER: _builtins.int
+    SIZE_FIELD_NUMBER: _builtins.int
     remaining: _builtins.int
     """As in FetchResponse."""
     retry: _builtins.bool
@@ -702,6 +703,8 @@ class Batch(_message.Message):
     """These agents have failed lately, and only a turn shows that they are well again. A client
     that takes turns must not settle this batch with a plain ack.
     """
+    size: _builtins.int
+    """What its steers and delivers count against a budget of bytes."""
     @_builtins.property
     def slots(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]: ...
     @_builtins.property
@@ -727,10 +730,11 @@ class Batch(_message.Message):
         retry: _builtins.bool = ...,
         pins: _abc.Iterable[_builtins.int] | None = ...,
         begin_first: _builtins.bool = ...,
+        size: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["begin_first", b"begin_first", "delivers", b"delivers", "pins", b"pins", "redelivered", b"redelivered", "remaining", b"remaining", "retry", b"retry", "slots", b"slots", "steers", b"steers"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["begin_first", b"begin_first", "delivers", b"delivers", "pins", b"pins", "redelivered", b"redelivered", "remaining", b"remaining", "retry", b"retry", "size", b"size", "slots", b"slots", "steers", b"steers"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

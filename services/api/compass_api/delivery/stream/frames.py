@@ -139,5 +139,6 @@ class MailFrame:
                     remaining=remaining_after(offer),
                     retry=offer.purpose is Purpose.RETRY,
                     begin_first=offer.purpose is not Purpose.MAIL,
+                    size=steers.size + delivers.size,
                 )
         return b"".join([response.SerializeToString(), *self._wires])
