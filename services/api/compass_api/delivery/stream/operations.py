@@ -67,7 +67,7 @@ class Operations:
 
     def submit(self, request: pb.Operation) -> None:
         step = self._step(request)
-        message_ids = requests.message_ids(self._settings, request.message_ids)
+        message_ids = self._message_ids(request)
         lease_seconds = requests.lease_seconds(self._settings, request.lease_seconds)
         new_turn_id = new_id() if step is Step.BEGIN else NO_ID
         if step is Step.ACK or step is Step.BEGIN:
@@ -101,6 +101,14 @@ class Operations:
         self._weight += weight
         if not progress.parts:
             self._finish_in_order()
+
+    def _message_ids(self, request: pb.Operation) -> frozenset[str]:
+        """Those that the node has just handed out need no parsing, which is most of an ack."""
+        if request.slots and len(request.message_ids) <= self._settings.max_ids_per_request:
+            reader, named = self._writer.readers.get(request.slots[0]), request.message_ids[:]
+            if reader is not None and reader.mailbox.has_handed(as_named := frozenset(named)):
+                return as_named
+        return requests.message_ids(self._settings, request.message_ids)
 
     def _step(self, request: pb.Operation) -> Step:
         if request.kind not in _STEPS:
