@@ -17,9 +17,9 @@ from compass_client import Client, Delivery, Runner, Turn
 
 _AGENTS = 1_000
 _TURN_SECONDS = 1
-# A job is two turns, which stays under the Runner's cap of 100 at once.
-_JOBS_PER_SECOND = 25
-_JOBS = 500
+# A job is two turns and five posts. Twice as many fill two cores, and would time a queue.
+_JOBS_PER_SECOND = 12
+_JOBS = 400
 _PATIENCE_SECONDS = 60
 _START, _STEER = "Compass, post to handler", "Compass, a mid-turn steer"
 _NEXT, _IDLE_STEER = "Compass, turn's end to next batch", "Compass, a steer to an idle fleet"
