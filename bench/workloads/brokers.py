@@ -85,7 +85,7 @@ async def _contest(
         p50 = stage.record(medians(title, at_rest))
         tail = stage.record(tails(title, at_rest), in_chart=False)
 
-        throughputs = await stage.throughputs(systems, _POSTERS, _MOST_UNDER_WAY)
+        throughputs = await stage.throughputs(systems | floor, _POSTERS, _MOST_UNDER_WAY)
         rates = stage.record_rates(f"{title}, deliveries", throughputs, _AGENTS)
         batches = {name: each.mean_batch for name, each in throughputs.items()}
         stage.record(Figures(f"{title}, mean batch", "messages", batches), in_chart=False)

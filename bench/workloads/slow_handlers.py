@@ -94,7 +94,7 @@ class _Team:
 
 
 async def run(stage: Stage) -> list[Target]:
-    title = "1,000 slow handlers"
+    title = f"Slow handlers, {_JOBS_PER_SECOND} jobs a second"
     workspace = seed.workspace_in(stage.fleet)
     keys = seed.add_tree(workspace, "agent", _AGENTS)
     url = stage.fleet.env["COMPASS_URL"]

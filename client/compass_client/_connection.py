@@ -18,6 +18,7 @@ from compass.v1 import (
     webhook_pb2_grpc,
 )
 from compass_client._channel_ids import ChannelIds
+from compass_client._errors import CompassError
 from compass_client._post_batches import PostBatches
 from compass_client._settings import Endpoint
 
@@ -95,6 +96,7 @@ class Connection:
         self.channel_ids = ChannelIds()
         self._tried_until = 0.0
         self._channel: grpc.aio.Channel | None = None
+        self._is_closed = False
 
     @cached_property
     def comms(self) -> "CommsServiceAsyncStub":
@@ -152,9 +154,16 @@ class Connection:
 
     async def close(self) -> None:
         if self._channel is not None:
+            self._is_closed = True
             await self._channel.close()
 
+    def refuse_if_closed(self) -> None:
+        if self._is_closed:
+            raise CompassError("This Client is closed. Await its calls first, or make a new one.")
+
     def _open(self) -> grpc.aio.Channel:
+        # gRPC crashes the process if a stub is made on a closed channel.
+        self.refuse_if_closed()
         # On first use, because a channel belongs to the event loop that is running then.
         if self._channel is None:
             target = f"dns:///{self.endpoint.url}"

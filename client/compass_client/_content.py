@@ -91,7 +91,12 @@ def blocks_of(content: Content) -> list[comms_pb2.MessageBlock]:
     if isinstance(content, set | frozenset):
         raise TypeError(_NOT_CONTENT.format(found="set"))
     parts: list[Block] = one_or_many(content, (str, comms_pb2.MessageBlock), _NOT_CONTENT)
-    return [comms_pb2.MessageBlock(text=each) if isinstance(each, str) else each for each in parts]
+    try:
+        return [comms_pb2.MessageBlock(text=x) if isinstance(x, str) else x for x in parts]
+    except UnicodeEncodeError as error:
+        raise InvalidArgument(
+            f"The text has half of a surrogate pair at index {error.start}. Remove it."
+        ) from None
 
 
 def answers_to(ask: comms_pb2.Ask, answers: Sequence[Answer]) -> list[comms_pb2.AskQuestionAnswer]:

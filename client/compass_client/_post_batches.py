@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import grpc
 
 from compass.v1 import comms_pb2
-from compass_client._errors import failure_of_status
+from compass_client._errors import CompassError, failure_of_status
 from compass_client._settings import Credentials
 
 if TYPE_CHECKING:
@@ -70,7 +70,7 @@ class PostBatches:
                         answer.set_exception(failure_of_status(result.status))
                     else:
                         answer.set_result(comms_pb2.PostMessageResponse(message=result.message))
-        except (grpc.aio.AioRpcError, grpc.aio.UsageError) as failure:
+        except (grpc.aio.AioRpcError, grpc.aio.UsageError, CompassError) as failure:
             if (
                 isinstance(failure, grpc.aio.AioRpcError)
                 and failure.code() is grpc.StatusCode.DEADLINE_EXCEEDED

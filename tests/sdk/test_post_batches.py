@@ -1,12 +1,14 @@
 """Posts that are made together share a call, and a channel's name is looked up once."""
 
 import asyncio
+import sys
 
 import grpc
 import pytest
 
 from compass.v1 import comms_pb2, comms_pb2_grpc
 from compass_client import Client, InvalidArgument, NotFound, Unauthenticated, text_of
+from tests.support.command import run_compass
 from tests.support.errors import refused
 
 
@@ -100,3 +102,39 @@ async def test_a_name_is_looked_up_once_and_again_when_it_means_another_channel(
     successor = world.agent("scout")
 
     assert (await admin.post("scout", "d")).channel_id == successor.home_channel_id
+
+
+CLOSES_UNDER_ITS_POSTS = """
+import asyncio, sys
+from compass_client import Client
+
+async def main(channel_id, posts, steps):
+    async with Client() as client:
+        await client.whoami()
+        tasks = [asyncio.create_task(client.post(channel_id, "x")) for _ in range(posts)]
+        for _ in range(steps):
+            await asyncio.sleep(0)
+    ends = await asyncio.gather(*tasks, client.list_tasks(), return_exceptions=True)
+    print(*(type(each).__name__ for each in ends))
+
+for posts in 1, 2:
+    for steps in range(5):
+        asyncio.run(main(sys.argv[1], posts, steps))
+"""
+
+
+def test_calls_of_a_client_that_closes_end_in_an_error_and_not_in_a_crash(world, scout):
+    result = run_compass(
+        scout.home_channel_id,
+        command=[sys.executable, "-c", CLOSES_UNDER_ITS_POSTS],
+        env={"COMPASS_URL": world.address, "COMPASS_KEY": world.admin.key},
+    )
+
+    assert (result.returncode, result.stderr) == (0, "")
+    assert "CompassError" in (ends := set(result.stdout.split()))
+    assert ends <= {"CompassError", "CancelledError"}
+
+
+async def test_half_a_surrogate_pair_is_refused_with_its_place(admin, scout):
+    with pytest.raises(InvalidArgument, match="index 2"):
+        await admin.post("scout", "ab\ud83d")

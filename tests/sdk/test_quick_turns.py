@@ -5,6 +5,7 @@ import contextvars
 import os
 import sys
 import time
+from functools import partial
 
 import pytest
 
@@ -106,6 +107,58 @@ async def test_a_quick_reply_follows_what_its_turn_took(world, admin, runner, sc
         first.id,
         steer.id,
     )
+
+
+@pytest.mark.usefixtures("no_turn_is_slow")
+@pytest.mark.parametrize(("way", "uncounted"), [("a task that outlives it", 0), ("a thread", 2)])
+async def test_a_loop_is_counted_hop_by_hop_however_its_handlers_post(
+    world, admin, runner, way, uncounted
+):
+    pair = world.agent("ping"), world.agent("pong")
+    channel = world.channel("table", subscribe=pair)
+    tasks = []
+
+    async def post_as(agent):
+        async with Client(world.address, agent.key) as client:
+            await client.post(channel, "back")
+
+    async def handle(agent, turn):
+        if way == "a thread":
+            await asyncio.to_thread(asyncio.run, post_as(agent))
+        else:
+            tasks.append(asyncio.create_task(turn.reply(turn.deliveries[0], "back")))
+
+    for agent in pair:
+        await admin.set_hop_budget(agent.handle, 8)
+        await runner.add(partial(handle, agent), agent.key)
+    pair[0].post(channel, "serve")
+    await eventually(lambda: query(world, "SELECT FROM paused_posts"), timeout=30)
+    await asyncio.gather(*tasks)
+
+    hops = [each for (each,) in query(world, "SELECT hops FROM messages ORDER BY seq")]
+    loop = hops[: hops.index(9) + 1]
+    assert loop[-8:] == list(range(2, 10))
+    assert len(loop) <= 10 + uncounted
+
+
+@pytest.mark.usefixtures("no_turn_is_slow")
+async def test_mail_that_is_dropped_as_a_turn_begins_is_counted_once(own_fleet):
+    own_fleet.start_all()
+    world = own_fleet.world()
+    scout, script = world.agent("scout"), Script()
+    async with Client(world.address, world.admin.key) as admin, Runner(admin) as runner:
+        await runner.add(script, scout.key)
+        await admin.post("scout", "first")
+        turn = await script.turn()
+        await admin.post("scout", "second")
+        await eventually(lambda: own_fleet.api.metric("compass_deliveries_total") == 2)
+        await turn.begin()
+        script.finish()
+
+        assert await script.handle() == ["second"]
+
+    assert own_fleet.api.metric("compass_deliveries_total") == 2
+    assert own_fleet.api.metric("compass_redeliveries_total") == 0
 
 
 @pytest.mark.usefixtures("no_turn_is_slow")

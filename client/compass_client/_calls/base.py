@@ -93,7 +93,7 @@ class Calls:
             raise await self._too_large(size)
         repeatable = is_safe_to_repeat(request)
         connection, delays = self._connection, backoff()
-        await running_turns.until_begun(self._credentials.key, connection.timeout)
+        await running_turns.until_on_record(self._credentials.key, connection.timeout)
         give_up_at = None
         while True:
             began = time.monotonic()
@@ -104,6 +104,9 @@ class Calls:
                     await connection.connect()
                 is_sent = True
                 return await attempt(repeatable)
+            except grpc.aio.UsageError:
+                connection.refuse_if_closed()
+                raise
             except grpc.aio.AioRpcError as failure:
                 error = error_of_call(failure, connection.endpoint.url)
                 # A node that is stopping cancels only the calls that it has not begun.

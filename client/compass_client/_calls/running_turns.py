@@ -1,35 +1,44 @@
-"""Keeps an agent's calls behind the beginning of its turn, which says what its posts answer.
+"""Keeps an agent's calls behind the record of what it has read, which says what its posts answer.
 
 It goes by the key, since a handler may use any client, or leave the call to another task.
 """
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from contextlib import suppress
-
-Begin = Callable[[], Awaitable[None]]
-
-# By loop too: a handler may be blocking its own to wait for a call on another.
-_HOSTED: dict[tuple[asyncio.AbstractEventLoop, str], list[Begin]] = {}
+from typing import Protocol
 
 
-def host(key: str, begin: Begin) -> Callable[[], None]:
+class Turns(Protocol):
+    loop: asyncio.AbstractEventLoop
+    # Its turns go on record before their handler starts.
+    begins_first: bool
+
+    async def until_on_record(self) -> None: ...
+
+
+_HOSTED: dict[str, list[Turns]] = {}
+
+
+def host(key: str, turns: Turns) -> Callable[[], None]:
     """Returns what undoes it."""
-    place = asyncio.get_running_loop(), key
-    _HOSTED.setdefault(place, []).append(begin)
+    _HOSTED.setdefault(key, []).append(turns)
 
     def undo() -> None:
-        _HOSTED[place].remove(begin)
-        if not _HOSTED[place]:
-            del _HOSTED[place]
+        _HOSTED[key].remove(turns)
+        if not _HOSTED[key]:
+            del _HOSTED[key]
 
     return undo
 
 
-async def until_begun(key: str, patience: float) -> None:
+async def until_on_record(key: str, patience: float) -> None:
     """After that long its stream is down, which must not stop calls that could still work."""
-    if hosted := _HOSTED.get((asyncio.get_running_loop(), key)):
-        with suppress(TimeoutError):
-            async with asyncio.timeout(patience):
-                for begin in list(hosted):
-                    await begin()
+    for turns in list(_HOSTED.get(key, ())):
+        if turns.loop is asyncio.get_running_loop():
+            with suppress(TimeoutError):
+                async with asyncio.timeout(patience):
+                    await turns.until_on_record()
+        else:
+            # Its handler may be blocking its own loop to wait for this call.
+            turns.begins_first = True

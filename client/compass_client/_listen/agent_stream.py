@@ -108,9 +108,7 @@ class AgentStream(ABC):
 
     async def _flushed(self) -> None:
         if self._agents:
-            flushed = asyncio.Event()
-            self._send_queue.when_flushed(flushed.set)
-            await flushed.wait()
+            await self._send_queue.flushed()
 
     async def _disconnect(self) -> None:
         self._closed = True

@@ -63,7 +63,7 @@ class Runner(AgentStream):
         agent = self._attach(key, workspace, max_messages, max_bytes, pins=True)
         cycle = TurnCycle(agent, handler, self._send_queue, self._lease_seconds, self._on_free)
         self._cycles[agent._slot] = cycle
-        self._unhost[cycle] = running_turns.host(agent.client._credentials.key, cycle.until_begun)
+        self._unhost[cycle] = running_turns.host(agent.client._credentials.key, cycle)
         return await self._until_attached(agent)
 
     def remove(self, agent: Agent) -> None:

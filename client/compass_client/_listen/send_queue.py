@@ -136,6 +136,11 @@ class SendQueue:
         self._has_work.set()
         self.notify_watchers()
 
+    async def flushed(self) -> None:
+        if self._unconfirmed:
+            self.when_flushed((done := asyncio.Event()).set)
+            await done.wait()
+
     def notify_watchers(self) -> None:
         while self._watchers:
             oldest = next(iter(self._unconfirmed), self._last_id + 1)

@@ -16,7 +16,7 @@ class _Cycle(Protocol):
 
     def withhold_ack(self, message_id: str) -> None: ...
 
-    async def until_begun(self) -> None: ...
+    async def until_on_record(self) -> None: ...
 
 
 class Turn:
@@ -60,7 +60,7 @@ class Turn:
 
         Calls through this SDK do so by themselves.
         """
-        await self._cycle.until_begun()
+        await self._cycle.until_on_record()
 
     async def reply(
         self,

@@ -47,11 +47,12 @@ class TurnCycle:
         self.retiring = False
         self.handler_task: asyncio.Task[None] | None = None
         self.started_at = 0.0
+        self.begins_first = False
         self._handler = handler
         self._send_queue = send_queue
         self._lease_seconds = lease_seconds
         self._on_free = on_free
-        self._loop = asyncio.get_running_loop()
+        self.loop = asyncio.get_running_loop()
         # One turn starts the next, and must not pass its variables on.
         self._context = contextvars.copy_context()
         self._mail = HeldMail()
@@ -65,6 +66,8 @@ class TurnCycle:
         self._renewal: asyncio.TimerHandle | None = None
         self._blocks_loop = False
         self._interrupted = False
+        # How many turns an ack has ended, and how many of those acks are known to have committed.
+        self._quick_turns = self._flushed_through = 0
 
     @property
     def wants_turn(self) -> bool:
@@ -87,7 +90,7 @@ class TurnCycle:
         agent, mail = self.agent, self._mail
         deliveries = mail.take_batch(agent._max_messages, agent._max_bytes)
         turn = self._turn = Turn(agent, deliveries, mail.remaining, self._pins, self)
-        if mail.is_suspect or self._blocks_loop:
+        if mail.is_suspect or self._blocks_loop or self.begins_first:
             self.begin()
         else:
             self._start_handler(turn)
@@ -98,11 +101,15 @@ class TurnCycle:
             action = Action(BEGIN_TURN, self._mail.taken_ids, self._lease_seconds)
             self._send_queue.submit(action, [self.agent._slot])
 
-    async def until_begun(self) -> None:
-        """At once if no handler is running."""
+    async def until_on_record(self) -> None:
+        """Until Compass knows of the running turn or, between turns, of the last."""
         self.begin()
         if self.handler_task is not None and self._begun is not None:
             await self._begun.wait()
+        elif self._flushed_through < self._quick_turns:
+            quick_turns = self._quick_turns
+            await self._send_queue.flushed()
+            self._flushed_through = max(self._flushed_through, quick_turns)
 
     def begun(self, turn_id: str) -> None:
         if self._begun is None or not turn_id:
@@ -171,7 +178,7 @@ class TurnCycle:
 
     def _start_handler(self, turn: Turn) -> None:
         self.started_at = monotonic()
-        self.handler_task = self._loop.create_task(self._handle(turn), context=self._context.copy())
+        self.handler_task = self.loop.create_task(self._handle(turn), context=self._context.copy())
 
     async def _handle(self, turn: Turn) -> None:
         self.started_at = monotonic()
@@ -211,6 +218,7 @@ class TurnCycle:
             interrupted = not (handled or failure)
             self._submit_for_turn(Action(END_TURN, acks, 0, bool(failure), failure, interrupted))
         elif acks and not agent._gone.is_set():
+            self._quick_turns += 1
             is_awaited = 4 * mail.taken_size >= agent._max_bytes or is_ack_awaited(
                 len(acks), mail.remaining, agent._max_messages
             )
@@ -221,7 +229,7 @@ class TurnCycle:
         if self._renewal is not None:
             self._renewal.cancel()
         # A third, so that the lease outlasts an outage of nearly twice as long.
-        self._renewal = self._loop.call_later(self._lease_seconds / 3, self._renew)
+        self._renewal = self.loop.call_later(self._lease_seconds / 3, self._renew)
 
     def _renew(self, taking: tuple[str, ...] = ()) -> None:
         self._submit_for_turn(Action(RENEW_TURN, taking, self._lease_seconds))

@@ -3,6 +3,7 @@
 To the rest of the fleet each is a node. To its operator they are one, which starts and stops whole.
 """
 
+import logging
 import multiprocessing
 import os
 import signal
@@ -21,6 +22,8 @@ from compass_core.errors import StartupError
 from compass_core.observe.health import Health
 from compass_core.observe.telemetry import listen_for_telemetry, serve_telemetry
 from compass_core.settings import Address, Settings
+
+log = logging.getLogger(__name__)
 
 # Runs one process, which makes its health and metrics known through the second argument.
 Serve = Callable[[Settings, Callable[[Health], None]], None]
@@ -71,6 +74,7 @@ def _supervise(settings: Settings, serve: Serve) -> None:
             process = spawning.Process(target=_run_one, args=(serve, settings, part.port))
             process.start()
             processes.append(process)
+            log.info("process %d has pid %s", len(processes), process.pid)
         wait([signalled, *(process.sentinel for process in processes)])
     finally:
         for each in processes:

@@ -71,13 +71,22 @@ class Kind:
         self._routed: list[float] = []
 
     def count(
-        self, part: BatchPart, recipients: int, ready_at: float, now: float, workspace_id: str = ""
+        self,
+        part: BatchPart,
+        recipients: int,
+        ready_at: float,
+        now: float,
+        workspace_id: str = "",
+        handed_back: int = 0,
     ) -> None:
-        """Record a hand-over to agents who could have taken it at any time since `ready_at`."""
+        """Record a hand-over to agents who could have taken it at any time since `ready_at`.
+
+        So many of its deliveries were `handed_back` unread, and have been counted once already.
+        """
         messages = part.messages
-        self.deliveries += len(messages) * recipients
+        self.deliveries += len(messages) * recipients - handed_back
         if part.redelivered:
-            self.redeliveries += len(part.redelivered) * recipients
+            self.redeliveries += len(part.redelivered) * recipients - handed_back
         if len(messages) == 1:
             if part.redelivered:
                 return

@@ -19,6 +19,7 @@ from compass_core.store.delivery.turns import Committed, Operation, Step
 _MOST_EARLY_PUSHES = 256
 _MOST_REOFFER_FACTOR = 10
 _NOTHING_TO_REPORT: tuple[Mapping[str, Positions], HeldBack] = {}, None
+_NO_IDS = frozenset[str]()
 # Looking up an enum's member would be most of the cost of an ack.
 _ACK, _BEGIN, _RENEW = Step.ACK, Step.BEGIN, Step.RENEW
 
@@ -73,6 +74,7 @@ class Reader:
         "caller",
         "epoch",
         "free_at",
+        "handed_back",
         "is_full",
         "mailbox",
         "online_at",
@@ -107,6 +109,8 @@ class Reader:
         self.online_at = self.free_at = time.time()
         # Monotonic.
         self.replayed_at = 0.0
+        # For the metrics: delivers that were on their way as its last turn began, and dropped.
+        self.handed_back: frozenset[str] = _NO_IDS
         # Its budget is used up.
         self.is_full = False
         self._replay: Replay | None = None
@@ -158,6 +162,11 @@ class Reader:
             return None
         return request
 
+    def take_handed_back(self, message_ids: set[str]) -> int:
+        """How many of these it dropped unread, which makes their repeat no sign of trouble."""
+        before, self.handed_back = self.handed_back, self.handed_back - message_ids or _NO_IDS
+        return len(before) - len(self.handed_back)
+
     def wake(self) -> None:
         if self.attached:
             self.writer.consider(self)
@@ -176,6 +185,8 @@ class Reader:
         turn_changed = step is not _ACK and step is not _RENEW
         if turn_changed and step is not _BEGIN:
             stale |= self.caller.id in committed.reviewed or mailbox.has_failed_mail()
+            dropped = () if stale else mailbox.delivers.out
+            self.handed_back = frozenset(dropped) if dropped else _NO_IDS
             mailbox.end_turn()
         if stale or (self.stale and turn_changed):
             self.need_replay()

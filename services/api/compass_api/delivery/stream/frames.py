@@ -27,14 +27,19 @@ _STEERS, _DELIVERS = metrics.FANOUT.steers, metrics.FANOUT.delivers
 
 
 def count_offer(
-    workspace_id: str, offer: Offer, recipients: int, online_at: float, free_at: float
+    workspace_id: str,
+    offer: Offer,
+    recipients: int,
+    online_at: float,
+    free_at: float,
+    handed_back: int = 0,
 ) -> None:
     """Record a hand-over to agents that came online, and were last busy, at these Unix times."""
     now = time.time()
     if offer.steers.messages:
         _STEERS.count(offer.steers, recipients, online_at, now, workspace_id)
     if offer.delivers.messages:
-        _DELIVERS.count(offer.delivers, recipients, free_at, now, workspace_id)
+        _DELIVERS.count(offer.delivers, recipients, free_at, now, workspace_id, handed_back)
 
 
 def trace_offer(offer: Offer, agent_ids: list[str]) -> None:
@@ -115,8 +120,11 @@ class MailFrame:
                 continue
             batches.append((offer, [reader.slot for reader in readers]))
             if offer.purpose is not _PINS:
-                first = readers[0]
-                count_offer(first.workspace_id, offer, len(readers), first.online_at, first.free_at)
+                first, repeats = readers[0], offer.delivers.redelivered
+                back = sum(each.take_handed_back(repeats) for each in readers) if repeats else 0
+                count_offer(
+                    first.workspace_id, offer, len(readers), first.online_at, first.free_at, back
+                )
                 if logs.is_tracing():
                     trace_offer(offer, [reader.caller.id for reader in readers])
         if batches != MailFrame._newest[0]:
