@@ -95,7 +95,7 @@ def blocks_of(content: Content) -> list[comms_pb2.MessageBlock]:
         return [comms_pb2.MessageBlock(text=x) if isinstance(x, str) else x for x in parts]
     except UnicodeEncodeError as error:
         raise InvalidArgument(
-            f"The text has half of a surrogate pair at index {error.start}. Remove it."
+            f"The text is not valid UTF-8 at index {error.start}. Convert it first."
         ) from None
 
 

@@ -103,6 +103,7 @@ class Node(RuleBasedStateMachine):
             cache,
             Mock(),
             AccessLease(Timings().access_trust, Mock()),
+            hint_age=0,
             report=Mock(),
             serve_replays=self.replays.consider,
         )

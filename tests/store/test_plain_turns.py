@@ -21,7 +21,7 @@ class Scene:
         channel_id = workspace.channel("c")
         workspace.update(channel_id, add_member_handles=["a", "b"])
         workspace.update(channel_id, subscribe_handles=["a", "b"])
-        self.message_ids = [workspace.post(channel_id, text) for text in ("one", "two")]
+        self.message_ids = [workspace.post(channel_id, text) for text in "abcdefgh"]
         workspace.route(channel_id)
         self.turn_ids = dict.fromkeys(self.agent_ids, new_id())
         self.committer = AckCommitter(database, new_id())

@@ -69,7 +69,8 @@ ORDER BY turn.agent_id
 ON CONFLICT (agent_id, tenant_id) DO UPDATE
 SET expires_at = excluded.expires_at,
     -- Capped, or renewals could grow the row for ever. What is left out still comes again.
-    taken = ARRAY(SELECT DISTINCT unnest(turns.taken || excluded.taken) LIMIT 10000)
+    -- Sorted, as `ends_plainly` compares it.
+    taken = ARRAY(SELECT DISTINCT unnest(turns.taken || excluded.taken) ORDER BY 1 LIMIT 10000)
 WHERE turns.id = excluded.id AND turns.outcome IS NULL AND turns.expires_at > now()
 RETURNING agent_id;
 
