@@ -6,9 +6,9 @@ from typing import Self
 
 from compass_client._calls.events import EventCalls
 from compass_client._calls.identity import IdentityCalls
-from compass_client._calls.messages import MessageCalls
 from compass_client._calls.oversight import OversightCalls
 from compass_client._calls.polling import PollingCalls
+from compass_client._calls.replies import ReplyCalls
 from compass_client._calls.spawning import SpawnCalls
 from compass_client._calls.tasks import TaskCalls
 from compass_client._calls.webhooks import WebhookCalls
@@ -19,9 +19,9 @@ from compass_client._settings import make_credentials, resolve_settings
 class Client(
     EventCalls,
     IdentityCalls,
-    MessageCalls,
     OversightCalls,
     PollingCalls,
+    ReplyCalls,
     SpawnCalls,
     TaskCalls,
     WebhookCalls,

@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+from tests.delivery.helpers import routed
+
 
 @pytest.fixture
 def scout(world):
@@ -37,6 +39,22 @@ def test_a_mistyped_number_leaves_the_ask_open_and_an_answer_says_what_it_record
     assert "not among the 2 options" in compass.invoke("answer", "3").stderr
 
     assert compass("answer", "no").endswith(": No\n")
+
+
+def test_an_agent_finishes_a_message_once_in_its_topic(compass, scout):
+    job = compass.json("post", "scout", "job", "--topic", "work")["id"]
+    routed(scout.world)
+    finish = ("--reply-to", job[:23], "--finish", "--as", "scout")
+
+    first = compass("post", "scout", "done", *finish)
+    second = compass("post", "scout", "done again", *finish)
+
+    _, answer = compass.json("history", "scout")
+    assert (answer["text"], answer["reply_to_message_id"]) == ("done", job)
+    assert first == f"Posted {answer['id']} to #scout > work.\n"
+    assert f"finished already, by {answer['id']}" in second
+    assert not scout.fetch().deliveries
+    assert "needs --reply-to" in compass.invoke("post", "scout", "x", "--finish").stderr
 
 
 def test_a_streaming_post_is_finished_as_its_hint_says(compass, scout):

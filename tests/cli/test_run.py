@@ -123,6 +123,21 @@ def test_each_topic_of_a_batch_gets_a_run_and_a_reply_of_its_own(compass, world,
     assert said_by(compass, "scout", "public") == ["hello"]
 
 
+def test_a_topic_that_was_answered_is_not_run_again_when_another_fails(compass, world, scout):
+    world.channel("public", subscribe=[scout])
+    for channel, text in (("@scout", "one"), ("@scout", "two"), ("public", "poison")):
+        compass("post", channel, text)
+    routed(world)
+    script = "! grep -q poison && echo $$"
+
+    options = ("--reply", "--max-messages", "10")
+    compass.spawn("run", *options, "--", "sh", "-c", script, COMPASS_KEY=scout.key)
+
+    wait_until(lambda: failures(world), timeout=30)
+    assert [each.message.blocks[0].text for each in inbox(scout).deliveries] == ["poison"]
+    assert len(said_by(compass, "scout", "@scout")) == 1
+
+
 def test_mail_that_keeps_failing_is_parked_and_the_rest_flows(compass, world, scout):
     poison = world.admin.post(scout.home_channel_id, "poison")
     compass("post", "@scout", "good")

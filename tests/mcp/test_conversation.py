@@ -32,6 +32,24 @@ async def test_channels_are_created_listed_moved_and_left(world, connect):
     ]
 
 
+async def test_a_message_is_finished_once_in_its_topic(world, connect):
+    worker = world.agent("scout")
+    async with connect(world.admin) as admin, connect(worker) as scout:
+        await admin.post_message(channel="@scout", text="job", topic="work")
+        (job,) = (await scout.wait_for_messages())["messages"]
+        finish = {"channel": job["channelId"], "replyTo": job["id"], "finish": True}
+        first = await scout.post_message(text="done", **finish)
+        second = await scout.post_message(text="done again", **finish)
+        error = await scout.refused("post_message", channel="@scout", text="x", finish=True)
+        left = await scout.wait_for_messages(waitSeconds=0)
+        answer, _ = (await admin.read_history(channel="@scout"))["messages"]
+
+    assert (answer["text"], answer["replyTo"], answer["topic"]) == ("done", job["id"], "work")
+    assert first["id"] == second["id"] == answer["id"]
+    assert ("hint" in first, "hint" in second, left["messages"]) == (False, True, [])
+    assert "replyTo" in error["message"]
+
+
 async def test_a_channel_that_is_only_seen_is_read_after_joining(world, connect):
     boss, worker = world.agent("lead"), world.agent("scout")
     async with connect(boss) as lead, connect(worker) as scout:

@@ -86,6 +86,8 @@ def _closing(waiting: int) -> str:
 def _heading(reader: "Identity", delivery: "Delivery") -> str:
     message = delivery.message
     notes = ["offered before"] if delivery.redelivered else []
+    if message.reply_to_message_id:
+        notes.append(f"a reply to {message.reply_to_message_id}")
     if message.edited_message_id:
         notes.append(f"an edit of {message.edited_message_id} that mentions you")
     if message.interrupted:

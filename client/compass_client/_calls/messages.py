@@ -27,19 +27,28 @@ class MessageCalls(TopicCalls):
         create_topic: bool = False,
         streaming: bool = False,
         client_request_id: str = "",
+        reply_to: MessageRef = "",
+        finish: bool = False,
     ) -> comms_pb2.Message:
         """Post once, however often the call has to be retried.
 
         Pass your own `client_request_id` to extend that promise across restarts of your process.
         A `streaming` post is readable at once, and delivered on `update_message(final=True)`.
         The result's `unresolved_mentions` are those that will steer nobody.
+        A reply in its message's channel goes to that topic. With `finish` it is as `finish` says.
         """
         request = comms_pb2.PostMessageRequest(
             blocks=blocks_of(content),
             create_topic=create_topic,
             streaming=streaming,
-            client_request_id=client_request_id or _new_request_id(),
+            client_request_id=client_request_id,
+            finish=finish,
         )
+        if reply_to:
+            answered = await self._message(reply_to)
+            request.reply_to_message_id = answered.id
+            if (channel := await self._channel_id(channel)) == answered.channel_id:
+                topic = topic or answered.topic_id
         if is_id(topic):
             request.topic_id = topic
         elif topic:
@@ -59,6 +68,7 @@ class MessageCalls(TopicCalls):
         return await self._post(request)
 
     async def _post(self, request: comms_pb2.PostMessageRequest) -> comms_pb2.Message:
+        request.client_request_id = request.client_request_id or _new_request_id()
         posts = self._connection.posts
         return (
             await self._insist(lambda _: posts.post(self._credentials, request), request)
@@ -91,6 +101,11 @@ class MessageCalls(TopicCalls):
         """The message as it stands now."""
         request = comms_pb2.GetMessageRequest(message_id=message_id(message))
         return (await self._call(self._connection.comms.GetMessage, request)).message
+
+    async def _message(self, message: MessageRef) -> comms_pb2.Message:
+        if isinstance(message, comms_pb2.Message):
+            return message
+        return await self.get_message(message)
 
     async def list_messages(
         self,

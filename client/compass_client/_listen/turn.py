@@ -7,7 +7,6 @@ from typing import Protocol
 from compass.v1 import comms_pb2
 from compass_client._content import Content
 from compass_client._listen.agent import Agent
-from compass_client._listen.replies import reply
 from compass_client._mail import Delivery
 
 
@@ -70,14 +69,17 @@ class Turn:
         streaming: bool = False,
         client_request_id: str = "",
     ) -> comms_pb2.Message:
-        """Post in the topic of a delivery or, where this agent may not, in a DM with its author.
-
-        With a `client_request_id` made from the delivery's id, it is answered once however often
-        it comes. A repeat in other words raises AlreadyExists.
-        """
-        return await reply(
-            self.agent.client, delivery.message, content, streaming, client_request_id
+        """Post in the topic of a delivery or, where this agent may not, in a DM with its author."""
+        return await self.agent.client.reply(
+            delivery.message, content, streaming=streaming, client_request_id=client_request_id
         )
+
+    async def finish(self, delivery: Delivery, content: Content) -> comms_pb2.Message:
+        """Reply and ack the delivery, both or neither, so that no crash gets it answered twice.
+
+        A repeat stores nothing, and returns this agent's first answer.
+        """
+        return await self.agent.client.finish(delivery.message, content)
 
     async def reject(self, delivery: Delivery, reason: str = "") -> None:
         """Park one message, for this agent's owner to retry or discard. The turn goes on."""

@@ -584,6 +584,7 @@ class Message(_message.Message):
     INTERRUPTED_FIELD_NUMBER: _builtins.int
     UNRESOLVED_MENTIONS_FIELD_NUMBER: _builtins.int
     EDITED_MESSAGE_ID_FIELD_NUMBER: _builtins.int
+    REPLY_TO_MESSAGE_ID_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     topic_id: _builtins.str
     author_account_id: _builtins.str
@@ -601,6 +602,8 @@ class Message(_message.Message):
     """Only in mail. An edit of that message added a mention, and this copy steers those whom it named.
     It has an id of its own, as an agent may have acked the original.
     """
+    reply_to_message_id: _builtins.str
+    """The message that its author says it answers, which a reader may be unable to see."""
     @_builtins.property
     def blocks(self) -> _containers.RepeatedCompositeFieldContainer[Global___MessageBlock]: ...
     @_builtins.property
@@ -626,10 +629,11 @@ class Message(_message.Message):
         interrupted: _builtins.bool = ...,
         unresolved_mentions: _abc.Iterable[_builtins.str] | None = ...,
         edited_message_id: _builtins.str = ...,
+        reply_to_message_id: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["at_unix_ms", b"at_unix_ms", "author_account_id", b"author_account_id", "author_handle", b"author_handle", "author_kind", b"author_kind", "author_owner_handle", b"author_owner_handle", "blocks", b"blocks", "channel_id", b"channel_id", "edited_message_id", b"edited_message_id", "id", b"id", "interrupted", b"interrupted", "streaming", b"streaming", "topic_id", b"topic_id", "unresolved_mentions", b"unresolved_mentions"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["at_unix_ms", b"at_unix_ms", "author_account_id", b"author_account_id", "author_handle", b"author_handle", "author_kind", b"author_kind", "author_owner_handle", b"author_owner_handle", "blocks", b"blocks", "channel_id", b"channel_id", "edited_message_id", b"edited_message_id", "id", b"id", "interrupted", b"interrupted", "reply_to_message_id", b"reply_to_message_id", "streaming", b"streaming", "topic_id", b"topic_id", "unresolved_mentions", b"unresolved_mentions"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1635,6 +1639,8 @@ class PostMessageRequest(_message.Message):
     CREATE_TOPIC_FIELD_NUMBER: _builtins.int
     STREAMING_FIELD_NUMBER: _builtins.int
     IF_CHANNEL_NAME_FIELD_NUMBER: _builtins.int
+    REPLY_TO_MESSAGE_ID_FIELD_NUMBER: _builtins.int
+    FINISH_FIELD_NUMBER: _builtins.int
     channel_id: _builtins.str
     topic_id: _builtins.str
     topic_name: _builtins.str
@@ -1648,6 +1654,12 @@ class PostMessageRequest(_message.Message):
     """
     if_channel_name: _builtins.str
     """For a client that remembers ids by name: NOT_FOUND unless the channel is still called this."""
+    reply_to_message_id: _builtins.str
+    finish: _builtins.bool
+    """For an agent: also acks reply_to_message_id, in the same transaction. A repeat for that
+    message, in whatever words and place, stores nothing and returns the agent's first answer.
+    It takes the place of client_request_id, and cannot be streaming.
+    """
     @_builtins.property
     def blocks(self) -> _containers.RepeatedCompositeFieldContainer[Global___MessageBlock]: ...
     def __init__(
@@ -1661,10 +1673,12 @@ class PostMessageRequest(_message.Message):
         create_topic: _builtins.bool = ...,
         streaming: _builtins.bool = ...,
         if_channel_name: _builtins.str = ...,
+        reply_to_message_id: _builtins.str = ...,
+        finish: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["channel_id", b"channel_id", "container", b"container", "topic", b"topic", "topic_id", b"topic_id", "topic_name", b"topic_name"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["blocks", b"blocks", "channel_id", b"channel_id", "client_request_id", b"client_request_id", "container", b"container", "create_topic", b"create_topic", "if_channel_name", b"if_channel_name", "streaming", b"streaming", "topic", b"topic", "topic_id", b"topic_id", "topic_name", b"topic_name"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["blocks", b"blocks", "channel_id", b"channel_id", "client_request_id", b"client_request_id", "container", b"container", "create_topic", b"create_topic", "finish", b"finish", "if_channel_name", b"if_channel_name", "reply_to_message_id", b"reply_to_message_id", "streaming", b"streaming", "topic", b"topic", "topic_id", b"topic_id", "topic_name", b"topic_name"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType_container: _TypeAlias = _typing.Literal["channel_id"]  # noqa: Y015
     _WhichOneofArgType_container: _TypeAlias = _typing.Literal["container", b"container"]  # noqa: Y015

@@ -3,13 +3,11 @@
 import asyncio
 import hashlib
 from collections.abc import Awaitable, Callable, Sequence
-from contextlib import suppress
 from typing import TypeVar
 
 from compass_cli.common.output import hint, say
 from compass_cli.common.unresolved import warn_of_unresolved
 from compass_client import (
-    AlreadyExists,
     Delivery,
     InvalidArgument,
     NotFound,
@@ -31,10 +29,11 @@ async def post_reply(turn: Turn, deliveries: Sequence[Delivery], output: bytes) 
     text = output.decode("utf-8-sig", "backslashreplace").replace("\0", r"\x00").rstrip("\r\n")
     if not text.strip():
         return
-    mail = _digest(" ".join(sorted(each.id for each in deliveries)).encode())
-    asking = deliveries[-1]
+    *earlier, asking = deliveries
     try:
-        await patiently(lambda: _post_parts(turn, asking, text, mail))
+        await patiently(lambda: _post_parts(turn, asking, text))
+        if earlier:  # Now, since a later topic's run may fail.
+            await patiently(lambda: turn.agent.client.ack([each.id for each in earlier]))
     except NotFound:
         hint(f"There is nowhere to answer @{asking.author_name}, so the reply is printed here.")
         for line in text.splitlines():
@@ -50,18 +49,19 @@ async def patiently(call: Callable[[], Awaitable[Result]]) -> Result:
             await asyncio.sleep(_RETRY_SECONDS)
 
 
-async def _post_parts(turn: Turn, asking: Delivery, text: str, mail: str) -> None:
+async def _post_parts(turn: Turn, asking: Delivery, text: str) -> None:
     data, start, most = text.encode(), 0, _PART_BYTES
-    whole = _digest(data)
+    whole = hashlib.sha256(data).hexdigest()[:32]
     while start < len(data):
         part = _first_part(data[start : start + most + 1], most)
-        # Parts are named for their output too: a second run must not finish another's reply.
-        request_id = f"run:{mail}" + ("" if part == data else f":{whole}:{start}+{len(part)}")
+        # Parts are named for their output too: a second run must not go on with another's reply.
+        request_id = f"run:{asking.id}:{whole}:{start}+{len(part)}"
         try:
-            # It exists if an earlier run answered the same mail in other words, and did not ack.
-            with suppress(AlreadyExists):
+            if start + len(part) < len(data):
                 posted = await turn.reply(asking, part.decode(), client_request_id=request_id)
-                await warn_of_unresolved(turn.agent.client, posted)
+            else:
+                posted = await turn.finish(asking, part.decode())
+            await warn_of_unresolved(turn.agent.client, posted)
             start += len(part)
         except InvalidArgument:
             if (most := len(part) // 2) < _LEAST_PART_BYTES:
@@ -76,7 +76,3 @@ def _first_part(data: bytes, most: int) -> bytes:
         if (found := data.rfind(separator, most // 2, most)) >= 0:
             return data[: found + 1]
     return data[:most].decode(errors="ignore").encode()
-
-
-def _digest(data: bytes) -> str:
-    return hashlib.sha256(data).hexdigest()[:32]

@@ -67,11 +67,13 @@ class DeliveryRuntime:
             self._bus.subscribe(topic, fanout.on_announcement, fanout.on_live)
         return self._fanouts[workspace_id]
 
-    async def announce(self, workspace_id: str, agent_ids: list[str], *, here: bool) -> None:
+    def announce(
+        self, workspace_id: str, agent_ids: list[str], *, here: bool
+    ) -> asyncio.Future[None]:
         """Tell other nodes, and with `here` this one, that these agents' state has changed."""
         if here and workspace_id in self._fanouts:
             self._fanouts[workspace_id].changed(agent_ids)
-        await self._announcements.submit(workspace_id, agent_ids, weight=len(agent_ids))
+        return self._announcements.submit(workspace_id, agent_ids, weight=len(agent_ids))
 
     async def _publish(self, workspace_id: str, batch: list[list[str]]) -> list[None]:
         changed = Changed(list(chain.from_iterable(batch)), origin=self.node_id)

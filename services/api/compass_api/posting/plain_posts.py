@@ -2,6 +2,8 @@
 
 import asyncio
 from collections import Counter
+from collections.abc import Callable
+from typing import Any
 
 from compass.v1.comms_pb2 import Message
 from compass_api.batching.batcher import Batcher
@@ -10,7 +12,9 @@ from compass_core.caller import Caller
 from compass_core.db.connection_shares import Priority
 from compass_core.db.database import AsyncDatabase
 from compass_core.db.errors import Contention, Outage
+from compass_core.db.queries import Statement
 from compass_core.settings import KIB
+from compass_core.store.delivery import finishing
 from compass_core.store.messages import posts
 
 # Storing and indexing this much text costs about what a whole short post does.
@@ -21,7 +25,14 @@ _LANES = 2
 
 
 class PlainPosts:
-    def __init__(self, database: AsyncDatabase, route_requests: RouteRequests) -> None:
+    def __init__(
+        self,
+        database: AsyncDatabase,
+        route_requests: RouteRequests,
+        on_settled: Callable[[str, list[str]], None],
+    ) -> None:
+        """`on_settled` is told a workspace, and agents whose mail has been acked by an answer."""
+        self._on_settled = on_settled
         self._database = database.at(Priority.DELIVERY, gives_way=True)
         self._route_requests = route_requests
         self._batches = Batcher(self._commit, most=64)
@@ -38,12 +49,18 @@ class PlainPosts:
         self, lane: tuple[str, int], batch: list[tuple[Caller, posts.Draft]]
     ) -> list[Message | None]:
         workspace_id, _ = lane
+        statements: list[Statement[Any]] = [posts.post_together(batch)]
+        if answers := [(caller, draft) for caller, draft in batch if draft.finishes]:
+            statements.append(finishing.settling(answers))
         try:
-            messages = await self._database.commit(workspace_id, posts.post_together(batch))
+            messages: list[Message | None]
+            messages, *settled = await self._database.commit_all(workspace_id, statements)
         except (Outage, Contention):
             raise
         except Exception:
             return [None] * len(batch)  # One by one, the fault falls on its own post alone.
         for channel_id, count in Counter(each.channel_id for each in messages if each).items():
             self._route_requests.add_patient((workspace_id, channel_id), count)
+        for agent_ids in settled:
+            self._on_settled(workspace_id, agent_ids)
         return messages

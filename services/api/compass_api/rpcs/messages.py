@@ -6,14 +6,17 @@ from contextlib import suppress
 from typing import Any, TypeVar
 
 from compass.v1 import comms_pb2 as pb
+from compass_api.delivery.runtime import DeliveryRuntime
 from compass_api.node import Node
 from compass_api.posting.parsing import parse_mentions
 from compass_api.posting.plain_posts import PlainPosts
 from compass_core.caller import Caller
 from compass_core.db.errors import DatabaseTrouble
+from compass_core.errors import PermissionDenied
 from compass_core.observe import logs
 from compass_core.rules.blocks import asks_in
 from compass_core.rules.mentions import may_mention
+from compass_core.store.delivery import finishing
 from compass_core.store.delivery.steering import foretell, not_people
 from compass_core.store.messages import (
     asks,
@@ -25,16 +28,19 @@ T = TypeVar("T")
 
 
 class MessageServicer:
-    def __init__(self, node: Node) -> None:
+    def __init__(self, node: Node, runtime: DeliveryRuntime) -> None:
+        self._runtime = runtime
         self._run = node.database.run
         self._limits = node.settings
         self._writing: set[asyncio.Task[Any]] = set()
-        self._plain_posts = PlainPosts(node.database, node.route_requests)
+        self._plain_posts = PlainPosts(node.database, node.route_requests, self._tell_nodes)
         self._route_requests = node.route_requests
 
     async def PostMessage(
         self, request: pb.PostMessageRequest, caller: Caller
     ) -> pb.PostMessageResponse:
+        if request.finish and not caller.is_agent:
+            raise PermissionDenied("Only agents get mail to finish. Post a plain reply instead.")
         draft = posts.draft(request, self._limits)
         if posts.is_plain(draft) and not any(may_mention(each.text) for each in draft.body.blocks):
             return pb.PostMessageResponse(message=await self._post(caller, draft))
@@ -42,12 +48,12 @@ class MessageServicer:
         async def post_and_foretell() -> pb.Message:
             return await self._with_unresolved(caller, await self._post(caller, draft))
 
-        return pb.PostMessageResponse(message=await self._finish(post_and_foretell()))
+        return pb.PostMessageResponse(message=await self._see_through(post_and_foretell()))
 
     async def _post(self, caller: Caller, draft: posts.Draft) -> pb.Message:
         message = await self._plain_posts.post(caller, draft) if posts.is_plain(draft) else None
         if message is None:
-            message = await self._finish(self._run(caller.workspace_id, posts.post, caller, draft))
+            message = await self._see_through(self._post_alone(caller, draft))
         if logs.is_tracing():
             logs.trace(
                 "posted",
@@ -57,6 +63,17 @@ class MessageServicer:
                 author_id=caller.id,
             )
         return message
+
+    async def _post_alone(self, caller: Caller, draft: posts.Draft) -> pb.Message:
+        if not draft.finishes:
+            return await self._run(caller.workspace_id, posts.post, caller, draft)
+        message, agent_ids = await self._run(caller.workspace_id, finishing.finish, caller, draft)
+        self._tell_nodes(caller.workspace_id, agent_ids)
+        return message
+
+    def _tell_nodes(self, workspace_id: str, agent_ids: list[str]) -> None:
+        if agent_ids:
+            self._runtime.announce(workspace_id, agent_ids, here=True)
 
     async def UpdateMessage(
         self, request: pb.UpdateMessageRequest, caller: Caller
@@ -69,13 +86,15 @@ class MessageServicer:
             else set()
         )
         edit = caller, request, body, mentions, self._limits
-        message = await self._finish(self._run(caller.workspace_id, edits.update_message, *edit))
+        message = await self._see_through(
+            self._run(caller.workspace_id, edits.update_message, *edit)
+        )
         return pb.UpdateMessageResponse(message=await self._with_unresolved(caller, message))
 
     async def RespondToAsk(
         self, request: pb.RespondToAskRequest, caller: Caller
     ) -> pb.RespondToAskResponse:
-        await self._finish(
+        await self._see_through(
             self._run(caller.workspace_id, asks.respond, caller, request, self._limits)
         )
         return pb.RespondToAskResponse()
@@ -100,7 +119,7 @@ class MessageServicer:
             self._route_requests.hurry((workspace_id, channel_id))
         return message
 
-    async def _finish(self, write: Coroutine[Any, Any, T]) -> T:
+    async def _see_through(self, write: Coroutine[Any, Any, T]) -> T:
         """A client that hangs up must not come between the commit and the request to route."""
         task = asyncio.create_task(write)
         self._writing.add(task)

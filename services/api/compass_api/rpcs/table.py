@@ -137,7 +137,7 @@ _DIRECT = {
 
 
 def serving(node: Node, runtime: DeliveryRuntime) -> dict[str, Callable[..., Awaitable[Any]]]:
-    posting = MessageServicer(node)
+    posting = MessageServicer(node, runtime)
     servicers = (
         posting,
         PostBatchServicer(Rpc("PostMessage", node, posting.PostMessage)),

@@ -7,7 +7,7 @@ from pydantic import AfterValidator, Field
 
 from compass.names import is_id
 from compass.v1 import comms_pb2
-from compass_client import NotFound
+from compass_client import InvalidArgument, NotFound, text_of
 from compass_web.tools.reading import shown, topic_names
 from compass_web.tools.results import MOST_LIST_CHARACTERS, Result, compact, fitting
 from compass_web.tools.session import Session
@@ -44,7 +44,12 @@ class PostingInChannel(Repeatable):
 
 
 async def post(
-    session: Session, given: PostingInChannel, content: str | comms_pb2.MessageBlock
+    session: Session,
+    given: PostingInChannel,
+    content: str | comms_pb2.MessageBlock,
+    *,
+    reply_to: str = "",
+    finish: bool = False,
 ) -> comms_pb2.Message:
     topic = given.topic.strip()
     return await session.client.post(
@@ -53,6 +58,8 @@ async def post(
         topic=topic,
         create_topic=bool(topic),
         client_request_id=given.request_id,
+        reply_to=reply_to,
+        finish=finish,
     )
 
 
@@ -69,11 +76,23 @@ def posted(message: comms_pb2.Message) -> Result:
 
 class PostMessage(PostingInChannel):
     text: Text
+    reply_to: str = Field("", description="The `id` of the message that this answers.")
+    finish: bool = Field(
+        False,
+        description="This is your whole answer to `replyTo`: it acknowledges that message, and "
+        "is never posted twice.",
+    )
 
 
 async def post_message(session: Session, given: PostMessage) -> Result:
-    """Post to a channel. To reply to a message, give its `channelId` and `topic`."""
-    message = await post(session, given, given.text)
+    """Post to a channel. To reply to a message, give its `channelId`, and its `id` as `replyTo`."""
+    if given.finish and not given.reply_to.strip():
+        raise InvalidArgument("`finish` needs `replyTo`: the `id` of the message that you answer.")
+    message = await post(
+        session, given, given.text, reply_to=given.reply_to.strip(), finish=given.finish
+    )
+    if text_of(message) != given.text:
+        return posted(message) | {"hint": "You had finished it already, so nothing was posted."}
     return posted(message)
 
 

@@ -32,6 +32,7 @@ def shown(
         "at": timestamp(message.at_unix_ms),
         **compact(
             **more,
+            replyTo=message.reply_to_message_id,
             editOf=message.edited_message_id,
             interrupted=message.interrupted,
             openAsks=[compact(id=each.ask_id, humanOnly=each.human_approval) for each in open_asks],

@@ -73,6 +73,35 @@ settled (agent_id, channel_id, is_steer) AS (
     UNION ALL SELECT *, true FROM grouped
 )
 
+-- name: ack_mail
+-- All that an ack does, for a `WITH` whose `settling` also has the most `hops` of its positions.
+{{settle_mail}},
+-- One that is being updated is missed, and at worst comes again. A rejection outlasts an ack.
+retried AS (
+    DELETE FROM retries WHERE ctid = ANY ({{settling_retries}}) AND NOT discarded
+        AND (reason IS NULL OR owed_as IS NULL)
+    RETURNING agent_id, channel_id, owed_as
+),
+deepest AS (
+    -- Only of the lanes in which something was settled just now: a repeated ack does nothing.
+    SELECT DISTINCT ON (agent_id) agent_id, max(hops) AS hops, channel_id, range_agg(positions)
+    FROM (
+        SELECT agent_id, channel_id, hops, positions FROM settling
+        UNION ALL SELECT agent_id, channel_id, NULL, NULL FROM settled
+        UNION ALL SELECT agent_id, channel_id, NULL, NULL FROM retried WHERE owed_as IS NOT NULL
+    ) both_sides
+    GROUP BY agent_id, channel_id HAVING count(*) > 1
+    ORDER BY agent_id, 2 DESC
+),
+deepened AS (
+    -- A batch that was fetched stays whole while it is acked in parts.
+    INSERT INTO depths AS d (agent_id, hops, channel_id, positions) TABLE deepest
+    ON CONFLICT (agent_id, tenant_id) DO UPDATE
+    SET hops = excluded.hops, channel_id = excluded.channel_id, changed_at = now(),
+        positions = CASE WHEN d.channel_id = excluded.channel_id AND d.positions @> excluded.positions
+                         THEN d.positions ELSE excluded.positions END
+)
+
 -- name: own_posts
 -- A `settling` of the `:positions` in `:channel_id` for their `:author_ids`.
 settling AS MATERIALIZED (

@@ -16,32 +16,7 @@ WITH settling AS MATERIALIZED (
        OR (SELECT id = turn_id AND outcome = 'done' FROM turns WHERE agent_id = acker.agent_id)
     GROUP BY agent_id, acked.channel_id
 ),
-{{settle_mail}},
--- One that is being updated is missed, and at worst comes again. A rejection outlasts an ack.
-retried AS (
-    DELETE FROM retries WHERE ctid = ANY ({{settling_retries}}) AND NOT discarded
-        AND (reason IS NULL OR owed_as IS NULL)
-    RETURNING agent_id, channel_id, owed_as
-),
-deepest AS (
-    -- Only of the lanes in which something was settled just now: a repeated ack does nothing.
-    SELECT DISTINCT ON (agent_id) agent_id, max(hops) AS hops, channel_id, range_agg(positions)
-    FROM (
-        SELECT agent_id, channel_id, hops, positions FROM settling
-        UNION ALL SELECT agent_id, channel_id, NULL, NULL FROM settled
-        UNION ALL SELECT agent_id, channel_id, NULL, NULL FROM retried WHERE owed_as IS NOT NULL
-    ) both_sides
-    GROUP BY agent_id, channel_id HAVING count(*) > 1
-    ORDER BY agent_id, 2 DESC
-),
-deepened AS (
-    -- A batch that was fetched stays whole while it is acked in parts.
-    INSERT INTO depths AS d (agent_id, hops, channel_id, positions) TABLE deepest
-    ON CONFLICT (agent_id, tenant_id) DO UPDATE
-    SET hops = excluded.hops, channel_id = excluded.channel_id, changed_at = now(),
-        positions = CASE WHEN d.channel_id = excluded.channel_id AND d.positions @> excluded.positions
-                         THEN d.positions ELSE excluded.positions END
-)
+{{ack_mail}}
 SELECT {{access_version}};
 
 -- name: AccessVersion

@@ -38,7 +38,7 @@ def respond(
     fill_in(ask, request.answers)
     check_answered_size(body, limits)
     _SQL["MarkAnswered"].run(conn, id=ask_id)
-    edits.replace_body(conn, message.id, body)
+    edits.replace_body(conn, message, body)
     posts.post_answer(conn, caller, message, ask)
     if found.asker_is_agent:
         presence.refresh(conn, [message.author_account_id])

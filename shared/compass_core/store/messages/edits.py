@@ -58,14 +58,14 @@ def update_message(
         return message
     if not was_streaming:
         _carry_to_agents(conn, message, body, mentions if rights.may_post else set())
-    return replace_body(conn, message_id, body)
+    return replace_body(conn, message, body)
 
 
 def _carry_to_agents(
     conn: Connection, message: comms_pb2.Message, body: comms_pb2.Message, mentions: set[str]
 ) -> None:
     """Routing finds out whom the copy steers, if anybody. One that is still owed stays current."""
-    copy = comms_pb2.Message(blocks=body.blocks, edited_message_id=message.id).SerializeToString()
+    copy = _stored(message, comms_pb2.Message(blocks=body.blocks, edited_message_id=message.id))
     _SQL["ReplaceCopies"].run(conn, id=message.id, body=copy)
     if mentions.difference(_SQL["NamedBefore"].column(conn, edited_id=message.id)):
         _SQL["PostCopy"].run(conn, id=message.id, copy_id=new_id(), body=copy)
@@ -80,12 +80,20 @@ def lock_message(conn: Connection, message_id: str) -> comms_pb2.Message:
     return to_message(row)
 
 
-def replace_body(conn: Connection, message_id: str, body: comms_pb2.Message) -> comms_pb2.Message:
+def replace_body(
+    conn: Connection, message: comms_pb2.Message, body: comms_pb2.Message
+) -> comms_pb2.Message:
     row = _SQL["ReplaceBody"].one(
-        conn, id=message_id, body=body.SerializeToString(), text=searchable_text(body)
+        conn, id=message.id, body=_stored(message, body), text=searchable_text(body)
     )
-    events.record(conn, "message_updated", message_id)
+    events.record(conn, "message_updated", message.id)
     return to_message(row)
+
+
+def _stored(message: comms_pb2.Message, body: comms_pb2.Message) -> bytes:
+    """A new body, with what no edit of the message changes."""
+    lasting = comms_pb2.Message(reply_to_message_id=message.reply_to_message_id)
+    return body.SerializeToString() + lasting.SerializeToString()
 
 
 def _replace_asks(

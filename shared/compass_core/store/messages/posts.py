@@ -24,6 +24,9 @@ from compass_core.store.messages.messages import to_message
 
 _SQL = load_queries(__file__)
 
+# Leads the request id of an answer that finishes a message, which is what makes it the only one.
+_FINISH = "compass:finish:"
+
 # The sender of notices.
 SYSTEM = Caller(SYSTEM_ID, "compass", False, SYSTEM_ID, NO_ID, b"", None, NO_ID, "", Level.WRITE, 0)
 
@@ -43,6 +46,8 @@ class Draft:
     streaming: bool = False
     # If it is set, the channel must still be called this.
     channel_name: str | None = None
+    # It acks the message that it replies to.
+    finishes: bool = False
 
 
 def draft(request: comms_pb2.PostMessageRequest, limits: Limits) -> Draft:
@@ -52,24 +57,39 @@ def draft(request: comms_pb2.PostMessageRequest, limits: Limits) -> Draft:
     channel_id = channel_access.parse_channel_id(request.channel_id)
     topic_id = parse_id(request.topic_id) if request.topic_id else None
     topic_name = clean_name(request.topic_name or HOME_TOPIC, "topic name", limits)
-    request_hash = None
-    if request.client_request_id:
+    reply_to = _replied_to(request)
+    request_id, request_hash = request.client_request_id or None, None
+    if request.finish:
+        request_id = _FINISH + reply_to
+    elif request_id:
         # Taken before the asks get their ids, which would differ on a retry.
         place = f"{channel_id}\0{topic_id or ''}\0{topic_name.casefold()}\0"
         content = body.SerializeToString(deterministic=True)
         request_hash = hashlib.sha256(place.encode() + content).digest()
     assign_ask_ids(body)
+    body.reply_to_message_id = reply_to
     return Draft(
         channel_id=channel_id,
         topic_id=topic_id,
         topic_name=topic_name,
         create_topic=request.create_topic,
         body=body,
-        client_request_id=request.client_request_id or None,
+        client_request_id=request_id,
         request_hash=request_hash,
         streaming=request.streaming,
         channel_name=request.if_channel_name or None,
+        finishes=request.finish,
     )
+
+
+def _replied_to(request: comms_pb2.PostMessageRequest) -> str:
+    if request.finish and request.streaming:
+        raise InvalidArgument("A post that finishes a message cannot be streaming. Choose one.")
+    if not (request.reply_to_message_id or request.finish):
+        return ""
+    if (message_id := parse_id(request.reply_to_message_id)) == NO_ID:
+        raise InvalidArgument("Give the whole id of the message to answer in reply_to_message_id.")
+    return message_id
 
 
 def is_plain(draft: Draft) -> bool:

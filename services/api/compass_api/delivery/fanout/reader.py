@@ -185,6 +185,8 @@ class Reader:
         turn_changed = step is not _ACK and step is not _RENEW
         if turn_changed and step is not _BEGIN:
             stale |= self.caller.id in committed.reviewed or mailbox.has_failed_mail()
+            # An answer may have finished some of what is out, and it must not be taken back.
+            stale |= step is Step.INTERRUPT
             dropped = () if stale else mailbox.delivers.out
             self.handed_back = frozenset(dropped) if dropped else _NO_IDS
             mailbox.end_turn()

@@ -1,0 +1,17 @@
+-- name: SettleAnswered
+WITH answered AS MATERIALIZED (
+    SELECT answer.agent_id, answer.message_id, l.channel_id, l.position, l.hops
+    FROM json_to_recordset(:answers::json) AS answer (agent_id uuid, message_id uuid, request_id text),
+         LATERAL (SELECT * FROM channel_log WHERE message_id = answer.message_id OFFSET 0) l
+    WHERE (SELECT true FROM messages
+           WHERE author_id = answer.agent_id AND client_request_id = answer.request_id)
+),
+settling AS MATERIALIZED (
+    SELECT agent_id, channel_id, range_agg(int8range(position, position + 1)) AS positions,
+           max(hops) AS hops
+    FROM answered GROUP BY agent_id, channel_id
+),
+{{ack_mail}}
+SELECT DISTINCT agent_id FROM answered
+WHERE (SELECT outcome IS NULL AND answered.message_id = ANY (taken) FROM turns
+       WHERE agent_id = answered.agent_id) IS NOT TRUE;
