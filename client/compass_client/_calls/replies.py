@@ -1,12 +1,13 @@
 """Answering a message, and where the answer goes."""
 
 from compass.v1 import comms_pb2
+from compass_client._calls.accounts import AccountCalls
 from compass_client._calls.messages import MessageCalls, MessageRef
 from compass_client._content import Content, blocks_of
 from compass_client._errors import InvalidArgument, NotFound
 
 
-class ReplyCalls(MessageCalls):
+class ReplyCalls(MessageCalls, AccountCalls):
     async def reply(
         self,
         message: MessageRef,

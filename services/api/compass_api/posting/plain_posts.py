@@ -53,12 +53,12 @@ class PlainPosts:
         if answers := [(caller, draft) for caller, draft in batch if draft.finishes]:
             statements.append(finishing.settling(answers))
         try:
-            messages: list[Message | None]
-            messages, *settled = await self._database.commit_all(workspace_id, statements)
+            stored, *settled = await self._database.commit_all(workspace_id, statements)
         except (Outage, Contention):
             raise
         except Exception:
             return [None] * len(batch)  # One by one, the fault falls on its own post alone.
+        messages: list[Message | None] = stored
         for channel_id, count in Counter(each.channel_id for each in messages if each).items():
             self._route_requests.add_patient((workspace_id, channel_id), count)
         for agent_ids in settled:
