@@ -6,7 +6,7 @@ turns, and `Client` makes every other call. Only the names below are public.
 
 from compass_client._calls.events import Event
 from compass_client._client import Client
-from compass_client._content import answers_of, ask, asks_of, question, text_of
+from compass_client._content import answers_of, ask, asks_of, data_of, question, text_of
 from compass_client._errors import (
     AlreadyExists,
     CompassError,
@@ -20,6 +20,7 @@ from compass_client._errors import (
     Unauthenticated,
     Unavailable,
 )
+from compass_client._files import File
 from compass_client._listen.agent import Agent
 from compass_client._listen.listener import Listener
 from compass_client._listen.runner import Runner, run_agent
@@ -36,6 +37,7 @@ __all__ = [
     "Displaced",
     "Event",
     "FailedPrecondition",
+    "File",
     "InvalidArgument",
     "Listener",
     "NotFound",
@@ -49,6 +51,7 @@ __all__ = [
     "answers_of",
     "ask",
     "asks_of",
+    "data_of",
     "question",
     "run_agent",
     "text_of",

@@ -12,6 +12,7 @@ import grpc
 from compass.v1 import (
     comms_pb2_grpc,
     delivery_pb2_grpc,
+    file_pb2_grpc,
     identity_pb2_grpc,
     oversight_pb2_grpc,
     task_pb2_grpc,
@@ -25,6 +26,7 @@ from compass_client._settings import Endpoint
 if TYPE_CHECKING:
     from compass.v1.comms_pb2_grpc import CommsServiceAsyncStub
     from compass.v1.delivery_pb2_grpc import DeliveryServiceAsyncStub
+    from compass.v1.file_pb2_grpc import FileServiceAsyncStub
     from compass.v1.identity_pb2_grpc import IdentityServiceAsyncStub
     from compass.v1.oversight_pb2_grpc import OversightServiceAsyncStub
     from compass.v1.task_pb2_grpc import TaskServiceAsyncStub
@@ -105,6 +107,10 @@ class Connection:
     @cached_property
     def delivery(self) -> "DeliveryServiceAsyncStub":
         return delivery_pb2_grpc.DeliveryServiceStub(self._open())
+
+    @cached_property
+    def files(self) -> "FileServiceAsyncStub":
+        return file_pb2_grpc.FileServiceStub(self._open())
 
     @cached_property
     def identity(self) -> "IdentityServiceAsyncStub":

@@ -1,6 +1,8 @@
-"""Building and reading what a message holds: text, asks and answers."""
+"""Building and reading what a message holds: text, asks, answers and data."""
 
+import json
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 from compass.names import fold
 from compass.v1 import comms_pb2
@@ -14,8 +16,9 @@ Answer = str | Iterable[str] | None
 
 _NOT_CONTENT = (
     "Content is a string, a block from ask(), or a list of these, not {found}. "
-    "To send data, make it text with json.dumps()."
+    "Send data as `data=`."
 )
+_SIGNS_ESCAPED = str.maketrans({"@": "\\u0040", "\uff20": "\\uff20"})
 
 
 def question(
@@ -71,8 +74,27 @@ def answers_of(message: comms_pb2.Message) -> dict[str, list[str]]:
     return {each.question: _given(each) for ask in asks if ask.answered for each in ask.questions}
 
 
-def text_of(message: comms_pb2.Message) -> str:
-    """A message's text, and its questions with their options or answers, as paragraphs."""
+def data_of(message: comms_pb2.Message) -> Any:
+    """A new copy of a message's data, or None."""
+    return next((json.loads(each.data_json) for each in message.blocks if each.data_json), None)
+
+
+def data_blocks(data: object) -> list[comms_pb2.MessageBlock]:
+    if data is None:
+        return []
+    try:
+        text = json.dumps(data, ensure_ascii=False, allow_nan=False, separators=(",", ":"))
+    except (ValueError, RecursionError) as error:
+        raise InvalidArgument(f"The data cannot be written as JSON: {error}.") from None
+    # Half of a surrogate pair has no UTF-8, and this is its escape in JSON too.
+    return [comms_pb2.MessageBlock(data_json=text.encode(errors="backslashreplace").decode())]
+
+
+def text_of(message: comms_pb2.Message, *, attachments: bool = False) -> str:
+    """A message's text, and its questions with their options or answers, as paragraphs.
+
+    With `attachments`, or if it has no words, a line names its data and each of its files.
+    """
     blocks = message.blocks
     if len(blocks) == 1 and (text := blocks[0].text):
         return text
@@ -83,7 +105,20 @@ def text_of(message: comms_pb2.Message) -> str:
         for each in block.ask.questions:
             paragraphs.append(_answered(each) if block.ask.answered else _offered(each))
         paragraphs += map(_answered, block.ask_answer.ask.questions)
+    lines = "\n".join(filter(None, map(_attachment_line, blocks)))
+    if lines and (attachments or not any(map(str.strip, paragraphs))):
+        paragraphs = [*filter(str.strip, paragraphs), lines]
     return "\n\n".join(paragraphs)
+
+
+def _attachment_line(block: comms_pb2.MessageBlock) -> str:
+    """Empty for any other block. It mentions nobody, even if a handler posts it."""
+    if block.data_json:
+        return f"[Data: {len(block.data_json.encode()):,} bytes of JSON]"
+    if not block.HasField("file"):
+        return ""
+    name = json.dumps(block.file.name, ensure_ascii=False).translate(_SIGNS_ESCAPED)
+    return f"[File {name}: {block.file.size:,} bytes, id {block.file.id}]"
 
 
 def blocks_of(content: Content) -> list[comms_pb2.MessageBlock]:

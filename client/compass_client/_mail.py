@@ -2,16 +2,21 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import chain
+from operator import attrgetter
 from typing import Any, Generic
 
 from typing_extensions import TypeVar
 
 from compass.names import author_name
 from compass.v1 import comms_pb2, delivery_pb2
-from compass_client._content import text_of
+from compass_client._content import data_of, text_of
+from compass_client._files import File, FileReader
 
 # A parameter, since an `Agent` has a `Client`, which makes batches.
 AgentT = TypeVar("AgentT", default=Any)
+
+_HAS_FILES = attrgetter("_has_files")
 
 
 # Not frozen, which would make it five times as slow to build.
@@ -25,6 +30,9 @@ class Delivery:
     topic_name: str
     is_steer: bool
     redelivered: bool
+    # A delivery with files is not shared, since each agent reads them with its own key.
+    _has_files: bool = field(default=False, repr=False, compare=False)
+    _reader: FileReader | None = field(default=None, repr=False, compare=False)
     _text: str | None = field(default=None, init=False, repr=False, compare=False)
 
     @property
@@ -42,6 +50,15 @@ class Delivery:
         if (text := self._text) is None:
             text = self._text = text_of(self.message)
         return text
+
+    @property
+    def data(self) -> Any:
+        """A new copy each time, or None."""
+        return data_of(self.message)
+
+    @property
+    def files(self) -> list[File]:
+        return self._reader.files_of(self.message) if self._reader else []
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,6 +79,21 @@ class Batch(Generic[AgentT]):
     _size: int = field(default=0, repr=False, compare=False)
     # The ids that an ack must leave out. Copies made by `replace` share it.
     _rejected: dict[AgentT, set[str]] = field(default_factory=dict, repr=False, compare=False)
+
+
+def read_by(reader: FileReader, batch: Batch[AgentT]) -> Batch[AgentT]:
+    """The same batch, unless it has files, which are then read with that client's key."""
+
+    def bound(deliveries: Sequence[Delivery]) -> tuple[Delivery, ...]:
+        return tuple(replace(d, _reader=reader) if d._has_files else d for d in deliveries)
+
+    if not has_files(batch):
+        return batch
+    return replace(batch, deliveries=bound(batch.deliveries), pins=bound(batch.pins))
+
+
+def has_files(batch: Batch[AgentT]) -> bool:
+    return any(map(_HAS_FILES, chain(batch.deliveries, batch.pins)))
 
 
 def fetched_batch(response: delivery_pb2.FetchResponse) -> Batch:
@@ -106,8 +138,13 @@ def batches_of(
 
 def _delivers(envelopes: Iterable[delivery_pb2.Envelope | delivery_pb2.Delivery]) -> list[Delivery]:
     """Each as a first offer that steers nobody."""
-    return [
-        Delivery(message.id, message, each.channel_name, each.topic_name, False, False)
-        for each in envelopes
-        for message in (each.message,)
-    ]
+    deliveries = []
+    for each in envelopes:
+        message = each.message
+        delivery = Delivery(message.id, message, each.channel_name, each.topic_name, False, False)
+        if len(blocks := message.blocks) == 1 and (text := blocks[0].text):
+            delivery._text = text
+        else:
+            delivery._has_files = any(block.HasField("file") for block in blocks)
+        deliveries.append(delivery)
+    return deliveries

@@ -6,6 +6,7 @@ from google.protobuf.message import Message
 from compass.v1 import (
     comms_pb2,
     delivery_pb2,
+    file_pb2,
     identity_pb2,
     options_pb2,
     oversight_pb2,
@@ -15,7 +16,15 @@ from compass.v1 import (
 
 SERVICES = [
     service
-    for file in (comms_pb2, delivery_pb2, oversight_pb2, identity_pb2, task_pb2, webhook_pb2)
+    for file in (
+        comms_pb2,
+        delivery_pb2,
+        oversight_pb2,
+        identity_pb2,
+        task_pb2,
+        webhook_pb2,
+        file_pb2,
+    )
     for service in file.DESCRIPTOR.services_by_name.values()
 ]
 METHODS: dict[str, MethodDescriptor] = {

@@ -73,6 +73,10 @@ class Limits(BaseSettings):
     # A frame holds up to 1 MiB plus one batch, and must stay under gRPC's 4 MiB.
     max_message_bytes: int = Field(256 * KIB, gt=0, le=2 * MIB)
     """The size of a message's blocks. At most 2 MiB."""
+    max_file_bytes: int = Field(100 * MIB, ge=0, le=2**40)
+    """The size of one file."""
+    max_workspace_file_bytes: int = Field(10_240 * MIB, ge=0)
+    """The size of all a workspace's files, with those that are not posted yet."""
     max_batch_bytes: int = Field(MIB, gt=0, le=2 * MIB)
     """Bytes in a batch; a reader may ask for fewer. At most 2 MiB."""
     max_batch_messages: int = Field(100, gt=0, le=1_000)

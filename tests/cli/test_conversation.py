@@ -57,6 +57,22 @@ def test_an_agent_finishes_a_message_once_in_its_topic(compass, scout):
     assert "needs --reply-to" in compass.invoke("post", "scout", "x", "--finish").stderr
 
 
+def test_data_and_a_file_are_posted_shown_and_got(compass, scout, tmp_path):
+    (sent := tmp_path / "build\x1b.log").write_bytes(content := b"\xff\0 @scout\n")
+
+    compass("post", "scout", "--data", '{"n": 9007199254740993}', "--file", str(sent))
+
+    (message,) = compass.json("history", "scout")
+    (file,) = message["files"]
+    assert (message["data"], file["name"]) == ({"n": 9007199254740993}, sent.name)
+    assert f'[File "build\\u001b.log": 10 bytes, id {file["id"]}]' in compass("history", "scout")
+    compass("file", "get", file["id"], str(got := tmp_path / "got"), "--as", "scout")
+    assert got.read_bytes() == compass.invoke("file", "get", file["id"]).stdout_bytes == content
+    assert "not JSON" in compass.invoke("post", "scout", "--data", "{n: 1}").stderr
+    assert "does not exist" in compass.invoke("post", "scout", "--file", "missing").stderr
+    assert "No such file" in compass.invoke("file", "get", file["id"], "no/folder").stderr
+
+
 def test_a_streaming_post_is_finished_as_its_hint_says(compass, scout):
     hint = compass.invoke("post", "scout", "draft", "--streaming", "--as", "scout").stderr
 

@@ -102,7 +102,12 @@ REQUESTS = {
             "create_topic": True,
         },
         {"channel_id": "$my_channel", "blocks": _TEXT, "topic_id": "$topic"},
+        {"channel_id": "$my_channel", "blocks": _TEXT, "reply_to_message_id": "$message"},
+        {"channel_id": "$my_channel", "blocks": [{"file": {"id": "$upload", "name": "log"}}]},
+        {"channel_id": "$channel", "blocks": [{"data_json": "[1]"}]},
     ],
+    "WriteFile": [{}, {"file_id": "$upload"}],
+    "ReadFile": [{"file_id": "$file"}],
     "PostMessages": [
         {"posts": [{"post": {"channel_id": "$channel", "blocks": _TEXT}}]},
         {"posts": [{"post": {"channel_id": "$my_channel", "blocks": _TEXT, "topic_id": "$topic"}}]},

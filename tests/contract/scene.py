@@ -89,6 +89,17 @@ class Scene:
     def topic(self):
         return self._message.topic_id
 
+    @property
+    def upload(self):
+        """A new one each time, since posting uses it up."""
+        return self.person.WriteFile().file_id
+
+    @cached_property
+    def file(self):
+        file = {"id": self.upload, "name": "log"}
+        self.person.PostMessage(channel_id=self.channel, blocks=[{"file": file}])
+        return file["id"]
+
     @cached_property
     def pinned(self):
         message_id = self.person.post(self.channel, "rules").id

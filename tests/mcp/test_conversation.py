@@ -50,6 +50,26 @@ async def test_a_message_is_finished_once_in_its_topic(world, connect):
     assert "replyTo" in error["message"]
 
 
+@pytest.mark.parametrize("as_text", [False, True])
+async def test_data_and_files_are_posted_and_read(world, connect, as_text):
+    data, log = {"id": 2**63 - 1, "note": None}, "a" + "é" * 15_000
+    async with connect(world.admin) as admin, connect(world.agent("scout")) as scout:
+        sent = {"data": data, "files": [{"name": "/etc/passwd", "text": log}]}
+        sent = {name: json.dumps(each) for name, each in sent.items()} if as_text else sent
+        await admin.post_message(channel="@scout", text="look", **sent)
+        (job,) = (await scout.wait_for_messages())["messages"]
+        first = await scout.read_file(fileId=job["files"][0]["id"])
+        rest = await scout.read_file(fileId=job["files"][0]["id"], offset=first["nextOffset"])
+        long = await admin.post_message(channel="@scout", text="long", data=["x" * 5_000])
+        whole = await scout.read_message(messageId=long["id"])
+        error = await admin.refused("post_message", channel="@scout", text="x", data="{n: 1}")
+
+    assert (job["text"], job["data"], job["files"][0]["name"]) == ("look", data, "/etc/passwd")
+    assert (first["text"] + rest["text"], "nextOffset" in rest) == (log, False)
+    assert json.loads(whole["text"].splitlines()[-1]) == ["x" * 5_000]
+    assert "not JSON" in error["message"]
+
+
 async def test_a_channel_that_is_only_seen_is_read_after_joining(world, connect):
     boss, worker = world.agent("lead"), world.agent("scout")
     async with connect(boss) as lead, connect(worker) as scout:

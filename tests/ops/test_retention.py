@@ -19,6 +19,7 @@ from compass_core.store.delivery.retention import Policy
 from compass_sweeper.retention import Retention
 from tests.delivery.helpers import routed
 from tests.store.workspace import BUDGET
+from tests.support.errors import refused
 from tests.support.waiting import wait_until
 
 DAY = timedelta(days=1)
@@ -269,3 +270,19 @@ def test_a_maximum_age_needs_a_retention_that_is_no_longer(retention_seconds):
             message_retention_seconds=retention_seconds,
             message_max_age_seconds=60,
         )
+
+
+def test_a_file_goes_with_its_message_and_frees_its_quota(world):
+    channel = world.channel("logs")
+    old = {"id": world.admin.WriteFile(data=b"old").file_id, "name": "log", "size": 3}
+    world.admin.PostMessage(channel_id=channel.id, blocks=[{"file": old}])
+    age(world)
+    new = {"id": world.admin.WriteFile(data=b"newer").file_id, "name": "log", "size": 5}
+    world.admin.PostMessage(channel_id=channel.id, blocks=[{"file": new}])
+
+    assert sweep(world) == 1
+
+    with refused("NOT_FOUND"):
+        world.admin.ReadFile(file_id=old["id"])
+    wait_until(lambda: sql(world, "SELECT bytes FROM file_usage") == [5])
+    assert sql(world, "SELECT data FROM file_chunks") == [b"newer"]

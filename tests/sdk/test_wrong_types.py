@@ -15,7 +15,7 @@ async def test_content_of_a_wrong_type_is_not_stored(admin, scout):
 
     for content in secret, {}, [secret], [{"text": "a"}], {"a", "b"}, b"a", None, 7, [["a"]]:
         for call in partial(admin.post, "@scout"), partial(admin.update_message, draft):
-            with pytest.raises(TypeError, match=r"json\.dumps") as refused:
+            with pytest.raises(TypeError, match="data=") as refused:
                 await call(content)
             assert "s3cret" not in str(refused.value)
 

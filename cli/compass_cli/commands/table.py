@@ -61,6 +61,7 @@ HEADINGS = {
             "commands.messages.messages:search", "Search the messages of your channels."
         ),
         "edit": Entry("commands.messages.messages:edit", "Replace the text of your own message."),
+        "file": Entry("commands.messages.files:file", "Get the files of messages."),
         "pin": Entry("commands.channels.pins:pin", "Manage a channel's pinned messages."),
         "topic": Entry("commands.channels.topics:topic", "List, rename, merge and archive topics."),
         "group": Entry("commands.channels.groups:group", "Create and list groups of channels."),

@@ -60,7 +60,7 @@ def brief(
     for delivery in deliveries:
         heading = _heading(reader, delivery)
         # No more characters than this can fit, so a huge message costs no more than a large one.
-        entry = heading + _quoted(delivery.text[:room])
+        entry = heading + _quoted(_text(delivery)[:room])
         if _size(entry) > room:
             if not entries:
                 entries.append(heading + _cut(delivery, room - _size(heading), shell_has_key))
@@ -75,6 +75,12 @@ def shows(text: str, message_id: str) -> bool:
     """Whether `text` holds this message as a briefing shows it, and not merely its id."""
     entry = rf"^(Steer|Deliver) from .*, message {re.escape(message_id)}.*:\n{_QUOTE}"
     return re.search(entry, text, re.MULTILINE) is not None
+
+
+def _text(delivery: "Delivery") -> str:
+    from compass_client import text_of  # A hook that has no mail to show never loads the SDK.
+
+    return text_of(delivery.message, attachments=True)
 
 
 def _closing(waiting: int) -> str:
@@ -124,7 +130,7 @@ def _author(reader: "Identity", message: comms_pb2.Message) -> str:
 
 
 def _cut(delivery: "Delivery", room: int, shell_has_key: bool) -> str:
-    text = delivery.text
+    text = _text(delivery)
     command = f", and in `compass history {delivery.message.channel_id}`" if shell_has_key else ""
 
     def first(characters: int) -> str:

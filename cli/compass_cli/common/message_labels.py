@@ -6,7 +6,7 @@ from compass.names import author_name
 from compass.v1 import comms_pb2
 from compass_cli.common.names import is_dm
 from compass_cli.common.output import as_dict, say_json, say_message
-from compass_client import Client, NotFound, text_of
+from compass_client import Client, NotFound, data_of, text_of
 
 
 class MessageLabels:
@@ -62,10 +62,19 @@ def message_dict(message: comms_pb2.Message, channel: str, topic: str) -> dict[s
     return as_dict(
         message,
         author=author_name(message),
-        text=text_of(message),
+        **contents(message),
         channel_name=channel,
         topic_name=topic,
     )
+
+
+def contents(message: comms_pb2.Message) -> dict[str, object]:
+    files = (block.file for block in message.blocks if block.HasField("file"))
+    return {
+        "text": text_of(message),
+        "data": data_of(message),
+        "files": [{"id": each.id, "name": each.name, "size": each.size} for each in files],
+    }
 
 
 def channel_label(channel: comms_pb2.Channel) -> str:

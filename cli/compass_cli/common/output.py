@@ -74,6 +74,8 @@ def say_message(message: comms_pb2.Message, place: str, notes: Sequence[str] = (
     notes = [*notes, *map(_ask_note, asks_of(message))]
     if message.streaming:
         notes.append("streaming")
+    if message.reply_to_message_id:
+        notes.append(f"reply to {message.reply_to_message_id}")
     if message.edited_message_id:
         notes.append(f"edit of {message.edited_message_id}")
     if message.interrupted:
@@ -82,7 +84,7 @@ def say_message(message: comms_pb2.Message, place: str, notes: Sequence[str] = (
         notes.append("answer")
     if notes:
         heading += f"  [{', '.join(notes)}]"
-    lines = re.split(r"\r?\n", text_of(message))
+    lines = re.split(r"\r?\n", text_of(message, attachments=True))
     click.echo(
         "\n".join([click.style(inert(heading), bold=True), *(f"  {inert(x)}" for x in lines)])
     )

@@ -7,8 +7,9 @@ from contextlib import suppress
 from compass.v1 import comms_pb2
 from compass_client._calls.base import is_id
 from compass_client._calls.channels import ChannelRef, without_sign
+from compass_client._calls.files import FileCalls, Files
 from compass_client._calls.topics import TopicCalls
-from compass_client._content import Answer, Content, answers_to, blocks_of
+from compass_client._content import Answer, Content, answers_to, blocks_of, data_blocks
 from compass_client._errors import NotFound
 
 # A Message or its id.
@@ -17,12 +18,14 @@ MessageRef = comms_pb2.Message | str
 _MESSAGES_PER_PAGE = 200
 
 
-class MessageCalls(TopicCalls):
+class MessageCalls(TopicCalls, FileCalls):
     async def post(
         self,
         channel: ChannelRef,
-        content: Content,
+        content: Content = (),
         *,
+        data: object = None,
+        files: Files = (),
         topic: str = "",
         create_topic: bool = False,
         streaming: bool = False,
@@ -38,7 +41,7 @@ class MessageCalls(TopicCalls):
         A reply in its message's channel goes to that topic. With `finish` it is as `finish` says.
         """
         request = comms_pb2.PostMessageRequest(
-            blocks=blocks_of(content),
+            blocks=await self._blocks(content, data, files),
             create_topic=create_topic,
             streaming=streaming,
             client_request_id=client_request_id,
@@ -66,6 +69,12 @@ class MessageCalls(TopicCalls):
         known.keep(self._credentials, name, found)
         request.channel_id, request.if_channel_name = found.id, ""
         return await self._post(request)
+
+    async def _blocks(
+        self, content: Content, data: object, files: Files
+    ) -> list[comms_pb2.MessageBlock]:
+        blocks = blocks_of(content) + data_blocks(data)
+        return blocks if files == () else blocks + await self._upload_all(files)
 
     async def _post(self, request: comms_pb2.PostMessageRequest) -> comms_pb2.Message:
         request.client_request_id = request.client_request_id or _new_request_id()

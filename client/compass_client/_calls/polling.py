@@ -4,8 +4,9 @@ import time
 from collections.abc import Iterable
 
 from compass.v1 import delivery_pb2
-from compass_client._calls.base import Calls, WaitCut, listed
-from compass_client._mail import Batch, fetched_batch
+from compass_client._calls.base import WaitCut, listed
+from compass_client._calls.files import FileCalls
+from compass_client._mail import Batch, fetched_batch, read_by
 
 _MOST_REASON_CHARACTERS = 256
 
@@ -15,7 +16,7 @@ def storable(reason: str) -> str:
     return reason[:_MOST_REASON_CHARACTERS].replace("\0", " ").encode(errors="replace").decode()
 
 
-class PollingCalls(Calls):
+class PollingCalls(FileCalls):
     async def fetch(
         self, *, wait: float = 0, max_messages: int = 0, max_bytes: int = 0, pins: bool = False
     ) -> Batch:
@@ -30,7 +31,7 @@ class PollingCalls(Calls):
         while True:
             try:
                 response = await self._call(self._connection.delivery.Fetch, request, wait=wait)
-                return fetched_batch(response)
+                return read_by(self, fetched_batch(response))
             except WaitCut:
                 wait = max(deadline - time.monotonic(), 0)
                 request.wait_ms = int(wait * 1_000)

@@ -2,8 +2,9 @@
 
 from compass.v1 import comms_pb2
 from compass_client._calls.accounts import AccountCalls
+from compass_client._calls.files import Files
 from compass_client._calls.messages import MessageCalls, MessageRef
-from compass_client._content import Content, blocks_of
+from compass_client._content import Content
 from compass_client._errors import InvalidArgument, NotFound
 
 
@@ -11,20 +12,28 @@ class ReplyCalls(MessageCalls, AccountCalls):
     async def reply(
         self,
         message: MessageRef,
-        content: Content,
+        content: Content = (),
         *,
+        data: object = None,
+        files: Files = (),
         streaming: bool = False,
         client_request_id: str = "",
     ) -> comms_pb2.Message:
         """Post in the topic of a message or, where the caller may not, in a DM with its author."""
         request = comms_pb2.PostMessageRequest(
-            blocks=blocks_of(content), streaming=streaming, client_request_id=client_request_id
+            blocks=await self._blocks(content, data, files),
+            streaming=streaming,
+            client_request_id=client_request_id,
         )
         return await self._post_beside(await self._message(message), request)
 
-    async def finish(self, message: MessageRef, content: Content) -> comms_pb2.Message:
+    async def finish(
+        self, message: MessageRef, content: Content = (), *, data: object = None, files: Files = ()
+    ) -> comms_pb2.Message:
         """Reply and ack the message, both or neither. A repeat returns the first answer."""
-        request = comms_pb2.PostMessageRequest(blocks=blocks_of(content), finish=True)
+        request = comms_pb2.PostMessageRequest(
+            blocks=await self._blocks(content, data, files), finish=True
+        )
         return await self._post_beside(await self._message(message), request)
 
     async def _post_beside(

@@ -12,7 +12,7 @@ from compass_client._errors import CompassError
 from compass_client._listen.agent import DEFAULT_MAX_BYTES, DEFAULT_MAX_MESSAGES, Agent
 from compass_client._listen.agent_stream import AgentStream
 from compass_client._listen.send_queue import ACK, Action, QueuedOperation, is_ack_awaited
-from compass_client._mail import Batch, Delivery
+from compass_client._mail import Batch, Delivery, read_by
 
 
 class Listener(AgentStream):
@@ -126,7 +126,7 @@ class Listener(AgentStream):
             self._unconfirmed_frame = 0
 
     def _on_batches(self, batches: list[Batch[Agent]], frame: int) -> None:
-        self._batches += batches
+        self._batches += (read_by(batch.agents[0].client, batch) for batch in batches)
         self._unconfirmed_frame = frame
         self._changed.set()
         self._confirm_if_drained()

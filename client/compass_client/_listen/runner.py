@@ -16,7 +16,7 @@ from compass_client._listen.held_mail import Parcel
 from compass_client._listen.send_queue import BEGIN_TURN, END_TURN, RENEW_TURN, QueuedOperation
 from compass_client._listen.turn import Handler
 from compass_client._listen.turn_cycle import TurnCycle
-from compass_client._mail import Batch
+from compass_client._mail import Batch, has_files, read_by
 
 # A turn that is over sooner need not be begun.
 _QUICK_SECONDS = 0.1
@@ -101,10 +101,10 @@ class Runner(AgentStream):
 
     def _on_batches(self, batches: list[Batch[Agent]], frame: int) -> None:
         for batch in batches:
-            parcel = Parcel(batch)
+            shared = None if has_files(batch) else Parcel(batch)
             for agent in batch.agents:
                 cycle = self._cycles[agent._slot]
-                cycle.receive(parcel)
+                cycle.receive(shared or Parcel(read_by(agent.client, batch)))
                 if cycle.wants_turn:
                     self._waiting[cycle] = None
         self._start_turns()

@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from typing import Protocol
 
 from compass.v1 import comms_pb2
+from compass_client._calls.files import Files
 from compass_client._content import Content
 from compass_client._listen.agent import Agent
 from compass_client._mail import Delivery
@@ -64,22 +65,31 @@ class Turn:
     async def reply(
         self,
         delivery: Delivery,
-        content: Content,
+        content: Content = (),
         *,
+        data: object = None,
+        files: Files = (),
         streaming: bool = False,
         client_request_id: str = "",
     ) -> comms_pb2.Message:
         """Post in the topic of a delivery or, where this agent may not, in a DM with its author."""
         return await self.agent.client.reply(
-            delivery.message, content, streaming=streaming, client_request_id=client_request_id
+            delivery.message,
+            content,
+            data=data,
+            files=files,
+            streaming=streaming,
+            client_request_id=client_request_id,
         )
 
-    async def finish(self, delivery: Delivery, content: Content) -> comms_pb2.Message:
+    async def finish(
+        self, delivery: Delivery, content: Content = (), *, data: object = None, files: Files = ()
+    ) -> comms_pb2.Message:
         """Reply and ack the delivery, both or neither, so that no crash gets it answered twice.
 
         A repeat stores nothing, and returns this agent's first answer.
         """
-        return await self.agent.client.finish(delivery.message, content)
+        return await self.agent.client.finish(delivery.message, content, data=data, files=files)
 
     async def reject(self, delivery: Delivery, reason: str = "") -> None:
         """Park one message, for this agent's owner to retry or discard. The turn goes on."""

@@ -21,6 +21,7 @@ from compass_core.observe.telemetry import serve_telemetry
 from compass_core.settings import Settings
 from compass_sweeper import metrics
 from compass_sweeper.duties import Duties
+from compass_sweeper.files import Files
 from compass_sweeper.gauges import Gauges
 from compass_sweeper.parts import PartsFailed
 from compass_sweeper.retention import Retention, policy_of
@@ -66,6 +67,7 @@ def run(settings: Settings) -> None:
             duties.prune_activity,
             duties.reindex,
             Retention(database, broker, policy_of(settings)).expire_messages,
+            Files(database).remove_abandoned_files,
         ]
         for duty in schedule:
             # So that one which never succeeds shows as silent, rather than not at all.

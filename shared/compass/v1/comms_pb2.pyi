@@ -646,30 +646,66 @@ class MessageBlock(_message.Message):
     TEXT_FIELD_NUMBER: _builtins.int
     ASK_FIELD_NUMBER: _builtins.int
     ASK_ANSWER_FIELD_NUMBER: _builtins.int
+    DATA_JSON_FIELD_NUMBER: _builtins.int
+    FILE_FIELD_NUMBER: _builtins.int
     text: _builtins.str
     """CommonMark. Mentions are read from it."""
+    data_json: _builtins.str
+    """One JSON value, kept as the text that was sent. A message has at most one."""
     @_builtins.property
     def ask(self) -> Global___Ask: ...
     @_builtins.property
     def ask_answer(self) -> Global___AskAnswerBlock:
         """Written by the server alone."""
 
+    @_builtins.property
+    def file(self) -> Global___File: ...
     def __init__(
         self,
         *,
         text: _builtins.str = ...,
         ask: Global___Ask | None = ...,
         ask_answer: Global___AskAnswerBlock | None = ...,
+        data_json: _builtins.str = ...,
+        file: Global___File | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["ask", b"ask", "ask_answer", b"ask_answer", "block", b"block", "text", b"text"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["ask", b"ask", "ask_answer", b"ask_answer", "block", b"block", "data_json", b"data_json", "file", b"file", "text", b"text"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["ask", b"ask", "ask_answer", b"ask_answer", "block", b"block", "text", b"text"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["ask", b"ask", "ask_answer", b"ask_answer", "block", b"block", "data_json", b"data_json", "file", b"file", "text", b"text"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_block: _TypeAlias = _typing.Literal["text", "ask", "ask_answer"]  # noqa: Y015
+    _WhichOneofReturnType_block: _TypeAlias = _typing.Literal["text", "ask", "ask_answer", "data_json", "file"]  # noqa: Y015
     _WhichOneofArgType_block: _TypeAlias = _typing.Literal["block", b"block"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_block) -> _WhichOneofReturnType_block | None: ...
 
 Global___MessageBlock: _TypeAlias = MessageBlock  # noqa: Y015
+
+@_typing.final
+class File(_message.Message):
+    """Its bytes move through FileService."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ID_FIELD_NUMBER: _builtins.int
+    NAME_FIELD_NUMBER: _builtins.int
+    SIZE_FIELD_NUMBER: _builtins.int
+    id: _builtins.str
+    name: _builtins.str
+    """Any text of up to 255 characters. It is no path."""
+    size: _builtins.int
+    def __init__(
+        self,
+        *,
+        id: _builtins.str = ...,
+        name: _builtins.str = ...,
+        size: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["id", b"id", "name", b"name", "size", b"size"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___File: _TypeAlias = File  # noqa: Y015
 
 @_typing.final
 class Ask(_message.Message):

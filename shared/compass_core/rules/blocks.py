@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from compass.v1 import comms_pb2
 from compass_core.errors import InvalidArgument
 from compass_core.ids import new_id
+from compass_core.rules.attachments import check_attachments
 from compass_core.rules.names import quoted, refuse_nul
 from compass_core.rules.search_words import indexed_text
 from compass_core.settings import Limits
@@ -24,8 +25,9 @@ def checked_body(blocks: Sequence[comms_pb2.MessageBlock], limits: Limits) -> co
     if (size := body.ByteSize()) > limits.max_message_bytes:
         raise InvalidArgument(
             f"The message has {size} bytes; the limit is {limits.max_message_bytes}. "
-            "Split it into several messages."
+            "Split it into several messages, or send it as a file."
         )
+    has_attachments = False
     for number, block in enumerate(body.blocks, 1):
         match block.WhichOneof("block"):
             case "text":
@@ -37,8 +39,12 @@ def checked_body(blocks: Sequence[comms_pb2.MessageBlock], limits: Limits) -> co
                 raise InvalidArgument(
                     f"Block {number} is an ask_answer, which only the server writes. Remove it."
                 )
+            case "data_json" | "file":
+                has_attachments = True
             case _:
                 raise InvalidArgument(f"Block {number} is unset. Give it a text or an ask.")
+    if has_attachments:
+        check_attachments(body)
     return body
 
 
@@ -52,12 +58,13 @@ def asks_in(body: comms_pb2.Message) -> list[comms_pb2.Ask]:
 
 
 def searchable_text(body: comms_pb2.Message) -> str:
-    """The words of its text, questions and typed answers."""
+    """The words of its text, questions, typed answers and the names of its files."""
     parts = []
     for block in body.blocks:
         parts.append(block.text)
         if block.HasField("text"):
             continue
+        parts.append(block.file.name)
         for question in (*block.ask.questions, *block.ask_answer.ask.questions):
             parts += question.header, question.question, question.custom_text
     return indexed_text("\n".join(parts))

@@ -5,10 +5,12 @@ from dataclasses import replace
 import click
 
 from compass.v1 import comms_pb2
+from compass_cli.common.attachments import attachment_options, text_beside_attachments
 from compass_cli.common.message_ids import whole_id
 from compass_cli.common.message_labels import (
     MessageLabels,
     channel_label,
+    contents,
     message_dict,
     topic_label,
 )
@@ -33,7 +35,8 @@ _DM_HISTORY = 50
 
 @click.command(cls=TakesText)
 @click.argument("name", metavar="CHANNEL")
-@click.argument("text", nargs=-1, callback=required_text)
+@click.argument("text", nargs=-1, callback=text_beside_attachments)
+@attachment_options
 @click.option("--topic", default="", help="The topic, created if it is new. By default `general`.")
 @click.option("--streaming", is_flag=True, help="Deliver it only on `compass edit --final`.")
 @click.option("--reply-to", default="", metavar="MESSAGE", help="Answer it, in its topic if here.")
@@ -45,6 +48,8 @@ async def post(
     client: Client,
     name: str,
     text: str,
+    data: object,
+    files: tuple[str, ...],
     topic: str,
     streaming: bool,
     reply_to: str,
@@ -62,7 +67,9 @@ async def post(
         channel = await find_channel(author, name)
         message = await author.post(
             channel,
-            text,
+            text or (),
+            data=data,
+            files=files,
             topic=topic,
             create_topic=bool(topic),
             streaming=streaming,
@@ -74,8 +81,8 @@ async def post(
         if reply_to:
             place = await MessageLabels(author, [channel]).of(message)
     if as_json:
-        say_json(as_dict(message, text=text_of(message)))
-    elif text_of(message) != text:
+        say_json(as_dict(message, **contents(message)))
+    elif finish and text and text_of(message) != text:
         say(f"It was finished already, by {message.id} in {place}. Nothing was posted.")
     else:
         say(f"Posted {message.id} to {place}.")

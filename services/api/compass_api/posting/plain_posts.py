@@ -3,7 +3,6 @@
 import asyncio
 from collections import Counter
 from collections.abc import Callable
-from typing import Any
 
 from compass.v1.comms_pb2 import Message
 from compass_api.batching.batcher import Batcher
@@ -12,7 +11,6 @@ from compass_core.caller import Caller
 from compass_core.db.connection_shares import Priority
 from compass_core.db.database import AsyncDatabase
 from compass_core.db.errors import Contention, Outage
-from compass_core.db.queries import Statement
 from compass_core.settings import KIB
 from compass_core.store.delivery import finishing
 from compass_core.store.messages import posts
@@ -49,11 +47,10 @@ class PlainPosts:
         self, lane: tuple[str, int], batch: list[tuple[Caller, posts.Draft]]
     ) -> list[Message | None]:
         workspace_id, _ = lane
-        statements: list[Statement[Any]] = [posts.post_together(batch)]
-        if answers := [(caller, draft) for caller, draft in batch if draft.finishes]:
-            statements.append(finishing.settling(answers))
         try:
-            stored, *settled = await self._database.commit_all(workspace_id, statements)
+            stored, *settled = await self._database.commit_all(
+                workspace_id, [posts.post_together(batch), *finishing.settling(batch)]
+            )
         except (Outage, Contention):
             raise
         except Exception:

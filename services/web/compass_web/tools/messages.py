@@ -1,13 +1,14 @@
 """Posting, reading, searching and waiting."""
 
 import asyncio
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field
 
 from compass.names import is_id
 from compass.v1 import comms_pb2
 from compass_client import InvalidArgument, NotFound, text_of
+from compass_web.tools.attachments import Attaching
 from compass_web.tools.reading import shown, topic_names
 from compass_web.tools.results import MOST_LIST_CHARACTERS, Result, compact, fitting
 from compass_web.tools.session import Session
@@ -47,9 +48,7 @@ async def post(
     session: Session,
     given: PostingInChannel,
     content: str | comms_pb2.MessageBlock,
-    *,
-    reply_to: str = "",
-    finish: bool = False,
+    **options: Any,
 ) -> comms_pb2.Message:
     topic = given.topic.strip()
     return await session.client.post(
@@ -58,8 +57,7 @@ async def post(
         topic=topic,
         create_topic=bool(topic),
         client_request_id=given.request_id,
-        reply_to=reply_to,
-        finish=finish,
+        **options,
     )
 
 
@@ -74,7 +72,7 @@ def posted(message: comms_pb2.Message) -> Result:
     return result
 
 
-class PostMessage(PostingInChannel):
+class PostMessage(PostingInChannel, Attaching):
     text: Text
     reply_to: str = Field("", description="The `id` of the message that this answers.")
     finish: bool = Field(
@@ -89,9 +87,14 @@ async def post_message(session: Session, given: PostMessage) -> Result:
     if given.finish and not given.reply_to.strip():
         raise InvalidArgument("`finish` needs `replyTo`: the `id` of the message that you answer.")
     message = await post(
-        session, given, given.text, reply_to=given.reply_to.strip(), finish=given.finish
+        session,
+        given,
+        given.text,
+        reply_to=given.reply_to.strip(),
+        finish=given.finish,
+        **given.attachments(),
     )
-    if text_of(message) != given.text:
+    if given.finish and text_of(message) != given.text:
         return posted(message) | {"hint": "You had finished it already, so nothing was posted."}
     return posted(message)
 

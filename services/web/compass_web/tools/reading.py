@@ -5,10 +5,11 @@ from collections.abc import Sequence
 
 from compass.names import author_name
 from compass.v1 import comms_pb2
-from compass_client import Client, asks_of, text_of
+from compass_client import Client, asks_of, data_of, text_of
 from compass_web.tools.results import Result, compact, excerpt, timestamp
 
 LISTED_CHARACTERS = 4_000
+_LISTED_DATA_CHARACTERS = 4_000
 _AUTHOR_TYPES = {
     comms_pb2.AUTHOR_KIND_PERSON: "USER",
     comms_pb2.AUTHOR_KIND_AGENT: "AGENT",
@@ -25,6 +26,7 @@ def shown(
     **more: object,
 ) -> Result:
     open_asks = [each for each in asks_of(message) if not each.answered]
+    files = [block.file for block in message.blocks if block.HasField("file")]
     return {
         "id": message.id,
         "from": author_name(message),
@@ -34,12 +36,21 @@ def shown(
             **more,
             replyTo=message.reply_to_message_id,
             editOf=message.edited_message_id,
+            files=[{"id": each.id, "name": each.name, "size": each.size} for each in files],
             interrupted=message.interrupted,
             openAsks=[compact(id=each.ask_id, humanOnly=each.human_approval) for each in open_asks],
             answersAsk=next((each.ask_answer.ask.ask_id for each in message.blocks), ""),
         ),
-        **excerpt("text", text_of(message), most, offset),
+        **_words_and_data(message, most, offset),
     }
+
+
+def _words_and_data(message: comms_pb2.Message, most: int, offset: int) -> Result:
+    """Data that is too long to show as a value follows the text, and is paged with it."""
+    text, data = text_of(message), "".join(block.data_json for block in message.blocks)
+    if len(data) > _LISTED_DATA_CHARACTERS:
+        return {**excerpt("text", f"{text}\n\n[Its data follows.]\n{data}", most, offset)}
+    return {**excerpt("text", text, most, offset), **({"data": data_of(message)} if data else {})}
 
 
 async def topic_names(client: Client, messages: Sequence[comms_pb2.Message]) -> dict[str, str]:

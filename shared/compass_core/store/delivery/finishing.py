@@ -12,23 +12,26 @@ from compass_core.store.messages import posts
 _SQL = load_queries(__file__)
 
 
-def settling(answers: Iterable[tuple[Caller, posts.Draft]]) -> Statement[list[str]]:
-    """Run it after storing them. It skips one that has no answer on record.
+def settling(batch: Iterable[tuple[Caller, posts.Draft]]) -> list[Statement[list[str]]]:
+    """To run after storing these posts, if any finishes a message. It skips one that was refused.
 
     It gives the agents whose nodes must be told, as no open turn of theirs took the message.
     """
-    rows = [
+    answers = [
         {
             "agent_id": caller.id,
             "message_id": draft.body.reply_to_message_id,
             "request_id": draft.client_request_id,
         }
-        for caller, draft in answers
+        for caller, draft in batch
+        if draft.finishes
     ]
-    return Statement(
-        _SQL["SettleAnswered"], {"answers": json_rows(rows)}, lambda rows: [row[0] for row in rows]
-    )
+    if not answers:
+        return []
+    parameters = {"answers": json_rows(answers)}
+    return [Statement(_SQL["SettleAnswered"], parameters, lambda rows: [row[0] for row in rows])]
 
 
 def finish(conn: Connection, caller: Caller, draft: posts.Draft) -> tuple[Message, list[str]]:
-    return posts.post(conn, caller, draft), settling([(caller, draft)]).run(conn)
+    (settle,) = settling([(caller, draft)])
+    return posts.post(conn, caller, draft), settle.run(conn)

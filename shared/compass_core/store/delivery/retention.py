@@ -16,6 +16,7 @@ from compass_core.mail import positions
 from compass_core.mail.positions import Positions
 from compass_core.store.base import presence
 from compass_core.store.delivery import routing
+from compass_core.store.messages import files
 
 _SQL = load_queries(__file__)
 
@@ -143,6 +144,7 @@ def expire_held(conn: Connection, channel_id: str, message_ids: Collection[str])
 
 
 def _delete(conn: Connection, message_ids: Collection[str]) -> None:
+    files.abandon(conn, message_ids)
     presence.refresh(conn, _SQL["DeleteMessages"].column(conn, ids=id_array(message_ids)))
 
 

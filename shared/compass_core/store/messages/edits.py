@@ -9,6 +9,7 @@ from compass_core.db.queries import id_array, load_queries
 from compass_core.errors import FailedPrecondition, NotFound
 from compass_core.ids import new_id, parse_id
 from compass_core.rules.answers import carry_asks_over, check_answered_size
+from compass_core.rules.attachments import carry_attachments_over
 from compass_core.rules.blocks import asks_in, checked_body, searchable_text
 from compass_core.settings import Limits
 from compass_core.store.base import events, presence
@@ -52,6 +53,7 @@ def update_message(
         body = comms_pb2.Message(blocks=message.blocks)
     else:
         carry_asks_over(message, body)
+        carry_attachments_over(message, body)
         check_answered_size(body, limits)
         _replace_asks(conn, caller, message, body)
     if body.blocks == message.blocks and not (was_streaming and request.final):

@@ -14,12 +14,13 @@ from compass_core.db.database import route_after_commit
 from compass_core.db.queries import AnyRow, Statement, json_rows, load_queries
 from compass_core.errors import AlreadyExists, InvalidArgument, NotFound
 from compass_core.ids import NO_ID, new_id, parse_id
+from compass_core.rules.attachments import files_in
 from compass_core.rules.blocks import asks_in, assign_ask_ids, checked_body, searchable_text
 from compass_core.rules.names import HOME_TOPIC, check_label, clean_name, quoted, refuse_nul
 from compass_core.settings import Limits
 from compass_core.store.base import activity, presence
 from compass_core.store.channels import channel_access
-from compass_core.store.messages import topics
+from compass_core.store.messages import files, topics
 from compass_core.store.messages.messages import to_message
 
 _SQL = load_queries(__file__)
@@ -64,8 +65,7 @@ def draft(request: comms_pb2.PostMessageRequest, limits: Limits) -> Draft:
     elif request_id:
         # Taken before the asks get their ids, which would differ on a retry.
         place = f"{channel_id}\0{topic_id or ''}\0{topic_name.casefold()}\0"
-        content = body.SerializeToString(deterministic=True)
-        request_hash = hashlib.sha256(place.encode() + content).digest()
+        request_hash = hashlib.sha256(place.encode() + _content(body)).digest()
     assign_ask_ids(body)
     body.reply_to_message_id = reply_to
     return Draft(
@@ -82,6 +82,15 @@ def draft(request: comms_pb2.PostMessageRequest, limits: Limits) -> Draft:
     )
 
 
+def _content(body: comms_pb2.Message) -> bytes:
+    """Without the ids of files, which a program that starts again uploads anew."""
+    if files_in(body):
+        body = comms_pb2.Message(blocks=body.blocks)
+        for file in files_in(body):
+            file.id = ""
+    return body.SerializeToString(deterministic=True)
+
+
 def _replied_to(request: comms_pb2.PostMessageRequest) -> str:
     if request.finish and request.streaming:
         raise InvalidArgument("A post that finishes a message cannot be streaming. Choose one.")
@@ -93,7 +102,7 @@ def _replied_to(request: comms_pb2.PostMessageRequest) -> str:
 
 
 def is_plain(draft: Draft) -> bool:
-    return not (draft.streaming or asks_in(draft.body))
+    return not (draft.streaming or asks_in(draft.body) or files_in(draft.body))
 
 
 def post_together(
@@ -190,6 +199,7 @@ def _inserting(posts: Sequence[tuple[Caller, Draft]]) -> Statement[list[AnyRow |
 
 
 def _stored(conn: Connection, caller: Caller, draft: Draft, row: AnyRow) -> comms_pb2.Message:
+    files.attach(conn, caller, row.id, files_in(draft.body))
     if not draft.streaming:
         route_after_commit(conn, draft.channel_id)
     if caller.is_agent and asks_in(draft.body):

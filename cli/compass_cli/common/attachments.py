@@ -1,0 +1,55 @@
+"""`--data` and `--file`."""
+
+import json
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import click
+
+from compass_cli.common.typed_text import option_text, optional_text, required_text
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+
+def _data(ctx: click.Context, param: click.Parameter, typed: str | None) -> object:
+    if (text := option_text(ctx, param, typed)) is None:
+        return None
+    try:
+        value = json.loads(text)
+        json.dumps(value, allow_nan=False)
+    except (ValueError, RecursionError) as error:
+        raise click.BadParameter(
+            f"""It is not JSON: {error}. Quote it for the shell, as in --data '{{"n": 1}}'."""
+        ) from None
+    return value
+
+
+def attachment_options(command: Command) -> Command:
+    """They give `data` and `files`."""
+    data = click.option(
+        "--data",
+        metavar="JSON",
+        callback=_data,
+        is_eager=True,
+        help="A value for programs, or - to read it from standard input.",
+    )
+    files = click.option(
+        "--file",
+        "files",
+        metavar="PATH",
+        multiple=True,
+        type=click.Path(exists=True, dir_okay=False),
+        is_eager=True,
+        help="A file to send along. Repeat it for more.",
+    )
+    return data(files(command))
+
+
+def text_beside_attachments(
+    ctx: click.Context, param: click.Parameter, words: tuple[str, ...]
+) -> str:
+    """With data or a file, words are optional."""
+    if not words and "/dev/stdin" in ctx.params["files"]:
+        return ""
+    is_needed = ctx.params["data"] is None and not ctx.params["files"]
+    return (required_text if is_needed else optional_text)(ctx, param, words)
