@@ -9,6 +9,7 @@ from compass_client._calls.identity import IdentityCalls
 from compass_client._calls.oversight import OversightCalls
 from compass_client._calls.polling import PollingCalls
 from compass_client._calls.replies import ReplyCalls
+from compass_client._calls.schedules import ScheduleCalls
 from compass_client._calls.spawning import SpawnCalls
 from compass_client._calls.tasks import TaskCalls
 from compass_client._calls.webhooks import WebhookCalls
@@ -22,6 +23,7 @@ class Client(
     OversightCalls,
     PollingCalls,
     ReplyCalls,
+    ScheduleCalls,
     SpawnCalls,
     TaskCalls,
     WebhookCalls,

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
 from itertools import chain
 from operator import attrgetter
 from typing import Any, Generic
@@ -50,6 +51,12 @@ class Delivery:
         if (text := self._text) is None:
             text = self._text = text_of(self.message)
         return text
+
+    @property
+    def deadline(self) -> datetime | None:
+        """From then on it is handed to nobody."""
+        unix_ms = self.message.deadline_unix_ms
+        return datetime.fromtimestamp(unix_ms / 1000, UTC) if unix_ms else None
 
     @property
     def data(self) -> Any:

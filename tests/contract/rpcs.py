@@ -106,6 +106,18 @@ REQUESTS = {
         {"channel_id": "$my_channel", "blocks": [{"file": {"id": "$upload", "name": "log"}}]},
         {"channel_id": "$channel", "blocks": [{"data_json": "[1]"}]},
     ],
+    "SchedulePost": [
+        {"post": {"channel_id": "$channel", "blocks": _TEXT}, "delay_ms": 3_600_000},
+        {
+            "post": {"channel_id": "$my_channel", "blocks": _TEXT, "topic_id": "$topic"},
+            "cron": "0 8 1 1 *",
+            "time_zone": "Europe/Berlin",
+        },
+        {"post": {"blocks": _TEXT, "expires_in_ms": 1}, "at_unix_ms": 1, "reminder": True},
+    ],
+    "ListScheduledPosts": [{}],
+    "CancelScheduledPost": [{"message_id": "$scheduled"}],
+    "Snooze": [{"message_ids": ["$message"], "delay_ms": 1}],
     "WriteFile": [{}, {"file_id": "$upload"}],
     "ReadFile": [{"file_id": "$file"}],
     "PostMessages": [

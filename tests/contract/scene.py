@@ -100,6 +100,12 @@ class Scene:
         self.person.PostMessage(channel_id=self.channel, blocks=[{"file": file}])
         return file["id"]
 
+    @property
+    def scheduled(self):
+        """A new one each time, since cancelling uses it up."""
+        post = {"channel_id": self.channel, "blocks": [{"text": "later"}]}
+        return self.person.SchedulePost(post=post, delay_ms=3_600_000).scheduled.message.id
+
     @cached_property
     def pinned(self):
         message_id = self.person.post(self.channel, "rules").id

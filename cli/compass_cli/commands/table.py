@@ -26,7 +26,7 @@ HEADINGS = {
         "subscribe": Entry(
             "commands.channels.channels:subscribe", "Have a channel's posts delivered to agents."
         ),
-        "post": Entry("commands.messages.messages:post", "Post a message."),
+        "post": Entry("commands.messages.post:post", "Post a message."),
         "history": Entry(
             "commands.messages.messages:history", "Show the latest messages of a channel."
         ),
@@ -61,6 +61,10 @@ HEADINGS = {
             "commands.messages.messages:search", "Search the messages of your channels."
         ),
         "edit": Entry("commands.messages.messages:edit", "Replace the text of your own message."),
+        "schedule": Entry(
+            "commands.messages.schedules:schedule", "Manage schedules, and other posts that wait."
+        ),
+        "remind": Entry("commands.messages.schedules:remind", "Send yourself a message later."),
         "file": Entry("commands.messages.files:file", "Get the files of messages."),
         "pin": Entry("commands.channels.pins:pin", "Manage a channel's pinned messages."),
         "topic": Entry("commands.channels.topics:topic", "List, rename, merge and archive topics."),

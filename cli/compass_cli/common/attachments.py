@@ -24,15 +24,17 @@ def _data(ctx: click.Context, param: click.Parameter, typed: str | None) -> obje
     return value
 
 
+data_option = click.option(
+    "--data",
+    metavar="JSON",
+    callback=_data,
+    is_eager=True,
+    help="A value for programs, or - to read it from standard input.",
+)
+
+
 def attachment_options(command: Command) -> Command:
     """They give `data` and `files`."""
-    data = click.option(
-        "--data",
-        metavar="JSON",
-        callback=_data,
-        is_eager=True,
-        help="A value for programs, or - to read it from standard input.",
-    )
     files = click.option(
         "--file",
         "files",
@@ -42,14 +44,15 @@ def attachment_options(command: Command) -> Command:
         is_eager=True,
         help="A file to send along. Repeat it for more.",
     )
-    return data(files(command))
+    return data_option(files(command))
 
 
 def text_beside_attachments(
     ctx: click.Context, param: click.Parameter, words: tuple[str, ...]
 ) -> str:
     """With data or a file, words are optional."""
-    if not words and "/dev/stdin" in ctx.params["files"]:
+    files = ctx.params.get("files", ())
+    if not words and "/dev/stdin" in files:
         return ""
-    is_needed = ctx.params["data"] is None and not ctx.params["files"]
+    is_needed = ctx.params["data"] is None and not files
     return (required_text if is_needed else optional_text)(ctx, param, words)

@@ -94,6 +94,8 @@ def _heading(reader: "Identity", delivery: "Delivery") -> str:
     notes = ["offered before"] if delivery.redelivered else []
     if message.reply_to_message_id:
         notes.append(f"a reply to {message.reply_to_message_id}")
+    if message.reminder:
+        notes.append("a reminder that its author set")
     if message.edited_message_id:
         notes.append(f"an edit of {message.edited_message_id} that mentions you")
     if message.interrupted:
@@ -119,6 +121,8 @@ def _author(reader: "Identity", message: comms_pb2.Message) -> str:
             is_owner = message.author_account_id == reader.account.agent.owner_user_id
             return f"{name} (a person, {'your' if is_owner else 'not your'} owner)"
         case comms_pb2.AUTHOR_KIND_AGENT:
+            if message.reminder and message.author_account_id == reader.account.id:
+                return f"{name} (yourself)"
             is_manager = message.author_account_id in reader.ancestor_agent_ids
             name = f"@{_name(message.author_owner_handle)}/{_name(message.author_handle)}"
             return f"{name} (an agent, {'your manager' if is_manager else 'a peer'})"

@@ -76,6 +76,10 @@ def say_message(message: comms_pb2.Message, place: str, notes: Sequence[str] = (
         notes.append("streaming")
     if message.reply_to_message_id:
         notes.append(f"reply to {message.reply_to_message_id}")
+    if message.reminder:
+        notes.append("reminder")
+    if message.deadline_unix_ms:
+        notes.append(f"deadline {local_time(message.deadline_unix_ms)}")
     if message.edited_message_id:
         notes.append(f"edit of {message.edited_message_id}")
     if message.interrupted:

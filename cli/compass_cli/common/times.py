@@ -1,10 +1,13 @@
 """Reads the spans of time and the dates that every command takes."""
 
 import re
+from collections.abc import Callable
 from datetime import MAXYEAR, UTC, datetime, time, timedelta
-from typing import Any
+from typing import Any, TypeVar
 
 import click
+
+Command = TypeVar("Command", bound=Callable[..., Any])
 
 _DAY = 86_400
 _SECONDS_IN = {
@@ -23,6 +26,7 @@ _SECONDS_IN = {
 _NUMBER = r"[0-9]{1,12}(?:\.[0-9]{1,9})?"
 _PART = re.compile(rf"({_NUMBER}) *([A-Za-z]+)[ ,]*")
 _DATE = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")
+_TIME_OF_DAY = re.compile(r"([01]?[0-9]|2[0-3]):([0-5][0-9])(?::([0-5][0-9]))?")
 
 
 def _seconds(typed: str) -> float | None:
@@ -63,6 +67,9 @@ class Span(click.ParamType[float]):
         return int(seconds) if seconds.is_integer() else seconds
 
 
+LONG_SPAN = Span(0, 3_650 * _DAY)
+
+
 class Expiry(click.ParamType[datetime]):
     """A span from now, or a date with or without a time, which is local unless it names a zone."""
 
@@ -81,6 +88,34 @@ class Expiry(click.ParamType[datetime]):
         if moment.year >= MAXYEAR:
             self.fail(f"{typed!r} is too far off. Leave the option out for no expiry.", param, ctx)
         return moment
+
+
+class Start(click.ParamType[datetime]):
+    """As an expiry, but a date alone means its beginning, and a time alone the next such."""
+
+    name = "when"
+
+    def convert(
+        self, value: Any, param: click.Parameter | None, ctx: click.Context | None
+    ) -> datetime:
+        typed = str(value).strip()
+        if found := _TIME_OF_DAY.fullmatch(typed):
+            now, time_of_day = datetime.now(), time(*(int(each or 0) for each in found.groups()))
+            day = now.date() + timedelta(days=time_of_day <= now.time())
+            return datetime.combine(day, time_of_day).astimezone(UTC)
+        return Expiry().convert(typed + "T00:00" * bool(_DATE.fullmatch(typed)), param, ctx)
+
+
+class Lifetime(click.ParamType[float | datetime]):
+    """A span in seconds, or a date as an expiry has it."""
+
+    name = "when"
+
+    def convert(
+        self, value: Any, param: click.Parameter | None, ctx: click.Context | None
+    ) -> float | datetime:
+        kind = Expiry() if _DATE.match(str(value).strip()) else LONG_SPAN
+        return kind.convert(value, param, ctx)
 
 
 def _moment(typed: str, now: datetime) -> datetime:
@@ -104,3 +139,12 @@ def _moment(typed: str, now: datetime) -> datetime:
 expires_option = click.option(
     "--expires", type=Expiry(), metavar="WHEN", help="Such as 90m, 12h, 30d or 2031-01-31."
 )
+
+
+def timing_options(command: Command) -> Command:
+    """They give `delay` and `at`."""
+    delay = click.option("--delay", type=LONG_SPAN, metavar="SPAN", help="Wait this long first.")
+    at = click.option(
+        "--at", type=Start(), metavar="WHEN", help="Wait until 18:00, or 2031-01-31T18:00."
+    )
+    return delay(at(command))

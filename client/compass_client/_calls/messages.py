@@ -4,13 +4,14 @@ import os
 import time
 from contextlib import suppress
 
-from compass.v1 import comms_pb2
+from compass.v1 import comms_pb2, schedule_pb2
 from compass_client._calls.base import is_id
 from compass_client._calls.channels import ChannelRef, without_sign
 from compass_client._calls.files import FileCalls, Files
 from compass_client._calls.topics import TopicCalls
 from compass_client._content import Answer, Content, answers_to, blocks_of, data_blocks
-from compass_client._errors import NotFound
+from compass_client._errors import InvalidArgument, NotFound
+from compass_client._times import Moment, Span, moment_ms, span_ms
 
 # A Message or its id.
 MessageRef = comms_pb2.Message | str
@@ -32,6 +33,9 @@ class MessageCalls(TopicCalls, FileCalls):
         client_request_id: str = "",
         reply_to: MessageRef = "",
         finish: bool = False,
+        delay: Span | None = None,
+        at: Moment | None = None,
+        expires_in: Span | None = None,
     ) -> comms_pb2.Message:
         """Post once, however often the call has to be retried.
 
@@ -39,23 +43,20 @@ class MessageCalls(TopicCalls, FileCalls):
         A `streaming` post is readable at once, and delivered on `update_message(final=True)`.
         The result's `unresolved_mentions` are those that will steer nobody.
         A reply in its message's channel goes to that topic. With `finish` it is as `finish` says.
+        With `delay` or `at` it waits, and the result is the message as it will be.
         """
-        request = comms_pb2.PostMessageRequest(
-            blocks=await self._blocks(content, data, files),
-            create_topic=create_topic,
-            streaming=streaming,
-            client_request_id=client_request_id,
-            finish=finish,
-        )
+        later = when(delay, at)
+        request = await self._request(content, data, files, expires_in, client_request_id)
+        request.streaming, request.finish = streaming, finish
         if reply_to:
             answered = await self._message(reply_to)
             request.reply_to_message_id = answered.id
             if (channel := await self._channel_id(channel)) == answered.channel_id:
                 topic = topic or answered.topic_id
-        if is_id(topic):
-            request.topic_id = topic
-        elif topic:
-            request.topic_name = topic
+        set_topic(request, topic, create_topic)
+        if later:
+            request.channel_id = await self._channel_id(channel)
+            return (await self._schedule(later, request)).message
         if not isinstance(channel, str) or is_id(channel):
             request.channel_id = await self._channel_id(channel)
             return await self._post(request)
@@ -70,18 +71,37 @@ class MessageCalls(TopicCalls, FileCalls):
         request.channel_id, request.if_channel_name = found.id, ""
         return await self._post(request)
 
-    async def _blocks(
-        self, content: Content, data: object, files: Files
-    ) -> list[comms_pb2.MessageBlock]:
-        blocks = blocks_of(content) + data_blocks(data)
-        return blocks if files == () else blocks + await self._upload_all(files)
+    async def _request(
+        self,
+        content: Content,
+        data: object,
+        files: Files,
+        expires_in: Span | None = None,
+        client_request_id: str = "",
+    ) -> comms_pb2.PostMessageRequest:
+        """A post that has yet to be given its place."""
+        request = comms_pb2.PostMessageRequest(
+            blocks=blocks_of(content) + data_blocks(data),
+            client_request_id=client_request_id or _new_request_id(),
+        )
+        if expires_in is not None:
+            request.expires_in_ms = span_ms(expires_in, "expires_in") or 1  # 0 would be never.
+        if files != ():
+            request.blocks.extend(await self._upload_all(files))
+        return request
 
     async def _post(self, request: comms_pb2.PostMessageRequest) -> comms_pb2.Message:
-        request.client_request_id = request.client_request_id or _new_request_id()
         posts = self._connection.posts
         return (
             await self._insist(lambda _: posts.post(self._credentials, request), request)
         ).message
+
+    async def _schedule(
+        self, request: schedule_pb2.SchedulePostRequest, post: comms_pb2.PostMessageRequest
+    ) -> schedule_pb2.ScheduledPost:
+        request.post.CopyFrom(post)
+        request.client_request_id = post.client_request_id
+        return (await self._call(self._connection.schedules.SchedulePost, request)).scheduled
 
     async def update_message(
         self, message: MessageRef, content: Content, *, final: bool = False
@@ -177,6 +197,26 @@ class MessageCalls(TopicCalls, FileCalls):
         entries = (await self.get_channel(channel)).pinned_entries
         in_order = sorted(entries, key=lambda entry: entry.position)
         return [await self.get_message(entry.message_id) for entry in in_order]
+
+
+def when(delay: Span | None, at: Moment | None) -> schedule_pb2.SchedulePostRequest | None:
+    if at is None:
+        return (
+            None
+            if delay is None
+            else schedule_pb2.SchedulePostRequest(delay_ms=span_ms(delay, "delay"))
+        )
+    if delay is not None:
+        raise InvalidArgument("A post has a delay or a time, and this has both. Choose one.")
+    return schedule_pb2.SchedulePostRequest(at_unix_ms=moment_ms(at, "at"))
+
+
+def set_topic(request: comms_pb2.PostMessageRequest, topic: str, create: bool) -> None:
+    request.create_topic = create
+    if is_id(topic):
+        request.topic_id = topic
+    elif topic:
+        request.topic_name = topic
 
 
 def _new_request_id() -> str:

@@ -7,6 +7,7 @@ from compass.v1 import delivery_pb2
 from compass_client._calls.base import WaitCut, listed
 from compass_client._calls.files import FileCalls
 from compass_client._mail import Batch, fetched_batch, read_by
+from compass_client._times import Span, span_ms
 
 _MOST_REASON_CHARACTERS = 256
 
@@ -46,6 +47,13 @@ class PollingCalls(FileCalls):
             message_ids=listed(message_ids), reason=storable(reason)
         )
         await self._call(self._connection.delivery.Reject, request)
+
+    async def snooze(self, message_ids: Iterable[str], seconds: Span) -> None:
+        """Have messages come again later. It spends no attempt, and an ack undoes it."""
+        request = delivery_pb2.SnoozeRequest(
+            message_ids=listed(message_ids), delay_ms=span_ms(seconds, "seconds")
+        )
+        await self._call(self._connection.delivery.Snooze, request)
 
     async def begin_turn(
         self, message_ids: Iterable[str] = (), *, lease_seconds: int = 0, turn_id: str = ""

@@ -20,20 +20,16 @@ class ReplyCalls(MessageCalls, AccountCalls):
         client_request_id: str = "",
     ) -> comms_pb2.Message:
         """Post in the topic of a message or, where the caller may not, in a DM with its author."""
-        request = comms_pb2.PostMessageRequest(
-            blocks=await self._blocks(content, data, files),
-            streaming=streaming,
-            client_request_id=client_request_id,
-        )
+        request = await self._request(content, data, files, client_request_id=client_request_id)
+        request.streaming = streaming
         return await self._post_beside(await self._message(message), request)
 
     async def finish(
         self, message: MessageRef, content: Content = (), *, data: object = None, files: Files = ()
     ) -> comms_pb2.Message:
         """Reply and ack the message, both or neither. A repeat returns the first answer."""
-        request = comms_pb2.PostMessageRequest(
-            blocks=await self._blocks(content, data, files), finish=True
-        )
+        request = await self._request(content, data, files)
+        request.finish = True
         return await self._post_beside(await self._message(message), request)
 
     async def _post_beside(

@@ -9,6 +9,7 @@ from compass_client._calls.files import Files
 from compass_client._content import Content
 from compass_client._listen.agent import Agent
 from compass_client._mail import Delivery
+from compass_client._times import Span
 
 
 class _Cycle(Protocol):
@@ -23,7 +24,7 @@ class Turn:
     """One batch of mail, and the steers that arrive while it is being handled.
 
     When the handler returns, its deliveries and the steers that it read are acked, except
-    those that it rejected. If it raises, they come again after a backoff, in halves.
+    those that it rejected or snoozed. If it raises, they come again after a backoff, in halves.
     """
 
     def __init__(
@@ -96,6 +97,11 @@ class Turn:
         # First, so that a call whose outcome is unknown can only make the message come again.
         self._cycle.withhold_ack(delivery.id)
         await self.agent.client.reject(delivery.id, reason)
+
+    async def snooze(self, delivery: Delivery, seconds: Span) -> None:
+        """Have one message come again later, which spends no attempt. The turn goes on."""
+        self._cycle.withhold_ack(delivery.id)
+        await self.agent.client.snooze(delivery.id, seconds)
 
     def _note_steer(self) -> None:
         if self._steered is not None:

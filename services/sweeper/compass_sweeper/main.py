@@ -25,11 +25,14 @@ from compass_sweeper.files import Files
 from compass_sweeper.gauges import Gauges
 from compass_sweeper.parts import PartsFailed
 from compass_sweeper.retention import Retention, policy_of
+from compass_sweeper.timers import Timers
 
 log = logging.getLogger(__name__)
 _warnings = RepeatedWarnings(log)
 
 _STOP_SECONDS = 5
+# In each sweep, of the duties whose lateness a user sees.
+_PUNCTUAL_RUNS = 4
 
 
 def run(settings: Settings) -> None:
@@ -69,6 +72,9 @@ def run(settings: Settings) -> None:
             Retention(database, broker, policy_of(settings)).expire_messages,
             Files(database).remove_abandoned_files,
         ]
+        timers = Timers(settings, database, broker)
+        punctual: list[Callable[[], int]] = [timers.fire_due_posts, timers.settle_expired]
+        schedule += punctual
         for duty in schedule:
             # So that one which never succeeds shows as silent, rather than not at all.
             metrics.LAST_SUCCESS.labels(duty.__name__)
@@ -78,8 +84,9 @@ def run(settings: Settings) -> None:
 
         def repeat(duty: Callable[[], int], delay: float) -> None:
             pulses.append(pulse := Pulse(settings.hung_after_seconds + interval))
+            period = interval / _PUNCTUAL_RUNS if duty in punctual else interval
             while not stopping.wait(delay):
-                due = time.monotonic() + interval
+                due = time.monotonic() + period
                 _perform(duty)
                 pulse.beat()
                 delay = due - time.monotonic()

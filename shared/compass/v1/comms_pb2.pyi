@@ -585,6 +585,8 @@ class Message(_message.Message):
     UNRESOLVED_MENTIONS_FIELD_NUMBER: _builtins.int
     EDITED_MESSAGE_ID_FIELD_NUMBER: _builtins.int
     REPLY_TO_MESSAGE_ID_FIELD_NUMBER: _builtins.int
+    DEADLINE_UNIX_MS_FIELD_NUMBER: _builtins.int
+    REMINDER_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     topic_id: _builtins.str
     author_account_id: _builtins.str
@@ -604,6 +606,10 @@ class Message(_message.Message):
     """
     reply_to_message_id: _builtins.str
     """The message that its author says it answers, which a reader may be unable to see."""
+    deadline_unix_ms: _builtins.int
+    """From then on it is handed to nobody. 0: never."""
+    reminder: _builtins.bool
+    """Its author asked to be sent it."""
     @_builtins.property
     def blocks(self) -> _containers.RepeatedCompositeFieldContainer[Global___MessageBlock]: ...
     @_builtins.property
@@ -630,10 +636,12 @@ class Message(_message.Message):
         unresolved_mentions: _abc.Iterable[_builtins.str] | None = ...,
         edited_message_id: _builtins.str = ...,
         reply_to_message_id: _builtins.str = ...,
+        deadline_unix_ms: _builtins.int = ...,
+        reminder: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["at_unix_ms", b"at_unix_ms", "author_account_id", b"author_account_id", "author_handle", b"author_handle", "author_kind", b"author_kind", "author_owner_handle", b"author_owner_handle", "blocks", b"blocks", "channel_id", b"channel_id", "edited_message_id", b"edited_message_id", "id", b"id", "interrupted", b"interrupted", "reply_to_message_id", b"reply_to_message_id", "streaming", b"streaming", "topic_id", b"topic_id", "unresolved_mentions", b"unresolved_mentions"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["at_unix_ms", b"at_unix_ms", "author_account_id", b"author_account_id", "author_handle", b"author_handle", "author_kind", b"author_kind", "author_owner_handle", b"author_owner_handle", "blocks", b"blocks", "channel_id", b"channel_id", "deadline_unix_ms", b"deadline_unix_ms", "edited_message_id", b"edited_message_id", "id", b"id", "interrupted", b"interrupted", "reminder", b"reminder", "reply_to_message_id", b"reply_to_message_id", "streaming", b"streaming", "topic_id", b"topic_id", "unresolved_mentions", b"unresolved_mentions"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1677,6 +1685,7 @@ class PostMessageRequest(_message.Message):
     IF_CHANNEL_NAME_FIELD_NUMBER: _builtins.int
     REPLY_TO_MESSAGE_ID_FIELD_NUMBER: _builtins.int
     FINISH_FIELD_NUMBER: _builtins.int
+    EXPIRES_IN_MS_FIELD_NUMBER: _builtins.int
     channel_id: _builtins.str
     topic_id: _builtins.str
     topic_name: _builtins.str
@@ -1696,6 +1705,8 @@ class PostMessageRequest(_message.Message):
     message, in whatever words and place, stores nothing and returns the agent's first answer.
     It takes the place of client_request_id, and cannot be streaming.
     """
+    expires_in_ms: _builtins.int
+    """Sets the message's deadline. It stays in history afterwards."""
     @_builtins.property
     def blocks(self) -> _containers.RepeatedCompositeFieldContainer[Global___MessageBlock]: ...
     def __init__(
@@ -1711,10 +1722,11 @@ class PostMessageRequest(_message.Message):
         if_channel_name: _builtins.str = ...,
         reply_to_message_id: _builtins.str = ...,
         finish: _builtins.bool = ...,
+        expires_in_ms: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["channel_id", b"channel_id", "container", b"container", "topic", b"topic", "topic_id", b"topic_id", "topic_name", b"topic_name"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["blocks", b"blocks", "channel_id", b"channel_id", "client_request_id", b"client_request_id", "container", b"container", "create_topic", b"create_topic", "finish", b"finish", "if_channel_name", b"if_channel_name", "reply_to_message_id", b"reply_to_message_id", "streaming", b"streaming", "topic", b"topic", "topic_id", b"topic_id", "topic_name", b"topic_name"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["blocks", b"blocks", "channel_id", b"channel_id", "client_request_id", b"client_request_id", "container", b"container", "create_topic", b"create_topic", "expires_in_ms", b"expires_in_ms", "finish", b"finish", "if_channel_name", b"if_channel_name", "reply_to_message_id", b"reply_to_message_id", "streaming", b"streaming", "topic", b"topic", "topic_id", b"topic_id", "topic_name", b"topic_name"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType_container: _TypeAlias = _typing.Literal["channel_id"]  # noqa: Y015
     _WhichOneofArgType_container: _TypeAlias = _typing.Literal["container", b"container"]  # noqa: Y015

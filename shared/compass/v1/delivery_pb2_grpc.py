@@ -55,6 +55,11 @@ class DeliveryServiceStub:
                 request_serializer=compass_dot_v1_dot_delivery__pb2.RejectRequest.SerializeToString,
                 response_deserializer=compass_dot_v1_dot_delivery__pb2.RejectResponse.FromString,
                 _registered_method=True)
+        self.Snooze = channel.unary_unary(
+                '/compass.v1.DeliveryService/Snooze',
+                request_serializer=compass_dot_v1_dot_delivery__pb2.SnoozeRequest.SerializeToString,
+                response_deserializer=compass_dot_v1_dot_delivery__pb2.SnoozeResponse.FromString,
+                _registered_method=True)
         self.BeginTurn = channel.unary_unary(
                 '/compass.v1.DeliveryService/BeginTurn',
                 request_serializer=compass_dot_v1_dot_delivery__pb2.BeginTurnRequest.SerializeToString,
@@ -103,6 +108,14 @@ class DeliveryServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def Snooze(self, request, context):
+        """Puts messages off, to come again as a retry. It spends no attempt, and a turn may end without
+        acking them. Ids that the agent is not owed do nothing.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def BeginTurn(self, request, context):
         """Opens a turn, replacing any open one, or renews the turn that it names.
         """
@@ -139,6 +152,11 @@ def add_DeliveryServiceServicer_to_server(servicer, server):
                     servicer.Reject,
                     request_deserializer=compass_dot_v1_dot_delivery__pb2.RejectRequest.FromString,
                     response_serializer=compass_dot_v1_dot_delivery__pb2.RejectResponse.SerializeToString,
+            ),
+            'Snooze': grpc.unary_unary_rpc_method_handler(
+                    servicer.Snooze,
+                    request_deserializer=compass_dot_v1_dot_delivery__pb2.SnoozeRequest.FromString,
+                    response_serializer=compass_dot_v1_dot_delivery__pb2.SnoozeResponse.SerializeToString,
             ),
             'BeginTurn': grpc.unary_unary_rpc_method_handler(
                     servicer.BeginTurn,
@@ -260,6 +278,33 @@ class DeliveryService:
             '/compass.v1.DeliveryService/Reject',
             compass_dot_v1_dot_delivery__pb2.RejectRequest.SerializeToString,
             compass_dot_v1_dot_delivery__pb2.RejectResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Snooze(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/compass.v1.DeliveryService/Snooze',
+            compass_dot_v1_dot_delivery__pb2.SnoozeRequest.SerializeToString,
+            compass_dot_v1_dot_delivery__pb2.SnoozeResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -47,6 +47,10 @@ class DeliveryServiceStub:
     """Parks messages that the agent cannot handle, for its owner to retry or discard. Ids that it
     is not owed do nothing.
     """
+    Snooze: _grpc.UnaryUnaryMultiCallable[_delivery_pb2.SnoozeRequest, _delivery_pb2.SnoozeResponse]
+    """Puts messages off, to come again as a retry. It spends no attempt, and a turn may end without
+    acking them. Ids that the agent is not owed do nothing.
+    """
     BeginTurn: _grpc.UnaryUnaryMultiCallable[_delivery_pb2.BeginTurnRequest, _delivery_pb2.BeginTurnResponse]
     """Opens a turn, replacing any open one, or renews the turn that it names."""
     EndTurn: _grpc.UnaryUnaryMultiCallable[_delivery_pb2.EndTurnRequest, _delivery_pb2.EndTurnResponse]
@@ -70,6 +74,10 @@ class DeliveryServiceAsyncStub(DeliveryServiceStub):
     Reject: _aio.UnaryUnaryMultiCallable[_delivery_pb2.RejectRequest, _delivery_pb2.RejectResponse]  # type: ignore[assignment]
     """Parks messages that the agent cannot handle, for its owner to retry or discard. Ids that it
     is not owed do nothing.
+    """
+    Snooze: _aio.UnaryUnaryMultiCallable[_delivery_pb2.SnoozeRequest, _delivery_pb2.SnoozeResponse]  # type: ignore[assignment]
+    """Puts messages off, to come again as a retry. It spends no attempt, and a turn may end without
+    acking them. Ids that the agent is not owed do nothing.
     """
     BeginTurn: _aio.UnaryUnaryMultiCallable[_delivery_pb2.BeginTurnRequest, _delivery_pb2.BeginTurnResponse]  # type: ignore[assignment]
     """Opens a turn, replacing any open one, or renews the turn that it names."""
@@ -115,6 +123,16 @@ class DeliveryServiceServicer(metaclass=_abc_1.ABCMeta):
     ) -> _typing.Union[_delivery_pb2.RejectResponse, _abc.Awaitable[_delivery_pb2.RejectResponse]]:
         """Parks messages that the agent cannot handle, for its owner to retry or discard. Ids that it
         is not owed do nothing.
+        """
+
+    @_abc_1.abstractmethod
+    def Snooze(
+        self,
+        request: _delivery_pb2.SnoozeRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_delivery_pb2.SnoozeResponse, _abc.Awaitable[_delivery_pb2.SnoozeResponse]]:
+        """Puts messages off, to come again as a retry. It spends no attempt, and a turn may end without
+        acking them. Ids that the agent is not owed do nothing.
         """
 
     @_abc_1.abstractmethod

@@ -41,6 +41,9 @@ class _ReceiptStateEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_ReceiptS
     RECEIPT_STATE_DISCARDED: _ReceiptState.ValueType  # 9
     RECEIPT_STATE_NOT_OWED: _ReceiptState.ValueType  # 10
     """Only for an agent that was asked about by name."""
+    RECEIPT_STATE_EXPIRED: _ReceiptState.ValueType  # 11
+    """Its deadline passed before the agent had acked it."""
+    RECEIPT_STATE_SNOOZED: _ReceiptState.ValueType  # 12
 
 class ReceiptState(_ReceiptState, metaclass=_ReceiptStateEnumTypeWrapper): ...
 
@@ -59,6 +62,9 @@ RECEIPT_STATE_PARKED: ReceiptState.ValueType  # 8
 RECEIPT_STATE_DISCARDED: ReceiptState.ValueType  # 9
 RECEIPT_STATE_NOT_OWED: ReceiptState.ValueType  # 10
 """Only for an agent that was asked about by name."""
+RECEIPT_STATE_EXPIRED: ReceiptState.ValueType  # 11
+"""Its deadline passed before the agent had acked it."""
+RECEIPT_STATE_SNOOZED: ReceiptState.ValueType  # 12
 Global___ReceiptState: _TypeAlias = ReceiptState  # noqa: Y015
 
 @_typing.final

@@ -4,7 +4,7 @@ A mailbox holds positions, never bodies, so a backlog of any length costs the sa
 one up to date for each attached agent; Fetch builds one for a single batch.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from itertools import chain
 
 from cachetools import LRUCache
@@ -38,6 +38,7 @@ class Mailbox:
         "resting",
         "retries",
         "retrying",
+        "snoozed",
         "steers",
         "turn_id",
         "turn_open",
@@ -59,6 +60,8 @@ class Mailbox:
         self.retries: list[Retry] = []
         self.resting: list[Retry] = []
         self.unlisted_retries = 0
+        # What the agent has put off. It is no failure, and does not count as remaining.
+        self.snoozed: Sequence[Retry] = ()
         # Delivers wait while those that are due go first, and while an ill agent backs off.
         self.retrying = False
         self.backing_off = False
@@ -88,15 +91,17 @@ class Mailbox:
 
     def _load_retries(self, inbox: Inbox, handed: Mapping[str, Positions]) -> None:
         self.retries, self.resting, self.unlisted_retries = [], [], inbox.unlisted_retries
-        is_one_out = False
+        self.snoozed, is_one_out = tuple(each for each in inbox.retries if each.is_put_off), False
         for retry in inbox.retries:
+            if retry.is_put_off:
+                continue
             if positions.contains(
                 handed.get(retry.location.channel_id, ()), retry.location.position
             ):
                 is_one_out = True
             else:
                 (self.resting if retry.wait_seconds > 0 else self.retries).append(retry)
-        self.has_failed = bool(inbox.retries or inbox.unlisted_retries or inbox.failures)
+        self.has_failed = len(inbox.retries) > len(self.snoozed) or inbox.failures > 0
         self.backing_off = bool(inbox.retries) and inbox.backoff_seconds > 0
         # Once trying again has failed too, newer mail has its turn first.
         yields = inbox.failures > 1 and bool(self.delivers.waiting)
@@ -213,7 +218,7 @@ class Mailbox:
     def lift_holds(self) -> None:
         """For a peek: let everything through that a turn, a pause or a failure keeps back."""
         self.turn_open = self.paused = self.retrying = False
-        failed, self.retries, self.resting = self.retries + self.resting, [], []
+        failed, self.retries, self.resting = [*self.retries, *self.resting, *self.snoozed], [], []
         for retry in failed:
             pending = self.steers if retry.is_steer else self.delivers
             pending.add(retry.location.channel_id, positions.of([retry.location.position]))
@@ -269,7 +274,7 @@ def _lists_all(inbox: Inbox, out: Mapping[str, Positions]) -> bool:
 
 
 def _may_be_owed(inbox: Inbox) -> Callable[[LogPosition], bool]:
-    retries = {retry.location for retry in inbox.retries}
+    retries = {retry.location for retry in inbox.retries if not retry.is_put_off}
     channels = {mail.channel_id: (mail.steers, mail.delivers) for mail in inbox.channels}
 
     def may_be_owed(location: LogPosition) -> bool:

@@ -1,6 +1,8 @@
-"""Chooses the next batch. It is a pure function of its request, so equal agents share it."""
+"""Chooses the next batch. It follows from its request and the time, so equal agents share it."""
 
 import heapq
+import math
+import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -17,6 +19,9 @@ from compass_core.mail.records import EncodedMessage, LogPosition
 
 # A channel's id, the positions waiting in it, and the last of those that was offered before.
 Lane = tuple[str, Positions, int]
+
+# A batch looks past so many. The sweeper settles them within a second.
+_MOST_EXPIRED = 1_000
 
 
 class Budget(NamedTuple):
@@ -73,6 +78,8 @@ class Offer:
     delivers: BatchPart
     remaining: int
     purpose: Purpose
+    # The first deadline among its messages, in Unix seconds.
+    good_until: float = math.inf
 
     def __bool__(self) -> bool:
         return bool(self.steers.messages or self.delivers.messages)
@@ -101,7 +108,9 @@ def choose(
     delivers, delivers_left = _fill_part(
         request.delivers, left, request.deliver_capacity, not steers.out, message_at
     )
-    return Offer(steers, delivers, request.beyond + steers_left + delivers_left, request.purpose)
+    remaining = request.beyond + steers_left + delivers_left
+    deadlines = (each.deadline for each in steers.messages + delivers.messages if each.deadline)
+    return Offer(steers, delivers, remaining, request.purpose, min(deadlines, default=math.inf))
 
 
 def _fill_part(
@@ -114,19 +123,25 @@ def _fill_part(
     """What fits from these lanes, and how many messages stay behind in them."""
     if not lanes:
         return _NOTHING, 0
-    locations = list(islice(_in_rotation(lanes), max(0, min(budget.messages, capacity.messages))))
+    room = max(0, min(budget.messages, capacity.messages))
     most_bytes = min(budget.bytes, capacity.bytes)
     taken: dict[str, list[EncodedMessage]] = defaultdict(list)
-    size = 0
-    for index, location in enumerate(locations):
+    size, expired, now = 0, 0, time.time()
+    locations = _in_rotation(lanes)
+    while room and expired < _MOST_EXPIRED and (location := next(locations, None)):
         message = message_at(location)
         if message is None:
-            raise MissingMessages([each for each in locations[index:] if message_at(each) is None])
-        may_exceed = index == 0 and starts_batch and capacity.nothing_out
+            wanted = [location, *islice(locations, room - 1 + expired)]
+            raise MissingMessages([each for each in wanted if message_at(each) is None])
+        if 0 < message.deadline <= now:
+            expired += 1
+            continue
+        may_exceed = not taken and starts_batch and capacity.nothing_out
         if size + len(message.wire) > most_bytes and not may_exceed:
             break
         taken[location.channel_id].append(message)
         size += len(message.wire)
+        room -= 1
 
     drawn = []
     redelivered: set[str] = set()
@@ -143,7 +158,9 @@ def _fill_part(
     messages = list(heapq.merge(*taken.values(), key=attrgetter("posted_at")))
     out = {message.message_id: (message.location, len(message.wire)) for message in messages}
     waiting_count = sum(positions.count(waiting) for _, waiting, _ in lanes)
-    return BatchPart(messages, out, size, drawn, redelivered), waiting_count - len(messages)
+    return BatchPart(messages, out, size, drawn, redelivered), waiting_count - len(
+        messages
+    ) - expired
 
 
 def _in_rotation(lanes: tuple[Lane, ...]) -> Iterator[LogPosition]:

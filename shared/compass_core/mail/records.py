@@ -30,6 +30,8 @@ class EncodedMessage(Struct, frozen=True, array_like=True):
     # Unix seconds, for the latency metrics. A streaming or paused post is queued on its release.
     queued_at: float = 0
     routed_at: float = 0
+    # Unix seconds, or 0 for none.
+    deadline: float = 0
 
 
 class Owed(Struct, frozen=True, array_like=True):
@@ -55,6 +57,11 @@ class Retry(Struct, frozen=True, array_like=True):
     most_together: int = 1
     # Negative once it is due.
     wait_seconds: float = 0
+    is_snoozed: bool = False
+
+    @property
+    def is_put_off(self) -> bool:
+        return self.is_snoozed and self.wait_seconds > 0
 
 
 class Inbox(Struct, array_like=True):

@@ -67,14 +67,16 @@ def receipt(message: Routing, agent: Any, *, participates: bool) -> pb.Receipt:
 
 
 def _judge(message: Routing, agent: Any, is_steer: bool, participates: bool) -> tuple[_State, str]:
-    if agent.id == message.author_id:
+    if agent.id == message.author_id and agent.id not in message.steered:
         return pb.RECEIPT_STATE_NOT_OWED, "wrote it, and an author is never sent its own post"
     is_deliver = agent.owed_after is not None and agent.owed_after < message.position
     if message.hold is None and (is_steer or is_deliver):
         if agent.retry and agent.retry["discarded"]:
             return pb.RECEIPT_STATE_DISCARDED, "will not get it: it was parked, and then discarded"
+        if agent.missed and not agent.retry:
+            return pb.RECEIPT_STATE_EXPIRED, "had not acknowledged it by its deadline"
         is_settled = not agent.steer_owed if is_steer else agent.settled
-        if agent.retry and agent.retry["owed_as"]:
+        if agent.retry and (agent.retry["owed_as"] or agent.missed):
             is_settled = False
         # Removal takes a steer's row away as an ack does.
         if is_settled and (participates or is_deliver):
@@ -112,6 +114,11 @@ def _judge_owed(message: Routing, agent: Any, is_steer: bool) -> tuple[_State, s
             is_spent = retry["attempts"] >= MOST_ATTEMPTS
             cause = f"failed {retry['attempts']} turns on" if is_spent else "failed for a day on"
         return pb.RECEIPT_STATE_PARKED, f"{cause} it, so it is parked until the owner retries it"
+    if retry and retry["snoozed_at"] and retry["rest_seconds"] > 0:
+        return (
+            pb.RECEIPT_STATE_SNOOZED,
+            f"has snoozed it, and will get it again in {_span(retry['rest_seconds'])}",
+        )
     if agent.in_turn:
         return (
             pb.RECEIPT_STATE_OFFERED,
@@ -127,7 +134,7 @@ def _judge_owed(message: Routing, agent: Any, is_steer: bool) -> tuple[_State, s
             pb.RECEIPT_STATE_KEPT_UNTIL_TURN_END,
             f"has been busy for {_span(agent.busy_seconds)}, and will get it when its turn ends",
         )
-    if retry:
+    if retry and not retry["snoozed_at"]:
         return (
             pb.RECEIPT_STATE_OFFERED,
             "had it in a turn that failed or did not ack it, and will get it again",

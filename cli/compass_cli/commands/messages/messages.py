@@ -1,16 +1,13 @@
-"""`compass post`, `edit`, `dm`, `history`, `search` and `listen`."""
+"""`compass edit`, `dm`, `history`, `search` and `listen`."""
 
 from dataclasses import replace
 
 import click
 
 from compass.v1 import comms_pb2
-from compass_cli.common.attachments import attachment_options, text_beside_attachments
 from compass_cli.common.message_ids import whole_id
 from compass_cli.common.message_labels import (
     MessageLabels,
-    channel_label,
-    contents,
     message_dict,
     topic_label,
 )
@@ -27,68 +24,10 @@ from compass_cli.common.output import (
 from compass_cli.common.session import acting_as, as_option, with_client
 from compass_cli.common.typed_text import TakesQuery, TakesText, optional_text, required_text
 from compass_cli.common.unresolved import warn_of_unresolved
-from compass_client import Client, Delivery, Listener, text_of
+from compass_client import Client, Delivery, Listener
 from compass_core.caller import SYSTEM_ID
 
 _DM_HISTORY = 50
-
-
-@click.command(cls=TakesText)
-@click.argument("name", metavar="CHANNEL")
-@click.argument("text", nargs=-1, callback=text_beside_attachments)
-@attachment_options
-@click.option("--topic", default="", help="The topic, created if it is new. By default `general`.")
-@click.option("--streaming", is_flag=True, help="Deliver it only on `compass edit --final`.")
-@click.option("--reply-to", default="", metavar="MESSAGE", help="Answer it, in its topic if here.")
-@click.option("--finish", is_flag=True, help="As an agent: ack that message, and answer it once.")
-@as_option
-@json_option
-@with_client
-async def post(
-    client: Client,
-    name: str,
-    text: str,
-    data: object,
-    files: tuple[str, ...],
-    topic: str,
-    streaming: bool,
-    reply_to: str,
-    finish: bool,
-    agent: str | None,
-    as_json: bool,
-) -> None:
-    """Post TEXT, or standard input. An @mention steers that agent at once.
-
-    CHANNEL is NAME, '#NAME', @ANCHOR/NAME, or @AGENT for that agent's home channel.
-    """
-    if finish and not reply_to:
-        raise click.UsageError("--finish needs --reply-to, with the id of the message to finish.")
-    async with acting_as(client, agent) as author:
-        channel = await find_channel(author, name)
-        message = await author.post(
-            channel,
-            text or (),
-            data=data,
-            files=files,
-            topic=topic,
-            create_topic=bool(topic),
-            streaming=streaming,
-            reply_to=await whole_id(author, reply_to),
-            finish=finish,
-        )
-        await warn_of_unresolved(author, message)
-        place = topic_label(channel_label(channel), topic)
-        if reply_to:
-            place = await MessageLabels(author, [channel]).of(message)
-    if as_json:
-        say_json(as_dict(message, **contents(message)))
-    elif finish and text and text_of(message) != text:
-        say(f"It was finished already, by {message.id} in {place}. Nothing was posted.")
-    else:
-        say(f"Posted {message.id} to {place}.")
-        if streaming:
-            acting = f" --as {agent}" if agent else ""
-            hint(f"`compass edit {message.id} --final{acting}` delivers it.")
 
 
 def _new_text(ctx: click.Context, param: click.Parameter, words: tuple[str, ...]) -> str:

@@ -13,6 +13,7 @@ from compass_api.rpc import Context
 from compass_core.caller import Caller
 from compass_core.errors import FailedPrecondition
 from compass_core.ids import NO_ID, new_id, parse_id
+from compass_core.store.delivery import snoozing
 from compass_core.store.delivery.fetch import Request
 from compass_core.store.delivery.turns import Operation, Step
 from compass_core.store.oversight import parking
@@ -47,6 +48,14 @@ class DeliveryServicer:
         )
         await self._runtime.announce(caller.workspace_id, [caller.id], here=True)
         return pb.RejectResponse()
+
+    async def Snooze(self, request: pb.SnoozeRequest, caller: Caller) -> pb.SnoozeResponse:
+        message_ids = requests.message_ids(self._node.settings, request.message_ids)
+        await self._node.database.run(
+            caller.workspace_id, snoozing.snooze, caller.id, message_ids, request.delay_ms
+        )
+        await self._runtime.announce(caller.workspace_id, [caller.id], here=True)
+        return pb.SnoozeResponse()
 
     async def BeginTurn(self, request: pb.BeginTurnRequest, caller: Caller) -> pb.BeginTurnResponse:
         settings = self._node.settings

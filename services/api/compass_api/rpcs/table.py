@@ -42,7 +42,7 @@ from compass_core.store.identity import (
     workspace_members,
     workspaces,
 )
-from compass_core.store.messages import files, messages, open_asks, pins, search, topics
+from compass_core.store.messages import files, messages, open_asks, pins, scheduling, search, topics
 from compass_core.store.oversight import parking, pauses, receipts
 from compass_core.store.tasks import task_assignees, task_comments, task_reads, task_search, tasks
 from compass_core.store.webhooks import webhooks
@@ -129,6 +129,10 @@ _DIRECT = {
     "ListTaskAssignees": Direct(task_assignees.list_assignees),
     "UpdateTaskComment": Direct(task_comments.update_comment),
     "ListTaskComments": Direct(task_comments.list_comments),
+    # Schedules
+    "SchedulePost": Direct(scheduling.schedule_post),
+    "ListScheduledPosts": Direct(scheduling.list_scheduled),
+    "CancelScheduledPost": Direct(scheduling.cancel),
     # Files
     "WriteFile": Direct(files.write_file),
     "ReadFile": Direct(files.read_file),

@@ -10,7 +10,7 @@ from compass.v1 import comms_pb2
 from compass_client import InvalidArgument, NotFound, text_of
 from compass_web.tools.attachments import Attaching
 from compass_web.tools.reading import shown, topic_names
-from compass_web.tools.results import MOST_LIST_CHARACTERS, Result, compact, fitting
+from compass_web.tools.results import MOST_LIST_CHARACTERS, Result, compact, fitting, timestamp
 from compass_web.tools.session import Session
 from compass_web.tools.tool import Arguments, ChannelName, Name, Repeatable, tool
 
@@ -80,23 +80,49 @@ class PostMessage(PostingInChannel, Attaching):
         description="This is your whole answer to `replyTo`: it acknowledges that message, and "
         "is never posted twice.",
     )
+    delay_seconds: float = Field(0, ge=0, description="Post it only after this long.")
+    cron: str = Field("", description="Post it at each of these times, such as `0 8 * * MON-FRI`.")
+    time_zone: str = Field("", description="Of `cron`, such as Europe/Berlin. Default: UTC.")
+    expires_in_seconds: float = Field(0, ge=0, description="Deliver it for only this long.")
 
 
 async def post_message(session: Session, given: PostMessage) -> Result:
     """Post to a channel. To reply to a message, give its `channelId`, and its `id` as `replyTo`."""
     if given.finish and not given.reply_to.strip():
         raise InvalidArgument("`finish` needs `replyTo`: the `id` of the message that you answer.")
+    if given.cron.strip():
+        return await _add_schedule(session, given)
     message = await post(
         session,
         given,
         given.text,
         reply_to=given.reply_to.strip(),
         finish=given.finish,
+        delay=given.delay_seconds or None,
+        expires_in=given.expires_in_seconds or None,
         **given.attachments(),
     )
     if given.finish and text_of(message) != given.text:
         return posted(message) | {"hint": "You had finished it already, so nothing was posted."}
-    return posted(message)
+    return posted(message) | compact(dueAt=given.delay_seconds and timestamp(message.at_unix_ms))
+
+
+async def _add_schedule(session: Session, given: PostMessage) -> Result:
+    if given.delay_seconds or given.reply_to.strip() or given.files:
+        raise InvalidArgument("`cron` cannot go with `delaySeconds`, `replyTo` or `files`.")
+    topic = given.topic.strip()
+    scheduled = await session.client.add_schedule(
+        given.channel,
+        given.text,
+        cron=given.cron,
+        tz=given.time_zone,
+        data=given.attachments()["data"],
+        topic=topic,
+        create_topic=bool(topic),
+        expires_in=given.expires_in_seconds or None,
+        client_request_id=given.request_id,
+    )
+    return posted(scheduled.message) | {"dueAt": timestamp(scheduled.message.at_unix_ms)}
 
 
 class SendDm(Repeatable):
@@ -174,6 +200,10 @@ class WaitForMessages(Arguments):
     ack_message_ids: list[Annotated[Name, AfterValidator(_whole_id)]] = Field(
         [], description="Messages that you have dealt with. They are acknowledged first."
     )
+    snooze_message_ids: list[Annotated[Name, AfterValidator(_whole_id)]] = Field(
+        [], description="Messages to put off. They come again after `snoozeSeconds`."
+    )
+    snooze_seconds: float = Field(300, ge=0)
     wait_seconds: float = Field(
         25, ge=0, le=_LONGEST_WAIT_SECONDS, description="0 returns at once."
     )
@@ -187,6 +217,8 @@ async def wait_for_messages(session: Session, given: WaitForMessages) -> Result:
     marked `redelivered` may have gone to a call that timed out, so deal with it unless you have."""
     if given.ack_message_ids:
         await session.client.ack(given.ack_message_ids)
+    if given.snooze_message_ids:
+        await session.client.snooze(given.snooze_message_ids, given.snooze_seconds)
     batch = await session.client.fetch(
         wait=given.wait_seconds, max_messages=given.limit, max_bytes=MOST_LIST_CHARACTERS
     )

@@ -37,6 +37,8 @@ def shown(
             replyTo=message.reply_to_message_id,
             editOf=message.edited_message_id,
             files=[{"id": each.id, "name": each.name, "size": each.size} for each in files],
+            reminder=message.reminder,
+            deadline=message.deadline_unix_ms and timestamp(message.deadline_unix_ms),
             interrupted=message.interrupted,
             openAsks=[compact(id=each.ask_id, humanOnly=each.human_approval) for each in open_asks],
             answersAsk=next((each.ask_answer.ask.ask_id for each in message.blocks), ""),

@@ -89,7 +89,10 @@ SELECT EXISTS (SELECT FROM closed) OR EXISTS (SELECT FROM judged WHERE removed);
 SELECT FROM channel_retention WHERE channel_id = :channel_id::uuid FOR SHARE;
 
 -- name: RestoreCursors
--- Acks since the subscription cannot be recovered, so those messages come again.
+-- Acks since the subscription cannot be recovered, so those messages come again, or expire again.
+WITH expiring_again AS (
+    UPDATE expirations SET due_at = now() WHERE channel_id = :channel_id::uuid AND due_at IS NULL
+)
 INSERT INTO cursors (agent_id, channel_id, settled)
 SELECT pair.agent_id, pair.channel_id,
        int8multirange(int8range(0, entered.owed_after + 1)) + {{removed_positions}} + (

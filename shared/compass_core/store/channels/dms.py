@@ -3,7 +3,7 @@
 from sqlalchemy import Connection
 
 from compass.v1 import comms_pb2
-from compass_core.caller import Caller
+from compass_core.caller import SYSTEM_ID, Caller
 from compass_core.db.queries import load_queries
 from compass_core.errors import InvalidArgument
 from compass_core.ids import new_id
@@ -26,6 +26,13 @@ def open_dm(
     return comms_pb2.OpenDMResponse(
         channel=channel_reads.load(conn, caller, channel_id), created=created
     )
+
+
+def notices_of(conn: Connection, user_id: str, handle: str) -> str:
+    """A person's DM with `compass`. No agent is in it, so none is woken."""
+    person = accounts.Named(user_id, handle, False, user_id)
+    system = accounts.Named(SYSTEM_ID, "compass", False, SYSTEM_ID)
+    return ensure_dm(conn, person, system, Limits())[0]
 
 
 def ensure_dm(

@@ -87,13 +87,17 @@ CASE
     )
 END
 
+-- name: author_columns
+-- Of an `accounts` row `author`, as one array.
+ARRAY[handle, kind, (
+    SELECT handle FROM identities WHERE id = coalesce(author.owner_id, author.former_owner_id)
+)]
+
 -- name: message_columns
 -- What `messages.to_message` needs, from a `messages` row `m`.
 m.id, m.channel_id, m.topic_id, m.author_id, m.body,
 (extract(epoch FROM m.created_at) * 1000)::float8 AS at_unix_ms,
-(SELECT ARRAY[handle, kind, (
-     SELECT handle FROM identities WHERE id = coalesce(author.owner_id, author.former_owner_id)
- )] FROM accounts author WHERE id = m.author_id) AS author,
+(SELECT {{author_columns}} FROM accounts author WHERE id = m.author_id) AS author,
 (SELECT true FROM streaming_posts WHERE author_id = m.author_id AND message_id = m.id) AS streaming
 
 -- name: edit_copy_ids

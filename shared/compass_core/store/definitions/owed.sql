@@ -102,6 +102,43 @@ deepened AS (
                          THEN d.positions ELSE excluded.positions END
 )
 
+-- name: put_aside_by_agent
+-- For a `WITH`; defines `put_aside`: those of the messages `:ids` that `:agent_id` is owed.
+put_aside AS MATERIALIZED (
+    SELECT agent.id AS agent_id, l.channel_id, l.position, l.hops
+    FROM (SELECT :agent_id::uuid AS id) agent,
+         unnest(:ids::uuid[]) AS named (id),
+         LATERAL (SELECT * FROM channel_log WHERE message_id = named.id OFFSET 0) l
+    WHERE {{is_owed}}
+),
+-- Or two agents that reject or snooze each other's posts would never be counted deeper. It only
+-- deepens, as the rest of the same batch may have been acked already.
+deepened AS (
+    INSERT INTO depths AS d (agent_id, hops)
+    SELECT agent_id, max(hops) FROM put_aside GROUP BY agent_id
+    ON CONFLICT (agent_id, tenant_id) DO UPDATE SET hops = excluded.hops, changed_at = now()
+    WHERE d.hops < excluded.hops
+)
+
+-- name: concerned_agents
+-- For a `WITH`; defines `concerned`: all who may be owed the `:positions` of `:channel_id`.
+concerned (agent_id) AS MATERIALIZED (
+    SELECT account_id FROM channel_members WHERE channel_id = :channel_id::uuid AND is_agent
+    UNION SELECT account_id FROM channel_subscriptions WHERE channel_id = :channel_id::uuid
+    UNION SELECT gc.agent_id
+          FROM (SELECT DISTINCT group_id FROM group_steers WHERE channel_id = :channel_id::uuid) g,
+               LATERAL (
+                   SELECT agent_id FROM group_cursors
+                   WHERE channel_id = :channel_id::uuid AND group_id = g.group_id OFFSET 0
+               ) gc
+    UNION SELECT unnest(steered) FROM mentions
+          WHERE channel_id = :channel_id::uuid AND position = ANY (:positions::bigint[])
+)
+
+-- name: has_failed
+-- Whether a row of `retries` is there for more than a snooze.
+(snoozed_at IS NULL OR error IS NOT NULL)
+
 -- name: own_posts
 -- A `settling` of the `:positions` in `:channel_id` for their `:author_ids`.
 settling AS MATERIALIZED (
@@ -209,7 +246,10 @@ a.id, a.handle, (SELECT handle FROM identities WHERE id = a.owner_id) AS owner_h
  FROM (SELECT a.id, c.id, :position::bigint) location (agent_id, channel_id, position)) AS steer_owed,
 (SELECT count(*) > 0 FROM group_cursors gc
  WHERE agent_id = a.id AND channel_id = c.id AND {{steered_with_group}}) AS in_steered_group,
-(SELECT to_jsonb(r) FROM retries r
+(SELECT positions @> :position::bigint FROM missed_mail
+ WHERE channel_id = c.id AND span = :position::bigint / 1024 AND agent_id = a.id) AS missed,
+(SELECT to_jsonb(r) || jsonb_build_object('rest_seconds', extract(epoch FROM retry_at - now()))
+ FROM retries r
  WHERE agent_id = a.id AND channel_id = c.id AND position = :position::bigint) AS retry,
 (SELECT ARRAY[steers_through, delivers_through] FROM offers
  WHERE agent_id = a.id AND channel_id = c.id) AS offered_through,
@@ -240,11 +280,14 @@ owed AS (
 
 -- name: retry_positions
 -- Of a row `o` with an `agent_id`, a `channel_id` and `positions`: those that failed or were
--- rejected, those of them that are parked, and those that are parked or not yet due.
+-- rejected, those of them that are parked, or snoozed too, and those that are parked or not yet due.
 SELECT coalesce(range_agg(int8range(position, position + 1)), '{}') AS positions,
        coalesce(
            range_agg(int8range(position, position + 1)) FILTER (WHERE parked_at IS NOT NULL), '{}'
        ) AS parked,
+       coalesce(range_agg(int8range(position, position + 1)) FILTER (
+           WHERE parked_at IS NOT NULL OR snoozed_at IS NOT NULL AND retry_at > now()
+       ), '{}') AS put_aside,
        coalesce(range_agg(int8range(position, position + 1))
                     FILTER (WHERE parked_at IS NOT NULL OR retry_at > now()), '{}') AS resting
 FROM retries
@@ -261,5 +304,6 @@ WHERE agent_id = o.agent_id AND channel_id = o.channel_id
     ) FROM turns WHERE agent_id = o.agent_id
 ) THEN o.steers - failed.positions ELSE o.positions - failed.resting END)
 
--- name: parked_positions
-(SELECT parked FROM ({{retry_positions}}) failed)
+-- name: put_aside_positions
+-- What is no backlog: parked, or snoozed and not yet due.
+(SELECT put_aside FROM ({{retry_positions}}) failed)

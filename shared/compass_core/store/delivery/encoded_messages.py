@@ -22,7 +22,8 @@ def encode_row(row: AnyRow, message: comms_pb2.Message, routed_at: float = 0) ->
     envelope.message.CopyFrom(message)
     wire = frame.SerializeToString()
     location = LogPosition(row.channel_id, row.position)
-    return EncodedMessage(location, row.id, row.at_unix_ms / 1000, wire, row.queued_at, routed_at)
+    times = row.queued_at, routed_at, message.deadline_unix_ms / 1000
+    return EncodedMessage(location, row.id, row.at_unix_ms / 1000, wire, *times)
 
 
 def load_encoded(

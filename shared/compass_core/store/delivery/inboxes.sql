@@ -21,7 +21,8 @@ SELECT p.account_id AS agent_id, p.channel_id, h.head, cur.settled IS NOT NULL A
        CASE WHEN r.positions <> r.parked THEN (
            SELECT json_agg(json_build_array(
                position, s.steers @> position, most_together,
-               extract(epoch FROM coalesce(retry_at, 'epoch') - now()), total
+               extract(epoch FROM coalesce(retry_at, 'epoch') - now()), snoozed_at IS NOT NULL,
+               total
            ))
            FROM (
                SELECT *, count(*) OVER () AS total FROM retries

@@ -91,23 +91,20 @@ RETURNING kept_position;
 -- Settles them for every agent, with access or without. Returns those who were still owed any.
 WITH unmentioned AS (
     DELETE FROM mentions WHERE channel_id = :channel_id::uuid AND position = ANY (:positions::bigint[])
-    RETURNING position, steered
 ),
 unlogged AS (
     DELETE FROM channel_log
     WHERE channel_id = :channel_id::uuid AND position = ANY (:positions::bigint[])
 ),
-concerned (agent_id) AS MATERIALIZED (
-    SELECT account_id FROM channel_members WHERE channel_id = :channel_id::uuid AND is_agent
-    UNION SELECT account_id FROM channel_subscriptions WHERE channel_id = :channel_id::uuid
-    UNION SELECT gc.agent_id
-          FROM (SELECT DISTINCT group_id FROM group_steers WHERE channel_id = :channel_id::uuid) g,
-               LATERAL (
-                   SELECT agent_id FROM group_cursors
-                   WHERE channel_id = :channel_id::uuid AND group_id = g.group_id OFFSET 0
-               ) gc
-    UNION SELECT unnest(steered) FROM unmentioned
+undated AS (
+    DELETE FROM expirations WHERE channel_id = :channel_id::uuid AND position = ANY (:positions::bigint[])
 ),
+unmissed AS (
+    DELETE FROM missed_mail
+    WHERE channel_id = :channel_id::uuid AND :removed::int8multirange @> positions
+      AND span = ANY (ARRAY(SELECT DISTINCT unnest(:positions::bigint[]) / 1024))
+),
+{{concerned_agents}},
 settling (agent_id, channel_id, positions) AS (
     SELECT agent_id, :channel_id::uuid, :removed::int8multirange FROM concerned
 ),

@@ -7,13 +7,14 @@ from sqlalchemy import Connection
 
 from compass.v1.comms_pb2 import Message
 from compass_core.db.queries import id_array, json_rows, load_queries
+from compass_core.ids import NO_ID
 from compass_core.mail import positions
 from compass_core.mail.announcements import Routed
 from compass_core.mail.audiences import Member, Post, Steers, audiences, passed_over
 from compass_core.observe import metrics
 from compass_core.rules.mentions import SIGN, WIDE_SIGN, mentions_in
 from compass_core.settings import DEFAULT_HOP_BUDGET, KIB, MIB
-from compass_core.store.delivery import causes, steering
+from compass_core.store.delivery import causes, expiry, steering
 from compass_core.store.delivery.encoded_messages import encode_row
 from compass_core.store.messages.messages import to_message
 
@@ -119,15 +120,25 @@ def route_batch(
     if not rows:
         # Another router took it, or it was all put by. Others' posts may wait behind it.
         return None, next_unrouted(conn, channel_id) is not None
-    posts, messages = [], []
+    posts, messages, deadlines = [], [], {}
+    not_owed: list[tuple[str, int]] = []
     for row in rows:
         message = to_message(row)
         answers = (block.ask_answer for block in message.blocks if block.HasField("ask_answer"))
         asker_ids = [answer.asker_account_id for answer in answers]
         edited_id, mentions = message.edited_message_id, batch.mentions[row.seq] or set()
         before = steering.steered_before(conn, edited_id) if edited_id else None
-        posts.append(Post(row.position, row.author_id, mentions, asker_ids, before))
+        if message.reminder and not edited_id:
+            # As if nobody's post had answered its author's ask.
+            posts.append(Post(row.position, NO_ID, set(), [row.author_id]))
+        else:
+            posts.append(Post(row.position, row.author_id, mentions, asker_ids, before))
+            not_owed += [(row.author_id, row.position)] * row.is_by_agent
+        if message.deadline_unix_ms:
+            deadlines[row.position] = message.deadline_unix_ms
         messages.append(encode_row(row, message))
+    if deadlines:
+        expiry.note_deadlines(conn, channel_id, deadlines)
     steers = Steers([], [])
     if calling := [post for post in posts if post.mentions or post.asker_ids]:
         steers = steering.steer(conn, channel_id, calling, channel_agent_members(conn, channel_id))
@@ -142,7 +153,6 @@ def route_batch(
             agent_ids=id_array(group.agent_ids),
             positions=positions.show(positions.of(group.steered_at)),
         )
-    not_owed = [(row.author_id, row.position) for row in rows if row.is_by_agent]
     if not_owed := not_owed + list(passed_over(posts, subscribed, steers)):
         settle = "SettleOwnPostsAndGroupSteers" if steers.groups else "SettleOwnPosts"
         _SQL["DiscardOwnPosts" if met_lock else settle].run(

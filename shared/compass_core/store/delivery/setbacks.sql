@@ -4,7 +4,7 @@ SELECT t.agent_id, t.failures, t.credit, cardinality(t.taken) AS taken, left_ove
        (t.outcome <> 'lapsed' OR t.began_at >= :serving_since::timestamptz) IS TRUE AS could_finish,
        left_over.failed_before < (
            SELECT count(*) FROM (
-               SELECT FROM retries WHERE agent_id = t.agent_id AND parked_at IS NULL
+               SELECT FROM retries WHERE agent_id = t.agent_id AND parked_at IS NULL AND {{has_failed}}
                LIMIT left_over.failed_before + 1
            ) failing
        ) AS others_fail
@@ -17,11 +17,12 @@ FROM unnest(:agent_ids::uuid[]) AS agent (id),
          FROM unnest(t.taken) AS taken (id)
          CROSS JOIN LATERAL (SELECT * FROM channel_log WHERE message_id = taken.id OFFSET 0) l
          LEFT JOIN LATERAL (
-             SELECT attempts, parked_at FROM retries
+             SELECT CASE WHEN {{has_failed}} THEN attempts END AS attempts, parked_at, snoozed_at
+             FROM retries
              WHERE agent_id = agent.id AND channel_id = l.channel_id AND position = l.position
              OFFSET 0
          ) r ON true
-         WHERE r.parked_at IS NULL AND {{is_owed}}
+         WHERE r.parked_at IS NULL AND (r.snoozed_at >= t.began_at) IS NOT TRUE AND {{is_owed}}
      ) left_over;
 
 -- name: ServingSince
@@ -45,7 +46,7 @@ WITH saved AS (
 )
 UPDATE retries SET retry_at = now() + 2 ^ greatest(attempts - 1, 0) * interval '1 second'
 WHERE agent_id = ANY (ARRAY(SELECT agent_id FROM saved WHERE failures = 0)) AND parked_at IS NULL
-  AND retry_at > now() + 2 ^ greatest(attempts - 1, 0) * interval '1 second';
+  AND snoozed_at IS NULL AND retry_at > now() + 2 ^ greatest(attempts - 1, 0) * interval '1 second';
 
 -- name: SaveSetbacks
 INSERT INTO retries AS r (
@@ -61,5 +62,6 @@ FROM json_to_recordset(:setbacks::json) AS setback (
      json_array_elements(locations) AS location
 ON CONFLICT (agent_id, channel_id, position, tenant_id) DO UPDATE
 SET attempts = r.attempts + excluded.attempts, parked_at = excluded.parked_at,
-    retry_at = excluded.retry_at, most_together = excluded.most_together, error = excluded.error
+    retry_at = excluded.retry_at, most_together = excluded.most_together, error = excluded.error,
+    snoozed_at = NULL
 WHERE r.parked_at IS NULL;

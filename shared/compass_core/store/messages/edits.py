@@ -94,7 +94,11 @@ def replace_body(
 
 def _stored(message: comms_pb2.Message, body: comms_pb2.Message) -> bytes:
     """A new body, with what no edit of the message changes."""
-    lasting = comms_pb2.Message(reply_to_message_id=message.reply_to_message_id)
+    lasting = comms_pb2.Message(
+        reply_to_message_id=message.reply_to_message_id,
+        deadline_unix_ms=message.deadline_unix_ms,
+        reminder=message.reminder,
+    )
     return body.SerializeToString() + lasting.SerializeToString()
 
 

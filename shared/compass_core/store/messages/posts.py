@@ -1,6 +1,7 @@
 """Posting. Any number of usual posts are one statement, which takes no lock on a channel."""
 
 import hashlib
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate
@@ -17,6 +18,7 @@ from compass_core.ids import NO_ID, new_id, parse_id
 from compass_core.rules.attachments import files_in
 from compass_core.rules.blocks import asks_in, assign_ask_ids, checked_body, searchable_text
 from compass_core.rules.names import HOME_TOPIC, check_label, clean_name, quoted, refuse_nul
+from compass_core.rules.times import checked_span
 from compass_core.settings import Limits
 from compass_core.store.base import activity, presence
 from compass_core.store.channels import channel_access
@@ -49,6 +51,8 @@ class Draft:
     channel_name: str | None = None
     # It acks the message that it replies to.
     finishes: bool = False
+    # Set if its id was given out beforehand.
+    id: str | None = None
 
 
 def draft(request: comms_pb2.PostMessageRequest, limits: Limits) -> Draft:
@@ -68,6 +72,9 @@ def draft(request: comms_pb2.PostMessageRequest, limits: Limits) -> Draft:
         request_hash = hashlib.sha256(place.encode() + _content(body)).digest()
     assign_ask_ids(body)
     body.reply_to_message_id = reply_to
+    if request.expires_in_ms:
+        checked_span(request.expires_in_ms, "expiry")
+        body.deadline_unix_ms = time.time_ns() // 1_000_000 + request.expires_in_ms
     return Draft(
         channel_id=channel_id,
         topic_id=topic_id,
@@ -171,7 +178,7 @@ def _inserting(posts: Sequence[tuple[Caller, Draft]]) -> Statement[list[AnyRow |
     starts = accumulate(map(len, bodies), initial=0)
     drafts: list[dict[str, Any]] = [
         {
-            "id": new_id(),
+            "id": draft.id or new_id(),
             "author_id": caller.id,
             "owner_id": caller.owner_id,
             "channel_id": draft.channel_id,
@@ -223,9 +230,13 @@ def _first_post(conn: Connection, caller: Caller, draft: Draft) -> comms_pb2.Mes
     )
     if first is None:
         return None
-    if first.request_hash != draft.request_hash:
-        raise AlreadyExists(
-            f"The client_request_id {quoted(draft.client_request_id)} was already used for another "
-            "channel, topic or content. Give each message its own."
-        )
+    check_repeat(draft, first.request_hash)
     return to_message(first)
+
+
+def check_repeat(draft: Draft, first_hash: bytes | None) -> None:
+    if first_hash != draft.request_hash:
+        raise AlreadyExists(
+            f"The client_request_id {quoted(draft.client_request_id or '')} was already used for "
+            "another channel, topic or content. Give each message its own."
+        )

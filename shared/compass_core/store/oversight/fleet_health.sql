@@ -38,7 +38,7 @@ by_agent AS (
                SELECT queued_at FROM channel_log
                WHERE channel_id = o.channel_id AND position = lower(due.positions)
            )) AS oldest_at
-    FROM owed o, LATERAL (SELECT o.positions - {{parked_positions}} AS positions OFFSET 0) due
+    FROM owed o, LATERAL (SELECT o.positions - {{put_aside_positions}} AS positions OFFSET 0) due
     WHERE NOT isempty(due.positions)
     GROUP BY o.agent_id
 )

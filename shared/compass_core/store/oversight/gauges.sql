@@ -28,7 +28,7 @@ by_agent AS (
     FROM (
         SELECT o.agent_id, (
             SELECT sum(upper(run) - lower(run))
-            FROM unnest(o.positions - {{parked_positions}}) AS run
+            FROM unnest(o.positions - {{put_aside_positions}}) AS run
         ) AS messages
         FROM owed o
         UNION ALL

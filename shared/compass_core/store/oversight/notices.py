@@ -7,10 +7,7 @@ from itertools import islice
 
 from sqlalchemy import Connection
 
-from compass_core.caller import SYSTEM_ID
 from compass_core.db.queries import id_array, load_queries
-from compass_core.settings import Limits
-from compass_core.store.base.accounts import Named
 from compass_core.store.channels import dms
 from compass_core.store.delivery import due_notices
 from compass_core.store.messages import posts
@@ -55,7 +52,7 @@ def tell_of_lapses(conn: Connection) -> int:
         posts.post_text(
             conn,
             posts.SYSTEM,
-            row.home_channel_id or _inbox_of_person(conn, row.id, row.handle),
+            row.home_channel_id or dms.notices_of(conn, row.id, row.handle),
             text,
         )
     return len(rows)
@@ -67,7 +64,7 @@ def tell_of_agents(conn: Connection) -> int:
         text = _OF_AGENTS[row.kind].format(_named(row.agent_handles))
         text += _last_words(row.agent_handles, row.errors)
         posts.post_text(
-            conn, posts.SYSTEM, _inbox_of_person(conn, row.owner_id, row.owner_handle), text
+            conn, posts.SYSTEM, dms.notices_of(conn, row.owner_id, row.owner_handle), text
         )
     return len(rows)
 
@@ -81,7 +78,7 @@ def tell_of_loops(conn: Connection) -> int:
             first=row.message_id,
         )
         posts.post_text(
-            conn, posts.SYSTEM, _inbox_of_person(conn, row.owner_id, row.owner_handle), text
+            conn, posts.SYSTEM, dms.notices_of(conn, row.owner_id, row.owner_handle), text
         )
     return len(rows)
 
@@ -106,9 +103,3 @@ def _named(handles: Sequence[str]) -> str:
     # As code and without an `@`, so that naming an agent steers nobody.
     named = ", ".join(map(_as_code, handles[:_MOST_NAMED]))
     return f"{named} and {len(handles) - _MOST_NAMED} more" if handles[_MOST_NAMED:] else named
-
-
-def _inbox_of_person(conn: Connection, user_id: str, handle: str) -> str:
-    """Their DM with `compass`. No agent is in it, so none is woken."""
-    person = Named(user_id, handle, False, user_id)
-    return dms.ensure_dm(conn, person, Named(SYSTEM_ID, "compass", False, SYSTEM_ID), Limits())[0]

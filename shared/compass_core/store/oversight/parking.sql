@@ -1,21 +1,7 @@
 -- name: Reject
-WITH rejected AS MATERIALIZED (
-    SELECT agent.id AS agent_id, l.channel_id, l.position, l.hops
-    FROM (SELECT :agent_id::uuid AS id) agent,
-         unnest(:ids::uuid[]) AS named (id),
-         LATERAL (SELECT * FROM channel_log WHERE message_id = named.id OFFSET 0) l
-    WHERE {{is_owed}}
-),
--- Or two agents that reject each other's complaints would never be counted deeper. It only
--- deepens, as the rest of the same batch may have been acked already.
-deepened AS (
-    INSERT INTO depths AS d (agent_id, hops)
-    SELECT agent_id, max(hops) FROM rejected GROUP BY agent_id
-    ON CONFLICT (agent_id, tenant_id) DO UPDATE SET hops = excluded.hops, changed_at = now()
-    WHERE d.hops < excluded.hops
-)
+WITH {{put_aside_by_agent}}
 INSERT INTO retries (agent_id, channel_id, position, parked_at, reason)
-SELECT agent_id, channel_id, position, now(), :reason::text FROM rejected
+SELECT agent_id, channel_id, position, now(), :reason::text FROM put_aside
 ON CONFLICT (agent_id, channel_id, position, tenant_id) DO UPDATE
 SET parked_at = now(), reason = excluded.reason;
 
@@ -65,6 +51,15 @@ FROM {{me}},
 ORDER BY r.agent_id, r.channel_id, r.position;
 
 -- name: ReleaseParked
+WITH expiring_again AS (
+    INSERT INTO expirations AS e (channel_id, position)
+    SELECT l.channel_id, l.position
+    FROM unnest(:ids::uuid[]) AS named (id),
+         LATERAL (SELECT * FROM channel_log WHERE message_id = named.id OFFSET 0) l
+    WHERE (SELECT true FROM expirations WHERE channel_id = l.channel_id AND position = l.position)
+    ORDER BY 1, 2
+    ON CONFLICT (channel_id, position, tenant_id) DO UPDATE SET due_at = coalesce(e.due_at, now())
+)
 INSERT INTO retries AS r (agent_id, channel_id, position)
 SELECT :agent_id::uuid, l.channel_id, l.position
 FROM unnest(:ids::uuid[]) AS named (id),
@@ -73,5 +68,5 @@ WHERE (SELECT true FROM retries
        WHERE agent_id = :agent_id::uuid AND channel_id = l.channel_id AND position = l.position)
 ON CONFLICT (agent_id, channel_id, position, tenant_id) DO UPDATE
 SET discarded = :discard::boolean, parked_at = CASE WHEN :discard::boolean THEN r.parked_at END,
-    attempts = 0, reason = NULL, retry_at = NULL, most_together = 1
+    attempts = 0, reason = NULL, retry_at = NULL, most_together = 1, snoozed_at = NULL
 WHERE r.parked_at IS NOT NULL AND NOT r.discarded;

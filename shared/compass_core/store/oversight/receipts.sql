@@ -77,7 +77,8 @@ WITH RECURSIVE asked_channels (id) AS (SELECT :channel_id::uuid),
 recipients AS (
     SELECT pair.agent_id
     FROM participants p, LATERAL (SELECT p.account_id, p.channel_id) pair (agent_id, channel_id)
-    WHERE p.is_agent AND p.account_id > :after::uuid AND p.account_id <> :author_id::uuid
+    WHERE p.is_agent AND p.account_id > :after::uuid
+      AND (p.account_id <> :author_id::uuid OR p.account_id = ANY (:steered::uuid[]))
       AND (p.account_id IN (SELECT unnest(:steered::uuid[]))
            OR p.swept AND NOT :is_copy::boolean AND {{owed_after}} < :position::bigint
            OR (SELECT count(*) > 0 FROM group_cursors gc

@@ -1,6 +1,7 @@
 """The node's cache of recently routed messages, shared by all its streams."""
 
 import asyncio
+import time
 from collections.abc import Iterable, Mapping
 
 from cachetools import TTLCache
@@ -39,7 +40,7 @@ class MessageCache:
     def choose(self, request: BatchRequest, loaded: Mapping[LogPosition, EncodedMessage]) -> Offer:
         """`offers.choose`, worked out once for all the streams that a fan-out reaches."""
         offer = self._offers.get(request)
-        if offer is None:
+        if offer is None or offer.good_until <= time.time():
             offer = choose(
                 request, lambda location: loaded.get(location) or self._cache.get(location)
             )

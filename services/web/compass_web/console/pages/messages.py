@@ -25,6 +25,8 @@ _STATES = {
     oversight_pb2.RECEIPT_STATE_QUEUED: ("queued", ""),
     oversight_pb2.RECEIPT_STATE_OFFERED: ("handed over", "accent"),
     oversight_pb2.RECEIPT_STATE_DISCARDED: ("discarded", ""),
+    oversight_pb2.RECEIPT_STATE_EXPIRED: ("expired", ""),
+    oversight_pb2.RECEIPT_STATE_SNOOZED: ("snoozed", ""),
     oversight_pb2.RECEIPT_STATE_ACKED: ("acked", "ok"),
 }
 
