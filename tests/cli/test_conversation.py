@@ -1,6 +1,7 @@
 """Asks, DMs, pins, topics, groups, search, the roster and events."""
 
 import json
+from datetime import datetime, timedelta
 
 import pytest
 
@@ -71,6 +72,32 @@ def test_data_and_a_file_are_posted_shown_and_got(compass, scout, tmp_path):
     assert "not JSON" in compass.invoke("post", "scout", "--data", "{n: 1}").stderr
     assert "does not exist" in compass.invoke("post", "scout", "--file", "missing").stderr
     assert "No such file" in compass.invoke("file", "get", file["id"], "no/folder").stderr
+
+
+def test_posts_reminders_and_schedules_wait_are_listed_and_are_removed(compass, scout):
+    def due(text):
+        (found,) = (each for each in compass.json("schedule", "list") if each["text"] == text)
+        return datetime.fromtimestamp(found["at_unix_ms"] // 1000)
+
+    assert "Scheduled" in compass("post", "@scout", "delayed", "--delay", "2h", "--expires", "5m")
+    compass("post", "@scout", "dated", "--at", "2031-01-31", "--expires", "2031-02-01")
+    compass("remind", "tea", "--at", "6:30", "--as", "scout")
+    compass("schedule", "add", "@scout", "--cron", "0 8 * * *", "--tz", "Europe/Berlin", "-daily-!")
+
+    assert timedelta(minutes=119) < due("delayed") - datetime.now() <= timedelta(hours=2)
+    assert (due("dated"), f"{due('tea'):%H:%M}") == (datetime(2031, 1, 31), "06:30")
+    assert "0 8 * * * Europe/Berlin" in compass("schedule", "list")
+    compass("schedule", "remove", *(each["id"] for each in compass.json("schedule", "list")))
+    assert compass("schedule", "list") == "Nothing is scheduled.\n"
+    for wrong, cause in (
+        (("post", "@scout", "x", "--at", "2001-01-01"), "not in the future"),
+        (("post", "@scout", "x", "--at", "2031-02-02", "--expires", "2031-02-01"), "before it"),
+        (("post", "@scout", "x", "--at", "9:00", "--delay", "1"), "Choose one"),
+        (("remind", "x"), "Say when"),
+        (("schedule", "add", "@scout", "x", "--cron", "8 am"), "five fields"),
+        (("schedule", "add", "@scout", "x", "--cron", "@daily", "--tz", "Mars"), "no time zone"),
+    ):
+        assert cause in compass.invoke(*wrong).stderr
 
 
 def test_a_streaming_post_is_finished_as_its_hint_says(compass, scout):

@@ -70,6 +70,25 @@ async def test_data_and_files_are_posted_and_read(world, connect, as_text):
     assert "not JSON" in error["message"]
 
 
+async def test_an_agent_is_reminded_snoozes_and_keeps_schedules(world, connect):
+    async with connect(world.agent("scout")) as scout:
+        await scout.remind_me(text="check the build", delaySeconds=0)
+        (reminder,) = (await scout.wait_for_messages())["messages"]
+        left = await scout.wait_for_messages(snoozeMessageIds=[reminder["id"]], waitSeconds=0)
+        later = await scout.post_message(channel="@scout", text="later", delaySeconds=600)
+        await scout.post_message(channel="@scout", text="tick", cron="@yearly", timeZone="utc")
+        await scout.cancel_scheduled(id=later["id"])
+        (listed,) = (await scout.list_scheduled())["scheduled"]
+
+    assert (reminder["text"], reminder["reminder"]) == ("check the build", True)
+    assert (left, "dueAt" in later) == ({"messages": [], "remaining": 0}, True)
+    assert (listed["text"], listed["cron"], listed["at"][4:]) == (
+        "tick",
+        "@yearly",
+        "-01-01T00:00:00Z",
+    )
+
+
 async def test_a_channel_that_is_only_seen_is_read_after_joining(world, connect):
     boss, worker = world.agent("lead"), world.agent("scout")
     async with connect(boss) as lead, connect(worker) as scout:

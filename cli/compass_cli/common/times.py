@@ -100,7 +100,8 @@ class Start(click.ParamType[datetime]):
     ) -> datetime:
         typed = str(value).strip()
         if found := _TIME_OF_DAY.fullmatch(typed):
-            now, time_of_day = datetime.now(), time(*(int(each or 0) for each in found.groups()))
+            hour, minute, second = (int(each or 0) for each in found.groups())
+            now, time_of_day = datetime.now(), time(hour, minute, second)
             day = now.date() + timedelta(days=time_of_day <= now.time())
             return datetime.combine(day, time_of_day).astimezone(UTC)
         return Expiry().convert(typed + "T00:00" * bool(_DATE.fullmatch(typed)), param, ctx)

@@ -1,0 +1,292 @@
+"""Posts that wait, reminders and schedules."""
+
+import asyncio
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from compass.v1 import oversight_pb2
+from compass_client import (
+    AlreadyExists,
+    Client,
+    InvalidArgument,
+    NotFound,
+    ask,
+    asks_of,
+    data_of,
+    text_of,
+)
+from compass_core.broker.broker import Broker
+from compass_core.store.messages import firing
+from compass_sweeper.parts import PartsFailed
+from compass_sweeper.timers import Timers
+from tests.delivery.helpers import owed, query, routed
+from tests.sdk.support import Script
+from tests.support.waiting import eventually, wait_until
+
+HOUR = 3_600
+
+
+def make_due(world, ago="0 s"):
+    """Let the time pass for all that waits, and wait until the sweeper has seen to it."""
+    query(
+        world,
+        "UPDATE scheduled_posts SET (due_at, visit_at) = (SELECT at, at FROM "
+        "(SELECT now() - CAST(:ago AS interval) + (due_at - now()) / 1e6) shifted (at))",
+        ago=ago,
+    )
+    wait_until(
+        lambda: not query(world, "SELECT FROM scheduled_posts WHERE visit_at < now() + '1 s'")
+    )
+    routed(world)
+
+
+async def history(client, channel="scout"):
+    return [text_of(each) for each in reversed(await client.list_messages(channel))]
+
+
+async def test_a_delayed_post_comes_once_whole_and_not_early(admin, runner, scout):
+    script = Script()
+    await runner.add(script, scout.key)
+
+    waiting = await admin.post(
+        "scout", "@scout go", delay=1, topic="later", create_topic=True, data=1, files={"f": b"x"}
+    )
+
+    (delivery,) = (await script.turn()).deliveries
+    assert (delivery.id, delivery.is_steer, delivery.topic_name) == (waiting.id, True, "later")
+    assert delivery.message.at_unix_ms >= waiting.at_unix_ms - 1
+    assert (delivery.data, await delivery.files[0].read()) == (1, b"x")
+    assert (await admin.list_scheduled(), await history(admin)) == ([], ["@scout go"])
+
+
+async def test_until_its_time_a_post_leaves_no_trace_and_can_be_cancelled(world, admin, scout):
+    at = datetime.now(UTC).replace(microsecond=0) + timedelta(hours=1)
+    kept = await admin.post("scout", "kept", at=at)
+    gone = await admin.post(
+        "scout", "gone", delay=timedelta(hours=2), topic="t", create_topic=True, files={"f": b"x"}
+    )
+
+    assert kept.at_unix_ms == pytest.approx(at.timestamp() * 1000, abs=1)
+    assert [each.message for each in await admin.list_scheduled()] == [kept, gone]
+    assert (await history(admin), await admin.list_topics("scout"), owed(scout)) == ([], [], [])
+    with pytest.raises(NotFound):
+        await admin.files_of(gone)[0].read()
+    await admin.cancel_scheduled(gone)
+    make_due(world)
+
+    assert owed(scout) == ["kept"]
+    with pytest.raises(NotFound, match="may have been posted"):
+        await admin.cancel_scheduled(kept)
+    await eventually(lambda: not query(world, "SELECT FROM files"))
+
+
+async def test_only_its_author_and_that_agents_owner_see_and_cancel_it(world, admin, scout):
+    sibling, colleague = world.agent("sibling"), world.user()
+    waiting = await admin.with_key(scout.key).post("scout", "mine", delay=HOUR)
+
+    for other in admin.with_key(sibling.key), admin.with_key(colleague.key):
+        assert await other.list_scheduled() == []
+        with pytest.raises(NotFound):
+            await other.cancel_scheduled(waiting)
+    (listed,) = await admin.with_key(scout.key).list_scheduled()
+    assert await admin.list_scheduled() == [listed]
+    await admin.cancel_scheduled(listed)
+    assert await admin.list_scheduled() == []
+
+
+async def test_a_list_of_large_posts_comes_in_pages_that_fit(admin, scout):
+    posted = [await admin.post("scout", f"{n}" + "x" * 250_000, delay=HOUR) for n in range(18)]
+
+    assert [each.message.id for each in await admin.list_scheduled()] == [p.id for p in posted]
+
+
+async def test_a_repeat_is_one_post_before_its_time_and_after(world, admin, scout):
+    def post(client, text="once"):
+        return client.post("scout", text, delay=HOUR, client_request_id="job")
+
+    async with Client(world.address, world.admin.key) as other:
+        racing = await asyncio.gather(*(post(each) for each in [admin, other] * 4))
+    with pytest.raises(AlreadyExists):
+        await post(admin, "other words")
+    make_due(world)
+
+    assert {each.id for each in racing} == {(await post(admin)).id}
+    assert (await admin.list_scheduled(), await history(admin)) == ([], ["once"])
+
+
+async def test_what_could_not_be_posted_now_is_refused_now(world, admin, scout):
+    hidden = world.agent("hidden", owner=world.user()).home_channel_id
+    with pytest.raises(NotFound, match="Channel not found"):
+        await admin.post(hidden, "x", delay=1)
+    with pytest.raises(NotFound, match="no topic"):
+        await admin.post("scout", "x", delay=1, topic="typo")
+    for wrong, cause in (
+        ({"delay": -1}, "from 0"),
+        ({"delay": float("nan")}, "from 0"),
+        ({"delay": 1, "at": 1}, "Choose one"),
+        ({"at": 2e12}, "unit"),
+        ({"delay": float("inf")}, "unit"),
+        ({"expires_in": 1e12}, "unit"),
+        ({"delay": 1, "streaming": True}, "streaming"),
+    ):
+        with pytest.raises(InvalidArgument, match=cause):
+            await admin.post("scout", "x", **wrong)
+    with pytest.raises(TypeError, match="not str"):
+        await admin.post("scout", "x", delay="30s")
+
+    assert (await admin.list_scheduled(), await history(admin)) == ([], [])
+
+
+@pytest.mark.parametrize("change", ["removed", "suspended", "read only", "keys revoked", "retired"])
+async def test_access_is_judged_when_it_fires(world, admin, scout, change):
+    channel = world.channel("team", members=[scout])
+    await admin.with_key(scout.key).post(channel, "too late", delay=HOUR)
+
+    if change == "removed":
+        await admin.update_members(channel, remove=["scout"])
+    elif change == "suspended":
+        await admin.set_agent_suspended("scout", True)
+    elif change == "read only":
+        await admin.set_grant("scout", "read")
+    elif change == "retired":
+        await admin.retire_agent("scout")
+    else:
+        for key in await admin.list_keys("scout"):
+            await admin.revoke_key(key.id)
+    make_due(world)
+
+    (refused,) = await admin.list_scheduled()
+    assert ("participant" if change == "removed" else "no working key") in refused.refusal
+    make_due(world, ago="1 s")
+    assert (await admin.list_scheduled(), await history(admin, channel)) == ([], [])
+
+
+async def test_it_carries_the_hops_and_the_cause_of_when_it_was_made(world, admin, scout):
+    agent = admin.with_key(scout.key)
+
+    async def in_a_turn_on(text, hops):
+        job = await admin.post("scout", text)
+        routed(world)
+        query(world, "UPDATE channel_log SET hops = :n WHERE message_id = :id", n=hops, id=job.id)
+        return job, await agent.begin_turn([job.id])
+
+    job, turn_id = await in_a_turn_on("first", hops=6)
+    waiting = await agent.post("scout", "later", delay=HOUR)
+    await agent.end_turn(turn_id, ack=[job.id])
+    await in_a_turn_on("second", hops=40)
+    make_due(world)
+
+    receipts = world.admin.GetReceipts(message_id=waiting.id)
+    assert (receipts.hops, receipts.cause_message_id) == (7, job.id)
+
+
+async def test_a_reminder_steers_its_own_agent_until_that_acks_it(world, admin, scout):
+    other, agent = world.agent("other"), admin.with_key(scout.key)
+    await admin.update_members("scout", add=["other"])
+    reminder = await agent.remind("ask @other", delay=HOUR, data=[1])
+    make_due(world)
+
+    (delivery,) = (await agent.fetch()).deliveries
+    assert (delivery.is_steer, delivery.message.reminder, delivery.data) == (True, True, [1])
+    assert owed(other) == []
+    await agent.ack([reminder.id])
+
+    (receipt,) = world.admin.GetReceipts(message_id=reminder.id).receipts
+    assert (receipt.agent_handle, receipt.state) == ("scout", oversight_pb2.RECEIPT_STATE_ACKED)
+    assert owed(scout) == []
+
+
+async def test_reminders_that_breed_reach_a_stream_and_are_stopped(world, admin, runner, scout):
+    async def again(turn):
+        await turn.agent.client.remind("again", delay=0)
+
+    await admin.set_hop_budget("scout", 3)
+    await runner.add(again, scout.key)
+    await admin.post("scout", "start")
+
+    await eventually(lambda: query(world, "SELECT FROM paused_posts"), timeout=30)
+    assert await history(admin) == ["start"] + ["again"] * 4
+
+
+async def test_a_persons_reminder_comes_among_their_notices(world, admin):
+    reminder = await admin.remind("water the plants", delay=HOUR)
+    make_due(world)
+
+    assert await history(admin, reminder.channel_id) == ["water the plants"]
+    assert "compass" in (await admin.get_channel(reminder.channel_id)).name
+
+
+async def test_a_schedule_posts_once_for_all_that_an_outage_missed(world, admin, scout):
+    added = await admin.add_schedule(
+        "scout", ask("Deploy?"), cron="0 8 1 1 *", tz="europe/berlin", data={"n": 1}
+    )
+    first_due = datetime.fromtimestamp(added.message.at_unix_ms / 1000, UTC)
+
+    for ago in "3 years", "1 min":
+        make_due(world, ago)
+
+    second, first = await admin.list_messages("scout")
+    assert (f"{first_due:%m-%d %H:%M}", added.time_zone) == ("01-01 07:00", "Europe/Berlin")
+    assert asks_of(first)[0].ask_id != asks_of(second)[0].ask_id
+    assert (data_of(second), len(owed(scout))) == ({"n": 1}, 2)
+    assert await admin.list_scheduled() == [added]
+
+
+async def test_a_schedule_that_is_refused_says_why_and_goes_on(world, admin, scout):
+    await admin.with_key(scout.key).add_schedule("scout", "tick", cron="@yearly")
+    await admin.set_agent_suspended("scout", True)
+    make_due(world, "1 min")
+    assert "no working key" in (await admin.list_scheduled())[0].refusal
+
+    await admin.set_agent_suspended("scout", False)
+    make_due(world, "1 min")
+
+    assert ((await admin.list_scheduled())[0].refusal, await history(admin)) == ("", ["tick"])
+
+
+@pytest.fixture
+def waiting_world(own_fleet):
+    """With no sweeper of its own, and with 30 posts and 30 schedules that are due."""
+    own_fleet.start_api()
+    world = own_fleet.world()
+    home = world.agent("scout").home_channel_id
+    for number in range(60):
+        when = {"cron": "@yearly"} if number % 2 else {"delay_ms": 1000 * HOUR}
+        world.admin.SchedulePost(
+            post={"channel_id": home, "blocks": [{"text": f"{number}"}]}, **when
+        )
+    query(world, "UPDATE scheduled_posts SET visit_at = now()")
+    return world
+
+
+def sweep(fleet):
+    with closing(Broker(fleet.settings)) as broker:
+        return Timers(fleet.settings, fleet.database, broker).fire_due_posts()
+
+
+def test_several_sweepers_post_each_firing_once(waiting_world, own_fleet, monkeypatch):
+    monkeypatch.setattr("compass_sweeper.parts._PATIENCE_SECONDS", 60)
+
+    with ThreadPoolExecutor(4) as sweepers:
+        assert sum(sweepers.map(sweep, [own_fleet] * 4)) == 60
+
+    assert query(waiting_world, "SELECT count(*), count(DISTINCT body) FROM messages") == [(60, 60)]
+
+
+def test_a_post_that_fails_is_kept_and_stops_no_other(waiting_world, own_fleet, monkeypatch):
+    monkeypatch.setattr("compass_sweeper.parts._PATIENCE_SECONDS", 60)
+    monkeypatch.setattr(firing, "_AFTER_FAILURE", timedelta(hours=1))
+    ((broken,),) = query(
+        waiting_world,
+        "UPDATE scheduled_posts SET request = '\\xff', visit_at = now() - interval '1 day' "
+        "WHERE id = (SELECT id FROM scheduled_posts WHERE cron IS NULL LIMIT 1) RETURNING id",
+    )
+
+    with pytest.raises(PartsFailed):
+        sweep(own_fleet)
+
+    assert sweep(own_fleet) == 59
+    assert query(waiting_world, "SELECT id FROM scheduled_posts WHERE cron IS NULL") == [(broken,)]
