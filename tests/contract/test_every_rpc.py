@@ -82,7 +82,7 @@ def test_what_is_hidden_is_answered_like_what_does_not_exist(victim, outsider, n
         code, text = call(outsider.world, outsider.key_for(name), name, filled(template, look_up))
         for value in values:
             text = text.replace(value, "VALUE")
-        return code, ID.sub("ID", text)
+        return code, re.sub(r"unix_ms: \d+", "TIME", ID.sub("ID", text))
 
     for template in REQUESTS[name]:
         if not all(word.startswith(known) for word in re.findall(r"\$(\w+)", json.dumps(template))):

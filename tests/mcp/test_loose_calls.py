@@ -75,7 +75,7 @@ def test_every_optional_argument_may_be_null_or_empty(unused):
     for tool in TOOLS.values():
         schema = tool.definition().input_schema
         required = {
-            name: ["a"] if name == "answers" else "a" for name in schema.get("required", ())
+            name: ["a"] if name == "answers" else "1" for name in schema.get("required", ())
         }
         plain = tool.arguments.model_validate(required).model_dump(exclude={"request_id"})
         filled = tool.arguments.model_validate(

@@ -130,7 +130,7 @@ def backoff_seconds(attempt: int, settings: Settings) -> float:
 def _oldest_owed(conn: Connection, agent_ids: list[str]) -> dict[str, LogPosition]:
     oldest: dict[str, LogPosition] = {}
     for row in inboxes.undelivered_messages(conn, agent_ids):
-        owed = [position for position, _, _, wait, _ in row.retries or () if wait <= 0]
+        owed = [position for position, _, _, wait, *_ in row.retries or () if wait <= 0]
         for multirange in row.steers, row.delivers:
             owed += [start for start, _ in positions.parse(multirange)[:1]]
         if owed:
