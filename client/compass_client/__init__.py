@@ -5,6 +5,7 @@ turns, and `Client` makes every other call. Only the names below are public.
 """
 
 from compass_client._calls.events import Event
+from compass_client._calls.requests import Result
 from compass_client._client import Client
 from compass_client._content import answers_of, ask, asks_of, data_of, question, text_of
 from compass_client._errors import (
@@ -43,6 +44,7 @@ __all__ = [
     "NotFound",
     "PermissionDenied",
     "ResourceExhausted",
+    "Result",
     "Runner",
     "SettingsError",
     "Turn",

@@ -15,6 +15,7 @@ from compass.v1 import (
     file_pb2_grpc,
     identity_pb2_grpc,
     oversight_pb2_grpc,
+    request_pb2_grpc,
     schedule_pb2_grpc,
     task_pb2_grpc,
     webhook_pb2_grpc,
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
     from compass.v1.file_pb2_grpc import FileServiceAsyncStub
     from compass.v1.identity_pb2_grpc import IdentityServiceAsyncStub
     from compass.v1.oversight_pb2_grpc import OversightServiceAsyncStub
+    from compass.v1.request_pb2_grpc import RequestServiceAsyncStub
     from compass.v1.schedule_pb2_grpc import ScheduleServiceAsyncStub
     from compass.v1.task_pb2_grpc import TaskServiceAsyncStub
     from compass.v1.webhook_pb2_grpc import WebhookServiceAsyncStub
@@ -121,6 +123,10 @@ class Connection:
     @cached_property
     def oversight(self) -> "OversightServiceAsyncStub":
         return oversight_pb2_grpc.OversightServiceStub(self._open())
+
+    @cached_property
+    def requests(self) -> "RequestServiceAsyncStub":
+        return request_pb2_grpc.RequestServiceStub(self._open())
 
     @cached_property
     def schedules(self) -> "ScheduleServiceAsyncStub":

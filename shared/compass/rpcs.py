@@ -10,6 +10,7 @@ from compass.v1 import (
     identity_pb2,
     options_pb2,
     oversight_pb2,
+    request_pb2,
     schedule_pb2,
     task_pb2,
     webhook_pb2,
@@ -26,6 +27,7 @@ SERVICES = [
         webhook_pb2,
         file_pb2,
         schedule_pb2,
+        request_pb2,
     )
     for service in file.DESCRIPTOR.services_by_name.values()
 ]

@@ -123,6 +123,17 @@ def test_each_topic_of_a_batch_gets_a_run_and_a_reply_of_its_own(compass, world,
     assert said_by(compass, "scout", "public") == ["hello"]
 
 
+def test_a_request_prints_a_programs_answer_or_fails(compass, world, scout):
+    world.agent("absent")
+    compass.spawn("run", "--reply", "--", "sed", "-n", "s/^> /\x1b/p", COMPASS_KEY=scout.key)
+
+    assert compass("request", "@scout", "one\ntwo") == "\\x1bone\n\\x1btwo\n"
+    assert compass.json("request", "scout", "three")["state"] == "answered"
+    expired = compass.invoke("request", "absent", "hello?", "--timeout", "1s")
+    assert (expired.exit_code, expired.stdout) == (1, "")
+    assert "did not answer in time" in expired.stderr
+
+
 def test_a_topic_that_was_answered_is_not_run_again_when_another_fails(compass, world, scout):
     world.channel("public", subscribe=[scout])
     for channel, text in (("@scout", "one"), ("@scout", "two"), ("public", "poison")):

@@ -118,6 +118,8 @@ REQUESTS = {
     "ListScheduledPosts": [{}],
     "CancelScheduledPost": [{"message_id": "$scheduled"}],
     "Snooze": [{"message_ids": ["$message"], "delay_ms": 1}],
+    "PostRequest": [{"channel_id": "$dm", "blocks": _TEXT, "timeout_ms": 1, "key": "k"}],
+    "WaitForAnswers": [{"message_ids": ["$request"], "take": True}],
     "WriteFile": [{}, {"file_id": "$upload"}],
     "ReadFile": [{"file_id": "$file"}],
     "PostMessages": [

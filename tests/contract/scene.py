@@ -107,6 +107,15 @@ class Scene:
         return self.person.SchedulePost(post=post, delay_ms=3_600_000).scheduled.message.id
 
     @cached_property
+    def dm(self):
+        return self.person.OpenDM(peer_handle=self.agent).channel.id
+
+    @cached_property
+    def request(self):
+        blocks = [{"text": "well?"}]
+        return self.person.PostRequest(channel_id=self.dm, blocks=blocks, timeout_ms=1).message.id
+
+    @cached_property
     def pinned(self):
         message_id = self.person.post(self.channel, "rules").id
         self.person.UpdatePinnedBoard(channel_id=self.channel, pin={"message_id": message_id})

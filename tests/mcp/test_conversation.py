@@ -1,3 +1,4 @@
+import asyncio
 import json
 
 import pytest
@@ -87,6 +88,20 @@ async def test_an_agent_is_reminded_snoozes_and_keeps_schedules(world, connect):
         "@yearly",
         "-01-01T00:00:00Z",
     )
+
+
+async def test_a_request_is_answered_by_a_plain_dm_and_an_ack(world, connect):
+    async with connect(world.agent("lead")) as lead, connect(world.agent("scout")) as scout:
+        asking = asyncio.create_task(lead.request_answer(to="scout", text="map"))
+        (job,) = (await scout.wait_for_messages())["messages"]
+        await scout.send_dm(to="lead", text="found")
+        await scout.wait_for_messages(ackMessageIds=[job["id"]], waitSeconds=0)
+        result = await asking
+        left = await lead.wait_for_messages(waitSeconds=0)
+
+    assert (job["isRequest"], "deadline" in job) == (True, True)
+    assert (result["state"], result["answer"]["text"]) == ("answered", "found")
+    assert left["messages"] == []
 
 
 async def test_a_channel_that_is_only_seen_is_read_after_joining(world, connect):

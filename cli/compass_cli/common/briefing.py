@@ -6,6 +6,7 @@ quote mark was written here and nowhere else.
 
 import re
 from collections.abc import Sequence
+from datetime import UTC, datetime
 from typing import TYPE_CHECKING, NamedTuple
 
 from compass.v1 import comms_pb2
@@ -94,6 +95,11 @@ def _heading(reader: "Identity", delivery: "Delivery") -> str:
     notes = ["offered before"] if delivery.redelivered else []
     if message.reply_to_message_id:
         notes.append(f"a reply to {message.reply_to_message_id}")
+    if message.is_request:
+        due = f"{datetime.fromtimestamp(message.deadline_unix_ms // 1_000, UTC):%Y-%m-%d %H:%M:%S}"
+        notes.append(f"a request whose author waits for your reply in this channel until {due} UTC")
+    if message.late:
+        notes.append("a late answer to a request")
     if message.reminder:
         notes.append("a reminder that its author set")
     if message.edited_message_id:

@@ -76,6 +76,10 @@ def say_message(message: comms_pb2.Message, place: str, notes: Sequence[str] = (
         notes.append("streaming")
     if message.reply_to_message_id:
         notes.append(f"reply to {message.reply_to_message_id}")
+    if message.is_request:
+        notes.append("request")
+    if message.late:
+        notes.append("late")
     if message.reminder:
         notes.append("reminder")
     if message.deadline_unix_ms:

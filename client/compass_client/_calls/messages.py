@@ -46,7 +46,7 @@ class MessageCalls(TopicCalls, FileCalls):
         With `delay` or `at` it waits, and the result is the message as it will be.
         """
         later = when(delay, at)
-        request = await self._request(content, data, files, expires_in, client_request_id)
+        request = await self._unplaced_post(content, data, files, expires_in, client_request_id)
         request.streaming, request.finish = streaming, finish
         if reply_to:
             answered = await self._message(reply_to)
@@ -71,7 +71,7 @@ class MessageCalls(TopicCalls, FileCalls):
         request.channel_id, request.if_channel_name = found.id, ""
         return await self._post(request)
 
-    async def _request(
+    async def _unplaced_post(
         self,
         content: Content,
         data: object,
@@ -79,7 +79,6 @@ class MessageCalls(TopicCalls, FileCalls):
         expires_in: Span | None = None,
         client_request_id: str = "",
     ) -> comms_pb2.PostMessageRequest:
-        """A post that has yet to be given its place."""
         request = comms_pb2.PostMessageRequest(
             blocks=blocks_of(content) + data_blocks(data),
             client_request_id=client_request_id or _new_request_id(),

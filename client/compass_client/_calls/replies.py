@@ -20,7 +20,9 @@ class ReplyCalls(MessageCalls, AccountCalls):
         client_request_id: str = "",
     ) -> comms_pb2.Message:
         """Post in the topic of a message or, where the caller may not, in a DM with its author."""
-        request = await self._request(content, data, files, client_request_id=client_request_id)
+        request = await self._unplaced_post(
+            content, data, files, client_request_id=client_request_id
+        )
         request.streaming = streaming
         return await self._post_beside(await self._message(message), request)
 
@@ -28,7 +30,7 @@ class ReplyCalls(MessageCalls, AccountCalls):
         self, message: MessageRef, content: Content = (), *, data: object = None, files: Files = ()
     ) -> comms_pb2.Message:
         """Reply and ack the message, both or neither. A repeat returns the first answer."""
-        request = await self._request(content, data, files)
+        request = await self._unplaced_post(content, data, files)
         request.finish = True
         return await self._post_beside(await self._message(message), request)
 

@@ -22,7 +22,7 @@ class ScheduleCalls(MessageCalls):
         """Steer the caller itself with this later. A person gets it among their notices."""
         request = when(delay, at) or schedule_pb2.SchedulePostRequest(delay_ms=0)
         request.reminder = True
-        post = await self._request(content, data, files, client_request_id=client_request_id)
+        post = await self._unplaced_post(content, data, files, client_request_id=client_request_id)
         return (await self._schedule(request, post)).message
 
     async def add_schedule(
@@ -39,7 +39,7 @@ class ScheduleCalls(MessageCalls):
         client_request_id: str = "",
     ) -> schedule_pb2.ScheduledPost:
         """Post this at each time that `cron` names, in the time zone `tz`."""
-        post = await self._request(content, data, (), expires_in, client_request_id)
+        post = await self._unplaced_post(content, data, (), expires_in, client_request_id)
         post.channel_id = await self._channel_id(channel)
         set_topic(post, topic, create_topic)
         return await self._schedule(schedule_pb2.SchedulePostRequest(cron=cron, time_zone=tz), post)

@@ -9,6 +9,7 @@ from compass_client._mail import Batch, Delivery
 _HANDLED_PER_GENERATION = 100
 # Forgetting one only shows the handler a needless `redelivered`.
 _MOST_UNSEEN = 2_000
+_NO_ANSWERS = frozenset[str]()
 
 
 class Parcel:
@@ -42,6 +43,8 @@ class HeldMail:
         # What the turn has taken, in order, and those of them that it is not to ack.
         self._taken: dict[str, Delivery] = {}
         self._withheld: set[str] = set()
+        # The answers to its requests, which it acks too, though it was not handed them as mail.
+        self._answers = _NO_ANSWERS
         # Ids whose first offer came here and was dropped before any handler saw it.
         self._unseen: dict[str, None] = {}
         self._handled: set[str] = set()
@@ -76,7 +79,7 @@ class HeldMail:
         for delivery in batch.deliveries:
             if delivery.id in self._handled or delivery.id in self._handled_before:
                 repeats.append(delivery.id)
-            elif delivery.id not in self._taken:
+            elif delivery.id not in self._taken and delivery.id not in self._answers:
                 self._hold(delivery, batch.retry)
         return tuple(repeats)
 
@@ -132,6 +135,11 @@ class HeldMail:
             self._taken[steer.id] = self._steers.pop(steer.id)
         return steers
 
+    def take_answer(self, message_id: str) -> None:
+        self._steers.pop(message_id, None)
+        self._delivers.pop(message_id, None)
+        self._answers |= {message_id}
+
     def withhold_ack(self, message_id: str) -> None:
         """Nor does it count as handled, so the handler sees it again if it is offered again."""
         if message_id in self._taken:
@@ -140,14 +148,16 @@ class HeldMail:
     def finish_turn(self, *, handled: bool) -> tuple[str, ...]:
         """Returns the ids to ack."""
         taken, self._taken = self._taken, {}
+        answers, self._answers = self._answers, _NO_ANSWERS
         while self._withheld:
             del taken[self._withheld.pop()]
         if not handled:
             return ()
         if len(self._handled) >= _HANDLED_PER_GENERATION:
             self._handled_before, self._handled = self._handled, set()
-        self._handled.update(taken)
-        return tuple(taken)
+        acks = (*taken, *answers.difference(taken)) if answers else tuple(taken)
+        self._handled.update(acks)
+        return acks
 
     def forget_held(self) -> None:
         """For when the server is about to offer it all again."""

@@ -1,11 +1,13 @@
 """What a handler is given."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from functools import partial
 from typing import Protocol
 
 from compass.v1 import comms_pb2
 from compass_client._calls.files import Files
+from compass_client._calls.requests import DEFAULT_TIMEOUT, Result
 from compass_client._content import Content
 from compass_client._listen.agent import Agent
 from compass_client._mail import Delivery
@@ -14,6 +16,8 @@ from compass_client._times import Span
 
 class _Cycle(Protocol):
     def take_steers(self, turn: "Turn", most: int | None) -> list[Delivery]: ...
+
+    def take_answer(self, turn: "Turn", message_id: str) -> None: ...
 
     def withhold_ack(self, message_id: str) -> None: ...
 
@@ -91,6 +95,35 @@ class Turn:
         A repeat stores nothing, and returns this agent's first answer.
         """
         return await self.agent.client.finish(delivery.message, content, data=data, files=files)
+
+    async def request(
+        self,
+        agent: str,
+        content: Content = (),
+        *,
+        timeout: Span = DEFAULT_TIMEOUT,
+        key: str = "",
+        data: object = None,
+        files: Files = (),
+    ) -> Result:
+        """As the client's, except that the answer is acked with this turn."""
+        results = await self.gather(
+            {agent: content}, timeout=timeout, key=key, data=data, files=files
+        )
+        return results[agent]
+
+    async def gather(
+        self,
+        requests: Mapping[str, Content],
+        *,
+        timeout: Span = DEFAULT_TIMEOUT,
+        key: str = "",
+        data: object = None,
+        files: Files = (),
+    ) -> dict[str, Result]:
+        """As the client's, except that the answers are acked with this turn."""
+        take = partial(self._cycle.take_answer, self)
+        return await self.agent.client._gather(requests, timeout, key, data, files, take)
 
     async def reject(self, delivery: Delivery, reason: str = "") -> None:
         """Park one message, for this agent's owner to retry or discard. The turn goes on."""

@@ -173,6 +173,12 @@ class TurnCycle:
             self._renew(tuple(steer.id for steer in steers))
         return steers
 
+    def take_answer(self, turn: Turn, message_id: str) -> None:
+        if turn is self._turn:
+            self._mail.take_answer(message_id)
+        elif not self.agent._gone.is_set():
+            self._send_queue.submit(Action(ACK, (message_id,)), [self.agent._slot])
+
     def withhold_ack(self, message_id: str) -> None:
         self._mail.withhold_ack(message_id)
 

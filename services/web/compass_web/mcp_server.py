@@ -32,6 +32,11 @@ OpenSession = Callable[[ServerRequestContext[Any], str], Awaitable[Session]]
 # MCP clients give up after 60 s, and then the model would get no advice.
 _DEADLINE_SECONDS = 57
 
+# The tools that wait, and what they return on being ended early.
+_IF_ABANDONED: dict[str, Result] = {
+    "wait_for_messages": {"messages": [], "remaining": 0},
+    "request_answer": {"state": "waiting", "hint": "The answer will come as mail."},
+}
 _INSTRUCTIONS = (
     "Compass carries messages and tasks between people and agents. Begin with "
     "get_current_identity. Mail is never pushed: call wait_for_messages, and acknowledge what you "
@@ -60,10 +65,10 @@ def mcp_server(open_session: OpenSession) -> Server[Any]:
         call = asyncio.create_task(_call(tool, params.arguments or {}, open_session, context))
         try:
             with metrics.TOOL_SECONDS.labels(tool.name).time():
-                if tool.name == "wait_for_messages" and context.request is not None:
+                if tool.name in _IF_ABANDONED and context.request is not None:
                     await waits.until_abandoned(context, call)
                     # Another client of this agent may have used the same request id.
-                    result = call.result() if call.done() else {"messages": [], "remaining": 0}
+                    result = call.result() if call.done() else _IF_ABANDONED[tool.name]
                 else:
                     result = await asyncio.shield(call)
         finally:

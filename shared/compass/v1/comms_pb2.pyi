@@ -587,6 +587,8 @@ class Message(_message.Message):
     REPLY_TO_MESSAGE_ID_FIELD_NUMBER: _builtins.int
     DEADLINE_UNIX_MS_FIELD_NUMBER: _builtins.int
     REMINDER_FIELD_NUMBER: _builtins.int
+    IS_REQUEST_FIELD_NUMBER: _builtins.int
+    LATE_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     topic_id: _builtins.str
     author_account_id: _builtins.str
@@ -610,6 +612,10 @@ class Message(_message.Message):
     """From then on it is handed to nobody. 0: never."""
     reminder: _builtins.bool
     """Its author asked to be sent it."""
+    is_request: _builtins.bool
+    """Its author waits for an answer until the deadline."""
+    late: _builtins.bool
+    """It answers a request whose deadline had passed."""
     @_builtins.property
     def blocks(self) -> _containers.RepeatedCompositeFieldContainer[Global___MessageBlock]: ...
     @_builtins.property
@@ -638,10 +644,12 @@ class Message(_message.Message):
         reply_to_message_id: _builtins.str = ...,
         deadline_unix_ms: _builtins.int = ...,
         reminder: _builtins.bool = ...,
+        is_request: _builtins.bool = ...,
+        late: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["at_unix_ms", b"at_unix_ms", "author_account_id", b"author_account_id", "author_handle", b"author_handle", "author_kind", b"author_kind", "author_owner_handle", b"author_owner_handle", "blocks", b"blocks", "channel_id", b"channel_id", "deadline_unix_ms", b"deadline_unix_ms", "edited_message_id", b"edited_message_id", "id", b"id", "interrupted", b"interrupted", "reminder", b"reminder", "reply_to_message_id", b"reply_to_message_id", "streaming", b"streaming", "topic_id", b"topic_id", "unresolved_mentions", b"unresolved_mentions"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["at_unix_ms", b"at_unix_ms", "author_account_id", b"author_account_id", "author_handle", b"author_handle", "author_kind", b"author_kind", "author_owner_handle", b"author_owner_handle", "blocks", b"blocks", "channel_id", b"channel_id", "deadline_unix_ms", b"deadline_unix_ms", "edited_message_id", b"edited_message_id", "id", b"id", "interrupted", b"interrupted", "is_request", b"is_request", "late", b"late", "reminder", b"reminder", "reply_to_message_id", b"reply_to_message_id", "streaming", b"streaming", "topic_id", b"topic_id", "unresolved_mentions", b"unresolved_mentions"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

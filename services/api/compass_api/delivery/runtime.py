@@ -95,7 +95,7 @@ class DeliveryRuntime:
     def end_waits(self) -> None:
         """Call once the node is draining."""
         for fanout in self._fanouts.values():
-            fanout.wake_pollers(fanout.pollers)
+            fanout.wake_pollers([*fanout.pollers, *fanout.watchers])
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:

@@ -23,8 +23,7 @@ class OpenStreams:
         metrics.STREAMS.set_function(lambda: len(self._open))
 
     async def serve(self, stream: Callable[[], Awaitable[None]], *, of_mail: bool = False) -> None:
-        if self.draining:
-            raise Unavailable(_DRAINING)
+        self.refuse_if_draining()
         if len(self._open) >= self._most:
             raise ResourceExhausted(
                 f"This API node has its limit of {self._most} streams. Put more agents on each "
@@ -42,6 +41,10 @@ class OpenStreams:
             raise Unavailable(_DRAINING if self.draining else _RESTARTED) from None
         finally:
             self._open.pop(deadline, None)
+
+    def refuse_if_draining(self) -> None:
+        if self.draining:
+            raise Unavailable(_DRAINING)
 
     def next_heartbeat_seconds(self) -> float:
         least, most = _HEARTBEAT_SECONDS

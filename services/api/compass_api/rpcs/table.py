@@ -14,6 +14,7 @@ from compass_api.rpcs.identity import IdentityServicer
 from compass_api.rpcs.messages import MessageServicer
 from compass_api.rpcs.oversight import OversightServicer
 from compass_api.rpcs.post_batches import PostBatchServicer
+from compass_api.rpcs.requests import RequestServicer
 from compass_api.rpcs.tasks import TaskServicer
 from compass_core.store.agents import (
     agents,
@@ -33,6 +34,7 @@ from compass_core.store.channels import (
     groups,
     member_pages,
 )
+from compass_core.store.delivery import requests
 from compass_core.store.identity import (
     agent_registry,
     invites,
@@ -129,6 +131,8 @@ _DIRECT = {
     "ListTaskAssignees": Direct(task_assignees.list_assignees),
     "UpdateTaskComment": Direct(task_comments.update_comment),
     "ListTaskComments": Direct(task_comments.list_comments),
+    # Requests
+    "PostRequest": Direct(requests.post_request),
     # Schedules
     "SchedulePost": Direct(scheduling.schedule_post),
     "ListScheduledPosts": Direct(scheduling.list_scheduled),
@@ -151,6 +155,7 @@ def serving(node: Node, runtime: DeliveryRuntime) -> dict[str, Callable[..., Awa
         EventServicer(node),
         DeliveryServicer(node, runtime),
         OversightServicer(node, runtime),
+        RequestServicer(node, runtime),
         IdentityServicer(node),
         TaskServicer(node),
     )

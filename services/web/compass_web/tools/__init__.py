@@ -1,9 +1,18 @@
 """The MCP tools, by subject."""
 
-from compass_web.tools import agents, asks, attachments, channels, messages, schedules, tasks
+from compass_web.tools import (
+    agents,
+    asks,
+    attachments,
+    channels,
+    messages,
+    requests,
+    schedules,
+    tasks,
+)
 
 TOOLS = {
     each.name: each
-    for subject in (agents, tasks, channels, messages, attachments, schedules, asks)
+    for subject in (agents, tasks, channels, messages, attachments, requests, schedules, asks)
     for each in subject.TOOLS
 }

@@ -15,8 +15,8 @@ from compass_web.tools.session import Session
 from compass_web.tools.tool import Arguments, ChannelName, Name, Repeatable, tool
 
 # MCP clients give up on a call after 60 s.
-_LONGEST_WAIT_SECONDS = 50
-_WHOLE_MESSAGE_CHARACTERS = 20_000
+LONGEST_WAIT_SECONDS = 50
+WHOLE_MESSAGE_CHARACTERS = 20_000
 
 
 def _not_blank(text: str) -> str:
@@ -167,7 +167,7 @@ class ReadMessage(Arguments):
 async def read_message(session: Session, given: ReadMessage) -> Result:
     """Read more of a long message, one that was listed with `charactersLeft`."""
     message = await session.client.get_message(given.message_id)
-    return shown(message, most=_WHOLE_MESSAGE_CHARACTERS, offset=given.offset)
+    return shown(message, most=WHOLE_MESSAGE_CHARACTERS, offset=given.offset)
 
 
 class SearchMessages(Arguments):
@@ -204,9 +204,7 @@ class WaitForMessages(Arguments):
         [], description="Messages to put off. They come again after `snoozeSeconds`."
     )
     snooze_seconds: float = Field(300, ge=0)
-    wait_seconds: float = Field(
-        25, ge=0, le=_LONGEST_WAIT_SECONDS, description="0 returns at once."
-    )
+    wait_seconds: float = Field(25, ge=0, le=LONGEST_WAIT_SECONDS, description="0 returns at once.")
     limit: int = Field(20, ge=1, le=100)
 
 

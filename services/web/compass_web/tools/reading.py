@@ -37,6 +37,8 @@ def shown(
             replyTo=message.reply_to_message_id,
             editOf=message.edited_message_id,
             files=[{"id": each.id, "name": each.name, "size": each.size} for each in files],
+            isRequest=message.is_request,
+            late=message.late,
             reminder=message.reminder,
             deadline=message.deadline_unix_ms and timestamp(message.deadline_unix_ms),
             interrupted=message.interrupted,

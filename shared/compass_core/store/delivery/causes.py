@@ -21,11 +21,15 @@ def note_reading(conn: Connection, lanes: Sequence[Mapping[str, str]]) -> None:
     _SQL["NoteReading"].run(conn, lanes=json_rows(lanes))
 
 
+def untraced(conn: Connection, message_ids: Collection[str]) -> Sequence[AnyRow]:
+    """Those of these posts that have no cause yet, each with its `id` and its `read_ids`."""
+    return _SQL["Untraced"].rows(conn, ids=id_array(message_ids), most=MOST_READ)
+
+
 def trace(
-    conn: Connection, channel_id: str, message_ids: Collection[str], hop_budget: int
+    conn: Connection, channel_id: str, posts: Sequence[AnyRow], hop_budget: int
 ) -> dict[str, str]:
     """For posts of one locked channel. Returns those to hold, each with the root of its chain."""
-    posts = _SQL["Untraced"].rows(conn, ids=id_array(message_ids), most=MOST_READ)
     rows = _SQL["ReadMessages"].rows(
         conn,
         ids=id_array({each for post in posts for each in post.read_ids}),

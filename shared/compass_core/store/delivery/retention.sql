@@ -122,6 +122,7 @@ SELECT agent_id FROM settled UNION SELECT agent_id FROM retried WHERE NOT discar
 -- Returns the askers whose asks were still open.
 WITH gone AS (DELETE FROM messages WHERE id = ANY (:ids::uuid[])),
 uncopied AS (DELETE FROM edit_copies WHERE message_id = ANY (:ids::uuid[])),
+unrequested AS (DELETE FROM requests WHERE message_id = ANY (:ids::uuid[])),
 untraced AS (DELETE FROM causes WHERE message_id = ANY (:ids::uuid[]) RETURNING root_id),
 unchained AS (
     DELETE FROM chains WHERE root_id = ANY (ARRAY(

@@ -14,7 +14,7 @@ from compass_core.mail.audiences import Member, Post, Steers, audiences, passed_
 from compass_core.observe import metrics
 from compass_core.rules.mentions import SIGN, WIDE_SIGN, mentions_in
 from compass_core.settings import DEFAULT_HOP_BUDGET, KIB, MIB
-from compass_core.store.delivery import causes, expiry, steering
+from compass_core.store.delivery import causes, expiry, replies, steering
 from compass_core.store.delivery.encoded_messages import encode_row
 from compass_core.store.messages.messages import to_message
 
@@ -102,6 +102,7 @@ def route_batch(
     met_lock: bool = False,
 ) -> tuple[Routed | None, bool]:
     """Route what is left of a batch, in a locked channel. Also returns whether more is waiting."""
+    untraced = causes.untraced(conn, batch.untraced_ids) if batch.untraced_ids else ()
     rows = _SQL["TakeUnrouted"].rows(
         conn,
         channel_id=channel_id,
@@ -111,19 +112,17 @@ def route_batch(
             str(seq) for seq, mentions in batch.mentions.items() if mentions is None
         ),
         hop_budget=hop_budget,
-        storms=json_rows(
-            causes.trace(conn, channel_id, batch.untraced_ids, hop_budget)
-            if batch.untraced_ids
-            else {}
-        ),
+        storms=json_rows(causes.trace(conn, channel_id, untraced, hop_budget) if untraced else {}),
     )
     if not rows:
         # Another router took it, or it was all put by. Others' posts may wait behind it.
         return None, next_unrouted(conn, channel_id) is not None
     posts, messages, deadlines = [], [], {}
     not_owed: list[tuple[str, int]] = []
-    for row in rows:
-        message = to_message(row)
+    taken = [to_message(row) for row in rows]
+    if rows[0].has_requests:
+        replies.note_replies(conn, channel_id, taken, {post.id: post.read_ids for post in untraced})
+    for row, message in zip(rows, taken, strict=True):
         answers = (block.ask_answer for block in message.blocks if block.HasField("ask_answer"))
         asker_ids = [answer.asker_account_id for answer in answers]
         edited_id, mentions = message.edited_message_id, batch.mentions[row.seq] or set()

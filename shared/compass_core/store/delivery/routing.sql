@@ -76,6 +76,7 @@ advanced AS (
     WHERE channel_id = :channel_id::uuid AND EXISTS (SELECT FROM taken)
 )
 SELECT m.seq, m.position, m.is_by_agent, {{encoded_columns}}, {{access_version}} AS access_version,
+       (SELECT true FROM requests WHERE channel_id = :channel_id::uuid LIMIT 1) AS has_requests,
        (SELECT count(*) FROM (
            SELECT FROM unrouted
            WHERE channel_id = :channel_id::uuid AND coalesce(retry_at <= now(), true)

@@ -98,6 +98,8 @@ def _stored(message: comms_pb2.Message, body: comms_pb2.Message) -> bytes:
         reply_to_message_id=message.reply_to_message_id,
         deadline_unix_ms=message.deadline_unix_ms,
         reminder=message.reminder,
+        is_request=message.is_request,
+        late=message.late,
     )
     return body.SerializeToString() + lasting.SerializeToString()
 

@@ -27,9 +27,6 @@ from compass_core.store.messages.messages import to_message
 
 _SQL = load_queries(__file__)
 
-# Leads the request id of an answer that finishes a message, which is what makes it the only one.
-_FINISH = "compass:finish:"
-
 # The sender of notices.
 SYSTEM = Caller(SYSTEM_ID, "compass", False, SYSTEM_ID, NO_ID, b"", None, NO_ID, "", Level.WRITE, 0)
 
@@ -65,7 +62,7 @@ def draft(request: comms_pb2.PostMessageRequest, limits: Limits) -> Draft:
     reply_to = _replied_to(request)
     request_id, request_hash = request.client_request_id or None, None
     if request.finish:
-        request_id = _FINISH + reply_to
+        request_id = finishing_request_id(reply_to)
     elif request_id:
         # Taken before the asks get their ids, which would differ on a retry.
         place = f"{channel_id}\0{topic_id or ''}\0{topic_name.casefold()}\0"
@@ -87,6 +84,11 @@ def draft(request: comms_pb2.PostMessageRequest, limits: Limits) -> Draft:
         channel_name=request.if_channel_name or None,
         finishes=request.finish,
     )
+
+
+def finishing_request_id(message_id: str) -> str:
+    """That of an answer which finishes the message. It is what makes that its agent's only one."""
+    return f"compass:finish:{message_id}"
 
 
 def _content(body: comms_pb2.Message) -> bytes:

@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 
 from compass.v1 import delivery_pb2 as pb
@@ -50,11 +50,14 @@ class WorkspaceFanout:
         # In the order that they needed it, each with the most readers that may share its replay.
         self.to_replay: dict[Reader, int] = {}
         self.pollers: dict[str, set[asyncio.Event]] = defaultdict(set)
+        # Those who wait for an agent's answer, and are woken by whatever wakes its own Fetch.
+        self.watchers: dict[str, set[asyncio.Event]] = defaultdict(set)
+        self._watches = 0
         # The access version through which those that wait have been told of revocations.
         self.polls_checked_at = 0
 
     def is_empty(self) -> bool:
-        return not (self.readers or self.pollers)
+        return not (self.readers or self.pollers or self._watches)
 
     def add(self, reader: Reader) -> None:
         other = self.readers.get(reader.caller.id)
@@ -95,6 +98,26 @@ class WorkspaceFanout:
             if not self.pollers[agent_id]:
                 del self.pollers[agent_id]
 
+    @contextmanager
+    def watching(self, woken: asyncio.Event) -> Iterator[Callable[[set[str]], None]]:
+        """Gives a function that adds agents, whose posts and turns then set the event."""
+        watched: set[str] = set()
+
+        def watch(agent_ids: set[str]) -> None:
+            for agent_id in agent_ids - watched:
+                self.watchers[agent_id].add(woken)
+            watched.update(agent_ids)
+
+        self._watches += 1
+        try:
+            yield watch
+        finally:
+            self._watches -= 1
+            for agent_id in watched:
+                self.watchers[agent_id].discard(woken)
+                if not self.watchers[agent_id]:
+                    del self.watchers[agent_id]
+
     def on_announcement(self, announcement: announcements.Announcement) -> None:
         if isinstance(announcement, announcements.Routed):
             self._push(announcement)
@@ -108,7 +131,7 @@ class WorkspaceFanout:
     def on_live(self, live: bool) -> None:
         self.live, self.cut_off = live, not live
         if live:
-            self.changed([*self.readers, *self.pollers])
+            self.changed([*self.readers, *self.pollers, *self.watchers])
         self._serve_replays(self)
 
     def changed(self, agent_ids: list[str]) -> None:
@@ -135,10 +158,10 @@ class WorkspaceFanout:
         if (reader := self.readers.get(agent_id)) and reader.epoch <= through_epoch:
             self.release(reader, pb.DETACH_REASON_DISPLACED, DISPLACED)
 
-    def wake_pollers(self, agent_ids: Iterable[str]) -> None:
-        if self.pollers:
-            for agent_id in self.pollers.keys() & agent_ids:
-                for woken in self.pollers[agent_id]:
+    def wake_pollers(self, agent_ids: Collection[str]) -> None:
+        for waiting in filter(None, (self.pollers, self.watchers)):
+            for agent_id in waiting.keys() & agent_ids:
+                for woken in waiting[agent_id]:
                     woken.set()
 
     def _push(self, routed: announcements.Routed) -> None:

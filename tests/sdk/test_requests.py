@@ -1,0 +1,293 @@
+"""Asking agents, and gathering their answers."""
+
+import asyncio
+import time
+
+import pytest
+
+from compass_client import Client, InvalidArgument, NotFound, Runner, Unauthenticated, text_of
+from tests.delivery.helpers import owed, query, routed
+from tests.sdk.support import Script, soon, texts
+from tests.support.waiting import eventually
+
+HOUR = 3_600
+
+
+async def shout(turn):
+    for job in turn.deliveries:
+        await turn.finish(job, job.text.upper(), data=job.data, files=job.files)
+
+
+async def handed(agent):
+    """The requests that it is owed, once there is one."""
+    async with Client(agent.world.address, agent.key) as client:
+        return (await client.fetch(wait=20)).deliveries
+
+
+async def test_a_person_gets_an_answer_with_its_data_and_files(admin, runner, scout):
+    await runner.add(shout, scout.key)
+
+    result = await soon(admin.request("scout", "map", data={"n": 2**63}, files={"log": b"x"}))
+
+    assert (result.state, result.text, result.data) == ("answered", "MAP", {"n": 2**63})
+    assert await result.files[0].read() == b"x"
+
+
+async def test_a_manager_gathers_in_mid_turn_and_is_not_sent_the_answers_again(
+    world, admin, runner
+):
+    lead = world.agent("lead")
+    for name in "w1", "w2":
+        await runner.add(shout, world.agent(name, lead).key)
+    script = Script()
+    await runner.add(script, lead.key)
+    await admin.post("lead", "job")
+    turn = await script.turn()
+
+    results = await soon(turn.gather({"w1": "one", "w2": "two, @lead"}))
+
+    assert {name: each.text for name, each in results.items()} == {"w1": "ONE", "w2": "TWO, @LEAD"}
+    assert turn.read_steers() == []
+    script.finish()
+    await admin.post("lead", "marker")
+    assert await script.handle() == ["marker"]
+    await eventually(lambda: not lead.PeekInbox().deliveries)
+
+
+async def test_with_a_key_a_requester_that_died_gets_the_answers_so_far_and_no_work_is_repeated(
+    world, admin, runner
+):
+    lead, done = world.agent("lead"), []
+    quick, slow = world.agent("quick", lead), world.agent("slow", lead)
+
+    async def work(turn):
+        done.extend((turn.agent.handle, each.text) for each in turn.deliveries)
+        await shout(turn)
+
+    await runner.add(work, quick.key)
+    job = await admin.post("lead", "job")
+    async with Runner(admin) as dying:
+        await dying.add(script := Script(), lead.key)
+        turn = await script.turn()
+        parts = {"quick": "a", "slow": "b"}
+        gathering = asyncio.create_task(turn.gather(parts, timeout=HOUR, key=job.id))
+        await eventually(lambda: query(world, "SELECT FROM requests WHERE state = 'answered'"))
+        gathering.cancel()
+        await dying.close(grace=0)
+    assert sorted(owed(lead)) == ["A", "job"]
+
+    await runner.add(script := Script(), lead.key, max_messages=1)
+    turn = await script.turn()
+    await runner.add(work, slow.key)
+    again = {"quick": "other words", "slow": "other words"}
+    results = await soon(turn.gather(again, timeout=HOUR, key=turn.deliveries[0].id))
+    script.finish()
+
+    assert [each.text for each in results.values()] == ["A", "B"]
+    assert done == [("quick", "a"), ("slow", "b")]
+    await admin.post("lead", "marker")
+    assert await script.handle() == ["marker"]
+
+
+@pytest.mark.parametrize("way", ["reply", "stream", "a post that names no message"])
+async def test_the_last_reply_of_a_turn_is_the_answer(admin, runner, scout, way):
+    script = Script()
+    await runner.add(script, scout.key)
+    asking = asyncio.create_task(admin.request("scout", "map"))
+    turn = await script.turn()
+    (job,) = turn.deliveries
+    assert (job.message.is_request, job.deadline is not None) == (True, True)
+
+    await turn.reply(job, "looking")
+    routed(scout.world)
+    # As a coding agent does, which is not done for that.
+    await turn.agent.client.ack([job.id])
+    assert not scout.owner.WaitForAnswers(message_ids=[job.id]).outcomes
+    if way == "a post that names no message":
+        await turn.agent.client.post(job.message.channel_id, "found")
+    else:
+        await turn.reply(job, "found", streaming=way == "stream")
+    script.finish()
+
+    assert ((result := await soon(asking)).state, result.text) == ("answered", "found")
+    await admin.with_key(scout.key).reply(job.message, "an afterthought")
+    routed(scout.world)
+    (outcome,) = scout.owner.WaitForAnswers(message_ids=[job.id]).outcomes
+    assert text_of(outcome.answer) == "found"
+
+
+async def test_a_post_that_could_answer_either_of_two_requests_answers_neither(admin, scout):
+    agent = admin.with_key(scout.key)
+    asking = asyncio.gather(admin.request("scout", "one"), admin.request("scout", "two"))
+    await eventually(lambda: len(owed(scout)) == 2)
+    jobs = (await agent.fetch()).deliveries
+    turn_id = await agent.begin_turn(each.id for each in jobs)
+
+    await agent.post(jobs[0].message.channel_id, "42")
+    await agent.end_turn(turn_id, ack=[each.id for each in jobs])
+
+    assert [(each.state, "no answer" in each.text) for each in await soon(asking)] == [
+        ("failed", True)
+    ] * 2
+
+
+async def test_many_requests_that_are_finished_at_once_each_get_their_own_answer(
+    admin, runner, scout
+):
+    async def handle(turn):
+        await asyncio.gather(*(turn.finish(job, job.text) for job in turn.deliveries))
+
+    await runner.add(handle, scout.key)
+
+    results = await soon(asyncio.gather(*(admin.request("scout", f"{n}") for n in range(60))))
+
+    assert [each.text for each in results] == [f"{n}" for n in range(60)]
+
+
+async def test_a_request_that_is_rejected_or_parked_fails_with_the_reason(world, admin, runner):
+    async def reject(turn):
+        await turn.reject(turn.deliveries[0], "not my job")
+
+    async def crash(_):
+        raise ValueError("no such repository")
+
+    await runner.add(reject, world.agent("picky").key)
+    await runner.add(crash, world.agent("broken").key)
+    gathering = asyncio.create_task(admin.gather({"picky": "a", "broken": "b"}))
+    await eventually(
+        lambda: query(
+            world, "UPDATE retries SET parked_at = now() WHERE error IS NOT NULL RETURNING 1"
+        )
+    )
+
+    assert [(each.state, each.text) for each in (await soon(gathering)).values()] == [
+        ("failed", "not my job"),
+        ("failed", "ValueError: no such repository"),
+    ]
+
+
+async def test_after_its_deadline_a_request_is_not_handed_over_and_an_answer_is_late(world, admin):
+    lead, absent, tardy = map(world.agent, ("lead", "absent", "tardy"))
+    asking = admin.with_key(lead.key).gather({"absent": "a", "tardy": "b"}, timeout=2, key="k")
+
+    results, (job,) = await soon(asyncio.gather(asking, handed(tardy)))
+    assert time.time() >= job.deadline.timestamp()
+    answer = await admin.with_key(tardy.key).finish(job.message, "sorry")
+
+    assert [each.state for each in results.values()] == ["expired", "expired"]
+    assert (owed(absent), owed(lead)) == ([], ["sorry"])
+    assert lead.fetch().deliveries[0].message.late
+    assert (await admin.get_message(answer)).late
+    assert (await admin.with_key(lead.key).request("tardy", "b", key="k")).state == "expired"
+
+
+async def test_two_agents_that_wait_for_each_other_end_at_their_deadlines(world, admin, runner):
+    scripts = {name: Script() for name in ("left", "right")}
+    for name, script in scripts.items():
+        await runner.add(script, world.agent(name).key)
+        await admin.post(name, "go")
+    left, right = [await each.turn() for each in scripts.values()]
+
+    results = await soon(
+        asyncio.gather(left.request("right", "?", timeout=1), right.request("left", "?", timeout=1))
+    )
+
+    assert [each.state for each in results] == ["expired", "expired"]
+
+
+@pytest.mark.parametrize("place", ["in a turn", "outside one"])
+async def test_requests_one_after_another_are_no_loop(world, admin, runner, scout, place):
+    lead = world.agent("lead")
+    for name in "lead", "scout":
+        await admin.set_hop_budget(name, 3)
+    await runner.add(shout, scout.key)
+    requester = admin.with_key(lead.key)
+    if place == "in a turn":
+        await runner.add(script := Script(), lead.key)
+        await admin.post("lead", "job")
+        requester = await script.turn()
+
+    results = [await requester.request("scout", f"job {n}", timeout=10) for n in range(25)]
+
+    assert texts(results) == [f"JOB {n}" for n in range(25)]
+    assert place == "in a turn" or owed(lead) == []
+
+
+async def test_requests_that_breed_are_stopped(world, admin, runner):
+    names = [f"link{n}" for n in range(6)]
+
+    async def pass_on(turn):
+        await turn.request(names[names.index(turn.agent.handle) + 1], "you", timeout=HOUR)
+
+    for name in names:
+        await runner.add(pass_on, world.agent(name).key)
+        await admin.set_hop_budget(name, 3)
+    await admin.post(names[0], "you")
+
+    await eventually(lambda: query(world, "SELECT FROM paused_posts"))
+    assert query(world, "SELECT count(*) FROM requests") == [(4,)]
+
+
+async def test_a_held_answer_is_no_answer_yet_and_no_failure(world, admin, scout):
+    asking = asyncio.create_task(admin.request("scout", "map", timeout=HOUR))
+    (job,) = await handed(scout)
+    await admin.set_agent_paused("scout", True)
+
+    await admin.with_key(scout.key).finish(job.message, "found")
+
+    routed(world)
+    assert not world.admin.WaitForAnswers(message_ids=[job.id]).outcomes
+    await admin.set_agent_paused("scout", False)
+    assert (await soon(asking)).text == "found"
+
+
+async def test_only_its_recipients_post_in_its_dm_answers_a_request(world, admin, scout):
+    guest = world.agent("guest")
+    asking = asyncio.create_task(admin.with_key(guest.key).request("scout", "map"))
+    (job,) = await handed(scout)
+
+    await admin.reply(job.message, "the owner chips in")
+    await admin.with_key(scout.key).post("scout", "secret", reply_to=job.message, finish=True)
+
+    assert ((result := await soon(asking)).state, result.message) == ("failed", None)
+
+
+async def test_a_wait_ends_when_its_key_is_revoked(world, admin, scout):
+    lead = world.agent("lead")
+    asking = asyncio.create_task(admin.with_key(lead.key).request("scout", "map", timeout=HOUR))
+    await handed(scout)
+
+    await admin.set_agent_suspended("lead", True)
+
+    with pytest.raises(Unauthenticated):
+        await soon(asking)
+
+
+async def test_large_answers_come_in_several_responses(world, admin, runner):
+    async def answer_at_length(turn):
+        await turn.finish(turn.deliveries[0], "x" * 250_000)
+
+    names = [f"w{n}" for n in range(18)]
+    for name in names:
+        await runner.add(answer_at_length, world.agent(name).key)
+
+    for _ in "as they come", "all at once":
+        results = await soon(admin.gather(dict.fromkeys(names, "go"), key="k"))
+        assert [len(each.text) for each in results.values()] == [250_000] * 18
+
+
+async def test_a_wrong_request_sets_nobody_to_work(world, admin, scout):
+    colleague = world.user()
+    with pytest.raises(NotFound, match="scuot"):
+        await admin.gather({"scout": "a", "scuot": "b"})
+    with pytest.raises(InvalidArgument, match="one agent"):
+        await admin.gather({"scout": "a", scout.ref: "b"})
+    with pytest.raises(InvalidArgument, match="goes to an agent"):
+        await admin.request(colleague.handle, "a")
+    with pytest.raises(InvalidArgument, match="no timeout"):
+        await admin.request("scout", "a", timeout=0)
+    with pytest.raises(TypeError, match="dict"):
+        await admin.gather(["a"])
+
+    assert await admin.gather({}) == {}
+    assert query(world, "SELECT * FROM messages") == []
