@@ -117,8 +117,9 @@ def _attachment_line(block: comms_pb2.MessageBlock) -> str:
         return f"[Data: {len(block.data_json.encode()):,} bytes of JSON]"
     if not block.HasField("file"):
         return ""
-    name = json.dumps(block.file.name, ensure_ascii=False).translate(_SIGNS_ESCAPED)
-    return f"[File {name}: {block.file.size:,} bytes, id {block.file.id}]"
+    file = block.file
+    name = json.dumps(file.name, ensure_ascii=not file.name.isprintable()).translate(_SIGNS_ESCAPED)
+    return f"[File {name}: {file.size:,} byte{'s' * (file.size != 1)}, id {file.id}]"
 
 
 def blocks_of(content: Content) -> list[comms_pb2.MessageBlock]:

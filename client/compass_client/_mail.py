@@ -53,6 +53,11 @@ class Delivery:
         return text
 
     @property
+    def is_answer(self) -> bool:
+        """It is a reply to a request of this agent's, which no wait took."""
+        return self.message.is_answer
+
+    @property
     def deadline(self) -> datetime | None:
         """From then on it is handed to nobody."""
         unix_ms = self.message.deadline_unix_ms

@@ -12,6 +12,7 @@ Moment = datetime | float
 
 # The server refuses far less, and says why.
 _MOST_MS = 2**62
+_YEAR_2001_MS = 10**12
 
 
 def span_ms(span: Span, name: str) -> int:
@@ -19,7 +20,10 @@ def span_ms(span: Span, name: str) -> int:
 
 
 def moment_ms(moment: Moment, name: str) -> int:
-    return _milliseconds(moment.timestamp() if isinstance(moment, datetime) else moment, name)
+    unix_ms = _milliseconds(moment.timestamp() if isinstance(moment, datetime) else moment, name)
+    if unix_ms < _YEAR_2001_MS:
+        raise InvalidArgument(f"`{name}` is decades ago. For seconds from now, use `delay`.")
+    return unix_ms
 
 
 def _milliseconds(seconds: object, name: str) -> int:

@@ -72,6 +72,7 @@ def test_data_and_a_file_are_posted_shown_and_got(compass, scout, tmp_path):
     assert "not JSON" in compass.invoke("post", "scout", "--data", "{n: 1}").stderr
     assert "does not exist" in compass.invoke("post", "scout", "--file", "missing").stderr
     assert "No such file" in compass.invoke("file", "get", file["id"], "no/folder").stderr
+    assert "directory" in compass.invoke("file", "get", file["id"], "folder/").stderr
 
 
 def test_posts_reminders_and_schedules_wait_are_listed_and_are_removed(compass, scout):
@@ -81,7 +82,7 @@ def test_posts_reminders_and_schedules_wait_are_listed_and_are_removed(compass, 
 
     assert "Scheduled" in compass("post", "@scout", "delayed", "--delay", "2h", "--expires", "5m")
     compass("post", "@scout", "dated", "--at", "2031-01-31", "--expires", "2031-02-01")
-    compass("remind", "tea", "--at", "6:30", "--as", "scout")
+    compass("remind", "tea", "--at", "6:30 am", "--as", "scout")
     compass("schedule", "add", "@scout", "--cron", "0 8 * * *", "--tz", "Europe/Berlin", "-daily-!")
 
     assert timedelta(minutes=119) < due("delayed") - datetime.now() <= timedelta(hours=2)
@@ -94,6 +95,7 @@ def test_posts_reminders_and_schedules_wait_are_listed_and_are_removed(compass, 
         (("post", "@scout", "x", "--at", "2031-02-02", "--expires", "2031-02-01"), "before it"),
         (("post", "@scout", "x", "--at", "9:00", "--delay", "1"), "Choose one"),
         (("remind", "x"), "Say when"),
+        (("remind", "x", "--at", "24:00"), "not a time like 9:00"),
         (("schedule", "add", "@scout", "x", "--cron", "8 am"), "five fields"),
         (("schedule", "add", "@scout", "x", "--cron", "@daily", "--tz", "Mars"), "no time zone"),
     ):

@@ -16,7 +16,7 @@ from compass_cli.commands.run.program import ProgramFailed, run_program
 from compass_cli.commands.run.program_reply import post_reply
 from compass_client import Client, Turn
 from tests.delivery.helpers import query, routed
-from tests.support.waiting import wait_until
+from tests.support.waiting import eventually, wait_until
 
 PAGE = (Path(__file__).parents[2] / "docs/agents/any-program.md").read_text()
 
@@ -132,6 +132,19 @@ def test_a_request_prints_a_programs_answer_or_fails(compass, world, scout):
     expired = compass.invoke("request", "absent", "hello?", "--timeout", "1s")
     assert (expired.exit_code, expired.stdout) == (1, "")
     assert "did not answer in time" in expired.stderr
+
+
+async def test_each_request_of_a_batch_has_a_run_and_its_whole_answer(compass, world, scout):
+    script = "sed -n 's/^> //p' | xargs seq"
+    async with Client(world.address, world.admin.key) as admin:
+        asking = asyncio.gather(*(admin.request("scout", each) for each in ("1", "2", "99999")))
+        await eventually(lambda: len(inbox(scout).deliveries) == 3)
+        options = ("--reply", "--max-messages", "10")
+        compass.spawn("run", *options, "--", "sh", "-c", script, COMPASS_KEY=scout.key)
+        one, two, many = await asking
+
+        assert (one.text, two.text) == ("1", "1\n2")
+        assert (await many.files[0].read()).split() == [b"%d" % n for n in range(1, 100_000)]
 
 
 def test_a_topic_that_was_answered_is_not_run_again_when_another_fails(compass, world, scout):

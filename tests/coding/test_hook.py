@@ -327,7 +327,8 @@ def test_a_standby_answers_later_hooks_and_none_depends_on_it(
     assert Path(saved().folder, "standby.socket").stat().st_mode & 0o077 == 0
     with frozen([standby]):
         assert not steered_through_standby("second")
-    standby.kill()
+    # Once the rival that this call started has left, or that would take its place.
+    standby_of(saved().folder).kill()
     assert not steered_through_standby("third")
     wait_until(lambda: session.use_tool() == "" and " grpc\n" not in session.errors)
     assert owed(coder) == []

@@ -71,6 +71,24 @@ async def test_data_and_files_are_posted_and_read(world, connect, as_text):
     assert "not JSON" in error["message"]
 
 
+async def test_the_answer_to_a_request_that_was_given_up_comes_as_mail(world, web, connect):
+    lead, scout = world.agent("lead"), world.agent("scout")
+    async with connect(lead) as model:
+        before = web.metric("compass_mcp_tool_calls_total", tool="request_answer")
+        asking = asyncio.create_task(model.request_answer(to="scout", text="map"))
+        (job,) = await eventually(lambda: scout.fetch().deliveries)
+        asking.cancel()
+        await eventually(
+            lambda: web.metric("compass_mcp_tool_calls_total", tool="request_answer") > before
+        )
+        await model.get_current_identity()
+
+        scout.post(job.message.channel_id, "found", reply_to_message_id=job.message.id, finish=True)
+
+        (answer,) = (await model.wait_for_messages())["messages"]
+    assert (answer["text"], answer["isAnswer"]) == ("found", True)
+
+
 async def test_an_agent_is_reminded_snoozes_and_keeps_schedules(world, connect):
     async with connect(world.agent("scout")) as scout:
         await scout.remind_me(text="check the build", delaySeconds=0)

@@ -2,6 +2,7 @@
 
 import asyncio
 import hashlib
+import io
 import os
 import random
 import tracemalloc
@@ -81,8 +82,9 @@ async def test_what_is_no_json_value_or_no_file_posts_nothing(admin, scout, tmp_
         await admin.post("scout", data={1})
     with pytest.raises(InvalidArgument, match="JSON"):
         await admin.post("scout", data=float("nan"))
-    with pytest.raises(TypeError, match="paths"):
-        await admin.post("scout", files=[b"bytes"])
+    for wrong in [b"bytes"], {"name": "text"}, io.StringIO("line"):
+        with pytest.raises(TypeError, match="paths"):
+            await admin.post("scout", files=wrong)
     with pytest.raises(FileNotFoundError):
         await admin.post("scout", files=tmp_path / "missing")
     with pytest.raises(InvalidArgument, match="no blocks"):
@@ -138,6 +140,15 @@ async def test_a_file_over_the_limit_is_refused_at_its_first_chunk(world, admin,
         await admin.post("scout", files=tmp_path / "huge")
 
     assert stored(world) == (0, 0, None)
+
+
+async def test_saving_to_an_open_file_adds_to_it(admin, scout, tmp_path):
+    (file,) = admin.files_of(await admin.post("scout", files={"log": b"second"}))
+    with (tmp_path / "log").open("ab", buffering=0) as log:
+        log.write(b"first ")
+        await file.save(f"/dev/fd/{log.fileno()}")
+
+    assert (tmp_path / "log").read_text() == "first second"
 
 
 async def test_a_pipe_is_read_to_its_end(admin, scout, tmp_path):

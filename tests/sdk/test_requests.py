@@ -74,7 +74,8 @@ async def test_with_a_key_a_requester_that_died_gets_the_answers_so_far_and_no_w
         await eventually(lambda: query(world, "SELECT FROM requests WHERE state = 'answered'"))
         gathering.cancel()
         await dying.close(grace=0)
-    assert sorted(owed(lead)) == ["A", "job"]
+    mail = (await admin.with_key(lead.key).fetch()).deliveries
+    assert sorted((each.text, each.is_answer) for each in mail) == [("A", True), ("job", False)]
 
     await runner.add(script := Script(), lead.key, max_messages=1)
     turn = await script.turn()
@@ -98,15 +99,18 @@ async def test_the_last_reply_of_a_turn_is_the_answer(admin, runner, scout, way)
     (job,) = turn.deliveries
     assert (job.message.is_request, job.deadline is not None) == (True, True)
 
-    await turn.reply(job, "looking")
+    async def say(text, streaming=False):
+        if way == "a post that names no message":
+            await turn.agent.client.post(job.message.channel_id, text)
+        else:
+            await turn.reply(job, text, streaming=streaming)
+
+    await say("looking")
     routed(scout.world)
     # As a coding agent does, which is not done for that.
     await turn.agent.client.ack([job.id])
     assert not scout.owner.WaitForAnswers(message_ids=[job.id]).outcomes
-    if way == "a post that names no message":
-        await turn.agent.client.post(job.message.channel_id, "found")
-    else:
-        await turn.reply(job, "found", streaming=way == "stream")
+    await say("found", streaming=way == "stream")
     script.finish()
 
     assert ((result := await soon(asking)).state, result.text) == ("answered", "found")
@@ -247,7 +251,10 @@ async def test_only_its_recipients_post_in_its_dm_answers_a_request(world, admin
     (job,) = await handed(scout)
 
     await admin.reply(job.message, "the owner chips in")
-    await admin.with_key(scout.key).post("scout", "secret", reply_to=job.message, finish=True)
+    with pytest.raises(InvalidArgument, match="where it was made"):
+        await admin.with_key(scout.key).post("scout", "secret", reply_to=job.message, finish=True)
+    elsewhere = {"channel_id": scout.home_channel_id, "blocks": [{"text": "secret"}]}
+    scout.PostMessage(**elsewhere, reply_to_message_id=job.id, finish=True)
 
     assert ((result := await soon(asking)).state, result.message) == ("failed", None)
 
@@ -291,3 +298,73 @@ async def test_a_wrong_request_sets_nobody_to_work(world, admin, scout):
 
     assert await admin.gather({}) == {}
     assert query(world, "SELECT * FROM messages") == []
+
+
+@pytest.mark.parametrize("ending", ["finish", "fail"])
+async def test_no_reply_to_a_request_comes_to_its_requester_as_a_job(world, admin, runner, ending):
+    async def report_progress(turn):
+        await turn.reply(turn.deliveries[0], "looking")
+        await shout(turn)
+
+    await runner.add(report_progress, world.agent("worker").key)
+    await runner.add(script := Script(), (lead := world.agent("lead")).key)
+    await admin.post("lead", "job")
+    result = await soon((await script.turn()).request("worker", "map"))
+
+    getattr(script, ending)()
+
+    (note,) = result.other_reply_ids
+    assert (result.text, text_of(await admin.get_message(note))) == ("MAP", "looking")
+    if ending == "fail":
+        assert await script.handle() == ["job"]
+    await admin.post("lead", "marker")
+    assert await script.handle() == ["marker"]
+    await eventually(lambda: not lead.PeekInbox().deliveries)
+
+
+@pytest.mark.parametrize("other_mail", [False, True])
+async def test_a_post_that_may_be_about_something_else_is_no_answer(admin, scout, other_mail):
+    agent = admin.with_key(scout.key)
+    asking = asyncio.create_task(admin.request("scout", "map"))
+    (job,) = await handed(scout)
+    if other_mail:
+        await admin.post(job.message.channel_id, "and how are you?")
+        routed(scout.world)
+    ids = [each.id for each in (await agent.fetch()).deliveries]
+    turn_id = await agent.begin_turn(ids)
+
+    if not other_mail:
+        await agent.reply(job.message, "the answer")
+        routed(scout.world)
+    await agent.post(job.message.channel_id, "by the way")
+    await agent.end_turn(turn_id, ack=ids)
+
+    result = await soon(asking)
+    assert result.state == "failed" if other_mail else result.text == "the answer"
+
+
+@pytest.mark.parametrize("then", ["acks", "fails again"])
+async def test_a_failed_turns_reply_is_no_answer_and_its_error_is_told(admin, runner, scout, then):
+    async def handle(turn):
+        if not turn.deliveries[0].redelivered:
+            await turn.reply(turn.deliveries[0], "looking")
+        elif then == "acks":
+            return
+        raise ValueError("boom")
+
+    await runner.add(handle, scout.key)
+
+    result = await soon(admin.request("scout", "map", timeout=HOUR if then == "acks" else 4))
+
+    expected = ("failed", "no answer") if then == "acks" else ("expired", "ValueError: boom")
+    assert (result.state, expected[1] in result.text) == (expected[0], True)
+
+
+async def test_one_refused_request_of_several_fails_alone(world, admin, runner, scout):
+    await runner.add(shout, scout.key)
+    world.agent("other")
+
+    results = await soon(admin.gather({"scout": "good", "other": "x" * 300_000}, key=5))
+
+    assert (results["scout"].text, results["other"].state) == ("GOOD", "failed")
+    assert "the limit is" in results["other"].text

@@ -23,6 +23,7 @@ from compass_core.store.messages import firing
 from compass_sweeper.parts import PartsFailed
 from compass_sweeper.timers import Timers
 from tests.delivery.helpers import owed, query, routed
+from tests.oversight.test_loops import notices
 from tests.sdk.support import Script
 from tests.support.waiting import eventually, wait_until
 
@@ -127,6 +128,7 @@ async def test_what_could_not_be_posted_now_is_refused_now(world, admin, scout):
         ({"delay": -1}, "from 0"),
         ({"delay": float("nan")}, "from 0"),
         ({"delay": 1, "at": 1}, "Choose one"),
+        ({"at": 30}, "use `delay`"),
         ({"at": 2e12}, "unit"),
         ({"delay": float("inf")}, "unit"),
         ({"expires_in": 1e12}, "unit"),
@@ -140,8 +142,17 @@ async def test_what_could_not_be_posted_now_is_refused_now(world, admin, scout):
     assert (await admin.list_scheduled(), await history(admin)) == ([], [])
 
 
-@pytest.mark.parametrize("change", ["removed", "suspended", "read only", "keys revoked", "retired"])
-async def test_access_is_judged_when_it_fires(world, admin, scout, change):
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ("removed", "not a participant"),
+        ("suspended", "was suspended"),
+        ("read only", "could not write"),
+        ("keys revoked", "no working key"),
+        ("retired", "retired"),
+    ],
+)
+async def test_access_is_judged_when_it_fires(world, admin, scout, change, cause):
     channel = world.channel("team", members=[scout])
     await admin.with_key(scout.key).post(channel, "too late", delay=HOUR)
 
@@ -159,7 +170,10 @@ async def test_access_is_judged_when_it_fires(world, admin, scout, change):
     make_due(world)
 
     (refused,) = await admin.list_scheduled()
-    assert ("participant" if change == "removed" else "no working key") in refused.refusal
+    assert cause in refused.refusal
+    if change == "removed":
+        (notice,) = await eventually(lambda: notices(world.admin))
+        assert "A scheduled post of `scout` could not be made" in notice
     make_due(world, ago="1 s")
     assert (await admin.list_scheduled(), await history(admin, channel)) == ([], [])
 
@@ -235,13 +249,36 @@ async def test_a_schedule_posts_once_for_all_that_an_outage_missed(world, admin,
     assert await admin.list_scheduled() == [added]
 
 
-async def test_a_schedule_that_is_refused_says_why_and_goes_on(world, admin, scout):
+async def test_a_retired_agents_schedule_ends(world, admin, scout):
     await admin.with_key(scout.key).add_schedule("scout", "tick", cron="@yearly")
-    await admin.set_agent_suspended("scout", True)
-    make_due(world, "1 min")
-    assert "no working key" in (await admin.list_scheduled())[0].refusal
+    await admin.retire_agent("scout")
 
-    await admin.set_agent_suspended("scout", False)
+    for _ in "refused", "forgotten":
+        make_due(world, "1 min")
+
+    assert await admin.list_scheduled() == []
+
+
+async def test_a_reminder_that_an_owner_set_needs_no_key_of_its_agent(world, admin):
+    await admin.create_agent("keyless")
+    key = await admin.create_key("keyless", temporary=True)
+    reminder = await admin.with_key(key.secret).remind("tea", delay=HOUR)
+    await admin.revoke_key(key.key_id)
+
+    make_due(world)
+
+    assert text_of(await admin.get_message(reminder)) == "tea"
+
+
+@pytest.mark.parametrize("state", ["suspended", "paused"])
+async def test_a_schedule_that_is_refused_says_why_and_goes_on(world, admin, scout, state):
+    await admin.with_key(scout.key).add_schedule("scout", "tick", cron="@yearly")
+    set_state = getattr(admin, f"set_agent_{state}")
+    await set_state("scout", True)
+    make_due(world, "1 min")
+    assert state in (await admin.list_scheduled())[0].refusal
+
+    await set_state("scout", False)
     make_due(world, "1 min")
 
     assert ((await admin.list_scheduled())[0].refusal, await history(admin)) == ("", ["tick"])

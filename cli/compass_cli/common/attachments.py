@@ -10,6 +10,8 @@ from compass_cli.common.typed_text import option_text, optional_text, required_t
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
+_STDIN = "/dev/stdin"
+
 
 def _data(ctx: click.Context, param: click.Parameter, typed: str | None) -> object:
     if (text := option_text(ctx, param, typed)) is None:
@@ -40,9 +42,10 @@ def attachment_options(command: Command) -> Command:
         "files",
         metavar="PATH",
         multiple=True,
-        type=click.Path(exists=True, dir_okay=False),
+        type=click.Path(exists=True, dir_okay=False, allow_dash=True),
+        callback=lambda _ctx, _param, paths: [_STDIN if each == "-" else each for each in paths],
         is_eager=True,
-        help="A file to send along. Repeat it for more.",
+        help="A file to send along, or - for standard input. Repeat it for more.",
     )
     return data_option(files(command))
 
@@ -52,7 +55,7 @@ def text_beside_attachments(
 ) -> str:
     """With data or a file, words are optional."""
     files = ctx.params.get("files", ())
-    if not words and "/dev/stdin" in files:
+    if not words and _STDIN in files:
         return ""
     is_needed = ctx.params["data"] is None and not files
     return (required_text if is_needed else optional_text)(ctx, param, words)

@@ -98,8 +98,10 @@ def _heading(reader: "Identity", delivery: "Delivery") -> str:
     if message.is_request:
         due = f"{datetime.fromtimestamp(message.deadline_unix_ms // 1_000, UTC):%Y-%m-%d %H:%M:%S}"
         notes.append(f"a request whose author waits for your reply in this channel until {due} UTC")
-    if message.late:
-        notes.append("a late answer to a request")
+    if message.is_answer:
+        notes.append(f"{'a late' if message.late else 'an'} answer to a request")
+    if any(each.WhichOneof("block") in ("data_json", "file") for each in message.blocks):
+        notes.append("with data or files for the MCP tools read_message and read_file")
     if message.reminder:
         notes.append("a reminder that its author set")
     if message.edited_message_id:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import MAXYEAR, UTC, datetime, time, timedelta
 from typing import Any, TypeVar
 
@@ -26,7 +27,7 @@ _SECONDS_IN = {
 _NUMBER = r"[0-9]{1,12}(?:\.[0-9]{1,9})?"
 _PART = re.compile(rf"({_NUMBER}) *([A-Za-z]+)[ ,]*")
 _DATE = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")
-_TIME_OF_DAY = re.compile(r"([01]?[0-9]|2[0-3]):([0-5][0-9])(?::([0-5][0-9]))?")
+_TIMES_OF_DAY = "%H:%M", "%H:%M:%S", "%I%p", "%I:%M%p"
 
 
 def _seconds(typed: str) -> float | None:
@@ -68,6 +69,7 @@ class Span(click.ParamType[float]):
 
 
 LONG_SPAN = Span(0, 3_650 * _DAY)
+LASTING_SPAN = Span(1, 3_650 * _DAY)
 
 
 class Expiry(click.ParamType[datetime]):
@@ -98,25 +100,36 @@ class Start(click.ParamType[datetime]):
     def convert(
         self, value: Any, param: click.Parameter | None, ctx: click.Context | None
     ) -> datetime:
-        typed = str(value).strip()
-        if found := _TIME_OF_DAY.fullmatch(typed):
-            hour, minute, second = (int(each or 0) for each in found.groups())
-            now, time_of_day = datetime.now(), time(hour, minute, second)
-            day = now.date() + timedelta(days=time_of_day <= now.time())
-            return datetime.combine(day, time_of_day).astimezone(UTC)
-        return Expiry().convert(typed + "T00:00" * bool(_DATE.fullmatch(typed)), param, ctx)
+        typed, now = str(value).strip(), datetime.now(UTC)
+        try:
+            day_start = "T00:00" * bool(_DATE.fullmatch(typed))
+            moment = _next_time_of_day(typed) or _moment(typed + day_start, now)
+        except (ValueError, OverflowError):
+            self.fail(f"{typed!r} is not a time like 9:00, 6pm or 2031-01-31T18:00.", param, ctx)
+        if moment <= now:
+            self.fail(f"{typed!r} is not in the future.", param, ctx)
+        return moment
 
 
 class Lifetime(click.ParamType[float | datetime]):
-    """A span in seconds, or a date as an expiry has it."""
+    """A span in seconds, a time of day, or a date as an expiry has it."""
 
     name = "when"
 
     def convert(
         self, value: Any, param: click.Parameter | None, ctx: click.Context | None
     ) -> float | datetime:
-        kind = Expiry() if _DATE.match(str(value).strip()) else LONG_SPAN
-        return kind.convert(value, param, ctx)
+        kind = Expiry() if _DATE.match(typed := str(value).strip()) else LASTING_SPAN
+        return _next_time_of_day(typed) or kind.convert(value, param, ctx)
+
+
+def _next_time_of_day(typed: str) -> datetime | None:
+    for form in _TIMES_OF_DAY:
+        with suppress(ValueError):
+            wanted, now = datetime.strptime(typed.replace(" ", ""), form).time(), datetime.now()
+            day = now.date() + timedelta(days=wanted <= now.time())
+            return datetime.combine(day, wanted).astimezone(UTC)
+    return None
 
 
 def _moment(typed: str, now: datetime) -> datetime:

@@ -37,7 +37,12 @@ class FileCalls(Calls):
         return await self._call(self._connection.files.ReadFile, request)
 
     async def _upload_all(self, files: Files) -> list[comms_pb2.MessageBlock]:
+        if isinstance(files, io.IOBase):  # Its lines would be taken for paths.
+            raise TypeError(_NOT_FILES.format(found="an open file"))
         if isinstance(files, Mapping):
+            for content in files.values():
+                if not isinstance(content, bytes):
+                    raise TypeError(_NOT_FILES.format(found=f"a dict of {type(content).__name__}"))
             return [
                 await self._upload(name, len(content), _chunks_of(io.BytesIO(content)))
                 for name, content in files.items()
@@ -49,15 +54,14 @@ class FileCalls(Calls):
                 blocks.append(await self._upload(source.name, source.size, source.chunks()))
                 continue
             with await asyncio.to_thread(Path(source).open, "rb") as opened:
-                name = os.fsencode(Path(source).name).decode(errors="replace")
                 size = os.fstat(opened.fileno()).st_size
-                blocks.append(await self._upload(name, size, _chunks_of(opened)))
+                blocks.append(await self._upload(Path(source).name, size, _chunks_of(opened)))
         return blocks
 
     async def _upload(
         self, name: str, expected_size: int, chunks: AsyncIterator[bytes]
     ) -> comms_pb2.MessageBlock:
-        file = comms_pb2.File(name=name)
+        file = comms_pb2.File(name=name.encode(errors="replace").decode())
         chunk = await anext(chunks, b"")
         while chunk or not file.id:
             request = file_pb2.WriteFileRequest(

@@ -53,6 +53,10 @@ class MessageCalls(TopicCalls, FileCalls):
             request.reply_to_message_id = answered.id
             if (channel := await self._channel_id(channel)) == answered.channel_id:
                 topic = topic or answered.topic_id
+            elif finish and answered.is_request:
+                raise InvalidArgument(
+                    f"A request is answered where it was made. Post in {answered.channel_id}."
+                )
         set_topic(request, topic, create_topic)
         if later:
             request.channel_id = await self._channel_id(channel)

@@ -5,6 +5,7 @@ from compass_client._calls.channels import ChannelRef
 from compass_client._calls.files import Files
 from compass_client._calls.messages import MessageCalls, MessageRef, message_id, set_topic, when
 from compass_client._content import Content
+from compass_client._errors import InvalidArgument
 from compass_client._times import Moment, Span
 
 
@@ -20,7 +21,8 @@ class ScheduleCalls(MessageCalls):
         client_request_id: str = "",
     ) -> comms_pb2.Message:
         """Steer the caller itself with this later. A person gets it among their notices."""
-        request = when(delay, at) or schedule_pb2.SchedulePostRequest(delay_ms=0)
+        if (request := when(delay, at)) is None:
+            raise InvalidArgument("The reminder has no time. Give it `delay` or `at`.")
         request.reminder = True
         post = await self._unplaced_post(content, data, files, client_request_id=client_request_id)
         return (await self._schedule(request, post)).message

@@ -1,5 +1,6 @@
 """The mail that one agent holds, and its memory of what its handler has and has not seen."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from itertools import islice
 
@@ -9,7 +10,6 @@ from compass_client._mail import Batch, Delivery
 _HANDLED_PER_GENERATION = 100
 # Forgetting one only shows the handler a needless `redelivered`.
 _MOST_UNSEEN = 2_000
-_NO_ANSWERS = frozenset[str]()
 
 
 class Parcel:
@@ -44,7 +44,7 @@ class HeldMail:
         self._taken: dict[str, Delivery] = {}
         self._withheld: set[str] = set()
         # The answers to its requests, which it acks too, though it was not handed them as mail.
-        self._answers = _NO_ANSWERS
+        self._answers: set[str] = set()
         # Ids whose first offer came here and was dropped before any handler saw it.
         self._unseen: dict[str, None] = {}
         self._handled: set[str] = set()
@@ -135,27 +135,29 @@ class HeldMail:
             self._taken[steer.id] = self._steers.pop(steer.id)
         return steers
 
-    def take_answer(self, message_id: str) -> None:
-        self._steers.pop(message_id, None)
-        self._delivers.pop(message_id, None)
-        self._answers |= {message_id}
+    def take_answers(self, message_ids: Iterable[str]) -> None:
+        for message_id in message_ids:
+            self._steers.pop(message_id, None)
+            self._delivers.pop(message_id, None)
+            self._answers.add(message_id)
 
     def withhold_ack(self, message_id: str) -> None:
         """Nor does it count as handled, so the handler sees it again if it is offered again."""
         if message_id in self._taken:
             self._withheld.add(message_id)
 
-    def finish_turn(self, *, handled: bool) -> tuple[str, ...]:
+    def finish_turn(self, *, handled: bool, failed: bool = False) -> tuple[str, ...]:
         """Returns the ids to ack."""
         taken, self._taken = self._taken, {}
-        answers, self._answers = self._answers, _NO_ANSWERS
         while self._withheld:
             del taken[self._withheld.pop()]
-        if not handled:
-            return ()
+        acks = tuple(taken) if handled else ()
+        if self._answers:
+            # A turn that fails is run again, and must not find them among its jobs.
+            acks += tuple(self._answers.difference(acks)) if handled or failed else ()
+            self._answers.clear()
         if len(self._handled) >= _HANDLED_PER_GENERATION:
             self._handled_before, self._handled = self._handled, set()
-        acks = (*taken, *answers.difference(taken)) if answers else tuple(taken)
         self._handled.update(acks)
         return acks
 

@@ -1,7 +1,7 @@
 """What a handler is given."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from functools import partial
 from typing import Protocol
 
@@ -17,7 +17,7 @@ from compass_client._times import Span
 class _Cycle(Protocol):
     def take_steers(self, turn: "Turn", most: int | None) -> list[Delivery]: ...
 
-    def take_answer(self, turn: "Turn", message_id: str) -> None: ...
+    def take_answers(self, turn: "Turn", message_ids: Iterable[str]) -> None: ...
 
     def withhold_ack(self, message_id: str) -> None: ...
 
@@ -122,7 +122,7 @@ class Turn:
         files: Files = (),
     ) -> dict[str, Result]:
         """As the client's, except that the answers are acked with this turn."""
-        take = partial(self._cycle.take_answer, self)
+        take = partial(self._cycle.take_answers, self)
         return await self.agent.client._gather(requests, timeout, key, data, files, take)
 
     async def reject(self, delivery: Delivery, reason: str = "") -> None:

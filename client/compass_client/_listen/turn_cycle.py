@@ -7,7 +7,7 @@ when that comes to matter: the handler runs long, calls Compass or fails. Otherw
 import asyncio
 import contextvars
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from inspect import isawaitable
 from time import monotonic
 
@@ -173,11 +173,11 @@ class TurnCycle:
             self._renew(tuple(steer.id for steer in steers))
         return steers
 
-    def take_answer(self, turn: Turn, message_id: str) -> None:
+    def take_answers(self, turn: Turn, message_ids: Iterable[str]) -> None:
         if turn is self._turn:
-            self._mail.take_answer(message_id)
+            self._mail.take_answers(message_ids)
         elif not self.agent._gone.is_set():
-            self._send_queue.submit(Action(ACK, (message_id,)), [self.agent._slot])
+            self._send_queue.submit(Action(ACK, tuple(message_ids)), [self.agent._slot])
 
     def withhold_ack(self, message_id: str) -> None:
         self._mail.withhold_ack(message_id)
@@ -217,7 +217,7 @@ class TurnCycle:
         if failure:
             self.begin()
         self._turn = self.handler_task = None
-        acks = mail.finish_turn(handled=handled)
+        acks = mail.finish_turn(handled=handled, failed=bool(failure))
         if self._begun is not None:
             if self._renewal is not None:
                 self._renewal.cancel()

@@ -14,6 +14,8 @@ CREATE TABLE scheduled_posts (
     client_request_id text,
     request_hash bytea,
     is_reminder boolean NOT NULL,
+    -- With a key that an agent's owner made for one command.
+    by_owner boolean NOT NULL,
     cron text,
     time_zone text,
     due_at timestamptz NOT NULL,
@@ -31,6 +33,7 @@ CREATE INDEX scheduled_posts_by_author ON scheduled_posts (author_id, id)
     WHERE author_id IS NOT NULL;
 CREATE INDEX scheduled_posts_by_owner ON scheduled_posts (owner_id, id) WHERE owner_id IS NOT NULL;
 CREATE INDEX scheduled_posts_repeating ON scheduled_posts (author_id) WHERE cron IS NOT NULL;
+CREATE INDEX scheduled_posts_refused ON scheduled_posts (author_id) WHERE refusal IS NOT NULL;
 CREATE UNIQUE INDEX scheduled_posts_by_request
     ON scheduled_posts (author_id, client_request_id, tenant_id) WHERE client_request_id IS NOT NULL;
 

@@ -5,7 +5,7 @@ from compass_core.db.database import Database
 from compass_core.db.errors import Outage
 from compass_core.mail.announcements import Changed
 from compass_core.settings import Limits
-from compass_core.store.delivery import expiry
+from compass_core.store.delivery import due_notices, expiry
 from compass_core.store.messages import firing
 from compass_sweeper.parts import Part, PartResult, Parts
 
@@ -34,7 +34,9 @@ class Timers:
     def _fire(self, workspace_id: str, scheduled_id: str) -> bool:
         try:
             with self._database.transaction(workspace_id) as conn:
-                return firing.fire(conn, scheduled_id, self._limits)
+                fired = firing.fire(conn, scheduled_id, self._limits)
+                due_notices.note(conn, "refused", fired.refused_ids)
+                return fired.posted
         except Outage:
             raise
         except Exception:

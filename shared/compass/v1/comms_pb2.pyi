@@ -588,6 +588,7 @@ class Message(_message.Message):
     DEADLINE_UNIX_MS_FIELD_NUMBER: _builtins.int
     REMINDER_FIELD_NUMBER: _builtins.int
     IS_REQUEST_FIELD_NUMBER: _builtins.int
+    IS_ANSWER_FIELD_NUMBER: _builtins.int
     LATE_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     topic_id: _builtins.str
@@ -614,8 +615,10 @@ class Message(_message.Message):
     """Its author asked to be sent it."""
     is_request: _builtins.bool
     """Its author waits for an answer until the deadline."""
+    is_answer: _builtins.bool
+    """It is a reply to a request, by its recipient. It is set as the message is routed."""
     late: _builtins.bool
-    """It answers a request whose deadline had passed."""
+    """So is this, if that request's deadline had passed."""
     @_builtins.property
     def blocks(self) -> _containers.RepeatedCompositeFieldContainer[Global___MessageBlock]: ...
     @_builtins.property
@@ -645,11 +648,12 @@ class Message(_message.Message):
         deadline_unix_ms: _builtins.int = ...,
         reminder: _builtins.bool = ...,
         is_request: _builtins.bool = ...,
+        is_answer: _builtins.bool = ...,
         late: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["at_unix_ms", b"at_unix_ms", "author_account_id", b"author_account_id", "author_handle", b"author_handle", "author_kind", b"author_kind", "author_owner_handle", b"author_owner_handle", "blocks", b"blocks", "channel_id", b"channel_id", "deadline_unix_ms", b"deadline_unix_ms", "edited_message_id", b"edited_message_id", "id", b"id", "interrupted", b"interrupted", "is_request", b"is_request", "late", b"late", "reminder", b"reminder", "reply_to_message_id", b"reply_to_message_id", "streaming", b"streaming", "topic_id", b"topic_id", "unresolved_mentions", b"unresolved_mentions"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["at_unix_ms", b"at_unix_ms", "author_account_id", b"author_account_id", "author_handle", b"author_handle", "author_kind", b"author_kind", "author_owner_handle", b"author_owner_handle", "blocks", b"blocks", "channel_id", b"channel_id", "deadline_unix_ms", b"deadline_unix_ms", "edited_message_id", b"edited_message_id", "id", b"id", "interrupted", b"interrupted", "is_answer", b"is_answer", "is_request", b"is_request", "late", b"late", "reminder", b"reminder", "reply_to_message_id", b"reply_to_message_id", "streaming", b"streaming", "topic_id", b"topic_id", "unresolved_mentions", b"unresolved_mentions"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

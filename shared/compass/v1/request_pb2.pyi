@@ -100,10 +100,10 @@ class WaitForAnswersRequest(_message.Message):
     wait_ms: _builtins.int
     """At most five minutes. 0 returns at once."""
     take: _builtins.bool
-    """Settles the answers that it returns, so that they do not come to an agent as mail."""
+    """Settles the replies that it returns, so that they do not come to an agent as mail."""
     @_builtins.property
     def message_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Of requests. At most 1,000."""
+        """Of requests. At most 200."""
 
     def __init__(
         self,
@@ -152,13 +152,18 @@ class RequestOutcome(_message.Message):
     STATE_FIELD_NUMBER: _builtins.int
     ANSWER_FIELD_NUMBER: _builtins.int
     REASON_FIELD_NUMBER: _builtins.int
+    OTHER_REPLY_IDS_FIELD_NUMBER: _builtins.int
     message_id: _builtins.str
     state: Global___RequestState.ValueType
     reason: _builtins.str
-    """If it failed."""
+    """Why it failed or, if it expired, why the last turn on it did."""
     @_builtins.property
     def answer(self) -> _comms_pb2.Message:
         """If it was answered."""
+
+    @_builtins.property
+    def other_reply_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The recipient's other replies in time, up to 100. They are taken with the answer."""
 
     def __init__(
         self,
@@ -167,10 +172,11 @@ class RequestOutcome(_message.Message):
         state: Global___RequestState.ValueType = ...,
         answer: _comms_pb2.Message | None = ...,
         reason: _builtins.str = ...,
+        other_reply_ids: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["answer", b"answer"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["answer", b"answer", "message_id", b"message_id", "reason", b"reason", "state", b"state"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["answer", b"answer", "message_id", b"message_id", "other_reply_ids", b"other_reply_ids", "reason", b"reason", "state", b"state"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -49,9 +49,9 @@ async def request(
     if result.state == "failed":
         raise click.ClickException(inert(f"The request failed: {result.text}"))
     if result.state == "expired":
-        raise click.ClickException(
-            inert(f"@{recipient} did not answer in time. `compass roster` shows if it is running.")
-        )
+        cause = f"Its last turn failed: {result.text}" if result.text else ""
+        cause = cause or "`compass roster` shows if it is running."
+        raise click.ClickException(inert(f"@{recipient} did not answer in time. {cause}"))
     if not as_json:
         for line in re.split(r"\r?\n", text_of(answer, attachments=True)):
             say(line)

@@ -12,7 +12,7 @@ from compass_cli.common.message_labels import MessageLabels, channel_label, cont
 from compass_cli.common.names import find_channel
 from compass_cli.common.output import as_dict, json_option, local_time, say, say_json, say_table
 from compass_cli.common.session import acting_as, as_option, with_client
-from compass_cli.common.times import LONG_SPAN, timing_options
+from compass_cli.common.times import LASTING_SPAN, timing_options
 from compass_cli.common.typed_text import TakesText
 from compass_client import Client, text_of
 
@@ -56,7 +56,9 @@ def schedule() -> None:
 @click.option("--cron", required=True, metavar="CRON", help="Such as '0 8 * * MON-FRI' or @daily.")
 @click.option("--tz", default="UTC", metavar="ZONE", help="Such as Europe/Berlin. By default UTC.")
 @click.option("--topic", default="", help="The topic, created if it is new. By default `general`.")
-@click.option("--expires", type=LONG_SPAN, metavar="SPAN", help="Deliver each for only this long.")
+@click.option(
+    "--expires", type=LASTING_SPAN, metavar="SPAN", help="Deliver each for only this long."
+)
 @data_option
 @as_option
 @json_option
@@ -106,7 +108,9 @@ async def list_(client: Client, agent: str | None, as_json: bool) -> None:
         rows = [
             (
                 each.message.id,
-                local_time(each.message.at_unix_ms),
+                "refused"
+                if each.refusal and not each.cron
+                else local_time(each.message.at_unix_ms),
                 f"{each.cron} {each.time_zone}" if each.cron else "no",
                 f"@{author_name(each.message)}",
                 "itself"

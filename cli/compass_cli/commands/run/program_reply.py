@@ -31,7 +31,8 @@ async def post_reply(turn: Turn, deliveries: Sequence[Delivery], output: bytes) 
         return
     *earlier, asking = deliveries
     try:
-        await patiently(lambda: _post_parts(turn, asking, text))
+        post = _post_whole if asking.message.is_request else _post_parts
+        await patiently(lambda: post(turn, asking, text))
         if earlier:  # Now, since a later topic's run may fail.
             await patiently(lambda: turn.agent.client.ack([each.id for each in earlier]))
     except NotFound:
@@ -47,6 +48,17 @@ async def patiently(call: Callable[[], Awaitable[Result]]) -> Result:
             return await call()
         except (Unavailable, ResourceExhausted):
             await asyncio.sleep(_RETRY_SECONDS)
+
+
+async def _post_whole(turn: Turn, asking: Delivery, text: str) -> None:
+    """A requester gets one message, so a part of the text would pass for all of it."""
+    try:
+        await turn.finish(asking, text)
+    except InvalidArgument:
+        files = {"answer.txt": text.encode()}
+        await turn.finish(
+            asking, "The answer is too long for a message. See the file.", files=files
+        )
 
 
 async def _post_parts(turn: Turn, asking: Delivery, text: str) -> None:

@@ -71,10 +71,15 @@ class ProgramTurns:
 
 
 def _by_topic(deliveries: Sequence[Delivery]) -> list[Sequence[Delivery]]:
-    """One output for all would carry the words of a private channel into another."""
+    """One output for all would carry the words of a private channel into another.
+
+    A request has a run to itself, since it has an answer of its own.
+    """
     topics: dict[str, list[Delivery]] = defaultdict(list)
     for delivery in deliveries:
-        topics[delivery.message.topic_id].append(delivery)
+        topics[delivery.id if delivery.message.is_request else delivery.message.topic_id].append(
+            delivery
+        )
     return list(topics.values())
 
 

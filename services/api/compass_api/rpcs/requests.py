@@ -14,7 +14,7 @@ from compass_core.ids import parse_id
 from compass_core.store.base.access import Credential
 from compass_core.store.delivery import requests
 
-_MOST_REQUESTS = 1_000
+_MOST_REQUESTS = 200
 _MOST_WAIT_SECONDS = 300
 # No announcement tells of an ack on another node's stream, so it also looks ever more rarely.
 _SOONEST_LOOK_SECONDS, _LATEST_LOOK_SECONDS = 0.05, 2

@@ -30,6 +30,8 @@ class Attaching(Fields):
         try:
             json.loads(text or "null")
         except (ValueError, RecursionError) as error:
+            if not text.startswith(("{", "[")):
+                return json.dumps(sent)  # It can only be meant as a string.
             raise ValueError(f"It is not JSON: {error}") from None
         return text
 

@@ -92,6 +92,8 @@ async def post_message(session: Session, given: PostMessage) -> Result:
         raise InvalidArgument("`finish` needs `replyTo`: the `id` of the message that you answer.")
     if given.cron.strip():
         return await _add_schedule(session, given)
+    if given.time_zone.strip():
+        raise InvalidArgument("`timeZone` goes with `cron`. For one post, give `delaySeconds`.")
     message = await post(
         session,
         given,

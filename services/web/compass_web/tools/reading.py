@@ -38,6 +38,7 @@ def shown(
             editOf=message.edited_message_id,
             files=[{"id": each.id, "name": each.name, "size": each.size} for each in files],
             isRequest=message.is_request,
+            isAnswer=message.is_answer,
             late=message.late,
             reminder=message.reminder,
             deadline=message.deadline_unix_ms and timestamp(message.deadline_unix_ms),

@@ -63,13 +63,6 @@ def authenticate(conn: Connection, credentials: Sequence[Credential]) -> dict[Cr
     }
 
 
-def writer(conn: Connection, identity_id: str) -> Caller | None:
-    """For acting on an identity's behalf, if some key of its could write in this workspace now."""
-    credentials = [Credential(*row) for row in _SQL["WorkingKey"].rows(conn, id=identity_id)]
-    callers = authenticate(conn, credentials).values()
-    return next((each for each in callers if each.level >= Level.WRITE), None)
-
-
 def narrow_access(conn: Connection) -> None:
     """Record that someone may have stopped being owed mail in the current workspace.
 

@@ -23,13 +23,6 @@ LEFT JOIN LATERAL (
     LIMIT 1
 ) entered ON true;
 
--- name: WorkingKey
-SELECT secret_hash, (SELECT slug FROM workspaces WHERE id = current_tenant())
-FROM keys
-WHERE identity_id = :id::uuid AND revoked_at IS NULL AND coalesce(expires_at > now(), true)
-  AND coalesce(workspace_id = current_tenant(), true)
-LIMIT 1;
-
 -- name: NarrowAccess
 UPDATE access_versions SET version = version + 1 WHERE workspace_id = current_tenant();
 

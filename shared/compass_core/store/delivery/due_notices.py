@@ -1,4 +1,4 @@
-"""What owners have yet to be told of their agents."""
+"""What owners have yet to be told of their agents, or of their own scheduled posts."""
 
 from collections.abc import Collection, Sequence
 from datetime import timedelta
@@ -15,7 +15,9 @@ _GATHER = timedelta(seconds=3)
 _LEAST_BETWEEN = timedelta(minutes=1)
 
 
-def note(conn: Connection, kind: Literal["ill", "parked"], agent_ids: Collection[str]) -> None:
+def note(
+    conn: Connection, kind: Literal["ill", "parked", "refused"], agent_ids: Collection[str]
+) -> None:
     if agent_ids:
         _SQL["NoteDue"].run(
             conn, kind=kind, agent_ids=id_array(agent_ids), gather=_GATHER, between=_LEAST_BETWEEN

@@ -16,11 +16,18 @@ SELECT taken.kind, a.owner_id, (SELECT handle FROM identities WHERE id = a.owner
        array_agg(a.handle ORDER BY a.handle) AS agent_handles,
        array_agg(latest.error ORDER BY a.handle) AS errors
 FROM taken,
-     LATERAL (SELECT handle, owner_id FROM accounts WHERE id = taken.agent_id OFFSET 0) a,
      LATERAL (
-         SELECT coalesce(reason, error, '') AS error FROM retries
-         WHERE agent_id = taken.agent_id AND NOT discarded
-           AND (parked_at IS NOT NULL) = (taken.kind = 'parked')
-         ORDER BY coalesce(parked_at, retry_at) DESC NULLS LAST LIMIT 1
+         SELECT handle, coalesce(owner_id, id) AS owner_id FROM accounts
+         WHERE id = taken.agent_id AND kind IN ('agent', 'user') OFFSET 0
+     ) a,
+     LATERAL (
+         (SELECT coalesce(reason, error, '') AS error FROM retries
+          WHERE agent_id = taken.agent_id AND NOT discarded AND taken.kind <> 'refused'
+            AND (parked_at IS NOT NULL) = (taken.kind = 'parked')
+            AND (parked_at IS NOT NULL OR {{has_failed}})
+          ORDER BY coalesce(parked_at, retry_at) DESC NULLS LAST LIMIT 1)
+         UNION ALL
+         (SELECT refusal FROM scheduled_posts
+          WHERE author_id = taken.agent_id AND refusal IS NOT NULL AND taken.kind = 'refused' LIMIT 1)
      ) latest
 GROUP BY taken.kind, a.owner_id;

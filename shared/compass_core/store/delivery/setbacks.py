@@ -40,5 +40,7 @@ def review_turns(
     _SQL["SaveHealth"].run(conn, healths=json_rows(healths))
     if setbacks:
         _SQL["SaveSetbacks"].run(conn, setbacks=json_rows(setbacks))
+        undone_by = {each["agent_id"]: each["error"] for each in setbacks}
+        _SQL["NoteFailedRequests"].run(conn, errors=json_rows(undone_by))
     due_notices.note(conn, "ill", ill)
     due_notices.note(conn, "parked", parked)

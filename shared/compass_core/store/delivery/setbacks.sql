@@ -48,6 +48,20 @@ UPDATE retries SET retry_at = now() + 2 ^ greatest(attempts - 1, 0) * interval '
 WHERE agent_id = ANY (ARRAY(SELECT agent_id FROM saved WHERE failures = 0)) AND parked_at IS NULL
   AND snoozed_at IS NULL AND retry_at > now() + 2 ^ greatest(attempts - 1, 0) * interval '1 second';
 
+-- name: NoteFailedRequests
+UPDATE requests SET failed_at = now(), reason = :errors::jsonb ->> recipient_id::text
+WHERE state IS NULL AND message_id = ANY (ARRAY(
+    SELECT r.message_id
+    FROM jsonb_object_keys(:errors::jsonb) AS agent (id),
+         unnest((SELECT taken FROM turns WHERE agent_id = agent.id::uuid)) AS taken (id),
+         LATERAL (SELECT * FROM requests WHERE message_id = taken.id OFFSET 0) r,
+         LATERAL (SELECT * FROM channel_log WHERE message_id = taken.id OFFSET 0) l
+    WHERE r.recipient_id = agent.id::uuid AND (
+        SELECT true FROM retries
+        WHERE agent_id = r.recipient_id AND channel_id = l.channel_id AND position = l.position
+    )
+));
+
 -- name: SaveSetbacks
 INSERT INTO retries AS r (
     agent_id, channel_id, position, attempts, parked_at, retry_at, most_together, error

@@ -99,6 +99,7 @@ def _stored(message: comms_pb2.Message, body: comms_pb2.Message) -> bytes:
         deadline_unix_ms=message.deadline_unix_ms,
         reminder=message.reminder,
         is_request=message.is_request,
+        is_answer=message.is_answer,
         late=message.late,
     )
     return body.SerializeToString() + lasting.SerializeToString()

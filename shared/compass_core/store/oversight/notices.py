@@ -31,6 +31,7 @@ _OF_STORM = (
 _OF_AGENTS = {
     "ill": "Every turn is failing for {}. The mail is kept, and is tried again ever more rarely.",
     "parked": "Mail was parked for {}. `compass parked` lists it, to retry or to discard.",
+    "refused": "A scheduled post of {} could not be made. `compass schedule list` shows it.",
 }
 
 
