@@ -23,9 +23,11 @@ from bench.workloads import (
     idle_streams,
     mention_all,
     one_agent,
+    requests,
     scale,
     slow_handlers,
     task_per_recipient,
+    timers,
 )
 from compass_cli.stack.binaries import find_program
 
@@ -35,12 +37,14 @@ DEFAULT_WORKLOADS = {
     "slow-handlers": slow_handlers.run,
     "task-per-recipient": task_per_recipient.run,
     "one-agent": one_agent.latency,
+    "requests": requests.run,
     "posts": one_agent.posts,
     "mention-all": mention_all.run,
     "flood": flood.run,
     "scale": scale.run,
     "idle-streams": idle_streams.run,
     "hook": hook.run,
+    "timers": timers.run,
 }
 WORKLOADS = {**DEFAULT_WORKLOADS, "history": history.run}
 

@@ -115,3 +115,9 @@ def add_history(
                 owner.execute(create)
         # Or autovacuum would do it during the measurement.
         owner.execute("VACUUM ANALYZE messages, channel_log")
+
+
+def add_waiting_posts(workspace: Workspace, count: int) -> None:
+    """None is due within a day."""
+    with workspace.connect() as owner:
+        owner.execute(_SQL["AddWaitingPosts"].sql, {"author": workspace.admin_id, "count": count})

@@ -72,3 +72,11 @@ acked AS (
 INSERT INTO channel_log (channel_id, position, message_id)
 SELECT :channel::uuid, n, lpad(to_hex(n), 32, '0')::uuid
 FROM generate_series(:first::integer, :last::integer) n;
+
+-- name: AddWaitingPosts
+INSERT INTO scheduled_posts (
+    id, author_id, owner_id, request, is_reminder, by_owner, due_at, visit_at, hops
+)
+SELECT lpad(to_hex(n), 32, '0')::uuid, :author::uuid, :author::uuid, '', false, false, at, at, 0
+FROM generate_series(1, :count::integer) AS n,
+     LATERAL (SELECT now() + interval '1 day' + n * interval '1 second') due (at);

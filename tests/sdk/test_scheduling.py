@@ -7,6 +7,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from bench.systems import seed
 from compass.v1 import oversight_pb2
 from compass_client import (
     AlreadyExists,
@@ -25,6 +26,7 @@ from compass_sweeper.timers import Timers
 from tests.delivery.helpers import owed, query, routed
 from tests.oversight.test_loops import notices
 from tests.sdk.support import Script
+from tests.support.servers import owner_url
 from tests.support.waiting import eventually, wait_until
 
 HOUR = 3_600
@@ -327,3 +329,20 @@ def test_a_post_that_fails_is_kept_and_stops_no_other(waiting_world, own_fleet, 
 
     assert sweep(own_fleet) == 59
     assert query(waiting_world, "SELECT id FROM scheduled_posts WHERE cron IS NULL") == [(broken,)]
+
+
+def test_a_look_for_due_posts_reads_none_that_are_not(own_fleet):
+    own_fleet.start_api()
+    world = own_fleet.world()
+    workspace = seed.Workspace(world.id, world.admin.id, "", owner_url(own_fleet.settings))
+    read = (
+        "SELECT sum(pg_stat_get_xact_tuples_returned(indexrelid)) FROM pg_index "
+        "WHERE indrelid = 'scheduled_posts'::regclass"
+    )
+
+    with own_fleet.database.transaction(None) as conn:
+        # First while there are none, since that plan is kept.
+        assert [firing.workspaces_with_due_posts(conn) for _ in range(3)] == [[]] * 3
+        seed.add_waiting_posts(workspace, 1_000)
+        assert firing.workspaces_with_due_posts(conn) == []
+        assert conn.exec_driver_sql(read).scalar() == 0

@@ -42,7 +42,7 @@ CREATE FUNCTION workspaces_with_due_posts() RETURNS SETOF uuid
 LANGUAGE sql STABLE SECURITY DEFINER
 BEGIN ATOMIC
     SELECT w.id FROM workspaces w
-    WHERE now() >= (SELECT min(visit_at) FROM scheduled_posts WHERE tenant_id = w.id);
+    WHERE (SELECT true FROM scheduled_posts WHERE tenant_id = w.id AND visit_at <= now() LIMIT 1);
 END;
 
 -- A row for each routed message that has a deadline.
