@@ -58,6 +58,11 @@ class Delivery:
         return self.message.is_answer
 
     @property
+    def is_job(self) -> bool:
+        """It is from a queue, and no other worker has it."""
+        return self.message.is_job
+
+    @property
     def deadline(self) -> datetime | None:
         """From then on it is handed to nobody."""
         unix_ms = self.message.deadline_unix_ms
@@ -89,6 +94,8 @@ class Batch(Generic[AgentT]):
     _begin_first: bool = field(default=False, repr=False, compare=False)
     # No less than the bytes of its messages.
     _size: int = field(default=0, repr=False, compare=False)
+    # Their next job waits for its ack.
+    _is_for_worker: bool = field(default=False, repr=False, compare=False)
     # The ids that an ack must leave out. Copies made by `replace` share it.
     _rejected: dict[AgentT, set[str]] = field(default_factory=dict, repr=False, compare=False)
 
@@ -145,7 +152,7 @@ def batches_of(
         pins = tuple(map(deliver_at, batch.pins[:]))
         if recipients and (deliveries or pins):
             about = batch.remaining, batch.retry, pins, batch.begin_first, batch.size
-            yield Batch(recipients, deliveries, *about)
+            yield Batch(recipients, deliveries, *about, batch.ack_at_once)
 
 
 def _delivers(envelopes: Iterable[delivery_pb2.Envelope | delivery_pb2.Delivery]) -> list[Delivery]:

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from compass_core.broker.broker import Broker
 from compass_core.db.database import Database
 from compass_core.db.errors import Contention, Outage, TooHeavy
-from compass_core.mail.announcements import Routed
+from compass_core.mail.announcements import JobsWaiting, Routed
 from compass_core.mail.records import Audience
 from compass_core.observe import logs, routing_metrics
 from compass_core.settings import KIB
@@ -143,7 +143,10 @@ class Router:
         routed = replace(
             routed, messages=[replace(each, routed_at=now) for each in routed.messages]
         )
-        for announcement in _publishable(routed):
+        if routed.worker_ids:
+            waiting = JobsWaiting(routed.channel_id, routed.worker_ids)
+            self._broker.tell_workspace(workspace_id, waiting)
+        for announcement in _publishable(replace(routed, worker_ids=[])):
             self._broker.tell_workspace(workspace_id, announcement)
         # Afterwards, so that no recipient waits for it.
         routing_metrics.count_batch(routed, started_at, now)

@@ -23,6 +23,9 @@ class Timings(BaseModel):
     # This much later it tells the nodes itself.
     without_workers: PositiveFloat = 2
 
+    # A job goes to another worker when its own has been disconnected for this long.
+    disconnected: PositiveFloat = 10
+
     # How often a node looks for changes of access, and how long it trusts what it saw.
     access_poll: PositiveFloat = 0.5
     access_trust: PositiveFloat = 1.5

@@ -44,6 +44,7 @@ REQUESTS = {
     "SetAgentPaused": [{"agent_handle": "$agent", "subtree": True}],
     "SetHopBudget": [{"agent_handle": "$agent", "hops": 50}],
     "GetFleetHealth": [{}],
+    "GetQueue": [{"channel_id": "$queue"}],
     "ListPausedPosts": [{}],
     "ListResolvedMentions": [{"message_ids": ["$message"]}],
     "ResumePosts": [{"message_ids": ["$paused_post"]}],

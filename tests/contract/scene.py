@@ -111,6 +111,10 @@ class Scene:
         return self.person.OpenDM(peer_handle=self.agent).channel.id
 
     @cached_property
+    def queue(self):
+        return self.person.CreateChannel(name="jobs", queue=True).channel.id
+
+    @cached_property
     def request(self):
         blocks = [{"text": "well?"}]
         return self.person.PostRequest(channel_id=self.dm, blocks=blocks, timeout_ms=1).message.id

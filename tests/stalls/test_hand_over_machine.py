@@ -112,7 +112,7 @@ class Node(RuleBasedStateMachine):
             caller = SimpleNamespace(id=agent.id, workspace_id="workspace", access_version=0)
             mailbox, fanout = Mailbox(Budget(2, 10_000)), self.fanout
             reader = Reader(
-                slot, caller, 1, mailbox, self.writer, fanout.access, fanout.queue_replay
+                slot, caller, 1, mailbox, self.writer, fanout.access, fanout.queue_replay, Mock()
             )
             self.writer.readers[slot] = reader
             self.fanout.add(reader)

@@ -55,8 +55,9 @@ HEADINGS = {
     "Messages and tasks": {
         "dm": Entry("commands.messages.messages:dm", "Send or read direct messages."),
         "request": Entry(
-            "commands.messages.request:request", "Ask an agent, and print its answer."
+            "commands.messages.request:request", "Ask an agent or a queue, and print the answer."
         ),
+        "queues": Entry("commands.channels.queues:queues", "Show the jobs that wait in queues."),
         "ask": Entry("commands.messages.asks:ask", "Put a question to a channel."),
         "asks": Entry("commands.messages.asks:asks", "Show the open asks."),
         "answer": Entry("commands.messages.asks:answer", "Answer an ask."),

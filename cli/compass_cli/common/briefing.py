@@ -95,6 +95,8 @@ def _heading(reader: "Identity", delivery: "Delivery") -> str:
     notes = ["offered before"] if delivery.redelivered else []
     if message.reply_to_message_id:
         notes.append(f"a reply to {message.reply_to_message_id}")
+    if message.is_job:
+        notes.append("a job for you alone, in a queue where any post that is no reply is a new job")
     if message.is_request:
         due = f"{datetime.fromtimestamp(message.deadline_unix_ms // 1_000, UTC):%Y-%m-%d %H:%M:%S}"
         notes.append(f"a request whose author waits for your reply in this channel until {due} UTC")

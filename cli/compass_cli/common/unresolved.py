@@ -16,6 +16,9 @@ _GROUPS = ("agents", "everyone", "parent", "reports")
 async def warn_of_unresolved(client: Client, message: comms_pb2.Message) -> None:
     if not (mentions := message.unresolved_mentions):
         return
+    if message.is_job:
+        hint(f"@{', @'.join(mentions)} steered nobody. A job goes to whichever worker is free.")
+        return
     try:
         directory = await Directory.load(client)
         members = {each.account_id for each in await client.list_members(message.channel_id)}

@@ -21,6 +21,7 @@ class ChannelCalls(GroupCalls):
         *,
         anchor: str = "",
         tree: bool = False,
+        queue: bool = False,
         members: Iterable[str] = (),
         group: GroupRef = "",
         owner: str | None = None,
@@ -30,6 +31,7 @@ class ChannelCalls(GroupCalls):
     ) -> comms_pb2.Channel:
         """With `tree`, the anchor's subtree participates. With `owner`, nobody else may post.
 
+        With `queue`, each post is a job for one subscribed agent.
         With `exist_ok`, a channel of that name in that place is returned as it stands.
         """
         request = comms_pb2.CreateChannelRequest(
@@ -40,6 +42,7 @@ class ChannelCalls(GroupCalls):
             post_policy=_post_policy(owner),
             owner_handle=owner or "",
             mandatory_subscription=mandatory,
+            queue=queue,
             exist_ok=exist_ok,
             refuse_look_alike=refuse_look_alike,
         )

@@ -3,11 +3,12 @@
 from collections.abc import Iterable
 
 from compass.v1 import oversight_pb2 as pb
-from compass_client._calls.base import Calls, listed
+from compass_client._calls.base import listed
+from compass_client._calls.channels import ChannelCalls, ChannelRef
 from compass_client._calls.messages import MessageRef, message_id
 
 
-class OversightCalls(Calls):
+class OversightCalls(ChannelCalls):
     async def get_receipts(self, message: MessageRef) -> pb.GetReceiptsResponse:
         """Where a message stands with every recipient, and which mentions steered nobody."""
         request = pb.GetReceiptsRequest(message_id=message_id(message))
@@ -33,6 +34,11 @@ class OversightCalls(Calls):
             raise ValueError("The agent's handle is empty. Use get_receipts for all recipients.")
         request = pb.GetReceiptsRequest(message_id=message_id(message), agent_handle=agent)
         return (await self._call(self._connection.oversight.GetReceipts, request)).receipts[0]
+
+    async def get_queue(self, channel: ChannelRef) -> pb.GetQueueResponse:
+        """How many jobs a queue holds, and since when."""
+        request = pb.GetQueueRequest(channel_id=await self._channel_id(channel))
+        return await self._call(self._connection.oversight.GetQueue, request)
 
     async def peek_inbox(self, agent: str = "", *, max_messages: int = 0) -> pb.PeekInboxResponse:
         """What one of your agents, or else this one, is owed. It changes nothing."""

@@ -19,13 +19,20 @@ def storable(reason: str) -> str:
 
 class PollingCalls(FileCalls):
     async def fetch(
-        self, *, wait: float = 0, max_messages: int = 0, max_bytes: int = 0, pins: bool = False
+        self,
+        *,
+        wait: float = 0,
+        max_messages: int = 0,
+        max_bytes: int = 0,
+        max_jobs: int = 1,
+        pins: bool = False,
     ) -> Batch:
         """The agent's mail, after waiting up to `wait` seconds for some. It consumes nothing."""
         request = delivery_pb2.FetchRequest(
             wait_ms=int(wait * 1_000),
             max_messages=max_messages,
             max_bytes=max_bytes,
+            max_jobs=max_jobs,
             include_pins=pins,
         )
         deadline = time.monotonic() + wait

@@ -42,7 +42,8 @@ class ReplyCalls(MessageCalls, AccountCalls):
         try:
             return await self._post(request)
         except NotFound:
-            if (dm := await self._dm_with(message.author_account_id)) is None:
+            # Another worker has that job now, and it must not get two answers.
+            if message.is_job or (dm := await self._dm_with(message.author_account_id)) is None:
                 raise
         request.channel_id = dm.id
         request.ClearField("topic")

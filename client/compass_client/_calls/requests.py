@@ -1,14 +1,17 @@
-"""Asking agents, and waiting for their answers."""
+"""Asking agents and queues, and waiting for their answers."""
 
 import asyncio
 import os
 import time
-from collections.abc import Callable, Iterable, Mapping
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Mapping, Set
 from dataclasses import dataclass, field
-from typing import Any, Literal, cast
+from itertools import chain
+from typing import Any, Literal, NamedTuple, TypeGuard, cast, overload
 
 from compass.v1 import comms_pb2, request_pb2
 from compass_client._calls.base import WaitCut
+from compass_client._calls.channels import without_sign
 from compass_client._calls.files import Files
 from compass_client._calls.messages import MessageCalls
 from compass_client._content import Content, data_of, text_of
@@ -41,7 +44,18 @@ class Result:
     other_reply_ids: list[str] = field(default_factory=list, repr=False)
 
 
-class RequestCalls(MessageCalls):
+class Terms(NamedTuple):
+    """What the requests of one call share."""
+
+    timeout: Span
+    key: str
+    data: object
+    files: Files
+
+
+class Asking(ABC):
+    """What a `Client` and a `Turn` have in common. A name is an agent's, or `#name` for a queue."""
+
     async def request(
         self,
         agent: str,
@@ -52,59 +66,130 @@ class RequestCalls(MessageCalls):
         data: object = None,
         files: Files = (),
     ) -> Result:
-        """Ask an agent, and wait for what comes of it.
+        """Ask an agent or a queue, and wait for what comes of it.
 
         With the same `key`, a later call sends nothing, and gives the result of the first.
         """
-        return (await self._gather({agent: content}, timeout, key, data, files, None))[agent]
+        return (await self._ask({agent: [content]}, Terms(timeout, key, data, files)))[agent][0]
 
+    @overload
+    async def gather(
+        self,
+        requests: str,
+        jobs: Iterable[Content],
+        *,
+        timeout: Span = ...,
+        key: str = ...,
+        data: object = ...,
+        files: Files = ...,
+    ) -> list[Result]: ...
+
+    @overload
+    async def gather(
+        self,
+        requests: Mapping[str, str],
+        *,
+        timeout: Span = ...,
+        key: str = ...,
+        data: object = ...,
+        files: Files = ...,
+    ) -> dict[str, Result]: ...
+
+    @overload
     async def gather(
         self,
         requests: Mapping[str, Content],
+        *,
+        timeout: Span = ...,
+        key: str = ...,
+        data: object = ...,
+        files: Files = ...,
+    ) -> dict[str, Any]: ...
+
+    async def gather(
+        self,
+        requests: str | Mapping[str, Content],
+        jobs: Iterable[Content] | None = None,
         *,
         timeout: Span = DEFAULT_TIMEOUT,
         key: str = "",
         data: object = None,
         files: Files = (),
-    ) -> dict[str, Result]:
-        """`request` for several agents at once, by name. Each gets the same data and files."""
-        return await self._gather(requests, timeout, key, data, files, None)
+    ) -> list[Result] | dict[str, Any]:
+        """Several requests at once, each with the same data and files.
 
-    async def _gather(
-        self,
-        requests: Mapping[str, Content],
-        timeout: Span,
-        key: str,
-        data: object,
-        files: Files,
-        taker: Taker | None,
-    ) -> dict[str, Result]:
-        if not isinstance(requests, Mapping):
-            raise TypeError(f"Pass a dict of content by agent, not {type(requests).__name__}.")
-        timeout_ms, key = span_ms(timeout, "timeout"), str(key) or os.urandom(16).hex()
+        A name and a list of jobs give a list of results. A dict of content by name gives a dict of
+        results, in which a queue's list of jobs has a list.
+        """
+        terms = Terms(timeout, key, data, files)
+        if isinstance(requests, str) and _is_list(jobs):
+            return (await self._ask({requests: list(jobs)}, terms))[requests]
+        if not isinstance(requests, Mapping) or jobs is not None:
+            raise TypeError("Pass a dict of content by name, or one name and a list of jobs.")
+        lists: dict[str, list[Content]] = {
+            name: list(each)
+            for name, each in requests.items()
+            if _is_queue(name) and _is_list(each)
+        }
+        results = await self._ask({name: [each] for name, each in requests.items()} | lists, terms)
+        return {name: some if name in lists else some[0] for name, some in results.items()}
+
+    @abstractmethod
+    async def _ask(
+        self, requests: Mapping[str, list[Content]], terms: Terms
+    ) -> dict[str, list[Result]]: ...
+
+
+def _is_queue(name: str) -> bool:
+    return isinstance(name, str) and without_sign(name) != name.strip()
+
+
+def _is_list(content: object) -> TypeGuard[Iterable[Content]]:
+    return isinstance(content, Iterable) and not isinstance(content, str | bytes | Set | Mapping)
+
+
+class RequestCalls(MessageCalls, Asking):
+    async def _ask(
+        self, requests: Mapping[str, list[Content]], terms: Terms, taker: Taker | None = None
+    ) -> dict[str, list[Result]]:
+        timeout_ms, key = span_ms(terms.timeout, "timeout"), str(terms.key) or os.urandom(16).hex()
         # All of it first, so that a wrong name or type sets nobody to work.
-        dms = await asyncio.gather(*map(self.open_dm, requests))
-        if len({dm.id for dm in dms}) < len(dms):
-            raise InvalidArgument("Two of the names are of one agent. Give each agent one request.")
+        channels = await asyncio.gather(
+            *((self.get_channel if _is_queue(name) else self.open_dm)(name) for name in requests)
+        )
+        if len({channel.id for channel in channels}) < len(channels):
+            raise InvalidArgument("Two of the names are of one agent or queue. Name each once.")
         posts = [
-            request_pb2.PostRequestRequest(
-                channel_id=dm.id,
-                blocks=(await self._unplaced_post(content, data, files)).blocks,
-                timeout_ms=timeout_ms,
-                key=key,
-            )
-            for dm, content in zip(dms, requests.values(), strict=True)
+            [
+                request_pb2.PostRequestRequest(
+                    channel_id=channel.id,
+                    blocks=(await self._unplaced_post(content, terms.data, terms.files)).blocks,
+                    timeout_ms=timeout_ms,
+                    key=f"{key}\0{index}" if index else key,
+                )
+                for index, content in enumerate(contents)
+            ]
+            for channel, contents in zip(channels, requests.values(), strict=True)
         ]
-        posted = await asyncio.gather(*map(self._post_request, posts))
-        sent = [each for each in posted if isinstance(each, comms_pb2.Message)]
-        if not sent and posted:
-            raise cast(Exception, posted[0])
+        posted = await asyncio.gather(*map(self._post_in_order, posts))
+        attempts = list(chain.from_iterable(posted))
+        sent = [each for each in attempts if isinstance(each, comms_pb2.Message)]
+        if not sent and attempts:
+            raise cast(Exception, attempts[0])
         results = await self._results(sent, taker)
         # The others are at work already, so raising would lose their answers.
         return {
-            name: Result("failed", str(each)) if isinstance(each, Exception) else results[each.id]
-            for name, each in zip(requests, posted, strict=True)
+            name: [
+                Result("failed", str(each)) if isinstance(each, Exception) else results[each.id]
+                for each in some
+            ]
+            for name, some in zip(requests, posted, strict=True)
         }
+
+    async def _post_in_order(
+        self, requests: list[request_pb2.PostRequestRequest]
+    ) -> list[comms_pb2.Message | InvalidArgument | NotFound]:
+        return [await self._post_request(each) for each in requests]
 
     async def _post_request(
         self, request: request_pb2.PostRequestRequest

@@ -17,7 +17,13 @@ class Agent:
     """An attached agent, as `Runner.add` and `Listener.add` return it."""
 
     def __init__(
-        self, client: Client, slot: int, max_messages: int, max_bytes: int, pins: bool
+        self,
+        client: Client,
+        slot: int,
+        max_messages: int,
+        max_bytes: int,
+        max_jobs: int,
+        pins: bool,
     ) -> None:
         self.id = ""
         self.handle = ""
@@ -27,6 +33,7 @@ class Agent:
         self._slot = slot
         self._max_messages = max_messages
         self._max_bytes = max_bytes
+        self._max_jobs = max_jobs
         self._wants_pins = pins
         self._reader_id = uuid.uuid4().hex
         self._attempts = itertools.count(1)
@@ -53,6 +60,7 @@ class Agent:
             workspace=self.workspace or self.client._credentials.workspace,
             max_messages=self._max_messages,
             max_bytes=self._max_bytes,
+            max_jobs=self._max_jobs,
             reader_id=self._reader_id,
             attempt=next(self._attempts),
             reconnect=bool(self.id),

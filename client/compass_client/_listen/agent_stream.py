@@ -62,17 +62,18 @@ class AgentStream(ABC):
         workspace: str | None,
         max_messages: int,
         max_bytes: int,
+        max_jobs: int,
         *,
         pins: bool,
     ) -> Agent:
         if self._closed:
             raise RuntimeError(f"This {type(self).__name__} is closed. Make a new one.")
-        if not (0 < max_messages < 2**32 and 0 < max_bytes < 2**32):
-            raise ValueError("max_messages and max_bytes must be from 1 to 2**32 - 1.")
+        if not all(0 < each < 2**32 for each in (max_messages, max_bytes, max_jobs)):
+            raise ValueError("max_messages, max_bytes and max_jobs must be from 1 to 2**32 - 1.")
         key = self._client._credentials.key if key is None else key
         client = self._client.with_key(key, workspace=workspace)
         client._require_key()
-        agent = Agent(client, next(self._slots), max_messages, max_bytes, pins)
+        agent = Agent(client, next(self._slots), max_messages, max_bytes, max_jobs, pins)
         self._agents[agent._slot] = agent
         self._empty.clear()
         self._send_queue.attach(agent)

@@ -53,6 +53,7 @@ class HeldMail:
         # whether its turn must be on record before a handler, which it may kill, sees it.
         self.remaining = self.taken_size = 0
         self.is_suspect = False
+        self.is_worker = False
 
     @property
     def has_mail(self) -> bool:
@@ -67,6 +68,7 @@ class HeldMail:
         batch, delivers = parcel.batch, parcel.delivers
         self._remaining, self._has_failed_lately = batch.remaining, batch._begin_first
         self._size += batch._size
+        self.is_worker = batch._is_for_worker
         if (
             parcel.is_new
             and not (parcel.steers or self._taken or self._unseen)

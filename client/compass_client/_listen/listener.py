@@ -40,13 +40,14 @@ class Listener(AgentStream):
         workspace: str | None = None,
         max_messages: int = DEFAULT_MAX_MESSAGES,
         max_bytes: int = DEFAULT_MAX_BYTES,
+        max_jobs: int = 1,
         pins: bool = False,
     ) -> Agent:
         """Attach the agent with this key, or the client's, displacing any other reader of it.
 
         With `pins`, its first batches hold the pinned messages of the channels that it follows.
         """
-        agent = self._attach(key, workspace, max_messages, max_bytes, pins=pins)
+        agent = self._attach(key, workspace, max_messages, max_bytes, max_jobs, pins=pins)
         # One message may fill a small budget of bytes.
         budget = 1 if max_bytes < DEFAULT_MAX_BYTES else max_messages
         self._least_budget = min(self._least_budget, budget)
@@ -63,11 +64,11 @@ class Listener(AgentStream):
         """Settle a batch for all its agents. To settle a part, narrow it with `replace`."""
         message_ids = [delivery.id for delivery in batch.deliveries]
         if not batch._rejected:
-            self._ack(batch.agents, message_ids, batch.remaining)
+            self._ack(batch.agents, message_ids, batch)
             return
         for agent in batch.agents:
             rejected = batch._rejected.get(agent, ())
-            self._ack([agent], [id for id in message_ids if id not in rejected], batch.remaining)
+            self._ack([agent], [id for id in message_ids if id not in rejected], batch)
 
     async def reject(self, batch: Batch[Agent], delivery: Delivery, reason: str = "") -> None:
         """Park one message for all the agents of a batch. `ack(batch)` then settles the rest."""
@@ -108,11 +109,13 @@ class Listener(AgentStream):
             await self._changed.wait()
         raise StopAsyncIteration
 
-    def _ack(self, agents: Sequence[Agent], message_ids: list[str], remaining: int) -> None:
+    def _ack(self, agents: Sequence[Agent], message_ids: list[str], batch: Batch[Agent]) -> None:
         if not message_ids:
             return
         slots = [agent._slot for agent in agents]
-        is_awaited = is_ack_awaited(len(message_ids), remaining, self._least_budget)
+        is_awaited = batch._is_for_worker or is_ack_awaited(
+            len(message_ids), batch.remaining, self._least_budget
+        )
         self._send_queue.submit(Action(ACK, tuple(message_ids)), slots, at_once=is_awaited)
 
     def _narrowed(self, batch: Batch[Agent]) -> Batch[Agent]:

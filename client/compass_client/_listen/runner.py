@@ -22,10 +22,10 @@ from compass_client._mail import Batch, has_files, read_by
 _QUICK_SECONDS = 0.1
 
 
-async def run_agent(handler: Handler, key: str | None = None) -> None:
+async def run_agent(handler: Handler, key: str | None = None, *, max_jobs: int = 1) -> None:
     """Run one agent, set up as `Client` is, until it is cancelled or the server lets it go."""
     async with Client(key=key) as client, Runner(client) as runner:
-        agent = await runner.add(handler)
+        agent = await runner.add(handler, max_jobs=max_jobs)
         await agent.wait()
 
 
@@ -57,10 +57,11 @@ class Runner(AgentStream):
         workspace: str | None = None,
         max_messages: int = DEFAULT_MAX_MESSAGES,
         max_bytes: int = DEFAULT_MAX_BYTES,
+        max_jobs: int = 1,
     ) -> Agent:
         """Attach the agent with this key, or the client's, displacing any other reader of it."""
         check_handler(handler)
-        agent = self._attach(key, workspace, max_messages, max_bytes, pins=True)
+        agent = self._attach(key, workspace, max_messages, max_bytes, max_jobs, pins=True)
         cycle = TurnCycle(agent, handler, self._send_queue, self._lease_seconds, self._on_free)
         self._cycles[agent._slot] = cycle
         self._unhost[cycle] = running_turns.host(agent.client._credentials.key, cycle)

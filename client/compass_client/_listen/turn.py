@@ -7,7 +7,7 @@ from typing import Protocol
 
 from compass.v1 import comms_pb2
 from compass_client._calls.files import Files
-from compass_client._calls.requests import DEFAULT_TIMEOUT, Result
+from compass_client._calls.requests import Asking, Result, Terms
 from compass_client._content import Content
 from compass_client._listen.agent import Agent
 from compass_client._mail import Delivery
@@ -24,7 +24,7 @@ class _Cycle(Protocol):
     async def until_on_record(self) -> None: ...
 
 
-class Turn:
+class Turn(Asking):
     """One batch of mail, and the steers that arrive while it is being handled.
 
     When the handler returns, its deliveries and the steers that it read are acked, except
@@ -96,34 +96,12 @@ class Turn:
         """
         return await self.agent.client.finish(delivery.message, content, data=data, files=files)
 
-    async def request(
-        self,
-        agent: str,
-        content: Content = (),
-        *,
-        timeout: Span = DEFAULT_TIMEOUT,
-        key: str = "",
-        data: object = None,
-        files: Files = (),
-    ) -> Result:
-        """As the client's, except that the answer is acked with this turn."""
-        results = await self.gather(
-            {agent: content}, timeout=timeout, key=key, data=data, files=files
-        )
-        return results[agent]
-
-    async def gather(
-        self,
-        requests: Mapping[str, Content],
-        *,
-        timeout: Span = DEFAULT_TIMEOUT,
-        key: str = "",
-        data: object = None,
-        files: Files = (),
-    ) -> dict[str, Result]:
-        """As the client's, except that the answers are acked with this turn."""
+    async def _ask(
+        self, requests: Mapping[str, list[Content]], terms: Terms
+    ) -> dict[str, list[Result]]:
+        """As the client does, except that the answers are acked with this turn."""
         take = partial(self._cycle.take_answers, self)
-        return await self.agent.client._gather(requests, timeout, key, data, files, take)
+        return await self.agent.client._ask(requests, terms, take)
 
     async def reject(self, delivery: Delivery, reason: str = "") -> None:
         """Park one message, for this agent's owner to retry or discard. The turn goes on."""

@@ -225,8 +225,10 @@ class TurnCycle:
             self._submit_for_turn(Action(END_TURN, acks, 0, bool(failure), failure, interrupted))
         elif acks and not agent._gone.is_set():
             self._quick_turns += 1
-            is_awaited = 4 * mail.taken_size >= agent._max_bytes or is_ack_awaited(
-                len(acks), mail.remaining, agent._max_messages
+            is_awaited = (
+                mail.is_worker
+                or 4 * mail.taken_size >= agent._max_bytes
+                or is_ack_awaited(len(acks), mail.remaining, agent._max_messages)
             )
             self._send_queue.ack(acks, agent._slot, at_once=is_awaited)
         self._on_free(self)

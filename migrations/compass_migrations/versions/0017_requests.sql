@@ -6,7 +6,8 @@ CREATE TABLE requests (
     message_id uuid NOT NULL,
     channel_id uuid NOT NULL,
     requester_id uuid NOT NULL,
-    recipient_id uuid NOT NULL,
+    -- Null for a job.
+    recipient_id uuid,
     deadline timestamptz NOT NULL,
     -- The replies that were routed in time, the one that counts, and whether that names the request.
     reply_ids uuid[] NOT NULL DEFAULT '{}',

@@ -85,7 +85,12 @@ class Gauges:
         with self._database.transaction(None) as conn:
             backlog = gauges.backlog(conn, _MOST_COUNTED)
             stalls = gauges.stalls(conn)
+            jobs, oldest_job_seconds = gauges.waiting_jobs(conn, _MOST_COUNTED)
         return [
+            GaugeMetricFamily("compass_waiting_jobs", "Jobs that wait for a free worker.", jobs),
+            GaugeMetricFamily(
+                "compass_oldest_job_seconds", "Age of the oldest of those.", oldest_job_seconds
+            ),
             _by(
                 "stage",
                 "compass_stalled_seconds",

@@ -23,6 +23,7 @@ from compass_sweeper import metrics
 from compass_sweeper.duties import Duties
 from compass_sweeper.files import Files
 from compass_sweeper.gauges import Gauges
+from compass_sweeper.jobs import Jobs
 from compass_sweeper.parts import PartsFailed
 from compass_sweeper.retention import Retention, policy_of
 from compass_sweeper.timers import Timers
@@ -54,12 +55,14 @@ def run(settings: Settings) -> None:
         ) as database,
     ):
         duties = Duties(settings, database, broker)
+        jobs = Jobs(settings, database, broker)
         schedule: list[Callable[[], int]] = [
             duties.route_overdue,
             duties.lapse_turns,
             duties.release_idle_posts,
             duties.restore_cursors,
             duties.replay_missed,
+            jobs.review_jobs,
             duties.settle_parked,
             duties.send_notices,
             duties.update_presence,
@@ -73,7 +76,11 @@ def run(settings: Settings) -> None:
             Files(database).remove_abandoned_files,
         ]
         timers = Timers(settings, database, broker)
-        punctual: list[Callable[[], int]] = [timers.fire_due_posts, timers.settle_expired]
+        punctual: list[Callable[[], int]] = [
+            timers.fire_due_posts,
+            timers.settle_expired,
+            jobs.offer_jobs,
+        ]
         schedule += punctual
         for duty in schedule:
             # So that one which never succeeds shows as silent, rather than not at all.

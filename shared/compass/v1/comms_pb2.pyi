@@ -368,6 +368,7 @@ class Channel(_message.Message):
     MEMBERSHIP_MODE_FIELD_NUMBER: _builtins.int
     MEMBER_COUNT_FIELD_NUMBER: _builtins.int
     RETIRED_FIELD_NUMBER: _builtins.int
+    QUEUE_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     name: _builtins.str
     group_id: _builtins.str
@@ -384,6 +385,8 @@ class Channel(_message.Message):
     """All participants, including those beyond the cap."""
     retired: _builtins.bool
     """The home channel, coordination channel or DM of an agent that was retired."""
+    queue: _builtins.bool
+    """Each post that is no reply is a job, for one subscribed agent."""
     @_builtins.property
     def member_account_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The participants, stored or derived: at most 5,000, the caller always among them if it is one."""
@@ -411,10 +414,11 @@ class Channel(_message.Message):
         membership_mode: Global___ChannelMembershipMode.ValueType = ...,
         member_count: _builtins.int = ...,
         retired: _builtins.bool = ...,
+        queue: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["group_id", b"group_id", "id", b"id", "kind", b"kind", "mandatory_subscription", b"mandatory_subscription", "member_account_ids", b"member_account_ids", "member_count", b"member_count", "membership_mode", b"membership_mode", "name", b"name", "owner_account_id", b"owner_account_id", "parent_agent_id", b"parent_agent_id", "pinned_entries", b"pinned_entries", "post_policy", b"post_policy", "retired", b"retired", "subscriber_account_ids", b"subscriber_account_ids"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["group_id", b"group_id", "id", b"id", "kind", b"kind", "mandatory_subscription", b"mandatory_subscription", "member_account_ids", b"member_account_ids", "member_count", b"member_count", "membership_mode", b"membership_mode", "name", b"name", "owner_account_id", b"owner_account_id", "parent_agent_id", b"parent_agent_id", "pinned_entries", b"pinned_entries", "post_policy", b"post_policy", "queue", b"queue", "retired", b"retired", "subscriber_account_ids", b"subscriber_account_ids"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -590,6 +594,7 @@ class Message(_message.Message):
     IS_REQUEST_FIELD_NUMBER: _builtins.int
     IS_ANSWER_FIELD_NUMBER: _builtins.int
     LATE_FIELD_NUMBER: _builtins.int
+    IS_JOB_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     topic_id: _builtins.str
     author_account_id: _builtins.str
@@ -619,6 +624,8 @@ class Message(_message.Message):
     """It is a reply to a request, by its recipient. It is set as the message is routed."""
     late: _builtins.bool
     """So is this, if that request's deadline had passed."""
+    is_job: _builtins.bool
+    """It is a post in a queue, and no reply. Its mentions steer nobody."""
     @_builtins.property
     def blocks(self) -> _containers.RepeatedCompositeFieldContainer[Global___MessageBlock]: ...
     @_builtins.property
@@ -650,10 +657,11 @@ class Message(_message.Message):
         is_request: _builtins.bool = ...,
         is_answer: _builtins.bool = ...,
         late: _builtins.bool = ...,
+        is_job: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["at_unix_ms", b"at_unix_ms", "author_account_id", b"author_account_id", "author_handle", b"author_handle", "author_kind", b"author_kind", "author_owner_handle", b"author_owner_handle", "blocks", b"blocks", "channel_id", b"channel_id", "deadline_unix_ms", b"deadline_unix_ms", "edited_message_id", b"edited_message_id", "id", b"id", "interrupted", b"interrupted", "is_answer", b"is_answer", "is_request", b"is_request", "late", b"late", "reminder", b"reminder", "reply_to_message_id", b"reply_to_message_id", "streaming", b"streaming", "topic_id", b"topic_id", "unresolved_mentions", b"unresolved_mentions"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["at_unix_ms", b"at_unix_ms", "author_account_id", b"author_account_id", "author_handle", b"author_handle", "author_kind", b"author_kind", "author_owner_handle", b"author_owner_handle", "blocks", b"blocks", "channel_id", b"channel_id", "deadline_unix_ms", b"deadline_unix_ms", "edited_message_id", b"edited_message_id", "id", b"id", "interrupted", b"interrupted", "is_answer", b"is_answer", "is_job", b"is_job", "is_request", b"is_request", "late", b"late", "reminder", b"reminder", "reply_to_message_id", b"reply_to_message_id", "streaming", b"streaming", "topic_id", b"topic_id", "unresolved_mentions", b"unresolved_mentions"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1177,6 +1185,7 @@ class CreateChannelRequest(_message.Message):
     MANDATORY_SUBSCRIPTION_FIELD_NUMBER: _builtins.int
     EXIST_OK_FIELD_NUMBER: _builtins.int
     REFUSE_LOOK_ALIKE_FIELD_NUMBER: _builtins.int
+    QUEUE_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     group_id: _builtins.str
     kind: Global___ChannelKind.ValueType
@@ -1190,6 +1199,8 @@ class CreateChannelRequest(_message.Message):
     in case, width, encoding or spacing. With exist_ok it is returned as it stands.
     """
     refuse_look_alike: _builtins.bool
+    queue: _builtins.bool
+    """As in Channel. It cannot be changed later."""
     @_builtins.property
     def member_handles(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     def __init__(
@@ -1206,10 +1217,11 @@ class CreateChannelRequest(_message.Message):
         mandatory_subscription: _builtins.bool = ...,
         exist_ok: _builtins.bool = ...,
         refuse_look_alike: _builtins.bool = ...,
+        queue: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["exist_ok", b"exist_ok", "group_id", b"group_id", "kind", b"kind", "mandatory_subscription", b"mandatory_subscription", "member_handles", b"member_handles", "membership_mode", b"membership_mode", "name", b"name", "owner_handle", b"owner_handle", "parent_agent_handle", b"parent_agent_handle", "post_policy", b"post_policy", "refuse_look_alike", b"refuse_look_alike"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["exist_ok", b"exist_ok", "group_id", b"group_id", "kind", b"kind", "mandatory_subscription", b"mandatory_subscription", "member_handles", b"member_handles", "membership_mode", b"membership_mode", "name", b"name", "owner_handle", b"owner_handle", "parent_agent_handle", b"parent_agent_handle", "post_policy", b"post_policy", "queue", b"queue", "refuse_look_alike", b"refuse_look_alike"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -146,6 +146,7 @@ class FetchRequest(_message.Message):
     MAX_MESSAGES_FIELD_NUMBER: _builtins.int
     MAX_BYTES_FIELD_NUMBER: _builtins.int
     INCLUDE_PINS_FIELD_NUMBER: _builtins.int
+    MAX_JOBS_FIELD_NUMBER: _builtins.int
     wait_ms: _builtins.int
     """How long to wait for mail, at most five minutes. 0 returns at once."""
     max_messages: _builtins.int
@@ -154,6 +155,8 @@ class FetchRequest(_message.Message):
     """Likewise. One message larger than this comes alone."""
     include_pins: _builtins.bool
     """Also return the pinned messages of the sweep set, as far as the budget allows after the mail."""
+    max_jobs: _builtins.int
+    """An agent with no other mail takes so many jobs from its queues. 0 means 1."""
     def __init__(
         self,
         *,
@@ -161,10 +164,11 @@ class FetchRequest(_message.Message):
         max_messages: _builtins.int = ...,
         max_bytes: _builtins.int = ...,
         include_pins: _builtins.bool = ...,
+        max_jobs: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["include_pins", b"include_pins", "max_bytes", b"max_bytes", "max_messages", b"max_messages", "wait_ms", b"wait_ms"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["include_pins", b"include_pins", "max_bytes", b"max_bytes", "max_jobs", b"max_jobs", "max_messages", b"max_messages", "wait_ms", b"wait_ms"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -458,6 +462,7 @@ class Attach(_message.Message):
     TURN_ID_FIELD_NUMBER: _builtins.int
     INCLUDE_PINS_FIELD_NUMBER: _builtins.int
     ATTEMPT_FIELD_NUMBER: _builtins.int
+    MAX_JOBS_FIELD_NUMBER: _builtins.int
     slot: _builtins.int
     key: _builtins.str
     """The agent's key. Empty: the key of the call."""
@@ -480,6 +485,8 @@ class Attach(_message.Message):
     """Grows with each attach of this reader_id. One that was delayed until after a later one is
     refused as DISPLACED, so that a lost connection cannot displace the one that replaced it.
     """
+    max_jobs: _builtins.int
+    """As in FetchRequest."""
     def __init__(
         self,
         *,
@@ -493,10 +500,11 @@ class Attach(_message.Message):
         turn_id: _builtins.str = ...,
         include_pins: _builtins.bool = ...,
         attempt: _builtins.int = ...,
+        max_jobs: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempt", b"attempt", "include_pins", b"include_pins", "key", b"key", "max_bytes", b"max_bytes", "max_messages", b"max_messages", "reader_id", b"reader_id", "reconnect", b"reconnect", "slot", b"slot", "turn_id", b"turn_id", "workspace", b"workspace"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempt", b"attempt", "include_pins", b"include_pins", "key", b"key", "max_bytes", b"max_bytes", "max_jobs", b"max_jobs", "max_messages", b"max_messages", "reader_id", b"reader_id", "reconnect", b"reconnect", "slot", b"slot", "turn_id", b"turn_id", "workspace", b"workspace"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -734,6 +742,7 @@ class Batch(_message.Message):
     PINS_FIELD_NUMBER: _builtins.int
     BEGIN_FIRST_FIELD_NUMBER: _builtins.int
     SIZE_FIELD_NUMBER: _builtins.int
+    ACK_AT_ONCE_FIELD_NUMBER: _builtins.int
     remaining: _builtins.int
     """As in FetchResponse."""
     retry: _builtins.bool
@@ -744,6 +753,8 @@ class Batch(_message.Message):
     """
     size: _builtins.int
     """What its steers and delivers count against a budget of bytes."""
+    ack_at_once: _builtins.bool
+    """These agents are workers of a queue, and get no job until they have acked all their mail."""
     @_builtins.property
     def slots(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]: ...
     @_builtins.property
@@ -770,10 +781,11 @@ class Batch(_message.Message):
         pins: _abc.Iterable[_builtins.int] | None = ...,
         begin_first: _builtins.bool = ...,
         size: _builtins.int = ...,
+        ack_at_once: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["begin_first", b"begin_first", "delivers", b"delivers", "pins", b"pins", "redelivered", b"redelivered", "remaining", b"remaining", "retry", b"retry", "size", b"size", "slots", b"slots", "steers", b"steers"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["ack_at_once", b"ack_at_once", "begin_first", b"begin_first", "delivers", b"delivers", "pins", b"pins", "redelivered", b"redelivered", "remaining", b"remaining", "retry", b"retry", "size", b"size", "slots", b"slots", "steers", b"steers"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -219,6 +219,7 @@ class GetReceiptsResponse(_message.Message):
     PAUSED_FIELD_NUMBER: _builtins.int
     CAUSE_MESSAGE_ID_FIELD_NUMBER: _builtins.int
     ROOT_MESSAGE_ID_FIELD_NUMBER: _builtins.int
+    JOB_FIELD_NUMBER: _builtins.int
     hops: _builtins.int
     """The agent-to-agent hops behind the message."""
     next_page_token: _builtins.str
@@ -231,6 +232,8 @@ class GetReceiptsResponse(_message.Message):
     """The message that an agent is taken to have answered with it. Empty if none, or until routing."""
     root_message_id: _builtins.str
     """The first message of that chain, which may be this one."""
+    job: _builtins.str
+    """For a job that has been routed: what has become of it, in one sentence whose wording may change."""
     @_builtins.property
     def receipts(self) -> _containers.RepeatedCompositeFieldContainer[Global___Receipt]: ...
     @_builtins.property
@@ -248,10 +251,11 @@ class GetReceiptsResponse(_message.Message):
         paused: _builtins.bool = ...,
         cause_message_id: _builtins.str = ...,
         root_message_id: _builtins.str = ...,
+        job: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["cause_message_id", b"cause_message_id", "hops", b"hops", "message_id", b"message_id", "next_page_token", b"next_page_token", "paused", b"paused", "receipts", b"receipts", "root_message_id", b"root_message_id", "unresolved_mentions", b"unresolved_mentions"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cause_message_id", b"cause_message_id", "hops", b"hops", "job", b"job", "message_id", b"message_id", "next_page_token", b"next_page_token", "paused", b"paused", "receipts", b"receipts", "root_message_id", b"root_message_id", "unresolved_mentions", b"unresolved_mentions"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -315,6 +319,66 @@ class PeekInboxResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___PeekInboxResponse: _TypeAlias = PeekInboxResponse  # noqa: Y015
+
+@_typing.final
+class GetQueueRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CHANNEL_ID_FIELD_NUMBER: _builtins.int
+    channel_id: _builtins.str
+    def __init__(
+        self,
+        *,
+        channel_id: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["channel_id", b"channel_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetQueueRequest: _TypeAlias = GetQueueRequest  # noqa: Y015
+
+@_typing.final
+class GetQueueResponse(_message.Message):
+    """Up to a million jobs are counted in all."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    WAITING_FIELD_NUMBER: _builtins.int
+    OLDEST_AT_UNIX_MS_FIELD_NUMBER: _builtins.int
+    RUNNING_FIELD_NUMBER: _builtins.int
+    RESTING_FIELD_NUMBER: _builtins.int
+    PARKED_FIELD_NUMBER: _builtins.int
+    WORKERS_FIELD_NUMBER: _builtins.int
+    waiting: _builtins.int
+    """For a free worker."""
+    oldest_at_unix_ms: _builtins.int
+    """When the oldest of those was posted, or its snooze ended. 0 if there is none."""
+    running: _builtins.int
+    """With a worker."""
+    resting: _builtins.int
+    """Snoozed, or backing off after a failure."""
+    parked: _builtins.int
+    workers: _builtins.int
+    """The agents that are subscribed and have access, whether or not they are online."""
+    def __init__(
+        self,
+        *,
+        waiting: _builtins.int = ...,
+        oldest_at_unix_ms: _builtins.int = ...,
+        running: _builtins.int = ...,
+        resting: _builtins.int = ...,
+        parked: _builtins.int = ...,
+        workers: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["oldest_at_unix_ms", b"oldest_at_unix_ms", "parked", b"parked", "resting", b"resting", "running", b"running", "waiting", b"waiting", "workers", b"workers"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetQueueResponse: _TypeAlias = GetQueueResponse  # noqa: Y015
 
 @_typing.final
 class SetAgentPausedRequest(_message.Message):

@@ -50,6 +50,11 @@ class OversightServiceStub:
                 request_serializer=compass_dot_v1_dot_oversight__pb2.PeekInboxRequest.SerializeToString,
                 response_deserializer=compass_dot_v1_dot_oversight__pb2.PeekInboxResponse.FromString,
                 _registered_method=True)
+        self.GetQueue = channel.unary_unary(
+                '/compass.v1.OversightService/GetQueue',
+                request_serializer=compass_dot_v1_dot_oversight__pb2.GetQueueRequest.SerializeToString,
+                response_deserializer=compass_dot_v1_dot_oversight__pb2.GetQueueResponse.FromString,
+                _registered_method=True)
         self.SetAgentPaused = channel.unary_unary(
                 '/compass.v1.OversightService/SetAgentPaused',
                 request_serializer=compass_dot_v1_dot_oversight__pb2.SetAgentPausedRequest.SerializeToString,
@@ -117,6 +122,13 @@ class OversightServiceServicer:
 
     def PeekInbox(self, request, context):
         """What an agent is owed, for itself or its owner. It consumes and changes nothing.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetQueue(self, request, context):
+        """How many jobs a queue holds. For its participants.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -204,6 +216,11 @@ def add_OversightServiceServicer_to_server(servicer, server):
                     servicer.PeekInbox,
                     request_deserializer=compass_dot_v1_dot_oversight__pb2.PeekInboxRequest.FromString,
                     response_serializer=compass_dot_v1_dot_oversight__pb2.PeekInboxResponse.SerializeToString,
+            ),
+            'GetQueue': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetQueue,
+                    request_deserializer=compass_dot_v1_dot_oversight__pb2.GetQueueRequest.FromString,
+                    response_serializer=compass_dot_v1_dot_oversight__pb2.GetQueueResponse.SerializeToString,
             ),
             'SetAgentPaused': grpc.unary_unary_rpc_method_handler(
                     servicer.SetAgentPaused,
@@ -333,6 +350,33 @@ class OversightService:
             '/compass.v1.OversightService/PeekInbox',
             compass_dot_v1_dot_oversight__pb2.PeekInboxRequest.SerializeToString,
             compass_dot_v1_dot_oversight__pb2.PeekInboxResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetQueue(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/compass.v1.OversightService/GetQueue',
+            compass_dot_v1_dot_oversight__pb2.GetQueueRequest.SerializeToString,
+            compass_dot_v1_dot_oversight__pb2.GetQueueResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -39,6 +39,8 @@ class OversightServiceStub:
     """Which mentions in these messages steered somebody. One that the caller cannot read is left out."""
     PeekInbox: _grpc.UnaryUnaryMultiCallable[_oversight_pb2.PeekInboxRequest, _oversight_pb2.PeekInboxResponse]
     """What an agent is owed, for itself or its owner. It consumes and changes nothing."""
+    GetQueue: _grpc.UnaryUnaryMultiCallable[_oversight_pb2.GetQueueRequest, _oversight_pb2.GetQueueResponse]
+    """How many jobs a queue holds. For its participants."""
     SetAgentPaused: _grpc.UnaryUnaryMultiCallable[_oversight_pb2.SetAgentPausedRequest, _oversight_pb2.SetAgentPausedResponse]
     """A paused agent is handed nothing and its posts are not delivered, until it is resumed. For
     its owner or an admin.
@@ -73,6 +75,8 @@ class OversightServiceAsyncStub(OversightServiceStub):
     """Which mentions in these messages steered somebody. One that the caller cannot read is left out."""
     PeekInbox: _aio.UnaryUnaryMultiCallable[_oversight_pb2.PeekInboxRequest, _oversight_pb2.PeekInboxResponse]  # type: ignore[assignment]
     """What an agent is owed, for itself or its owner. It consumes and changes nothing."""
+    GetQueue: _aio.UnaryUnaryMultiCallable[_oversight_pb2.GetQueueRequest, _oversight_pb2.GetQueueResponse]  # type: ignore[assignment]
+    """How many jobs a queue holds. For its participants."""
     SetAgentPaused: _aio.UnaryUnaryMultiCallable[_oversight_pb2.SetAgentPausedRequest, _oversight_pb2.SetAgentPausedResponse]  # type: ignore[assignment]
     """A paused agent is handed nothing and its posts are not delivered, until it is resumed. For
     its owner or an admin.
@@ -122,6 +126,14 @@ class OversightServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_oversight_pb2.PeekInboxResponse, _abc.Awaitable[_oversight_pb2.PeekInboxResponse]]:
         """What an agent is owed, for itself or its owner. It consumes and changes nothing."""
+
+    @_abc_1.abstractmethod
+    def GetQueue(
+        self,
+        request: _oversight_pb2.GetQueueRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_oversight_pb2.GetQueueResponse, _abc.Awaitable[_oversight_pb2.GetQueueResponse]]:
+        """How many jobs a queue holds. For its participants."""
 
     @_abc_1.abstractmethod
     def SetAgentPaused(

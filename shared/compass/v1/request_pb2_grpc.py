@@ -26,7 +26,8 @@ if _version_not_supported:
 
 
 class RequestServiceStub:
-    """A request is a post with a deadline, in a DM with an agent. Its answer is a post there too.
+    """A request is a post with a deadline, in a queue or in a DM with an agent. Its answer is a post
+    there too.
     """
 
     def __init__(self, channel):
@@ -48,11 +49,12 @@ class RequestServiceStub:
 
 
 class RequestServiceServicer:
-    """A request is a post with a deadline, in a DM with an agent. Its answer is a post there too.
+    """A request is a post with a deadline, in a queue or in a DM with an agent. Its answer is a post
+    there too.
     """
 
     def PostRequest(self, request, context):
-        """Posts a request to the agent at the other end of a DM.
+        """Posts a request to the agent at the other end of a DM, or as a job.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -87,7 +89,8 @@ def add_RequestServiceServicer_to_server(servicer, server):
 
  # This class is part of an EXPERIMENTAL API.
 class RequestService:
-    """A request is a post with a deadline, in a DM with an agent. Its answer is a post there too.
+    """A request is a post with a deadline, in a queue or in a DM with an agent. Its answer is a post
+    there too.
     """
 
     @staticmethod

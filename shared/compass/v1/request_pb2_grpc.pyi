@@ -27,29 +27,35 @@ GRPC_GENERATED_VERSION: str
 GRPC_VERSION: str
 
 class RequestServiceStub:
-    """A request is a post with a deadline, in a DM with an agent. Its answer is a post there too."""
+    """A request is a post with a deadline, in a queue or in a DM with an agent. Its answer is a post
+    there too.
+    """
 
     @_typing.overload
     def __new__(cls, channel: _grpc.Channel) -> _Self: ...
     @_typing.overload
     def __new__(cls, channel: _aio.Channel) -> RequestServiceAsyncStub: ...
     PostRequest: _grpc.UnaryUnaryMultiCallable[_request_pb2.PostRequestRequest, _request_pb2.PostRequestResponse]
-    """Posts a request to the agent at the other end of a DM."""
+    """Posts a request to the agent at the other end of a DM, or as a job."""
     WaitForAnswers: _grpc.UnaryUnaryMultiCallable[_request_pb2.WaitForAnswersRequest, _request_pb2.WaitForAnswersResponse]
     """A long poll for the caller's own requests, which returns once any of them has an outcome."""
 
 @_typing.type_check_only
 class RequestServiceAsyncStub(RequestServiceStub):
-    """A request is a post with a deadline, in a DM with an agent. Its answer is a post there too."""
+    """A request is a post with a deadline, in a queue or in a DM with an agent. Its answer is a post
+    there too.
+    """
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     PostRequest: _aio.UnaryUnaryMultiCallable[_request_pb2.PostRequestRequest, _request_pb2.PostRequestResponse]  # type: ignore[assignment]
-    """Posts a request to the agent at the other end of a DM."""
+    """Posts a request to the agent at the other end of a DM, or as a job."""
     WaitForAnswers: _aio.UnaryUnaryMultiCallable[_request_pb2.WaitForAnswersRequest, _request_pb2.WaitForAnswersResponse]  # type: ignore[assignment]
     """A long poll for the caller's own requests, which returns once any of them has an outcome."""
 
 class RequestServiceServicer(metaclass=_abc_1.ABCMeta):
-    """A request is a post with a deadline, in a DM with an agent. Its answer is a post there too."""
+    """A request is a post with a deadline, in a queue or in a DM with an agent. Its answer is a post
+    there too.
+    """
 
     @_abc_1.abstractmethod
     def PostRequest(
@@ -57,7 +63,7 @@ class RequestServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _request_pb2.PostRequestRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_request_pb2.PostRequestResponse, _abc.Awaitable[_request_pb2.PostRequestResponse]]:
-        """Posts a request to the agent at the other end of a DM."""
+        """Posts a request to the agent at the other end of a DM, or as a job."""
 
     @_abc_1.abstractmethod
     def WaitForAnswers(

@@ -18,6 +18,8 @@ class Routed(Struct, frozen=True, tag=True):
     audiences: list[Audience]
     # Empty when they are too large to publish; a node then loads them.
     messages: list[EncodedMessage] = field(name="letters")
+    # If the batch has jobs: the queue's workers. They are published as JobsWaiting.
+    worker_ids: list[str] = []
 
 
 class Changed(Struct, frozen=True, tag=True):
@@ -38,7 +40,14 @@ class Replayed(Struct, frozen=True, tag=True):
     inboxes: list[Inbox]
 
 
-Announcement = Routed | Changed | Replayed
+class JobsWaiting(Struct, frozen=True, tag=True):
+    """Those of these agents that are free may find a job in this queue."""
+
+    channel_id: str
+    worker_ids: list[str]
+
+
+Announcement = Routed | Changed | Replayed | JobsWaiting
 
 encode = msgpack.Encoder().encode
 decode = msgpack.Decoder(Announcement).decode

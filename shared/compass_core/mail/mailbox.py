@@ -33,8 +33,10 @@ class Mailbox:
         "delivers",
         "has_failed",
         "heads",
+        "most_jobs",
         "paused",
         "pins",
+        "queue_ids",
         "resting",
         "retries",
         "retrying",
@@ -45,8 +47,10 @@ class Mailbox:
         "unlisted_retries",
     )
 
-    def __init__(self, budget: Budget, *, wants_pins: bool = False) -> None:
+    def __init__(self, budget: Budget, *, wants_pins: bool = False, most_jobs: int = 0) -> None:
         self.budget = budget
+        self.most_jobs = min(most_jobs, budget.messages) or 1
+        self.queue_ids: tuple[str, ...] = ()
         self.steers = PendingMail()
         self.delivers = PendingMail()
         # None once they have all been handed over.
@@ -79,7 +83,7 @@ class Mailbox:
             self.steers.forget_unowed(may_be_owed)
             self.delivers.forget_unowed(may_be_owed)
         self.turn_id, self.turn_open = inbox.turn_id, inbox.turn_open
-        self.paused = inbox.paused
+        self.paused, self.queue_ids = inbox.paused, inbox.queue_ids
         self.heads = {mail.channel_id: mail.head for mail in inbox.channels}
         self.steers.replace(((mail.channel_id, mail.steers) for mail in inbox.channels), handed)
         self.delivers.replace(((mail.channel_id, mail.delivers) for mail in inbox.channels), handed)
@@ -239,6 +243,17 @@ class Mailbox:
 
     def has_waiting(self) -> bool:
         return bool(self.delivers.waiting or self.steers.waiting or self.retries or self.pins)
+
+    def is_free(self) -> bool:
+        """Whether it would start on a job at once."""
+        is_held = self.paused or self.turn_open or self.backing_off
+        return not (
+            is_held
+            or self.has_out()
+            or self.delivers.waiting
+            or self.steers.waiting
+            or self.retries
+        )
 
     def ran_dry(self) -> bool:
         """Whether a channel has mail that was only counted, and none listed ahead of it."""

@@ -81,6 +81,8 @@ class Inbox(Struct, array_like=True):
     unlisted_retries: int = 0
     # Turns in a row.
     failures: int = 0
+    # Those that it is subscribed to.
+    queue_ids: tuple[str, ...] = ()
 
 
 class Audience(Struct, frozen=True, array_like=True):

@@ -37,6 +37,16 @@ _ABANDONED: dict[Hold | None, str] = {
     "interrupted": "its author's turn was interrupted while it was still streaming",
     "dropped": "it was held, and a person dropped it",
 }
+JOB_STANDINGS = {
+    "waiting": "waits for a free worker",
+    "resting": "was snoozed or has failed, and will go to a worker again",
+    "held": "is with a worker",
+    "parked": "kept failing, and is parked",
+    "rejected": "was rejected, and is parked",
+    "done": "has been done",
+    "expired": "was not done by its deadline",
+    "discarded": "was parked, and then discarded",
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,6 +58,10 @@ class Routing:
     hold: Hold | None
     position: int
     steered: frozenset[str]
+    # There a deliver is owed to one agent at most: a job's worker, or the requester of an answer.
+    is_in_queue: bool
+    addressee_id: str | None
+    job_state: str | None
 
 
 def receipt(message: Routing, agent: Any, *, participates: bool) -> pb.Receipt:
@@ -67,9 +81,13 @@ def receipt(message: Routing, agent: Any, *, participates: bool) -> pb.Receipt:
 
 
 def _judge(message: Routing, agent: Any, is_steer: bool, participates: bool) -> tuple[_State, str]:
-    if agent.id == message.author_id and agent.id not in message.steered:
+    if agent.id == message.author_id and agent.id not in (*message.steered, message.addressee_id):
         return pb.RECEIPT_STATE_NOT_OWED, "wrote it, and an author is never sent its own post"
     is_deliver = agent.owed_after is not None and agent.owed_after < message.position
+    if message.is_in_queue:
+        is_deliver = agent.id == message.addressee_id
+    if is_deliver and message.job_state == "done":
+        return pb.RECEIPT_STATE_ACKED, "has done the job"
     if message.hold is None and (is_steer or is_deliver):
         if agent.retry and agent.retry["discarded"]:
             return pb.RECEIPT_STATE_DISCARDED, "will not get it: it was parked, and then discarded"
@@ -95,6 +113,12 @@ def _judge(message: Routing, agent: Any, is_steer: bool, participates: bool) -> 
         return state, f"has not got it yet: {reason}"
     if is_steer or is_deliver:
         return _judge_owed(message, agent, is_steer)
+    if message.job_state:
+        is_open = message.job_state in ("waiting", "resting") and agent.owed_after is not None
+        state = pb.RECEIPT_STATE_QUEUED if is_open else pb.RECEIPT_STATE_NOT_OWED
+        return state, f"does not have it: it is a job, which {JOB_STANDINGS[message.job_state]}"
+    if message.is_in_queue:
+        return pb.RECEIPT_STATE_NOT_OWED, "will not get it: a reply in a queue is no job"
     if agent.owed_after is None:
         return (
             pb.RECEIPT_STATE_NOT_OWED,

@@ -13,7 +13,7 @@ _ILL_AFTER = 5
 _LONGEST_HOLD_SECONDS = 60
 _SHORTEST_LONG_REST_SECONDS = 15
 _LONGEST_REST_SECONDS = 3_600
-_DAY_SECONDS = 24 * 3_600
+HOPELESS_SECONDS = 24 * 3_600
 
 
 class FailureRecord(NamedTuple):
@@ -68,7 +68,7 @@ def judge(before: FailureRecord, undone: Undone, *, handled: int) -> Setback:
     spends = attempts is not None and (attempts == 0 or not is_doubted)
     attempts = (attempts or 0) + spends
     is_only = undone.messages == 1 and not undone.others_fail
-    is_hopeless = is_only and now.is_ill and now.failing_seconds >= _DAY_SECONDS
+    is_hopeless = is_only and now.is_ill and now.failing_seconds >= HOPELESS_SECONDS
     if is_hopeless or (spends and attempts >= MOST_ATTEMPTS):
         # The failures were that message's.
         return Setback(FailureRecord(credit=now.credit), spends, True, 1, 0, 0)

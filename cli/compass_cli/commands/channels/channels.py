@@ -6,7 +6,8 @@ from collections.abc import Iterable
 import click
 
 from compass.names import agents_named, fold
-from compass.v1 import comms_pb2
+from compass.v1 import comms_pb2, oversight_pb2
+from compass_cli.commands.channels.queues import oldest_age
 from compass_cli.common.names import (
     Directory,
     channel_argument,
@@ -42,6 +43,7 @@ def channel() -> None:
 @click.option("--anchor", metavar="AGENT", callback=handle, help="The agent that it hangs on.")
 @click.option("--group", metavar="GROUP", default="", help="The group that holds it instead.")
 @click.option("--tree", is_flag=True, help="The anchor's whole subtree participates.")
+@click.option("--queue", is_flag=True, help="Each post is a job for one subscribed agent.")
 @click.option("--member", "members", metavar="HANDLE", multiple=True, help="Repeat for more.")
 @click.option("--owner", metavar="HANDLE", callback=handle, help="The only one who may post.")
 @click.option("--mandatory", is_flag=True, help="Deliver to every member, subscribed or not.")
@@ -52,6 +54,7 @@ async def create(
     anchor: str | None,
     group: str,
     tree: bool,
+    queue: bool,
     members: tuple[str, ...],
     owner: str | None,
     mandatory: bool,
@@ -64,6 +67,7 @@ async def create(
         anchor=anchor or "",
         group=group,
         tree=tree,
+        queue=queue,
         members=members,
         owner=owner,
         mandatory=mandatory,
@@ -76,7 +80,10 @@ async def create(
             if anchor
             else f"{group.rpartition('/')[2]}/{created.name}".removeprefix("/")
         )
-        hint(f"Next: `compass subscribe {typed} AGENT` has its posts delivered to an agent.")
+        effect = (
+            "makes an agent one of its workers" if queue else "has its posts delivered to an agent"
+        )
+        hint(f"Next: `compass subscribe {typed} AGENT` {effect}.")
 
 
 @channel.command("move")
@@ -111,6 +118,11 @@ async def list_channels(client: Client, everything: bool, retired: bool, as_json
     if as_json:
         say_json([as_dict(each, full_name=name(each)) for each in channels])
         return
+    depths = {
+        each.id: _depth(await client.get_queue(each))
+        for each in channels
+        if each.queue and directory.me.id in each.member_account_ids
+    }
     homes = {agent.agent.home_channel_id for agent in directory.agents()}
 
     def kind(each: comms_pb2.Channel) -> str:
@@ -120,6 +132,8 @@ async def list_channels(client: Client, everything: bool, retired: bool, as_json
             return "dm"
         if directory.is_coordination(each):
             return "coordination"
+        if each.queue:
+            return f"{'tree ' * is_tree(each)}queue{depths.get(each.id, '')}"
         return "home" if each.id in homes else "tree" if is_tree(each) else "explicit"
 
     say_table(
@@ -267,6 +281,10 @@ async def _myself(client: Client) -> tuple[str]:
 
 def _mentioned(handles: Iterable[str]) -> str:
     return ", ".join(f"@{each.strip().removeprefix('@').lower()}" for each in handles)
+
+
+def _depth(queue: oversight_pb2.GetQueueResponse) -> str:
+    return f" ({queue.waiting} waiting, oldest {oldest_age(queue)})" if queue.waiting else ""
 
 
 def _policy(found: comms_pb2.Channel, directory: Directory) -> str:

@@ -47,8 +47,8 @@ async def receipts(client: Client, message: str, as_json: bool) -> None:
             for each in found.receipts
         ]
         say_table(("AGENT", "KIND", "STATE"), sorted(rows))
-    else:
-        say("It is for no agent so far.")
+    if found.job or not found.receipts:
+        say(found.job or "It is for no agent so far.")
     if found.paused:
         say("The post is paused, so its mentions have steered nobody yet. See `compass paused`.")
     if found.unresolved_mentions:

@@ -31,7 +31,7 @@ async def post_reply(turn: Turn, deliveries: Sequence[Delivery], output: bytes) 
         return
     *earlier, asking = deliveries
     try:
-        post = _post_whole if asking.message.is_request else _post_parts
+        post = _post_whole if asking.message.is_request or asking.is_job else _post_parts
         await patiently(lambda: post(turn, asking, text))
         if earlier:  # Now, since a later topic's run may fail.
             await patiently(lambda: turn.agent.client.ack([each.id for each in earlier]))
@@ -51,7 +51,7 @@ async def patiently(call: Callable[[], Awaitable[Result]]) -> Result:
 
 
 async def _post_whole(turn: Turn, asking: Delivery, text: str) -> None:
-    """A requester gets one message, so a part of the text would pass for all of it."""
+    """A request or a job has one answer, so a part of the text would pass for all of it."""
     try:
         await turn.finish(asking, text)
     except InvalidArgument:

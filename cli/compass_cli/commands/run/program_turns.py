@@ -73,13 +73,12 @@ class ProgramTurns:
 def _by_topic(deliveries: Sequence[Delivery]) -> list[Sequence[Delivery]]:
     """One output for all would carry the words of a private channel into another.
 
-    A request has a run to itself, since it has an answer of its own.
+    A request or a job has a run to itself, since it has an answer of its own.
     """
     topics: dict[str, list[Delivery]] = defaultdict(list)
     for delivery in deliveries:
-        topics[delivery.id if delivery.message.is_request else delivery.message.topic_id].append(
-            delivery
-        )
+        is_alone = delivery.message.is_request or delivery.is_job
+        topics[delivery.id if is_alone else delivery.message.topic_id].append(delivery)
     return list(topics.values())
 
 

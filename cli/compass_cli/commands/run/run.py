@@ -52,6 +52,13 @@ def _runnable(_ctx: click.Context, _param: click.Parameter, words: tuple[str, ..
     metavar="N",
     help=f"The most in one turn. By default {_MAX_MESSAGES}, or 1 with --reply.",
 )
+@click.option(
+    "--max-jobs",
+    type=click.IntRange(1, _MAX_MESSAGES),
+    default=1,
+    metavar="N",
+    help="The most jobs of a queue in one turn. By default 1.",
+)
 @with_client
 async def run(
     client: Client,
@@ -61,6 +68,7 @@ async def run(
     as_json: bool,
     timeout: float | None,
     max_messages: int | None,
+    max_jobs: int,
 ) -> None:
     """Run COMMAND once for each turn, with the agent's mail on its standard input.
 
@@ -73,7 +81,7 @@ async def run(
         _check_able(await reader.whoami(), reply)
         async with Runner(reader) as runner:
             most = max_messages or (1 if reply else _MAX_MESSAGES)
-            attached = await runner.add(turns.handle, max_messages=most)
+            attached = await runner.add(turns.handle, max_messages=most, max_jobs=max_jobs)
             hint(f"Running {command[0]} as @{attached.handle}. Press Ctrl-C to stop.")
             await _until_stopped(attached, turns)
 

@@ -13,6 +13,7 @@ from compass_api.delivery.committer import AckCommitter
 from compass_api.delivery.fanout.access_lease import AccessLease
 from compass_api.delivery.fanout.access_poller import AccessPoller
 from compass_api.delivery.fanout.bus import AnnouncementBus
+from compass_api.delivery.fanout.dealer import Dealer
 from compass_api.delivery.fanout.mail_watch import MailWatch
 from compass_api.delivery.fanout.message_cache import MessageCache
 from compass_api.delivery.fanout.reader import Reader
@@ -46,6 +47,7 @@ class DeliveryRuntime:
         self._announcements = Batcher(self._publish, most=10_000)
         self.cache = MessageCache(node.database)
         self.committer = AckCommitter(node.database, self.node_id)
+        self.dealer = Dealer(node.database, self.cache)
         self.replays = Replays(self._queue_replay_task, self._load_inboxes)
         self.access_poller = AccessPoller(node, self._fanouts, self.cache)
         self._mail_watch = MailWatch(node.database, self._fanouts)
@@ -109,6 +111,7 @@ class DeliveryRuntime:
             yield
             for task in tasks:
                 task.cancel()
+        await self.dealer.finish()
         await self.committer.finish()
         await self._stay_alive(0)
 

@@ -104,7 +104,9 @@ class MessageServicer:
             return message
         mentions = await parse_mentions(each.text for each in message.blocks)
         questions = (each.question for ask in asks_in(message) for each in ask.questions)
-        only_asked = await parse_mentions(questions) - mentions
+        inert = await parse_mentions(questions) - mentions
+        if message.is_job:
+            inert, mentions = inert | mentions, set()
         workspace_id, channel_id = caller.workspace_id, message.channel_id
         steers = bool(mentions)
         # The message is stored, and an error now would say otherwise.
@@ -112,8 +114,8 @@ class MessageServicer:
             if mentions:
                 idle, steers = await self._run(workspace_id, foretell, caller, channel_id, mentions)
                 message.unresolved_mentions.extend(idle)
-            if only_asked:
-                idle = await self._run(workspace_id, not_people, caller, channel_id, only_asked)
+            if inert:
+                idle = await self._run(workspace_id, not_people, caller, channel_id, inert)
                 message.unresolved_mentions.extend(idle)
         if steers:
             self._route_requests.hurry((workspace_id, channel_id))

@@ -42,7 +42,7 @@ class RequestServicer:
                 if standing.outcomes or (left := until - time.monotonic()) <= 0:
                     break
                 self._node.streams.refuse_if_draining()
-                watch(standing.recipient_ids)
+                watch(standing.watched_ids)
                 with suppress(TimeoutError):
                     async with asyncio.timeout(min(left, pause, standing.seconds_left)):
                         await woken.wait()

@@ -45,7 +45,7 @@ from compass_core.store.identity import (
     workspaces,
 )
 from compass_core.store.messages import files, messages, open_asks, pins, scheduling, search, topics
-from compass_core.store.oversight import parking, pauses, receipts
+from compass_core.store.oversight import parking, pauses, queues, receipts
 from compass_core.store.tasks import task_assignees, task_comments, task_reads, task_search, tasks
 from compass_core.store.webhooks import webhooks
 
@@ -116,6 +116,7 @@ _DIRECT = {
     # Oversight
     "GetReceipts": Direct(receipts.get_receipts),
     "ListResolvedMentions": Direct(receipts.list_resolved_mentions),
+    "GetQueue": Direct(queues.get_queue),
     "SetHopBudget": Direct(pauses.set_hop_budget),
     "ListPausedPosts": Direct(pauses.list_paused_posts, listing="paused"),
     "ResumePosts": Direct(pauses.resume_posts),

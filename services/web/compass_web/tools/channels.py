@@ -32,6 +32,7 @@ class CreateChannel(Arguments):
     tree: bool = Field(
         False, description="The anchor and all agents below it participate, instead of `members`."
     )
+    queue: bool = Field(False, description="Each post without replyTo is a job for one subscriber.")
     members: list[Name] = Field([], description="Handles of people and agents, besides you.")
 
 
@@ -41,6 +42,7 @@ async def create_channel(session: Session, given: CreateChannel) -> Result:
         given.name,
         anchor=given.anchor,
         tree=given.tree,
+        queue=given.queue,
         members=given.members,
         refuse_look_alike=True,
     )
@@ -108,6 +110,10 @@ async def _describe(session: Session, channels: Sequence[comms_pb2.Channel]) -> 
                 name="" if _is_dm(each) else name,
                 dmBetween=[names.get(member, member) for member in _dm_members(each)],
                 tree=_is_tree(each),
+                queue=each.queue,
+                jobsWaiting=each.queue
+                and participating
+                and (await session.client.get_queue(each)).waiting,
                 members=each.member_count,
                 participating=participating,
                 subscribed=participating and (is_delivered or me.id in each.subscriber_account_ids),

@@ -63,8 +63,10 @@ async def post(
 
 def posted(message: comms_pb2.Message) -> Result:
     result: Result = {"id": message.id, "channelId": message.channel_id}
-    if message.unresolved_mentions:
-        result["unresolvedMentions"] = list(message.unresolved_mentions)
+    result |= compact(isJob=message.is_job, unresolvedMentions=list(message.unresolved_mentions))
+    if message.is_job:
+        result["hint"] = "It is a new job, and steers nobody. An answer to a job needs replyTo."
+    elif message.unresolved_mentions:
         result["hint"] = (
             "It is posted, but those mentions reached nobody: each is misspelt, ambiguous, in a "
             "question, or not in this channel. get_roster gives names."

@@ -37,6 +37,7 @@ def shown(
             replyTo=message.reply_to_message_id,
             editOf=message.edited_message_id,
             files=[{"id": each.id, "name": each.name, "size": each.size} for each in files],
+            isJob=message.is_job,
             isRequest=message.is_request,
             isAnswer=message.is_answer,
             late=message.late,

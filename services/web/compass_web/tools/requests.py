@@ -13,7 +13,7 @@ from compass_web.tools.tool import Name, Repeatable, tool
 
 
 class RequestAnswer(Repeatable, Attaching):
-    to: Name = Field(description="An agent's `name` or `owner/name`.")
+    to: Name = Field(description="An agent's `name` or `owner/name`, or `#queue`.")
     text: Text
     timeout_seconds: float = Field(300, gt=0, description="After this it is no longer handed over.")
 

@@ -55,7 +55,8 @@ FROM left_channels;
 WITH no_cursors AS (DELETE FROM cursors WHERE agent_id = :id::uuid),
 no_steers AS (DELETE FROM steers WHERE agent_id = :id::uuid),
 no_groups AS (DELETE FROM group_cursors WHERE agent_id = :id::uuid),
-no_retries AS (DELETE FROM retries WHERE agent_id = :id::uuid)
+unparked AS (DELETE FROM retries WHERE agent_id = :id::uuid RETURNING agent_id, channel_id, position),
+to_review AS ({{review_unparked_jobs}})
 DELETE FROM offers WHERE agent_id = :id::uuid;
 
 -- name: DropReader

@@ -1,6 +1,7 @@
 """Whether each agent is working, idle, waiting or offline, and its activity note."""
 
 from collections.abc import Collection
+from datetime import datetime
 
 from sqlalchemy import Connection
 
@@ -47,6 +48,12 @@ def renew_polls(conn: Connection, agent_ids: Collection[str]) -> None:
     )
     if free:
         note_polls(conn, free)
+
+
+def serving_since(conn: Connection) -> datetime | None:
+    """Since when some API node has been up, so that an agent's silence is its own."""
+    since: datetime | None = _SQL["ServingSince"].value(conn)
+    return since
 
 
 def set_activity_note(conn: Connection, caller: Caller, activity: str) -> None:

@@ -39,6 +39,9 @@ ORDER BY 1
 ON CONFLICT (agent_id, tenant_id) DO UPDATE SET polling_until = excluded.polling_until
 RETURNING agent_id, state;
 
+-- name: ServingSince
+SELECT min(alive_since) FROM api_nodes WHERE alive_until > now();
+
 -- name: SetActivityNote
 WITH changed AS (
     INSERT INTO presences (agent_id, activity, activity_at)

@@ -7,7 +7,8 @@ FROM participations p
 WHERE p.owed_after IS NOT NULL;
 
 -- name: InSweepSet
-SELECT pair.agent_id, pair.channel_id, {{owed_after}} IS NOT NULL
+-- A queue counts for every participant, since a requester is owed its answers there.
+SELECT pair.agent_id, pair.channel_id, c.is_queue OR {{owed_after}} IS NOT NULL
 FROM unnest(:agent_ids::uuid[], :channel_ids::uuid[]) AS pair (agent_id, channel_id),
      LATERAL (SELECT * FROM accounts WHERE id = pair.agent_id OFFSET 0) me,
      LATERAL (SELECT * FROM channels WHERE id = pair.channel_id OFFSET 0) c
@@ -39,30 +40,32 @@ WHERE s.channel_id = :channel_id::uuid AND s.account_id = ANY (:account_ids::uui
   AND (s.owed_after IS NULL) = s.subscribed;
 
 -- name: ReconcileCursors
--- Returns whether anyone forfeited anything.
+-- Returns whether anyone forfeited anything. In a queue only removal does that, so that a worker who
+-- unsubscribes can finish its job.
 WITH judged AS MATERIALIZED (
-    SELECT pair.agent_id, {{owed_after}} AS owed_after,
+    SELECT pair.agent_id, {{owed_after}} AS owed_after, c.is_queue,
            NOT c.is_tree AND NOT (
                SELECT count(*) > 0 FROM channel_members
                WHERE channel_id = c.id AND account_id = pair.agent_id
            ) AS removed
-    FROM (SELECT id, is_tree FROM channels WHERE id = :channel_id::uuid OFFSET 0) c,
+    FROM (SELECT id, is_tree, is_queue FROM channels WHERE id = :channel_id::uuid OFFSET 0) c,
          LATERAL (SELECT DISTINCT unnest(:account_ids::uuid[]), c.id) pair (agent_id, channel_id)
 ),
+forfeiting AS (SELECT agent_id FROM judged WHERE owed_after IS NULL AND (removed OR NOT is_queue)),
 opened AS (
     INSERT INTO cursors (agent_id, channel_id, settled)
     SELECT agent_id, :channel_id::uuid,
-           int8multirange(int8range(0, owed_after + 1)) + {{removed_positions}}
+           int8multirange(int8range(0, owed_after + 1)) + {{unowed_positions}}
     FROM judged WHERE owed_after IS NOT NULL
     ORDER BY agent_id
     ON CONFLICT (agent_id, channel_id, tenant_id) DO UPDATE
     SET settled = cursors.settled + excluded.settled
-    WHERE NOT cursors.settled @> excluded.settled
+    WHERE NOT cursors.settled @> excluded.settled AND NOT upper_inf(cursors.settled)
 ),
 closed AS (
     DELETE FROM cursors
     WHERE channel_id = :channel_id::uuid
-      AND agent_id = ANY (ARRAY(SELECT agent_id FROM judged WHERE owed_after IS NULL))
+      AND agent_id = ANY (ARRAY(TABLE forfeiting))
     RETURNING 1
 ),
 unsteered AS (
@@ -75,13 +78,14 @@ ungrouped AS (
     WHERE channel_id = :channel_id::uuid
       AND agent_id = ANY (ARRAY(SELECT agent_id FROM judged WHERE removed))
 ),
-not_retried AS (
+unparked AS (
     DELETE FROM retries location
-    WHERE channel_id = :channel_id::uuid
-      AND agent_id = ANY (ARRAY(SELECT agent_id FROM judged WHERE owed_after IS NULL))
+    WHERE channel_id = :channel_id::uuid AND agent_id = ANY (ARRAY(TABLE forfeiting))
       AND (agent_id IN (SELECT agent_id FROM judged WHERE removed)
            OR NOT coalesce(owed_as = 'steer', {{steer_owed}}))
-)
+    RETURNING agent_id, channel_id, position
+),
+to_review AS ({{review_unparked_jobs}})
 SELECT EXISTS (SELECT FROM closed) OR EXISTS (SELECT FROM judged WHERE removed);
 
 -- name: HoldRetention
@@ -95,7 +99,7 @@ WITH expiring_again AS (
 )
 INSERT INTO cursors (agent_id, channel_id, settled)
 SELECT pair.agent_id, pair.channel_id,
-       int8multirange(int8range(0, entered.owed_after + 1)) + {{removed_positions}} + (
+       int8multirange(int8range(0, entered.owed_after + 1)) + {{unowed_positions}} + (
            SELECT coalesce(range_agg(int8range(l.position, l.position + 1)), '{}')
            FROM channel_log l
            WHERE l.channel_id = pair.channel_id AND l.position > entered.owed_after

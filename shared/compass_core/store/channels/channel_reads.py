@@ -79,6 +79,7 @@ def _to_channel(row: AnyRow) -> comms_pb2.Channel:
         member_count=row.member_count,
         pinned_entries=row.pinned_entries,
         retired=row.purpose == "retired",
+        queue=row.is_queue,
     )
     if row.owner_id:
         channel.post_policy = comms_pb2.CHANNEL_POST_POLICY_OWNER_ONLY

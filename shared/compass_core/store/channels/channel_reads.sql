@@ -16,7 +16,7 @@ lists AS (
     ) listed
     GROUP BY channel_id
 )
-SELECT c.id, c.name, c.purpose,
+SELECT c.id, c.name, c.purpose, c.is_queue,
        c.group_id, c.anchor_id, c.is_tree, c.owner_id, c.mandatory, l.member_count,
        l.members[1 : :most_listed::integer] AS member_ids,
        l.subscribers[1 : :most_listed::integer] AS subscriber_ids,

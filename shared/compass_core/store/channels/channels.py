@@ -10,7 +10,7 @@ from sqlalchemy.exc import IntegrityError
 from compass.v1 import comms_pb2
 from compass_core.caller import Caller
 from compass_core.db.queries import load_queries
-from compass_core.errors import AlreadyExists, InvalidArgument, NotFound
+from compass_core.errors import AlreadyExists, FailedPrecondition, InvalidArgument, NotFound
 from compass_core.ids import new_id
 from compass_core.rules.handles import check_handle_count
 from compass_core.rules.names import clean_place_name, quoted, stored_fold
@@ -36,6 +36,8 @@ def create_channel(
     is_tree = request.membership_mode == comms_pb2.CHANNEL_MEMBERSHIP_MODE_TREE
     _check_shape(request, is_tree=is_tree)
     check_policy(request, is_tree=is_tree)
+    if request.queue and _SQL["HasOlderNodes"].value(conn):
+        raise FailedPrecondition("An older release is still running. Finish the upgrade first.")
 
     anchor_id = accounts.own_agent_id(conn, caller, request.parent_agent_handle)
     group_id, audience_id = None, caller.owner_id if anchor_id else None
@@ -55,7 +57,13 @@ def create_channel(
     is_wary = request.exist_ok or request.refuse_look_alike
     if is_wary and (alike := channel_names.look_alike(conn, caller, name, anchor_id, group_id)):
         if request.exist_ok and alike.purpose == "ordinary":
-            return channel_reads.load(conn, caller, alike.id)
+            existing = channel_reads.load(conn, caller, alike.id)
+            if request.queue and not existing.queue:
+                raise AlreadyExists(
+                    f"The channel {quoted(alike.name)} is already there, and is no queue. "
+                    "Choose another name or place."
+                )
+            return existing
         raise AlreadyExists(
             f"There is already a channel named {quoted(alike.name)} there. "
             "Choose another name or place, or use that one."
@@ -74,6 +82,7 @@ def create_channel(
             is_tree=is_tree,
             owner_id=owner_id,
             mandatory=request.mandatory_subscription,
+            is_queue=request.queue,
         )
     if not is_tree:
         channel_members.add(conn, channel_id, joining)

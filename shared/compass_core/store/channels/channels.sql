@@ -1,10 +1,14 @@
 -- name: InsertChannel
 WITH head AS (INSERT INTO channel_heads (channel_id) VALUES (:id::uuid))
 INSERT INTO channels (
-    id, name, folded_name, purpose, group_id, anchor_id, audience_id, is_tree, owner_id, mandatory
+    id, name, folded_name, purpose, group_id, anchor_id, audience_id, is_tree, owner_id, mandatory,
+    is_queue
 )
 VALUES (:id::uuid, :name, :folded_name::text, 'ordinary', :group_id::uuid, :anchor_id::uuid,
-        :audience_id::uuid, :is_tree, :owner_id::uuid, :mandatory);
+        :audience_id::uuid, :is_tree, :owner_id::uuid, :mandatory, :is_queue);
+
+-- name: HasOlderNodes
+SELECT has_nodes_before_0007();
 
 -- name: PersonBehind
 SELECT owner_id FROM accounts WHERE id = :id::uuid;

@@ -324,13 +324,17 @@ AND id = (:ends::jsonb -> agent_id::text ->> 0)::uuid AND outcome IS NULL
 (failures = 0 AND credit = 0
  AND taken = (:acks::text[])[(:ends::jsonb -> agent_id::text ->> 1)::integer]::uuid[])
 
+-- name: is_connected
+-- Whether the agent `a.id` is listening or polling.
+((greatest((SELECT polling_until FROM presences WHERE agent_id = a.id), (
+    SELECT alive_until FROM api_nodes WHERE id = (SELECT node_id FROM readers WHERE agent_id = a.id)
+)) > now()) IS TRUE)
+
 -- name: presence_now
 -- That of the agent `a.id`. Its row of `presences` has what the event log said last.
 CASE
     WHEN (SELECT outcome IS NULL FROM turns WHERE agent_id = a.id) THEN 'working'
-    WHEN (greatest((SELECT polling_until FROM presences WHERE agent_id = a.id), (
-        SELECT alive_until FROM api_nodes WHERE id = (SELECT node_id FROM readers WHERE agent_id = a.id)
-    )) > now()) IS NOT TRUE THEN 'offline'
+    WHEN NOT {{is_connected}} THEN 'offline'
     WHEN (SELECT true FROM asks WHERE asker_id = a.id AND NOT answered LIMIT 1) THEN 'waiting'
     ELSE 'idle'
 END

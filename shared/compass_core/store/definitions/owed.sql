@@ -74,8 +74,10 @@ settled (agent_id, channel_id, is_steer) AS (
 )
 
 -- name: ack_mail
--- All that an ack does, for a `WITH` whose `settling` also has the most `hops` of its positions.
+-- All that an ack does, for a `WITH` whose `settling` also has the most `hops` of its positions,
+-- and that has `acked_in_queues`.
 {{settle_mail}},
+{{end_acked_jobs}},
 -- One that is being updated is missed, and at worst comes again. A rejection outlasts an ack.
 retried AS (
     DELETE FROM retries WHERE ctid = ANY ({{settling_retries}}) AND NOT discarded
@@ -155,9 +157,13 @@ ARRAY(
     FROM settling s, LATERAL (SELECT ctid FROM retries WHERE {{at_settling}} OFFSET 0) found
 )
 
--- name: removed_positions
--- Those of the channel `:channel_id` that retention has removed, which a new cursor must hold.
-coalesce((SELECT removed FROM channel_retention WHERE channel_id = :channel_id::uuid), '{}')
+-- name: unowed_positions
+-- Those of the channel `:channel_id` that a new cursor must hold: what retention has removed, or
+-- all of a queue.
+coalesce(
+    (SELECT {{queue_cursor}} FROM channels WHERE id = :channel_id::uuid AND is_queue),
+    (SELECT removed FROM channel_retention WHERE channel_id = :channel_id::uuid), '{}'
+)
 
 -- name: unsettled
 -- The positions that a `cursors` row `cur` does not hold, up to `h.head`.
@@ -198,7 +204,9 @@ UNION ALL
 -- name: owed_through
 -- All that a `pair (agent_id, channel_id)` of `participants p` is owed or has parked. It is complete
 -- up to `:through`, even for an agent whose cursor is missing.
-CASE WHEN p.swept THEN
+CASE WHEN p.swept OR (
+    SELECT upper_inf(settled) FROM cursors WHERE agent_id = pair.agent_id AND channel_id = pair.channel_id
+) THEN
     int8multirange(int8range(0, :through::bigint + 1)) - coalesce(
         (SELECT settled FROM cursors WHERE agent_id = pair.agent_id AND channel_id = pair.channel_id),
         int8multirange(int8range(0, {{owed_after}} + 1))

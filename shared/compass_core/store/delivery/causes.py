@@ -57,6 +57,8 @@ def trace(
         # A budget that an owner has lowered for a few agents is no sign of a loop in the chain.
         budget = max(hop_budget, post.hop_budget or 0)
         count_authors = partial(_count_authors, conn, root_id, tally.posts)
+        if post.is_in_queue:
+            answer = answer._replace(hands_out_work=True)
         if chains[root_id].add(answer, budget, tally, count_authors):
             held[post.id] = root_id
     _SQL["SaveCauses"].run(

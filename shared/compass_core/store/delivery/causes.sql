@@ -17,7 +17,8 @@ SET hops = excluded.hops, channel_id = excluded.channel_id, positions = excluded
 WHERE (depths.channel_id, depths.positions) IS DISTINCT FROM (excluded.channel_id, excluded.positions);
 
 -- name: Untraced
-SELECT m.id, m.author_id, a.parent_id, {{hop_budget}} AS hop_budget, c.is_backlog, ARRAY(
+SELECT m.id, m.author_id, a.parent_id, {{hop_budget}} AS hop_budget, c.is_backlog,
+       (SELECT is_queue FROM channels WHERE id = m.channel_id) AS is_in_queue, ARRAY(
            SELECT unnest(c.read_ids)::text
            UNION
            SELECT (SELECT message_id::text FROM channel_log WHERE channel_id = c.read_in AND position = at)
@@ -29,7 +30,7 @@ SELECT m.id, m.author_id, a.parent_id, {{hop_budget}} AS hop_budget, c.is_backlo
        ) AS read_ids
 FROM unnest(:ids::uuid[]) AS waiting (id),
      LATERAL (SELECT * FROM causes WHERE message_id = waiting.id AND root_id IS NULL OFFSET 0) c,
-     LATERAL (SELECT id, author_id, seq FROM messages WHERE id = waiting.id OFFSET 0) m,
+     LATERAL (SELECT id, author_id, channel_id, seq FROM messages WHERE id = waiting.id OFFSET 0) m,
      LATERAL (SELECT * FROM accounts WHERE id = m.author_id OFFSET 0) a
 ORDER BY m.seq;
 

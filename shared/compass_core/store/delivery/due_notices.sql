@@ -29,5 +29,9 @@ FROM taken,
          UNION ALL
          (SELECT refusal FROM scheduled_posts
           WHERE author_id = taken.agent_id AND refusal IS NOT NULL AND taken.kind = 'refused' LIMIT 1)
+         UNION ALL
+         (SELECT job_error FROM turns
+          WHERE agent_id = taken.agent_id AND failures > 0 AND job_error IS NOT NULL AND taken.kind = 'ill')
+         LIMIT 1
      ) latest
 GROUP BY taken.kind, a.owner_id;

@@ -1,6 +1,6 @@
 """A batch for each of some Fetches, straight from the database."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from functools import wraps
 from typing import NamedTuple, ParamSpec, TypeVar
@@ -14,10 +14,11 @@ from compass_core.mail.offers import NO_OFFER, BatchRequest, Budget, MissingMess
 from compass_core.mail.pending_mail import by_channel
 from compass_core.mail.records import EncodedMessage, Inbox, LogPosition
 from compass_core.mail.retries import seconds_until_due
+from compass_core.rules.jobs import Taker
 from compass_core.settings import MIB
 from compass_core.store.base import presence
 from compass_core.store.base.access import Credential, authenticate
-from compass_core.store.delivery import causes
+from compass_core.store.delivery import causes, dealing
 from compass_core.store.delivery.encoded_messages import load_encoded
 from compass_core.store.delivery.inboxes import (
     OfferMark,
@@ -37,6 +38,7 @@ class Request(NamedTuple):
     caller: Caller
     budget: Budget
     with_pins: bool
+    most_jobs: int = 0
 
 
 class Fetched(NamedTuple):
@@ -64,11 +66,14 @@ def rereading(read: Callable[P, T]) -> Callable[P, T]:
 @rereading
 def fetch(conn: Connection, requests: Sequence[Request]) -> list[Fetched | None]:
     """None for those that would have made it too much work. Ask again for them."""
-    agent_ids = dict.fromkeys(each.caller.id for each in requests)
-    with_pins = [each.caller.id for each in requests if each.with_pins]
-    inboxes = {each.agent_id: each for each in load_inboxes(conn, list(agent_ids), with_pins)[1]}
-    # Afterwards, so that nothing routed after a revocation can be in an inbox.
-    callers = authenticate(conn, list({Credential.of(each.caller) for each in requests}))
+    inboxes, callers = _read(conn, requests)
+    takers = {
+        each.caller.id: taker
+        for each in requests
+        if Credential.of(each.caller) in callers and (taker := _taker(each, inboxes))
+    }
+    if any(dealing.deal(conn, list(takers.values()), by_fetch=True).jobs.values()):
+        inboxes, callers = _read(conn, requests)
 
     answers: list[Fetched | None] = []
     messages: dict[LogPosition, EncodedMessage] = {}
@@ -96,6 +101,25 @@ def fetch(conn: Connection, requests: Sequence[Request]) -> list[Fetched | None]
     return answers
 
 
+def _read(
+    conn: Connection, requests: Sequence[Request]
+) -> tuple[dict[str, Inbox], Mapping[Credential, Caller]]:
+    agent_ids = dict.fromkeys(each.caller.id for each in requests)
+    with_pins = [each.caller.id for each in requests if each.with_pins]
+    inboxes = {each.agent_id: each for each in load_inboxes(conn, list(agent_ids), with_pins)[1]}
+    # Afterwards, so that nothing routed after a revocation can be in an inbox.
+    return inboxes, authenticate(conn, list({Credential.of(each.caller) for each in requests}))
+
+
+def _taker(request: Request, inboxes: Mapping[str, Inbox]) -> Taker | None:
+    inbox = inboxes.get(request.caller.id)
+    if inbox is None or not inbox.queue_ids:
+        return None
+    mailbox = Mailbox(request.budget, most_jobs=request.most_jobs)
+    mailbox.load(inbox)
+    return Taker(inbox.agent_id, inbox.queue_ids, mailbox.most_jobs) if mailbox.is_free() else None
+
+
 def _lanes_of(agent_id: str, offer: Offer) -> list[dict[str, str]]:
     lanes = by_channel(each.location for each in offer.steers.messages + offer.delivers.messages)
     return [
@@ -111,7 +135,7 @@ def _choose(
     messages: dict[LogPosition, EncodedMessage],
     marks: list[OfferMark],
 ) -> Fetched:
-    caller, budget, with_pins = request
+    caller, budget, with_pins, _ = request
     mailbox = Mailbox(budget, wants_pins=with_pins)
     mailbox.load(inbox)
     if offer := load_and_choose(conn, mailbox.request_mail(), messages):

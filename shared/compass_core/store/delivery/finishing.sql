@@ -5,7 +5,11 @@ WITH answered AS MATERIALIZED (
          LATERAL (SELECT * FROM channel_log WHERE message_id = answer.message_id OFFSET 0) l
     WHERE (SELECT true FROM messages
            WHERE author_id = answer.agent_id AND client_request_id = answer.request_id)
+       -- Another worker was first.
+       OR (SELECT true FROM messages
+           WHERE id = (SELECT answer_id FROM jobs WHERE message_id = answer.message_id))
 ),
+acked_in_queues AS (SELECT agent_id, message_id FROM answered),
 settling AS MATERIALIZED (
     SELECT agent_id, channel_id, range_agg(int8range(position, position + 1)) AS positions,
            max(hops) AS hops

@@ -63,6 +63,8 @@ def load_inboxes(
                 owed(pins.get(row.channel_id, "{}") if shows_pins else "{}", 0),
             )
         )
+        if row.is_queue and row.swept:
+            inbox.queue_ids += (row.channel_id,)
         if row.retries:
             inbox.retries += (
                 Retry(LogPosition(row.channel_id, position), *rest)

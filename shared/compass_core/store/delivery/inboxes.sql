@@ -15,7 +15,9 @@ LEFT JOIN LATERAL (SELECT * FROM turns WHERE agent_id = asked.id OFFSET 0) t ON 
 -- dense, so the delivers are a subtraction: the cost follows the gaps, not the backlog.
 WITH RECURSIVE asked_accounts (id) AS (SELECT unnest(:agent_ids::uuid[])),
 {{ascent}}
-SELECT p.account_id AS agent_id, p.channel_id, h.head, cur.settled IS NOT NULL AS swept,
+SELECT p.account_id AS agent_id, p.channel_id, h.head,
+       cur.settled IS NOT NULL AND p.owed_after IS NOT NULL AS swept,
+       upper_inf(cur.settled) AS is_queue,
        (s.steers - r.positions)::text AS steers,
        (owed.positions - s.steers - r.positions)::text AS delivers,
        CASE WHEN r.positions <> r.parked THEN (
@@ -42,7 +44,8 @@ CROSS JOIN LATERAL (
 ) s
 LEFT JOIN LATERAL (
     SELECT settled FROM cursors
-    WHERE agent_id = p.account_id AND channel_id = p.channel_id AND p.owed_after IS NOT NULL
+    WHERE agent_id = p.account_id AND channel_id = p.channel_id
+      AND (p.owed_after IS NOT NULL OR upper_inf(settled))
     OFFSET 0
 ) cur ON true
 CROSS JOIN LATERAL (SELECT coalesce({{unsettled}}, '{}') + s.positions AS positions OFFSET 0) owed
@@ -63,11 +66,14 @@ ORDER BY CASE WHEN NOT isempty(owed.positions) THEN (
 ) END;
 
 -- name: AgentsWithMailDue
--- Much cheaper than their inboxes. It may name one that is out of budget.
+-- Much cheaper than their inboxes. It may name one that is out of budget, or not free for a job.
 WITH {{owed_mail}}
-SELECT DISTINCT o.agent_id
+SELECT o.agent_id
 FROM owed o, LATERAL ({{retry_positions}}) failed
-WHERE NOT (SELECT paused FROM accounts WHERE id = o.agent_id) AND NOT isempty({{not_held_back}});
+WHERE NOT (SELECT paused FROM accounts WHERE id = o.agent_id) AND NOT isempty({{not_held_back}})
+UNION
+SELECT agent.id FROM unnest(:agent_ids::uuid[]) AS agent (id)
+WHERE (SELECT true FROM ({{first_waiting_jobs}}) waiting LIMIT 1);
 
 -- name: PinnedPositions
 SELECT pins.channel_id, range_agg(int8range(l.position, l.position + 1))::text AS positions

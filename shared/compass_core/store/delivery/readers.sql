@@ -19,7 +19,8 @@ RETURNING agent_id, epoch;
 UPDATE readers
 SET unacked = :reports::jsonb -> agent_id::text -> 'unacked',
     held_back = :reports::jsonb -> agent_id::text ->> 'held_back',
-    node_id = CASE WHEN (:reports::jsonb -> agent_id::text -> 'attached')::boolean THEN node_id END
+    node_id = CASE WHEN (:reports::jsonb -> agent_id::text -> 'attached')::boolean THEN node_id END,
+    left_at = now()
 WHERE agent_id = ANY (:agent_ids::uuid[])
   AND epoch = (:reports::jsonb -> agent_id::text -> 'epoch')::bigint;
 

@@ -65,6 +65,7 @@ def expire(conn: Connection, channel_id: str, policy: Policy) -> Removal:
     agent_ids = []
     if doomed:
         removed = positions.union(removed, positions.of(doomed))
+        _SQL["DeleteJobs"].run(conn, ids=id_array(doomed.values()))
         agent_ids = _SQL["ClearPositions"].column(
             conn,
             channel_id=channel_id,

@@ -50,7 +50,8 @@ SELECT (SELECT position FROM channel_log WHERE message_id = pins.message_id)
 FROM pins WHERE channel_id = :channel_id::uuid;
 
 -- name: StillWanted
--- Of the positions up to `through`: those owed to an agent with access, and known open asks.
+-- Of the positions up to `through`: those owed to an agent with access, known open asks, and jobs
+-- that have not ended.
 WITH RECURSIVE asked_channels (id) AS (SELECT :channel_id::uuid),
 {{descent}},
 owed AS MATERIALIZED (
@@ -67,6 +68,9 @@ FROM (
     UNION ALL
     SELECT int8multirange(int8range(kept_position, kept_position + 1)) FROM asks
     WHERE kept_in = :channel_id::uuid AND NOT answered
+    UNION ALL
+    SELECT int8multirange(int8range(position, position + 1)) FROM jobs
+    WHERE channel_id = :channel_id::uuid AND ended_at IS NULL AND position <= :through::bigint
 ) wanted;
 
 -- name: LockMessagesAt
@@ -86,6 +90,10 @@ SET kept_in = :channel_id::uuid,
     kept_position = (SELECT position FROM channel_log WHERE message_id = asks.message_id)
 WHERE message_id = ANY (:ids::uuid[]) AND answered IS NOT TRUE
 RETURNING kept_position;
+
+-- name: DeleteJobs
+-- Before their positions are cleared, which must see the hole that a concurrent deal has made.
+DELETE FROM jobs WHERE message_id = ANY (:ids::uuid[]);
 
 -- name: ClearPositions
 -- Settles them for every agent, with access or without. Returns those who were still owed any.

@@ -14,7 +14,7 @@ from compass_core.mail.audiences import Member, Post, Steers, audiences, passed_
 from compass_core.observe import metrics
 from compass_core.rules.mentions import SIGN, WIDE_SIGN, mentions_in
 from compass_core.settings import DEFAULT_HOP_BUDGET, KIB, MIB
-from compass_core.store.delivery import causes, expiry, replies, steering
+from compass_core.store.delivery import causes, dealing, expiry, replies, steering
 from compass_core.store.delivery.encoded_messages import encode_row
 from compass_core.store.messages.messages import to_message
 
@@ -117,17 +117,22 @@ def route_batch(
     if not rows:
         # Another router took it, or it was all put by. Others' posts may wait behind it.
         return None, next_unrouted(conn, channel_id) is not None
-    posts, messages, deadlines = [], [], {}
+    posts, jobs, messages, deadlines = [], [], [], {}
     not_owed: list[tuple[str, int]] = []
     taken = [to_message(row) for row in rows]
+    requester_ids = {}
     if rows[0].has_requests:
-        replies.note_replies(conn, channel_id, taken, {post.id: post.read_ids for post in untraced})
+        read_ids = {post.id: post.read_ids for post in untraced}
+        requester_ids = replies.note_replies(conn, channel_id, taken, read_ids)
     for row, message in zip(rows, taken, strict=True):
         answers = (block.ask_answer for block in message.blocks if block.HasField("ask_answer"))
         asker_ids = [answer.asker_account_id for answer in answers]
         edited_id, mentions = message.edited_message_id, batch.mentions[row.seq] or set()
         before = steering.steered_before(conn, edited_id) if edited_id else None
-        if message.reminder and not edited_id:
+        if message.is_job:
+            jobs.append(row)
+            posts.append(Post(row.position, NO_ID, set(), []))
+        elif message.reminder and not edited_id:
             # As if nobody's post had answered its author's ask.
             posts.append(Post(row.position, NO_ID, set(), [row.author_id]))
         else:
@@ -141,9 +146,18 @@ def route_batch(
     steers = Steers([], [])
     if calling := [post for post in posts if post.mentions or post.asker_ids]:
         steers = steering.steer(conn, channel_id, calling, channel_agent_members(conn, channel_id))
-    subscribed = subscribed_agents(conn, channel_id)
+    subscribed = subscribed_agents(conn, channel_id) if jobs or not rows[0].is_queue else []
+    worker_ids: list[str] = []
+    if jobs:
+        dealing.add_jobs(conn, channel_id, jobs)
+        worker_ids, subscribed = subscribed, []
     recipients = audiences(posts, subscribed, steers)
     # Last, since these lock cursors, and a workspace's acks would all wait behind one of them.
+    if requester_ids and rows[0].is_queue:
+        answers_at = {
+            row.position: requester_ids[row.id] for row in rows if row.id in requester_ids
+        }
+        recipients += dealing.owe_answers(conn, channel_id, answers_at, recipients)
     for group in steers.groups:
         _SQL["RecordGroupSteers"].run(
             conn,
@@ -160,9 +174,8 @@ def route_batch(
             author_ids=id_array(agent_id for agent_id, _ in not_owed),
             positions=id_array(str(position) for _, position in not_owed),
         )
-    routed = Routed(
-        channel_id, head + 1, head + len(rows), rows[0].access_version, recipients, messages
-    )
+    span, version = (head + 1, head + len(rows)), rows[0].access_version
+    routed = Routed(channel_id, *span, version, recipients, messages, worker_ids)
     return routed, rows[0].more_waiting
 
 

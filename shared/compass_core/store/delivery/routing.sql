@@ -77,6 +77,7 @@ advanced AS (
 )
 SELECT m.seq, m.position, m.is_by_agent, {{encoded_columns}}, {{access_version}} AS access_version,
        (SELECT true FROM requests WHERE channel_id = :channel_id::uuid LIMIT 1) AS has_requests,
+       (SELECT is_queue FROM channels WHERE id = :channel_id::uuid),
        (SELECT count(*) FROM (
            SELECT FROM unrouted
            WHERE channel_id = :channel_id::uuid AND coalesce(retry_at <= now(), true)

@@ -6,7 +6,8 @@ from sqlalchemy import Connection
 
 from compass_core.db.queries import id_array, json_rows, load_queries
 from compass_core.rules.setbacks import FailureRecord, Undone, judge
-from compass_core.store.delivery import due_notices
+from compass_core.store.base import presence
+from compass_core.store.delivery import due_notices, job_reviews
 
 _SQL = load_queries(__file__)
 
@@ -16,8 +17,7 @@ def review_turns(
 ) -> None:
     """For agents whose turn has just ended, each with what to say if it left messages undone."""
     healths, setbacks, ill, parked = [], [], [], []
-    # An agent cannot renew its lease while no API node is up.
-    since = _SQL["ServingSince"].value(conn) if lapsed else None
+    since = presence.serving_since(conn) if lapsed else None
     for row in _SQL["EndedTurns"].rows(conn, agent_ids=id_array(errors), serving_since=since):
         agent_id = row.agent_id
         before = FailureRecord(row.failures, row.credit, row.failing_seconds)
@@ -42,5 +42,6 @@ def review_turns(
         _SQL["SaveSetbacks"].run(conn, setbacks=json_rows(setbacks))
         undone_by = {each["agent_id"]: each["error"] for each in setbacks}
         _SQL["NoteFailedRequests"].run(conn, errors=json_rows(undone_by))
+        job_reviews.review(conn, undone_by)
     due_notices.note(conn, "ill", ill)
     due_notices.note(conn, "parked", parked)

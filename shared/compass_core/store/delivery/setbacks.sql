@@ -25,9 +25,6 @@ FROM unnest(:agent_ids::uuid[]) AS agent (id),
          WHERE r.parked_at IS NULL AND (r.snoozed_at >= t.began_at) IS NOT TRUE AND {{is_owed}}
      ) left_over;
 
--- name: ServingSince
-SELECT min(alive_since) FROM api_nodes WHERE alive_until > now();
-
 -- name: SaveHealth
 -- What an agent could not do while it was ill need not rest for long once it is well.
 WITH saved AS (

@@ -69,7 +69,8 @@ CROSS JOIN LATERAL (
 ) state
 CROSS JOIN LATERAL (
     SELECT least(
-        (SELECT routed_at FROM channel_log
+        (SELECT coalesce((SELECT dealt_at FROM jobs WHERE message_id = l.message_id), routed_at)
+         FROM channel_log l
          WHERE channel_id = o.channel_id AND position = state.first_unoffered),
         -- The mail of a failed turn is due again although it has been offered.
         CASE WHEN free.positions && failed.positions

@@ -1,12 +1,13 @@
 -- name: Ack
 -- Each group of ids becomes ranges once, however many agents ack it.
-WITH settling AS MATERIALIZED (
-    SELECT agent_id, acked.channel_id, range_agg(acked.positions) AS positions,
-           max(acked.hops) AS hops
+WITH lanes AS MATERIALIZED (
+    SELECT agent_id, acked.*
     FROM json_to_recordset(:acks::json) AS acks (agent_ids uuid[], turn_ids uuid[], message_ids uuid[]),
          LATERAL (
              SELECT l.channel_id, range_agg(int8range(l.position, l.position + 1)) AS positions,
-                    max(l.hops) AS hops
+                    max(l.hops) AS hops,
+                    CASE WHEN (SELECT is_queue FROM channels WHERE id = l.channel_id)
+                         THEN array_agg(named.id) END AS ids_in_queue
              FROM unnest(acks.message_ids) AS named (id),
                   LATERAL (SELECT * FROM channel_log WHERE message_id = named.id OFFSET 0) l
              GROUP BY l.channel_id
@@ -14,7 +15,13 @@ WITH settling AS MATERIALIZED (
          unnest(acks.agent_ids, acks.turn_ids) AS acker (agent_id, turn_id)
     WHERE turn_id IS NULL
        OR (SELECT id = turn_id AND outcome = 'done' FROM turns WHERE agent_id = acker.agent_id)
-    GROUP BY agent_id, acked.channel_id
+),
+settling AS MATERIALIZED (
+    SELECT agent_id, channel_id, range_agg(positions) AS positions, max(hops) AS hops
+    FROM lanes GROUP BY agent_id, channel_id
+),
+acked_in_queues AS (
+    SELECT agent_id, unnest(ids_in_queue) AS message_id FROM lanes WHERE ids_in_queue IS NOT NULL
 ),
 {{ack_mail}}
 SELECT {{access_version}};

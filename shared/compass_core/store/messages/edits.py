@@ -58,7 +58,7 @@ def update_message(
         _replace_asks(conn, caller, message, body)
     if body.blocks == message.blocks and not (was_streaming and request.final):
         return message
-    if not was_streaming:
+    if not (was_streaming or message.is_job):
         _carry_to_agents(conn, message, body, mentions if rights.may_post else set())
     return replace_body(conn, message, body)
 
@@ -101,6 +101,7 @@ def _stored(message: comms_pb2.Message, body: comms_pb2.Message) -> bytes:
         is_request=message.is_request,
         is_answer=message.is_answer,
         late=message.late,
+        is_job=message.is_job,
     )
     return body.SerializeToString() + lasting.SerializeToString()
 

@@ -29,6 +29,8 @@ _SQL = load_queries(__file__)
 
 # The sender of notices.
 SYSTEM = Caller(SYSTEM_ID, "compass", False, SYSTEM_ID, NO_ID, b"", None, NO_ID, "", Level.WRITE, 0)
+# Joining serialised messages merges them.
+_JOB = comms_pb2.Message(is_job=True).SerializeToString()
 
 
 @dataclass(frozen=True, slots=True)
@@ -140,7 +142,7 @@ def post(conn: Connection, caller: Caller, draft: Draft) -> comms_pb2.Message:
         )
     if outcome.seq is not None:
         return _stored(conn, caller, draft, outcome)
-    if (first := _first_post(conn, caller, draft)) is not None:
+    if (first := _first_post(conn, caller, draft, outcome.id)) is not None:
         if caller.is_agent:
             attempt = activity.Attempt(
                 new_id(), caller.id, caller.owner_id, "PostMessage", "succeeded"
@@ -180,7 +182,7 @@ def _inserting(posts: Sequence[tuple[Caller, Draft]]) -> Statement[list[AnyRow |
     starts = accumulate(map(len, bodies), initial=0)
     drafts: list[dict[str, Any]] = [
         {
-            "id": draft.id or new_id(),
+            "draft_id": draft.id or new_id(),
             "author_id": caller.id,
             "owner_id": caller.owner_id,
             "channel_id": draft.channel_id,
@@ -195,15 +197,17 @@ def _inserting(posts: Sequence[tuple[Caller, Draft]]) -> Statement[list[AnyRow |
             "client_request_id": draft.client_request_id,
             "request_hash": draft.request_hash,
             "channel_name": draft.channel_name,
+            "is_reply": bool(draft.body.reply_to_message_id),
+            "finished_id": draft.body.reply_to_message_id if draft.finishes else None,
         }
         for (caller, draft), body in zip(posts, bodies, strict=True)
     ]
 
     def read(rows: Sequence[AnyRow]) -> list[AnyRow | None]:
-        by_id = {row.id: row for row in rows}
-        return [by_id.get(each["id"]) for each in drafts]
+        by_id = {row.draft_id: row for row in rows}
+        return [by_id.get(each["draft_id"]) for each in drafts]
 
-    parameters = {"drafts": json_rows(drafts), "bodies": b"".join(bodies)}
+    parameters = {"drafts": json_rows(drafts), "bodies": b"".join(bodies), "job": _JOB}
     return Statement(_SQL["PostMessages"], parameters, read)
 
 
@@ -224,11 +228,13 @@ def _as_stored(draft: Draft, row: AnyRow) -> comms_pb2.Message:
     return message
 
 
-def _first_post(conn: Connection, caller: Caller, draft: Draft) -> comms_pb2.Message | None:
+def _first_post(
+    conn: Connection, caller: Caller, draft: Draft, message_id: str
+) -> comms_pb2.Message | None:
     if draft.client_request_id is None:
         return None
     first = _SQL["FirstPost"].first(
-        conn, caller_id=caller.id, client_request_id=draft.client_request_id
+        conn, caller_id=caller.id, client_request_id=draft.client_request_id, id=message_id
     )
     if first is None:
         return None

@@ -3,7 +3,12 @@
 -- The topic is locked as its foreign key would lock it, but early enough to notice a merge.
 -- The bodies come end to end in one parameter, and do not go back.
 WITH permitted AS MATERIALIZED (
-    SELECT draft.*, coalesce(c.owner_id = me.id, true) OR is_answer AS may_post,
+    SELECT draft.*, coalesce(c.owner_id = me.id, true) OR is_answer OR c.is_queue AND is_reply AS may_post,
+           CASE WHEN c.is_queue AND NOT (is_reply OR is_answer) THEN :job::bytea ELSE '' END AS mark,
+           coalesce(CASE WHEN c.is_queue THEN (
+               SELECT CASE WHEN channel_id = c.id THEN answer_id END FROM jobs
+               WHERE message_id = finished_id
+           ) END, draft_id) AS id,
            coalesce(
                (SELECT id FROM topics
                 WHERE channel_id = c.id AND folded_name = folded_topic_name
@@ -14,10 +19,10 @@ WITH permitted AS MATERIALIZED (
            coalesce(followed.hops, 0) AS hops, followed.read_ids, followed.read_in,
            followed.read_at, followed.is_backlog
     FROM json_to_recordset(:drafts::json) AS draft (
-             id uuid, author_id uuid, owner_id uuid, channel_id uuid, topic_id uuid,
+             draft_id uuid, author_id uuid, owner_id uuid, channel_id uuid, topic_id uuid,
              folded_topic_name text, body_at integer, body_size integer, text text, ask_ids uuid[],
              is_answer boolean, streaming boolean, client_request_id text, request_hash text,
-             channel_name text
+             channel_name text, is_reply boolean, finished_id uuid
          )
     CROSS JOIN LATERAL (SELECT * FROM accounts WHERE id = draft.author_id OFFSET 0) me
     CROSS JOIN LATERAL (SELECT * FROM channels WHERE id = draft.channel_id OFFSET 0) c
@@ -29,18 +34,18 @@ inserted AS (
         id, channel_id, topic_id, author_id, body, words, client_request_id, request_hash, hops
     )
     SELECT id, channel_id, found_topic_id, author_id,
-           substring(:bodies::bytea FROM body_at + 1 FOR body_size),
+           substring(:bodies::bytea FROM body_at + 1 FOR body_size) || mark,
            to_tsvector('english', text), client_request_id, decode(request_hash, 'base64'), hops
     FROM permitted
     WHERE may_post AND found_topic_id IS NOT NULL
-    ON CONFLICT (author_id, client_request_id, tenant_id) WHERE client_request_id IS NOT NULL
-    DO NOTHING
-    RETURNING id, seq, created_at
+    -- Its request id is taken, or its id, which all answers to a job share.
+    ON CONFLICT DO NOTHING
+    RETURNING id, author_id, seq, created_at
 ),
 m AS MATERIALIZED (
-    SELECT id, channel_id, found_topic_id AS topic_id, author_id, owner_id, may_post, ask_ids,
-           is_answer, streaming, seq, ''::bytea AS body, created_at, read_ids, read_in, read_at, is_backlog
-    FROM permitted FULL JOIN inserted USING (id)
+    SELECT id, draft_id, channel_id, found_topic_id AS topic_id, author_id, owner_id, may_post, ask_ids,
+           is_answer, streaming, seq, mark AS body, created_at, read_ids, read_in, read_at, is_backlog
+    FROM permitted FULL JOIN inserted USING (id, author_id)
 ),
 to_route AS (
     INSERT INTO unrouted (channel_id, seq, message_id)
@@ -68,9 +73,14 @@ event AS (
     INSERT INTO pending_events (kind, subject_id)
     SELECT 'message_posted', id FROM m WHERE seq IS NOT NULL ORDER BY seq
 )
-SELECT m.may_post, m.seq, {{message_columns}} FROM m;
+SELECT m.draft_id, m.may_post, m.seq, {{message_columns}} FROM m;
 
 -- name: FirstPost
 SELECT m.request_hash, {{message_columns}}
-FROM messages m
-WHERE m.author_id = :caller_id::uuid AND m.client_request_id = :client_request_id::text;
+FROM (
+    SELECT * FROM messages
+    WHERE author_id = :caller_id::uuid AND client_request_id = :client_request_id::text
+    UNION ALL
+    SELECT * FROM messages WHERE id = :id::uuid
+    LIMIT 1
+) m;

@@ -41,6 +41,12 @@ def backlog(conn: Connection, most: int) -> Backlog:
     return Backlog(*_SQL["Backlog"].one(conn, most=most))
 
 
+def waiting_jobs(conn: Connection, most: int) -> tuple[int, float]:
+    """Across workspaces: how many, up to `most` in each queue, and the seconds of the oldest."""
+    jobs, seconds = _SQL["WaitingJobs"].one(conn, most=most)
+    return jobs, seconds
+
+
 def stalls(conn: Connection) -> Stalls:
     """In the transaction's workspace, or with none in all."""
     return Stalls(*_SQL["Stalls"].one(conn))

@@ -1,6 +1,9 @@
 -- name: Backlog
 SELECT * FROM backlog_counts(:most::integer);
 
+-- name: WaitingJobs
+SELECT coalesce(sum(jobs), 0)::bigint, coalesce(max(oldest_seconds), 0) FROM waiting_jobs(:most::integer);
+
 -- name: Stalls
 SELECT * FROM stalled_seconds(current_tenant());
 

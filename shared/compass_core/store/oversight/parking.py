@@ -14,7 +14,7 @@ from compass_core.rules.blocks import searchable_text
 from compass_core.rules.names import check_label
 from compass_core.rules.paging import Page, Paging, bad_token, id_in_token
 from compass_core.store.base import accounts
-from compass_core.store.delivery import due_notices, turns
+from compass_core.store.delivery import due_notices, job_reviews, turns
 
 _SQL = load_queries(__file__)
 
@@ -27,6 +27,7 @@ def reject(conn: Connection, agent_id: str, message_ids: Collection[str], reason
     check_label(reason, "reason")
     if _SQL["Reject"].run(conn, agent_id=agent_id, ids=id_array(message_ids), reason=reason):
         due_notices.note(conn, "parked", [agent_id])
+        job_reviews.review(conn, [agent_id])
         settle_parked(conn, len(message_ids), agent_id)
 
 
@@ -75,6 +76,7 @@ def release(
             f"Not all of those are parked for {agent.handle}, so nothing was changed. "
             "List its parked messages for their ids."
         )
+    job_reviews.review(conn, [agent.id])
     if discard:
         turns.apply(
             conn, [turns.Operation(turns.Step.ACK, {agent.id: NO_ID}, frozenset(message_ids))]

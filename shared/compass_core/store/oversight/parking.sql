@@ -59,11 +59,15 @@ WITH expiring_again AS (
     WHERE (SELECT true FROM expirations WHERE channel_id = l.channel_id AND position = l.position)
     ORDER BY 1, 2
     ON CONFLICT (channel_id, position, tenant_id) DO UPDATE SET due_at = coalesce(e.due_at, now())
-)
+),
+unparked AS (
+    SELECT :agent_id::uuid AS agent_id, l.channel_id, l.position
+    FROM unnest(:ids::uuid[]) AS named (id),
+         LATERAL (SELECT * FROM channel_log WHERE message_id = named.id OFFSET 0) l
+),
+to_review AS ({{review_unparked_jobs}})
 INSERT INTO retries AS r (agent_id, channel_id, position)
-SELECT :agent_id::uuid, l.channel_id, l.position
-FROM unnest(:ids::uuid[]) AS named (id),
-     LATERAL (SELECT * FROM channel_log WHERE message_id = named.id OFFSET 0) l
+SELECT * FROM unparked l
 WHERE (SELECT true FROM retries
        WHERE agent_id = :agent_id::uuid AND channel_id = l.channel_id AND position = l.position)
 ON CONFLICT (agent_id, channel_id, position, tenant_id) DO UPDATE

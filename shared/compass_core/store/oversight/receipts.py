@@ -5,13 +5,14 @@ from collections.abc import Sequence
 from sqlalchemy import Connection
 
 from compass.v1 import oversight_pb2 as pb
+from compass.v1.comms_pb2 import Message
 from compass_core.caller import Caller
 from compass_core.db.queries import AnyRow, id_array, load_queries
 from compass_core.errors import InvalidArgument, NotFound
 from compass_core.ids import NO_ID, parse_id
 from compass_core.rules.handles import RESERVED_HANDLES, unknown_handles
 from compass_core.rules.paging import Paging
-from compass_core.rules.receipts import Routing, receipt
+from compass_core.rules.receipts import JOB_STANDINGS, Routing, receipt
 from compass_core.store.base import accounts
 from compass_core.store.channels import channel_access
 
@@ -46,6 +47,7 @@ def get_receipts(
         paused=found.hold in ("over_budget", "storm", "author_paused"),
         cause_message_id=found.cause_id,
         root_message_id=found.root_id,
+        job=found.job_state and f"It is a job, which {JOB_STANDINGS[found.job_state]}.",
     )
 
     if typed := request.agent_handle:
@@ -55,7 +57,7 @@ def get_receipts(
         agent_id = named[typed].id
         its = next((each for each in sent if agent_id in (each.steered or ())), found)
         row = _SQL["ReceiptOfAgent"].one(conn, agent_id=agent_id, **_about(its))
-        response.receipts.append(receipt(_routing(its), row, participates=row.participates))
+        response.receipts.append(receipt(_routing(conn, its), row, participates=row.participates))
         return response
 
     size = min(request.page_size or _DEFAULT_PAGE, _LARGEST_PAGE)
@@ -64,12 +66,12 @@ def get_receipts(
         row.id: (routing, row)
         for each in sent
         if not each.is_copy or each.steered
-        for routing in [_routing(each)]
+        for routing in [_routing(conn, each)]
         for row in _SQL["ReceiptsOfRecipients"].rows(
             conn,
             author_id=each.author_id,
-            steered=id_array(routing.steered),
-            is_copy=each.is_copy,
+            steered=id_array(filter(None, [*routing.steered, routing.addressee_id])),
+            only_named=each.is_copy or each.is_queue,
             after=paging.after_id(),
             most=paging.most_rows,
             **_about(each),
@@ -83,9 +85,14 @@ def get_receipts(
     return response
 
 
-def _routing(row: AnyRow) -> Routing:
-    steered = frozenset(row.steered or ())
-    return Routing(row.author_id, row.hold, row.position or _NOT_ROUTED, steered)
+def _routing(conn: Connection, row: AnyRow) -> Routing:
+    steered, addressee_id = frozenset(row.steered or ()), row.worker_id
+    if (message := Message.FromString(row.body or b"")).is_answer:
+        addressee_id = _SQL["Requester"].value(conn, id=message.reply_to_message_id or NO_ID)
+    position = row.position or _NOT_ROUTED
+    return Routing(
+        row.author_id, row.hold, position, steered, row.is_queue, addressee_id, row.job_state
+    )
 
 
 def _about(row: AnyRow) -> dict[str, object]:

@@ -20,13 +20,20 @@ SELECT m.id, m.channel_id, m.author_id, m.hops, l.position, mentioned.steered, m
            (SELECT CASE WHEN retry_at IS NOT NULL THEN 'set_aside' END FROM unrouted
             WHERE channel_id = m.channel_id AND seq = m.seq),
            'unrouted'
-       ) END AS hold
+       ) END AS hold,
+       queue.is_queue, CASE WHEN queue.is_queue THEN m.body END AS body,
+       j.state AS job_state, coalesce(j.done_by, j.worker_id) AS worker_id
 FROM (SELECT * FROM messages WHERE id = :message_id::uuid OFFSET 0) m
+CROSS JOIN LATERAL (SELECT is_queue FROM channels WHERE id = m.channel_id OFFSET 0) queue
+LEFT JOIN LATERAL (SELECT * FROM jobs WHERE message_id = m.id OFFSET 0) j ON true
 LEFT JOIN LATERAL (SELECT position FROM channel_log WHERE message_id = m.id OFFSET 0) l ON true
 LEFT JOIN LATERAL (
     SELECT * FROM mentions WHERE channel_id = m.channel_id AND position = l.position OFFSET 0
 ) mentioned ON true
 LEFT JOIN LATERAL (SELECT * FROM causes WHERE message_id = m.id OFFSET 0) c ON true;
+
+-- name: Requester
+SELECT requester_id FROM requests WHERE message_id = :id::uuid;
 
 -- name: ResolvedMentions
 WITH asked AS MATERIALIZED (
@@ -80,7 +87,7 @@ recipients AS (
     WHERE p.is_agent AND p.account_id > :after::uuid
       AND (p.account_id <> :author_id::uuid OR p.account_id = ANY (:steered::uuid[]))
       AND (p.account_id IN (SELECT unnest(:steered::uuid[]))
-           OR p.swept AND NOT :is_copy::boolean AND {{owed_after}} < :position::bigint
+           OR p.swept AND NOT :only_named::boolean AND {{owed_after}} < :position::bigint
            OR (SELECT count(*) > 0 FROM group_cursors gc
                WHERE agent_id = p.account_id AND channel_id = p.channel_id
                  AND {{steered_with_group}}))

@@ -135,4 +135,6 @@ def _oldest_owed(conn: Connection, agent_ids: list[str]) -> dict[str, LogPositio
             owed += [start for start, _ in positions.parse(multirange)[:1]]
         if owed:
             oldest.setdefault(row.agent_id, LogPosition(row.channel_id, min(owed)))
+    for row in _SQL["FirstWaitingJobs"].rows(conn, agent_ids=id_array(agent_ids)):
+        oldest.setdefault(row.agent_id, LogPosition(row.channel_id, row.position))
     return oldest

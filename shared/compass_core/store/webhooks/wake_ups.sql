@@ -14,7 +14,15 @@ WHERE CASE
     WHEN (SELECT {{presence_now}} <> 'offline' FROM (SELECT asked.id) a) THEN false
     WHEN (SELECT retry_at > now() FROM turns WHERE agent_id = asked.id) THEN false
     ELSE (SELECT true FROM ({{unacked_mail}}) mail WHERE agent_id = asked.id LIMIT 1)
+      OR (SELECT true FROM (SELECT asked.id) agent, LATERAL ({{first_waiting_jobs}}) waiting LIMIT 1)
 END;
+
+-- name: FirstWaitingJobs
+SELECT agent.id AS agent_id, waiting.channel_id, waiting.position
+FROM unnest(:agent_ids::uuid[]) AS agent (id), LATERAL ({{first_waiting_jobs}}) waiting,
+     LATERAL (SELECT * FROM accounts WHERE id = agent.id OFFSET 0) me,
+     LATERAL (SELECT * FROM channels WHERE id = waiting.channel_id OFFSET 0) c
+WHERE {{participates}};
 
 -- name: LockWebhooks
 SELECT agent_id FROM webhooks WHERE agent_id = ANY (:agent_ids::uuid[])

@@ -29,7 +29,12 @@ SELECT l.tenant_id, l.agent_id, l.url, l.secret, l.encrypted,
        {{is_owed}} IS TRUE AND (
            SELECT parked_at FROM retries
            WHERE agent_id = agent.id AND channel_id = l.channel_id AND position = l.position
-       ) IS NULL AS awaited
+       ) IS NULL
+       -- Or it was called for jobs that still wait, and has acked nothing since.
+       OR (SELECT true FROM ({{first_waiting_jobs}}) waiting
+           WHERE waiting.channel_id = l.channel_id AND waiting.queued_at < l.raised_at
+             AND (SELECT changed_at > l.raised_at FROM depths WHERE agent_id = agent.id) IS NOT TRUE
+          ) IS TRUE AS awaited
 FROM unnest(:agent_ids::uuid[]) AS asked (id),
      LATERAL (SELECT * FROM webhooks WHERE agent_id = asked.id OFFSET 0) l,
      LATERAL (SELECT id, handle, paused FROM accounts WHERE id = asked.id OFFSET 0) agent,

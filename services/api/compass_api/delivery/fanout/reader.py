@@ -62,6 +62,7 @@ class Reader:
         "_is_behind",
         "_judged_at",
         "_must_reach",
+        "_on_free",
         "_on_stale",
         "_reoffer_factor",
         "_replay",
@@ -72,6 +73,7 @@ class Reader:
         "access",
         "attached",
         "caller",
+        "dealt_at",
         "epoch",
         "free_at",
         "handed_back",
@@ -94,6 +96,7 @@ class Reader:
         writer: Writer,
         access: AccessLease,
         on_stale: Callable[["Reader"], None],
+        on_free: Callable[["Reader"], None],
     ) -> None:
         self.slot = slot
         self.caller = caller
@@ -101,6 +104,7 @@ class Reader:
         self.workspace_id = caller.workspace_id
         self.access = access
         self._on_stale = on_stale
+        self._on_free = on_free
         self.writer = writer
         self.mailbox = mailbox
         self.attached = True
@@ -108,7 +112,7 @@ class Reader:
         # For the latency metric: what was posted before these times waited for the agent.
         self.online_at = self.free_at = time.time()
         # Monotonic.
-        self.replayed_at = 0.0
+        self.replayed_at = self.dealt_at = 0.0
         # For the metrics: delivers that were on their way as its last turn began, and dropped.
         self.handed_back: frozenset[str] = _NO_IDS
         # Its budget is used up.
@@ -194,6 +198,15 @@ class Reader:
             self.need_replay()
         elif mailbox.has_waiting() or mailbox.delivers.unlisted or mailbox.steers.unlisted:
             self.writer.consider(self)
+        elif mailbox.queue_ids:
+            self.seek_job()
+
+    def is_free(self) -> bool:
+        return self.attached and not self.stale and self.mailbox.is_free()
+
+    def seek_job(self) -> None:
+        if self.mailbox.queue_ids and self.is_free():
+            self._on_free(self)
 
     def need_replay(self) -> None:
         if self._replay is not None:
@@ -229,6 +242,7 @@ class Reader:
         for push in replay.early:
             self.receive(push)
         self.writer.consider(self)
+        self.seek_job()
 
     def _wait_for_retries(self, seconds: float) -> None:
         if self._timer is not None:

@@ -121,6 +121,8 @@ class WorkspaceFanout:
     def on_announcement(self, announcement: announcements.Announcement) -> None:
         if isinstance(announcement, announcements.Routed):
             self._push(announcement)
+        elif isinstance(announcement, announcements.JobsWaiting):
+            self._jobs_are_waiting(announcement)
         elif isinstance(announcement, announcements.Changed) and announcement.is_hint:
             self._hinted(announcement.agent_ids)
         elif (
@@ -153,6 +155,13 @@ class WorkspaceFanout:
             if reader is not None and reader.replayed_at < recently:
                 reader.may_have_missed_mail()
         self.wake_pollers(agent_ids)
+
+    def _jobs_are_waiting(self, waiting: announcements.JobsWaiting) -> None:
+        for reader in filter(None, map(self.readers.get, waiting.worker_ids)):
+            if waiting.channel_id not in reader.mailbox.queue_ids:  # It has subscribed since.
+                reader.mailbox.queue_ids += (waiting.channel_id,)
+            reader.seek_job()
+        self.wake_pollers(waiting.worker_ids)
 
     def displaced(self, agent_id: str, through_epoch: int) -> None:
         if (reader := self.readers.get(agent_id)) and reader.epoch <= through_epoch:

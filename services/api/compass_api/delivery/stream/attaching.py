@@ -98,16 +98,15 @@ class Attacher:
         ]
         epochs = await self._runtime.committer.attach(workspace_id, claims)
         fanout, writer = self._runtime.fanout(workspace_id), self._writer
+        hooks = fanout.queue_replay, self._runtime.dealer.seek_job
         displacing = []
         for (attach, caller), epoch in zip(accepted, epochs, strict=True):
             if epoch is None:
                 writer.detached(attach.slot, pb.DETACH_REASON_DISPLACED, DISPLACED)
                 continue
             budget = requests.budget(self._node.settings, attach.max_messages, attach.max_bytes)
-            mailbox = Mailbox(budget, wants_pins=attach.include_pins)
-            reader = Reader(
-                attach.slot, caller, epoch, mailbox, writer, fanout.access, fanout.queue_replay
-            )
+            mailbox = Mailbox(budget, wants_pins=attach.include_pins, most_jobs=attach.max_jobs)
+            reader = Reader(attach.slot, caller, epoch, mailbox, writer, fanout.access, *hooks)
             writer.readers[attach.slot] = reader
             fanout.add(reader)
             result = pb.Attached(

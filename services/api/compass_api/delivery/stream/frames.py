@@ -4,6 +4,7 @@ import time
 from collections import defaultdict
 from collections.abc import Mapping
 from functools import lru_cache
+from operator import attrgetter
 from typing import ClassVar
 
 from compass.v1 import delivery_pb2 as pb
@@ -22,6 +23,10 @@ _FULL_BYTES = MIB
 _FULL_DELIVERIES = 200_000
 _MOST_MISSING = 2_000
 
+# An offer, the slots that get it, and whether any of those is a worker of a queue.
+_Batch = tuple[Offer, list[int], bool]
+
+_QUEUE_IDS = attrgetter("mailbox.queue_ids")
 _PINS = Purpose.PINS
 _STEERS, _DELIVERS = metrics.FANOUT.steers, metrics.FANOUT.delivers
 
@@ -55,7 +60,7 @@ def _numbering(number: int) -> bytes:
 class MailFrame:
     # The offers and slots of the node's newest frame, and the bytes of its mail. The streams of a
     # fan-out come one after another, mostly with the same.
-    _newest: ClassVar[tuple[list[tuple[Offer, list[int]]], bytes]] = [], b""
+    _newest: ClassVar[tuple[list[_Batch], bytes]] = [], b""
 
     def __init__(self, cache: MessageCache, loaded: Mapping[LogPosition, EncodedMessage]) -> None:
         self._cache = cache
@@ -118,7 +123,8 @@ class MailFrame:
         for offer, readers in self._batches.values():
             if offer is None or not readers:
                 continue
-            batches.append((offer, [reader.slot for reader in readers]))
+            has_worker = any(map(_QUEUE_IDS, readers))
+            batches.append((offer, [reader.slot for reader in readers], has_worker))
             if offer.purpose is not _PINS:
                 first, repeats = readers[0], offer.delivers.redelivered
                 back = sum(each.take_handed_back(repeats) for each in readers) if repeats else 0
@@ -131,10 +137,10 @@ class MailFrame:
             MailFrame._newest = batches, self._mail_bytes(batches)
         return _numbering(number) + MailFrame._newest[1]
 
-    def _mail_bytes(self, batches: list[tuple[Offer, list[int]]]) -> bytes:
+    def _mail_bytes(self, batches: list[_Batch]) -> bytes:
         response = pb.ListenResponse()
         index = self._indexes.__getitem__
-        for offer, slots in batches:
+        for offer, slots, has_worker in batches:
             steers, delivers = offer.steers, offer.delivers
             if offer.purpose is _PINS:
                 response.batches.add(slots=slots, pins=map(index, delivers.out))
@@ -148,5 +154,6 @@ class MailFrame:
                     retry=offer.purpose is Purpose.RETRY,
                     begin_first=offer.purpose is not Purpose.MAIL,
                     size=steers.size + delivers.size,
+                    ack_at_once=has_worker,
                 )
         return b"".join([response.SerializeToString(), *self._wires])
