@@ -113,6 +113,27 @@ class Inbox(_Record, frozen=True):
     parked: int
 
 
+class Errand(_Record, frozen=True):
+    """A job, a request or a timer that a client set out to post."""
+
+    label: str
+    # Unix seconds. It must not be posted sooner.
+    due: float = 0
+    is_request: bool = False
+
+
+class ErrandPost(_Record, frozen=True):
+    """An errand or an answer to it, as it was seen in mail, in a call's result or in history."""
+
+    label: str
+    message_id: str
+    # Unix seconds.
+    posted_at: float
+    is_answer: bool
+    # Its requester got it.
+    is_result: bool = False
+
+
 class Fault(_Record, frozen=True):
     kind: str
     target: str
@@ -134,7 +155,19 @@ class Sample(_Record, frozen=True):
 
 
 Record = (
-    Start | Post | Stored | Change | Receipt | Ack | OpenTurn | Inbox | Fault | Surprise | Sample
+    Start
+    | Post
+    | Stored
+    | Change
+    | Receipt
+    | Ack
+    | OpenTurn
+    | Inbox
+    | Errand
+    | ErrandPost
+    | Fault
+    | Surprise
+    | Sample
 )
 
 

@@ -43,6 +43,7 @@ def report(path: Path, limits: Limits) -> bool:
         "repeats": verdict.repeats,
         "posts": verdict.posts,
         "held_posts": verdict.held_posts,
+        "errands": verdict.errands,
         "changes": verdict.changes,
         "slow_recoveries": len(slow),
         "recovery_median_seconds": round(median(measured or [0]), 2),

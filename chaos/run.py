@@ -11,11 +11,12 @@ from chaos.faults.injector import Faults
 from chaos.faults.schedule import Strike, bursts
 from chaos.load.audit import Audit
 from chaos.load.authors import Author
-from chaos.load.cast import CLUB, HOME, NEXT_DOOR, Cast
+from chaos.load.cast import CLUB, HOME, NEXT_DOOR, WORKSHOP, Cast
 from chaos.load.owner import Owner
 from chaos.load.readers import Readers
 from chaos.load.waiting import until
 from chaos.load.witness import Witness
+from chaos.load.workshop import Workshop
 from chaos.stage import samples
 from chaos.stage.fleet import Fleet
 from chaos.stage.proxy import Proxy
@@ -69,13 +70,16 @@ class Run:
             await self._cast.create(admins, self._recorder, self._plan.seed)
             reading.push_async_callback(self._readers.close)
             await self._readers.start(self._cast, self._address)
+            workshop = Workshop(self._connect(WORKSHOP), self._recorder, self._rng("workshop"))
+            reading.push_async_callback(workshop.close)
+            await workshop.start()
             if self._plan.sabotage:
                 self._fleet.drop_enqueues(self._cast.channel_ids[CLUB])
             faults = Faults(
                 self._fleet, self._proxy, self._readers, self._recorder, self._rng("faults")
             )
-            await self._load(faults)
-            await Audit(admins, self._cast, self._witness).perform(self._plan.patience)
+            await self._load(faults, workshop)
+            await Audit(admins, self._cast, self._witness, workshop).perform(self._plan.patience)
             faults.report_the_dead()
 
     def _rng(self, purpose: str) -> Random:
@@ -98,7 +102,7 @@ class Run:
             for member in cast.authors
         ]
 
-    async def _load(self, faults: Faults) -> None:
+    async def _load(self, faults: Faults, workshop: Workshop) -> None:
         plan, authors, stopping = self._plan, self._authors(), asyncio.Event()
         longest_burst = plan.overlap * (plan.lasting or 0)
         client = self._connect(retry_for=0)
@@ -109,7 +113,9 @@ class Run:
         async with asyncio.TaskGroup() as group:
             work = [author.run(plan.rate / len(authors), stopping) for author in authors]
             work.append(owner.run(stopping, withholds=not plan.steady))
+            work.append(workshop.give_errands(stopping))
             if not plan.steady:
+                work.append(workshop.kill_agents(stopping))
                 work.append(owner.pause_authors(stopping, self._rng("pauses")))
             writers = [group.create_task(each) for each in work]
             await (self._sample() if plan.steady else self._strike(faults))

@@ -28,12 +28,14 @@ class Team:
     readers: dict[str, str] = field(repr=False)
 
 
-async def new_team(fleet: LocalFleet, agents: int, posters: int = 1) -> Team:
+async def new_team(
+    fleet: LocalFleet, agents: int, posters: int = 1, *, queue: bool = False
+) -> Team:
     workspace = seed.workspace_in(fleet)
     handles, keys = zip(*seed.add_tree(workspace, "agent", posters + agents).items(), strict=True)
     url = fleet.env["COMPASS_URL"]
     async with Client(url, workspace.admin_key) as admin:
-        channel = await admin.create_channel("team", anchor=handles[0], tree=True)
+        channel = await admin.create_channel("team", anchor=handles[0], tree=True, queue=queue)
         for start in range(posters, len(handles), _HANDLES_PER_REQUEST):
             subscribing = handles[start : start + _HANDLES_PER_REQUEST]
             await admin.update_members(channel, subscribe=subscribing)

@@ -1,26 +1,29 @@
-"""NATS JetStream through nats-py: file storage, and a durable push consumer for each agent."""
+"""NATS JetStream through nats-py, with file storage: a consumer for each agent, or a work queue."""
 
 import asyncio
 import os
 import secrets
 import shutil
 from collections.abc import AsyncIterator, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass, field
 
 import click
 import nats
 from nats.aio.client import Client
 from nats.aio.msg import Msg
+from nats.errors import ConnectionClosedError
 from nats.js import JetStreamContext
-from nats.js.api import AckPolicy, ConsumerConfig, StorageType
+from nats.js.api import AckPolicy, ConsumerConfig, RetentionPolicy, StorageType
 
 from bench.load import ACK_LINGER_SECONDS, BATCH_MESSAGES, Tally
 from bench.stage import Stage
-from bench.systems.processes import start_program
+from bench.systems.processes import keep_running, start_program
 from compass_cli.stack.ports import HOST, free_port
 
 NAME, ONE_CONSUMER = "JetStream", "JetStream, one consumer"
+# The one recipient of every job.
+POOL = "pool"
 _SUBJECT = "team"
 _FIRST_RELEASED = {(2, 9): 2022, (2, 10): 2023, (2, 11): 2025, (2, 12): 2025}
 
@@ -84,31 +87,35 @@ def find_server() -> str:
     return found
 
 
+async def _serve(stack: AsyncExitStack, stage: Stage, connections: int) -> list[Client]:
+    port, token = free_port(), secrets.token_hex(24)
+    folder = stage.new_folder()
+    # By default it drops a connection that is 64 MB behind, as a thousand agents on one can be.
+    (config := folder / "nats.conf").write_text('max_pending: 1GB\nwrite_deadline: "60s"\n')
+    options = f"--jetstream --addr {HOST} --port {port} --auth {token}".split()
+    command = [find_server(), *options, "--store_dir", str(folder), "--config", str(config)]
+    start_program(stack, stage, command, port=port)
+    clients = []
+    for _ in range(connections):
+        clients.append(await nats.connect(f"nats://{HOST}:{port}", token=token))
+        stack.push_async_callback(clients[-1].close)
+    version = clients[0].connected_server_version
+    year = _FIRST_RELEASED.get((version.major, version.minor))
+    stage.peers[NAME] = (
+        f"nats-server {version.major}.{version.minor}.{version.patch}, "
+        + (f"a series from {year}" if year else "of unknown age")
+        + ", file storage, written but not synced before it answers"
+    )
+    return clients
+
+
 @asynccontextmanager
 async def jetstream_system(
     stage: Stage, agents: int, connections: int, consumers: int
 ) -> AsyncIterator[JetStream]:
     """The agents are dealt over the consumers, and the consumers over the connections."""
     async with AsyncExitStack() as stack:
-        port, token = free_port(), secrets.token_hex(24)
-        folder = stage.new_folder()
-        # By default it drops a connection that is 64 MB behind, as a thousand agents on one can be.
-        (config := folder / "nats.conf").write_text('max_pending: 1GB\nwrite_deadline: "60s"\n')
-        options = f"--jetstream --addr {HOST} --port {port} --auth {token}".split()
-        command = [find_server(), *options, "--store_dir", str(folder), "--config", str(config)]
-        start_program(stack, stage, command, port=port)
-        clients = []
-        for _ in range(1 + connections):
-            clients.append(await nats.connect(f"nats://{HOST}:{port}", token=token))
-            stack.push_async_callback(clients[-1].close)
-        poster, *readers = clients
-        version = poster.connected_server_version
-        year = _FIRST_RELEASED.get((version.major, version.minor))
-        stage.peers[NAME] = (
-            f"nats-server {version.major}.{version.minor}.{version.patch}, "
-            + (f"a series from {year}" if year else "of unknown age")
-            + ", file storage, written but not synced before it answers"
-        )
+        poster, *readers = await _serve(stack, stage, 1 + connections)
         system = JetStream(Tally(range(agents)), poster.jetstream(timeout=60), readers)
         await system.poster.add_stream(name=_SUBJECT, subjects=[_SUBJECT], storage=StorageType.FILE)
         for number in range(consumers):
@@ -124,4 +131,33 @@ async def jetstream_system(
                     config=ConsumerConfig(ack_policy=AckPolicy.ALL),
                 )
             )
+        yield system
+
+
+@asynccontextmanager
+async def work_queue(stage: Stage, workers: int, gate: asyncio.Event) -> AsyncIterator[JetStream]:
+    """The workers share a connection and a pull consumer. Each fetches a job, and acks it."""
+
+    async def work() -> None:
+        jobs = await reader.jetstream().pull_subscribe(_SUBJECT, POOL, stream=_SUBJECT)
+        # A fetch may swallow its cancellation.
+        while not reader.is_closed:
+            with suppress(TimeoutError, ConnectionClosedError):
+                for job in await jobs.fetch(1, timeout=60):
+                    await gate.wait()
+                    system.tally.received([job.data], [POOL])
+                    await job.ack()
+
+    async with AsyncExitStack() as stack:
+        poster, reader = await _serve(stack, stage, 2)
+        system = JetStream(Tally([POOL]), poster.jetstream(timeout=60), [reader])
+        await system.poster.add_stream(
+            name=_SUBJECT,
+            subjects=[_SUBJECT],
+            storage=StorageType.FILE,
+            retention=RetentionPolicy.WORK_QUEUE,
+        )
+        await system.poster.add_consumer(_SUBJECT, durable_name=POOL, filter_subject=_SUBJECT, ack_wait=300)
+        for _ in range(workers):
+            keep_running(stack, work())
         yield system

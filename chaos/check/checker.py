@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from math import inf
 
 from chaos.check.calm import Calm
+from chaos.check.errands import judge_errands
 from chaos.check.evidence import Evidence
 from chaos.check.order import Order
 from chaos.check.periods import Periods
@@ -49,6 +50,7 @@ def check(history: Iterable[Record], limits: Limits) -> Verdict:
         verdict.blame("surprises", f"{surprise.text} (at {surprise.at:.1f} s)")
     _MailChecker(evidence, limits, verdict).judge()
     judge_turns(evidence, verdict)
+    judge_errands(evidence, verdict)
     _judge_what_is_stored(evidence, verdict)
     return verdict
 

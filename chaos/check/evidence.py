@@ -10,6 +10,8 @@ from chaos.history import (
     EVERYWHERE,
     Ack,
     Change,
+    Errand,
+    ErrandPost,
     Fault,
     Inbox,
     OpenTurn,
@@ -29,6 +31,8 @@ class Evidence:
         self.faults: list[Fault] = []
         self.inboxes: list[Inbox] = []
         self.surprises: list[Surprise] = []
+        self.errands: list[Errand] = []
+        self.errand_posts: dict[str, list[ErrandPost]] = defaultdict(list)
         # By post.
         self.posts: dict[int, Post] = {}
         self.stored: dict[int, list[Stored]] = defaultdict(list)
@@ -71,6 +75,10 @@ class Evidence:
                 self.changes.append(record)
             case Inbox():
                 self.inboxes.append(record)
+            case Errand():
+                self.errands.append(record)
+            case ErrandPost():
+                self.errand_posts[record.label].append(record)
             case Fault():
                 self.faults.append(record)
             case Surprise():

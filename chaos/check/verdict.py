@@ -16,6 +16,9 @@ VIOLATIONS = (
     "late_steers",
     "garbled",
     "crossed",
+    "unanswered",
+    "answered_twice",
+    "fired_early",
     "surprises",
 )
 
@@ -37,6 +40,7 @@ class Verdict:
     # Those surely made while their author was paused.
     held_posts: int = 0
     changes: int = 0
+    errands: int = 0
     # Pairs of an agent and a post that it got, and further receipts of those.
     deliveries: int = 0
     repeats: int = 0

@@ -17,8 +17,9 @@ from compass_api.delivery.fanout.message_cache import MessageCache
 from compass_api.delivery.fanout.reader import Push, Reader
 from compass_api.delivery.stream.frames import MailFrame
 from compass_api.delivery.stream.writer import StreamWriter
+from compass_api.posting.plain_posts import PlainPosts
 from compass_cli.__main__ import main
-from compass_core.ids import NO_ID
+from compass_core.ids import NO_ID, new_id
 from compass_core.mail import positions
 from compass_core.mail.mailbox import Mailbox
 from compass_core.mail.records import EncodedMessage
@@ -144,6 +145,16 @@ def _steer_next_door() -> None:
         return receive(reader, push)
 
 
+def _answer_again() -> None:
+    """Each `finish` is stored as if it were the first."""
+
+    @patch(PlainPosts, "post", "caller", "draft")
+    def _(post: _Method, posts: PlainPosts, caller: Any, draft: Any) -> Any:
+        if draft.finishes:
+            draft = replace(draft, client_request_id=new_id())
+        return post(posts, caller, draft)
+
+
 MUTANTS = {
     "ack_on_hand_over": _ack_on_hand_over,
     "skip_position": _skip_position,
@@ -153,6 +164,7 @@ MUTANTS = {
     "ignore_pause": _ignore_pause,
     "clip_cached_text": _clip_cached_text,
     "steer_next_door": _steer_next_door,
+    "answer_again": _answer_again,
 }
 
 if __name__ == "__main__":

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from chaos.history import Inbox
 from chaos.load.cast import Cast, Member, workspace_of
 from chaos.load.witness import Witness
+from chaos.load.workshop import Workshop
 from compass_client import Client, CompassError
 
 _LOOK_AGAIN_SECONDS = 0.3
@@ -14,7 +15,10 @@ _ANSWER_SECONDS = 60
 
 
 class Audit:
-    def __init__(self, admins: Mapping[str, Client], cast: Cast, witness: Witness) -> None:
+    def __init__(
+        self, admins: Mapping[str, Client], cast: Cast, witness: Witness, workshop: Workshop
+    ) -> None:
+        self._workshop = workshop
         self._admins = admins
         self._cast = cast
         self._witness = witness
@@ -23,7 +27,7 @@ class Audit:
     async def perform(self, patience: float) -> None:
         try:
             async with asyncio.timeout(patience + _ANSWER_SECONDS):
-                await self._drain(patience)
+                await asyncio.gather(self._drain(patience), self._workshop.audit(patience))
                 await self._read_back()
         except (TimeoutError, CompassError) as error:
             self._recorder.surprise(f"the inboxes and histories could not be read: {error!r}")

@@ -18,7 +18,7 @@ from itertools import chain, cycle
 from chaos.history import Change, Fact, Recorder, Start
 from compass_client import Client
 
-HOME, NEXT_DOOR = "main", "next-door"
+HOME, NEXT_DOOR, WORKSHOP = "main", "next-door", "workshop"
 TEAMS = 3
 ALL, CLUB, NEIGHBOURS = TEAMS, TEAMS + 1, TEAMS + 2
 FEWEST_AGENTS = 20

@@ -11,7 +11,7 @@ from typing import Any, LiteralString
 
 import psycopg
 
-from chaos.load.cast import HOME, NEXT_DOOR
+from chaos.load.cast import HOME, NEXT_DOOR, WORKSHOP
 from chaos.stage.network import ROOT, Network
 from compass_cli.stack.child import Child, start_together, stop_together
 from compass_cli.stack.ports import HOST, free_port
@@ -27,7 +27,7 @@ from compass_core.store.identity import workspaces
 
 DATABASE = "compass"
 # By workspace.
-ADMINS = {HOME: "admin", NEXT_DOOR: "neighbour"}
+ADMINS = {HOME: "admin", NEXT_DOOR: "neighbour", WORKSHOP: "foreman"}
 
 # So short that a turn of a few seconds is a long one to its node.
 _REOFFER_SECONDS = 2

@@ -290,6 +290,21 @@ tests:
               summary: 10% of RPCs fail through Compass's fault.
               runbook_url: docs/operate/runbook.md#compassrpcerrors
 
+  - name: a queue has no free worker
+    interval: 1m
+    input_series:
+      - series: compass_oldest_job_seconds
+        values: 0+60x30
+    alert_rule_test:
+      - {eval_time: 15m, alertname: CompassJobsWaiting, exp_alerts: []}
+      - eval_time: 25m
+        alertname: CompassJobsWaiting
+        exp_alerts:
+          - exp_labels: {severity: ticket}
+            exp_annotations:
+              summary: A job has waited over 15 minutes for a worker.
+              runbook_url: docs/operate/runbook.md#compassjobswaiting
+
   - name: parked messages pile up
     interval: 1m
     input_series:

@@ -130,6 +130,14 @@ groups:
           summary: "{{ $value | humanizePercentage }} of RPCs fail through Compass's fault."
           runbook_url: docs/operate/runbook.md#compassrpcerrors
 
+      - alert: CompassJobsWaiting
+        expr: max(compass_oldest_job_seconds) > 900
+        for: 5m
+        labels: {severity: ticket}
+        annotations:
+          summary: "A job has waited over 15 minutes for a worker."
+          runbook_url: docs/operate/runbook.md#compassjobswaiting
+
       - alert: CompassMessagesHeld
         expr: |
           max(compass_parked_messages) > max(compass_parked_messages offset 1h) + 100

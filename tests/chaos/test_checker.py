@@ -9,6 +9,8 @@ from chaos.history import (
     PERSON,
     Ack,
     Change,
+    Errand,
+    ErrandPost,
     Fault,
     Inbox,
     Mail,
@@ -91,7 +93,15 @@ WRITTEN = post(1, 10, author=WRITER)
 PAUSED_UNTIL_20 = writer_paused((2, 3), (20, 21))
 HELD = *PAUSED_UNTIL_20, WRITTEN
 
+POSTED, ANSWERED = ErrandPost("job", "a", 10, False), ErrandPost("job", "b", 11, True)
+
 CAUGHT = {
+    "unanswered": {
+        "a job": [Errand("job"), POSTED],
+        "a requester was not told": [Errand("job", is_request=True), POSTED, ANSWERED],
+    },
+    "answered_twice": {"a job": [Errand("job"), ANSWERED, ErrandPost("job", "c", 12, True)]},
+    "fired_early": {"a timer": [Errand("job", due=10.01), POSTED, ANSWERED]},
     "lost": {
         "never came": [*ROUTED],
         "a steer never came": [UNSUBSCRIBED, *MENTIONED],
@@ -187,7 +197,10 @@ CAUGHT = {
         ],
         "to a revoked key": [change("revoked", True, 9, 9.9), *ROUTED, BOB_GOT_IT],
     },
-    "stored_twice": {"two ids": [*ROUTED, BOB_GOT_IT, Stored(1, "a"), Stored(1, "b")]},
+    "stored_twice": {
+        "a timer": [Errand("job"), POSTED, ANSWERED, ErrandPost("job", "c", 12, False)],
+        "two ids": [*ROUTED, BOB_GOT_IT, Stored(1, "a"), Stored(1, "b")],
+    },
     "out_of_order": {
         "two agents disagree": [*TWO_AUTHORS, got(BOB, 2, 1, at=12)],
         "released in reverse": [*HELD, post(2, 12, author=WRITER), *both_got(2, 1, at=22)],
@@ -265,6 +278,12 @@ CAUGHT = {
 }
 
 ALLOWED = {
+    "an errand": [
+        Errand("job", 10, True),
+        POSTED,
+        ANSWERED,
+        ErrandPost("job", "b", 11, True, True),
+    ],
     "a plain delivery": [*ROUTED, BOB_GOT_IT, Stored(1, "a"), Stored(1, "a")],
     "a steer to the unsubscribed": [UNSUBSCRIBED, *MENTIONED, BOB_WAS_STEERED],
     "an author is not owed its post": [post(1, 10, author=BOB), got(ANN, 1, at=11)],

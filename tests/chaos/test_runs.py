@@ -42,6 +42,7 @@ def test_every_kind_of_fault_breaks_no_promise(tmp_path):
     assert summary["timed_steers"] > 0
     assert summary["watched_turns"] > 0
     assert summary["held_posts"] > 0
+    assert summary["errands"] > 0
     assert result.returncode == 0
 
 
@@ -63,6 +64,7 @@ HUNTS = [
             "hold_steers": ["late_steers"],
             "drop_acks": ["unsettled"],
             "steer_next_door": ["crossed"],
+            "answer_again": ["answered_twice"],
         },
         ("--steady", "--seconds", 6),
     ),

@@ -46,6 +46,7 @@ def test_it_tells_its_story_measures_and_cleans_up(demo, scratch):
 
     assert (demo.returncode, error) == (0, "")
     assert "is steered mid-turn" in output
+    assert 'takes over "lexer"' in output
     assert re.search(r"median \d+\.\d ms", output)
     assert_nothing_is_left(scratch)
 

@@ -8,6 +8,8 @@ import sysconfig
 from contextlib import ExitStack
 from pathlib import Path
 
+import pytest
+
 from tests.support.waiting import wait_until
 
 PAGE = (Path(__file__).parents[2] / "docs/tutorial.md").read_text()
@@ -18,6 +20,7 @@ def without_times_and_ids(text):
     return re.sub(r"[0-9a-f-]{36}|\d{4}-\d\d-\d\d|\d\d:\d\d(:\d\d)?", "", text)
 
 
+@pytest.mark.slow
 def test_the_team_does_its_job(compass, world, tmp_path):
     path = os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]])
     shell = {"shell": True, "cwd": tmp_path, "env": os.environ | compass.env | {"PATH": path}}
@@ -44,4 +47,5 @@ def test_the_team_does_its_job(compass, world, tmp_path):
                 else:
                     subprocess.run(line, check=True, **shell)
 
-    assert "letters counted 13." in printed[-1]
+    assert any("letters counted 13." in each for each in printed)
+    assert printed[-1] == "NOTHING IS EVER LOST\n"

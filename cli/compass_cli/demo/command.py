@@ -6,6 +6,7 @@ import shutil
 import signal
 import tempfile
 from contextlib import ExitStack, suppress
+from functools import partial
 
 import click
 
@@ -42,7 +43,7 @@ def demo(keep: bool) -> None:
                     with suppress(KeyboardInterrupt):
                         asyncio.run(_keep(fleet))
                 else:
-                    asyncio.run(_play_on(fleet))
+                    asyncio.run(play(partial(_admin_of, fleet)))
         except (Unexpected, CompassError, StartupError) as error:
             cleanup.pop_all()
             raise click.ClickException(
@@ -54,11 +55,6 @@ def demo(keep: bool) -> None:
 def _admin_of(fleet: LocalFleet) -> Client:
     # Every setting is given, because the shell's may be meant for another fleet.
     return Client(fleet.env["COMPASS_URL"], fleet.env["COMPASS_KEY"], workspace="", tls=False)
-
-
-async def _play_on(fleet: LocalFleet) -> None:
-    async with _admin_of(fleet) as admin:
-        await play(admin)
 
 
 async def _keep(fleet: LocalFleet) -> None:

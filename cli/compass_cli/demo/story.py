@@ -1,9 +1,12 @@
 """The story. Each scene checks what it tells."""
 
+from collections.abc import Callable
+
 import click
 
 from compass_cli.demo.cast import Actor, check, narrate, soon
 from compass_cli.demo.latency import measure_latency
+from compass_cli.demo.pool import gather_from_a_pool
 from compass_client import Client, NotFound, Runner
 
 _CHANNEL = "release"
@@ -19,14 +22,22 @@ async def _posts(author: Actor, text: str, channel: str = _CHANNEL) -> str:
     return text
 
 
-async def play(admin: Client) -> None:
+async def play(connect: Callable[[], Client]) -> None:
+    """`connect` gives the admin a new connection."""
+    async with connect() as admin:
+        await _scenes(admin, connect)
+        _scene("7. How long delivery takes on this machine")
+        await measure_latency(admin)
+
+
+async def _scenes(admin: Client, connect: Callable[[], Client]) -> None:
     async with Runner(admin) as runner:
         lead, coder, tester = await _a_tree(admin, runner)
         await _a_busy_agent(lead, coder, tester)
         await _an_offline_agent(lead, coder, tester)
         await _a_move(admin, lead, coder, tester)
-    _scene("6. How long delivery takes on this machine")
-    await measure_latency(admin)
+        _scene("6. A manager gathers from a pool, and a worker dies")
+        await gather_from_a_pool(admin, runner, lead, connect)
 
 
 async def _a_tree(admin: Client, runner: Runner) -> list[Actor]:
