@@ -157,7 +157,9 @@ async def work_queue(stage: Stage, workers: int, gate: asyncio.Event) -> AsyncIt
             storage=StorageType.FILE,
             retention=RetentionPolicy.WORK_QUEUE,
         )
-        await system.poster.add_consumer(_SUBJECT, durable_name=POOL, filter_subject=_SUBJECT, ack_wait=300)
+        await system.poster.add_consumer(
+            _SUBJECT, durable_name=POOL, filter_subject=_SUBJECT, ack_wait=300
+        )
         for _ in range(workers):
             keep_running(stack, work())
         yield system

@@ -4,7 +4,7 @@ import json
 import pytest
 
 from compass.v1 import identity_pb2
-from tests.delivery.helpers import routed
+from tests.delivery.helpers import query, routed
 from tests.mcp.support import ids, texts
 from tests.support.waiting import eventually
 from tests.support.world import Actor
@@ -316,3 +316,19 @@ async def test_two_assistants_that_steer_each_other_trip_the_breaker(world, conn
             posts += 1
 
     assert (posts, len(world.admin.ListPausedPosts().posts)) == (2, 1)
+
+
+async def test_agents_share_a_queue(world, connect):
+    async with connect(world.agent("lead")) as lead, connect(world.agent("scout")) as scout:
+        await lead.create_channel(name="jobs", queue=True, members=["scout"])
+        assert (await lead.post_message(channel="jobs", text="first"))["isJob"]
+        await eventually(lambda: query(world, "SELECT FROM jobs"))
+        queue = await scout.subscribe_to_channel(channel="jobs")
+        asking = asyncio.create_task(lead.request_answer(to="#jobs", text="second"))
+        for text in "first", "second":
+            (job,) = (await scout.wait_for_messages())["messages"]
+            assert (job["text"], job["isJob"]) == (text, True)
+            await scout.post_message(channel="jobs", text="ok", replyTo=job["id"], finish=True)
+
+        assert (await asking)["answer"]["text"] == "ok"
+    assert (queue["queue"], queue["jobsWaiting"]) == (True, 1)

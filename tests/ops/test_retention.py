@@ -18,6 +18,7 @@ from compass_core.store.delivery import fetch, retention
 from compass_core.store.delivery.retention import Policy
 from compass_sweeper.retention import Retention
 from tests.delivery.helpers import routed
+from tests.queues.support import Pool, finish, take
 from tests.store.workspace import BUDGET
 from tests.support.errors import refused
 from tests.support.waiting import wait_until
@@ -286,3 +287,22 @@ def test_a_file_goes_with_its_message_and_frees_its_quota(world):
         world.admin.ReadFile(file_id=old["id"])
     wait_until(lambda: sql(world, "SELECT bytes FROM file_usage") == [5])
     assert sql(world, "SELECT data FROM file_chunks") == [b"newer"]
+
+
+def test_a_job_is_kept_until_it_is_done_and_an_answer_until_its_requester_has_it(world):
+    pool = Pool(world, tree=True)
+    pool.lead.PostRequest(channel_id=pool.id, blocks=[{"text": "done"}], timeout_ms=3_600_000)
+    pool.post("held", "waiting")
+    finish(pool.w1, take(pool.w1).message, "answer")
+    take(pool.w1)
+    age(world)
+
+    sweep(world)
+    assert history(world, pool) == {"held", "waiting", "answer"}
+
+    age(world)
+    sweep(world, TWO_DAYS_AT_MOST)
+    pool.post("new")
+    assert history(world, pool) == {"new"}
+    assert (texts(pool.w1.fetch()), texts(pool.lead.fetch())) == (["new"], [])
+    assert pool.counts() == {"running": 1}

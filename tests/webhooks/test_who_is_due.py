@@ -6,7 +6,9 @@ from compass.v1 import oversight_pb2
 from compass.v1 import webhook_pb2 as pb
 from compass_core.encryption import Keyring
 from compass_core.ids import new_id
+from compass_core.rules.jobs import Taker
 from compass_core.store.base import presence
+from compass_core.store.delivery import dealing
 from compass_core.store.delivery.turns import Step
 from compass_core.store.oversight import parking, pauses
 from compass_core.store.webhooks import wake_ups, webhooks
@@ -190,3 +192,21 @@ def test_a_call_that_was_due_is_not_made(scout, reason):
 def test_the_backoff_doubles_up_to_fifteen_minutes(store_settings):
     for attempt, most in {1: 10, 2: 20, 7: 640, 8: 900, 10**6: 900}.items():
         assert 0.8 * most <= wake_ups.backoff_seconds(attempt, store_settings) <= most
+
+
+def test_a_worker_is_woken_while_jobs_wait_and_backs_off_unless_it_does_some(scout):
+    scout.change("DELETE FROM cursors WHERE agent_id = :id")
+    scout.change("UPDATE channels SET is_queue = is_tree")
+    for field in "unsubscribe_handles", "subscribe_handles":
+        scout.update(scout.channel_id, **{field: ["scout"]})
+    assert scout.claim() == []
+    first, _ = scout.mail(), scout.mail()
+
+    assert scout.call().attempt == 1
+    assert scout.claim() == []
+    scout.skip_backoff()
+    assert scout.call().attempt == 2
+
+    scout.run(dealing.deal_to_streams, [Taker(scout.agent_id, [scout.channel_id], 1)])
+    scout.operate(Step.ACK, scout.agent_id, message_ids=[first])
+    assert scout.call().attempt == 1
