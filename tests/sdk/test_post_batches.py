@@ -117,9 +117,11 @@ async def main(channel_id, posts, steps):
     ends = await asyncio.gather(*tasks, client.list_tasks(), return_exceptions=True)
     print(*(type(each).__name__ for each in ends))
 
-for posts in 1, 2:
-    for steps in range(5):
-        asyncio.run(main(sys.argv[1], posts, steps))
+# One loop, since gRPC may deliver the end of a cancelled call to a loop that has closed.
+with asyncio.Runner() as runner:
+    for posts in 1, 2:
+        for steps in range(5):
+            runner.run(main(sys.argv[1], posts, steps))
 """
 
 

@@ -289,7 +289,7 @@ async def test_a_wrong_request_sets_nobody_to_work(world, admin, scout):
         await admin.gather({"scout": "a", "scuot": "b"})
     with pytest.raises(InvalidArgument, match="one agent"):
         await admin.gather({"scout": "a", scout.ref: "b"})
-    with pytest.raises(InvalidArgument, match="goes to an agent"):
+    with pytest.raises(InvalidArgument, match="to an agent in your DM"):
         await admin.request(colleague.handle, "a")
     with pytest.raises(InvalidArgument, match="no timeout"):
         await admin.request("scout", "a", timeout=0)
