@@ -14,7 +14,7 @@ def test_a_queue_shows_its_depth_and_any_program_works_it_off(compass, world):
     assert "@w1 steered nobody. A job" in posted.stderr
     assert re.search(r"jobs +1 +\d+s +0 +0 +0 +0", compass("queues"))
     assert "queue (1 waiting, oldest" in compass("channel", "list")
-    assert "waits for a free worker" in compass("receipts", "jobs")
+    assert "waits for a worker" in compass("receipts", "jobs")
 
     compass("subscribe", "jobs", "w1")
     compass.spawn("run", "--as", "w1", "--reply", "--", "echo", "done")

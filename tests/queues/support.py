@@ -44,6 +44,11 @@ class Pool:
 
     def skip_rests(self):
         query(self.world, "UPDATE jobs SET due_at = now() WHERE due_at IS NOT NULL")
+        by = "interval '10 s'"
+        query(
+            self.world,
+            f"UPDATE jobs SET queued_at = queued_at - {by}, failed_at = failed_at - {by}",
+        )
         query(self.world, "UPDATE turns SET expires_at = 'epoch' WHERE outcome IS NOT NULL")
 
 

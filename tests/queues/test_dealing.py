@@ -42,7 +42,7 @@ async def test_jobs_wait_for_a_subscriber_and_come_oldest_first_one_to_a_turn(wo
     last = pool.post("a", "b", "c")
     await runner.add(script, pool.lead.key)
     assert pool.counts() == {"waiting": 3}
-    assert "waits for a free worker" in pool.admin.GetReceipts(message_id=last.id).job
+    assert "waits for a worker" in pool.admin.GetReceipts(message_id=last.id).job
 
     pool.update(subscribe_handles=[pool.lead.ref])
 
@@ -114,21 +114,25 @@ def test_a_job_steers_nobody_and_a_reply_only_those_whom_it_mentions(pool):
     pool.admin.UpdateMessage(message_id=job.id, blocks=[{"text": "now @w2 and @lead"}])
     assert take(pool.w1).message.is_job
 
-    pool.w1.post(pool.id, "progress", reply_to_message_id=job.id)
+    quoting = pool.w1.post(pool.id, "on @everyone", reply_to_message_id=job.id)
+    assert quoting.unresolved_mentions == ["everyone"]
     finish(pool.w1, job, "done, @lead")
 
     assert (owed(pool.w1), owed(pool.w2), owed(pool.lead)) == ([], [], ["!done, @lead"])
     assert pool.counts() == {}
 
 
-def test_its_author_gets_a_job_only_as_the_one_worker(world, pool):
+def test_its_author_gets_a_job_only_if_no_other_worker_takes_it(world, pool):
     pool.w1.post(pool.id, "mine")
     pool.post("theirs")
 
     assert do(pool.w1) == "theirs"
     assert taken(pool.w1) == []
+    pool.skip_rests()
+    assert do(pool.w1) == "mine"
     pool.update(unsubscribe_handles=[pool.w2.ref])
-    assert taken(pool.w1) == ["mine"]
+    pool.w1.post(pool.id, "again")
+    assert owed(pool.w1) == ["again"]
 
 
 def test_of_workers_that_finish_one_job_at_once_one_answer_is_stored(world):

@@ -155,6 +155,52 @@ def test_nothing_is_parked_while_every_job_fails_and_the_owner_is_told(pool):
     assert sorted([do(pool.w1), do(pool.w2)]) == ["a", "b"]
 
 
+def test_bad_jobs_at_the_front_keep_no_good_one_from_a_lone_worker(world):
+    pool, tried = Pool(world, workers=1), []
+    pool.post("Bad 1", "Bad 2", "Bad 3", *"abcd")
+
+    while pool.counts() != {"parked": 3} and len(tried) < 60:
+        pool.skip_rests()
+        wait_until(lambda: "resting" not in pool.counts())
+        if len(tried) % 5 == 4:
+            pool.post("more")
+        is_bad = take(pool.w1).message.blocks[0].text.startswith("Bad")
+        tried.append((fail if is_bad else do)(pool.w1))
+
+    assert tried[:4] == ["Bad 1", "Bad 2", "Bad 3", "a"]
+    assert [each[:2] for each in parked(pool)] == [("Bad 1", 5), ("Bad 2", 5), ("Bad 3", 5)]
+
+
+def test_a_job_that_began_before_an_outage_does_not_get_the_others_parked(world):
+    pool = Pool(world, workers=3)
+    long = pool.post("long")
+    take(pool.workers[2])
+    pool.post("a", "b")
+    fail(pool.w1), fail(pool.w2)
+    finish(pool.workers[2], long, "done")
+
+    for worker in pool.workers * 5:
+        pool.skip_rests()
+        fail(worker)
+
+    assert not parked(pool)
+
+
+def test_a_failed_job_does_not_wait_long_for_a_busy_worker_and_is_not_parked_untried(pool):
+    pool.post("flaky")
+    fail(pool.w1)
+    pool.post("good")
+    assert do(pool.w1) == "good"
+
+    for _ in range(5):
+        pool.w2.BeginTurn()
+        assert taken(pool.w2) == []  # It is online.
+        pool.skip_rests()
+        assert fail(pool.w1) == "flaky"
+
+    assert not parked(pool)
+
+
 def test_a_worker_that_fails_at_one_job_after_another_rests(pool):
     assert taken(pool.w2) == []
     pool.post("a", "b", "c")

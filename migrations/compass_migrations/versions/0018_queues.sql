@@ -32,7 +32,9 @@ CREATE TABLE jobs (
     is_fetched boolean NOT NULL DEFAULT false,
     dealt_at timestamptz,
     first_dealt_at timestamptz,
-    -- All who have had it, and those of them who have failed at it lately.
+    failed_at timestamptz,
+    first_failed_at timestamptz,
+    -- All who have had it, and those of them who have failed at it.
     worker_ids uuid[] NOT NULL DEFAULT '{}',
     avoided_ids uuid[] NOT NULL DEFAULT '{}',
     attempts integer NOT NULL DEFAULT 0,
@@ -43,7 +45,7 @@ CREATE INDEX jobs_open ON jobs (channel_id, state, position) WHERE ended_at IS N
 CREATE INDEX jobs_resting ON jobs (channel_id, due_at) WHERE due_at IS NOT NULL;
 CREATE INDEX jobs_out ON jobs (tenant_id, worker_id) WHERE is_out;
 CREATE INDEX jobs_done ON jobs (channel_id, ended_at) WHERE done_by IS NOT NULL;
-CREATE INDEX jobs_failing ON jobs (channel_id, first_dealt_at)
+CREATE INDEX jobs_failing ON jobs (channel_id)
     WHERE error IS NOT NULL AND state IN ('waiting', 'resting', 'held');
 
 -- Those with a job that waits, or whose rest is over. A probe for each queue with an open job.

@@ -15,6 +15,7 @@ from compass_core.mail.pending_mail import PendingMail, by_channel
 from compass_core.mail.positions import Positions
 from compass_core.mail.records import Audience, Inbox, LogPosition, Retry
 from compass_core.mail.retries import next_batch
+from compass_core.rules.jobs import Taker
 from compass_core.settings import MIB
 
 # Steers must reach an agent whose budget is used up, so they have a bound of their own.
@@ -254,6 +255,9 @@ class Mailbox:
             or self.steers.waiting
             or self.retries
         )
+
+    def as_taker(self, agent_id: str) -> Taker:
+        return Taker(agent_id, self.queue_ids, self.most_jobs, self.has_failed)
 
     def ran_dry(self) -> bool:
         """Whether a channel has mail that was only counted, and none listed ahead of it."""

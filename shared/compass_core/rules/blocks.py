@@ -58,6 +58,10 @@ def asks_in(body: comms_pb2.Message) -> list[comms_pb2.Ask]:
 
 
 def searchable_text(body: comms_pb2.Message) -> str:
+    return indexed_text(words_of(body))
+
+
+def words_of(body: comms_pb2.Message) -> str:
     """The words of its text, questions, typed answers and the names of its files."""
     parts = []
     for block in body.blocks:
@@ -67,7 +71,7 @@ def searchable_text(body: comms_pb2.Message) -> str:
         parts.append(block.file.name)
         for question in (*block.ask.questions, *block.ask_answer.ask.questions):
             parts += question.header, question.question, question.custom_text
-    return indexed_text("\n".join(parts))
+    return "\n".join(parts)
 
 
 def drop_answers(ask: comms_pb2.Ask) -> None:

@@ -16,6 +16,8 @@ class Taker(NamedTuple):
     agent_id: str
     queue_ids: Sequence[str]
     most_jobs: int
+    # Lately, at anything.
+    has_failed: bool = False
 
 
 class Patience(NamedTuple):
@@ -34,7 +36,7 @@ class Verdict(NamedTuple):
 
 
 def match(takers: Iterable[Taker], jobs: Iterable[Any]) -> dict[str, list[Any]]:
-    """By agent. The takers choose in order, among rows of `ReadyJobs` that are oldest first."""
+    """By agent. The takers choose in order, among rows of `ReadyJobs`."""
     left: dict[str, dict[str, Any]] = defaultdict(dict)
     for job in jobs:
         left[job.channel_id][job.message_id] = job
@@ -42,7 +44,7 @@ def match(takers: Iterable[Taker], jobs: Iterable[Any]) -> dict[str, list[Any]]:
     for taker in takers:
         mine: list[Any] = []
         in_its_queues = (left[queue_id].values() for queue_id in taker.queue_ids)
-        for job in heapq.merge(*in_its_queues, key=lambda job: job.queued_at):
+        for job in heapq.merge(*in_its_queues, key=lambda job: job.since):
             # One that has failed goes alone, so that it can take no other down with it.
             if taker.agent_id not in job.barred_ids and not (mine and job.has_failed):
                 mine.append(job)
@@ -86,7 +88,10 @@ def _after_failure(job: Any, error: str) -> Verdict:
     # A worker that fails at everything says nothing about the job.
     attempts = job.attempts + (job.worker_failures <= MOST_ATTEMPTS)
     is_hopeless = job.fails_alone and job.failing_seconds >= HOPELESS_SECONDS
-    if attempts >= MOST_ATTEMPTS and (job.others_succeed or is_hopeless):
+    # Work that began before a failure may end well in an outage, so it vouches for one job at most.
+    others_succeed = job.one_began_since or (job.fails_alone and job.one_ended_since)
+    has_met_all = job.workers_failed >= MOST_ATTEMPTS or not job.has_untried_worker
+    if attempts >= MOST_ATTEMPTS and ((others_succeed and has_met_all) or is_hopeless):
         return Verdict("parked", attempts, error)
     rest = max(min(2.0 ** min(attempts - 2, 16), _LONGEST_REST_SECONDS), job.failing_seconds / 100)
     return Verdict("resting", attempts, error, rest)

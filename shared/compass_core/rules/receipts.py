@@ -38,7 +38,7 @@ _ABANDONED: dict[Hold | None, str] = {
     "dropped": "it was held, and a person dropped it",
 }
 JOB_STANDINGS = {
-    "waiting": "waits for a free worker",
+    "waiting": "waits for a worker that is online, free, and not resting after failures",
     "resting": "was snoozed or has failed, and will go to a worker again",
     "held": "is with a worker",
     "parked": "kept failing, and is parked",
@@ -81,7 +81,8 @@ def receipt(message: Routing, agent: Any, *, participates: bool) -> pb.Receipt:
 
 
 def _judge(message: Routing, agent: Any, is_steer: bool, participates: bool) -> tuple[_State, str]:
-    if agent.id == message.author_id and agent.id not in (*message.steered, message.addressee_id):
+    is_for_author = message.job_state or agent.id in message.steered
+    if agent.id == message.author_id and not is_for_author:
         return pb.RECEIPT_STATE_NOT_OWED, "wrote it, and an author is never sent its own post"
     is_deliver = agent.owed_after is not None and agent.owed_after < message.position
     if message.is_in_queue:

@@ -151,7 +151,9 @@ async def tree(client: Client, as_json: bool) -> None:
     directory = await Directory.load(client)
     channels = defaultdict(list)
     for channel in sorted(await client.list_channels(), key=lambda each: each.name):
-        channels[channel.parent_agent_id].append({"name": channel.name, "tree": is_tree(channel)})
+        channels[channel.parent_agent_id].append(
+            {"name": channel.name, "tree": is_tree(channel), "queue": channel.queue}
+        )
     agents = directory.agents()
     nodes: dict[str, dict[str, Any]] = {
         each.id: {
@@ -182,7 +184,8 @@ def _drawn(node: dict[str, Any], branch: str, trunk: str) -> Iterator[str]:
     labels = [f"@{node['name']}" + (f" ({node['role']})" if node["role"] else "")]
     labels += ["[paused]"] * node["paused"]
     labels += [
-        f"#{each['name']}" + (" [tree]" if each["tree"] else "") for each in node["channels"]
+        f"#{each['name']}" + " [tree]" * each["tree"] + " [queue]" * each["queue"]
+        for each in node["channels"]
     ]
     yield branch + "  ".join(labels)
     for report in node["reports"]:

@@ -6,7 +6,7 @@ import click
 
 from compass.v1 import oversight_pb2
 from compass_cli.common.names import Directory, find_channel
-from compass_cli.common.output import as_dict, json_option, say, say_json, say_table
+from compass_cli.common.output import json_option, say, say_json, say_table
 from compass_cli.common.session import with_client
 from compass_client import Client
 
@@ -28,7 +28,7 @@ async def queues(client: Client, name: str, as_json: bool) -> None:
         for each in sorted(channels, key=directory.channel_name)
     ]
     if as_json:
-        say_json([as_dict(queue, name=name) for name, queue in found])
+        say_json([{"name": name, **_counts(queue)} for name, queue in found])
     elif found:
         say_table(
             ("QUEUE", "WAITING", "OLDEST", "RUNNING", "RESTING", "PARKED", "WORKERS"),
@@ -39,6 +39,10 @@ async def queues(client: Client, name: str, as_json: bool) -> None:
         )
     else:
         say("You are in no queue. `compass channel create NAME --queue` makes one.")
+
+
+def _counts(queue: oversight_pb2.GetQueueResponse) -> dict[str, int]:
+    return {field.name: getattr(queue, field.name) for field in queue.DESCRIPTOR.fields}
 
 
 def oldest_age(queue: oversight_pb2.GetQueueResponse) -> str:

@@ -13,7 +13,7 @@ from compass_cli.common.output import inert, json_option, say, say_json
 from compass_cli.common.session import acting_as, as_option, with_client
 from compass_cli.common.times import LONG_SPAN
 from compass_cli.common.typed_text import TakesText
-from compass_client import Client, text_of
+from compass_client import Client, NotFound, text_of
 
 
 @click.command(cls=TakesText)
@@ -43,9 +43,12 @@ async def request(
     is_queue = fold(recipient).startswith("#")
     recipient = recipient if is_queue else f"@{bare_handle(recipient)}"
     async with acting_as(client, agent) as requester:
-        result = await requester.request(
-            recipient, text or (), timeout=timeout, key=key, data=data, files=files
-        )
+        try:
+            result = await requester.request(
+                recipient, text or (), timeout=timeout, key=key, data=data, files=files
+            )
+        except NotFound as error:
+            raise NotFound(f"{error} A queue is asked as '#NAME', in quotes.") from None
     answer = result.message or Message()
     if as_json:
         say_json({"state": result.state, **contents(answer), "text": result.text})

@@ -35,6 +35,11 @@ FROM (
 ) subscribed, LATERAL (SELECT * FROM accounts WHERE id = subscribed.account_id OFFSET 0) me
 WHERE {{may_read}}
 
+-- name: has_untried_worker
+-- Whether a worker of the queue `c` is online who is none of `tried.ids`.
+((SELECT true FROM ({{workers}} OFFSET 0) a
+  WHERE a.id <> ALL (tried.ids) AND NOT a.paused AND {{is_connected}} LIMIT 1) IS NOT NULL)
+
 -- name: first_waiting_jobs
 -- Rows of (channel_id, position, queued_at): one for each queue of `agent.id` in which a job waits.
 SELECT pair.channel_id, first.position, first.queued_at

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from datetime import timedelta
 from typing import NamedTuple
 
 from sqlalchemy import Connection
@@ -19,6 +20,7 @@ _MOST_JOBS_OF_QUEUE = 2_000
 # Some job suits one of so many.
 _MOST_NAMED_TAKERS = 16
 _MOST_ROUNDS = 3
+_WAIT_FOR_ANOTHER = timedelta(seconds=10)
 
 
 class Deal(NamedTuple):
@@ -55,19 +57,21 @@ def deal(conn: Connection, takers: Sequence[Taker], *, by_fetch: bool) -> Deal:
     """Earlier takers are served first."""
     dealt: dict[str, list[AnyRow]] = {}
     versions = []
-    for _ in range(_MOST_ROUNDS):
-        ready = _ready_jobs(conn, takers) if takers else ()
-        if not (picks := match(takers, ready)):
-            break
-        chosen = {job.message_id: agent_id for agent_id, jobs in picks.items() for job in jobs}
-        rows = _SQL["Deal"].rows(conn, picks=json_rows(chosen), by_fetch=by_fetch)
-        versions += [row.access_version for row in rows[:1]]
-        given = {row.message_id for row in rows}
-        for agent_id, jobs in picks.items():
-            dealt[agent_id] = [job for job in jobs if job.message_id in given]
-        if len(given) == len(ready):
-            break
-        takers = [each for each in takers if each.agent_id not in picks]
+    for spread in False, True:
+        left = [each for each in takers if each.has_failed == spread]
+        for _ in range(_MOST_ROUNDS):
+            ready = _ready_jobs(conn, left, spread) if left else ()
+            if not (picks := match(left, ready)):
+                break
+            chosen = {job.message_id: agent_id for agent_id, jobs in picks.items() for job in jobs}
+            rows = _SQL["Deal"].rows(conn, picks=json_rows(chosen), by_fetch=by_fetch)
+            versions += [row.access_version for row in rows[:1]]
+            given = {row.message_id for row in rows}
+            for agent_id, jobs in picks.items():
+                dealt[agent_id] = [job for job in jobs if job.message_id in given]
+            if len(given) == len(ready):
+                break
+            left = [each for each in left if each.agent_id not in picks]
     return Deal(dealt, min(versions, default=0))
 
 
@@ -78,7 +82,7 @@ def deal_to_streams(conn: Connection, takers: Sequence[Taker]) -> tuple[Deal, li
     return dealt, list(load_encoded(conn, jobs).values()) if jobs else []
 
 
-def _ready_jobs(conn: Connection, takers: Sequence[Taker]) -> Sequence[AnyRow]:
+def _ready_jobs(conn: Connection, takers: Sequence[Taker], spread: bool) -> Sequence[AnyRow]:
     by_queue = defaultdict(list)
     for taker in takers:
         for queue_id in taker.queue_ids:
@@ -91,7 +95,9 @@ def _ready_jobs(conn: Connection, takers: Sequence[Taker]) -> Sequence[AnyRow]:
         }
         for queue_id, some in by_queue.items()
     ]
-    return _SQL["ReadyJobs"].rows(conn, queues=json_rows(queues))
+    return _SQL["ReadyJobs"].rows(
+        conn, queues=json_rows(queues), spread=spread, wait=_WAIT_FOR_ANOTHER
+    )
 
 
 def busy_queues(conn: Connection) -> list[tuple[str, str]]:

@@ -20,39 +20,46 @@ listed AS (
 {{owe_positions}} RETURNING agent_id;
 
 -- name: ReadyJobs
--- A job is barred to those who failed at it while another worker is there to try, and to its
--- author unless that is the only worker. It looks past a thousand that suit no taker.
+-- For `:wait` a job is barred to its author, and to those who failed at it, if there is another
+-- worker to try. It looks past a thousand that suit no taker.
+-- With `:spread`, those that were tried longest ago go first, or bad jobs would keep out the rest.
 SELECT job.*
 FROM json_to_recordset(:queues::json) AS queue (id uuid, most integer, taker_ids uuid[]),
      LATERAL (SELECT * FROM channels WHERE id = queue.id OFFSET 0) c,
      LATERAL (SELECT count(*) > 1 AS has_several FROM ({{workers}} LIMIT 2) two) pool,
      LATERAL (
-         SELECT locked.*, oldest.barred_ids::text[]
-         FROM (
-             SELECT j.message_id,
-                    CASE WHEN pool.has_several THEN ARRAY[j.author_id] ELSE '{}' END
-                    || CASE WHEN j.avoided_ids <> '{}' AND (
-                        SELECT true FROM ({{workers}} OFFSET 0) a
-                        WHERE a.id <> ALL (j.avoided_ids || j.author_id) AND NOT a.paused
-                          AND {{is_connected}}
-                        LIMIT 1
-                    ) THEN j.avoided_ids END AS barred_ids
-             FROM jobs j WHERE channel_id = queue.id AND {{is_waiting}}
+         WITH oldest AS NOT MATERIALIZED (
+             SELECT * FROM jobs WHERE channel_id = queue.id AND {{is_waiting}}
              ORDER BY position LIMIT queue.most + 1000
-         ) oldest,
+         )
+         SELECT locked.*, barred.ids::text[] AS barred_ids
+         FROM (
+             (SELECT * FROM oldest WHERE NOT :spread::boolean)
+             UNION ALL
+             (SELECT * FROM oldest WHERE :spread::boolean ORDER BY dealt_at NULLS FIRST, position)
+         ) next,
+         LATERAL (SELECT next.avoided_ids || next.author_id AS ids) tried,
          LATERAL (
-             SELECT message_id, channel_id, position, queued_at, error IS NOT NULL AS has_failed,
-                    dealt_at IS NOT NULL AS is_repeat
+             SELECT CASE WHEN pool.has_several AND next.queued_at > now() - :wait::interval
+                         THEN ARRAY[next.author_id] ELSE '{}' END
+                 || CASE WHEN next.failed_at > now() - :wait::interval AND {{has_untried_worker}}
+                         THEN next.avoided_ids END AS ids
+             OFFSET 0
+         ) barred,
+         LATERAL (
+             SELECT message_id, channel_id, position, error IS NOT NULL AS has_failed,
+                    dealt_at IS NOT NULL AS is_repeat,
+                    coalesce(CASE WHEN :spread::boolean THEN dealt_at END, queued_at) AS since
              FROM jobs j
-             WHERE message_id = oldest.message_id AND state = 'waiting'
-               AND NOT oldest.barred_ids @> queue.taker_ids
+             WHERE message_id = next.message_id AND state = 'waiting'
+               AND NOT barred.ids @> queue.taker_ids
                AND (SELECT due_at <= now() FROM expirations
                     WHERE channel_id = j.channel_id AND position = j.position) IS NOT TRUE
              FOR NO KEY UPDATE OF j SKIP LOCKED
          ) locked
          LIMIT queue.most
      ) job
-ORDER BY job.channel_id, job.position;
+ORDER BY job.channel_id, CASE WHEN :spread::boolean THEN job.since END, job.position;
 
 -- name: Deal
 -- `picks` has a worker for each job. One that keeps failing, and not at one job alone, rests.
@@ -86,9 +93,8 @@ offered AS (
     SET delivers_through = greatest(offers.delivers_through, excluded.delivers_through)
 )
 UPDATE jobs
-SET (worker_id, worker_ids, avoided_ids) = (
-        SELECT id, array_remove(worker_ids, id) || id,
-               CASE WHEN id = ANY (avoided_ids) THEN '{}' ELSE avoided_ids END
+SET (worker_id, worker_ids) = (
+        SELECT id, array_remove(worker_ids, id) || id
         FROM (SELECT (:picks::jsonb ->> message_id::text)::uuid) worker (id)
     ),
     state = 'held', is_out = true, is_fetched = :by_fetch::boolean, dealt_at = now(),

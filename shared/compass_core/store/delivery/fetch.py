@@ -117,7 +117,7 @@ def _taker(request: Request, inboxes: Mapping[str, Inbox]) -> Taker | None:
         return None
     mailbox = Mailbox(request.budget, most_jobs=request.most_jobs)
     mailbox.load(inbox)
-    return Taker(inbox.agent_id, inbox.queue_ids, mailbox.most_jobs) if mailbox.is_free() else None
+    return mailbox.as_taker(inbox.agent_id) if mailbox.is_free() else None
 
 
 def _lanes_of(agent_id: str, offer: Offer) -> list[dict[str, str]]:

@@ -27,17 +27,24 @@ SELECT j.message_id, j.worker_id, j.state, j.ended_at IS NOT NULL AS has_ended, 
        (SELECT true FROM jobs
         WHERE channel_id = c.id AND {{is_failing}} AND message_id <> j.message_id LIMIT 1) IS NULL
            AS fails_alone,
-       (SELECT ended_at FROM jobs WHERE channel_id = c.id AND done_by IS NOT NULL
-        ORDER BY ended_at DESC LIMIT 1) > greatest(j.first_dealt_at, (
-           SELECT first_dealt_at FROM jobs WHERE channel_id = c.id AND {{is_failing}}
-           ORDER BY first_dealt_at DESC LIMIT 1
-       )) AS others_succeed
+       done.began_at > j.first_failed_at AS one_began_since,
+       done.ended_at > j.first_dealt_at AS one_ended_since,
+       cardinality(tried.ids) - 1 AS workers_failed,
+       CASE WHEN j.attempts > 0 THEN {{has_untried_worker}} END AS has_untried_worker
 FROM unnest(:agent_ids::uuid[]) AS asked (id)
 CROSS JOIN LATERAL (
     SELECT * FROM jobs WHERE tenant_id = current_tenant() AND worker_id = asked.id AND is_out OFFSET 0
 ) j
 CROSS JOIN LATERAL (SELECT * FROM accounts WHERE id = j.worker_id OFFSET 0) me
 CROSS JOIN LATERAL (SELECT * FROM channels WHERE id = j.channel_id OFFSET 0) c
+CROSS JOIN LATERAL (SELECT array_remove(j.avoided_ids, me.id) || me.id || j.author_id AS ids) tried
+CROSS JOIN LATERAL (
+    SELECT max(dealt_at) AS began_at, max(ended_at) AS ended_at
+    FROM (
+        SELECT dealt_at, ended_at FROM jobs
+        WHERE channel_id = c.id AND done_by IS NOT NULL AND j.attempts > 0 ORDER BY ended_at DESC LIMIT 20
+    ) latest
+) done
 LEFT JOIN LATERAL (SELECT * FROM turns WHERE agent_id = me.id OFFSET 0) t ON true
 LEFT JOIN LATERAL (
     SELECT * FROM retries WHERE agent_id = me.id AND channel_id = c.id AND position = j.position OFFSET 0
@@ -73,19 +80,23 @@ outdated AS (
     WHERE state IS NULL AND message_id = ANY (ARRAY(SELECT message_id FROM failed))
 )
 UPDATE jobs j
-SET (state, ended_at, attempts, error, due_at, queued_at, worker_id, avoided_ids, first_dealt_at) = (
+SET (state, ended_at, attempts, error, due_at, queued_at, worker_id, avoided_ids, first_dealt_at,
+     failed_at, first_failed_at) = (
         SELECT v.state, coalesce(j.ended_at, CASE WHEN v.state = 'discarded' THEN now() END),
                v.attempts, coalesce(v.error, CASE WHEN NOT starts_over THEN j.error END), rest.until,
                CASE WHEN v.error IS NULL THEN coalesce(rest.until, j.queued_at) ELSE j.queued_at END,
                CASE WHEN v.state NOT IN ('waiting', 'resting') THEN j.worker_id END,
                CASE WHEN starts_over THEN '{}' WHEN v.error IS NULL THEN j.avoided_ids
-                    ELSE j.avoided_ids || j.worker_id END,
+                    ELSE array_remove(j.avoided_ids, j.worker_id) || j.worker_id END,
                -- Until it has failed, its next deal is as good as its first.
                CASE WHEN coalesce(v.error, j.error) IS NOT NULL AND NOT starts_over
-                    THEN j.first_dealt_at END
+                    THEN j.first_dealt_at END,
+               coalesce(failure.at, j.failed_at),
+               CASE WHEN NOT starts_over THEN coalesce(j.first_failed_at, failure.at) END
         FROM jsonb_to_record(:verdicts::jsonb -> j.message_id::text)
                  AS v (state text, attempts integer, error text, rest_seconds float8),
              LATERAL (SELECT now() + v.rest_seconds * interval '1 second') rest (until),
+             LATERAL (SELECT CASE WHEN v.error IS NOT NULL THEN now() END) failure (at),
              LATERAL (SELECT v.state = 'waiting' AND j.state <> 'held') retried (starts_over)
     ),
     is_out = false

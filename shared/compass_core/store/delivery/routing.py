@@ -10,7 +10,7 @@ from compass_core.db.queries import id_array, json_rows, load_queries
 from compass_core.ids import NO_ID
 from compass_core.mail import positions
 from compass_core.mail.announcements import Routed
-from compass_core.mail.audiences import Member, Post, Steers, audiences, passed_over
+from compass_core.mail.audiences import GROUP_MENTIONS, Member, Post, Steers, audiences, passed_over
 from compass_core.observe import metrics
 from compass_core.rules.mentions import SIGN, WIDE_SIGN, mentions_in
 from compass_core.settings import DEFAULT_HOP_BUDGET, KIB, MIB
@@ -128,6 +128,8 @@ def route_batch(
         answers = (block.ask_answer for block in message.blocks if block.HasField("ask_answer"))
         asker_ids = [answer.asker_account_id for answer in answers]
         edited_id, mentions = message.edited_message_id, batch.mentions[row.seq] or set()
+        if row.is_queue:  # An answer that quotes one would set the whole pool to work on it.
+            mentions = mentions - GROUP_MENTIONS
         before = steering.steered_before(conn, edited_id) if edited_id else None
         if message.is_job:
             jobs.append(row)

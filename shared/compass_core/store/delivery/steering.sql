@@ -90,4 +90,5 @@ FROM (
      FROM (SELECT * FROM accounts WHERE parent_id = :author_id::uuid OFFSET 0) me,
           (SELECT * FROM channels WHERE id = :channel_id::uuid OFFSET 0) c
      WHERE {{participates}} LIMIT 1)
-) one (id), LATERAL (SELECT * FROM accounts WHERE id = one.id OFFSET 0) a;
+) one (id), LATERAL (SELECT * FROM accounts WHERE id = one.id OFFSET 0) a
+WHERE NOT (SELECT is_queue FROM channels WHERE id = :channel_id::uuid);

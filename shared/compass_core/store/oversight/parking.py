@@ -10,7 +10,7 @@ from compass_core.caller import Caller
 from compass_core.db.queries import AnyRow, id_array, load_queries
 from compass_core.errors import InvalidArgument, NotFound
 from compass_core.ids import NO_ID
-from compass_core.rules.blocks import searchable_text
+from compass_core.rules.blocks import words_of
 from compass_core.rules.names import check_label
 from compass_core.rules.paging import Page, Paging, bad_token, id_in_token
 from compass_core.store.base import accounts
@@ -93,7 +93,7 @@ def _place_in(key: str) -> tuple[str, str, int]:
 
 
 def _to_parked(row: AnyRow) -> pb.ParkedMessage:
-    text = searchable_text(comms_pb2.Message.FromString(row.body or b""))
+    text = words_of(comms_pb2.Message.FromString(row.body or b""))
     return pb.ParkedMessage(
         agent_account_id=row.agent_id,
         agent_handle=row.agent_handle,

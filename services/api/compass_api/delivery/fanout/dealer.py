@@ -11,7 +11,6 @@ from compass_core.db.database import AsyncDatabase
 from compass_core.mail.pending_mail import by_channel
 from compass_core.mail.records import Audience, LogPosition
 from compass_core.observe.logs import RepeatedWarnings
-from compass_core.rules.jobs import Taker
 from compass_core.store.delivery import dealing
 
 _warnings = RepeatedWarnings(logging.getLogger(__name__))
@@ -39,7 +38,7 @@ class Dealer:
     async def _deal(self, workspace_id: str, seeking: list[Reader]) -> list[None]:
         self._queued.difference_update(seeking)
         free = sorted((each for each in seeking if each.is_free()), key=lambda each: each.dealt_at)
-        if takers := [Taker(r.caller.id, r.mailbox.queue_ids, r.mailbox.most_jobs) for r in free]:
+        if takers := [each.mailbox.as_taker(each.caller.id) for each in free]:
             asked_at = time.monotonic()
             try:
                 deal, messages = await self._database.run(
