@@ -27,8 +27,9 @@ class Audit:
     async def perform(self, patience: float) -> None:
         try:
             async with asyncio.timeout(patience + _ANSWER_SECONDS):
-                await asyncio.gather(self._drain(patience), self._workshop.audit(patience))
+                await self._drain(patience)
                 await self._read_back()
+            await self._workshop.audit(patience)
         except (TimeoutError, CompassError) as error:
             self._recorder.surprise(f"the inboxes and histories could not be read: {error!r}")
 

@@ -23,6 +23,7 @@ _FAILING_SHARE = 0.05
 _LONG_ABSENCE_SHARE = 0.15
 # Longer than a worker may be disconnected and keep its job.
 _LONG_ABSENCE_SECONDS = 14
+_READING_SECONDS = 60
 
 
 class Workshop:
@@ -71,13 +72,20 @@ class Workshop:
         await asyncio.gather(*map(live_and_die, self._keys))
 
     async def audit(self, patience: float) -> None:
-        """Wait for the last answers, and then read back all that was stored."""
-        deadline = self._recorder.now() + patience
+        """Wait for the last answers, and then read back all that was stored.
+
+        Patience runs from the latest answer, since a backlog grows with the length of the faults.
+        """
+        deadline, left = 0.0, sys.maxsize
         while True:
-            for channel in await self._admin.list_channels():
-                for message in await self._admin.list_messages(channel, limit=sys.maxsize):
-                    self._saw(message)
-            if not (self._unanswered or self._calls) or self._recorder.now() > deadline:
+            async with asyncio.timeout(_READING_SECONDS):
+                for channel in await self._admin.list_channels():
+                    for message in await self._admin.list_messages(channel, limit=sys.maxsize):
+                        self._saw(message)
+            before, left = left, len(self._unanswered) + len(self._calls)
+            if left < before:
+                deadline = self._recorder.now() + patience
+            if not left or self._recorder.now() > deadline:
                 return
             await asyncio.sleep(1)
 

@@ -28,7 +28,7 @@ def summary_of(result):
     return json.loads(result.stdout.splitlines()[-1])
 
 
-@pytest.mark.timeout(300)
+@pytest.mark.timeout(600)
 def test_every_kind_of_fault_breaks_no_promise(tmp_path):
     # The other tests share the machine, so speed is left to `make chaos`.
     result = chaos(

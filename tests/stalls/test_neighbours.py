@@ -52,18 +52,21 @@ async def test_waiting_fetches_read_nothing_stay_present_and_are_woken_together(
         )
         return until if count == len(keys) else None
 
-    async def renewed():
-        until = await eventually(present_until, 30)
-        await eventually(lambda: present_until() > until, 30)
+    async def all_are_renewed_with_no_look():
+        await eventually(present_until, 30)
+        before = looks(own_fleet)
+        ((latest,),) = query(world, "SELECT max(polling_until) FROM presences")
+        await eventually(lambda: (present_until() or latest) > latest, 30)
+        return looks(own_fleet) == before
 
     async with Client(world.address, keys[0], retry_for=0) as client:
         waiting = asyncio.gather(
             *(client.with_key(key).fetch(wait=100) for key in keys + keys[:1] * 300)
         )
-        await renewed()
+        # Each Fetch looks once as it arrives, and the second 300 may come after all are present.
+        await eventually(all_are_renewed_with_no_look, 30)
+        assert await all_are_renewed_with_no_look()
         before = looks(own_fleet)
-        await renewed()
-        assert looks(own_fleet) == before
 
         world.admin.post(channel, "@agents go")
 
