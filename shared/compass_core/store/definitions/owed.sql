@@ -23,7 +23,11 @@ FROM settling s,
      ) existing
 ORDER BY s.agent_id, s.channel_id
 ON CONFLICT (agent_id, channel_id, tenant_id) DO UPDATE
-SET settled = cursors.settled + excluded.settled
+-- A cursor in a queue may have got a hole since it was read, which `existing` would close.
+SET settled = cursors.settled + CASE WHEN upper_inf(cursors.settled) THEN (
+    (SELECT jsonb_object_agg(concat(agent_id, channel_id), positions) FROM settling)
+        ->> concat(excluded.agent_id, excluded.channel_id)
+)::int8multirange ELSE excluded.settled END
 
 -- name: group_steers_owed
 -- The positions that a `group_cursors` row `gc` is owed.
