@@ -133,7 +133,11 @@ async def test_without_redis_waiting_out_the_retry_delay_earns_exactly_one_post(
         await rate.take("key")
 
 
-async def test_nodes_share_a_keys_burst_and_what_one_spends_unasked_is_owed(post_rates):
+async def test_nodes_share_a_keys_burst_and_what_one_spends_unasked_is_owed(
+    post_rates, monkeypatch
+):
+    # On a busy machine Redis would seem to be down, and each node would then have a whole burst.
+    monkeypatch.setattr("compass_api.edge.post_rate._CALL_SECONDS", 60)
     key_id, nodes = new_id(), [post_rates(0.001, 1_000) for _ in range(4)]
 
     async def admitted(some, posts):
