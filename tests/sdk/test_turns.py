@@ -9,11 +9,13 @@ from tests.support.waiting import eventually
 
 
 async def busy(admin, runner, scout, **budget):
-    """Put scout into a turn on the message `first`."""
+    """Put scout into a turn on the message `first`, on record however little time has passed."""
     script = Script()
     await runner.add(script, scout.key, **budget)
     await admin.post("scout", "first")
-    return script, await script.turn()
+    turn = await script.turn()
+    await soon(turn.begin())
+    return script, turn
 
 
 async def steer_is_routed(admin, scout, text):
@@ -102,16 +104,17 @@ async def test_a_handler_outlives_its_lease(admin, scout, caplog):
     assert "lapsed" not in caplog.text
 
 
-async def test_a_turn_takes_at_most_its_budget_steers_first(admin, runner, scout):
-    script, _ = await busy(admin, runner, scout, max_messages=2)
-    for text in ("a", "b", "c"):
-        await admin.post("scout", text)
-    await steer_is_routed(admin, scout, "@scout d")
-    script.finish()
+async def test_a_turn_takes_at_most_its_budget_steers_first(link, admin, scout):
+    async with Client(link.address, scout.key) as client, Runner(client) as runner:
+        script, _ = await busy(admin, runner, scout, max_messages=2)
+        for text in ("a", "b", "c", "@scout d"):
+            await admin.post("scout", text)
+        await eventually(lambda: b"@scout d" in link.passed)
+        script.finish()
 
-    handled = [await script.handle()]
-    while sum(map(len, handled)) < 4:
-        handled.append(await script.handle())
+        handled = [await script.handle()]
+        while sum(map(len, handled)) < 4:
+            handled.append(await script.handle())
 
     assert max(map(len, handled)) == 2
     assert [text for batch in handled for text in batch] == ["@scout d", "a", "b", "c"]
