@@ -153,6 +153,7 @@ def test_an_error_is_one_line_with_a_cure(compass, world, arguments, status, cur
     assert cure in error
 
 
+@pytest.mark.slow
 def test_an_absent_server_is_one_line_too(compass):
     _, error = compass.spawn("tree", COMPASS_URL=f"127.0.0.1:{free_port()}").communicate()
 

@@ -2,9 +2,12 @@
 
 import re
 
+import pytest
+
 from tests.delivery.helpers import routed
 
 
+@pytest.mark.slow
 def test_a_queue_shows_its_depth_and_any_program_works_it_off(compass, world):
     world.agent("w1")
     compass("channel", "create", "jobs", "--queue")

@@ -75,6 +75,7 @@ async def mail(client, channel_id, world):
     ("number", "agent", "answer"),
     [(0, "shouter", "Good morning!"), (1, "counter", "{admin} wrote 4 words.")],
 )
+@pytest.mark.slow
 def test_the_examples_of_the_page_answer(compass, world, number, agent, answer):
     Path("count.py").write_text(examples("python")[0])
 
@@ -162,6 +163,7 @@ def test_a_topic_that_was_answered_is_not_run_again_when_another_fails(compass, 
     assert len(said_by(compass, "scout", "@scout")) == 1
 
 
+@pytest.mark.slow
 def test_mail_that_keeps_failing_is_parked_and_the_rest_flows(compass, world, scout):
     poison = world.admin.post(scout.home_channel_id, "poison")
     compass("post", "@scout", "good")
@@ -181,6 +183,7 @@ def test_mail_that_keeps_failing_is_parked_and_the_rest_flows(compass, world, sc
 @pytest.mark.parametrize(
     ("number", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, 143), (signal.SIGHUP, 143)]
 )
+@pytest.mark.slow
 def test_a_signal_ends_the_program_and_its_children_and_loses_nothing(
     compass, world, scout, number, status
 ):
@@ -200,6 +203,7 @@ def test_a_signal_ends_the_program_and_its_children_and_loses_nothing(
     assert len(compass.json("key", "list", "scout")) == 1, "the temporary key is revoked"
 
 
+@pytest.mark.slow
 def test_a_timeout_ends_the_program_and_fails_the_turn(compass, world, scout):
     compass("post", "@scout", "work")
     child = compass.spawn("run", "--timeout", "1", "--", "sleep", "60", COMPASS_KEY=scout.key)

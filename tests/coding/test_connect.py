@@ -178,6 +178,7 @@ def test_connecting_as_another_agent_revokes_the_old_key(compass, coder, world):
     assert working_keys(compass) == 1
 
 
+@pytest.mark.slow
 def test_the_mcp_server_acts_as_the_agent(compass, coder, harness):
     compass("connect", "claude-code", "--as", "coder")
     entry = json.loads(Path(".mcp.json").read_text())["mcpServers"]["compass"]

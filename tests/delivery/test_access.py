@@ -39,6 +39,7 @@ def test_an_agent_moved_out_is_cut_off_and_resumes_when_moved_back(team, listen)
     assert stream.texts(team.dev, 1) == ["@dev while out"]
 
 
+@pytest.mark.slow
 def test_mail_that_was_offered_before_a_move_comes_again_on_return(team, listen):
     stream = listen(team.dev)
     team.post("offered")
@@ -94,6 +95,7 @@ def test_revoking_an_old_key_leaves_a_stream_on_the_new_one(team, listen):
     assert stream.texts(team.dev, 1) == ["still here"]
 
 
+@pytest.mark.slow
 def test_a_key_that_expires_ends_its_attach(team, listen):
     soon = int(time.time() * 1000) + 3_000
     team.dev.key = team.admin.CreateKey(agent_handle="dev", expires_at_unix_ms=soon).secret

@@ -1,5 +1,7 @@
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
 from compass.v1 import identity_pb2
 from tests.delivery.helpers import labels, owed, query, routed
 from tests.support.errors import refused
@@ -144,6 +146,7 @@ def test_backoff_doubles_to_a_minute_holds_mail_back_and_resets_on_success(team)
     assert len(team.dev.fetch(wait_ms=10_000).deliveries) == 1
 
 
+@pytest.mark.slow
 def test_a_turn_that_lapses_counts_as_failed(team):
     taken = [team.post("one").id, team.post("two").id]
     routed(team.world)

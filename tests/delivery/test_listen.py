@@ -84,6 +84,7 @@ def test_a_failed_turn_comes_again_one_message_at_a_time(team, listen):
     assert seen == [(["one"], True), (["two"], True), (["three"], False)]
 
 
+@pytest.mark.slow
 def test_a_lapsed_turn_frees_a_listening_agent(team, listen):
     stream = listen(team.dev)
     message = team.post("one")
@@ -293,6 +294,7 @@ def test_mail_offered_before_a_detach_is_flagged_on_the_next_attach(team, listen
     assert [(each.text, each.redelivered) for each in got] == [("seen", True), ("unseen", False)]
 
 
+@pytest.mark.slow
 def test_a_backlog_with_more_gaps_than_a_node_lists_arrives_whole(team, listen):
     stream = listen(team.dev)
     turn_id = stream.begin(team.dev)

@@ -9,6 +9,8 @@ from compass.v1 import comms_pb2 as pb
 from tests.delivery.helpers import query
 from tests.support.subscriber import payloads
 
+pytestmark = pytest.mark.slow
+
 
 def random_change(rng, actors, groups, channels):
     actor, other = rng.choice(actors), rng.choice(actors)

@@ -1,6 +1,7 @@
 import time
 
 import grpc
+import pytest
 
 from tests.support.comms import MADE_UP_ID, flat, pages, refusal, sql
 from tests.support.errors import refused
@@ -53,6 +54,7 @@ def test_revoking_ends_that_key_at_once_and_no_other(world):
     assert world.admin.ListKeys(agent_handle="aide") == listed
 
 
+@pytest.mark.slow
 def test_a_key_expires(world):
     expiry = int(time.time() * 1000) + 2_000
     key = world.admin.CreateKey(expires_at_unix_ms=expiry)

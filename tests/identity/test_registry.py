@@ -90,6 +90,7 @@ def test_one_key_works_in_two_organizations_and_nothing_leaks_between_them(fleet
 
 
 @pytest.mark.parametrize("change", ["suspension", "removal", "key", "grant"])
+@pytest.mark.slow
 def test_lost_access_ends_every_kind_of_call_on_another_node(world, second_node, listen, change):
     ana = world.user()
     aide = world.agent("aide", owner=ana).at(second_node.address)
@@ -184,6 +185,7 @@ def test_a_keys_last_use_is_listed_without_a_write_for_each_request(world):
     assert last_used() == first > 0
 
 
+@pytest.mark.slow
 def test_turning_agents_off_refuses_them_and_new_work_but_keeps_every_record(fleet, world, listen):
     aide = world.agent("aide")
     task = world.admin.CreateTask(title="Plan", assignee={"handle": aide.ref}).task

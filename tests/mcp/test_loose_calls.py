@@ -18,6 +18,7 @@ def waits_ended(web):
 
 
 @pytest.mark.parametrize("transport", ["stdio", "auto", "legacy"])
+@pytest.mark.slow
 async def test_a_wait_that_is_given_up_costs_nothing(world, web, connect, tmp_path, transport):
     agent, before = world.agent("scout"), waits_ended(web)
     stdio = over_stdio(world.address, agent.key, tmp_path / "log")

@@ -1,5 +1,7 @@
 """What the sender learns of its mentions, and whom an edit steers."""
 
+import pytest
+
 from compass.v1 import oversight_pb2
 from tests.delivery.helpers import assert_nothing_before_marker, owed, routed
 from tests.support.errors import refused
@@ -121,6 +123,7 @@ def test_an_edit_that_races_routing_steers_once(team):
     assert owed(team.worker) == [f"!@worker {n}" for n in range(10)]
 
 
+@pytest.mark.slow
 def test_an_edit_neither_repeats_a_steer_of_a_large_group_nor_extends_it(world):
     agents = [world.agent(f"a{n}") for n in range(34)]
     channel = world.channel("crowd", agents)

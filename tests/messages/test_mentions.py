@@ -129,6 +129,7 @@ def test_each_block_is_a_document_of_its_own():
         "@a/",
     ],
 )
+@pytest.mark.slow
 def test_a_mention_is_found_beside_the_longest_repetitive_text(filler):
     assert "ops" in mentions_in(["@ops\n\n" + filler * (256 * 1024 // len(filler))])
 

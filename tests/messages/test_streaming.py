@@ -65,6 +65,7 @@ def test_the_sweeper_releases_only_posts_that_went_quiet(fleet, world, team):
 
 
 @pytest.mark.parametrize("ending", ["fails", "lapses", "restarts"])
+@pytest.mark.slow
 def test_the_post_of_a_turn_that_goes_wrong_stays_in_history_and_goes_to_nobody(
     fleet, world, team, listen, ending
 ):

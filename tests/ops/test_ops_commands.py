@@ -192,6 +192,7 @@ def test_a_name_that_is_unknown_or_unclear_is_refused(world, ops):
     assert ops.json("paused") == []
 
 
+@pytest.mark.slow
 def test_a_set_aside_message_is_listed_and_goes_once_its_cause_is_mended(world, ops, listen):
     reader = world.agent("reader")
     channel = world.channel("all", subscribe=[reader])

@@ -1,5 +1,7 @@
 from itertools import cycle
 
+import pytest
+
 from compass.v1 import oversight_pb2 as pb
 from compass_core.ids import NO_ID
 from compass_core.store.delivery import turns
@@ -71,6 +73,7 @@ def test_a_ring_of_three_is_paused_once_and_resumed_with_a_fresh_count(team):
     assert go_round() == [1, 2, 3, 4, 5]
 
 
+@pytest.mark.slow
 def test_an_owner_is_told_once_however_many_posts_the_loop_has(team):
     team.admin.SetHopBudget(agent_handle="dev", hops=1)
     go = team.post("go")
@@ -109,6 +112,7 @@ def test_hops_follow_the_turn_else_the_last_ack_and_a_repeated_ack_does_nothing(
     assert hops(team.admin, team.dev.post(team.channel, "afterwards")) == 1
 
 
+@pytest.mark.slow
 def test_a_manager_who_hands_out_1000_jobs_in_20_rounds_is_left_alone(store):
     workspace = Workspace(store)
     boss = workspace.agent("boss").id

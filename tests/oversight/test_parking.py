@@ -1,3 +1,5 @@
+import pytest
+
 from compass.v1 import oversight_pb2 as pb
 from tests.delivery.helpers import assert_nothing_before_marker, owed, query, routed
 from tests.oversight.test_loops import notices
@@ -60,6 +62,7 @@ def test_a_notice_of_several_agents_gives_each_different_error(team):
     ]
 
 
+@pytest.mark.slow
 def test_an_agent_that_fails_at_everything_keeps_its_mail_and_its_owner_is_told_once(team):
     jobs = [team.post(f"job {n}") for n in range(20)]
     routed(team.world)
@@ -167,6 +170,7 @@ def test_a_rejected_message_is_parked_until_its_owner_retries_or_discards_it(tea
     assert receipt.state == pb.RECEIPT_STATE_DISCARDED
 
 
+@pytest.mark.slow
 def test_a_lapse_spends_an_attempt_unless_the_servers_were_down_and_managers_hear_once(team):
     message = team.post("@lead @dev @qa work")
     routed(team.world)

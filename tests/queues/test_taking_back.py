@@ -7,6 +7,8 @@ from tests.delivery.helpers import move, query
 from tests.queues.support import HOUR, Pool, do, fail, finish, take, taken
 from tests.support.waiting import wait_until
 
+pytestmark = pytest.mark.slow
+
 
 def parked(pool):
     return [(m.preview, m.attempts, m.reason) for m in pool.admin.ListParked().messages]
@@ -80,7 +82,6 @@ def test_a_worker_that_unsubscribes_finishes_its_job_and_gets_no_more(pool):
     assert (taken(pool.w1), taken(pool.w2)) == ([], ["b"])
 
 
-@pytest.mark.slow
 def test_a_job_goes_to_another_once_its_worker_has_been_disconnected_for_ten_seconds(pool, listen):
     job = pool.post("a")
     stream = listen(pool.w1)

@@ -112,6 +112,7 @@ async def test_a_file_goes_there_and_back(admin, runner, scout, tmp_path, size):
     assert sorted(os.listdir(tmp_path)) == ["back", "build.log"]
 
 
+@pytest.mark.slow
 async def test_a_file_of_the_largest_size_moves_in_fixed_memory(admin, scout, tmp_path):
     with (tmp_path / "big").open("wb") as big:
         for number in range(100):

@@ -42,6 +42,7 @@ async def test_a_message_has_its_deadline_and_an_edit_keeps_it(admin, scout):
 
 
 @pytest.mark.parametrize("text", ["deliver", "@late @prompt", "@agents"])
+@pytest.mark.slow
 async def test_what_expires_unacked_is_owed_no_more_and_its_receipt_says_so(world, admin, text):
     late, prompt = world.agent("late"), world.agent("prompt")
     crowd = [world.agent(f"crowd{n}") for n in range(32 * (text == "@agents"))]
@@ -125,6 +126,7 @@ async def test_a_post_that_fires_late_lives_no_longer_for_it(world, admin, scout
     assert (states(world, waiting), owed(scout)) == ({"scout": "EXPIRED"}, [])
 
 
+@pytest.mark.slow
 async def test_a_snoozed_message_comes_again_and_is_never_parked_for_it(
     world, admin, runner, scout
 ):
@@ -149,6 +151,7 @@ async def test_a_snoozed_message_comes_again_and_is_never_parked_for_it(
 
 
 @pytest.mark.parametrize("ending", ["finish", "fail"])
+@pytest.mark.slow
 async def test_a_snooze_outlasts_its_turn_and_later_ones(world, admin, runner, scout, ending):
     snoozed = await admin.post("scout", "snoozed")
     await admin.post("scout", "beside it")

@@ -206,6 +206,7 @@ async def test_what_cannot_finish_a_message_is_refused_with_the_cause(admin, sco
     assert (await history(admin), owed(scout)) == (["job"], ["job"])
 
 
+@pytest.mark.slow
 async def test_two_agents_that_finish_each_others_answers_are_still_stopped(world, admin):
     lead = world.agent("lead")
     pair = world.agent("ping", lead), world.agent("pong", lead)

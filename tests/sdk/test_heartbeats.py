@@ -13,6 +13,7 @@ from tests.support.subscriber import Subscriber
 from tests.support.waiting import wait_until
 
 
+@pytest.mark.slow
 def test_only_a_subscriber_that_asks_gets_heartbeats(world):
     with (
         closing(Subscriber(world.admin)) as plain,

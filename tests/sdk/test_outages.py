@@ -91,6 +91,7 @@ async def test_a_lost_turn_start_loses_no_mail(admin, link, fragile):
     assert [(each.text, each.redelivered) for each in turn.deliveries] == [("first", False)]
 
 
+@pytest.mark.slow
 async def test_a_turn_that_lapsed_before_its_handler_began_keeps_its_place(
     fleet, world, admin, link, scout
 ):

@@ -170,6 +170,7 @@ async def test_a_request_that_is_rejected_or_parked_fails_with_the_reason(world,
     ]
 
 
+@pytest.mark.slow
 async def test_after_its_deadline_a_request_is_not_handed_over_and_an_answer_is_late(world, admin):
     lead, absent, tardy = map(world.agent, ("lead", "absent", "tardy"))
     asking = admin.with_key(lead.key).gather({"absent": "a", "tardy": "b"}, timeout=2, key="k")
@@ -200,6 +201,7 @@ async def test_two_agents_that_wait_for_each_other_end_at_their_deadlines(world,
 
 
 @pytest.mark.parametrize("place", ["in a turn", "outside one"])
+@pytest.mark.slow
 async def test_requests_one_after_another_are_no_loop(world, admin, runner, scout, place):
     lead = world.agent("lead")
     for name in "lead", "scout":
@@ -270,6 +272,7 @@ async def test_a_wait_ends_when_its_key_is_revoked(world, admin, scout):
         await soon(asking)
 
 
+@pytest.mark.slow
 async def test_large_answers_come_in_several_responses(world, admin, runner):
     async def answer_at_length(turn):
         await turn.finish(turn.deliveries[0], "x" * 250_000)
@@ -301,6 +304,7 @@ async def test_a_wrong_request_sets_nobody_to_work(world, admin, scout):
 
 
 @pytest.mark.parametrize("ending", ["finish", "fail"])
+@pytest.mark.slow
 async def test_no_reply_to_a_request_comes_to_its_requester_as_a_job(world, admin, runner, ending):
     async def report_progress(turn):
         await turn.reply(turn.deliveries[0], "looking")
@@ -344,6 +348,7 @@ async def test_a_post_that_may_be_about_something_else_is_no_answer(admin, scout
 
 
 @pytest.mark.parametrize("then", ["acks", "fails again"])
+@pytest.mark.slow
 async def test_a_failed_turns_reply_is_no_answer_and_its_error_is_told(admin, runner, scout, then):
     async def handle(turn):
         if not turn.deliveries[0].redelivered:

@@ -19,6 +19,7 @@ from tests.support.servers import owner_url
 from tests.support.waiting import eventually
 
 
+@pytest.mark.slow
 async def test_two_thousand_agents_share_a_stream_under_a_cap_on_turns(fleet, world, admin):
     workspace = seed.Workspace(world.id, world.admin.id, "", owner_url(fleet.settings))
     names, keys = zip(*seed.add_tree(workspace, "agent", 2_000).items(), strict=True)

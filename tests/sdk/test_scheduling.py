@@ -154,6 +154,7 @@ async def test_what_could_not_be_posted_now_is_refused_now(world, admin, scout):
         ("retired", "retired"),
     ],
 )
+@pytest.mark.slow
 async def test_access_is_judged_when_it_fires(world, admin, scout, change, cause):
     channel = world.channel("team", members=[scout])
     await admin.with_key(scout.key).post(channel, "too late", delay=HOUR)

@@ -3,6 +3,8 @@
 import asyncio
 import time
 
+import pytest
+
 from compass_client import Client, Runner
 from tests.sdk.support import Script, soon, texts
 from tests.support.waiting import eventually
@@ -89,6 +91,7 @@ async def test_the_messages_of_a_failed_turn_come_again_one_at_a_time(admin, run
     assert "the handler broke" in caplog.text
 
 
+@pytest.mark.slow
 async def test_a_handler_outlives_its_lease(admin, scout, caplog):
     async with Runner(admin, lease_seconds=3) as runner:
         script, _ = await busy(admin, runner, scout)

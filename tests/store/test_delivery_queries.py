@@ -26,6 +26,7 @@ def subscribed_tree(workspace, size):
     return channel_id, agent_ids
 
 
+@pytest.mark.slow
 def test_statements_do_not_grow_with_recipients(store, store_settings):
     counts = {}
     for size in 40, 2_000:

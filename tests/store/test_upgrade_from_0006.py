@@ -21,6 +21,8 @@ from tests.support.command import run_compass
 from tests.support.servers import settings_for
 from tests.support.waiting import wait_until
 
+pytestmark = pytest.mark.slow
+
 # The workspace and the agent are left out, and so are the checks that would miss them.
 STORED = """
     SET session_replication_role = replica;

@@ -86,6 +86,7 @@ STORMS = {
     ("size", "batch", "most"), [(3, 100, 500), (30, 1, 5_000), (30, 100, 5_000)]
 )
 @pytest.mark.parametrize("way", STORMS)
+@pytest.mark.slow
 def test_agents_that_answer_everything_come_to_rest(way, batch, size, most):
     agents = [f"a{n}" for n in range(size)]
     for seed in range(3):
@@ -153,6 +154,7 @@ def test_a_pair_that_answers_everything_several_times_is_held(monkeypatch, times
 @pytest.mark.parametrize(("workers", "batch"), [(2, 1), (2, 100), (4, 1), (4, 100), (50, 100)])
 @pytest.mark.parametrize("notes", [0, 2])
 @pytest.mark.parametrize("calls", ["one", "all"])
+@pytest.mark.slow
 def test_a_manager_hands_out_1000_jobs_in_20_rounds(workers, notes, calls, batch):
     names = [f"w{n}" for n in range(workers)]
     jobs = [[names[n % workers]] for n in range(50)] if calls == "one" else [names]
@@ -198,6 +200,7 @@ def hand_out_plain_jobs(channel):
 
 @pytest.mark.parametrize("parent", ["boss", None])
 @pytest.mark.parametrize("workers", [2, 3, 5, 10])
+@pytest.mark.slow
 def test_a_manager_hands_out_1000_plain_jobs(workers, parent):
     for batch, speed in product((5, 100), (1, 5)):
         channel = Channel(["boss", *map(str, range(workers))], 0, batch, speeds=[speed])
