@@ -6,6 +6,8 @@ import pytest
 
 from tests.support.command import error_line, run_compass
 
+pytestmark = pytest.mark.slow
+
 CURE = "`compass key create AGENT`"
 
 

@@ -8,6 +8,8 @@ import pytest
 from compass_client import text_of
 from tests.delivery.helpers import owed
 
+pytestmark = pytest.mark.slow
+
 
 def last_text(world, channel_id):
     return text_of(world.admin.ListMessages(channel_id=channel_id).messages[0])

@@ -10,6 +10,8 @@ import pytest
 from mcp import Client as McpClient
 from mcp import StdioServerParameters
 
+pytestmark = pytest.mark.slow
+
 THEIR_HOOK = {"matcher": "Bash", "hooks": [{"type": "command", "command": "echo 'compass hook"}]}
 SETTINGS = {"model": "café", "hooks": {"Stop": [THEIR_HOOK], "Other": []}, "env": {}}
 CLAUDE, CODEX = ".claude/settings.json", ".codex/config.toml"
@@ -178,7 +180,6 @@ def test_connecting_as_another_agent_revokes_the_old_key(compass, coder, world):
     assert working_keys(compass) == 1
 
 
-@pytest.mark.slow
 def test_the_mcp_server_acts_as_the_agent(compass, coder, harness):
     compass("connect", "claude-code", "--as", "coder")
     entry = json.loads(Path(".mcp.json").read_text())["mcpServers"]["compass"]

@@ -18,6 +18,8 @@ from tests.support.errors import refused
 from tests.support.fleet import Fleet
 from tests.support.world import Actor
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def strict_fleet(servers, tmp_path_factory):
@@ -194,7 +196,6 @@ def test_member_lists_are_capped_with_the_caller_kept_and_the_rest_paged(fleet, 
     assert sum(member.subscribed for member in flat(paged)) == 5_201
 
 
-@pytest.mark.slow
 def test_a_page_of_large_channels_stays_within_what_a_client_accepts(fleet, world):
     boss = world.agent("boss")
     rooms = [world.tree_channel(f"room-{number}", boss) for number in range(24)]

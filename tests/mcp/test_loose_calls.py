@@ -12,13 +12,14 @@ from tests.delivery.helpers import routed
 from tests.mcp.support import ids, over_http, over_stdio, texts
 from tests.support.waiting import eventually
 
+pytestmark = pytest.mark.slow
+
 
 def waits_ended(web):
     return web.metric("compass_mcp_tool_calls_total", tool="wait_for_messages")
 
 
 @pytest.mark.parametrize("transport", ["stdio", "auto", "legacy"])
-@pytest.mark.slow
 async def test_a_wait_that_is_given_up_costs_nothing(world, web, connect, tmp_path, transport):
     agent, before = world.agent("scout"), waits_ended(web)
     stdio = over_stdio(world.address, agent.key, tmp_path / "log")

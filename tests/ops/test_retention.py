@@ -23,6 +23,8 @@ from tests.store.workspace import BUDGET
 from tests.support.errors import refused
 from tests.support.waiting import wait_until
 
+pytestmark = pytest.mark.slow
+
 DAY = timedelta(days=1)
 KEEP_OWED = Policy(DAY)
 TWO_DAYS_AT_MOST = Policy(DAY, 2 * DAY)
