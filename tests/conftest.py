@@ -52,7 +52,8 @@ def fleet(servers, tmp_path_factory):
 @pytest.fixture
 def world(fleet):
     """A new workspace in the shared fleet."""
-    return fleet.world()
+    with closing(fleet.world()) as world:
+        yield world
 
 
 @pytest.fixture

@@ -163,9 +163,13 @@ def test_a_storm_of_pollers_is_dropped_or_resumed_by_its_owner(world, compass):
     assert world.admin.GetMessage(message_id=second).message.blocks[0].text == "yes"
 
 
+@pytest.mark.timeout(600)
 async def test_a_managers_plain_jobs_among_the_answers_go_two_hops_a_round(world):
     (boss, *workers), channel = gather(world, 4)
     done = 0
+
+    def is_held():
+        return world.admin.ListPausedPosts().posts
 
     async def manage(turn):
         nonlocal done
@@ -183,7 +187,8 @@ async def test_a_managers_plain_jobs_among_the_answers_go_two_hops_a_round(world
         for agent in boss, *workers:
             await runner.add(manage if agent is boss else work, agent.key)
         await client.post(channel, "go")
-        await eventually(lambda: done == 1_000 or world.admin.ListPausedPosts().posts, 90)
+        for goal in range(50, 1_001, 50):
+            await eventually(lambda goal=goal: done >= goal or is_held(), 60)
 
     assert (done, query(world, "SELECT max(hops) FROM channel_log")) == (1_000, [(40,)])
 

@@ -29,6 +29,13 @@ _CHANNEL_OPTIONS = [
     ("grpc.enable_http_proxy", 0),
 ]
 
+# Only what takes them out of the sweeper's pages. RetireAgent would cost more than the sweeps.
+_RETIRE_AGENTS = """
+    UPDATE accounts
+    SET kind = 'retired', former_owner_id = owner_id, owner_id = NULL, parent_id = NULL
+    WHERE id = ANY (ARRAY(SELECT id FROM accounts WHERE kind = 'agent' FOR UPDATE SKIP LOCKED))
+"""
+
 
 def connect(address):
     return grpc.insecure_channel(address, _CHANNEL_OPTIONS)
@@ -103,6 +110,11 @@ class World:
             find = sa.text("SELECT id FROM workspaces WHERE slug = :slug")
             self.id = str(conn.scalar(find, {"slug": self.slug}))
         self.admin = Actor(self, key, Actor(self, key).GetCurrentIdentity().account)
+
+    def close(self):
+        """Or each sweep would visit this workspace for as long as the fleet runs."""
+        with self.fleet.database.transaction(self.id) as conn:
+            conn.exec_driver_sql(_RETIRE_AGENTS)
 
     @property
     def address(self):

@@ -160,6 +160,8 @@ def test_a_lost_task_is_made_up_for_and_a_default_waker_refuses_loopback(fleet, 
     scout = sleeper(world, endpoint.named_origin)
     redis, queue = fleet.redis.client(), RedisKeys("wake-ups").queues + WAKE_QUEUE
     fleet.waker.kill()
+    # The waker may not have worked off the tasks of an earlier test.
+    redis.delete(queue)
     world.admin.post(scout.home_channel_id, "hello")
     wait_until(lambda: redis.llen(queue))
     sweep_a_few_times(fleet)
