@@ -1,12 +1,7 @@
-"""Remembers, for posts, the channels that were found by their own names.
-
-The server checks that such a channel still has that name. A path or a look-alike could come to
-mean another channel unnoticed, so those are looked up each time.
-"""
+"""Remembers channels by name, for calls in which the server checks that the name still fits."""
 
 import time
 
-from compass.v1 import comms_pb2
 from compass_client._settings import Credentials
 
 # Until then a post goes on to the same channel, though a namesake may have made the name ambiguous.
@@ -23,9 +18,8 @@ class ChannelIds:
             self._ids, self._good_until = {}, now + _MEMORY_SECONDS
         return self._ids.get((credentials, name))
 
-    def keep(self, credentials: Credentials, name: str, channel: comms_pb2.Channel) -> None:
-        if channel.name == name and "/" not in name:
-            self._ids[credentials, name] = channel.id
+    def keep(self, credentials: Credentials, name: str, channel_id: str) -> None:
+        self._ids[credentials, name] = channel_id
 
     def forget(self, credentials: Credentials, name: str) -> None:
         self._ids.pop((credentials, name), None)

@@ -100,6 +100,8 @@ class Connection:
         self.retry_for = retry_for
         self.posts = PostBatches(lambda: self.comms, timeout)
         self.channel_ids = ChannelIds()
+        # By the name of the agent.
+        self.dm_ids = ChannelIds()
         self._tried_until = 0.0
         self._channel: grpc.aio.Channel | None = None
         self._is_closed = False

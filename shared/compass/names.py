@@ -28,6 +28,18 @@ def is_id(typed: str) -> bool:
     return ID.fullmatch(typed.strip().lower()) is not None
 
 
+def has_sign(typed: str) -> bool:
+    """Whether it begins with `#`, which tells a channel from an agent."""
+    return fold(typed).startswith("#")
+
+
+def without_sign(typed: str) -> str:
+    """The name as it was typed, less its `#`."""
+    if has_sign(typed):
+        typed = typed[next(at for at, each in enumerate(typed, 1) if has_sign(each)) :]
+    return typed.strip()
+
+
 def choice_letters(word: str) -> str:
     """What counts in a fixed word such as a status: `In progress` is `IN_PROGRESS`."""
     return re.sub(r"[\s_-]", "", word.lower()).replace("cancelled", "canceled")

@@ -33,6 +33,40 @@ async def test_a_person_gets_an_answer_with_its_data_and_files(admin, runner, sc
     assert await result.files[0].read() == b"x"
 
 
+@pytest.mark.parametrize("change", ["converted", "retired"])
+async def test_a_remembered_dm_is_used_only_while_it_is_that_agents(
+    world, admin, runner, scout, change, monkeypatch
+):
+    monkeypatch.setattr("compass_client._channel_ids._MEMORY_SECONDS", HOUR)
+    await runner.add(shout, scout.key)
+    first = (await soon(admin.request("scout", "one"))).message.channel_id
+    with monkeypatch.context() as patch:
+        patch.setattr(admin, "open_dm", None)
+        assert (await soon(admin.request("scout", "two"))).text == "TWO"
+
+    if change == "converted":
+        await admin.update_members(first, add=[world.agent("third").handle], convert_to="trio")
+    else:
+        world.admin.RetireAgent(agent_handle="scout")
+        await runner.add(shout, world.agent("scout").key)
+    result = await soon(admin.request("scout", "secret"))
+
+    assert result.text == "SECRET"
+    assert result.message.channel_id == (await admin.open_dm("scout")).id != first
+    assert query(world, "SELECT count(*) FROM messages WHERE channel_id = :id", id=first) == [(4,)]
+
+
+@pytest.mark.parametrize("typed", ["#jobs", " \uff03jobs", "\ufe5fjobs", "\u200b#jobs"])
+async def test_a_queue_is_asked_however_its_sign_is_typed(admin, runner, scout, typed):
+    jobs = await admin.create_channel("jobs", queue=True, members=["scout"])
+    await admin.update_members(jobs, subscribe=["scout"])
+    await runner.add(shout, scout.key)
+
+    result = await soon(admin.request(typed, "map"))
+
+    assert (result.text, result.message.channel_id) == ("MAP", jobs.id)
+
+
 async def test_a_manager_gathers_in_mid_turn_and_is_not_sent_the_answers_again(
     world, admin, runner
 ):

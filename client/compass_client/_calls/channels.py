@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from compass.names import without_sign
 from compass.v1 import comms_pb2
 from compass_client._calls.base import is_id, listed
 from compass_client._calls.groups import GroupCalls, GroupRef
@@ -135,11 +136,6 @@ class ChannelCalls(GroupCalls):
             return channel.id
         # Not remembered: after a move, the same name can mean another channel.
         return channel if is_id(channel) else (await self.get_channel(channel)).id
-
-
-def without_sign(name: str) -> str:
-    name = name.strip()
-    return name[1:] if name.startswith(("#", "\uff03")) else name
 
 
 def _post_policy(owner: str | None) -> "comms_pb2.ChannelPostPolicy.ValueType":

@@ -4,9 +4,10 @@ import os
 import time
 from contextlib import suppress
 
+from compass.names import without_sign
 from compass.v1 import comms_pb2, schedule_pb2
 from compass_client._calls.base import is_id
-from compass_client._calls.channels import ChannelRef, without_sign
+from compass_client._calls.channels import ChannelRef
 from compass_client._calls.files import FileCalls, Files
 from compass_client._calls.topics import TopicCalls
 from compass_client._content import Answer, Content, answers_to, blocks_of, data_blocks
@@ -71,7 +72,9 @@ class MessageCalls(TopicCalls, FileCalls):
                 return await self._post(request)
         known.forget(self._credentials, name)
         found = await self.get_channel(channel)
-        known.keep(self._credentials, name, found)
+        # A path or a look-alike could come to mean another channel unnoticed.
+        if found.name == name and "/" not in name:
+            known.keep(self._credentials, name, found.id)
         request.channel_id, request.if_channel_name = found.id, ""
         return await self._post(request)
 

@@ -4,14 +4,15 @@ import asyncio
 import os
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping, Set
+from collections.abc import Callable, Collection, Iterable, Mapping, Set
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import chain
-from typing import Any, Literal, NamedTuple, TypeGuard, cast, overload
+from typing import Any, Literal, NamedTuple, TypeGuard, overload
 
+from compass.names import has_sign
 from compass.v1 import comms_pb2, request_pb2
 from compass_client._calls.base import WaitCut
-from compass_client._calls.channels import without_sign
 from compass_client._calls.files import Files
 from compass_client._calls.messages import MessageCalls
 from compass_client._content import Content, data_of, text_of
@@ -27,6 +28,8 @@ _MOST_REQUESTS_IN_A_WAIT = 200
 
 # Told the ids of replies, to settle them. Without one, the server settles them at once.
 Taker = Callable[[Iterable[str]], None]
+# A request as it was stored, or its refusal.
+Posted = comms_pb2.Message | InvalidArgument | NotFound
 
 
 @dataclass(frozen=True, slots=True)
@@ -141,7 +144,7 @@ class Asking(ABC):
 
 
 def _is_queue(name: str) -> bool:
-    return isinstance(name, str) and without_sign(name) != name.strip()
+    return isinstance(name, str) and has_sign(name)
 
 
 def _is_list(content: object) -> TypeGuard[Iterable[Content]]:
@@ -152,30 +155,11 @@ class RequestCalls(MessageCalls, Asking):
     async def _ask(
         self, requests: Mapping[str, list[Content]], terms: Terms, taker: Taker | None = None
     ) -> dict[str, list[Result]]:
-        timeout_ms, key = span_ms(terms.timeout, "timeout"), str(terms.key) or os.urandom(16).hex()
-        # All of it first, so that a wrong name or type sets nobody to work.
-        channels = await asyncio.gather(
-            *((self.get_channel if _is_queue(name) else self.open_dm)(name) for name in requests)
+        terms = terms._replace(key=str(terms.key) or os.urandom(16).hex())
+        posted = await self._post_in_known_dm(requests, terms) or await self._post_all(
+            await self._look_up(requests), requests, terms
         )
-        if len({channel.id for channel in channels}) < len(channels):
-            raise InvalidArgument("Two of the names are of one agent or queue. Name each once.")
-        posts = [
-            [
-                request_pb2.PostRequestRequest(
-                    channel_id=channel.id,
-                    blocks=(await self._unplaced_post(content, terms.data, terms.files)).blocks,
-                    timeout_ms=timeout_ms,
-                    key=f"{key}\0{index}" if index else key,
-                )
-                for index, content in enumerate(contents)
-            ]
-            for channel, contents in zip(channels, requests.values(), strict=True)
-        ]
-        posted = await asyncio.gather(*map(self._post_in_order, posts))
-        attempts = list(chain.from_iterable(posted))
-        sent = [each for each in attempts if isinstance(each, comms_pb2.Message)]
-        if not sent and attempts:
-            raise cast(Exception, attempts[0])
+        sent = [each for each in chain(*posted) if isinstance(each, comms_pb2.Message)]
         results = await self._results(sent, taker)
         # The others are at work already, so raising would lose their answers.
         return {
@@ -186,14 +170,56 @@ class RequestCalls(MessageCalls, Asking):
             for name, some in zip(requests, posted, strict=True)
         }
 
-    async def _post_in_order(
-        self, requests: list[request_pb2.PostRequestRequest]
-    ) -> list[comms_pb2.Message | InvalidArgument | NotFound]:
+    async def _post_in_known_dm(
+        self, requests: Mapping[str, list[Content]], terms: Terms
+    ) -> list[list[Posted]] | None:
+        """The server refuses a request in a channel that has ceased to be that agent's DM."""
+        known = self._connection.dm_ids
+        if len(requests) == 1 and (dm_id := known.get(self._credentials, *requests)):
+            with suppress(InvalidArgument, NotFound):
+                return await self._post_all([dm_id], requests, terms)
+            known.forget(self._credentials, *requests)
+        return None
+
+    async def _look_up(self, names: Collection[str]) -> list[str]:
+        """All of them before any post, so that a wrong name sets nobody to work."""
+        channels = await asyncio.gather(
+            *((self.get_channel if _is_queue(name) else self.open_dm)(name) for name in names)
+        )
+        if len({channel.id for channel in channels}) < len(channels):
+            raise InvalidArgument("Two of the names are of one agent or queue. Name each once.")
+        for name, channel in zip(names, channels, strict=True):
+            if not _is_queue(name):
+                self._connection.dm_ids.keep(self._credentials, name, channel.id)
+        return [channel.id for channel in channels]
+
+    async def _post_all(
+        self, channel_ids: list[str], requests: Mapping[str, list[Content]], terms: Terms
+    ) -> list[list[Posted]]:
+        """Raises if all are refused, or if any has a wrong type."""
+        timeout_ms = span_ms(terms.timeout, "timeout")
+        posts = [
+            [
+                request_pb2.PostRequestRequest(
+                    channel_id=channel_id,
+                    blocks=(await self._unplaced_post(content, terms.data, terms.files)).blocks,
+                    timeout_ms=timeout_ms,
+                    key=f"{terms.key}\0{index}" if index else terms.key,
+                )
+                for index, content in enumerate(contents)
+            ]
+            for channel_id, contents in zip(channel_ids, requests.values(), strict=True)
+        ]
+        posted = await asyncio.gather(*map(self._post_in_order, posts))
+        refusals = [each for each in chain(*posted) if isinstance(each, Exception)]
+        if refusals and len(refusals) == sum(map(len, posted)):
+            raise refusals[0]
+        return posted
+
+    async def _post_in_order(self, requests: list[request_pb2.PostRequestRequest]) -> list[Posted]:
         return [await self._post_request(each) for each in requests]
 
-    async def _post_request(
-        self, request: request_pb2.PostRequestRequest
-    ) -> comms_pb2.Message | InvalidArgument | NotFound:
+    async def _post_request(self, request: request_pb2.PostRequestRequest) -> Posted:
         try:
             return (await self._call(self._connection.requests.PostRequest, request)).message
         except (InvalidArgument, NotFound) as refusal:

@@ -4,7 +4,7 @@ import re
 
 import click
 
-from compass.names import fold
+from compass.names import has_sign
 from compass.v1.comms_pb2 import Message
 from compass_cli.common.attachments import attachment_options, text_beside_attachments
 from compass_cli.common.message_labels import contents
@@ -40,7 +40,7 @@ async def request(
 
     It exits with status 1 if the request fails or expires.
     """
-    is_queue = fold(recipient).startswith("#")
+    is_queue = has_sign(recipient)
     recipient = recipient if is_queue else f"@{bare_handle(recipient)}"
     async with acting_as(client, agent) as requester:
         try:
