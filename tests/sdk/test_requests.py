@@ -35,8 +35,9 @@ async def test_a_person_gets_an_answer_with_its_data_and_files(admin, runner, sc
 
 @pytest.mark.parametrize("change", ["converted", "retired"])
 async def test_a_remembered_dm_is_used_only_while_it_is_that_agents(
-    world, admin, runner, scout, change, monkeypatch
+    world, admin, runner, scout, change, monkeypatch, tmp_path
 ):
+    (tmp_path / "a.txt").write_text("a")
     monkeypatch.setattr("compass_client._channel_ids._MEMORY_SECONDS", HOUR)
     await runner.add(shout, scout.key)
     first = (await soon(admin.request("scout", "one"))).message.channel_id
@@ -49,11 +50,23 @@ async def test_a_remembered_dm_is_used_only_while_it_is_that_agents(
     else:
         world.admin.RetireAgent(agent_handle="scout")
         await runner.add(shout, world.agent("scout").key)
-    result = await soon(admin.request("scout", "secret"))
+    result = await soon(admin.request("scout", iter(["secret"]), files=tmp_path.glob("*.txt")))
 
-    assert result.text == "SECRET"
+    assert (result.text, [each.name for each in result.files]) == ("SECRET", ["a.txt"])
     assert result.message.channel_id == (await admin.open_dm("scout")).id != first
     assert query(world, "SELECT count(*) FROM messages WHERE channel_id = :id", id=first) == [(4,)]
+
+
+async def test_each_part_of_a_gather_gets_the_files_of_an_iterator(world, admin, runner, tmp_path):
+    (tmp_path / "a.txt").write_text("a")
+    for name in "w1", "w2":
+        await runner.add(shout, world.agent(name).key)
+    parts = {"w1": "read", "w2": "read"}
+
+    results = await soon(admin.gather(parts, files=tmp_path.glob("*.txt")))
+
+    found = [(each.text, [file.name for file in each.files]) for each in results.values()]
+    assert found == [("READ", ["a.txt"])] * 2
 
 
 @pytest.mark.parametrize("typed", ["#jobs", " \uff03jobs", "\ufe5fjobs", "\u200b#jobs"])

@@ -1,14 +1,15 @@
 """Asking agents and queues, and waiting for their answers."""
 
 import asyncio
+import io
 import os
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterable, Mapping, Set
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Set
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import chain
-from typing import Any, Literal, NamedTuple, TypeGuard, overload
+from typing import Any, Literal, NamedTuple, TypeGuard, TypeVar, cast, overload
 
 from compass.names import has_sign
 from compass.v1 import comms_pb2, request_pb2
@@ -19,6 +20,8 @@ from compass_client._content import Content, data_of, text_of
 from compass_client._errors import InvalidArgument, NotFound, Unavailable
 from compass_client._files import File
 from compass_client._times import Span, span_ms
+
+T = TypeVar("T")
 
 DEFAULT_TIMEOUT = 60
 
@@ -151,11 +154,20 @@ def _is_list(content: object) -> TypeGuard[Iterable[Content]]:
     return isinstance(content, Iterable) and not isinstance(content, str | bytes | Set | Mapping)
 
 
+def _reusable(given: T) -> T:
+    """Each post reads it, and only the first could read an iterator. An open file is refused."""
+    if isinstance(given, Iterator) and not isinstance(given, io.IOBase):
+        return cast(T, list(given))
+    return given
+
+
 class RequestCalls(MessageCalls, Asking):
     async def _ask(
         self, requests: Mapping[str, list[Content]], terms: Terms, taker: Taker | None = None
     ) -> dict[str, list[Result]]:
-        terms = terms._replace(key=str(terms.key) or os.urandom(16).hex())
+        key = str(terms.key) or os.urandom(16).hex()
+        terms = terms._replace(key=key, files=_reusable(terms.files))
+        requests = {name: [_reusable(each) for each in some] for name, some in requests.items()}
         posted = await self._post_in_known_dm(requests, terms) or await self._post_all(
             await self._look_up(requests), requests, terms
         )
