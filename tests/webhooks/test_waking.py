@@ -3,6 +3,7 @@
 import re
 import shlex
 import socket
+import threading
 from contextlib import closing
 
 import pytest
@@ -13,6 +14,7 @@ from compass.v1 import webhook_pb2 as pb
 from compass_cli.stack.ports import free_port, is_listening
 from compass_core.broker.broker import WAKE_QUEUE, Broker
 from compass_core.broker.redis_keys import RedisKeys
+from compass_sweeper.duties import Duties
 from tests.cli.test_documented_examples import first_example
 from tests.delivery.helpers import routed
 from tests.support.errors import refused
@@ -156,10 +158,49 @@ def test_one_workspaces_silent_endpoints_leave_tasks_for_another(fleet, world, e
     fleet.sweeper.start()
 
 
+@pytest.fixture
+def without_waker(fleet):
+    fleet.waker.kill()
+    yield
+    fleet.waker.kill()
+    fleet.waker.start()
+
+
+@pytest.mark.usefixtures("without_waker")
+def test_a_task_that_is_queued_just_as_the_next_sweep_looks_is_not_queued_again(
+    fleet, world, endpoint
+):
+    world.admin.post(sleeper(world, endpoint.origin).home_channel_id, "hello")
+    routed(world)
+    settings = fleet.settings.model_copy(update={"redis_prefix": "slow-to-queue"})
+    looked_again, queuing = threading.Event(), []
+
+    class SlowToQueue(Broker):
+        def request_wake_ups(self, *task):
+            queuing.append(threading.current_thread())
+            looked_again.wait(60)
+            super().request_wake_ups(*task)
+
+        def wake_queue_is_empty(self):
+            is_empty = super().wake_queue_is_empty()
+            if queuing:
+                looked_again.set()
+                queuing[0].join()
+            return is_empty
+
+    with closing(SlowToQueue(settings)) as broker:
+        duties = Duties(settings, fleet.database, broker)
+        duties.request_wake_ups()
+        wait_until(lambda: queuing)
+        duties.request_wake_ups()
+
+        assert broker.queue_depths()[WAKE_QUEUE] == 1
+
+
+@pytest.mark.usefixtures("without_waker")
 def test_a_lost_task_is_made_up_for_and_a_default_waker_refuses_loopback(fleet, world, endpoint):
     scout = sleeper(world, endpoint.named_origin)
     redis, queue = fleet.redis.client(), RedisKeys("wake-ups").queues + WAKE_QUEUE
-    fleet.waker.kill()
     # The waker may not have worked off the tasks of an earlier test.
     redis.delete(queue)
     world.admin.post(scout.home_channel_id, "hello")

@@ -170,6 +170,8 @@ class Duties:
 
     def request_wake_ups(self) -> int:
         """For the next page of webhooks: queue a call of those that are due."""
+        # Taken first, since these may queue their tasks after the look at the queue.
+        unfinished = self._parts_of("request_wake_ups").unfinished()
         # Waiting for the wakers keeps the queue to one page, however slow or absent they are.
         if not (self._agents_enabled and self._broker.wake_queue_is_empty()):
             return 0
@@ -179,6 +181,8 @@ class Duties:
             )
 
         def request(workspace_id: str) -> int:
+            if Part(workspace_id) in unfinished:
+                return 0
             with self._database.transaction(workspace_id) as conn:
                 wake_ups.drop_retired(conn, page[workspace_id])
                 due = [each.agent_id for each in wake_ups.find_due(conn, page[workspace_id])]

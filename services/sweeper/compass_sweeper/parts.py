@@ -78,6 +78,10 @@ class Parts:
             raise PartsFailed(handled)
         return handled
 
+    def unfinished(self) -> set[Part]:
+        """Those of earlier runs that go on by themselves."""
+        return {part for part, each in self._running.items() if not each.done()}
+
     def _next_with_room(self, queue: list[Part]) -> Part | None:
         if len(self._running) >= _MOST_AT_ONCE:
             return None
