@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint pins.txt
+FAULT_RUNS := tests/chaos/test_runs.py
 
 # Tests start hundreds of Python processes, and each would compile the whole project.
 unexport PYTHONDONTWRITEBYTECODE
@@ -13,8 +14,10 @@ test: lint
 
 test-all: test test-slow test-browser test-deployment
 
+# A fault run fills both cores, and would make a test beside it ten times as slow.
 test-slow: .venv/.dev-installed .venv/.bench-installed
-	$(BIN)/pytest --numprocesses 3 --dist loadfile -m "slow and not browser"
+	$(BIN)/pytest --numprocesses 3 --dist loadfile -m "slow and not browser" --ignore $(FAULT_RUNS)
+	$(BIN)/pytest $(FAULT_RUNS)
 
 test-browser: .venv/.dev-installed
 	$(BIN)/pytest --numprocesses 2 --dist loadfile -m browser tests/console
