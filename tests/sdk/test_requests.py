@@ -57,6 +57,15 @@ async def test_a_remembered_dm_is_used_only_while_it_is_that_agents(
     assert query(world, "SELECT count(*) FROM messages WHERE channel_id = :id", id=first) == [(4,)]
 
 
+async def test_a_bad_timeout_is_refused_before_a_dm_is_opened(admin, scout):
+    before = await admin.list_channels()
+
+    with pytest.raises(InvalidArgument, match="timeout"):
+        await admin.request("scout", "map", timeout=-1)
+
+    assert await admin.list_channels() == before
+
+
 async def test_each_part_of_a_gather_gets_the_files_of_an_iterator(world, admin, runner, tmp_path):
     (tmp_path / "a.txt").write_text("a")
     for name in "w1", "w2":

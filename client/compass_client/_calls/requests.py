@@ -5,9 +5,10 @@ import io
 import os
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Set
+from collections.abc import Awaitable, Callable, Collection, Iterable, Iterator, Mapping, Set
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import chain
 from typing import Any, Literal, NamedTuple, TypeGuard, TypeVar, cast, overload
 
@@ -165,11 +166,11 @@ class RequestCalls(MessageCalls, Asking):
     async def _ask(
         self, requests: Mapping[str, list[Content]], terms: Terms, taker: Taker | None = None
     ) -> dict[str, list[Result]]:
-        key = str(terms.key) or os.urandom(16).hex()
+        timeout_ms, key = span_ms(terms.timeout, "timeout"), str(terms.key) or os.urandom(16).hex()
         terms = terms._replace(key=key, files=_reusable(terms.files))
         requests = {name: [_reusable(each) for each in some] for name, some in requests.items()}
-        posted = await self._post_in_known_dm(requests, terms) or await self._post_all(
-            await self._look_up(requests), requests, terms
+        posted = await self._post_by_name(
+            requests, partial(self._post_all, requests, terms, timeout_ms)
         )
         sent = [each for each in chain(*posted) if isinstance(each, comms_pb2.Message)]
         results = await self._results(sent, taker)
@@ -182,16 +183,16 @@ class RequestCalls(MessageCalls, Asking):
             for name, some in zip(requests, posted, strict=True)
         }
 
-    async def _post_in_known_dm(
-        self, requests: Mapping[str, list[Content]], terms: Terms
-    ) -> list[list[Posted]] | None:
-        """The server refuses a request in a channel that has ceased to be that agent's DM."""
+    async def _post_by_name(
+        self, names: Collection[str], post_in: Callable[[list[str]], Awaitable[list[list[Posted]]]]
+    ) -> list[list[Posted]]:
         known = self._connection.dm_ids
-        if len(requests) == 1 and (dm_id := known.get(self._credentials, *requests)):
+        if len(names) == 1 and (dm_id := known.get(self._credentials, *names)):
+            # The server refuses a request in a channel that has ceased to be that agent's DM.
             with suppress(InvalidArgument, NotFound):
-                return await self._post_all([dm_id], requests, terms)
-            known.forget(self._credentials, *requests)
-        return None
+                return await post_in([dm_id])
+            known.forget(self._credentials, *names)
+        return await post_in(await self._look_up(names))
 
     async def _look_up(self, names: Collection[str]) -> list[str]:
         """All of them before any post, so that a wrong name sets nobody to work."""
@@ -206,10 +207,13 @@ class RequestCalls(MessageCalls, Asking):
         return [channel.id for channel in channels]
 
     async def _post_all(
-        self, channel_ids: list[str], requests: Mapping[str, list[Content]], terms: Terms
+        self,
+        requests: Mapping[str, list[Content]],
+        terms: Terms,
+        timeout_ms: int,
+        channel_ids: list[str],
     ) -> list[list[Posted]]:
         """Raises if all are refused, or if any has a wrong type."""
-        timeout_ms = span_ms(terms.timeout, "timeout")
         posts = [
             [
                 request_pb2.PostRequestRequest(
