@@ -3,6 +3,7 @@
 import asyncio
 import gc
 import sys
+from collections import Counter, defaultdict
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import ExitStack, closing
 from functools import cached_property
@@ -11,6 +12,7 @@ from itertools import chain, count
 from pathlib import Path
 from typing import TypeVar
 
+from bench import cpu
 from bench.load import System, Throughput, latencies, saturate
 from bench.report import Figures, print_figures
 from compass_cli.stack import LocalFleet, local_fleet
@@ -24,6 +26,7 @@ _PARTS = 4
 _SATURATED_SECONDS = 15
 _LOADED_SECONDS = 8
 _STALL_SECONDS = 3
+_LEAST_CPU_SHARE = 0.02
 
 
 class Stage:
@@ -36,6 +39,9 @@ class Stage:
         self.figures: list[Figures] = []
         # By system: its version and what it has stored when it accepts a message.
         self.peers: dict[str, str] = {}
+        # Of the last measurement, by system: its deliveries, and each program's CPU seconds.
+        self._deliveries = Counter[str]()
+        self._cpu: dict[str, dict[str, float]] = {}
 
     @cached_property
     def fleet(self) -> LocalFleet:
@@ -95,6 +101,18 @@ class Stage:
         stalled = [name for name in rates if throughputs[name].longest_pause > _STALL_SECONDS]
         return self.record(Figures(title, "/s", rates, stalled))
 
+    def record_cpu(self, title: str, *systems: str) -> None:
+        """Where the last measurement's CPU time went, for each delivery and its ack."""
+        for system in systems:
+            seconds = self._cpu[system]
+            milliseconds = {
+                program: 1000 * spent / self._deliveries[system]
+                for program, spent in sorted(seconds.items(), key=lambda each: -each[1])
+                if spent > _LEAST_CPU_SHARE * sum(seconds.values())
+            }
+            figures = Figures(f"{title}, CPU for a delivery: {system}", "ms", milliseconds)
+            self.record(figures, in_chart=False)
+
     async def interleave(
         self, systems: Systems, measure: Callable[[str], Awaitable[T]], times: int = 1
     ) -> dict[str, list[T]]:
@@ -103,10 +121,15 @@ class Stage:
         gc.collect()
         gc.freeze()
         results: dict[str, list[T]] = {name: [] for name in systems}
+        self._deliveries, self._cpu = Counter(), {name: defaultdict(float) for name in systems}
         for number in range(1, self._rounds * times + 1):
-            for name in systems:
+            for name, system in systems.items():
                 _show_progress(f"  {number} of {self._rounds * times}: {name}")
+                deliveries, before = system.tally.deliveries, cpu.seconds_by_program()
                 results[name].append(await measure(name))
+                self._deliveries[name] += system.tally.deliveries - deliveries
+                for program, spent in cpu.seconds_since(before).items():
+                    self._cpu[name][program] += spent
         _show_progress("")
         gc.unfreeze()
         return results

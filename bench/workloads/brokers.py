@@ -84,9 +84,11 @@ async def _contest(
         at_rest = await stage.latencies(systems | floor, messages, per_second)
         p50 = stage.record(medians(title, at_rest))
         tail = stage.record(tails(title, at_rest), in_chart=False)
+        stage.record_cpu(f"{title}, at rest", RUNNER, LISTENER, jetstream.NAME, *floor)
 
         throughputs = await stage.throughputs(systems | floor, _POSTERS, _MOST_UNDER_WAY)
         rates = stage.record_rates(f"{title}, deliveries", throughputs, _AGENTS)
+        stage.record_cpu(title, RUNNER, LISTENER, jetstream.NAME)
         batches = {name: each.mean_batch for name, each in throughputs.items()}
         stage.record(Figures(f"{title}, mean batch", "messages", batches), in_chart=False)
 

@@ -34,6 +34,7 @@ async def run(stage: Stage) -> list[Target]:
         systems: dict[str, System] = {_ACKING: acking, jetstream.NAME: peer, _ANSWERING: answering}
         throughputs = await stage.throughputs(systems, _POSTERS, _MOST_UNDER_WAY)
         flowing = stage.record_rates(f"{title}, jobs", throughputs)
+        stage.record_cpu(title, _ACKING, jetstream.NAME)
         del systems[_ANSWERING]
         rounds = await stage.interleave(systems, lambda name: _drain(systems[name], gate))
     medians = {name: statistics.median_low(rates) for name, rates in rounds.items()}

@@ -26,6 +26,7 @@ async def latency(stage: Stage) -> list[Target]:
         parts: dict[str, System] = {"A gRPC echo": echo, "A Celery hop": hop, "A commit": commit}
         seconds = await stage.latencies({**ours, **parts}, 200, per_second=50)
     p50 = stage.record(medians("One agent", seconds))
+    stage.record_cpu("One agent", *ours)
     floor = p50["A gRPC echo"] + p50["A Celery hop"] + 2 * p50["A commit"]
     return [
         Target(
@@ -47,5 +48,6 @@ async def posts(stage: Stage) -> list[Target]:
         systems: dict[str, System] = {"Compass": compass, "A gRPC echo": echo}
         throughputs = await stage.throughputs(systems, _POSTERS, _MOST_UNDER_WAY)
     rates = stage.record_rates(f"{title}, calls", throughputs)
+    stage.record_cpu(title, *systems)
     name = f"{title}: posts/s / gRPC echoes/s"
     return [rates.target(name, "Compass", ["A gRPC echo"], 0.7, at_least=True)]

@@ -7,8 +7,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from itertools import count, cycle
 
-import psutil
-
+from bench import cpu
 from bench.load import MESSAGE_BYTES, numbered_text
 from bench.report import Figures, Target, medians, tails
 from bench.stage import Stage
@@ -115,24 +114,15 @@ async def run(stage: Stage) -> list[Target]:
         await asyncio.gather(*(runner.add(team.take_turn, key) for key in keys.values()))
 
         await team.steer_idle_agents(_JOBS // 4)
-        cpu_before = _cpu_seconds_of_servers()
+        before = cpu.seconds_by_program()
         await team.work()
-        cpu_seconds = _cpu_seconds_of_servers() - cpu_before
+        spent = cpu.seconds_since(before)
         await team.steer_idle_agents(_JOBS // 4)
     p50 = stage.record(medians(title, team.seconds))
     stage.record(tails(title, team.seconds), in_chart=False)
-    cpu = {"Compass, with its posts": 1000 * cpu_seconds / team.turns}
-    stage.record(Figures(f"{title}, the servers' CPU for a turn", "ms", cpu), in_chart=False)
+    del spent[cpu.CLIENT]
+    turn = {"Compass, with its posts": 1000 * sum(spent.values()) / team.turns}
+    stage.record(Figures(f"{title}, the servers' CPU for a turn", "ms", turn), in_chart=False)
     return [
         p50.target(f"{title}: a mid-turn steer's p50 / an idle fleet's", _STEER, [_IDLE_STEER], 2)
     ]
-
-
-def _cpu_seconds_of_servers() -> float:
-    """Of every service, PostgreSQL and Redis, which are all children of this process."""
-    seconds = 0.0
-    for process in psutil.Process().children(recursive=True):
-        with suppress(psutil.NoSuchProcess):
-            # The third and fourth are those of its children that have ended.
-            seconds += sum(process.cpu_times()[:4])
-    return seconds

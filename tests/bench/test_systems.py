@@ -1,10 +1,13 @@
 """The benchmark's harness counts right. Nothing here is timed."""
 
 import asyncio
+import subprocess
+import sys
 from contextlib import ExitStack
 
 import pytest
 
+from bench import cpu
 from bench.load import MESSAGE_BYTES, Tally, latencies, saturate
 from bench.report import Target, medians, tails
 from bench.stage import Stage
@@ -64,3 +67,17 @@ async def test_a_peer_has_delivered_and_acked_everything_when_a_measurement_ends
             stored = await system.poster.xlen("team")
             groups = await system.poster.xinfo_groups("team")
     assert [(each["entries-read"], each["pending"]) for each in groups] == [(stored, 0)] * 5
+
+
+def test_a_service_is_charged_with_the_cpu_time_of_its_own_children():
+    burn = "import time\nwhile time.process_time() < 0.2: pass"
+    serve = f"import subprocess as s, sys; s.run([sys.executable, '-c', {burn!r}]); input('\\n')"
+    before = cpu.seconds_by_program()
+
+    argv = [sys.executable, "-u", "-c", serve, "compass_cli", "burner"]
+    with subprocess.Popen(argv, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as service:
+        service.stdout.readline()
+        spent = cpu.seconds_since(before)
+        service.communicate(b"\n")
+
+    assert spent["burner"] >= 0.18
