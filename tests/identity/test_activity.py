@@ -45,6 +45,21 @@ def test_each_change_that_an_agent_attempts_is_recorded_with_its_outcome(world):
     assert dev.key not in stored
 
 
+def test_a_request_is_one_entry_and_so_is_its_repeat(world):
+    dev, _ = world.agent("dev"), world.agent("scout")
+    dm_id = dev.OpenDM(peer_handle="scout").channel.id
+    for _ in range(2):
+        dev.PostRequest(channel_id=dm_id, blocks=[{"text": "Go"}], timeout_ms=60_000, key="once")
+    with refused("INVALID_ARGUMENT"):
+        dev.PostRequest(channel_id=dev.home_channel_id, blocks=[{"text": "Go"}], timeout_ms=1)
+
+    assert listed(world.admin)[1:] == [
+        ("dev", "PostRequest", "SUCCEEDED", ""),
+        ("dev", "PostRequest", "SUCCEEDED", ""),
+        ("dev", "PostRequest", "REFUSED", "INVALID_ARGUMENT"),
+    ]
+
+
 def test_a_post_records_its_success_in_its_own_transaction(world):
     dev = world.agent("dev")
 

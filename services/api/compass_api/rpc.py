@@ -31,6 +31,7 @@ from compass_core.errors import FailedPrecondition, InvalidArgument, Refusal, Re
 from compass_core.observe.logs import RepeatedWarnings
 from compass_core.secrets import redacted
 from compass_core.store.base.access import Credential
+from compass_core.store.messages.posts import RECORD_OWN_SUCCESS
 
 log = logging.getLogger(__name__)
 _warnings = RepeatedWarnings(log)
@@ -182,7 +183,7 @@ async def _admit(
 
     if not is_activity:
         return await authorised()
-    own_success = method == "PostMessage"
+    own_success = method in RECORD_OWN_SUCCESS
     return await node.activity.attempt(caller, method, authorised, own_success=own_success)
 
 

@@ -87,5 +87,5 @@ class ActivityLog:
             _warnings.warn(f"could not record the outcome of {attempt.operation}", error)
 
     async def _write(self, workspace_id: str, attempts: list[Attempt]) -> list[None]:
-        await self._database.run(workspace_id, activity.record, attempts)
+        await self._database.commit(workspace_id, activity.recording(attempts))
         return [None] * len(attempts)

@@ -8,7 +8,7 @@ from sqlalchemy import Connection
 
 from compass.v1 import identity_pb2 as pb
 from compass_core.caller import Caller, Level
-from compass_core.db.queries import AnyRow, json_rows, load_queries
+from compass_core.db.queries import AnyRow, Statement, json_rows, load_queries
 from compass_core.rules.handles import unknown_handles
 from compass_core.rules.paging import Page, Paging
 from compass_core.store.base import identities
@@ -30,10 +30,10 @@ class Attempt(NamedTuple):
     times: int = 1
 
 
-def record(conn: Connection, attempts: Sequence[Attempt]) -> None:
-    """Write each attempt, over what was recorded of it before."""
+def recording(attempts: Sequence[Attempt]) -> Statement[int]:
+    """Writes each attempt, over what was recorded of it before."""
     latest = {attempt.id: attempt._asdict() for attempt in attempts}
-    _SQL["RecordActivity"].run(conn, attempts=json_rows(list(latest.values())))
+    return Statement(_SQL["RecordActivity"], {"attempts": json_rows(list(latest.values()))}, len)
 
 
 def list_activity(

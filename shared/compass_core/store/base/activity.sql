@@ -4,7 +4,8 @@ SELECT * FROM json_to_recordset(:attempts::json) AS attempt (
     id uuid, agent_id uuid, owner_id uuid, operation text, outcome text, status text, times integer
 )
 ON CONFLICT (tenant_id, id) DO UPDATE
-SET outcome = excluded.outcome, status = excluded.status, count = excluded.count;
+SET outcome = excluded.outcome, status = excluded.status, count = excluded.count
+RETURNING id;
 
 -- name: ActivityOfWorkspace
 SELECT {{activity_columns}} FROM activity a

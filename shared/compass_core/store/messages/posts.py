@@ -29,6 +29,8 @@ _SQL = load_queries(__file__)
 
 # The sender of notices.
 SYSTEM = Caller(SYSTEM_ID, "compass", False, SYSTEM_ID, NO_ID, b"", None, NO_ID, "", Level.WRITE, 0)
+# The RPCs whose success is recorded as activity by the statement that stores their post.
+RECORD_OWN_SUCCESS = frozenset({"PostMessage", "PostRequest"})
 # Joining serialised messages merges them.
 _JOB = comms_pb2.Message(is_job=True).SerializeToString()
 
@@ -145,9 +147,9 @@ def post(conn: Connection, caller: Caller, draft: Draft) -> comms_pb2.Message:
     if (first := _first_post(conn, caller, draft, outcome.id)) is not None:
         if caller.is_agent:
             attempt = activity.Attempt(
-                new_id(), caller.id, caller.owner_id, "PostMessage", "succeeded"
+                new_id(), caller.id, caller.owner_id, _operation(draft), "succeeded"
             )
-            activity.record(conn, [attempt])
+            activity.recording([attempt]).run(conn)
         return first
     if draft.topic_id is None:
         topic_id = topics.open_topic(
@@ -198,6 +200,7 @@ def _inserting(posts: Sequence[tuple[Caller, Draft]]) -> Statement[list[AnyRow |
             "request_hash": draft.request_hash,
             "channel_name": draft.channel_name,
             "is_reply": bool(draft.body.reply_to_message_id),
+            "operation": _operation(draft),
             "finished_id": draft.body.reply_to_message_id if draft.finishes else None,
         }
         for (caller, draft), body in zip(posts, bodies, strict=True)
@@ -209,6 +212,10 @@ def _inserting(posts: Sequence[tuple[Caller, Draft]]) -> Statement[list[AnyRow |
 
     parameters = {"drafts": json_rows(drafts), "bodies": b"".join(bodies), "job": _JOB}
     return Statement(_SQL["PostMessages"], parameters, read)
+
+
+def _operation(draft: Draft) -> str:
+    return "PostRequest" if draft.body.is_request else "PostMessage"
 
 
 def _stored(conn: Connection, caller: Caller, draft: Draft, row: AnyRow) -> comms_pb2.Message:

@@ -22,7 +22,7 @@ WITH permitted AS MATERIALIZED (
              draft_id uuid, author_id uuid, owner_id uuid, channel_id uuid, topic_id uuid,
              folded_topic_name text, body_at integer, body_size integer, text text, ask_ids uuid[],
              is_answer boolean, streaming boolean, client_request_id text, request_hash text,
-             channel_name text, is_reply boolean, finished_id uuid
+             channel_name text, is_reply boolean, operation text, finished_id uuid
          )
     CROSS JOIN LATERAL (SELECT * FROM accounts WHERE id = draft.author_id OFFSET 0) me
     CROSS JOIN LATERAL (SELECT * FROM channels WHERE id = draft.channel_id OFFSET 0) c
@@ -44,7 +44,7 @@ inserted AS (
 ),
 m AS MATERIALIZED (
     SELECT id, draft_id, channel_id, found_topic_id AS topic_id, author_id, owner_id, may_post, ask_ids,
-           is_answer, streaming, seq, mark AS body, created_at, read_ids, read_in, read_at, is_backlog
+           is_answer, streaming, operation, seq, mark AS body, created_at, read_ids, read_in, read_at, is_backlog
     FROM permitted FULL JOIN inserted USING (id, author_id)
 ),
 to_route AS (
@@ -66,7 +66,7 @@ asked AS (
 ),
 attempt AS (
     INSERT INTO activity (id, agent_id, owner_id, operation, outcome)
-    SELECT id, author_id, owner_id, 'PostMessage', 'succeeded' FROM m
+    SELECT id, author_id, owner_id, operation, 'succeeded' FROM m
     WHERE seq IS NOT NULL AND author_id <> owner_id AND NOT is_answer
 ),
 event AS (
