@@ -10,6 +10,7 @@ import sys
 from pathlib import Path
 from types import SimpleNamespace
 
+import psutil
 import pytest
 
 from compass_cli.commands.run.program import ProgramFailed, run_program
@@ -339,3 +340,18 @@ async def test_a_reply_goes_to_a_dm_where_the_agent_may_not_post(client, world, 
         await post_reply(turn_of(client), deliveries, b"noted")
 
     assert await replies(client, await client.open_dm(world.admin.handle)) == ["noted"]
+
+
+@pytest.mark.slow
+def test_a_cancel_ends_the_program_and_the_next_mail_is_run(compass, scout):
+    script = "grep -q hang && { echo $$ >pid.new; mv pid.new pid; exec sleep 600; }; echo done"
+    compass.spawn("run", "--as", "scout", "--reply", "--", "sh", "-c", script)
+    compass("post", "@scout", "hang")
+    wait_until(Path("pid").exists, timeout=30)
+
+    compass("cancel", "scout")
+
+    wait_until(lambda: not psutil.pid_exists(int(Path("pid").read_text())))
+    compass("post", "@scout", "go on")
+    wait_until(lambda: said_by(compass, "scout", "@scout") == ["done"])
+    assert "Cancelled by" in compass("parked")

@@ -12,7 +12,7 @@ import pytest
 
 from compass.v1.delivery_pb2 import FetchRequest
 from compass_cli.coding import exchange
-from compass_cli.coding.calls import FETCH_NOW, Calls
+from compass_cli.coding.calls import FETCH_NOW, TURN_ID_FIELD, Calls
 from compass_cli.coding.session import held
 from compass_cli.common.briefing import DEFAULT_BUDGET
 from compass_core.store.identity import workspaces
@@ -379,3 +379,21 @@ def test_two_hooked_agents_that_steer_each_other_in_one_turn_trip_the_breaker(co
         (last.id, 4)
     ]
     assert fire(pair[0], "PostToolUse") == ""
+
+
+def test_a_cancelled_turn_is_told_after_each_tool_until_it_stops(world, coder, fire, send):
+    assert FetchRequest.FromString(TURN_ID_FIELD + coder.id.encode()).turn_id == coder.id
+    message = send("work")
+    assert fire("UserPromptSubmit") == ["work"]
+
+    world.admin.CancelTurn(agent_handle="coder")
+
+    for fields in {}, {"agent_id": "a-subagent"}, {}:
+        fire("PostToolBatch", **fields)
+        assert f"@{world.admin.handle} (a person who directs you) has cancelled" in fire.output
+    fire("Stop")
+    assert [each.message_id for each in world.admin.ListParked().messages] == [message.id]
+    send("next")
+    assert fire("UserPromptSubmit") == ["next"]
+    assert fire("PostToolBatch") == []
+    assert fire.output == ""

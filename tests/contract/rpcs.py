@@ -44,6 +44,8 @@ REQUESTS = {
     "SetAgentPaused": [{"agent_handle": "$agent", "subtree": True}],
     "SetHopBudget": [{"agent_handle": "$agent", "hops": 50}],
     "GetFleetHealth": [{}],
+    "CancelTurn": [{"agent_handle": "$agent"}],
+    "StopAgents": [{"agent_handle": "$agent"}],
     "GetQueue": [{"channel_id": "$queue"}],
     "ListPausedPosts": [{}],
     "ListResolvedMentions": [{"message_ids": ["$message"]}],
@@ -156,7 +158,7 @@ REQUESTS = {
             "operations": [{"id": 1, "kind": 1, "slots": [1], "message_ids": ["$message"]}],
         }
     ],
-    "Fetch": [{}],
+    "Fetch": [{}, {"turn_id": "$turn"}],
     "Ack": [{"message_ids": ["$message"]}],
     "BeginTurn": [{"message_ids": ["$message"]}, {"turn_id": "$turn"}],
     "EndTurn": [{"turn_id": "$turn", "ack_message_ids": ["$message"]}],

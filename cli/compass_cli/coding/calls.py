@@ -15,8 +15,14 @@ if TYPE_CHECKING:
 # FetchRequest(max_messages=40, max_bytes=8000): about what one briefing shows. With no mail the
 # answer is empty too, so the usual hook call never loads protobuf.
 FETCH_NOW = b"\x10\x28\x18\xc0\x3e"
+# The start of its field `turn_id`, for 36 bytes.
+TURN_ID_FIELD = b"\x32\x24"
 
 PATIENCE_SECONDS = 2
+
+
+class TurnCancelled(Exception):
+    """Its text is the handle of the person who did it."""
 
 
 class Calls:
@@ -50,9 +56,11 @@ class Calls:
         """How long the calls from now on may take in all."""
         self._patience = seconds
 
-    def fetch(self, wait: float = 0, *, is_wide: bool = False) -> "Batch | None":
+    def fetch(self, wait: float = 0, *, is_wide: bool = False, turn_id: str = "") -> "Batch | None":
         """A wide fetch takes the server's limits, to reach past mail that is shown and unacked."""
         request = b"" if is_wide else FETCH_NOW
+        if turn_id:
+            request += TURN_ID_FIELD + turn_id.encode()
         if wait:
             from compass.v1.delivery_pb2 import FetchRequest
 
@@ -62,7 +70,9 @@ class Calls:
         from compass.v1.delivery_pb2 import FetchResponse
         from compass_client._mail import fetched_batch
 
-        batch = fetched_batch(FetchResponse.FromString(answer))
+        if (response := FetchResponse.FromString(answer)).cancelled_by:
+            raise TurnCancelled(response.cancelled_by)
+        batch = fetched_batch(response)
         return batch if batch.deliveries else None
 
     def ack(self, message_ids: Sequence[str]) -> None:

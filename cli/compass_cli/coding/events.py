@@ -12,7 +12,7 @@ from typing import BinaryIO, NamedTuple, NoReturn, TextIO
 import grpc
 
 from compass_cli.coding import connection as connections
-from compass_cli.coding.calls import PATIENCE_SECONDS, Calls
+from compass_cli.coding.calls import PATIENCE_SECONDS, Calls, TurnCancelled
 from compass_cli.coding.exchange import Exchange
 from compass_cli.coding.session import forget_old_sessions, held
 
@@ -140,8 +140,11 @@ def _answer(event: Event, connection: connections.Connection, stdout: BinaryIO) 
             held(connection, event.session_id, patience) as session,
             closing(Calls(connection)) as calls,
         ):
+            exchange = Exchange(calls, session, partial(_say, event, stdout))
             try:
-                step(Exchange(calls, session, partial(_say, event, stdout)))
+                step(exchange)
+            except TurnCancelled as cancelled:
+                exchange.turn_was_cancelled(str(cancelled))
             except grpc.RpcError as error:
                 if error.code() is grpc.StatusCode.DEADLINE_EXCEEDED:
                     session.state.silent_until = time.time() + _SILENCE_SECONDS

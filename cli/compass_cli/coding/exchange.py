@@ -26,6 +26,10 @@ _RENEW_SECONDS = 60
 MOST_CONTINUATIONS = 8
 # A model's API that has just failed is likely to fail again.
 _REST_SECONDS = 5 * 60
+_CANCELLED = (
+    "Compass: @{} (a person who directs you) has cancelled this turn. Stop the work now: "
+    "use no more tools, say in a line where you stopped, and end your turn.\n"
+)
 
 
 class Exchange:
@@ -67,7 +71,8 @@ class Exchange:
         self._note_arrival(is_working=True, unanswered=unanswered)
         if time.time() >= self._state.silent_until:
             self._ack()
-            self._hand_over(self._calls.fetch(is_wide=bool(self._state.printed)))
+            is_wide = bool(self._state.printed)
+            self._hand_over(self._calls.fetch(is_wide=is_wide, turn_id=self._state.turn_id))
 
     def one_tool_was_used(self) -> None:
         """The model may have asked for this tool and the last at once, and seen neither's mail."""
@@ -78,7 +83,11 @@ class Exchange:
         if self._state.turn_id and self._state.busy_until:
             self._state.busy_until = time.time() + LEASE_SECONDS
             if time.time() >= self._state.silent_until:
-                self._hand_over(None)
+                self._take(self._state.printed)
+
+    def turn_was_cancelled(self, by_handle: str) -> None:
+        """It keeps the turn's id, so the model is told after each tool until it stops."""
+        self._say(_CANCELLED.format(by_handle))
 
     def turn_ends(self) -> None:
         self._note_arrival(is_working=False)
@@ -149,6 +158,9 @@ class Exchange:
         except grpc.RpcError as error:
             if error.code() is not grpc.StatusCode.FAILED_PRECONDITION:
                 raise
+            # It raises if the turn was cancelled, and did not just lapse.
+            if batch := self._calls.fetch(turn_id=state.turn_id):
+                self.note_unshown(batch)
             state.turn_id = self._calls.begin_turn(message_ids, LEASE_SECONDS)
         state.renewed_at = time.time()
         state.busy_until = state.renewed_at + LEASE_SECONDS

@@ -96,6 +96,10 @@ HEADINGS = {
         ),
     },
     "Stepping in": {
+        "cancel": Entry("commands.oversight.stopping:cancel", "End an agent's running turn."),
+        "stop": Entry(
+            "commands.oversight.stopping:stop", "Cancel and pause a subtree, or all agents."
+        ),
         "pause": Entry("commands.oversight.pauses:pause", "Hold an agent's mail and posts."),
         "paused": Entry("commands.oversight.pauses:paused", "Show what is paused."),
         "resume": Entry(

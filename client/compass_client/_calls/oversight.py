@@ -50,6 +50,27 @@ class OversightCalls(ChannelCalls):
         request = pb.SetAgentPausedRequest(agent_handle=agent, paused=paused, subtree=subtree)
         return (await self._call(self._connection.oversight.SetAgentPaused, request)).changed
 
+    async def cancel_turn(self, agent: str, *, drop: bool = False) -> pb.CancelTurnResponse:
+        """End an agent's running turn. Its messages are parked, or with `drop` discarded."""
+        request = pb.CancelTurnRequest(agent_handle=agent, drop=drop)
+        return await self._call(self._connection.oversight.CancelTurn, request)
+
+    async def stop_agents(self, agent: str) -> pb.StopAgentsResponse:
+        """Pause an agent's subtree and cancel its turns. All their mail stays owed."""
+        request = pb.StopAgentsRequest(agent_handle=agent)
+        return await self._call(self._connection.oversight.StopAgents, request)
+
+    async def stop_all(self) -> pb.StopAgentsResponse:
+        """The same for all your agents or, for an admin, the workspace's."""
+        return await self._call(
+            self._connection.oversight.StopAgents, pb.StopAgentsRequest(all=True)
+        )
+
+    async def resume_all(self) -> int:
+        """Resume each of those that is paused, unless by an operator. Returns how many."""
+        request = pb.SetAgentPausedRequest(all=True)
+        return (await self._call(self._connection.oversight.SetAgentPaused, request)).changed
+
     async def set_hop_budget(self, agent: str, hops: int | None) -> None:
         """Bound the agent-to-agent hops behind the posts of its subtree. None clears the bound."""
         if hops is not None and hops < 1:

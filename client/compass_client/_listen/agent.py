@@ -39,6 +39,7 @@ class Agent:
         self._attempts = itertools.count(1)
         self._added_at = time.monotonic()
         self._turn_id = ""
+        self._serial: int | None = None
         self._leaving = False
         self._answered = asyncio.Event()
         self._gone = asyncio.Event()
@@ -65,11 +66,13 @@ class Agent:
             attempt=next(self._attempts),
             reconnect=bool(self.id),
             turn_id=self._turn_id,
+            serial=self._serial,
             include_pins=self._wants_pins and not self.id,
         )
 
     def _attached(self, result: delivery_pb2.Attached) -> None:
         self.id, self.handle, self.workspace = result.account_id, result.handle, result.workspace
+        self._serial = result.serial
         self._answered.set()
 
     def _detached(self, error: CompassError | None) -> None:

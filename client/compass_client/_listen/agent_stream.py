@@ -51,6 +51,9 @@ class AgentStream(ABC):
     def _on_outcome(self, operation: QueuedOperation, outcome: delivery_pb2.Outcome) -> None: ...
 
     @abstractmethod
+    def _on_cancelled(self, cancelled: delivery_pb2.Cancelled) -> None: ...
+
+    @abstractmethod
     def _on_detached(self, agent: Agent) -> None: ...
 
     @abstractmethod
@@ -198,6 +201,10 @@ class AgentStream(ABC):
         for detached in frame.detached:
             if agent := self._agents.get(detached.slot):
                 self._drop(agent, error_of_detach(detached))
+        for cancelled in frame.cancelled:
+            if agent := self._agents.get(cancelled.slot):
+                agent._serial = cancelled.serial
+                self._on_cancelled(cancelled)
         if frame.frame:
             self._on_batches(list(batches_of(frame, self._agents)), frame.frame)
 

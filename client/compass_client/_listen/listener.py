@@ -137,6 +137,9 @@ class Listener(AgentStream):
     def _on_outcome(self, operation: QueuedOperation, outcome: delivery_pb2.Outcome) -> None:
         """An ack needs no follow-up."""
 
+    def _on_cancelled(self, cancelled: delivery_pb2.Cancelled) -> None:
+        """It has no turns."""
+
     def _on_detached(self, agent: Agent) -> None:
         self._removed.discard(agent)
         self._stale = True

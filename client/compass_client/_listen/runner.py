@@ -12,6 +12,7 @@ from compass_client._calls import running_turns
 from compass_client._client import Client
 from compass_client._listen.agent import DEFAULT_MAX_BYTES, DEFAULT_MAX_MESSAGES, Agent
 from compass_client._listen.agent_stream import AgentStream
+from compass_client._listen.handlers import time_limited
 from compass_client._listen.held_mail import Parcel
 from compass_client._listen.send_queue import BEGIN_TURN, END_TURN, RENEW_TURN, QueuedOperation
 from compass_client._listen.turn import Handler
@@ -22,9 +23,18 @@ from compass_client._mail import Batch, has_files, read_by
 _QUICK_SECONDS = 0.1
 
 
-async def run_agent(handler: Handler, key: str | None = None, *, max_jobs: int = 1) -> None:
+async def run_agent(
+    handler: Handler,
+    key: str | None = None,
+    *,
+    max_jobs: int = 1,
+    max_turn_seconds: float | None = None,
+) -> None:
     """Run one agent, set up as `Client` is, until it is cancelled or the server lets it go."""
-    async with Client(key=key) as client, Runner(client) as runner:
+    async with (
+        Client(key=key) as client,
+        Runner(client, max_turn_seconds=max_turn_seconds) as runner,
+    ):
         agent = await runner.add(handler, max_jobs=max_jobs)
         await agent.wait()
 
@@ -33,13 +43,24 @@ class Runner(AgentStream):
     """Hosts agents on one stream, with at most `max_turns` handlers running at once.
 
     It opens, renews and ends their turns, and reconnects by itself. `lease_seconds` is how long
-    a turn survives without word from this process, not a limit on the handler.
+    a turn survives without word from this process. A handler that runs past `max_turn_seconds`
+    is cancelled, and its turn fails.
     """
 
-    def __init__(self, client: Client, *, max_turns: int = 100, lease_seconds: int = 300) -> None:
+    def __init__(
+        self,
+        client: Client,
+        *,
+        max_turns: int = 100,
+        lease_seconds: int = 300,
+        max_turn_seconds: float | None = None,
+    ) -> None:
         if max_turns < 1 or not 0 < lease_seconds < 2**32:
             raise ValueError("max_turns and lease_seconds must be at least 1.")
+        if max_turn_seconds is not None and not max_turn_seconds > 0:
+            raise ValueError("max_turn_seconds must be over 0, or None for no limit.")
         super().__init__(client)
+        self._max_turn_seconds = max_turn_seconds
         self._max_turns = max_turns
         self._lease_seconds = lease_seconds
         self._cycles: dict[int, TurnCycle] = {}
@@ -61,6 +82,8 @@ class Runner(AgentStream):
     ) -> Agent:
         """Attach the agent with this key, or the client's, displacing any other reader of it."""
         check_handler(handler)
+        if self._max_turn_seconds is not None:
+            handler = time_limited(handler, self._max_turn_seconds)
         agent = self._attach(key, workspace, max_messages, max_bytes, max_jobs, pins=True)
         cycle = TurnCycle(agent, handler, self._send_queue, self._lease_seconds, self._on_free)
         self._cycles[agent._slot] = cycle
@@ -153,6 +176,9 @@ class Runner(AgentStream):
                 cycle.renewed(operation.turn_ids[index], lapsed=slot in stale)
             elif kind == END_TURN:
                 cycle.ended()
+
+    def _on_cancelled(self, cancelled: delivery_pb2.Cancelled) -> None:
+        self._cycles[cancelled.slot].cancel(cancelled.turn_id, is_paused=cancelled.paused)
 
     def _on_detached(self, agent: Agent) -> None:
         # Its mail is another reader's now, or nobody's, so a running handler must stop.

@@ -34,6 +34,7 @@ class Action(NamedTuple):
     failed: bool = False
     reason: str = ""
     interrupted: bool = False
+    cancelled: bool = False
 
 
 @dataclass(slots=True)

@@ -66,6 +66,9 @@ class TurnCycle:
         self._renewal: asyncio.TimerHandle | None = None
         self._blocks_loop = False
         self._interrupted = False
+        self._is_cancelled = False
+        # Word of its cancellation may come before that of its beginning.
+        self._cancelled_id = ""
         # How many turns an ack has ended, and how many of those acks are known to have committed.
         self._quick_turns = self._flushed_through = 0
 
@@ -118,6 +121,8 @@ class TurnCycle:
         self._begun.set()
         while self._deferred:
             self._submit_for_turn(self._deferred.pop(0))
+        if turn_id == self._cancelled_id:
+            self._cancel_turn()
         if self._turn is None:
             return
         self._schedule_renewal()
@@ -146,16 +151,37 @@ class TurnCycle:
         """A turn carries on; whatever else was offered will be offered again."""
         self._mail.forget_held()
 
+    def cancel(self, turn_id: str, *, is_paused: bool) -> None:
+        """A person has cancelled that turn or, with none, whichever is running."""
+        self._cancelled_id = turn_id
+        if is_paused:
+            self._mail.forget_held()
+        if is_paused or turn_id in ("", self.agent._turn_id):
+            self._cancel_turn()
+
+    def _cancel_turn(self) -> None:
+        if self._turn is None or self._is_cancelled:
+            return
+        self._is_cancelled = True
+        self.begin()  # Or Compass would not know what it took.
+        if self.handler_task is None:
+            self._end(handled=False)
+        else:
+            self._cancel_handler(self.handler_task)
+
     def interrupt(self) -> None:
         """Stop for good. A handler is cancelled, which does not count against its messages."""
         self.retiring = True
         if self.handler_task is not None and not self._interrupted:
             self._interrupted = True
-            self.handler_task.cancel()
-            self.handler_task.add_done_callback(self._end_if_never_run)
+            self._cancel_handler(self.handler_task)
 
-    def _end_if_never_run(self, _: asyncio.Task[None]) -> None:
-        if self._turn is not None:
+    def _cancel_handler(self, task: asyncio.Task[None]) -> None:
+        task.cancel()
+        task.add_done_callback(self._end_if_never_run)
+
+    def _end_if_never_run(self, task: asyncio.Task[None]) -> None:
+        if self.handler_task is task:
             self._end(handled=False)
 
     def let_go(self) -> None:
@@ -195,11 +221,12 @@ class TurnCycle:
         except GeneratorExit:
             raise
         except BaseException as error:
-            self._end(handled=False, failure="" if self._interrupted else self._report(error))
+            is_blameless = self._interrupted or self._is_cancelled
+            self._end(handled=False, failure="" if is_blameless else self._report(error))
             if not isinstance(error, Exception):
                 raise
         else:
-            self._end(handled=True)
+            self._end(handled=not self._is_cancelled)
 
     def _report(self, error: BaseException) -> str:
         is_cancelled = isinstance(error, asyncio.CancelledError)
@@ -217,12 +244,14 @@ class TurnCycle:
         if failure:
             self.begin()
         self._turn = self.handler_task = None
+        cancelled, self._is_cancelled = self._is_cancelled, False
         acks = mail.finish_turn(handled=handled, failed=bool(failure))
         if self._begun is not None:
             if self._renewal is not None:
                 self._renewal.cancel()
             interrupted = not (handled or failure)
-            self._submit_for_turn(Action(END_TURN, acks, 0, bool(failure), failure, interrupted))
+            how = bool(failure), failure, interrupted, cancelled
+            self._submit_for_turn(Action(END_TURN, acks, 0, *how))
         elif acks and not agent._gone.is_set():
             self._quick_turns += 1
             is_awaited = (

@@ -178,6 +178,8 @@ class _AgentPresenceEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_AgentPr
     AGENT_PRESENCE_WAITING: _AgentPresence.ValueType  # 3
     """As IDLE, while an ask of its own is open."""
     AGENT_PRESENCE_OFFLINE: _AgentPresence.ValueType  # 4
+    AGENT_PRESENCE_DISCONNECTED: _AgentPresence.ValueType  # 100
+    """In a turn that it began on a stream, which has gone."""
 
 class AgentPresence(_AgentPresence, metaclass=_AgentPresenceEnumTypeWrapper): ...
 
@@ -189,6 +191,8 @@ AGENT_PRESENCE_WORKING: AgentPresence.ValueType  # 2
 AGENT_PRESENCE_WAITING: AgentPresence.ValueType  # 3
 """As IDLE, while an ask of its own is open."""
 AGENT_PRESENCE_OFFLINE: AgentPresence.ValueType  # 4
+AGENT_PRESENCE_DISCONNECTED: AgentPresence.ValueType  # 100
+"""In a turn that it began on a stream, which has gone."""
 Global___AgentPresence: _TypeAlias = AgentPresence  # noqa: Y015
 
 @_typing.final

@@ -147,6 +147,7 @@ class FetchRequest(_message.Message):
     MAX_BYTES_FIELD_NUMBER: _builtins.int
     INCLUDE_PINS_FIELD_NUMBER: _builtins.int
     MAX_JOBS_FIELD_NUMBER: _builtins.int
+    TURN_ID_FIELD_NUMBER: _builtins.int
     wait_ms: _builtins.int
     """How long to wait for mail, at most five minutes. 0 returns at once."""
     max_messages: _builtins.int
@@ -157,6 +158,8 @@ class FetchRequest(_message.Message):
     """Also return the pinned messages of the sweep set, as far as the budget allows after the mail."""
     max_jobs: _builtins.int
     """An agent with no other mail takes so many jobs from its queues. 0 means 1."""
+    turn_id: _builtins.str
+    """The turn that the agent is working in, to learn whether it has been cancelled."""
     def __init__(
         self,
         *,
@@ -165,10 +168,11 @@ class FetchRequest(_message.Message):
         max_bytes: _builtins.int = ...,
         include_pins: _builtins.bool = ...,
         max_jobs: _builtins.int = ...,
+        turn_id: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["include_pins", b"include_pins", "max_bytes", b"max_bytes", "max_jobs", b"max_jobs", "max_messages", b"max_messages", "wait_ms", b"wait_ms"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["include_pins", b"include_pins", "max_bytes", b"max_bytes", "max_jobs", b"max_jobs", "max_messages", b"max_messages", "turn_id", b"turn_id", "wait_ms", b"wait_ms"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -180,8 +184,11 @@ class FetchResponse(_message.Message):
 
     DELIVERIES_FIELD_NUMBER: _builtins.int
     REMAINING_FIELD_NUMBER: _builtins.int
+    CANCELLED_BY_FIELD_NUMBER: _builtins.int
     remaining: _builtins.int
     """What is owed beyond this batch, not counting delivers kept back for an open turn."""
+    cancelled_by: _builtins.str
+    """The person who cancelled the request's turn, if anybody did. There are then no deliveries."""
     @_builtins.property
     def deliveries(self) -> _containers.RepeatedCompositeFieldContainer[Global___Delivery]:
         """Steers first."""
@@ -191,10 +198,11 @@ class FetchResponse(_message.Message):
         *,
         deliveries: _abc.Iterable[Global___Delivery] | None = ...,
         remaining: _builtins.int = ...,
+        cancelled_by: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["deliveries", b"deliveries", "remaining", b"remaining"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cancelled_by", b"cancelled_by", "deliveries", b"deliveries", "remaining", b"remaining"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -463,6 +471,7 @@ class Attach(_message.Message):
     INCLUDE_PINS_FIELD_NUMBER: _builtins.int
     ATTEMPT_FIELD_NUMBER: _builtins.int
     MAX_JOBS_FIELD_NUMBER: _builtins.int
+    SERIAL_FIELD_NUMBER: _builtins.int
     slot: _builtins.int
     key: _builtins.str
     """The agent's key. Empty: the key of the call."""
@@ -487,6 +496,8 @@ class Attach(_message.Message):
     """
     max_jobs: _builtins.int
     """As in FetchRequest."""
+    serial: _builtins.int
+    """In a reconnect: the last serial that this run was given, so that it misses no cancellation."""
     def __init__(
         self,
         *,
@@ -501,12 +512,15 @@ class Attach(_message.Message):
         include_pins: _builtins.bool = ...,
         attempt: _builtins.int = ...,
         max_jobs: _builtins.int = ...,
+        serial: _builtins.int | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_serial", b"_serial", "serial", b"serial"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempt", b"attempt", "include_pins", b"include_pins", "key", b"key", "max_bytes", b"max_bytes", "max_jobs", b"max_jobs", "max_messages", b"max_messages", "reader_id", b"reader_id", "reconnect", b"reconnect", "slot", b"slot", "turn_id", b"turn_id", "workspace", b"workspace"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_serial", b"_serial", "attempt", b"attempt", "include_pins", b"include_pins", "key", b"key", "max_bytes", b"max_bytes", "max_jobs", b"max_jobs", "max_messages", b"max_messages", "reader_id", b"reader_id", "reconnect", b"reconnect", "serial", b"serial", "slot", b"slot", "turn_id", b"turn_id", "workspace", b"workspace"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__serial: _TypeAlias = _typing.Literal["serial"]  # noqa: Y015
+    _WhichOneofArgType__serial: _TypeAlias = _typing.Literal["_serial", b"_serial"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__serial) -> _WhichOneofReturnType__serial | None: ...
 
 Global___Attach: _TypeAlias = Attach  # noqa: Y015
 
@@ -525,6 +539,7 @@ class Operation(_message.Message):
     FAILED_FIELD_NUMBER: _builtins.int
     REASON_FIELD_NUMBER: _builtins.int
     INTERRUPTED_FIELD_NUMBER: _builtins.int
+    CANCELLED_FIELD_NUMBER: _builtins.int
     id: _builtins.int
     """Echoed in the Outcome. 0 asks for none."""
     kind: Global___OperationKind.ValueType
@@ -535,6 +550,8 @@ class Operation(_message.Message):
     reason: _builtins.str
     interrupted: _builtins.bool
     """END_TURN: the agent is shutting down, so what is unacked is not to blame and needs no backoff."""
+    cancelled: _builtins.bool
+    """END_TURN: it follows a Cancelled, and what is unacked goes as that person chose."""
     @_builtins.property
     def slots(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]: ...
     @_builtins.property
@@ -557,10 +574,11 @@ class Operation(_message.Message):
         failed: _builtins.bool = ...,
         reason: _builtins.str = ...,
         interrupted: _builtins.bool = ...,
+        cancelled: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["failed", b"failed", "id", b"id", "interrupted", b"interrupted", "kind", b"kind", "lease_seconds", b"lease_seconds", "message_ids", b"message_ids", "reason", b"reason", "slots", b"slots", "turn_ids", b"turn_ids"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cancelled", b"cancelled", "failed", b"failed", "id", b"id", "interrupted", b"interrupted", "kind", b"kind", "lease_seconds", b"lease_seconds", "message_ids", b"message_ids", "reason", b"reason", "slots", b"slots", "turn_ids", b"turn_ids"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -580,6 +598,7 @@ class ListenResponse(_message.Message):
     DETACHED_FIELD_NUMBER: _builtins.int
     ENVELOPES_FIELD_NUMBER: _builtins.int
     BATCHES_FIELD_NUMBER: _builtins.int
+    CANCELLED_FIELD_NUMBER: _builtins.int
     frame: _builtins.int
     """Counts the frames that carry batches, from 1. Others have 0 and need no `received`."""
     @_builtins.property
@@ -594,6 +613,10 @@ class ListenResponse(_message.Message):
 
     @_builtins.property
     def batches(self) -> _containers.RepeatedCompositeFieldContainer[Global___Batch]: ...
+    @_builtins.property
+    def cancelled(self) -> _containers.RepeatedCompositeFieldContainer[Global___Cancelled]:
+        """Read these before the batches."""
+
     def __init__(
         self,
         *,
@@ -603,10 +626,11 @@ class ListenResponse(_message.Message):
         detached: _abc.Iterable[Global___Detached] | None = ...,
         envelopes: _abc.Iterable[Global___Envelope] | None = ...,
         batches: _abc.Iterable[Global___Batch] | None = ...,
+        cancelled: _abc.Iterable[Global___Cancelled] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["attached", b"attached", "batches", b"batches", "detached", b"detached", "envelopes", b"envelopes", "frame", b"frame", "outcomes", b"outcomes"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attached", b"attached", "batches", b"batches", "cancelled", b"cancelled", "detached", b"detached", "envelopes", b"envelopes", "frame", b"frame", "outcomes", b"outcomes"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -620,10 +644,13 @@ class Attached(_message.Message):
     ACCOUNT_ID_FIELD_NUMBER: _builtins.int
     HANDLE_FIELD_NUMBER: _builtins.int
     WORKSPACE_FIELD_NUMBER: _builtins.int
+    SERIAL_FIELD_NUMBER: _builtins.int
     slot: _builtins.int
     account_id: _builtins.str
     handle: _builtins.str
     workspace: _builtins.str
+    serial: _builtins.int
+    """The agent is told of each cancellation with a higher one."""
     def __init__(
         self,
         *,
@@ -631,14 +658,47 @@ class Attached(_message.Message):
         account_id: _builtins.str = ...,
         handle: _builtins.str = ...,
         workspace: _builtins.str = ...,
+        serial: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["account_id", b"account_id", "handle", b"handle", "slot", b"slot", "workspace", b"workspace"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["account_id", b"account_id", "handle", b"handle", "serial", b"serial", "slot", b"slot", "workspace", b"workspace"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Attached: _TypeAlias = Attached  # noqa: Y015
+
+@_typing.final
+class Cancelled(_message.Message):
+    """A person has cancelled an agent's turn. Stop the work, and end the turn as cancelled."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SLOT_FIELD_NUMBER: _builtins.int
+    SERIAL_FIELD_NUMBER: _builtins.int
+    TURN_ID_FIELD_NUMBER: _builtins.int
+    PAUSED_FIELD_NUMBER: _builtins.int
+    slot: _builtins.int
+    serial: _builtins.int
+    turn_id: _builtins.str
+    """Empty if none was on record. It then means any that is running, which must first be begun."""
+    paused: _builtins.bool
+    """Cancel whichever turn is running, and drop the mail that waits for one. It will come again."""
+    def __init__(
+        self,
+        *,
+        slot: _builtins.int = ...,
+        serial: _builtins.int = ...,
+        turn_id: _builtins.str = ...,
+        paused: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["paused", b"paused", "serial", b"serial", "slot", b"slot", "turn_id", b"turn_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Cancelled: _TypeAlias = Cancelled  # noqa: Y015
 
 @_typing.final
 class Outcome(_message.Message):

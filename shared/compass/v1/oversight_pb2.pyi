@@ -387,20 +387,24 @@ class SetAgentPausedRequest(_message.Message):
     AGENT_HANDLE_FIELD_NUMBER: _builtins.int
     PAUSED_FIELD_NUMBER: _builtins.int
     SUBTREE_FIELD_NUMBER: _builtins.int
+    ALL_FIELD_NUMBER: _builtins.int
     agent_handle: _builtins.str
     paused: _builtins.bool
     subtree: _builtins.bool
     """Also every agent now under it."""
+    all: _builtins.bool
+    """In place of agent_handle: all the caller's agents or, for an admin, the workspace's."""
     def __init__(
         self,
         *,
         agent_handle: _builtins.str = ...,
         paused: _builtins.bool = ...,
         subtree: _builtins.bool = ...,
+        all: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent_handle", b"agent_handle", "paused", b"paused", "subtree", b"subtree"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent_handle", b"agent_handle", "all", b"all", "paused", b"paused", "subtree", b"subtree"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -425,6 +429,100 @@ class SetAgentPausedResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___SetAgentPausedResponse: _TypeAlias = SetAgentPausedResponse  # noqa: Y015
+
+@_typing.final
+class CancelTurnRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    AGENT_HANDLE_FIELD_NUMBER: _builtins.int
+    DROP_FIELD_NUMBER: _builtins.int
+    agent_handle: _builtins.str
+    drop: _builtins.bool
+    """Discard the turn's messages."""
+    def __init__(
+        self,
+        *,
+        agent_handle: _builtins.str = ...,
+        drop: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent_handle", b"agent_handle", "drop", b"drop"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___CancelTurnRequest: _TypeAlias = CancelTurnRequest  # noqa: Y015
+
+@_typing.final
+class CancelTurnResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    FOUND_TURN_FIELD_NUMBER: _builtins.int
+    MESSAGES_FIELD_NUMBER: _builtins.int
+    found_turn: _builtins.bool
+    """False if none was on record. One that has only just started is cancelled all the same."""
+    messages: _builtins.int
+    """Those that were parked or discarded."""
+    def __init__(
+        self,
+        *,
+        found_turn: _builtins.bool = ...,
+        messages: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["found_turn", b"found_turn", "messages", b"messages"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___CancelTurnResponse: _TypeAlias = CancelTurnResponse  # noqa: Y015
+
+@_typing.final
+class StopAgentsRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    AGENT_HANDLE_FIELD_NUMBER: _builtins.int
+    ALL_FIELD_NUMBER: _builtins.int
+    agent_handle: _builtins.str
+    all: _builtins.bool
+    """As in SetAgentPausedRequest."""
+    def __init__(
+        self,
+        *,
+        agent_handle: _builtins.str = ...,
+        all: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent_handle", b"agent_handle", "all", b"all"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___StopAgentsRequest: _TypeAlias = StopAgentsRequest  # noqa: Y015
+
+@_typing.final
+class StopAgentsResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    AGENTS_FIELD_NUMBER: _builtins.int
+    TURNS_FIELD_NUMBER: _builtins.int
+    agents: _builtins.int
+    """Those that are now paused, whether or not they were before."""
+    turns: _builtins.int
+    """Of those that were on record."""
+    def __init__(
+        self,
+        *,
+        agents: _builtins.int = ...,
+        turns: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agents", b"agents", "turns", b"turns"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___StopAgentsResponse: _TypeAlias = StopAgentsResponse  # noqa: Y015
 
 @_typing.final
 class SetHopBudgetRequest(_message.Message):
@@ -636,6 +734,7 @@ class ParkedMessage(_message.Message):
     REJECTED_FIELD_NUMBER: _builtins.int
     REASON_FIELD_NUMBER: _builtins.int
     PARKED_AT_UNIX_MS_FIELD_NUMBER: _builtins.int
+    CANCELLED_FIELD_NUMBER: _builtins.int
     agent_account_id: _builtins.str
     agent_handle: _builtins.str
     message_id: _builtins.str
@@ -648,6 +747,8 @@ class ParkedMessage(_message.Message):
     """Whether the agent rejected it, and what it said or else why its last turn failed."""
     reason: _builtins.str
     parked_at_unix_ms: _builtins.int
+    cancelled: _builtins.bool
+    """A person cancelled the turn that had it, and the reason says who."""
     def __init__(
         self,
         *,
@@ -660,10 +761,11 @@ class ParkedMessage(_message.Message):
         rejected: _builtins.bool = ...,
         reason: _builtins.str = ...,
         parked_at_unix_ms: _builtins.int = ...,
+        cancelled: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent_account_id", b"agent_account_id", "agent_handle", b"agent_handle", "attempts", b"attempts", "channel_id", b"channel_id", "message_id", b"message_id", "parked_at_unix_ms", b"parked_at_unix_ms", "preview", b"preview", "reason", b"reason", "rejected", b"rejected"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent_account_id", b"agent_account_id", "agent_handle", b"agent_handle", "attempts", b"attempts", "cancelled", b"cancelled", "channel_id", b"channel_id", "message_id", b"message_id", "parked_at_unix_ms", b"parked_at_unix_ms", "preview", b"preview", "reason", b"reason", "rejected", b"rejected"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -60,6 +60,16 @@ class OversightServiceStub:
                 request_serializer=compass_dot_v1_dot_oversight__pb2.SetAgentPausedRequest.SerializeToString,
                 response_deserializer=compass_dot_v1_dot_oversight__pb2.SetAgentPausedResponse.FromString,
                 _registered_method=True)
+        self.CancelTurn = channel.unary_unary(
+                '/compass.v1.OversightService/CancelTurn',
+                request_serializer=compass_dot_v1_dot_oversight__pb2.CancelTurnRequest.SerializeToString,
+                response_deserializer=compass_dot_v1_dot_oversight__pb2.CancelTurnResponse.FromString,
+                _registered_method=True)
+        self.StopAgents = channel.unary_unary(
+                '/compass.v1.OversightService/StopAgents',
+                request_serializer=compass_dot_v1_dot_oversight__pb2.StopAgentsRequest.SerializeToString,
+                response_deserializer=compass_dot_v1_dot_oversight__pb2.StopAgentsResponse.FromString,
+                _registered_method=True)
         self.SetHopBudget = channel.unary_unary(
                 '/compass.v1.OversightService/SetHopBudget',
                 request_serializer=compass_dot_v1_dot_oversight__pb2.SetHopBudgetRequest.SerializeToString,
@@ -137,6 +147,20 @@ class OversightServiceServicer:
     def SetAgentPaused(self, request, context):
         """A paused agent is handed nothing and its posts are not delivered, until it is resumed. For
         its owner or an admin.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def CancelTurn(self, request, context):
+        """Ends an agent's running turn at once, and parks its messages. For its owner or an admin.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def StopAgents(self, request, context):
+        """Pauses a subtree and cancels its turns. Their messages stay owed. For its owner or an admin.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -226,6 +250,16 @@ def add_OversightServiceServicer_to_server(servicer, server):
                     servicer.SetAgentPaused,
                     request_deserializer=compass_dot_v1_dot_oversight__pb2.SetAgentPausedRequest.FromString,
                     response_serializer=compass_dot_v1_dot_oversight__pb2.SetAgentPausedResponse.SerializeToString,
+            ),
+            'CancelTurn': grpc.unary_unary_rpc_method_handler(
+                    servicer.CancelTurn,
+                    request_deserializer=compass_dot_v1_dot_oversight__pb2.CancelTurnRequest.FromString,
+                    response_serializer=compass_dot_v1_dot_oversight__pb2.CancelTurnResponse.SerializeToString,
+            ),
+            'StopAgents': grpc.unary_unary_rpc_method_handler(
+                    servicer.StopAgents,
+                    request_deserializer=compass_dot_v1_dot_oversight__pb2.StopAgentsRequest.FromString,
+                    response_serializer=compass_dot_v1_dot_oversight__pb2.StopAgentsResponse.SerializeToString,
             ),
             'SetHopBudget': grpc.unary_unary_rpc_method_handler(
                     servicer.SetHopBudget,
@@ -404,6 +438,60 @@ class OversightService:
             '/compass.v1.OversightService/SetAgentPaused',
             compass_dot_v1_dot_oversight__pb2.SetAgentPausedRequest.SerializeToString,
             compass_dot_v1_dot_oversight__pb2.SetAgentPausedResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def CancelTurn(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/compass.v1.OversightService/CancelTurn',
+            compass_dot_v1_dot_oversight__pb2.CancelTurnRequest.SerializeToString,
+            compass_dot_v1_dot_oversight__pb2.CancelTurnResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def StopAgents(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/compass.v1.OversightService/StopAgents',
+            compass_dot_v1_dot_oversight__pb2.StopAgentsRequest.SerializeToString,
+            compass_dot_v1_dot_oversight__pb2.StopAgentsResponse.FromString,
             options,
             channel_credentials,
             insecure,

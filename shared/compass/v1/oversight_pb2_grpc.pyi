@@ -45,6 +45,10 @@ class OversightServiceStub:
     """A paused agent is handed nothing and its posts are not delivered, until it is resumed. For
     its owner or an admin.
     """
+    CancelTurn: _grpc.UnaryUnaryMultiCallable[_oversight_pb2.CancelTurnRequest, _oversight_pb2.CancelTurnResponse]
+    """Ends an agent's running turn at once, and parks its messages. For its owner or an admin."""
+    StopAgents: _grpc.UnaryUnaryMultiCallable[_oversight_pb2.StopAgentsRequest, _oversight_pb2.StopAgentsResponse]
+    """Pauses a subtree and cancels its turns. Their messages stay owed. For its owner or an admin."""
     SetHopBudget: _grpc.UnaryUnaryMultiCallable[_oversight_pb2.SetHopBudgetRequest, _oversight_pb2.SetHopBudgetResponse]
     """Sets how many agent-to-agent hops may lie behind a post from an agent's subtree. For its owner."""
     ListPausedPosts: _grpc.UnaryUnaryMultiCallable[_oversight_pb2.ListPausedPostsRequest, _oversight_pb2.ListPausedPostsResponse]
@@ -81,6 +85,10 @@ class OversightServiceAsyncStub(OversightServiceStub):
     """A paused agent is handed nothing and its posts are not delivered, until it is resumed. For
     its owner or an admin.
     """
+    CancelTurn: _aio.UnaryUnaryMultiCallable[_oversight_pb2.CancelTurnRequest, _oversight_pb2.CancelTurnResponse]  # type: ignore[assignment]
+    """Ends an agent's running turn at once, and parks its messages. For its owner or an admin."""
+    StopAgents: _aio.UnaryUnaryMultiCallable[_oversight_pb2.StopAgentsRequest, _oversight_pb2.StopAgentsResponse]  # type: ignore[assignment]
+    """Pauses a subtree and cancels its turns. Their messages stay owed. For its owner or an admin."""
     SetHopBudget: _aio.UnaryUnaryMultiCallable[_oversight_pb2.SetHopBudgetRequest, _oversight_pb2.SetHopBudgetResponse]  # type: ignore[assignment]
     """Sets how many agent-to-agent hops may lie behind a post from an agent's subtree. For its owner."""
     ListPausedPosts: _aio.UnaryUnaryMultiCallable[_oversight_pb2.ListPausedPostsRequest, _oversight_pb2.ListPausedPostsResponse]  # type: ignore[assignment]
@@ -144,6 +152,22 @@ class OversightServiceServicer(metaclass=_abc_1.ABCMeta):
         """A paused agent is handed nothing and its posts are not delivered, until it is resumed. For
         its owner or an admin.
         """
+
+    @_abc_1.abstractmethod
+    def CancelTurn(
+        self,
+        request: _oversight_pb2.CancelTurnRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_oversight_pb2.CancelTurnResponse, _abc.Awaitable[_oversight_pb2.CancelTurnResponse]]:
+        """Ends an agent's running turn at once, and parks its messages. For its owner or an admin."""
+
+    @_abc_1.abstractmethod
+    def StopAgents(
+        self,
+        request: _oversight_pb2.StopAgentsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_oversight_pb2.StopAgentsResponse, _abc.Awaitable[_oversight_pb2.StopAgentsResponse]]:
+        """Pauses a subtree and cancels its turns. Their messages stay owed. For its owner or an admin."""
 
     @_abc_1.abstractmethod
     def SetHopBudget(

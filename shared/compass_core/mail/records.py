@@ -64,6 +64,16 @@ class Retry(Struct, frozen=True, array_like=True):
         return self.is_snoozed and self.wait_seconds > 0
 
 
+class Cancellation(Struct, frozen=True, array_like=True):
+    """An agent's latest."""
+
+    serial: int
+    by_handle: str
+    # The last turn that any found on record, and whether this one did.
+    turn_id: str | None
+    found_turn: bool
+
+
 class Inbox(Struct, array_like=True):
     """All that one agent is owed and may be handed, at one moment."""
 
@@ -83,6 +93,7 @@ class Inbox(Struct, array_like=True):
     failures: int = 0
     # Those that it is subscribed to.
     queue_ids: tuple[str, ...] = ()
+    cancellation: Cancellation | None = None
 
 
 class Audience(Struct, frozen=True, array_like=True):

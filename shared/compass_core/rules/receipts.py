@@ -91,7 +91,8 @@ def _judge(message: Routing, agent: Any, is_steer: bool, participates: bool) -> 
         return pb.RECEIPT_STATE_ACKED, "has done the job"
     if message.hold is None and (is_steer or is_deliver):
         if agent.retry and agent.retry["discarded"]:
-            return pb.RECEIPT_STATE_DISCARDED, "will not get it: it was parked, and then discarded"
+            first = "it was cancelled" if agent.retry["cancelled"] else "it was parked"
+            return pb.RECEIPT_STATE_DISCARDED, f"will not get it: {first}, and then discarded"
         if agent.missed and not agent.retry:
             return pb.RECEIPT_STATE_EXPIRED, "had not acknowledged it by its deadline"
         is_settled = not agent.steer_owed if is_steer else agent.settled
@@ -133,8 +134,9 @@ def _judge(message: Routing, agent: Any, is_steer: bool, participates: bool) -> 
 
 def _judge_owed(message: Routing, agent: Any, is_steer: bool) -> tuple[_State, str]:
     retry, is_busy = agent.retry, agent.busy_seconds is not None
+    is_online, is_cut_off = agent.presence != "offline", agent.presence == "disconnected"
     if retry and retry["parked_at"]:
-        cause = "rejected"
+        cause = "had its turn cancelled on" if retry["cancelled"] else "rejected"
         if retry["reason"] is None:
             is_spent = retry["attempts"] >= MOST_ATTEMPTS
             cause = f"failed {retry['attempts']} turns on" if is_spent else "failed for a day on"
@@ -147,13 +149,19 @@ def _judge_owed(message: Routing, agent: Any, is_steer: bool) -> tuple[_State, s
     if agent.in_turn:
         return (
             pb.RECEIPT_STATE_OFFERED,
-            f"has got it, in a turn that began {_span(agent.busy_seconds)} ago",
+            f"has got it, in a turn that began {_span(agent.busy_seconds)} ago"
+            + ", and has been disconnected since" * is_cut_off,
         )
     if agent.paused:
         return pb.RECEIPT_STATE_PAUSED, "is paused, and will get it when it is resumed"
     if agent.suspended or not agent.granted:
         cause = "is suspended" if agent.suspended else "has no grant in this workspace"
         return pb.RECEIPT_STATE_OFFLINE, f"{cause}, and will get it if that changes"
+    if is_cut_off:
+        return (
+            pb.RECEIPT_STATE_OFFLINE if is_steer else pb.RECEIPT_STATE_KEPT_UNTIL_TURN_END,
+            "was disconnected in the middle of a turn, and will get it when it is back",
+        )
     if is_busy and not is_steer:
         return (
             pb.RECEIPT_STATE_KEPT_UNTIL_TURN_END,
@@ -165,9 +173,9 @@ def _judge_owed(message: Routing, agent: Any, is_steer: bool) -> tuple[_State, s
             "had it in a turn that failed or did not ack it, and will get it again",
         )
     if message.position <= (agent.offered_through or (0, 0))[0 if is_steer else 1]:
-        since = "" if agent.online else ", and has gone offline since"
+        since = "" if is_online else ", and has gone offline since"
         return pb.RECEIPT_STATE_OFFERED, f"was offered it but has not acknowledged it{since}"
-    if not agent.online:
+    if not is_online:
         return pb.RECEIPT_STATE_OFFLINE, "is offline, and will get it when it next listens"
     return pb.RECEIPT_STATE_QUEUED, "is online, and has just been sent it or has other mail first"
 

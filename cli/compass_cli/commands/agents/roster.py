@@ -26,7 +26,7 @@ async def roster(
     scope: Literal["neighborhood", "subtree", "owner"] | None,
     as_json: bool,
 ) -> None:
-    """Show which agents are working, waiting, idle or offline."""
+    """Show which agents are working, waiting, idle, disconnected or offline."""
     entries = await client.get_roster(
         scope or ("neighborhood" if vantage else "owner"), vantage=vantage or ""
     )

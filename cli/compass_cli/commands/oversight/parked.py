@@ -23,7 +23,8 @@ all_option = click.option("--all", "everything", is_flag=True, help="All that is
 def parked(ctx: click.Context, as_json: bool) -> None:
     """List, retry and discard parked messages.
 
-    A message is parked for an agent that rejects it, or keeps failing on it and not on others.
+    A message is parked for an agent that rejects it, keeps failing on it and not on others, or
+    has its turn cancelled.
     MESSAGE is an id or its beginning, as `compass parked list` shows it.
     """
     if ctx.invoked_subcommand is None:
@@ -59,6 +60,8 @@ def _preview(message: oversight_pb2.ParkedMessage) -> str:
 
 
 def _why(message: oversight_pb2.ParkedMessage) -> str:
+    if message.cancelled:
+        return message.reason
     what = "rejected" if message.rejected else f"failed {counted(message.attempts, 'turn')}"
     return f"{what}: {message.reason}" if message.reason else what
 

@@ -44,15 +44,21 @@ async def pause(client: Client, name: str, subtree: bool) -> None:
 @click.command()
 @click.argument("targets", metavar="[AGENT | MESSAGE...]", nargs=-1)
 @subtree_option
+@click.option("--all", "everyone", is_flag=True, help="Every paused agent that you may resume.")
 @in_option
 @with_client
 async def resume(
-    client: Client, targets: tuple[str, ...], subtree: bool, channel: str | None
+    client: Client, targets: tuple[str, ...], subtree: bool, everyone: bool, channel: str | None
 ) -> None:
-    """Resume a paused agent, or deliver posts that a loop or a storm has held.
+    """Resume a paused or stopped agent, or deliver posts that a loop or a storm has held.
 
     MESSAGE is an id or its beginning, as `compass paused` shows it. Its count of hops starts again.
     """
+    if everyone:
+        if targets or channel is not None:
+            raise click.UsageError("--all is for every agent, and takes no name, id or channel.")
+        say(f"Resumed {counted(await client.resume_all(), 'agent')}.")
+        return
     if channel is not None or not targets or (all(map(begins_id, targets)) and not subtree):
         say(f"Resumed {await _decide(client, client.resume_posts, targets, channel)}.")
         return

@@ -37,6 +37,8 @@ class Polls:
             while True:
                 woken.clear()
                 fetched = await self._look(request)
+                if fetched.cancelled_by:
+                    return pb.FetchResponse(cancelled_by=fetched.cancelled_by)
                 if was_busy:
                     free_at = time.time()
                 if fetched.offer:

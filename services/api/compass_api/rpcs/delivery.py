@@ -34,7 +34,8 @@ class DeliveryServicer:
     async def Fetch(self, request: pb.FetchRequest, caller: Caller) -> pb.FetchResponse:
         budget = requests.budget(self._node.settings, request.max_messages, request.max_bytes)
         wait_seconds = min(request.wait_ms / 1000, _MOST_WAIT_SECONDS)
-        fetch = Request(caller, budget, request.include_pins, request.max_jobs)
+        turn_id = parse_id(request.turn_id)
+        fetch = Request(caller, budget, request.include_pins, request.max_jobs, turn_id)
         return await self._polls.serve(fetch, wait_seconds)
 
     async def Ack(self, request: pb.AckRequest, caller: Caller) -> pb.AckResponse:

@@ -1,4 +1,4 @@
-"""Inboxes, pauses, parked messages and the fleet's health."""
+"""Inboxes, pauses, stops, parked messages and the fleet's health."""
 
 from collections.abc import Sequence
 
@@ -10,7 +10,7 @@ from compass_api.node import Node
 from compass_api.rpcs.backlogs import Backlogs
 from compass_core.caller import Caller, Level
 from compass_core.rules.message_ids import named_messages
-from compass_core.store.oversight import fleet_health, parking, pauses, peek
+from compass_core.store.oversight import fleet_health, parking, pauses, peek, stopping
 
 
 class OversightServicer:
@@ -40,6 +40,20 @@ class OversightServicer:
         # Nodes would find out within half a second by themselves.
         await self._runtime.announce(caller.workspace_id, changed, here=True)
         return pb.SetAgentPausedResponse(changed=len(changed))
+
+    async def CancelTurn(
+        self, request: pb.CancelTurnRequest, caller: Caller
+    ) -> pb.CancelTurnResponse:
+        done = await self._run(caller.workspace_id, stopping.cancel_turn, caller, request)
+        await self._runtime.announce(caller.workspace_id, list(done.agent_ids), here=True)
+        return pb.CancelTurnResponse(found_turn=bool(done.turns), messages=done.messages)
+
+    async def StopAgents(
+        self, request: pb.StopAgentsRequest, caller: Caller
+    ) -> pb.StopAgentsResponse:
+        done = await self._run(caller.workspace_id, stopping.stop_agents, caller, request)
+        await self._runtime.announce(caller.workspace_id, list(done.agent_ids), here=True)
+        return pb.StopAgentsResponse(agents=len(done.agent_ids), turns=done.turns)
 
     async def RetryParked(
         self, request: pb.RetryParkedRequest, caller: Caller

@@ -63,6 +63,7 @@ DELETE FROM offers WHERE agent_id = :id::uuid;
 WITH no_reader AS (DELETE FROM readers WHERE agent_id = :id::uuid),
 no_turn AS (DELETE FROM turns WHERE agent_id = :id::uuid),
 no_notices AS (DELETE FROM due_notices WHERE tenant_id = current_tenant() AND agent_id = :id::uuid),
+no_cancellation AS (DELETE FROM cancellations WHERE agent_id = :id::uuid),
 no_depth AS (DELETE FROM depths WHERE agent_id = :id::uuid)
 DELETE FROM presences WHERE agent_id = :id::uuid;
 

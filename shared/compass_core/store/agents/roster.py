@@ -17,6 +17,7 @@ PRESENCES = {
     "working": pb.AGENT_PRESENCE_WORKING,
     "waiting": pb.AGENT_PRESENCE_WAITING,
     "offline": pb.AGENT_PRESENCE_OFFLINE,
+    "disconnected": pb.AGENT_PRESENCE_DISCONNECTED,
 }
 
 # Up to this many, a scope is walked for each page. A larger one is picked out of the owner's

@@ -1,4 +1,4 @@
-"""Whether each agent is working, idle, waiting or offline, and its activity note."""
+"""Whether each agent is working, disconnected, idle, waiting or offline, and its activity note."""
 
 from collections.abc import Collection
 from datetime import datetime

@@ -9,17 +9,19 @@ ON CONFLICT (agent_id, tenant_id) DO UPDATE SET state = presences.state WHERE fa
 
 -- name: RefreshPresences
 WITH changed AS (
-    INSERT INTO presences (agent_id, state)
-    SELECT a.id, {{presence_now}}
-    FROM (SELECT agent_id FROM presences WHERE agent_id = ANY (:agent_ids::uuid[])) a (id)
-    ON CONFLICT (agent_id, tenant_id) DO UPDATE SET state = excluded.state, changed_at = now()
-    WHERE presences.state <> excluded.state
-    RETURNING agent_id, state, activity
+    INSERT INTO presences (agent_id, state, is_cut_off)
+    SELECT a.id, replace(its.state, 'disconnected', 'working'), its.state = 'disconnected'
+    FROM (SELECT agent_id FROM presences WHERE agent_id = ANY (:agent_ids::uuid[])) a (id),
+         LATERAL (SELECT {{presence_now}} OFFSET 0) its (state)
+    ON CONFLICT (agent_id, tenant_id) DO UPDATE
+    SET state = excluded.state, is_cut_off = excluded.is_cut_off, changed_at = now()
+    WHERE (presences.state, presences.is_cut_off) <> (excluded.state, excluded.is_cut_off)
+    RETURNING agent_id, state, is_cut_off, activity
 )
 {{record_presence_events}};
 
 -- name: RecordedPresences
-SELECT agent_id, state FROM presences WHERE agent_id = ANY (:agent_ids::uuid[]);
+SELECT agent_id, {{recorded_presence}} FROM presences p WHERE agent_id = ANY (:agent_ids::uuid[]);
 
 -- name: LockPollersIfFree
 SELECT agent_id FROM presences
@@ -48,6 +50,6 @@ WITH changed AS (
     VALUES (:agent_id::uuid, :activity, now())
     ON CONFLICT (agent_id, tenant_id) DO UPDATE
     SET activity = excluded.activity, activity_at = excluded.activity_at, changed_at = now()
-    RETURNING agent_id, state, activity
+    RETURNING agent_id, state, is_cut_off, activity
 )
 {{record_presence_events}};

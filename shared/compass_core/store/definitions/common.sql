@@ -333,17 +333,25 @@ AND id = (:ends::jsonb -> agent_id::text ->> 0)::uuid AND outcome IS NULL
 -- name: presence_now
 -- That of the agent `a.id`. Its row of `presences` has what the event log said last.
 CASE
-    WHEN (SELECT outcome IS NULL FROM turns WHERE agent_id = a.id) THEN 'working'
+    WHEN (SELECT outcome IS NULL FROM turns WHERE agent_id = a.id) THEN CASE
+        WHEN (SELECT on_stream FROM turns WHERE agent_id = a.id) AND NOT {{is_connected}}
+        THEN 'disconnected' ELSE 'working'
+    END
     WHEN NOT {{is_connected}} THEN 'offline'
     WHEN (SELECT true FROM asks WHERE asker_id = a.id AND NOT answered LIMIT 1) THEN 'waiting'
     ELSE 'idle'
 END
 
+-- name: recorded_presence
+-- Of a `presences` row `p`.
+CASE WHEN p.is_cut_off AND p.state = 'working' THEN 'disconnected' ELSE p.state END
+
 -- name: record_presence_events
--- For `changed (agent_id, state, activity)`. Presence is fleeting, so the event holds its value.
+-- For `changed`, which is rows of `presences`. Presence is fleeting, so the event holds its value.
 INSERT INTO pending_events (kind, subject_id, detail)
-SELECT 'agent_presence_changed', agent_id, jsonb_build_object('state', state, 'activity', activity)
-FROM changed
+SELECT 'agent_presence_changed', agent_id,
+       jsonb_build_object('state', state, 'activity', activity, 'presence', {{recorded_presence}})
+FROM changed p
 
 -- name: below_roots
 -- Needs `WITH RECURSIVE roots (id)`; defines `below (id)`: those agents and their subtrees.
@@ -357,7 +365,7 @@ below (id) AS (
 -- name: roster_columns
 -- What `roster` needs, from an `accounts` row `a` and a `presences` row `p`.
 a.id, a.handle, a.parent_id, (SELECT display_name FROM identities WHERE id = a.id),
-coalesce(p.state, 'offline') AS recorded_state, {{presence_now}} AS state, p.activity,
+coalesce({{recorded_presence}}, 'offline') AS recorded_state, {{presence_now}} AS state, p.activity,
 (extract(epoch FROM p.activity_at) * 1000)::bigint AS activity_at_unix_ms
 
 -- name: activity_columns

@@ -39,6 +39,8 @@ class Request(NamedTuple):
     budget: Budget
     with_pins: bool
     most_jobs: int = 0
+    # The turn that it is working in.
+    turn_id: str = ""
 
 
 class Fetched(NamedTuple):
@@ -48,6 +50,7 @@ class Fetched(NamedTuple):
     pins: Offer = NO_OFFER
     backoff_seconds: float = 0
     is_busy: bool = False
+    cancelled_by: str = ""
 
 
 def rereading(read: Callable[P, T]) -> Callable[P, T]:
@@ -135,7 +138,9 @@ def _choose(
     messages: dict[LogPosition, EncodedMessage],
     marks: list[OfferMark],
 ) -> Fetched:
-    caller, budget, with_pins, _ = request
+    caller, budget, with_pins, *_ = request
+    if inbox.cancellation and inbox.cancellation.turn_id == request.turn_id:
+        return Fetched(caller, cancelled_by=inbox.cancellation.by_handle)
     mailbox = Mailbox(budget, wants_pins=with_pins)
     mailbox.load(inbox)
     if offer := load_and_choose(conn, mailbox.request_mail(), messages):

@@ -9,7 +9,15 @@ from sqlalchemy import Connection
 
 from compass_core.db.queries import AnyRow, id_array, json_rows, load_queries
 from compass_core.mail import positions
-from compass_core.mail.records import MOST_RANGES, ChannelMail, Inbox, LogPosition, Owed, Retry
+from compass_core.mail.records import (
+    MOST_RANGES,
+    Cancellation,
+    ChannelMail,
+    Inbox,
+    LogPosition,
+    Owed,
+    Retry,
+)
 from compass_core.observe import metrics
 
 _SQL = load_queries(__file__)
@@ -43,6 +51,7 @@ def load_inboxes(
             row.paused,
             0,
             row.failures,
+            cancellation=row.cancellation and Cancellation(*row.cancellation),
         )
         for row in states
     }

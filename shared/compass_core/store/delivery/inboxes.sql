@@ -5,6 +5,8 @@ SELECT asked.id AS agent_id,
        greatest(extract(epoch FROM t.retry_at - now()), 0)::float8 AS backoff,
        coalesce(t.failures, 0) AS failures,
        (SELECT paused FROM accounts WHERE id = asked.id) AS paused,
+       (SELECT json_build_array(serial, by_handle, turn_id, found_turn) FROM cancellations
+        WHERE agent_id = asked.id) AS cancellation,
        {{access_version}} AS access_version,
        (SELECT count(*) FROM cursors WHERE agent_id = asked.id) AS followed
 FROM unnest(:agent_ids::uuid[]) AS asked (id)

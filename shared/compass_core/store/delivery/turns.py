@@ -10,7 +10,7 @@ from typing import NamedTuple
 from sqlalchemy import Connection
 
 from compass_core.db.queries import AnyRow, Statement, id_array, json_rows, load_queries
-from compass_core.store.delivery import setbacks
+from compass_core.store.delivery import cancellations, setbacks
 from compass_core.store.messages import streaming
 
 _SQL = load_queries(__file__)
@@ -25,6 +25,7 @@ class Step(Enum):
     END = auto()
     FAIL = auto()
     INTERRUPT = auto()
+    CANCEL = auto()
 
 
 class TurnOutcome(StrEnum):
@@ -33,7 +34,7 @@ class TurnOutcome(StrEnum):
     LAPSED = "lapsed"
     # The agent restarted in the middle of it.
     ABANDONED = "abandoned"
-    # The agent shut down, or its connection broke before it learnt that the turn had begun.
+    # It was cancelled, its agent shut down, or that never learnt that it had begun.
     INTERRUPTED = "interrupted"
 
 
@@ -41,6 +42,7 @@ ENDINGS = {
     Step.END: TurnOutcome.DONE,
     Step.FAIL: TurnOutcome.FAILED,
     Step.INTERRUPT: TurnOutcome.INTERRUPTED,
+    Step.CANCEL: TurnOutcome.INTERRUPTED,
 }
 _ACKING = {Step.ACK, *ENDINGS}
 _ERRORS = {
@@ -84,6 +86,8 @@ def apply(conn: Connection, operations: Sequence[Operation]) -> list[Committed]:
         some = [operations[index] for index in indexes]
         if step in ENDINGS:
             changed, reviewed = _end(conn, some, ENDINGS[step])
+            if step is Step.CANCEL:
+                cancellations.put_mail_aside(conn, changed)
         else:
             changed, reviewed = begins_or_renewals(step, some).run(conn), set()
         for index, each in zip(indexes, some, strict=True):

@@ -67,7 +67,7 @@ class EventPage:
         if row.kind == "agent_presence_changed":
             return {
                 "agent_account_id": row.subject_id,
-                "presence": PRESENCES[detail["state"]],
+                "presence": PRESENCES[detail.get("presence", detail["state"])],
                 "activity": detail["activity"],
             }
         if not row.sees:

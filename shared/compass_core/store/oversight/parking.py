@@ -101,7 +101,8 @@ def _to_parked(row: AnyRow) -> pb.ParkedMessage:
         channel_id=row.channel_id,
         preview=text[:_PREVIEW_CHARACTERS],
         attempts=row.attempts,
-        rejected=row.reason is not None,
+        rejected=row.reason is not None and not row.cancelled,
+        cancelled=row.cancelled,
         reason=row.error if row.reason is None else row.reason,
         parked_at_unix_ms=int(row.parked_at.timestamp() * 1000),
     )

@@ -72,5 +72,6 @@ WHERE (SELECT true FROM retries
        WHERE agent_id = :agent_id::uuid AND channel_id = l.channel_id AND position = l.position)
 ON CONFLICT (agent_id, channel_id, position, tenant_id) DO UPDATE
 SET discarded = :discard::boolean, parked_at = CASE WHEN :discard::boolean THEN r.parked_at END,
+    cancelled = r.cancelled AND :discard::boolean,
     attempts = 0, reason = NULL, retry_at = NULL, most_together = 1, snoozed_at = NULL
 WHERE r.parked_at IS NOT NULL AND NOT r.discarded;

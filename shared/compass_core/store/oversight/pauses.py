@@ -5,16 +5,16 @@ from collections.abc import Collection, Sequence
 from sqlalchemy import Connection
 
 from compass.v1 import oversight_pb2 as pb
-from compass_core.caller import Caller, Level
+from compass_core.caller import Caller
 from compass_core.db.database import route_after_commit
 from compass_core.db.queries import AnyRow, id_array, load_queries
 from compass_core.errors import FailedPrecondition, InvalidArgument, NotFound
-from compass_core.rules.handles import unknown_handles
 from compass_core.rules.message_ids import named_messages
 from compass_core.rules.names import quoted
 from compass_core.rules.paging import Page, Paging
 from compass_core.settings import Limits
-from compass_core.store.base import access, accounts, identities
+from compass_core.store.base import access, accounts
+from compass_core.store.oversight import overseen
 
 _SQL = load_queries(__file__)
 
@@ -23,21 +23,22 @@ _LARGEST_BUDGET = 1_000_000
 
 def set_paused(conn: Connection, caller: Caller, request: pb.SetAgentPausedRequest) -> list[str]:
     """Return the agents that this changed."""
-    agent = identities.find_agent(conn, caller, request.agent_handle)
-    may_pause = agent is not None and (agent.owner_id == caller.id or caller.level is Level.ADMIN)
-    # With the tree locked, no child can be made in the subtree and miss the change.
-    if agent is None or not may_pause or not _SQL["LockTreeOf"].run(conn, agent_id=agent.id):
-        raise unknown_handles([request.agent_handle], "agent that you may pause")
-    if not request.paused and _SQL["IsPausedByOperator"].value(conn, agent_id=agent.id):
+    typed = request.agent_handle
+    agent_ids = overseen.chosen(
+        conn, caller, typed, "pause", subtree=request.subtree, everyone=request.all
+    )
+    if typed and not request.paused and _SQL["IsPausedByOperator"].value(conn, id=agent_ids[0]):
         raise FailedPrecondition(
-            f"An operator of this service paused {quoted(request.agent_handle)}, and nothing is "
+            f"An operator of this service paused {quoted(typed)}, and nothing is "
             "lost meanwhile. Ask them to run `compass ops resume`."
         )
-    rows = _SQL["SetPaused"].rows(
-        conn, agent_id=agent.id, paused=request.paused, subtree=request.subtree
-    )
+    return set_all_paused(conn, agent_ids, request.paused)
+
+
+def set_all_paused(conn: Connection, agent_ids: Collection[str], paused: bool) -> list[str]:
+    rows = _SQL["SetPaused"].rows(conn, agent_ids=id_array(agent_ids), paused=paused)
     if changed := [row.id for row in rows if not row.paused_by_operator]:
-        follow_change(conn, changed, resumed=() if request.paused else changed)
+        follow_change(conn, changed, resumed=() if paused else changed)
     return changed
 
 
@@ -67,7 +68,7 @@ def set_hop_budget(conn: Connection, caller: Caller, request: pb.SetHopBudgetReq
 
 def list_paused_posts(conn: Connection, caller: Caller, paging: Paging) -> Page[pb.PausedPost]:
     rows = _SQL["PausedPosts"].rows(
-        conn, **_whose(caller), after=paging.after_id(), most=paging.most_rows
+        conn, **overseen.whose(caller), after=paging.after_id(), most=paging.most_rows
     )
     return paging.page(rows, lambda row: row.message_id, _to_paused_post)
 
@@ -76,7 +77,7 @@ def resume_posts(
     conn: Connection, caller: Caller, message_ids: Sequence[str], limits: Limits
 ) -> None:
     ids = named_messages(limits, message_ids)
-    channel_ids = _SQL["ResumePosts"].column(conn, **_whose(caller), ids=id_array(ids))
+    channel_ids = _SQL["ResumePosts"].column(conn, **overseen.whose(caller), ids=id_array(ids))
     _check_all_held(ids, _route(conn, channel_ids), "resumed")
 
 
@@ -84,7 +85,7 @@ def drop_posts(
     conn: Connection, caller: Caller, message_ids: Sequence[str], limits: Limits
 ) -> None:
     ids = named_messages(limits, message_ids)
-    dropped = _SQL["DropPosts"].run(conn, **_whose(caller), ids=id_array(ids))
+    dropped = _SQL["DropPosts"].run(conn, **overseen.whose(caller), ids=id_array(ids))
     _check_all_held(ids, dropped, "dropped")
 
 
@@ -96,10 +97,6 @@ def _check_all_held(message_ids: Collection[str], found: int, done: str) -> None
             "Not all of those are posts of your agents that a loop or a storm has held, so none "
             f"was {done}. List the paused posts; those of a paused agent go when it is resumed."
         )
-
-
-def _whose(caller: Caller) -> dict[str, object]:
-    return {"owner_id": caller.id, "is_admin": caller.level is Level.ADMIN}
 
 
 def _route(conn: Connection, channel_ids: list[str]) -> int:

@@ -1,18 +1,12 @@
--- name: LockTreeOf
-SELECT FROM accounts WHERE id = (SELECT owner_id FROM accounts WHERE id = :agent_id::uuid)
-FOR NO KEY UPDATE;
-
 -- name: IsPausedByOperator
-SELECT paused_by_operator FROM accounts WHERE id = :agent_id::uuid;
+SELECT paused_by_operator FROM accounts WHERE id = :id::uuid;
 
 -- name: SetPaused
 -- Under an operator's pause, it only decides what happens when that ends.
-WITH RECURSIVE roots (id) AS (SELECT :agent_id::uuid WHERE :subtree::boolean),
-{{below_roots}}
 UPDATE accounts
 SET paused = :paused::boolean OR paused_by_operator,
     stays_paused = :paused::boolean AND paused_by_operator
-WHERE id = ANY (ARRAY(SELECT id FROM below UNION SELECT :agent_id::uuid))
+WHERE id = ANY (:agent_ids::uuid[])
   AND CASE WHEN paused_by_operator THEN stays_paused ELSE paused END <> :paused::boolean
 RETURNING id, paused_by_operator;
 

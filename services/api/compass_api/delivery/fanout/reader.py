@@ -35,6 +35,8 @@ class Writer(Protocol):
 
     def detached(self, slot: int, reason: pb.DetachReason.ValueType, detail: str) -> None: ...
 
+    def send(self, response: pb.ListenResponse) -> None: ...
+
 
 class Push(NamedTuple):
     channel_id: str
@@ -81,6 +83,7 @@ class Reader:
         "mailbox",
         "online_at",
         "replayed_at",
+        "serial",
         "slot",
         "stale",
         "workspace_id",
@@ -101,6 +104,8 @@ class Reader:
         self.slot = slot
         self.caller = caller
         self.epoch = epoch
+        # It is told of each cancellation with a higher one.
+        self.serial = caller.access_version
         self.workspace_id = caller.workspace_id
         self.access = access
         self._on_stale = on_stale
@@ -190,7 +195,7 @@ class Reader:
         if turn_changed and step is not _BEGIN:
             stale |= self.caller.id in committed.reviewed or mailbox.has_failed_mail()
             # An answer may have finished some of what is out, and it must not be taken back.
-            stale |= step is Step.INTERRUPT
+            stale |= step is Step.INTERRUPT or step is Step.CANCEL
             dropped = () if stale else mailbox.delivers.out
             self.handed_back = frozenset(dropped) if dropped else _NO_IDS
             mailbox.end_turn()
@@ -229,6 +234,10 @@ class Reader:
 
     def replay_arrived(self, inbox: Inbox, access_version: int) -> None:
         replay, self._replay, self.stale = self._replay, None, False
+        if self._tell_of_cancellation(inbox) and inbox.paused and replay is not None:
+            # Its client drops all that it holds.
+            self.mailbox.forget_out()
+            replay.handed = {}
         if replay is None or replay.outdated:
             self.need_replay()
             return
@@ -243,6 +252,16 @@ class Reader:
             self.receive(push)
         self.writer.consider(self)
         self.seek_job()
+
+    def _tell_of_cancellation(self, inbox: Inbox) -> bool:
+        if (latest := inbox.cancellation) is None or latest.serial <= self.serial:
+            return False
+        self.serial, turn_id = latest.serial, latest.turn_id if latest.found_turn else ""
+        told = pb.Cancelled(
+            slot=self.slot, serial=self.serial, turn_id=turn_id or "", paused=inbox.paused
+        )
+        self.writer.send(pb.ListenResponse(cancelled=[told]))
+        return True
 
     def _wait_for_retries(self, seconds: float) -> None:
         if self._timer is not None:

@@ -107,6 +107,8 @@ class Attacher:
             budget = requests.budget(self._node.settings, attach.max_messages, attach.max_bytes)
             mailbox = Mailbox(budget, wants_pins=attach.include_pins, most_jobs=attach.max_jobs)
             reader = Reader(attach.slot, caller, epoch, mailbox, writer, fanout.access, *hooks)
+            if attach.HasField("serial"):  # It may be from before a restore, and so too high.
+                reader.serial = min(reader.serial, attach.serial)
             writer.readers[attach.slot] = reader
             fanout.add(reader)
             result = pb.Attached(
@@ -114,6 +116,7 @@ class Attacher:
                 account_id=caller.id,
                 handle=caller.handle,
                 workspace=caller.workspace_slug,
+                serial=reader.serial,
             )
             writer.send(pb.ListenResponse(attached=[result]))
             if epoch > 1:

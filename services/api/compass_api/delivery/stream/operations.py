@@ -121,6 +121,8 @@ class Operations:
             most, self._settings.max_ids_per_request
         ):
             raise InvalidArgument(f"An operation covers at most {most} deliveries. Split it.")
+        if step is Step.END and request.cancelled:
+            return Step.CANCEL
         if step is Step.END and (request.failed or request.interrupted):
             return Step.FAIL if request.failed else Step.INTERRUPT
         return step

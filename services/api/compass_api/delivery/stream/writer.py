@@ -27,7 +27,7 @@ class StreamWriter:
         self._cache = cache
         self._write = write
         self._ready: dict[Reader, None] = {}
-        # Attach results, outcomes and detaches, each as the bytes of a frame of its own.
+        # All that is no mail, each as the bytes of a frame of its own.
         self._control: list[bytes] = []
         self._control_bytes = 0
         self._sent = self._received = 0
