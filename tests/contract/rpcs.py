@@ -44,6 +44,7 @@ REQUESTS = {
     "SetAgentPaused": [{"agent_handle": "$agent", "subtree": True}],
     "SetHopBudget": [{"agent_handle": "$agent", "hops": 50}],
     "GetFleetHealth": [{}],
+    "RedactMessage": [{"message_id": "$message"}],
     "CancelTurn": [{"agent_handle": "$agent"}],
     "StopAgents": [{"agent_handle": "$agent"}],
     "GetQueue": [{"channel_id": "$queue"}],

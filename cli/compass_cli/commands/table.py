@@ -109,6 +109,9 @@ HEADINGS = {
         "parked": Entry(
             "commands.oversight.parked:parked", "List, retry and discard parked messages."
         ),
+        "redact": Entry(
+            "commands.oversight.redaction:redact", "Remove what a message holds, for good."
+        ),
         "hop-budget": Entry(
             "commands.oversight.pauses:hop_budget", "Set how long agents may talk to each other."
         ),

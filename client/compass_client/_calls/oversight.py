@@ -71,6 +71,11 @@ class OversightCalls(ChannelCalls):
         request = pb.SetAgentPausedRequest(all=True)
         return (await self._call(self._connection.oversight.SetAgentPaused, request)).changed
 
+    async def redact(self, message: MessageRef) -> pb.RedactMessageResponse:
+        """Remove a message's text, data and files for good, and learn who had been handed it."""
+        request = pb.RedactMessageRequest(message_id=message_id(message))
+        return await self._call(self._connection.oversight.RedactMessage, request)
+
     async def set_hop_budget(self, agent: str, hops: int | None) -> None:
         """Bound the agent-to-agent hops behind the posts of its subtree. None clears the bound."""
         if hops is not None and hops < 1:

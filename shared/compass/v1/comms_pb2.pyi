@@ -599,6 +599,7 @@ class Message(_message.Message):
     IS_ANSWER_FIELD_NUMBER: _builtins.int
     LATE_FIELD_NUMBER: _builtins.int
     IS_JOB_FIELD_NUMBER: _builtins.int
+    REDACTION_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     topic_id: _builtins.str
     author_account_id: _builtins.str
@@ -639,6 +640,10 @@ class Message(_message.Message):
         channel, looks like one that is not there.
         """
 
+    @_builtins.property
+    def redaction(self) -> Global___Redaction:
+        """What it held was removed, and its one block says so."""
+
     def __init__(
         self,
         *,
@@ -662,14 +667,41 @@ class Message(_message.Message):
         is_answer: _builtins.bool = ...,
         late: _builtins.bool = ...,
         is_job: _builtins.bool = ...,
+        redaction: Global___Redaction | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["redaction", b"redaction"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["at_unix_ms", b"at_unix_ms", "author_account_id", b"author_account_id", "author_handle", b"author_handle", "author_kind", b"author_kind", "author_owner_handle", b"author_owner_handle", "blocks", b"blocks", "channel_id", b"channel_id", "deadline_unix_ms", b"deadline_unix_ms", "edited_message_id", b"edited_message_id", "id", b"id", "interrupted", b"interrupted", "is_answer", b"is_answer", "is_job", b"is_job", "is_request", b"is_request", "late", b"late", "reminder", b"reminder", "reply_to_message_id", b"reply_to_message_id", "streaming", b"streaming", "topic_id", b"topic_id", "unresolved_mentions", b"unresolved_mentions"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["at_unix_ms", b"at_unix_ms", "author_account_id", b"author_account_id", "author_handle", b"author_handle", "author_kind", b"author_kind", "author_owner_handle", b"author_owner_handle", "blocks", b"blocks", "channel_id", b"channel_id", "deadline_unix_ms", b"deadline_unix_ms", "edited_message_id", b"edited_message_id", "id", b"id", "interrupted", b"interrupted", "is_answer", b"is_answer", "is_job", b"is_job", "is_request", b"is_request", "late", b"late", "redaction", b"redaction", "reminder", b"reminder", "reply_to_message_id", b"reply_to_message_id", "streaming", b"streaming", "topic_id", b"topic_id", "unresolved_mentions", b"unresolved_mentions"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Message: _TypeAlias = Message  # noqa: Y015
+
+@_typing.final
+class Redaction(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    BY_ACCOUNT_ID_FIELD_NUMBER: _builtins.int
+    BY_NAME_FIELD_NUMBER: _builtins.int
+    AT_UNIX_MS_FIELD_NUMBER: _builtins.int
+    by_account_id: _builtins.str
+    by_name: _builtins.str
+    """A person's handle, or an agent's `owner/name`."""
+    at_unix_ms: _builtins.int
+    def __init__(
+        self,
+        *,
+        by_account_id: _builtins.str = ...,
+        by_name: _builtins.str = ...,
+        at_unix_ms: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["at_unix_ms", b"at_unix_ms", "by_account_id", b"by_account_id", "by_name", b"by_name"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Redaction: _TypeAlias = Redaction  # noqa: Y015
 
 @_typing.final
 class MessageBlock(_message.Message):

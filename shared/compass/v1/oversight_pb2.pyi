@@ -4,6 +4,7 @@ isort:skip_file
 """
 
 from collections import abc as _abc
+from compass.v1 import comms_pb2 as _comms_pb2
 from compass.v1 import delivery_pb2 as _delivery_pb2
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
@@ -523,6 +524,59 @@ class StopAgentsResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___StopAgentsResponse: _TypeAlias = StopAgentsResponse  # noqa: Y015
+
+@_typing.final
+class RedactMessageRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MESSAGE_ID_FIELD_NUMBER: _builtins.int
+    message_id: _builtins.str
+    def __init__(
+        self,
+        *,
+        message_id: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["message_id", b"message_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RedactMessageRequest: _TypeAlias = RedactMessageRequest  # noqa: Y015
+
+@_typing.final
+class RedactMessageResponse(_message.Message):
+    """Agents are named as `owner/name`, and only to an admin or a participant of the channel."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    REDACTION_FIELD_NUMBER: _builtins.int
+    HANDED_TO_FIELD_NUMBER: _builtins.int
+    MAYBE_HANDED_TO_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def redaction(self) -> _comms_pb2.Redaction: ...
+    @_builtins.property
+    def handed_to(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Those that are on record as having been handed it."""
+
+    @_builtins.property
+    def maybe_handed_to(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Those that were listening, and may have been handed it in the last moments."""
+
+    def __init__(
+        self,
+        *,
+        redaction: _comms_pb2.Redaction | None = ...,
+        handed_to: _abc.Iterable[_builtins.str] | None = ...,
+        maybe_handed_to: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["redaction", b"redaction"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["handed_to", b"handed_to", "maybe_handed_to", b"maybe_handed_to", "redaction", b"redaction"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RedactMessageResponse: _TypeAlias = RedactMessageResponse  # noqa: Y015
 
 @_typing.final
 class SetHopBudgetRequest(_message.Message):

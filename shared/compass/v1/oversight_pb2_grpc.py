@@ -70,6 +70,11 @@ class OversightServiceStub:
                 request_serializer=compass_dot_v1_dot_oversight__pb2.StopAgentsRequest.SerializeToString,
                 response_deserializer=compass_dot_v1_dot_oversight__pb2.StopAgentsResponse.FromString,
                 _registered_method=True)
+        self.RedactMessage = channel.unary_unary(
+                '/compass.v1.OversightService/RedactMessage',
+                request_serializer=compass_dot_v1_dot_oversight__pb2.RedactMessageRequest.SerializeToString,
+                response_deserializer=compass_dot_v1_dot_oversight__pb2.RedactMessageResponse.FromString,
+                _registered_method=True)
         self.SetHopBudget = channel.unary_unary(
                 '/compass.v1.OversightService/SetHopBudget',
                 request_serializer=compass_dot_v1_dot_oversight__pb2.SetHopBudgetRequest.SerializeToString,
@@ -161,6 +166,13 @@ class OversightServiceServicer:
 
     def StopAgents(self, request, context):
         """Pauses a subtree and cancels its turns. Their messages stay owed. For its owner or an admin.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def RedactMessage(self, request, context):
+        """Removes a message's text, data and files for good. For its author, that agent's owner or an admin.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -260,6 +272,11 @@ def add_OversightServiceServicer_to_server(servicer, server):
                     servicer.StopAgents,
                     request_deserializer=compass_dot_v1_dot_oversight__pb2.StopAgentsRequest.FromString,
                     response_serializer=compass_dot_v1_dot_oversight__pb2.StopAgentsResponse.SerializeToString,
+            ),
+            'RedactMessage': grpc.unary_unary_rpc_method_handler(
+                    servicer.RedactMessage,
+                    request_deserializer=compass_dot_v1_dot_oversight__pb2.RedactMessageRequest.FromString,
+                    response_serializer=compass_dot_v1_dot_oversight__pb2.RedactMessageResponse.SerializeToString,
             ),
             'SetHopBudget': grpc.unary_unary_rpc_method_handler(
                     servicer.SetHopBudget,
@@ -492,6 +509,33 @@ class OversightService:
             '/compass.v1.OversightService/StopAgents',
             compass_dot_v1_dot_oversight__pb2.StopAgentsRequest.SerializeToString,
             compass_dot_v1_dot_oversight__pb2.StopAgentsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def RedactMessage(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/compass.v1.OversightService/RedactMessage',
+            compass_dot_v1_dot_oversight__pb2.RedactMessageRequest.SerializeToString,
+            compass_dot_v1_dot_oversight__pb2.RedactMessageResponse.FromString,
             options,
             channel_credentials,
             insecure,

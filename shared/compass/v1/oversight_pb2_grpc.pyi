@@ -49,6 +49,8 @@ class OversightServiceStub:
     """Ends an agent's running turn at once, and parks its messages. For its owner or an admin."""
     StopAgents: _grpc.UnaryUnaryMultiCallable[_oversight_pb2.StopAgentsRequest, _oversight_pb2.StopAgentsResponse]
     """Pauses a subtree and cancels its turns. Their messages stay owed. For its owner or an admin."""
+    RedactMessage: _grpc.UnaryUnaryMultiCallable[_oversight_pb2.RedactMessageRequest, _oversight_pb2.RedactMessageResponse]
+    """Removes a message's text, data and files for good. For its author, that agent's owner or an admin."""
     SetHopBudget: _grpc.UnaryUnaryMultiCallable[_oversight_pb2.SetHopBudgetRequest, _oversight_pb2.SetHopBudgetResponse]
     """Sets how many agent-to-agent hops may lie behind a post from an agent's subtree. For its owner."""
     ListPausedPosts: _grpc.UnaryUnaryMultiCallable[_oversight_pb2.ListPausedPostsRequest, _oversight_pb2.ListPausedPostsResponse]
@@ -89,6 +91,8 @@ class OversightServiceAsyncStub(OversightServiceStub):
     """Ends an agent's running turn at once, and parks its messages. For its owner or an admin."""
     StopAgents: _aio.UnaryUnaryMultiCallable[_oversight_pb2.StopAgentsRequest, _oversight_pb2.StopAgentsResponse]  # type: ignore[assignment]
     """Pauses a subtree and cancels its turns. Their messages stay owed. For its owner or an admin."""
+    RedactMessage: _aio.UnaryUnaryMultiCallable[_oversight_pb2.RedactMessageRequest, _oversight_pb2.RedactMessageResponse]  # type: ignore[assignment]
+    """Removes a message's text, data and files for good. For its author, that agent's owner or an admin."""
     SetHopBudget: _aio.UnaryUnaryMultiCallable[_oversight_pb2.SetHopBudgetRequest, _oversight_pb2.SetHopBudgetResponse]  # type: ignore[assignment]
     """Sets how many agent-to-agent hops may lie behind a post from an agent's subtree. For its owner."""
     ListPausedPosts: _aio.UnaryUnaryMultiCallable[_oversight_pb2.ListPausedPostsRequest, _oversight_pb2.ListPausedPostsResponse]  # type: ignore[assignment]
@@ -168,6 +172,14 @@ class OversightServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_oversight_pb2.StopAgentsResponse, _abc.Awaitable[_oversight_pb2.StopAgentsResponse]]:
         """Pauses a subtree and cancels its turns. Their messages stay owed. For its owner or an admin."""
+
+    @_abc_1.abstractmethod
+    def RedactMessage(
+        self,
+        request: _oversight_pb2.RedactMessageRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_oversight_pb2.RedactMessageResponse, _abc.Awaitable[_oversight_pb2.RedactMessageResponse]]:
+        """Removes a message's text, data and files for good. For its author, that agent's owner or an admin."""
 
     @_abc_1.abstractmethod
     def SetHopBudget(

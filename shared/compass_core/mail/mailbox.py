@@ -34,6 +34,7 @@ class Mailbox:
         "delivers",
         "has_failed",
         "heads",
+        "judged_at",
         "most_jobs",
         "paused",
         "pins",
@@ -58,6 +59,8 @@ class Mailbox:
         self.pins = PendingMail() if wants_pins else None
         # By channel: the position through which the steers and delivers are complete.
         self.heads: dict[str, int] = {}
+        # The oldest access version at which its mail was judged.
+        self.judged_at = 0
         self.turn_id: str | None = None
         self.turn_open = False
         self.paused = False
@@ -137,7 +140,9 @@ class Mailbox:
         if self.pins is None or self.paused:
             return None
         capacity = Capacity(*budget, nothing_out=alone)
-        return BatchRequest(budget, (), _NO_CAPACITY, self.pins.lanes(), capacity, 0, _PINS)
+        return BatchRequest(
+            budget, (), _NO_CAPACITY, self.pins.lanes(), capacity, 0, _PINS, self.judged_at
+        )
 
     def request_mail(self) -> BatchRequest | None:
         if self.paused:
@@ -162,6 +167,7 @@ class Mailbox:
                 delivers.capacity(self.budget),
                 beyond,
                 Purpose.MAIL_AFTER_FAILURE if self.has_failed else _MAIL,
+                self.judged_at,
             )
         if self.retries and not (self.turn_open or self.backing_off or self.has_out()):
             return self._request_retry()
@@ -180,7 +186,9 @@ class Mailbox:
         )
         capacity = Capacity(*self.budget, nothing_out=True)
         beyond = self._failed_count() - len(batch) + self.delivers.count()
-        return BatchRequest(self.budget, steers, capacity, delivers, capacity, beyond, _RETRY)
+        return BatchRequest(
+            self.budget, steers, capacity, delivers, capacity, beyond, _RETRY, self.judged_at
+        )
 
     def _failed_count(self) -> int:
         return len(self.retries) + len(self.resting) + self.unlisted_retries

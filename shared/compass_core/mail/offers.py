@@ -57,6 +57,8 @@ class BatchRequest(Struct, frozen=True, gc=False):
     # Owed and not kept back for a turn, but in no lane above.
     beyond: int
     purpose: Purpose
+    # The access version. No message may have been read before it.
+    judged_at: int = 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -99,14 +101,18 @@ NO_OFFER = Offer(_NOTHING, _NOTHING, 0, Purpose.MAIL)
 def choose(
     request: BatchRequest, message_at: Callable[[LogPosition], EncodedMessage | None]
 ) -> Offer:
+    def fresh_at(location: LogPosition) -> EncodedMessage | None:
+        message = message_at(location)
+        return message if message and message.access_version >= request.judged_at else None
+
     steers, steers_left = _fill_part(
-        request.steers, request.budget, request.steer_capacity, True, message_at
+        request.steers, request.budget, request.steer_capacity, True, fresh_at
     )
     left = Budget(request.budget.messages - len(steers.out), request.budget.bytes - steers.size)
     if steers_left and request.steer_capacity.messages > len(steers.out):
         left = Budget(0, 0)  # A small deliver must not pass a steer that did not fit.
     delivers, delivers_left = _fill_part(
-        request.delivers, left, request.deliver_capacity, not steers.out, message_at
+        request.delivers, left, request.deliver_capacity, not steers.out, fresh_at
     )
     remaining = request.beyond + steers_left + delivers_left
     deadlines = (each.deadline for each in steers.messages + delivers.messages if each.deadline)

@@ -32,6 +32,8 @@ class EncodedMessage(Struct, frozen=True, array_like=True):
     routed_at: float = 0
     # Unix seconds, or 0 for none.
     deadline: float = 0
+    # That at which it was read. A redaction raises the version, and so outdates it.
+    access_version: int = 0
 
 
 class Owed(Struct, frozen=True, array_like=True):

@@ -133,6 +133,7 @@ class DeliveryRuntime:
     async def _tick(self) -> None:
         while True:
             await asyncio.sleep(self._node.settings.timings.tick)
+            self.cache.expire()
             for workspace_id, fanout in list(self._fanouts.items()):
                 readers = list(fanout.readers.values())
                 for start in range(0, len(readers), _READERS_AT_ONCE):

@@ -1,4 +1,4 @@
-"""Inboxes, pauses, stops, parked messages and the fleet's health."""
+"""Inboxes, pauses, stops, redaction, parked messages and the fleet's health."""
 
 from collections.abc import Sequence
 
@@ -10,7 +10,7 @@ from compass_api.node import Node
 from compass_api.rpcs.backlogs import Backlogs
 from compass_core.caller import Caller, Level
 from compass_core.rules.message_ids import named_messages
-from compass_core.store.oversight import fleet_health, parking, pauses, peek, stopping
+from compass_core.store.oversight import fleet_health, parking, pauses, peek, redaction, stopping
 
 
 class OversightServicer:
@@ -54,6 +54,15 @@ class OversightServicer:
         done = await self._run(caller.workspace_id, stopping.stop_agents, caller, request)
         await self._runtime.announce(caller.workspace_id, list(done.agent_ids), here=True)
         return pb.StopAgentsResponse(agents=len(done.agent_ids), turns=done.turns)
+
+    async def RedactMessage(
+        self, request: pb.RedactMessageRequest, caller: Caller
+    ) -> pb.RedactMessageResponse:
+        response, agent_ids = await self._run(
+            caller.workspace_id, redaction.redact, caller, request.message_id
+        )
+        await self._runtime.announce(caller.workspace_id, agent_ids, here=True)
+        return response
 
     async def RetryParked(
         self, request: pb.RetryParkedRequest, caller: Caller

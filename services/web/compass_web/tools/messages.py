@@ -174,6 +174,16 @@ async def read_message(session: Session, given: ReadMessage) -> Result:
     return shown(message, most=WHOLE_MESSAGE_CHARACTERS, offset=given.offset)
 
 
+class RedactMessage(Arguments):
+    message_id: Name
+
+
+async def redact_message(session: Session, given: RedactMessage) -> Result:
+    """Remove a message of yours for good, as when it holds a secret. Then tell your owner."""
+    done = await session.client.redact(given.message_id)
+    return {"handedTo": list(done.handed_to), "maybeHandedTo": list(done.maybe_handed_to)}
+
+
 class SearchMessages(Arguments):
     query: Name = Field(description='Words, "phrases", OR and -word.')
     channel: str = Field("", description="Only this channel.")
@@ -241,6 +251,7 @@ async def wait_for_messages(session: Session, given: WaitForMessages) -> Result:
 TOOLS = [
     tool(post_message),
     tool(send_dm),
+    tool(redact_message),
     tool(wait_for_messages),
     tool(read_history, read_only=True),
     tool(read_message, read_only=True),

@@ -293,7 +293,7 @@ CASE WHEN a.kind = 'user' THEN (
 
 -- name: encoded_columns
 -- What `encoded_messages.encode_row` needs, from a `messages` row `m` with `queued_at`, besides its position.
-{{message_columns}}, date_part('epoch', m.queued_at) AS queued_at,
+{{message_columns}}, date_part('epoch', m.queued_at) AS queued_at, {{access_version}} AS access_version,
 (SELECT name FROM channels WHERE id = m.channel_id) AS channel_name,
 (SELECT name FROM topics WHERE id = m.topic_id) AS topic_name
 

@@ -75,7 +75,7 @@ advanced AS (
     UPDATE channel_heads SET head = (SELECT max(position) FROM taken)
     WHERE channel_id = :channel_id::uuid AND EXISTS (SELECT FROM taken)
 )
-SELECT m.seq, m.position, m.is_by_agent, {{encoded_columns}}, {{access_version}} AS access_version,
+SELECT m.seq, m.position, m.is_by_agent, {{encoded_columns}},
        (SELECT true FROM requests WHERE channel_id = :channel_id::uuid LIMIT 1) AS has_requests,
        (SELECT is_queue FROM channels WHERE id = :channel_id::uuid),
        (SELECT count(*) FROM (

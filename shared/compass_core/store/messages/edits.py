@@ -41,6 +41,8 @@ def update_message(
             "Check the message_id."
         )
     message = lock_message(conn, message_id)
+    if message.HasField("redaction") and body is not None:
+        raise FailedPrecondition("The message was redacted, and cannot be edited. Post a new one.")
     was_streaming = streaming.note_update(conn, caller.id, message_id, final=request.final)
     if caller.is_agent and not was_streaming:
         raise FailedPrecondition(
@@ -67,11 +69,19 @@ def _carry_to_agents(
     conn: Connection, message: comms_pb2.Message, body: comms_pb2.Message, mentions: set[str]
 ) -> None:
     """Routing finds out whom the copy steers, if anybody. One that is still owed stays current."""
-    copy = _stored(message, comms_pb2.Message(blocks=body.blocks, edited_message_id=message.id))
-    _SQL["ReplaceCopies"].run(conn, id=message.id, body=copy)
+    copy = replace_copies(conn, message, body)
     if mentions.difference(_SQL["NamedBefore"].column(conn, edited_id=message.id)):
         _SQL["PostCopy"].run(conn, id=message.id, copy_id=new_id(), body=copy)
         route_after_commit(conn, message.channel_id)
+
+
+def replace_copies(conn: Connection, message: comms_pb2.Message, body: comms_pb2.Message) -> bytes:
+    """Returns what they now hold."""
+    copy = (
+        _stored(message, body) + comms_pb2.Message(edited_message_id=message.id).SerializeToString()
+    )
+    _SQL["ReplaceCopies"].run(conn, id=message.id, body=copy)
+    return copy
 
 
 def lock_message(conn: Connection, message_id: str) -> comms_pb2.Message:
@@ -102,6 +112,7 @@ def _stored(message: comms_pb2.Message, body: comms_pb2.Message) -> bytes:
         is_answer=message.is_answer,
         late=message.late,
         is_job=message.is_job,
+        redaction=message.redaction if message.HasField("redaction") else None,
     )
     return body.SerializeToString() + lasting.SerializeToString()
 

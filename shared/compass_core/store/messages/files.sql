@@ -37,7 +37,7 @@ WHERE id = :id::uuid AND uploader_id = :caller_id::uuid AND size = :size::bigint
   AND (name IS NULL OR message_id IS NOT DISTINCT FROM :message_id::uuid);
 
 -- name: Abandon
-UPDATE files SET message_id = NULL, written_at = '-infinity'
+UPDATE files SET message_id = NULL, name = '', written_at = '-infinity'
 WHERE message_id = ANY (:message_ids::uuid[]);
 
 -- name: AbandonedFiles

@@ -245,8 +245,9 @@ def _first_post(
     )
     if first is None:
         return None
-    check_repeat(draft, first.request_hash)
-    return to_message(first)
+    if not (message := to_message(first)).HasField("redaction"):  # Which took its hash too.
+        check_repeat(draft, first.request_hash)
+    return message
 
 
 def check_repeat(draft: Draft, first_hash: bytes | None) -> None:

@@ -54,6 +54,10 @@ class MessageCache:
         for message in messages:
             self._cache[message.location] = message
 
+    def expire(self) -> None:
+        """Or a quiet node would hold what has been redacted until its next mail."""
+        self._cache.expire()
+
     def clear(self) -> None:
         self._cache.clear()
 

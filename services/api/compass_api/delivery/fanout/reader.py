@@ -62,7 +62,6 @@ class Reader:
 
     __slots__ = (
         "_is_behind",
-        "_judged_at",
         "_must_reach",
         "_on_free",
         "_on_stale",
@@ -124,9 +123,7 @@ class Reader:
         self.is_full = False
         self._replay: Replay | None = None
         self._timer: asyncio.TimerHandle | None = None
-        # Access versions: the oldest at which its mail was judged, and the newest that the
-        # agent may have seen take effect.
-        self._judged_at = 0
+        # The newest access version that the agent may have seen take effect.
         self._must_reach = 0
         # The oldest steer and the oldest deliver that were out, when neither had been for long.
         self._watched: tuple[str | None, str | None] = None, None
@@ -146,10 +143,10 @@ class Reader:
             return
         channel_id, first, last, access_version, audience = push
         mailbox = self.mailbox
-        if access_version != self._judged_at and (
-            access_version < self._judged_at or not (mailbox.has_waiting() or mailbox.has_out())
+        if access_version != mailbox.judged_at and (
+            access_version < mailbox.judged_at or not (mailbox.has_waiting() or mailbox.has_out())
         ):
-            self._judged_at = access_version
+            mailbox.judged_at = access_version
         if mailbox.receive(channel_id, first, last, audience):
             self.writer.consider(self)
         else:
@@ -165,7 +162,7 @@ class Reader:
             return None
         request = mailbox.request_batch()
         if request is not None and (
-            self._judged_at < self._must_reach or self._judged_at < self.access.floor
+            mailbox.judged_at < self._must_reach or mailbox.judged_at < self.access.floor
         ):
             self.need_replay()
             return None
@@ -246,7 +243,7 @@ class Reader:
         if self.mailbox.paused:  # Which keeps steers back too.
             self.online_at = self.free_at
         self.mailbox.load(inbox, replay.handed)
-        self._judged_at, self.replayed_at = access_version, time.monotonic()
+        self.mailbox.judged_at, self.replayed_at = access_version, time.monotonic()
         self._wait_for_retries(seconds_until_due(inbox))
         for push in replay.early:
             self.receive(push)
@@ -293,7 +290,7 @@ class Reader:
                 mailbox.forget_out()
             self.need_replay()
         # What fills its budget may have been forfeited or withheld since.
-        if self._is_behind or (self.is_full and self._judged_at < self.access.latest):
+        if self._is_behind or (self.is_full and mailbox.judged_at < self.access.latest):
             self.may_have_missed_mail()
         # Mail that is acked promptly is never reported, and so costs no write.
         state = mailbox.out_positions() if is_stuck else {}, self._held_back(is_stuck)
