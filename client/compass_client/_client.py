@@ -4,6 +4,7 @@ import copy
 import os
 from typing import Self
 
+from compass_client._calls.access_lists import AccessListCalls
 from compass_client._calls.events import EventCalls
 from compass_client._calls.identity import IdentityCalls
 from compass_client._calls.oversight import OversightCalls
@@ -19,6 +20,7 @@ from compass_client._settings import make_credentials, resolve_settings
 
 
 class Client(
+    AccessListCalls,
     EventCalls,
     IdentityCalls,
     OversightCalls,

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 import grpc
 
 from compass.v1 import (
+    channel_access_pb2_grpc,
     comms_pb2_grpc,
     delivery_pb2_grpc,
     file_pb2_grpc,
@@ -26,6 +27,7 @@ from compass_client._post_batches import PostBatches
 from compass_client._settings import Endpoint
 
 if TYPE_CHECKING:
+    from compass.v1.channel_access_pb2_grpc import ChannelAccessServiceAsyncStub
     from compass.v1.comms_pb2_grpc import CommsServiceAsyncStub
     from compass.v1.delivery_pb2_grpc import DeliveryServiceAsyncStub
     from compass.v1.file_pb2_grpc import FileServiceAsyncStub
@@ -141,6 +143,10 @@ class Connection:
     @cached_property
     def webhooks(self) -> "WebhookServiceAsyncStub":
         return webhook_pb2_grpc.WebhookServiceStub(self._open())
+
+    @cached_property
+    def channel_access(self) -> "ChannelAccessServiceAsyncStub":
+        return channel_access_pb2_grpc.ChannelAccessServiceStub(self._open())
 
     def is_worth_a_call(self) -> bool:
         """For streams that have failed, of which it may have thousands.

@@ -44,6 +44,15 @@ REQUESTS = {
     "SetAgentPaused": [{"agent_handle": "$agent", "subtree": True}],
     "SetHopBudget": [{"agent_handle": "$agent", "hops": 50}],
     "GetFleetHealth": [{}],
+    "UpdateChannel": [{"channel_id": "$channel", "name": "$new_name", "archived": False}],
+    "GetChannelAccess": [{"channel": "$channel"}, {"channel": "$channel_name"}],
+    "SetChannelAccess": [
+        {"channel": "$channel", "private": False},
+        *(
+            {"channel": "$my_spare_channel", f"{verb}_handles": ["$agent"]}
+            for verb in ("deny", "read", "clear")
+        ),
+    ],
     "RedactMessage": [{"message_id": "$message"}],
     "CancelTurn": [{"agent_handle": "$agent"}],
     "StopAgents": [{"agent_handle": "$agent"}],

@@ -72,6 +72,11 @@ class Scene:
     def channel_name(self):
         return self._channel.name
 
+    @property
+    def spare_channel(self):
+        """A new one each time, since an access list would close it to other requests."""
+        return self.person.CreateChannel(name=self.new_name).channel.id
+
     @cached_property
     def tree(self):
         return self.world.tree_channel("tree", self.actor).id

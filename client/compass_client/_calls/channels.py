@@ -59,9 +59,13 @@ class ChannelCalls(GroupCalls):
             request = comms_pb2.GetChannelRequest(channel_id=await self._channel_id(channel))
         return (await self._call(self._connection.comms.GetChannel, request)).channel
 
-    async def list_channels(self, *, include_retired: bool = False) -> list[comms_pb2.Channel]:
+    async def list_channels(
+        self, *, include_retired: bool = False, include_archived: bool = False
+    ) -> list[comms_pb2.Channel]:
         request = comms_pb2.ListChannelsRequest(
-            page_size=_CHANNELS_PER_PAGE, include_retired=include_retired
+            page_size=_CHANNELS_PER_PAGE,
+            include_retired=include_retired,
+            include_archived=include_archived,
         )
         pages = self._pages(self._connection.comms.ListChannels, request)
         return [channel async for page in pages for channel in page.channels]
@@ -72,6 +76,17 @@ class ChannelCalls(GroupCalls):
             channel_id=await self._channel_id(channel), new_parent_agent_handle=anchor or ""
         )
         return (await self._call(self._connection.comms.ReparentChannel, request)).channel
+
+    async def update_channel(
+        self, channel: ChannelRef, *, name: str | None = None, archived: bool | None = None
+    ) -> comms_pb2.Channel:
+        """Rename a channel, archive it or bring it back. An archived one takes no new posts."""
+        request = comms_pb2.UpdateChannelRequest(
+            channel_id=await self._channel_id(channel),
+            name=name and without_sign(name),
+            archived=archived,
+        )
+        return (await self._call(self._connection.comms.UpdateChannel, request)).channel
 
     async def set_channel_policy(
         self, channel: ChannelRef, *, owner: str | None, mandatory: bool

@@ -373,6 +373,9 @@ class Channel(_message.Message):
     MEMBER_COUNT_FIELD_NUMBER: _builtins.int
     RETIRED_FIELD_NUMBER: _builtins.int
     QUEUE_FIELD_NUMBER: _builtins.int
+    ARCHIVED_FIELD_NUMBER: _builtins.int
+    PRIVATE_FIELD_NUMBER: _builtins.int
+    HAS_RULES_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     name: _builtins.str
     group_id: _builtins.str
@@ -391,6 +394,11 @@ class Channel(_message.Message):
     """The home channel, coordination channel or DM of an agent that was retired."""
     queue: _builtins.bool
     """Each post that is no reply is a job, for one subscribed agent."""
+    archived: _builtins.bool
+    """It takes no new posts, and lists leave it out."""
+    private: _builtins.bool
+    """These two are of its access list. With either, only its keepers change it."""
+    has_rules: _builtins.bool
     @_builtins.property
     def member_account_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The participants, stored or derived: at most 5,000, the caller always among them if it is one."""
@@ -419,10 +427,13 @@ class Channel(_message.Message):
         member_count: _builtins.int = ...,
         retired: _builtins.bool = ...,
         queue: _builtins.bool = ...,
+        archived: _builtins.bool = ...,
+        private: _builtins.bool = ...,
+        has_rules: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["group_id", b"group_id", "id", b"id", "kind", b"kind", "mandatory_subscription", b"mandatory_subscription", "member_account_ids", b"member_account_ids", "member_count", b"member_count", "membership_mode", b"membership_mode", "name", b"name", "owner_account_id", b"owner_account_id", "parent_agent_id", b"parent_agent_id", "pinned_entries", b"pinned_entries", "post_policy", b"post_policy", "queue", b"queue", "retired", b"retired", "subscriber_account_ids", b"subscriber_account_ids"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["archived", b"archived", "group_id", b"group_id", "has_rules", b"has_rules", "id", b"id", "kind", b"kind", "mandatory_subscription", b"mandatory_subscription", "member_account_ids", b"member_account_ids", "member_count", b"member_count", "membership_mode", b"membership_mode", "name", b"name", "owner_account_id", b"owner_account_id", "parent_agent_id", b"parent_agent_id", "pinned_entries", b"pinned_entries", "post_policy", b"post_policy", "private", b"private", "queue", b"queue", "retired", b"retired", "subscriber_account_ids", b"subscriber_account_ids"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1291,6 +1302,7 @@ class ListChannelsRequest(_message.Message):
     PAGE_SIZE_FIELD_NUMBER: _builtins.int
     PAGE_TOKEN_FIELD_NUMBER: _builtins.int
     INCLUDE_RETIRED_FIELD_NUMBER: _builtins.int
+    INCLUDE_ARCHIVED_FIELD_NUMBER: _builtins.int
     snapshot_seq: _builtins.int
     """Bounds messages only; channels are always listed as they stand now."""
     page_size: _builtins.int
@@ -1298,6 +1310,7 @@ class ListChannelsRequest(_message.Message):
     page_token: _builtins.str
     include_retired: _builtins.bool
     """Also list the channels that retired agents left behind."""
+    include_archived: _builtins.bool
     def __init__(
         self,
         *,
@@ -1305,10 +1318,11 @@ class ListChannelsRequest(_message.Message):
         page_size: _builtins.int = ...,
         page_token: _builtins.str = ...,
         include_retired: _builtins.bool = ...,
+        include_archived: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["include_retired", b"include_retired", "page_size", b"page_size", "page_token", b"page_token", "snapshot_seq", b"snapshot_seq"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["include_archived", b"include_archived", "include_retired", b"include_retired", "page_size", b"page_size", "page_token", b"page_token", "snapshot_seq", b"snapshot_seq"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1649,6 +1663,58 @@ class SetChannelPolicyResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___SetChannelPolicyResponse: _TypeAlias = SetChannelPolicyResponse  # noqa: Y015
+
+@_typing.final
+class UpdateChannelRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CHANNEL_ID_FIELD_NUMBER: _builtins.int
+    NAME_FIELD_NUMBER: _builtins.int
+    ARCHIVED_FIELD_NUMBER: _builtins.int
+    channel_id: _builtins.str
+    name: _builtins.str
+    archived: _builtins.bool
+    def __init__(
+        self,
+        *,
+        channel_id: _builtins.str = ...,
+        name: _builtins.str | None = ...,
+        archived: _builtins.bool | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_archived", b"_archived", "_name", b"_name", "archived", b"archived", "name", b"name"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_archived", b"_archived", "_name", b"_name", "archived", b"archived", "channel_id", b"channel_id", "name", b"name"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__archived: _TypeAlias = _typing.Literal["archived"]  # noqa: Y015
+    _WhichOneofArgType__archived: _TypeAlias = _typing.Literal["_archived", b"_archived"]  # noqa: Y015
+    _WhichOneofReturnType__name: _TypeAlias = _typing.Literal["name"]  # noqa: Y015
+    _WhichOneofArgType__name: _TypeAlias = _typing.Literal["_name", b"_name"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__archived) -> _WhichOneofReturnType__archived | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__name) -> _WhichOneofReturnType__name | None: ...
+
+Global___UpdateChannelRequest: _TypeAlias = UpdateChannelRequest  # noqa: Y015
+
+@_typing.final
+class UpdateChannelResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CHANNEL_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def channel(self) -> Global___Channel: ...
+    def __init__(
+        self,
+        *,
+        channel: Global___Channel | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["channel", b"channel"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["channel", b"channel"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___UpdateChannelResponse: _TypeAlias = UpdateChannelResponse  # noqa: Y015
 
 @_typing.final
 class OpenDMRequest(_message.Message):

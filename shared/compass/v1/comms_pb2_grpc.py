@@ -108,6 +108,11 @@ class CommsServiceStub:
                 request_serializer=compass_dot_v1_dot_comms__pb2.SetChannelPolicyRequest.SerializeToString,
                 response_deserializer=compass_dot_v1_dot_comms__pb2.SetChannelPolicyResponse.FromString,
                 _registered_method=True)
+        self.UpdateChannel = channel.unary_unary(
+                '/compass.v1.CommsService/UpdateChannel',
+                request_serializer=compass_dot_v1_dot_comms__pb2.UpdateChannelRequest.SerializeToString,
+                response_deserializer=compass_dot_v1_dot_comms__pb2.UpdateChannelResponse.FromString,
+                _registered_method=True)
         self.OpenDM = channel.unary_unary(
                 '/compass.v1.CommsService/OpenDM',
                 request_serializer=compass_dot_v1_dot_comms__pb2.OpenDMRequest.SerializeToString,
@@ -291,6 +296,13 @@ class CommsServiceServicer:
 
     def SetChannelPolicy(self, request, context):
         """Replaces all three policy fields of a channel.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def UpdateChannel(self, request, context):
+        """Renames a channel, archives it or brings it back.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -482,6 +494,11 @@ def add_CommsServiceServicer_to_server(servicer, server):
                     servicer.SetChannelPolicy,
                     request_deserializer=compass_dot_v1_dot_comms__pb2.SetChannelPolicyRequest.FromString,
                     response_serializer=compass_dot_v1_dot_comms__pb2.SetChannelPolicyResponse.SerializeToString,
+            ),
+            'UpdateChannel': grpc.unary_unary_rpc_method_handler(
+                    servicer.UpdateChannel,
+                    request_deserializer=compass_dot_v1_dot_comms__pb2.UpdateChannelRequest.FromString,
+                    response_serializer=compass_dot_v1_dot_comms__pb2.UpdateChannelResponse.SerializeToString,
             ),
             'OpenDM': grpc.unary_unary_rpc_method_handler(
                     servicer.OpenDM,
@@ -946,6 +963,33 @@ class CommsService:
             '/compass.v1.CommsService/SetChannelPolicy',
             compass_dot_v1_dot_comms__pb2.SetChannelPolicyRequest.SerializeToString,
             compass_dot_v1_dot_comms__pb2.SetChannelPolicyResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def UpdateChannel(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/compass.v1.CommsService/UpdateChannel',
+            compass_dot_v1_dot_comms__pb2.UpdateChannelRequest.SerializeToString,
+            compass_dot_v1_dot_comms__pb2.UpdateChannelResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -67,6 +67,8 @@ class CommsServiceStub:
     """Turns a TREE channel into an EXPLICIT one, for good. No mail is lost or repeated."""
     SetChannelPolicy: _grpc.UnaryUnaryMultiCallable[_comms_pb2.SetChannelPolicyRequest, _comms_pb2.SetChannelPolicyResponse]
     """Replaces all three policy fields of a channel."""
+    UpdateChannel: _grpc.UnaryUnaryMultiCallable[_comms_pb2.UpdateChannelRequest, _comms_pb2.UpdateChannelResponse]
+    """Renames a channel, archives it or brings it back."""
     OpenDM: _grpc.UnaryUnaryMultiCallable[_comms_pb2.OpenDMRequest, _comms_pb2.OpenDMResponse]
     """Finds or creates the one DM between the caller and a peer."""
     OpenAgentWorkspace: _grpc.UnaryUnaryMultiCallable[_comms_pb2.OpenAgentWorkspaceRequest, _comms_pb2.OpenAgentWorkspaceResponse]
@@ -143,6 +145,8 @@ class CommsServiceAsyncStub(CommsServiceStub):
     """Turns a TREE channel into an EXPLICIT one, for good. No mail is lost or repeated."""
     SetChannelPolicy: _aio.UnaryUnaryMultiCallable[_comms_pb2.SetChannelPolicyRequest, _comms_pb2.SetChannelPolicyResponse]  # type: ignore[assignment]
     """Replaces all three policy fields of a channel."""
+    UpdateChannel: _aio.UnaryUnaryMultiCallable[_comms_pb2.UpdateChannelRequest, _comms_pb2.UpdateChannelResponse]  # type: ignore[assignment]
+    """Renames a channel, archives it or brings it back."""
     OpenDM: _aio.UnaryUnaryMultiCallable[_comms_pb2.OpenDMRequest, _comms_pb2.OpenDMResponse]  # type: ignore[assignment]
     """Finds or creates the one DM between the caller and a peer."""
     OpenAgentWorkspace: _aio.UnaryUnaryMultiCallable[_comms_pb2.OpenAgentWorkspaceRequest, _comms_pb2.OpenAgentWorkspaceResponse]  # type: ignore[assignment]
@@ -300,6 +304,14 @@ class CommsServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_comms_pb2.SetChannelPolicyResponse, _abc.Awaitable[_comms_pb2.SetChannelPolicyResponse]]:
         """Replaces all three policy fields of a channel."""
+
+    @_abc_1.abstractmethod
+    def UpdateChannel(
+        self,
+        request: _comms_pb2.UpdateChannelRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_comms_pb2.UpdateChannelResponse, _abc.Awaitable[_comms_pb2.UpdateChannelResponse]]:
+        """Renames a channel, archives it or brings it back."""
 
     @_abc_1.abstractmethod
     def OpenDM(

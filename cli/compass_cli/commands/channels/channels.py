@@ -7,6 +7,7 @@ import click
 
 from compass.names import agents_named, fold
 from compass.v1 import comms_pb2, oversight_pb2
+from compass_cli.commands.channels.access import access
 from compass_cli.commands.channels.queues import oldest_age
 from compass_cli.common.names import (
     Directory,
@@ -36,6 +37,9 @@ def channel() -> None:
 
     CHANNEL is NAME, '#NAME', @ANCHOR/NAME, GROUP/NAME, or @AGENT for that agent's home channel.
     """
+
+
+channel.add_command(access)
 
 
 @channel.command("create")
@@ -99,18 +103,42 @@ async def move(client: Client, name: str, anchor: str | None, root: bool) -> Non
     say(f"Moved #{moved.name} " + (f"onto @{anchor}." if anchor else "to the root."))
 
 
+@channel.command("rename")
+@channel_argument
+@click.argument("new_name")
+@with_client
+async def rename(client: Client, name: str, new_name: str) -> None:
+    """Give a channel another name. Programs that post by the old one must change."""
+    found = await find_channel(client, name)
+    say(f"Renamed #{found.name} to #{(await client.update_channel(found, name=new_name)).name}.")
+
+
+@channel.command("archive")
+@channel_argument
+@click.option("--undo", is_flag=True, help="Bring it back.")
+@with_client
+async def archive(client: Client, name: str, undo: bool) -> None:
+    """Close a channel to new posts, and leave it out of lists. Its history stays."""
+    found = await client.update_channel(await find_channel(client, name), archived=not undo)
+    say(f"Brought back #{found.name}." if undo else f"Archived #{found.name}.")
+
+
 @channel.command("list")
 @click.option("--all", "everything", is_flag=True, help="Include DMs and coordination channels.")
 @click.option("--retired", is_flag=True, help="List those that retired agents left behind.")
+@click.option("--archived", is_flag=True, help="List those that are archived.")
 @json_option
 @with_client
-async def list_channels(client: Client, everything: bool, retired: bool, as_json: bool) -> None:
+async def list_channels(
+    client: Client, everything: bool, retired: bool, archived: bool, as_json: bool
+) -> None:
     """List the channels that you can see."""
     directory = await Directory.load(client)
     name = directory.channel_name
-    channels = sorted(await client.list_channels(include_retired=retired), key=name)
-    if retired:
-        channels = [each for each in channels if each.retired]
+    channels = await client.list_channels(include_retired=retired, include_archived=archived)
+    channels.sort(key=name)
+    if retired or archived:
+        channels = [each for each in channels if each.retired or each.archived]
     elif not everything:
         channels = [
             each for each in channels if not (is_dm(each) or directory.is_coordination(each))
@@ -290,4 +318,10 @@ def _depth(queue: oversight_pb2.GetQueueResponse) -> str:
 def _policy(found: comms_pb2.Channel, directory: Directory) -> str:
     owner = found.owner_account_id
     posting = f"only @{directory.name(owner)} posts" if owner else "open"
-    return posting + (", mandatory" if found.mandatory_subscription else "")
+    notes = {
+        "mandatory": found.mandatory_subscription,
+        "private": found.private,
+        "has rules": found.has_rules,
+        "archived": found.archived,
+    }
+    return ", ".join([posting, *filter(notes.get, notes)])

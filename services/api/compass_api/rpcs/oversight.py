@@ -1,8 +1,9 @@
-"""Inboxes, pauses, stops, redaction, parked messages and the fleet's health."""
+"""What people do to direct agents, where nodes must be told or more than the store is asked."""
 
 from collections.abc import Sequence
 
 from compass.v1 import oversight_pb2 as pb
+from compass.v1.channel_access_pb2 import SetChannelAccessRequest, SetChannelAccessResponse
 from compass_api.delivery import requests
 from compass_api.delivery.deliveries import deliveries_of, remaining_after
 from compass_api.delivery.runtime import DeliveryRuntime
@@ -10,7 +11,15 @@ from compass_api.node import Node
 from compass_api.rpcs.backlogs import Backlogs
 from compass_core.caller import Caller, Level
 from compass_core.rules.message_ids import named_messages
-from compass_core.store.oversight import fleet_health, parking, pauses, peek, redaction, stopping
+from compass_core.store.oversight import (
+    access_lists,
+    fleet_health,
+    parking,
+    pauses,
+    peek,
+    redaction,
+    stopping,
+)
 
 
 class OversightServicer:
@@ -63,6 +72,15 @@ class OversightServicer:
         )
         await self._runtime.announce(caller.workspace_id, agent_ids, here=True)
         return response
+
+    async def SetChannelAccess(
+        self, request: SetChannelAccessRequest, caller: Caller
+    ) -> SetChannelAccessResponse:
+        changed, agent_ids = await self._run(
+            caller.workspace_id, access_lists.set_access, caller, request, self._settings
+        )
+        await self._runtime.announce(caller.workspace_id, agent_ids, here=True)
+        return SetChannelAccessResponse(access=changed)
 
     async def RetryParked(
         self, request: pb.RetryParkedRequest, caller: Caller

@@ -45,7 +45,7 @@ from compass_core.store.identity import (
     workspaces,
 )
 from compass_core.store.messages import files, messages, open_asks, pins, scheduling, search, topics
-from compass_core.store.oversight import parking, pauses, queues, receipts
+from compass_core.store.oversight import access_lists, parking, pauses, queues, receipts
 from compass_core.store.tasks import task_assignees, task_comments, task_reads, task_search, tasks
 from compass_core.store.webhooks import webhooks
 
@@ -77,6 +77,8 @@ _DIRECT = {
     "UpdateChannelMembers": Direct(channel_members.update_members),
     "ReparentChannel": Direct(channels.reparent_channel),
     "SetChannelPolicy": Direct(channels.set_policy),
+    "UpdateChannel": Direct(channels.update_channel),
+    "GetChannelAccess": Direct(access_lists.get_access),
     "ConvertChannel": Direct(conversion.convert_channel),
     "OpenDM": Direct(dms.open_dm),
     "CreateChannelGroup": Direct(groups.create_group),

@@ -14,6 +14,7 @@ from compass_core.ids import new_id
 from compass_core.rules.handles import check_new_handle, unknown_handles
 from compass_core.rules.names import check_label, quoted
 from compass_core.settings import Limits
+from compass_core.store.agents import fences
 from compass_core.store.base import access, accounts, events, sweep_set
 from compass_core.store.base.identities import AgentIdentity
 from compass_core.store.channels import coordination
@@ -34,6 +35,8 @@ def create_agent(
     check_label(request.role, "role")
     lock_tree(conn, caller.owner_id)
     parent_id = accounts.own_agent_id(conn, caller, request.parent_handle)
+    if caller.is_agent and parent_id not in (None, caller.id):
+        fences.check_crossing(conn, caller, lineage(conn, parent_id) - lineage(conn, caller.id))
     agent = AgentIdentity(new_id(), request.handle, caller.owner_id)
     if not _SQL["RegisterAgent"].value(
         conn,
@@ -75,6 +78,7 @@ def reparent_agent(
             "its descendant. Choose a parent outside its subtree."
         )
     above_before = lineage(conn, agent.id) - {agent.id}
+    fences.check_crossing(conn, caller, above_before ^ above_after)
     if len(above_after) > len(above_before):
         _check_depth(len(above_after) + _SQL["SubtreeHeight"].value(conn, id=agent.id), limits)
 

@@ -25,6 +25,7 @@ def convert_channel(
         raise InvalidArgument(
             f"{quoted(channel.name)} is EXPLICIT already. Only a TREE channel can be converted."
         )
+    channel_access.check_may_change(caller, channel, "mode")
     group_id = None
     if request.shared_group_id:
         group_id = _destination(conn, caller, channel, request.shared_group_id)

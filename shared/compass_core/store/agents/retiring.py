@@ -11,7 +11,7 @@ from compass_core.db.queries import AnyRow, id_array, load_queries
 from compass_core.errors import NotFound
 from compass_core.rules.names import distinct_name, quoted, stored_fold
 from compass_core.settings import Limits
-from compass_core.store.agents import agents, conversion, spawning
+from compass_core.store.agents import agents, conversion, fences, spawning
 from compass_core.store.base import access, accounts, events, identities, sweep_set
 from compass_core.store.channels import channels, coordination, removals
 from compass_core.store.messages import streaming
@@ -30,6 +30,7 @@ def retire_agent(conn: Connection, caller: Caller, agent_handle: str, limits: Li
             "that you spawned, and your descendants unless a peer of theirs moved them there. Ask "
             "its owner."
         )
+    fences.check_retiring(conn, caller, found.id)
     above = agents.lineage(conn, found.id) - {found.id}
 
     # Other writers lock a channel before an account. One may add a channel in between.
@@ -46,6 +47,7 @@ def retire_agent(conn: Connection, caller: Caller, agent_handle: str, limits: Li
     for channel in its_channels:
         if channel.anchor_id == agent.id:
             _move_up(conn, agent, channel, limits)
+    fences.pass_on(conn, agent.id)
     report_ids = _SQL["PromoteReports"].column(
         conn, id=agent.id, parent_id=agent.parent_id, by_peer=agent.moved_by_peer
     )
@@ -76,12 +78,10 @@ def _retire_unplaced(conn: Connection, owner: Caller, typed: str) -> bool:
 def _move_up(conn: Connection, agent: AnyRow, channel: AnyRow, limits: Limits) -> None:
     """Hang an attached channel on the agent's parent, or for a root's at the root."""
     name = channel.name
-    if agent.parent_id is None:
-        if channel.is_tree:
-            sweep_set.reconcile_cursors(
-                conn, channel.id, conversion.make_explicit(conn, channel.id)
-            )
-    elif _is_taken(conn, agent.parent_id, name):
+    # On the parent, it would take in that one's whole subtree.
+    if channel.is_tree and (agent.parent_id is None or channel.has_access_list):
+        sweep_set.reconcile_cursors(conn, channel.id, conversion.make_explicit(conn, channel.id))
+    if agent.parent_id and _is_taken(conn, agent.parent_id, name):
         name = f"{name}-{agent.handle}"
         if len(name) > limits.max_name_length or _is_taken(conn, agent.parent_id, name):
             name = distinct_name(name, channel.id, limits)

@@ -1,5 +1,6 @@
 -- name: LockChannelsOfAgent
-SELECT id, name, purpose, anchor_id, is_tree, owner_id FROM channels
+SELECT id, name, purpose, anchor_id, is_tree, owner_id, is_private OR has_rules AS has_access_list
+FROM channels
 WHERE id = ANY (ARRAY(
     SELECT channel_id FROM channel_members WHERE account_id = :id::uuid
     UNION

@@ -37,7 +37,7 @@ CROSS JOIN LATERAL (
           ELSE (
               -- In the subtree are those who would participate in a TREE channel on the vantage.
               SELECT {{participates}}
-              FROM (SELECT a.id, a.kind) me, (SELECT v.id, true AS is_tree, v.id AS anchor_id) c
+              FROM (SELECT a.id, a.kind) me, (SELECT v.id, true AS is_tree, v.id AS anchor_id, false AS has_rules) c
           )
       END
     ORDER BY a.handle LIMIT :most::bigint

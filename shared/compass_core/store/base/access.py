@@ -7,6 +7,7 @@ from sqlalchemy import Connection
 
 from compass_core.caller import Caller, Level
 from compass_core.db.queries import id_array, load_queries
+from compass_core.errors import FailedPrecondition
 from compass_core.ids import NO_ID
 
 _SQL = load_queries(__file__)
@@ -88,6 +89,12 @@ def revoke_many(
 def recheck_agents(conn: Connection, agent_ids: Iterable[str]) -> None:
     """Have every node look again at these agents of the current workspace before it hands over."""
     _SQL["RecheckAgents"].run(conn, agent_ids=id_array(agent_ids))
+
+
+def refuse_while_upgrading(conn: Connection) -> None:
+    """For what the API nodes of the release before would not keep to."""
+    if _SQL["OlderNodesServe"].value(conn):
+        raise FailedPrecondition("An older release is still running. Finish the upgrade first.")
 
 
 def poll_access(conn: Connection, since: Mapping[str, int]) -> tuple[str, dict[str, AccessChanges]]:

@@ -67,3 +67,6 @@ SELECT asked.workspace_id,
            WHERE workspace_id = asked.workspace_id AND version > asked.version
        ) AS revoked
 FROM unnest(:workspace_ids::uuid[], :versions::bigint[]) AS asked (workspace_id, version);
+
+-- name: OlderNodesServe
+SELECT has_nodes_before_0007();

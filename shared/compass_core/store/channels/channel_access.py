@@ -24,6 +24,14 @@ class SeenChannel(NamedTuple):
     owner_id: str | None
     mandatory: bool
     participates: bool
+    is_queue: bool
+    has_access_list: bool
+    # These two are of the caller. It is the person behind the channel's anchor, owner or creator.
+    only_reads: bool
+    is_theirs: bool
+
+    def is_kept_by(self, caller: Caller) -> bool:
+        return caller.level is Level.ADMIN or (caller.is_person and self.is_theirs)
 
 
 def no_such_channel() -> NotFound:
@@ -41,14 +49,21 @@ def parse_channel_id(typed: str) -> str:
 
 
 def find(
-    conn: Connection, caller: Caller, typed_id: str, *, lock: bool = False
+    conn: Connection,
+    caller: Caller,
+    typed_id: str,
+    *,
+    lock: bool = False,
+    even_unseen: bool = False,
 ) -> SeenChannel | None:
     """With `lock`, changes to the channel's members, policy and place wait for this transaction."""
     channel_id = parse_channel_id(typed_id)
     if lock:
         # A statement of its own, so that access is judged after the wait.
         _SQL["LockChannel"].run(conn, channel_id=channel_id)
-    row = _SQL["SeenChannel"].first(conn, caller_id=caller.id, channel_id=channel_id)
+    row = _SQL["SeenChannel"].first(
+        conn, caller_id=caller.id, channel_id=channel_id, even_unseen=even_unseen
+    )
     return SeenChannel(*row) if row else None
 
 
@@ -68,6 +83,18 @@ def require_participation(
     if not channel.participates:
         raise no_such_channel()
     return channel
+
+
+def check_may_change(caller: Caller, channel: SeenChannel, what: str) -> None:
+    if channel.has_access_list and not channel.is_kept_by(caller):
+        raise NotFound(
+            f"This channel has an access list, so only a person may change its {what}: its owner, "
+            "its anchor's, or an admin. Ask one of them."
+        )
+
+
+def only_reads() -> NotFound:
+    return NotFound("The access list of this channel lets you only read. Reply in another channel.")
 
 
 def check_may_moderate(caller: Caller, channel: SeenChannel, action: str) -> None:

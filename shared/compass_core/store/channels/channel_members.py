@@ -8,7 +8,7 @@ from sqlalchemy import Connection
 from compass.v1 import comms_pb2
 from compass_core.caller import Caller
 from compass_core.db.queries import id_array, load_queries
-from compass_core.errors import InvalidArgument, NotFound
+from compass_core.errors import FailedPrecondition, InvalidArgument, NotFound
 from compass_core.rules.handles import check_handle_count
 from compass_core.rules.names import clean_place_name, quoted, stored_fold
 from compass_core.settings import Limits
@@ -70,6 +70,8 @@ def update_members(
     changes = _settle(request, named)
     if channel.purpose == "dm" and changes.add - participants_among(conn, channel.id, changes.add):
         channel = _convert_dm(conn, channel, request.convert_channel_name, limits)
+    if channel.has_access_list:
+        _check_access_list(conn, caller, channel, changes, named.values())
     _check(conn, channel, changes)
     if _cuts_off_others(caller, changes, named.values()):
         channel_access.check_may_moderate(caller, channel, "remove or unsubscribe others")
@@ -149,6 +151,40 @@ def _cuts_off_others(caller: Caller, changes: _Changes, named: Iterable[Named]) 
         for each in named
         if caller.id not in (each.id, each.owner_id)
     )
+
+
+def _check_access_list(
+    conn: Connection,
+    caller: Caller,
+    channel: SeenChannel,
+    changes: _Changes,
+    named: Iterable[Named],
+) -> None:
+    others = {each.id for each in named if caller.id not in (each.id, each.owner_id)}
+    joining = changes.add - participants_among(conn, channel.id, changes.add)
+    if joining or changes.remove or others & changes.subscribed.keys():
+        channel_access.check_may_change(caller, channel, "members")
+    wanted = changes.add | {each for each, subscribed in changes.subscribed.items() if subscribed}
+    if denied := _on_accounts(conn, "DeniedAmong", channel.id, wanted):
+        raise FailedPrecondition(
+            f"This channel's access list denies {changes.listed(denied)}. Clear that rule first."
+        )
+
+
+def let_in(conn: Connection, channel: SeenChannel, agents: Collection[Named]) -> None:
+    """For a person: make these agents subscribed participants, as far as the tree allows."""
+    agent_ids = [each.id for each in agents]
+    if not channel.is_tree:
+        removals.undo(conn, channel.id, agent_ids)
+        add(conn, channel.id, with_their_users(agents))
+    if outsiders := set(agent_ids) - participants_among(conn, channel.id, agent_ids):
+        names = ", ".join(quoted(each.handle) for each in agents if each.id in outsiders)
+        raise FailedPrecondition(
+            f"{names} cannot read this channel, being denied by another rule or not under its "
+            "anchor. Change that first."
+        )
+    _set_subscribed(conn, channel, dict.fromkeys(agent_ids, True))
+    sweep_set.reconcile_cursors(conn, channel.id, agent_ids)
 
 
 def _keep_removals(conn: Connection, caller: Caller, channel_id: str, changes: _Changes) -> None:

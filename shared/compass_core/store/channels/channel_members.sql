@@ -41,6 +41,11 @@ FROM (SELECT * FROM channels WHERE id = :channel_id::uuid OFFSET 0) c,
      LATERAL (SELECT * FROM accounts WHERE id = asked.id OFFSET 0) me
 WHERE {{participates}};
 
+-- name: DeniedAmong
+SELECT me.id
+FROM (SELECT * FROM channels WHERE id = :channel_id::uuid OFFSET 0) c, unnest(:account_ids::uuid[]) AS me (id)
+WHERE {{is_denied}};
+
 -- name: ResidentsAmong
 -- The agent whose home this is, and its user.
 SELECT resident.id

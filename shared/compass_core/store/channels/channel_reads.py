@@ -36,7 +36,12 @@ def load_many(
 
 
 def list_channels(
-    conn: Connection, caller: Caller, paging: Paging, *, include_retired: bool = False
+    conn: Connection,
+    caller: Caller,
+    paging: Paging,
+    *,
+    include_retired: bool = False,
+    include_archived: bool = False,
 ) -> Page[comms_pb2.Channel]:
     ids = _SQL["VisibleChannels"].column(
         conn,
@@ -44,6 +49,7 @@ def list_channels(
         after=paging.after_id(),
         most=paging.most_rows,
         retired_too=include_retired,
+        archived_too=include_archived,
     )
     page: Page[str] = paging.page(ids, str, str)
     channels = load_many(conn, caller, page.items)
@@ -80,6 +86,9 @@ def _to_channel(row: AnyRow) -> comms_pb2.Channel:
         pinned_entries=row.pinned_entries,
         retired=row.purpose == "retired",
         queue=row.is_queue,
+        archived=row.is_archived,
+        private=row.is_private,
+        has_rules=row.has_rules,
     )
     if row.owner_id:
         channel.post_policy = comms_pb2.CHANNEL_POST_POLICY_OWNER_ONLY

@@ -16,7 +16,7 @@ lists AS (
     ) listed
     GROUP BY channel_id
 )
-SELECT c.id, c.name, c.purpose, c.is_queue,
+SELECT c.id, c.name, c.purpose, c.is_queue, c.is_archived, c.is_private, c.has_rules,
        c.group_id, c.anchor_id, c.is_tree, c.owner_id, c.mandatory, l.member_count,
        l.members[1 : :most_listed::integer] AS member_ids,
        l.subscribers[1 : :most_listed::integer] AS subscriber_ids,
@@ -34,7 +34,8 @@ ORDER BY c.id;
 SELECT DISTINCT visible.id
 FROM {{me}},
      (SELECT :after::uuid AS low, 'ffffffff-ffff-ffff-ffff-ffffffffffff'::uuid AS high,
-             :most::bigint + 1 AS most, :retired_too::boolean AS retired_too) span,
+             :most::bigint + 1 AS most, :retired_too::boolean AS retired_too,
+             :archived_too::boolean AS archived_too) span,
      LATERAL ({{visible_channels}}) visible
 WHERE visible.id <> span.low
 ORDER BY visible.id LIMIT :most::bigint;

@@ -1,4 +1,4 @@
-"""Creating channels, moving them and setting their policy."""
+"""Creating channels, moving, renaming and archiving them, and setting their policy."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,7 +10,7 @@ from sqlalchemy.exc import IntegrityError
 from compass.v1 import comms_pb2
 from compass_core.caller import Caller
 from compass_core.db.queries import load_queries
-from compass_core.errors import AlreadyExists, FailedPrecondition, InvalidArgument, NotFound
+from compass_core.errors import AlreadyExists, InvalidArgument, NotFound
 from compass_core.ids import new_id
 from compass_core.rules.handles import check_handle_count
 from compass_core.rules.names import clean_place_name, quoted, stored_fold
@@ -36,8 +36,8 @@ def create_channel(
     is_tree = request.membership_mode == comms_pb2.CHANNEL_MEMBERSHIP_MODE_TREE
     _check_shape(request, is_tree=is_tree)
     check_policy(request, is_tree=is_tree)
-    if request.queue and _SQL["HasOlderNodes"].value(conn):
-        raise FailedPrecondition("An older release is still running. Finish the upgrade first.")
+    if request.queue:
+        access.refuse_while_upgrading(conn)
 
     anchor_id = accounts.own_agent_id(conn, caller, request.parent_agent_handle)
     group_id, audience_id = None, caller.owner_id if anchor_id else None
@@ -83,6 +83,7 @@ def create_channel(
             owner_id=owner_id,
             mandatory=request.mandatory_subscription,
             is_queue=request.queue,
+            creator_id=caller.owner_id,
         )
     if not is_tree:
         channel_members.add(conn, channel_id, joining)
@@ -96,6 +97,7 @@ def reparent_channel(
     conn: Connection, caller: Caller, request: comms_pb2.ReparentChannelRequest
 ) -> comms_pb2.Channel:
     channel = channel_access.require_participation(conn, caller, request.channel_id, lock=True)
+    channel_access.check_may_change(caller, channel, "place")
     anchor_id = accounts.own_agent_id(conn, caller, request.new_parent_agent_handle)
     if channel.purpose != "ordinary":
         raise InvalidArgument(f"A {channel.purpose} channel cannot be moved. Create a new channel.")
@@ -127,6 +129,7 @@ def set_policy(
         raise InvalidArgument(
             f"The policy of a {channel.purpose} channel is fixed. Create a new channel."
         )
+    channel_access.check_may_change(caller, channel, "policy")
     # Or an agent could make itself the owner, and so put itself beyond its person's removal.
     if channel.owner_id not in (None, caller.id) and caller.id != _SQL["PersonBehind"].value(
         conn, id=channel.owner_id
@@ -148,6 +151,35 @@ def set_policy(
         agent_ids = _SQL["AgentMembers"].column(conn, id=channel.id)
         sweep_set.reconcile_cursors(conn, channel.id, agent_ids)
     return changed
+
+
+def update_channel(
+    conn: Connection, caller: Caller, request: comms_pb2.UpdateChannelRequest, limits: Limits
+) -> comms_pb2.Channel:
+    is_renamed = request.HasField("name")
+    name = clean_place_name(request.name, "channel name", limits) if is_renamed else None
+    channel = channel_access.require_participation(conn, caller, request.channel_id, lock=True)
+    if channel.purpose != "ordinary":
+        raise InvalidArgument(f"A {channel.purpose} channel cannot be renamed or archived.")
+    channel_access.check_may_change(caller, channel, "name or state")
+    if not channel.is_kept_by(caller):
+        channel_access.check_may_moderate(caller, channel, "rename or archive it")
+    place = channel.anchor_id, channel.group_id
+    alike = name and channel_names.look_alike(conn, caller, name, *place)
+    if alike and alike.id != channel.id:
+        raise AlreadyExists(
+            f"There is already a channel named {quoted(alike.name)} there. Choose another name."
+        )
+    with unique_name(name := name or channel.name, "there"):
+        if _SQL["UpdateChannel"].run(
+            conn,
+            id=channel.id,
+            name=name,
+            folded_name=stored_fold(name),
+            is_archived=request.archived if request.HasField("archived") else None,
+        ):
+            events.record(conn, "channel_changed", channel.id)
+    return channel_reads.load(conn, caller, channel.id)
 
 
 def _check_shape(request: comms_pb2.CreateChannelRequest, *, is_tree: bool) -> None:

@@ -1,7 +1,11 @@
 -- name: StoredMembers
 SELECT account_id, subscribed, account_id AS sort_key
-FROM channel_members
-WHERE channel_id = :channel_id::uuid AND account_id > :after::uuid
+FROM channel_members m
+WHERE channel_id = :channel_id::uuid AND account_id > :after::uuid AND (
+    SELECT NOT {{is_denied}}
+    FROM (SELECT m.account_id) me (id),
+         (SELECT :channel_id::uuid, (SELECT has_rules FROM channels WHERE id = :channel_id::uuid)) c (id, has_rules)
+)
 ORDER BY account_id LIMIT :most::bigint;
 
 -- name: DerivedMembers
@@ -16,6 +20,7 @@ agents (id, handle) AS (
     SELECT a.id, a.handle
     FROM sample, LATERAL (SELECT * FROM accounts WHERE id = sample.account_id OFFSET 0) a
     WHERE (SELECT count(*) <= :few::bigint FROM sample) AND a.handle > :after::text
+      AND (SELECT NOT {{is_denied}} FROM c, (SELECT a.id) me)
     UNION ALL
     (SELECT me.id, me.handle FROM accounts me
      WHERE (SELECT count(*) > :few::bigint FROM sample)

@@ -3,6 +3,14 @@
 -- Throughout the store, `LATERAL (... OFFSET 0)` pins a join to one index probe for each outer
 -- row, whatever the statistics say. Both walks use UNION, so they end on cyclic rows.
 
+-- name: access_rule
+-- 'deny', 'read' or null: what the access list of a `channels` row `c` says of the account `me.id`.
+CASE WHEN c.has_rules THEN channel_rule(c.id, me.id) END
+
+-- name: is_denied
+-- Every definition of participating and of seeing goes through this.
+(({{access_rule}} = 'deny') IS TRUE)
+
 -- name: descent
 -- Who participates in some channels. Needs `WITH RECURSIVE asked_channels (id)`; defines
 -- `participants (channel_id, account_id, is_agent, subscribed, swept)`, where swept means that
@@ -23,7 +31,7 @@ derived (channel_id, account_id, is_agent) AS (
     FROM asked_channels asked,
          LATERAL (SELECT id, anchor_id FROM channels WHERE id = asked.id AND is_tree OFFSET 0) c
 ),
-participants (channel_id, account_id, is_agent, subscribed, swept) AS (
+placed (channel_id, account_id, is_agent, subscribed, swept) AS (
     SELECT m.channel_id, m.account_id, m.is_agent, m.subscribed, m.owed_after IS NOT NULL
     FROM asked_channels asked,
          LATERAL (SELECT * FROM channel_members WHERE channel_id = asked.id OFFSET 0) m
@@ -35,6 +43,15 @@ participants (channel_id, account_id, is_agent, subscribed, swept) AS (
         SELECT subscribed, owed_after FROM channel_subscriptions
         WHERE channel_id = d.channel_id AND account_id = d.account_id OFFSET 0
     ) s ON true
+),
+participants AS (
+    SELECT p.*
+    FROM placed p, LATERAL (SELECT p.account_id) me (id), LATERAL (
+        SELECT p.channel_id, p.channel_id = ANY (ARRAY(
+            SELECT id FROM asked_channels asked WHERE (SELECT has_rules FROM channels WHERE id = asked.id)
+        ))
+    ) c (id, has_rules)
+    WHERE NOT {{is_denied}}
 )
 
 -- name: ascent
@@ -56,7 +73,7 @@ anchors (account_id, anchor_id) AS (
     FROM asked_accounts asked,
          LATERAL (SELECT id FROM accounts WHERE owner_id = asked.id OFFSET 0) owned
 ),
-participations (account_id, channel_id, owed_after) AS (
+places (account_id, channel_id, owed_after) AS (
     SELECT m.account_id, m.channel_id, m.owed_after
     FROM asked_accounts asked,
          LATERAL (SELECT * FROM channel_members WHERE account_id = asked.id OFFSET 0) m
@@ -66,12 +83,22 @@ participations (account_id, channel_id, owed_after) AS (
             WHERE channel_id = c.id AND account_id = a.account_id)
     FROM anchors a,
          LATERAL (SELECT id FROM channels WHERE anchor_id = a.anchor_id AND is_tree OFFSET 0) c
+),
+participations AS (
+    SELECT p.*
+    FROM places p, LATERAL (SELECT p.account_id) me (id), LATERAL (
+        SELECT p.channel_id,
+               CASE WHEN (SELECT true FROM channel_rules WHERE tenant_id = current_tenant() LIMIT 1)
+                    THEN (SELECT has_rules FROM channels WHERE id = p.channel_id) END
+    ) c (id, has_rules)
+    WHERE NOT {{is_denied}}
 )
 
 -- name: participates
 -- The ascent for one pair, as a condition on a `channels` row `c` and an `accounts` row `me`.
 -- It costs the depth of the tree at most, and an EXPLICIT channel never starts the walk.
 CASE
+    WHEN {{is_denied}} THEN false
     WHEN NOT c.is_tree THEN (
         SELECT count(*) > 0 FROM channel_members WHERE channel_id = c.id AND account_id = me.id
     )
@@ -92,6 +119,10 @@ END
 ARRAY[handle, kind, (
     SELECT handle FROM identities WHERE id = coalesce(author.owner_id, author.former_owner_id)
 )]
+
+-- name: agent_name
+-- `owner/name`, of an `accounts` row `a`.
+concat((SELECT handle FROM identities WHERE id = coalesce(a.owner_id, a.former_owner_id)), '/', a.handle)
 
 -- name: message_columns
 -- What `messages.to_message` needs, from a `messages` row `m`.
@@ -224,32 +255,43 @@ WHERE g.agent_id = i.id AND granted.level IS NOT NULL
 -- The caller's account, as the `me` that other definitions need.
 (SELECT * FROM accounts WHERE id = :caller_id::uuid OFFSET 0) me
 
+-- name: is_hidden
+-- Whether the access list of a `channels` row `c` hides it from the `accounts` row `me`.
+CASE WHEN c.is_private
+     THEN ({{participates}} OR me.id = (SELECT owner_id FROM accounts WHERE id = c.anchor_id)) IS NOT TRUE
+     ELSE {{is_denied}} END
+
+-- name: is_in_span
+(NOT {{is_hidden}} AND (span.archived_too OR NOT c.is_archived))
+
 -- name: visible_channels
--- Who may see a channel: its members and its audience, which covers every TREE participant.
--- Yields the ids that an `accounts` row `me` sees within a `span (low, high, most, retired_too)`.
--- The first `most` of them are all there, unsorted and perhaps twice.
-(SELECT channel_id AS id FROM channel_members
+-- Who may see a channel that is not hidden: its members and its audience, which covers every TREE
+-- participant. Yields the ids that an `accounts` row `me` sees within a `span (low, high, most,
+-- retired_too, archived_too)`. The first `most` of them are all there, unsorted and perhaps twice.
+(SELECT channel_id AS id FROM channel_members m
  WHERE span.retired_too AND account_id = me.id AND channel_id BETWEEN span.low AND span.high
+   AND (SELECT {{is_in_span}} FROM channels c WHERE id = m.channel_id)
  ORDER BY channel_id LIMIT span.most)
 UNION ALL
-(SELECT channel_id FROM channel_members
+(SELECT channel_id FROM channel_members m
  WHERE NOT span.retired_too AND NOT retired
    AND account_id = me.id AND channel_id BETWEEN span.low AND span.high
+   AND (SELECT {{is_in_span}} FROM channels c WHERE id = m.channel_id)
  ORDER BY channel_id LIMIT span.most)
 UNION ALL
 SELECT seen.id
 FROM (VALUES (coalesce(me.owner_id, me.id)), (me.tenant_id)) AS audience (id),
      LATERAL (
-         SELECT id FROM channels
-         WHERE audience_id = audience.id AND id BETWEEN span.low AND span.high
+         SELECT id FROM channels c
+         WHERE audience_id = audience.id AND id BETWEEN span.low AND span.high AND {{is_in_span}}
          ORDER BY id LIMIT span.most
      ) seen
 
 -- name: sees_channel
 -- The same for one pair, as a condition on a `channels` row `c` and an `accounts` row `me`.
-(SELECT count(*) > 0
- FROM (SELECT c.id AS low, c.id AS high, 1 AS most, true AS retired_too) span,
-      LATERAL ({{visible_channels}}) visible)
+CASE WHEN c.audience_id IN (coalesce(me.owner_id, me.id), me.tenant_id)
+       OR (SELECT count(*) > 0 FROM channel_members WHERE channel_id = c.id AND account_id = me.id)
+     THEN NOT {{is_hidden}} ELSE false END
 
 -- name: sees_account
 -- Whether the `accounts` row `me` sees the `accounts` row `a`. A TREE channel never spans two

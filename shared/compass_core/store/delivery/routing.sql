@@ -91,7 +91,7 @@ ORDER BY m.position;
 -- It is `participants WHERE swept`, with one range of subscriptions read instead of a probe for each.
 WITH RECURSIVE asked_channels (id) AS (SELECT :channel_id::uuid),
 {{descent}}
-SELECT string_agg(account_id::text, ',') FROM (
+SELECT string_agg(me.id::text, ',') FROM (
     SELECT account_id FROM channel_members
     WHERE channel_id = :channel_id::uuid AND owed_after IS NOT NULL
     UNION ALL (
@@ -99,7 +99,8 @@ SELECT string_agg(account_id::text, ',') FROM (
         WHERE channel_id = :channel_id::uuid AND owed_after IS NOT NULL
         INTERSECT SELECT account_id FROM subtree
     )
-) swept;
+) me (id), (SELECT :channel_id::uuid, (SELECT has_rules FROM channels WHERE id = :channel_id::uuid)) c (id, has_rules)
+WHERE NOT {{is_denied}};
 
 -- name: ChannelAgentMembers
 WITH RECURSIVE asked_channels (id) AS (SELECT :channel_id::uuid),

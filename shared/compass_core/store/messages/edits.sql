@@ -1,6 +1,6 @@
 -- name: EditorsRights
-SELECT m.author_id = me.id AND {{is_listed}} AND {{participates}} AS may_edit,
-       coalesce(c.owner_id = me.id, true) AS may_post
+SELECT m.author_id = me.id AND {{is_listed}} AND {{participates}} AND {{access_rule}} IS NULL AS may_edit,
+       coalesce(c.owner_id = me.id, true) AND NOT c.is_archived AS may_post
 FROM {{me}},
      (SELECT id, author_id, channel_id FROM messages WHERE id = :id::uuid OFFSET 0) m,
      LATERAL (SELECT * FROM channels WHERE id = m.channel_id OFFSET 0) c;

@@ -22,6 +22,8 @@ def update_board(
     channel = channel_access.require_participation(conn, caller, request.channel_id, lock=True)
     if channel.owner_id not in (None, caller.id):
         raise NotFound("This channel is OWNER_ONLY, so only its owner may change its pins.")
+    if channel.only_reads:
+        raise channel_access.only_reads()
     match request.WhichOneof("op"):
         case "pin":
             _pin(conn, caller, channel.id, request.pin)

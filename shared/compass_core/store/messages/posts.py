@@ -138,7 +138,11 @@ def post(conn: Connection, caller: Caller, draft: Draft) -> comms_pb2.Message:
     (outcome,) = _inserting([(caller, draft)]).run(conn)
     if outcome is None:
         raise channel_access.no_such_channel()
-    if not outcome.may_post:
+    if outcome.barred_as == "only_reads":
+        raise channel_access.only_reads()
+    if outcome.barred_as == "archived":
+        raise NotFound("This channel is archived. Post in another, or have it brought back.")
+    if outcome.barred_as:
         raise NotFound(
             "This channel is OWNER_ONLY, so only its owner may post. Reply in another channel."
         )

@@ -3,7 +3,11 @@
 -- The topic is locked as its foreign key would lock it, but early enough to notice a merge.
 -- The bodies come end to end in one parameter, and do not go back.
 WITH permitted AS MATERIALIZED (
-    SELECT draft.*, coalesce(c.owner_id = me.id, true) OR is_answer OR c.is_queue AND is_reply AS may_post,
+    SELECT draft.*,
+           CASE WHEN {{access_rule}} IS NOT NULL THEN 'only_reads'
+                WHEN is_answer OR c.is_queue AND is_reply THEN NULL
+                WHEN c.is_archived THEN 'archived'
+                WHEN c.owner_id <> me.id THEN 'owner_only' END AS barred_as,
            CASE WHEN c.is_queue AND NOT (is_reply OR is_answer) THEN :job::bytea ELSE '' END AS mark,
            coalesce(CASE WHEN c.is_queue THEN (
                SELECT CASE WHEN channel_id = c.id THEN answer_id END FROM jobs
@@ -37,13 +41,13 @@ inserted AS (
            substring(:bodies::bytea FROM body_at + 1 FOR body_size) || mark,
            to_tsvector('english', text), client_request_id, decode(request_hash, 'base64'), hops
     FROM permitted
-    WHERE may_post AND found_topic_id IS NOT NULL
+    WHERE barred_as IS NULL AND found_topic_id IS NOT NULL
     -- Its request id is taken, or its id, which all answers to a job share.
     ON CONFLICT DO NOTHING
     RETURNING id, author_id, seq, created_at
 ),
 m AS MATERIALIZED (
-    SELECT id, draft_id, channel_id, found_topic_id AS topic_id, author_id, owner_id, may_post, ask_ids,
+    SELECT id, draft_id, channel_id, found_topic_id AS topic_id, author_id, owner_id, barred_as, ask_ids,
            is_answer, streaming, operation, seq, mark AS body, created_at, read_ids, read_in, read_at, is_backlog
     FROM permitted FULL JOIN inserted USING (id, author_id)
 ),
@@ -73,7 +77,7 @@ event AS (
     INSERT INTO pending_events (kind, subject_id)
     SELECT 'message_posted', id FROM m WHERE seq IS NOT NULL ORDER BY seq
 )
-SELECT m.draft_id, m.may_post, m.seq, {{message_columns}} FROM m;
+SELECT m.draft_id, m.barred_as, m.seq, {{message_columns}} FROM m;
 
 -- name: FirstPost
 SELECT m.request_hash, {{message_columns}}

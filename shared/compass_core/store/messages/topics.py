@@ -86,6 +86,7 @@ def _lock_topic(conn: Connection, caller: Caller, topic_id: str) -> AnyRow:
     # The channel's lock puts its renames and merges in one order.
     channel = channel_access.find(conn, caller, topic.channel_id, lock=True) if topic else None
     if channel and channel.participates and (topic := _SQL["LockTopic"].first(conn, id=topic_id)):
+        channel_access.check_may_change(caller, channel, "topics")
         channel_access.check_may_moderate(caller, channel, "rename, merge or archive its topics")
         return topic
     raise NotFound(

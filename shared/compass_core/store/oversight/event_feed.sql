@@ -11,6 +11,7 @@ SELECT e.seq, e.kind, e.subject_id, e.detail,
        m.body_bytes, judged.sees,
        e.kind = 'channel_changed' AND NOT judged.sees AND (
            e.detail -> 'removed_account_ids' ? me.id::text
+           OR e.detail ->> 'hidden_from' IN (coalesce(me.owner_id, me.id)::text, me.tenant_id::text)
            OR coalesce(me.owner_id, me.id)
                = (SELECT coalesce(owner_id, former_owner_id) FROM accounts WHERE id = (
                    SELECT (e.detail ->> 'old_anchor_id')::uuid

@@ -41,7 +41,7 @@ meant (id, is_steer) AS (
     WHERE f.owed_after IS NOT NULL
       AND (SELECT true FROM pins WHERE channel_id = :channel_id::uuid AND message_id = :message_id::uuid)
 )
-SELECT a.id, concat((SELECT handle FROM identities WHERE id = coalesce(a.owner_id, a.former_owner_id)), '/', a.handle) AS name,
+SELECT a.id, {{agent_name}} AS name,
        {{is_connected}} OR agent.is_steer IS NULL AS may_be_handed,
        agent.is_steer IS NOT NULL AND (
            {{is_owed}} IS NOT TRUE AND (
