@@ -44,6 +44,7 @@ REQUESTS = {
     "SetAgentPaused": [{"agent_handle": "$agent", "subtree": True}],
     "SetHopBudget": [{"agent_handle": "$agent", "hops": 50}],
     "GetFleetHealth": [{}],
+    "SetAttention": [{"agent_handle": "$agent"}],
     "UpdateChannel": [{"channel_id": "$channel", "name": "$new_name", "archived": False}],
     "GetChannelAccess": [{"channel": "$channel"}, {"channel": "$channel_name"}],
     "SetChannelAccess": [

@@ -84,6 +84,8 @@ def test_what_is_hidden_is_answered_like_what_does_not_exist(victim, outsider, n
             text = text.replace(value, "VALUE")
         return code, re.sub(r"unix_ms: \d+", "TIME", ID.sub("ID", text))
 
+    if name == "Fetch":
+        answer({}, str)  # Or only the second of a pair would be marked as redelivered.
     for template in REQUESTS[name]:
         if not all(word.startswith(known) for word in re.findall(r"\$(\w+)", json.dumps(template))):
             assert answer(template, str) == answer(template, made_up), template

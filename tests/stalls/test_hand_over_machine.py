@@ -11,6 +11,7 @@ from unittest.mock import Mock, patch
 from hypothesis import HealthCheck, seed, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, rule, run_state_machine_as_test
+from msgspec.structs import replace
 
 from compass.v1 import delivery_pb2 as pb
 from compass_api.delivery.fanout.access_lease import AccessLease
@@ -148,7 +149,10 @@ class Node(RuleBasedStateMachine):
         return loaded
 
     async def load_encoded(self, _workspace, _load, locations):
-        return {location: self.messages[location.position] for location in locations}
+        return {
+            location: replace(self.messages[location.position], access_version=self.version)
+            for location in locations
+        }
 
     async def write(self, data):
         frame = pb.ListenResponse.FromString(data)

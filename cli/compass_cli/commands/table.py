@@ -112,6 +112,9 @@ HEADINGS = {
         "redact": Entry(
             "commands.oversight.redaction:redact", "Remove what a message holds, for good."
         ),
+        "attention": Entry(
+            "commands.oversight.attention:attention", "Set which mail starts an agent's turns."
+        ),
         "hop-budget": Entry(
             "commands.oversight.pauses:hop_budget", "Set how long agents may talk to each other."
         ),

@@ -1,6 +1,7 @@
 """Receipts, inboxes, pauses, parked messages and the fleet's health."""
 
 from collections.abc import Iterable
+from typing import Literal
 
 from compass.v1 import oversight_pb2 as pb
 from compass_client._calls.base import listed
@@ -75,6 +76,13 @@ class OversightCalls(ChannelCalls):
         """Remove a message's text, data and files for good, and learn who had been handed it."""
         request = pb.RedactMessageRequest(message_id=message_id(message))
         return await self._call(self._connection.oversight.RedactMessage, request)
+
+    async def set_attention(self, agent: str, attention: Literal["all", "mentions"]) -> None:
+        """With "mentions", only steers, requests, jobs and DMs start its turns."""
+        if attention not in ("all", "mentions"):
+            raise ValueError('An agent\'s attention is "all" or "mentions".')
+        request = pb.SetAttentionRequest(agent_handle=agent, mentions_only=attention == "mentions")
+        await self._call(self._connection.oversight.SetAttention, request)
 
     async def set_hop_budget(self, agent: str, hops: int | None) -> None:
         """Bound the agent-to-agent hops behind the posts of its subtree. None clears the bound."""

@@ -273,6 +273,7 @@ class AgentAccount(_message.Message):
     ROLE_FIELD_NUMBER: _builtins.int
     PAUSED_FIELD_NUMBER: _builtins.int
     HOP_BUDGET_FIELD_NUMBER: _builtins.int
+    MENTIONS_ONLY_FIELD_NUMBER: _builtins.int
     RETIRED_FIELD_NUMBER: _builtins.int
     owner_user_id: _builtins.str
     home_channel_id: _builtins.str
@@ -284,6 +285,8 @@ class AgentAccount(_message.Message):
     """It is handed no mail, and its posts are not delivered."""
     hop_budget: _builtins.int
     """For its subtree. 0: an ancestor's applies, or else the server's default."""
+    mentions_only: _builtins.bool
+    """As in SetAttentionRequest."""
     retired: _builtins.bool
     """No list holds a retired agent, so this shows only in the event that ends it."""
     def __init__(
@@ -295,11 +298,12 @@ class AgentAccount(_message.Message):
         role: _builtins.str = ...,
         paused: _builtins.bool = ...,
         hop_budget: _builtins.int = ...,
+        mentions_only: _builtins.bool = ...,
         retired: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["home_channel_id", b"home_channel_id", "hop_budget", b"hop_budget", "owner_user_id", b"owner_user_id", "parent_agent_id", b"parent_agent_id", "paused", b"paused", "retired", b"retired", "role", b"role"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["home_channel_id", b"home_channel_id", "hop_budget", b"hop_budget", "mentions_only", b"mentions_only", "owner_user_id", b"owner_user_id", "parent_agent_id", b"parent_agent_id", "paused", b"paused", "retired", b"retired", "role", b"role"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -45,6 +45,8 @@ class _ReceiptStateEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_ReceiptS
     RECEIPT_STATE_EXPIRED: _ReceiptState.ValueType  # 11
     """Its deadline passed before the agent had acked it."""
     RECEIPT_STATE_SNOOZED: _ReceiptState.ValueType  # 12
+    RECEIPT_STATE_KEPT_FOR_NEXT_TURN: _ReceiptState.ValueType  # 13
+    """It starts no turn of this agent, and comes with the next."""
 
 class ReceiptState(_ReceiptState, metaclass=_ReceiptStateEnumTypeWrapper): ...
 
@@ -66,6 +68,8 @@ RECEIPT_STATE_NOT_OWED: ReceiptState.ValueType  # 10
 RECEIPT_STATE_EXPIRED: ReceiptState.ValueType  # 11
 """Its deadline passed before the agent had acked it."""
 RECEIPT_STATE_SNOOZED: ReceiptState.ValueType  # 12
+RECEIPT_STATE_KEPT_FOR_NEXT_TURN: ReceiptState.ValueType  # 13
+"""It starts no turn of this agent, and comes with the next."""
 Global___ReceiptState: _TypeAlias = ReceiptState  # noqa: Y015
 
 @_typing.final
@@ -577,6 +581,44 @@ class RedactMessageResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___RedactMessageResponse: _TypeAlias = RedactMessageResponse  # noqa: Y015
+
+@_typing.final
+class SetAttentionRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    AGENT_HANDLE_FIELD_NUMBER: _builtins.int
+    MENTIONS_ONLY_FIELD_NUMBER: _builtins.int
+    agent_handle: _builtins.str
+    mentions_only: _builtins.bool
+    """Only steers, DMs and mail from queues start a turn. Other mail comes along with them."""
+    def __init__(
+        self,
+        *,
+        agent_handle: _builtins.str = ...,
+        mentions_only: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent_handle", b"agent_handle", "mentions_only", b"mentions_only"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___SetAttentionRequest: _TypeAlias = SetAttentionRequest  # noqa: Y015
+
+@_typing.final
+class SetAttentionResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___SetAttentionResponse: _TypeAlias = SetAttentionResponse  # noqa: Y015
 
 @_typing.final
 class SetHopBudgetRequest(_message.Message):

@@ -75,6 +75,11 @@ class OversightServiceStub:
                 request_serializer=compass_dot_v1_dot_oversight__pb2.RedactMessageRequest.SerializeToString,
                 response_deserializer=compass_dot_v1_dot_oversight__pb2.RedactMessageResponse.FromString,
                 _registered_method=True)
+        self.SetAttention = channel.unary_unary(
+                '/compass.v1.OversightService/SetAttention',
+                request_serializer=compass_dot_v1_dot_oversight__pb2.SetAttentionRequest.SerializeToString,
+                response_deserializer=compass_dot_v1_dot_oversight__pb2.SetAttentionResponse.FromString,
+                _registered_method=True)
         self.SetHopBudget = channel.unary_unary(
                 '/compass.v1.OversightService/SetHopBudget',
                 request_serializer=compass_dot_v1_dot_oversight__pb2.SetHopBudgetRequest.SerializeToString,
@@ -173,6 +178,13 @@ class OversightServiceServicer:
 
     def RedactMessage(self, request, context):
         """Removes a message's text, data and files for good. For its author, that agent's owner or an admin.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def SetAttention(self, request, context):
+        """Sets which mail starts an agent's turns. For its owner or an admin.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -277,6 +289,11 @@ def add_OversightServiceServicer_to_server(servicer, server):
                     servicer.RedactMessage,
                     request_deserializer=compass_dot_v1_dot_oversight__pb2.RedactMessageRequest.FromString,
                     response_serializer=compass_dot_v1_dot_oversight__pb2.RedactMessageResponse.SerializeToString,
+            ),
+            'SetAttention': grpc.unary_unary_rpc_method_handler(
+                    servicer.SetAttention,
+                    request_deserializer=compass_dot_v1_dot_oversight__pb2.SetAttentionRequest.FromString,
+                    response_serializer=compass_dot_v1_dot_oversight__pb2.SetAttentionResponse.SerializeToString,
             ),
             'SetHopBudget': grpc.unary_unary_rpc_method_handler(
                     servicer.SetHopBudget,
@@ -536,6 +553,33 @@ class OversightService:
             '/compass.v1.OversightService/RedactMessage',
             compass_dot_v1_dot_oversight__pb2.RedactMessageRequest.SerializeToString,
             compass_dot_v1_dot_oversight__pb2.RedactMessageResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def SetAttention(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/compass.v1.OversightService/SetAttention',
+            compass_dot_v1_dot_oversight__pb2.SetAttentionRequest.SerializeToString,
+            compass_dot_v1_dot_oversight__pb2.SetAttentionResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -51,6 +51,8 @@ class OversightServiceStub:
     """Pauses a subtree and cancels its turns. Their messages stay owed. For its owner or an admin."""
     RedactMessage: _grpc.UnaryUnaryMultiCallable[_oversight_pb2.RedactMessageRequest, _oversight_pb2.RedactMessageResponse]
     """Removes a message's text, data and files for good. For its author, that agent's owner or an admin."""
+    SetAttention: _grpc.UnaryUnaryMultiCallable[_oversight_pb2.SetAttentionRequest, _oversight_pb2.SetAttentionResponse]
+    """Sets which mail starts an agent's turns. For its owner or an admin."""
     SetHopBudget: _grpc.UnaryUnaryMultiCallable[_oversight_pb2.SetHopBudgetRequest, _oversight_pb2.SetHopBudgetResponse]
     """Sets how many agent-to-agent hops may lie behind a post from an agent's subtree. For its owner."""
     ListPausedPosts: _grpc.UnaryUnaryMultiCallable[_oversight_pb2.ListPausedPostsRequest, _oversight_pb2.ListPausedPostsResponse]
@@ -93,6 +95,8 @@ class OversightServiceAsyncStub(OversightServiceStub):
     """Pauses a subtree and cancels its turns. Their messages stay owed. For its owner or an admin."""
     RedactMessage: _aio.UnaryUnaryMultiCallable[_oversight_pb2.RedactMessageRequest, _oversight_pb2.RedactMessageResponse]  # type: ignore[assignment]
     """Removes a message's text, data and files for good. For its author, that agent's owner or an admin."""
+    SetAttention: _aio.UnaryUnaryMultiCallable[_oversight_pb2.SetAttentionRequest, _oversight_pb2.SetAttentionResponse]  # type: ignore[assignment]
+    """Sets which mail starts an agent's turns. For its owner or an admin."""
     SetHopBudget: _aio.UnaryUnaryMultiCallable[_oversight_pb2.SetHopBudgetRequest, _oversight_pb2.SetHopBudgetResponse]  # type: ignore[assignment]
     """Sets how many agent-to-agent hops may lie behind a post from an agent's subtree. For its owner."""
     ListPausedPosts: _aio.UnaryUnaryMultiCallable[_oversight_pb2.ListPausedPostsRequest, _oversight_pb2.ListPausedPostsResponse]  # type: ignore[assignment]
@@ -180,6 +184,14 @@ class OversightServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_oversight_pb2.RedactMessageResponse, _abc.Awaitable[_oversight_pb2.RedactMessageResponse]]:
         """Removes a message's text, data and files for good. For its author, that agent's owner or an admin."""
+
+    @_abc_1.abstractmethod
+    def SetAttention(
+        self,
+        request: _oversight_pb2.SetAttentionRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_oversight_pb2.SetAttentionResponse, _abc.Awaitable[_oversight_pb2.SetAttentionResponse]]:
+        """Sets which mail starts an agent's turns. For its owner or an admin."""
 
     @_abc_1.abstractmethod
     def SetHopBudget(

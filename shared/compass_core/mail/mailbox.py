@@ -34,6 +34,7 @@ class Mailbox:
         "delivers",
         "has_failed",
         "heads",
+        "heeded",
         "judged_at",
         "most_jobs",
         "paused",
@@ -64,6 +65,8 @@ class Mailbox:
         self.turn_id: str | None = None
         self.turn_open = False
         self.paused = False
+        # Unless it is None, only these channels' delivers start a turn. Others come along.
+        self.heeded: set[str] | None = None
         # What turns left undone: those that are due, and those that are not yet.
         self.retries: list[Retry] = []
         self.resting: list[Retry] = []
@@ -88,6 +91,7 @@ class Mailbox:
             self.delivers.forget_unowed(may_be_owed)
         self.turn_id, self.turn_open = inbox.turn_id, inbox.turn_open
         self.paused, self.queue_ids = inbox.paused, inbox.queue_ids
+        self.heeded = None if inbox.heeded_ids is None else set(inbox.heeded_ids)
         self.heads = {mail.channel_id: mail.head for mail in inbox.channels}
         self.steers.replace(((mail.channel_id, mail.steers) for mail in inbox.channels), handed)
         self.delivers.replace(((mail.channel_id, mail.delivers) for mail in inbox.channels), handed)
@@ -112,7 +116,7 @@ class Mailbox:
         self.has_failed = len(inbox.retries) > len(self.snoozed) or inbox.failures > 0
         self.backing_off = bool(inbox.retries) and inbox.backoff_seconds > 0
         # Once trying again has failed too, newer mail has its turn first.
-        yields = inbox.failures > 1 and bool(self.delivers.waiting)
+        yields = inbox.failures > 1 and self._has_delivers_due()
         self.retrying = self.backing_off or is_one_out or (bool(self.retries) and not yields)
 
     def receive(self, channel_id: str, first: int, last: int, audience: Audience) -> bool:
@@ -128,6 +132,8 @@ class Mailbox:
             self.steers.add(channel_id, audience.steers)
         if audience.delivers:
             self.delivers.add(channel_id, audience.delivers)
+            if self.heeded is not None and not audience.in_sweep_set:  # So it is from a queue.
+                self.heeded.add(channel_id)
         return True
 
     def request_batch(self) -> BatchRequest | None:
@@ -151,7 +157,7 @@ class Mailbox:
         if self.retrying and not (self.retries or self.backing_off or self.has_out()):
             self.retrying = False
         flowing = not (self.turn_open or self.retrying)
-        if steers.waiting or (flowing and delivers.waiting):
+        if steers.waiting or (flowing and self._has_delivers_due()):
             beyond = sum(steers.unlisted.values()) if steers.unlisted else 0
             if self.has_failed and not self.turn_open:
                 beyond += self._failed_count()
@@ -159,11 +165,14 @@ class Mailbox:
                 beyond += delivers.count()
             elif flowing and delivers.unlisted:
                 beyond += sum(delivers.unlisted.values())
+            lanes = delivers.lanes() if flowing else ()
+            if heeded := self.heeded:
+                lanes = tuple(sorted(lanes, key=lambda lane: lane[0] not in heeded))
             return BatchRequest(
                 self.budget,
                 steers.lanes() if steers.waiting else (),
                 steers.capacity(_STEERS_OUT) if steers.waiting else _NO_CAPACITY,
-                delivers.lanes() if flowing else (),
+                lanes,
                 delivers.capacity(self.budget),
                 beyond,
                 Purpose.MAIL_AFTER_FAILURE if self.has_failed else _MAIL,
@@ -172,6 +181,10 @@ class Mailbox:
         if self.retries and not (self.turn_open or self.backing_off or self.has_out()):
             return self._request_retry()
         return None
+
+    def _has_delivers_due(self) -> bool:
+        waiting = self.delivers.waiting
+        return bool(waiting) if self.heeded is None else not self.heeded.isdisjoint(waiting)
 
     def _request_retry(self) -> BatchRequest:
         batch = next_batch(self.retries)
@@ -231,6 +244,7 @@ class Mailbox:
     def lift_holds(self) -> None:
         """For a peek: let everything through that a turn, a pause or a failure keeps back."""
         self.turn_open = self.paused = self.retrying = False
+        self.heeded = None
         failed, self.retries, self.resting = [*self.retries, *self.resting, *self.snoozed], [], []
         for retry in failed:
             pending = self.steers if retry.is_steer else self.delivers
@@ -259,7 +273,7 @@ class Mailbox:
         return not (
             is_held
             or self.has_out()
-            or self.delivers.waiting
+            or self._has_delivers_due()
             or self.steers.waiting
             or self.retries
         )

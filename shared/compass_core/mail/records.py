@@ -96,6 +96,8 @@ class Inbox(Struct, array_like=True):
     # Those that it is subscribed to.
     queue_ids: tuple[str, ...] = ()
     cancellation: Cancellation | None = None
+    # Unless it is None, only these channels' delivers start a turn.
+    heeded_ids: list[str] | None = None
 
 
 class Audience(Struct, frozen=True, array_like=True):

@@ -157,6 +157,12 @@ def _judge_owed(message: Routing, agent: Any, is_steer: bool) -> tuple[_State, s
     if agent.suspended or not agent.granted:
         cause = "is suspended" if agent.suspended else "has no grant in this workspace"
         return pb.RECEIPT_STATE_OFFLINE, f"{cause}, and will get it if that changes"
+    was_offered = message.position <= (agent.offered_through or (0, 0))[0 if is_steer else 1]
+    if agent.rides_along and not (is_steer or retry or was_offered):
+        return (
+            pb.RECEIPT_STATE_KEPT_FOR_NEXT_TURN,
+            "heeds only mentions, requests, jobs and DMs, and will get it with the next of those",
+        )
     if is_cut_off:
         return (
             pb.RECEIPT_STATE_OFFLINE if is_steer else pb.RECEIPT_STATE_KEPT_UNTIL_TURN_END,
@@ -172,7 +178,7 @@ def _judge_owed(message: Routing, agent: Any, is_steer: bool) -> tuple[_State, s
             pb.RECEIPT_STATE_OFFERED,
             "had it in a turn that failed or did not ack it, and will get it again",
         )
-    if message.position <= (agent.offered_through or (0, 0))[0 if is_steer else 1]:
+    if was_offered:
         since = "" if is_online else ", and has gone offline since"
         return pb.RECEIPT_STATE_OFFERED, f"was offered it but has not acknowledged it{since}"
     if not is_online:

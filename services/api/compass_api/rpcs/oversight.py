@@ -13,6 +13,7 @@ from compass_core.caller import Caller, Level
 from compass_core.rules.message_ids import named_messages
 from compass_core.store.oversight import (
     access_lists,
+    attention,
     fleet_health,
     parking,
     pauses,
@@ -81,6 +82,14 @@ class OversightServicer:
         )
         await self._runtime.announce(caller.workspace_id, agent_ids, here=True)
         return SetChannelAccessResponse(access=changed)
+
+    async def SetAttention(
+        self, request: pb.SetAttentionRequest, caller: Caller
+    ) -> pb.SetAttentionResponse:
+        wanted = request.agent_handle, request.mentions_only
+        agent_id = await self._run(caller.workspace_id, attention.set_attention, caller, *wanted)
+        await self._runtime.announce(caller.workspace_id, [agent_id], here=True)
+        return pb.SetAttentionResponse()
 
     async def RetryParked(
         self, request: pb.RetryParkedRequest, caller: Caller

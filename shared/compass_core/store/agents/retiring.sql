@@ -84,7 +84,7 @@ no_spawner AS (
 )
 UPDATE accounts
 SET kind = 'retired', former_owner_id = owner_id, owner_id = NULL, parent_id = NULL,
-    spawn_requested = NULL, spawn_approved = 0, spawned_count = 0, hop_budget = NULL,
+    spawn_requested = NULL, spawn_approved = 0, spawned_count = 0, hop_budget = NULL, mentions_only = false,
     -- Retiring a flooder must not release what an operator holds back.
     paused = paused_by_operator, stays_paused = false
 WHERE id = :id::uuid;

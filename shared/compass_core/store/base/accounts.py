@@ -38,6 +38,7 @@ def to_account(row: AnyRow) -> comms_pb2.Account:
         account.agent.parent_agent_id = row.parent_id or ""
         account.agent.role = row.role
         account.agent.paused = row.paused
+        account.agent.mentions_only = row.mentions_only
         account.agent.hop_budget = row.hop_budget or 0
     elif row.kind != "system":
         account.user.service = row.handle.endswith(SERVICE_SUFFIX)

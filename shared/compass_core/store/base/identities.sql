@@ -19,7 +19,7 @@ SELECT workspace_id FROM keys WHERE id = :key_id::uuid;
 -- name: UnplacedAccount
 SELECT id, kind, handle, coalesce(owner_id, former_owner_id) AS owner_id,
        NULL AS parent_id, '' AS role, NULL AS home_channel_id,
-       false AS paused, NULL AS hop_budget,
+       false AS paused, NULL AS hop_budget, false AS mentions_only,
        display_name, false AS is_admin
 FROM identities
 WHERE id = :identity_id::uuid;

@@ -316,7 +316,7 @@ END
 -- name: account_columns
 -- What `accounts.to_account` needs, from an `accounts` row `a`.
 a.id, a.kind, a.handle, coalesce(a.owner_id, a.former_owner_id) AS owner_id, a.parent_id, a.role,
-a.home_channel_id, a.paused, a.hop_budget,
+a.home_channel_id, a.paused, a.hop_budget, a.mentions_only,
 (SELECT display_name FROM identities WHERE id = a.id) AS display_name,
 CASE WHEN a.kind = 'user' THEN (
     SELECT {{member_role}} <> 'member'

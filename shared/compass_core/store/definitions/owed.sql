@@ -270,6 +270,7 @@ a.id, a.handle, (SELECT handle FROM identities WHERE id = a.owner_id) AS owner_h
 (SELECT :message_id::uuid = ANY (taken) FROM turns WHERE agent_id = a.id AND outcome IS NULL)
     AS in_turn,
 {{presence_now}} AS presence,
+(SELECT {{rides_along}} FROM (SELECT a.id, c.id) o (agent_id, channel_id)) AS rides_along,
 (SELECT suspended_at IS NOT NULL FROM identities WHERE id = a.id) AS suspended,
 (SELECT count(*) > 0 FROM grants WHERE agent_id = a.id AND workspace_id = a.tenant_id) AS granted
 
@@ -306,6 +307,15 @@ FROM retries
 WHERE agent_id = o.agent_id AND channel_id = o.channel_id
   AND position >= lower(o.positions) AND position < upper(o.positions)
 
+-- name: starts_turns
+-- Whether the delivers of a `channels` row `c` do, for an agent that heeds only mentions.
+(c.purpose = 'dm' OR c.is_queue)
+
+-- name: rides_along
+-- Whether the delivers of `o.channel_id` wait until other mail starts a turn of `o.agent_id`.
+CASE WHEN (SELECT mentions_only FROM accounts WHERE id = o.agent_id)
+     THEN (SELECT NOT {{starts_turns}} FROM channels c WHERE id = o.channel_id) ELSE false END
+
 -- name: not_held_back
 -- Of a row `o` with an `agent_id`, `positions` and the `steers` among them, and its `retry_positions`
 -- as `failed`: those that may be handed over. In a turn, or backing off, that is only new steers.
@@ -314,7 +324,9 @@ WHERE agent_id = o.agent_id AND channel_id = o.channel_id
     SELECT outcome IS NULL OR retry_at > now() AND EXISTS (
         SELECT FROM retries WHERE agent_id = o.agent_id AND parked_at IS NULL
     ) FROM turns WHERE agent_id = o.agent_id
-) THEN o.steers - failed.positions ELSE o.positions - failed.resting END)
+) THEN o.steers - failed.positions
+WHEN {{rides_along}} THEN o.steers + o.positions * failed.positions - failed.resting
+ELSE o.positions - failed.resting END)
 
 -- name: put_aside_positions
 -- What is no backlog: parked, or snoozed and not yet due.

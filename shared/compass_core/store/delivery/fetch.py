@@ -151,7 +151,7 @@ def _choose(
         budget.bytes - offer.steers.size - offer.delivers.size,
     )
     pins = load_and_choose(conn, mailbox.request_pins(left, alone=not offer), messages)
-    is_busy = mailbox.turn_open or mailbox.retrying or mailbox.paused
+    is_busy = mailbox.turn_open or mailbox.retrying or mailbox.paused or mailbox.heeded is not None
     return Fetched(caller, offer, pins, seconds_until_due(inbox), is_busy)
 
 

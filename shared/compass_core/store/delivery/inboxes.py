@@ -51,6 +51,7 @@ def load_inboxes(
             row.paused,
             0,
             row.failures,
+            heeded_ids=row.heeded_ids,
             cancellation=row.cancellation and Cancellation(*row.cancellation),
         )
         for row in states

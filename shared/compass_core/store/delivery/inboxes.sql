@@ -4,12 +4,17 @@ SELECT asked.id AS agent_id,
        t.id AS turn_id, t.id IS NOT NULL AND t.outcome IS NULL AS open,
        greatest(extract(epoch FROM t.retry_at - now()), 0)::float8 AS backoff,
        coalesce(t.failures, 0) AS failures,
-       (SELECT paused FROM accounts WHERE id = asked.id) AS paused,
+       a.paused,
+       CASE WHEN a.mentions_only THEN ARRAY(
+           SELECT channel_id::text FROM cursors cur
+           WHERE agent_id = asked.id AND (SELECT {{starts_turns}} FROM channels c WHERE id = cur.channel_id)
+       ) END AS heeded_ids,
        (SELECT json_build_array(serial, by_handle, turn_id, found_turn) FROM cancellations
         WHERE agent_id = asked.id) AS cancellation,
        {{access_version}} AS access_version,
        (SELECT count(*) FROM cursors WHERE agent_id = asked.id) AS followed
 FROM unnest(:agent_ids::uuid[]) AS asked (id)
+LEFT JOIN LATERAL (SELECT * FROM accounts WHERE id = asked.id OFFSET 0) a ON true
 LEFT JOIN LATERAL (SELECT * FROM turns WHERE agent_id = asked.id OFFSET 0) t ON true;
 
 -- name: UndeliveredMessages
@@ -35,6 +40,9 @@ SELECT p.account_id AS agent_id, p.channel_id, h.head,
                ORDER BY retry_at NULLS FIRST, position LIMIT 256
            ) soonest
        ) END AS retries,
+       CASE WHEN NOT isempty(owed.positions) THEN (
+           SELECT {{rides_along}} FROM (SELECT p.account_id, p.channel_id) o (agent_id, channel_id)
+       ) END AS rides_along,
        coalesce(o.steers_through, 0) AS steers_through,
        coalesce(o.delivers_through, 0) AS delivers_through
 FROM participations p

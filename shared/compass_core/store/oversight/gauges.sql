@@ -39,7 +39,7 @@ by_agent AS (
     ) counted
     GROUP BY agent_id
 )
-SELECT CASE WHEN (SELECT paused FROM accounts WHERE id = a.agent_id) THEN 'paused'
+SELECT CASE WHEN (SELECT paused OR mentions_only FROM accounts WHERE id = a.agent_id) THEN 'paused'
             WHEN (
                 SELECT alive_until > now() FROM api_nodes
                 WHERE id = (SELECT node_id FROM readers WHERE agent_id = a.agent_id)

@@ -131,7 +131,7 @@ def _oldest_owed(conn: Connection, agent_ids: list[str]) -> dict[str, LogPositio
     oldest: dict[str, LogPosition] = {}
     for row in inboxes.undelivered_messages(conn, agent_ids):
         owed = [position for position, _, _, wait, *_ in row.retries or () if wait <= 0]
-        for multirange in row.steers, row.delivers:
+        for multirange in row.steers, "{}" if row.rides_along else row.delivers:
             owed += [start for start, _ in positions.parse(multirange)[:1]]
         if owed:
             oldest.setdefault(row.agent_id, LogPosition(row.channel_id, min(owed)))

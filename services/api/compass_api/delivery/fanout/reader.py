@@ -161,6 +161,8 @@ class Reader:
             self.need_replay()
             return None
         request = mailbox.request_batch()
+        if mailbox.heeded is not None:
+            self.free_at = time.time()
         if request is not None and (
             mailbox.judged_at < self._must_reach or mailbox.judged_at < self.access.floor
         ):
@@ -198,9 +200,10 @@ class Reader:
             mailbox.end_turn()
         if stale or (self.stale and turn_changed):
             self.need_replay()
-        elif mailbox.has_waiting() or mailbox.delivers.unlisted or mailbox.steers.unlisted:
+            return
+        if mailbox.has_waiting() or mailbox.delivers.unlisted or mailbox.steers.unlisted:
             self.writer.consider(self)
-        elif mailbox.queue_ids:
+        if mailbox.queue_ids:
             self.seek_job()
 
     def is_free(self) -> bool:

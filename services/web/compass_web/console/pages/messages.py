@@ -27,6 +27,7 @@ _STATES = {
     oversight_pb2.RECEIPT_STATE_DISCARDED: ("discarded", ""),
     oversight_pb2.RECEIPT_STATE_EXPIRED: ("expired", ""),
     oversight_pb2.RECEIPT_STATE_SNOOZED: ("snoozed", ""),
+    oversight_pb2.RECEIPT_STATE_KEPT_FOR_NEXT_TURN: ("kept for next turn", ""),
     oversight_pb2.RECEIPT_STATE_ACKED: ("acked", "ok"),
 }
 
