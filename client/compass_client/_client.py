@@ -5,6 +5,7 @@ import os
 from typing import Self
 
 from compass_client._calls.access_lists import AccessListCalls
+from compass_client._calls.budgets import BudgetCalls
 from compass_client._calls.events import EventCalls
 from compass_client._calls.identity import IdentityCalls
 from compass_client._calls.oversight import OversightCalls
@@ -21,6 +22,7 @@ from compass_client._settings import make_credentials, resolve_settings
 
 class Client(
     AccessListCalls,
+    BudgetCalls,
     EventCalls,
     IdentityCalls,
     OversightCalls,

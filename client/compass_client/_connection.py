@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 import grpc
 
 from compass.v1 import (
+    budgets_pb2_grpc,
     channel_access_pb2_grpc,
     comms_pb2_grpc,
     delivery_pb2_grpc,
@@ -27,6 +28,7 @@ from compass_client._post_batches import PostBatches
 from compass_client._settings import Endpoint
 
 if TYPE_CHECKING:
+    from compass.v1.budgets_pb2_grpc import BudgetServiceAsyncStub
     from compass.v1.channel_access_pb2_grpc import ChannelAccessServiceAsyncStub
     from compass.v1.comms_pb2_grpc import CommsServiceAsyncStub
     from compass.v1.delivery_pb2_grpc import DeliveryServiceAsyncStub
@@ -147,6 +149,10 @@ class Connection:
     @cached_property
     def channel_access(self) -> "ChannelAccessServiceAsyncStub":
         return channel_access_pb2_grpc.ChannelAccessServiceStub(self._open())
+
+    @cached_property
+    def budgets(self) -> "BudgetServiceAsyncStub":
+        return budgets_pb2_grpc.BudgetServiceStub(self._open())
 
     def is_worth_a_call(self) -> bool:
         """For streams that have failed, of which it may have thousands.

@@ -1,6 +1,7 @@
 """Spans and moments as a program gives them. Each is rounded up, so that nothing comes early."""
 
 import math
+import time
 from datetime import datetime, timedelta
 
 from compass_client._errors import InvalidArgument
@@ -24,6 +25,16 @@ def moment_ms(moment: Moment, name: str) -> int:
     if unix_ms < _YEAR_2001_MS:
         raise InvalidArgument(f"`{name}` is decades ago. For seconds from now, use `delay`.")
     return unix_ms
+
+
+def since_ms(since: Span | Moment | None) -> int:
+    """A number is Unix seconds or, if that would be decades ago, seconds before now."""
+    if since is None:
+        return 0
+    if isinstance(since, datetime):
+        return max(int(since.timestamp() * 1000), 0)
+    ms = span_ms(since, "since")
+    return ms if ms >= _YEAR_2001_MS else max(time.time_ns() // 1_000_000 - ms, 0)
 
 
 def _milliseconds(seconds: object, name: str) -> int:

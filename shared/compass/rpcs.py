@@ -4,6 +4,7 @@ from google.protobuf.descriptor import MethodDescriptor
 from google.protobuf.message import Message
 
 from compass.v1 import (
+    budgets_pb2,
     channel_access_pb2,
     comms_pb2,
     delivery_pb2,
@@ -30,6 +31,7 @@ SERVICES = [
         schedule_pb2,
         request_pb2,
         channel_access_pb2,
+        budgets_pb2,
     )
     for service in file.DESCRIPTOR.services_by_name.values()
 ]

@@ -225,6 +225,8 @@ class Settings(Limits, ServiceSettings):
     """How long a streaming post of no turn may go without an update before it is delivered."""
     activity_retention_seconds: PositiveInt = 30 * 24 * 60 * 60
     """How long the activity of agents is kept (30 days)."""
+    usage_retention_seconds: PositiveInt = 90 * 24 * 60 * 60
+    """How long agents' reports of usage are kept (90 days). Limits keep their own counts."""
     event_retention_seconds: PositiveInt = 7 * 24 * 60 * 60
     """How long the event log is kept (7 days). Messages are not affected."""
     message_retention_seconds: int | None = Field(None, gt=0, le=_CENTURY_SECONDS)

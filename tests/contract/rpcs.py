@@ -44,6 +44,13 @@ REQUESTS = {
     "SetAgentPaused": [{"agent_handle": "$agent", "subtree": True}],
     "SetHopBudget": [{"agent_handle": "$agent", "hops": 50}],
     "GetFleetHealth": [{}],
+    "ReportUsage": [{"model": "m", "message_id": "$message", "client_request_id": "$new_name"}],
+    "GetUsage": [{}, {"agent_handle": "$agent"}],
+    "SetLimits": [
+        {"agent_handle": "$agent", "rates": [{"kind": 3, "amount": 1e14, "period_seconds": 1}]},
+        {"agent_handle": "$agent", "clear": [3]},
+    ],
+    "ListLimits": [{}, {"agent_handle": "$agent"}],
     "SetAttention": [{"agent_handle": "$agent"}],
     "UpdateChannel": [{"channel_id": "$channel", "name": "$new_name", "archived": False}],
     "GetChannelAccess": [{"channel": "$channel"}, {"channel": "$channel_name"}],

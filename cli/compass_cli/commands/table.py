@@ -91,6 +91,7 @@ HEADINGS = {
             "commands.oversight.receipts:explain", "Say why an agent has or has not got a message."
         ),
         "inbox": Entry("commands.oversight.receipts:inbox", "Peek at what an agent is owed."),
+        "usage": Entry("commands.oversight.budgets:usage", "Sum tokens and cost."),
         "activity": Entry(
             "commands.identity.activity:activity", "Show the changes that agents attempted."
         ),
@@ -109,6 +110,7 @@ HEADINGS = {
         "parked": Entry(
             "commands.oversight.parked:parked", "List, retry and discard parked messages."
         ),
+        "limit": Entry("commands.oversight.budgets:limit", "Bound what a subtree may spend."),
         "redact": Entry(
             "commands.oversight.redaction:redact", "Remove what a message holds, for good."
         ),

@@ -111,6 +111,41 @@ class Start(click.ParamType[datetime]):
         return moment
 
 
+class Since(click.ParamType[datetime]):
+    """A span ago, the last such time of day, or a date, which alone means its beginning."""
+
+    name = "when"
+
+    def convert(
+        self, value: Any, param: click.Parameter | None, ctx: click.Context | None
+    ) -> datetime:
+        typed, now = str(value).strip().removesuffix("ago").strip(), datetime.now(UTC)
+        if (days := {"today": 0, "yesterday": 1}.get(typed.lower())) is not None:
+            typed = str(datetime.now().date() - timedelta(days))
+        if moment := _next_time_of_day(typed):
+            return moment - timedelta(days=1)
+        if not _DATE.match(typed):
+            return now - timedelta(seconds=LONG_SPAN.convert(typed, param, ctx))
+        try:
+            moment = _moment(typed + "T00:00" * bool(_DATE.fullmatch(typed)), now)
+        except (ValueError, OverflowError):
+            self.fail(f"{typed!r} is not a date like 2031-01-31 or 2031-01-31T18:00.", param, ctx)
+        if moment > now:
+            self.fail(f"{typed!r} is in the future.", param, ctx)
+        return moment
+
+
+def since_option(default: str | None) -> Callable[[Command], Command]:
+    return click.option(
+        "--since",
+        type=Since(),
+        default=default,
+        show_default=True,
+        metavar="WHEN",
+        help="Such as 12h, 7d, 18:00 or 2031-01-31.",
+    )
+
+
 class Lifetime(click.ParamType[float | datetime]):
     """A span in seconds, a time of day, or a date as an expiry has it."""
 

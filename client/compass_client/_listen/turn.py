@@ -103,6 +103,25 @@ class Turn(Asking):
         take = partial(self._cycle.take_answers, self)
         return await self.agent.client._ask(requests, terms, take)
 
+    async def report_usage(
+        self,
+        *,
+        model: str = "",
+        input_tokens: int | None = 0,
+        output_tokens: int | None = 0,
+        cost_usd: float | None = 0,
+        delivery: Delivery | None = None,
+    ) -> None:
+        """Record what one call of a model took. Traces show it at `delivery`, or else the first."""
+        about = delivery or next(iter(self.deliveries), None)
+        await self.agent.client.report_usage(
+            model=model,
+            input_tokens=input_tokens,
+            output_tokens=output_tokens,
+            cost_usd=cost_usd,
+            message=about.id if about else "",
+        )
+
     async def reject(self, delivery: Delivery, reason: str = "") -> None:
         """Park one message, for this agent's owner to retry or discard. The turn goes on."""
         # First, so that a call whose outcome is unknown can only make the message come again.

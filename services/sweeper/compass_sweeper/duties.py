@@ -12,7 +12,8 @@ from compass_core.db.database import Database
 from compass_core.mail.announcements import Changed
 from compass_core.routing import Router
 from compass_core.settings import Settings
-from compass_core.store.base import activity, events, presence, sweep_set
+from compass_core.store.base import activity, events, presence, spending, sweep_set
+from compass_core.store.budgets import usage
 from compass_core.store.delivery import readers, sweeps, turns
 from compass_core.store.messages import streaming
 from compass_core.store.oversight import notices, parking, pauses, reindexing
@@ -45,6 +46,7 @@ class Duties:
         self._unoffered = timedelta(seconds=settings.timings.unoffered)
         self._without_workers = timedelta(seconds=settings.timings.without_workers)
         self._activity_retention = timedelta(seconds=settings.activity_retention_seconds)
+        self._usage_retention = timedelta(seconds=settings.usage_retention_seconds)
         self._event_retention = timedelta(seconds=settings.event_retention_seconds)
         self._streaming_idle = timedelta(seconds=settings.streaming_idle_seconds)
         self._d1_after = self._d2_after = self._webhooks_after = sweeps.FIRST_PAGE
@@ -157,6 +159,21 @@ class Duties:
 
         return self._in_each("send_notices", workspace_ids, send)
 
+    def visit_limits(self) -> int:
+        """Let agents go on whose limit's period has ended, and tell owners of those used up."""
+        with self._database.transaction(None) as conn:
+            workspace_ids = spending.workspaces_to_visit(conn)
+
+        def visit(workspace_id: str) -> int:
+            with self._database.transaction(workspace_id) as conn:
+                to_tell, freed = spending.visit(conn)
+                notices.tell_of_limits(conn, to_tell)
+            if freed:
+                self._broker.tell_workspace(workspace_id, Changed(freed))
+            return len(to_tell) + len(freed)
+
+        return self._for_each("visit_limits", workspace_ids, visit)
+
     def update_presence(self) -> int:
         """For agents whose turn or rest has lasted, or whose API node or polling came or went."""
         with self._database.transaction(None) as conn:
@@ -227,6 +244,15 @@ class Duties:
             "prune_activity",
             workspace_ids,
             lambda conn: activity.prune(conn, self._activity_retention, _MOST_EVENTS),
+        )
+
+    def prune_usage(self) -> int:
+        with self._database.transaction(None) as conn:
+            workspace_ids = usage.workspaces_to_prune(conn, self._usage_retention)
+        return self._in_each(
+            "prune_usage",
+            workspace_ids,
+            lambda conn: usage.prune(conn, self._usage_retention, _MOST_EVENTS),
         )
 
     def reindex(self) -> int:

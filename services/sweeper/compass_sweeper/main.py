@@ -71,6 +71,7 @@ def run(settings: Settings) -> None:
             duties.drop_overtaken_presence,
             duties.prune,
             duties.prune_activity,
+            duties.prune_usage,
             duties.reindex,
             Retention(database, broker, policy_of(settings)).expire_messages,
             Files(database).remove_abandoned_files,
@@ -80,6 +81,7 @@ def run(settings: Settings) -> None:
             timers.fire_due_posts,
             timers.settle_expired,
             jobs.offer_jobs,
+            duties.visit_limits,
         ]
         schedule += punctual
         for duty in schedule:

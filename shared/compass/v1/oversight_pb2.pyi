@@ -670,16 +670,19 @@ class PausedPost(_message.Message):
     OVER_BUDGET_FIELD_NUMBER: _builtins.int
     PAUSED_AT_UNIX_MS_FIELD_NUMBER: _builtins.int
     STORM_FIELD_NUMBER: _builtins.int
+    OVER_LIMIT_FIELD_NUMBER: _builtins.int
     message_id: _builtins.str
     channel_id: _builtins.str
     author_account_id: _builtins.str
     author_handle: _builtins.str
     hops: _builtins.int
     over_budget: _builtins.bool
-    """False: it waits only because its author is paused."""
+    """False: it waits only because its author is paused, or for a limit."""
     paused_at_unix_ms: _builtins.int
     storm: _builtins.bool
     """It is held because agents were multiplying each other's posts. Sets over_budget too."""
+    over_limit: _builtins.bool
+    """It is over a limit on posts, and goes when that has room."""
     def __init__(
         self,
         *,
@@ -691,10 +694,11 @@ class PausedPost(_message.Message):
         over_budget: _builtins.bool = ...,
         paused_at_unix_ms: _builtins.int = ...,
         storm: _builtins.bool = ...,
+        over_limit: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["author_account_id", b"author_account_id", "author_handle", b"author_handle", "channel_id", b"channel_id", "hops", b"hops", "message_id", b"message_id", "over_budget", b"over_budget", "paused_at_unix_ms", b"paused_at_unix_ms", "storm", b"storm"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["author_account_id", b"author_account_id", "author_handle", b"author_handle", "channel_id", b"channel_id", "hops", b"hops", "message_id", b"message_id", "over_budget", b"over_budget", "over_limit", b"over_limit", "paused_at_unix_ms", b"paused_at_unix_ms", "storm", b"storm"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

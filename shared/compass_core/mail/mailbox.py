@@ -31,6 +31,7 @@ class Mailbox:
     __slots__ = (
         "backing_off",
         "budget",
+        "counts_turns",
         "delivers",
         "has_failed",
         "heads",
@@ -64,7 +65,7 @@ class Mailbox:
         self.judged_at = 0
         self.turn_id: str | None = None
         self.turn_open = False
-        self.paused = False
+        self.paused = self.counts_turns = False
         # Unless it is None, only these channels' delivers start a turn. Others come along.
         self.heeded: set[str] | None = None
         # What turns left undone: those that are due, and those that are not yet.
@@ -90,6 +91,7 @@ class Mailbox:
             self.steers.forget_unowed(may_be_owed)
             self.delivers.forget_unowed(may_be_owed)
         self.turn_id, self.turn_open = inbox.turn_id, inbox.turn_open
+        self.counts_turns = inbox.counts_turns
         self.paused, self.queue_ids = inbox.paused, inbox.queue_ids
         self.heeded = None if inbox.heeded_ids is None else set(inbox.heeded_ids)
         self.heads = {mail.channel_id: mail.head for mail in inbox.channels}

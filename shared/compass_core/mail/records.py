@@ -98,6 +98,8 @@ class Inbox(Struct, array_like=True):
     cancellation: Cancellation | None = None
     # Unless it is None, only these channels' delivers start a turn.
     heeded_ids: list[str] | None = None
+    # A limit counts its turns, so each must be on record.
+    counts_turns: bool = False
 
 
 class Audience(Struct, frozen=True, array_like=True):

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
+from compass.rates import rate_in_words
 from compass.v1 import delivery_pb2
 from compass.v1 import oversight_pb2 as pb
 from compass_core.rules.setbacks import MOST_ATTEMPTS
@@ -10,6 +11,7 @@ from compass_core.rules.setbacks import MOST_ATTEMPTS
 Hold = Literal[
     "streaming",
     "over_budget",
+    "over_limit",
     "author_paused",
     "set_aside",
     "unrouted",
@@ -26,6 +28,10 @@ _HELD: dict[Hold, tuple[_State, str]] = {
     "over_budget": (
         pb.RECEIPT_STATE_PAUSED,
         "the post went over its hop budget, and waits for a person to resume it",
+    ),
+    "over_limit": (
+        pb.RECEIPT_STATE_PAUSED,
+        "its author is over a limit on posts, and it waits for the next period or a higher limit",
     ),
     "author_paused": (pb.RECEIPT_STATE_PAUSED, "its author is paused"),
     "storm": (
@@ -154,6 +160,13 @@ def _judge_owed(message: Routing, agent: Any, is_steer: bool) -> tuple[_State, s
         )
     if agent.paused:
         return pb.RECEIPT_STATE_PAUSED, "is paused, and will get it when it is resumed"
+    if limit := agent.reached_limit:
+        rate = rate_in_words(limit["kind"], limit["amount"], limit["period_seconds"])
+        return (
+            pb.RECEIPT_STATE_PAUSED,
+            f"has reached the limit of {rate} on @{limit['on']}, and will get it when the period "
+            f"ends in {_span(limit['seconds_left'])}, or a person raises that",
+        )
     if agent.suspended or not agent.granted:
         cause = "is suspended" if agent.suspended else "has no grant in this workspace"
         return pb.RECEIPT_STATE_OFFLINE, f"{cause}, and will get it if that changes"
@@ -187,4 +200,6 @@ def _judge_owed(message: Routing, agent: Any, is_steer: bool) -> tuple[_State, s
 
 
 def _span(seconds: float) -> str:
+    if seconds >= 5_400:
+        return f"{seconds / 3_600:.0f} h"
     return f"{seconds:.0f} s" if seconds < 90 else f"{seconds / 60:.0f} min"

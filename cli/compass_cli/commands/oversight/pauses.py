@@ -143,6 +143,8 @@ async def paused(client: Client, as_json: bool) -> None:
 
 
 def _why(post: PausedPost) -> str:
+    if post.over_limit:
+        return "over a limit on posts"
     if post.storm:
         return "in a storm"
     return f"over its budget, at {post.hops} hops" if post.over_budget else "author paused"

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from compass.v1 import oversight_pb2 as pb
+from compass.v1.budgets_pb2 import SetLimitsRequest, SetLimitsResponse
 from compass.v1.channel_access_pb2 import SetChannelAccessRequest, SetChannelAccessResponse
 from compass_api.delivery import requests
 from compass_api.delivery.deliveries import deliveries_of, remaining_after
@@ -11,6 +12,7 @@ from compass_api.node import Node
 from compass_api.rpcs.backlogs import Backlogs
 from compass_core.caller import Caller, Level
 from compass_core.rules.message_ids import named_messages
+from compass_core.store.budgets import limits
 from compass_core.store.oversight import (
     access_lists,
     attention,
@@ -90,6 +92,11 @@ class OversightServicer:
         agent_id = await self._run(caller.workspace_id, attention.set_attention, caller, *wanted)
         await self._runtime.announce(caller.workspace_id, [agent_id], here=True)
         return pb.SetAttentionResponse()
+
+    async def SetLimits(self, request: SetLimitsRequest, caller: Caller) -> SetLimitsResponse:
+        found, agent_ids = await self._run(caller.workspace_id, limits.set_limits, caller, request)
+        await self._runtime.announce(caller.workspace_id, agent_ids, here=True)
+        return SetLimitsResponse(limits=found)
 
     async def RetryParked(
         self, request: pb.RetryParkedRequest, caller: Caller

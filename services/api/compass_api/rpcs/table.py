@@ -26,6 +26,7 @@ from compass_core.store.agents import (
     spawning,
 )
 from compass_core.store.base import accounts, activity, keys, presence
+from compass_core.store.budgets import limits, usage
 from compass_core.store.channels import (
     channel_members,
     channel_reads,
@@ -124,6 +125,10 @@ _DIRECT = {
     "ResumePosts": Direct(pauses.resume_posts),
     "DropPosts": Direct(pauses.drop_posts),
     "ListParked": Direct(parking.list_parked),
+    # Budgets
+    "ReportUsage": Direct(usage.report_usage),
+    "GetUsage": Direct(usage.get_usage),
+    "ListLimits": Direct(limits.list_limits),
     # Tasks
     "CreateTask": Direct(tasks.create_task),
     "UpdateTask": Direct(tasks.update_task),

@@ -5,6 +5,7 @@ from typing import Literal
 
 from pydantic import Field
 
+from compass.rates import KIND_NAMES, rate_in_words
 from compass.v1 import comms_pb2, identity_pb2
 from compass_web.tools.results import Result, compact, fitting, page, timestamp
 from compass_web.tools.session import Session, account_type
@@ -40,6 +41,35 @@ async def get_current_identity(session: Session, given: Arguments) -> Result:
             omittedWorkspaces=len(reached) - len(workspaces),
             hint=hint,
         ),
+    }
+
+
+class ReportUsage(Arguments):
+    model: str = ""
+    input_tokens: int = Field(0, ge=0, le=10**12)
+    output_tokens: int = Field(0, ge=0, le=10**12)
+    cost_usd: float = Field(0, ge=0)
+
+
+async def report_usage(session: Session, given: ReportUsage) -> Result:
+    """Record what a model cost you since your last report, and see the limits that bind you."""
+    await session.client.report_usage(
+        model=given.model,
+        input_tokens=given.input_tokens,
+        output_tokens=given.output_tokens,
+        cost_usd=given.cost_usd,
+    )
+    return {
+        "limits": [
+            {
+                "on": each.agent_name,
+                "limit": rate_in_words(kind, each.rate.amount, each.rate.period_seconds),
+                "used": each.used,
+                "reached": each.reached,
+            }
+            for each in await session.client.list_limits(session.identity.account.handle)
+            for kind in [KIND_NAMES[each.rate.kind]]
+        ]
     }
 
 
@@ -116,6 +146,7 @@ def _last_word(enum_value: str) -> str:
 
 TOOLS = [
     tool(get_current_identity, read_only=True),
+    tool(report_usage),
     tool(get_roster, read_only=True),
     tool(spawn_agent),
     tool(retire_agent, destructive=True),

@@ -15,7 +15,7 @@ from compass_core.rules.handles import check_new_handle, unknown_handles
 from compass_core.rules.names import check_label, quoted
 from compass_core.settings import Limits
 from compass_core.store.agents import fences
-from compass_core.store.base import access, accounts, events, sweep_set
+from compass_core.store.base import access, accounts, events, spending, sweep_set
 from compass_core.store.base.identities import AgentIdentity
 from compass_core.store.channels import coordination
 
@@ -35,8 +35,10 @@ def create_agent(
     check_label(request.role, "role")
     lock_tree(conn, caller.owner_id)
     parent_id = accounts.own_agent_id(conn, caller, request.parent_handle)
-    if caller.is_agent and parent_id not in (None, caller.id):
-        fences.check_crossing(conn, caller, lineage(conn, parent_id) - lineage(conn, caller.id))
+    if caller.is_agent and parent_id != caller.id:
+        its, callers = lineage(conn, parent_id), lineage(conn, caller.id)
+        fences.check_crossing(conn, caller, its - callers)
+        fences.check_leaving(conn, caller, callers - its)
     agent = AgentIdentity(new_id(), request.handle, caller.owner_id)
     if not _SQL["RegisterAgent"].value(
         conn,
@@ -79,6 +81,7 @@ def reparent_agent(
         )
     above_before = lineage(conn, agent.id) - {agent.id}
     fences.check_crossing(conn, caller, above_before ^ above_after)
+    fences.check_leaving(conn, caller, above_before - above_after)
     if len(above_after) > len(above_before):
         _check_depth(len(above_after) + _SQL["SubtreeHeight"].value(conn, id=agent.id), limits)
 
@@ -100,6 +103,7 @@ def reparent_agent(
         events.record_tree_changes(conn, above_after - above_before, entered_subtree=agent.id)
         events.record_tree_changes(conn, above_before - above_after, left_subtree=agent.id)
         coordination.follow_moves(conn, [agent.id], old_parent_id, parent_id, limits)
+        spending.follow_move(conn, agent.id, above_before ^ above_after)
         access.narrow_access(conn)
     return account
 

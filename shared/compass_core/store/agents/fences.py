@@ -1,4 +1,4 @@
-"""Keeps agents from changing the tree where a person's access list depends on it."""
+"""Keeps agents from changing the tree where a person's access list or limit depends on it."""
 
 from collections.abc import Collection
 
@@ -7,6 +7,7 @@ from sqlalchemy import Connection
 from compass_core.caller import Caller
 from compass_core.db.queries import id_array, load_queries
 from compass_core.errors import FailedPrecondition
+from compass_core.store.base import spending
 
 _SQL = load_queries(__file__)
 
@@ -20,12 +21,23 @@ def check_crossing(conn: Connection, caller: Caller, root_ids: Collection[str]) 
         )
 
 
+def check_leaving(conn: Connection, caller: Caller, root_ids: Collection[str]) -> None:
+    """For taking an agent out of the subtrees of these, or making one outside them."""
+    if caller.is_agent and spending.is_any_limited(conn, root_ids):
+        raise FailedPrecondition(
+            "That would put an agent outside a subtree that has a limit, which only a person may "
+            "do. Choose a parent inside it, or ask your owner."
+        )
+
+
 def check_retiring(conn: Connection, caller: Caller, agent_id: str) -> None:
     if caller.is_agent and _SQL["AnchorsAccessList"].value(conn, id=agent_id):
         raise FailedPrecondition(
             "A channel with an access list hangs on that agent, so only a person may retire it. "
             "Ask your owner."
         )
+    if caller.is_agent and spending.is_any_limited(conn, [agent_id]):
+        raise FailedPrecondition("That agent has a limit, so only a person may retire it. Ask one.")
 
 
 def pass_on(conn: Connection, agent_id: str) -> None:

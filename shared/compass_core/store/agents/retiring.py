@@ -12,7 +12,7 @@ from compass_core.errors import NotFound
 from compass_core.rules.names import distinct_name, quoted, stored_fold
 from compass_core.settings import Limits
 from compass_core.store.agents import agents, conversion, fences, spawning
-from compass_core.store.base import access, accounts, events, identities, sweep_set
+from compass_core.store.base import access, accounts, events, identities, spending, sweep_set
 from compass_core.store.channels import channels, coordination, removals
 from compass_core.store.messages import streaming
 
@@ -47,6 +47,7 @@ def retire_agent(conn: Connection, caller: Caller, agent_handle: str, limits: Li
     for channel in its_channels:
         if channel.anchor_id == agent.id:
             _move_up(conn, agent, channel, limits)
+    spending.drop_limits(conn, agent.id)
     fences.pass_on(conn, agent.id)
     report_ids = _SQL["PromoteReports"].column(
         conn, id=agent.id, parent_id=agent.parent_id, by_peer=agent.moved_by_peer

@@ -22,8 +22,8 @@ error IS NOT NULL AND state IN ('waiting', 'resting', 'held')
 ({{has_grant}} AND (SELECT suspended_at IS NULL FROM identities WHERE id = me.id) AND {{participates}})
 
 -- name: wants_jobs
--- Whether that agent is subscribed there, and not paused.
-(NOT me.paused AND (SELECT {{owed_after}} FROM (SELECT me.id, c.id) pair (agent_id, channel_id)) IS NOT NULL)
+-- Whether that agent is subscribed there, and not held.
+(NOT (SELECT {{is_held}} FROM (SELECT me.id, me.paused) a) AND (SELECT {{owed_after}} FROM (SELECT me.id, c.id) pair (agent_id, channel_id)) IS NOT NULL)
 
 -- name: workers
 -- The `accounts` rows of the agents that are subscribed to the queue `c`, and have access.
@@ -38,7 +38,7 @@ WHERE {{may_read}}
 -- name: has_untried_worker
 -- Whether a worker of the queue `c` is online who is none of `tried.ids`.
 ((SELECT true FROM ({{workers}} OFFSET 0) a
-  WHERE a.id <> ALL (tried.ids) AND NOT a.paused AND {{is_connected}} LIMIT 1) IS NOT NULL)
+  WHERE a.id <> ALL (tried.ids) AND NOT {{is_held}} AND {{is_connected}} LIMIT 1) IS NOT NULL)
 
 -- name: first_waiting_jobs
 -- Rows of (channel_id, position, queued_at): one for each queue of `agent.id` in which a job waits.

@@ -51,6 +51,7 @@ def load_inboxes(
             row.paused,
             0,
             row.failures,
+            counts_turns=row.counts_turns,
             heeded_ids=row.heeded_ids,
             cancellation=row.cancellation and Cancellation(*row.cancellation),
         )

@@ -4,7 +4,7 @@ SELECT asked.id AS agent_id,
        t.id AS turn_id, t.id IS NOT NULL AND t.outcome IS NULL AS open,
        greatest(extract(epoch FROM t.retry_at - now()), 0)::float8 AS backoff,
        coalesce(t.failures, 0) AS failures,
-       a.paused,
+       {{is_held}} AS paused, {{has_turn_limit}} AS counts_turns,
        CASE WHEN a.mentions_only THEN ARRAY(
            SELECT channel_id::text FROM cursors cur
            WHERE agent_id = asked.id AND (SELECT {{starts_turns}} FROM channels c WHERE id = cur.channel_id)
@@ -80,7 +80,7 @@ ORDER BY CASE WHEN NOT isempty(owed.positions) THEN (
 WITH {{owed_mail}}
 SELECT o.agent_id
 FROM owed o, LATERAL ({{retry_positions}}) failed
-WHERE NOT (SELECT paused FROM accounts WHERE id = o.agent_id) AND NOT isempty({{not_held_back}})
+WHERE NOT (SELECT {{is_held}} FROM accounts a WHERE id = o.agent_id) AND NOT isempty({{not_held_back}})
 UNION
 SELECT agent.id FROM unnest(:agent_ids::uuid[]) AS agent (id)
 WHERE (SELECT true FROM ({{first_waiting_jobs}}) waiting LIMIT 1);

@@ -10,7 +10,10 @@ from compass_core.store.delivery.turns import ENDINGS, Committed, Operation, Ste
 
 
 class PlainTurns:
-    """Of an ending, it does nothing for an agent whose turn needs more than to be closed."""
+    """Of an ending, it does nothing for an agent whose turn needs more than to be closed.
+
+    Nor does it begin a turn that a limit counts.
+    """
 
     def __init__(self, operations: Sequence[Operation]) -> None:
         self._operations = operations
@@ -43,7 +46,7 @@ class PlainTurns:
         for index, each in enumerate(self._operations):
             unchanged = set() if each.step is Step.ACK else each.turn_ids.keys() - changed
             committed.append(Committed(access_version, unchanged))
-            if unchanged and each.step in ENDINGS:
+            if unchanged and each.step is not Step.RENEW:
                 turn_ids = {agent_id: each.turn_ids[agent_id] for agent_id in unchanged}
                 left[index] = replace(each, turn_ids=turn_ids)
         return committed, left

@@ -14,6 +14,7 @@ from compass_core.mail.audiences import GROUP_MENTIONS, Member, Post, Steers, au
 from compass_core.observe import metrics
 from compass_core.rules.mentions import SIGN, WIDE_SIGN, mentions_in
 from compass_core.settings import DEFAULT_HOP_BUDGET, KIB, MIB
+from compass_core.store.base import spending
 from compass_core.store.delivery import causes, dealing, expiry, replies, steering
 from compass_core.store.delivery.encoded_messages import encode_row
 from compass_core.store.messages.messages import to_message
@@ -31,6 +32,8 @@ class Batch(NamedTuple):
     # By seq. None for a message that was not read, as its author was paused.
     mentions: dict[int, set[str] | None]
     untraced_ids: list[str]
+    # Those that a limit on posts may count.
+    countable_seqs: list[int]
 
 
 class Waiting(NamedTuple):
@@ -41,6 +44,7 @@ class Waiting(NamedTuple):
     body: bytes | None
     # About how many messages may have caused it, until one has been picked.
     had_read: int | None
+    may_be_limited: bool | None = None
 
 
 class Unrouted(NamedTuple):
@@ -71,7 +75,7 @@ def next_waiting(conn: Connection, channel_id: str, most: int) -> Sequence[Waiti
 
 def read_mentions(waiting: Iterable[Waiting]) -> Batch:
     """As many of these as make one batch. It may take a second, so hold no lock meanwhile."""
-    batch = Batch({}, [])
+    batch = Batch({}, [], [])
     parsed_bytes = mentions = read = 0
     for each in waiting:
         if parsed_bytes >= _BATCH_PARSED_BYTES or mentions >= _BATCH_MENTIONS:
@@ -89,6 +93,8 @@ def read_mentions(waiting: Iterable[Waiting]) -> Batch:
             found = mentions_in(block.text for block in message.blocks)
             parsed_bytes, mentions = parsed_bytes + message.ByteSize(), mentions + len(found)
         batch.mentions[each.seq] = None if each.paused else found
+        if each.may_be_limited and not each.paused:
+            batch.countable_seqs.append(each.seq)
     return batch
 
 
@@ -103,6 +109,8 @@ def route_batch(
 ) -> tuple[Routed | None, bool]:
     """Route what is left of a batch, in a locked channel. Also returns whether more is waiting."""
     untraced = causes.untraced(conn, batch.untraced_ids) if batch.untraced_ids else ()
+    seqs = batch.countable_seqs
+    limited = spending.charge_posts(conn, channel_id, seqs) if seqs else {}
     rows = _SQL["TakeUnrouted"].rows(
         conn,
         channel_id=channel_id,
@@ -112,6 +120,7 @@ def route_batch(
             str(seq) for seq, mentions in batch.mentions.items() if mentions is None
         ),
         hop_budget=hop_budget,
+        limited=json_rows(limited),
         storms=json_rows(causes.trace(conn, channel_id, untraced, hop_budget) if untraced else {}),
     )
     if not rows:

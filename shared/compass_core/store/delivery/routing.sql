@@ -10,7 +10,8 @@ SELECT seq, message_id, paused,
        CASE WHEN NOT paused AND position(:sign::bytea IN body) + position(:wide_sign::bytea IN body) > 0
             THEN body END AS body,
        (SELECT coalesce(cardinality(read_ids), 0) + coalesce(upper(read_at) - lower(read_at), 0)
-        FROM causes WHERE message_id = waiting.message_id AND root_id IS NULL) AS had_read
+        FROM causes WHERE message_id = waiting.message_id AND root_id IS NULL) AS had_read,
+       (SELECT true FROM limits WHERE tenant_id = current_tenant() AND kind = 'posts' LIMIT 1) AS may_be_limited
 FROM (
     SELECT u.seq, u.message_id, m.body, m.paused,
            sum(m.size) OVER (ORDER BY u.seq) - m.size AS bytes_before
@@ -30,11 +31,12 @@ ORDER BY seq;
 
 -- name: TakeUnrouted
 -- Numbers these waiting messages, and clears their marks.
--- One that is of a storm or over its hop budget, or whose author is paused, is put by instead.
+-- One that is of a storm or over its hop budget, or of `:limited`, or whose author is paused, is put by instead.
 WITH marked AS MATERIALIZED (
     SELECT stored.*, coalesce(a.owner_id, a.former_owner_id, a.id) AS owner_id, a.paused,
            a.kind = 'agent' AS is_by_agent,
            (:storms::jsonb ->> stored.id::text)::uuid AS root_id,
+           (:limited::jsonb ->> stored.id::text)::uuid AS limited_by,
            CASE WHEN :storms::jsonb ? stored.id::text THEN true WHEN stored.hops = 0 THEN false
                 ELSE stored.hops > coalesce({{hop_budget}}, :hop_budget::integer) END AS over_budget
     FROM (
@@ -50,17 +52,19 @@ WITH marked AS MATERIALIZED (
     LATERAL (SELECT * FROM accounts WHERE id = stored.author_id OFFSET 0) a
 ),
 put_by AS (
-    INSERT INTO paused_posts (message_id, channel_id, seq, author_id, owner_id, over_budget, root_id)
-    SELECT id, channel_id, seq, author_id, owner_id, over_budget, root_id FROM marked
+    INSERT INTO paused_posts (message_id, channel_id, seq, author_id, owner_id, over_budget, root_id, limited_by)
+    SELECT id, channel_id, seq, author_id, owner_id, over_budget, root_id,
+           CASE WHEN NOT over_budget THEN limited_by END
+    FROM marked
     -- Under a lock, or a resume could miss this post, and its author's next would overtake it.
-    WHERE over_budget OR CASE WHEN paused THEN (
+    WHERE over_budget OR limited_by IS NOT NULL OR CASE WHEN paused THEN (
         SELECT paused FROM accounts WHERE id = marked.author_id FOR SHARE
     ) END
     RETURNING seq
 ),
 taken AS MATERIALIZED (
     SELECT *, :head::bigint + row_number() OVER (ORDER BY seq) AS position
-    FROM marked WHERE NOT (paused OR over_budget) AND seq <> ALL (:unread_seqs::bigint[])
+    FROM marked WHERE NOT (paused OR over_budget) AND limited_by IS NULL AND seq <> ALL (:unread_seqs::bigint[])
 ),
 cleared AS (
     DELETE FROM unrouted

@@ -52,7 +52,7 @@ CROSS JOIN LATERAL (
                )
            ) THEN held_back END AS held_back
     FROM readers
-    WHERE agent_id = o.agent_id AND NOT (SELECT paused FROM accounts WHERE id = o.agent_id)
+    WHERE agent_id = o.agent_id AND NOT (SELECT {{is_held}} FROM accounts a WHERE id = o.agent_id)
     OFFSET 0
 ) reader
 CROSS JOIN LATERAL ({{retry_positions}}) failed

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from sqlalchemy import Connection
 
 from compass_core.db.queries import AnyRow, Statement, id_array, json_rows, load_queries
+from compass_core.store.base import spending
 from compass_core.store.delivery import cancellations, setbacks
 from compass_core.store.messages import streaming
 
@@ -89,7 +90,9 @@ def apply(conn: Connection, operations: Sequence[Operation]) -> list[Committed]:
             if step is Step.CANCEL:
                 cancellations.put_mail_aside(conn, changed)
         else:
-            changed, reviewed = begins_or_renewals(step, some).run(conn), set()
+            changed, reviewed = begins_or_renewals(step, some, counted_too=True).run(conn), set()
+            if step is Step.BEGIN and spending.charge(conn, changed, {"turns": 1}):
+                access_version = acks_of(()).run(conn)
         for index, each in zip(indexes, some, strict=True):
             results[index] = Committed(access_version, each.turn_ids.keys() - changed, reviewed)
     return results
@@ -128,8 +131,10 @@ def _rounds(operations: Sequence[Operation]) -> list[tuple[Step, list[int]]]:
     return [(key[1], rounds[key]) for key in sorted(rounds, key=lambda key: key[0])]
 
 
-def begins_or_renewals(step: Step, operations: Sequence[Operation]) -> Statement[set[str]]:
-    """Gives the agents whose turn it changed."""
+def begins_or_renewals(
+    step: Step, operations: Sequence[Operation], *, counted_too: bool = False
+) -> Statement[set[str]]:
+    """Gives the agents whose turn it changed. It may leave the turns that a limit counts."""
     changes = [
         {
             "agent_ids": list(each.turn_ids),
@@ -141,8 +146,10 @@ def begins_or_renewals(step: Step, operations: Sequence[Operation]) -> Statement
         }
         for each in operations
     ]
-    query = _SQL["BeginTurns" if step is Step.BEGIN else "RenewTurnsIfCurrent"]
-    return Statement(query, {"changes": json_rows(changes)}, _agent_ids)
+    given = {"changes": json_rows(changes)}
+    if step is Step.BEGIN:
+        return Statement(_SQL["BeginTurns"], {**given, "counted_too": counted_too}, _agent_ids)
+    return Statement(_SQL["RenewTurnsIfCurrent"], given, _agent_ids)
 
 
 def plain_ends(operations: Sequence[Operation]) -> Statement[set[str]]:

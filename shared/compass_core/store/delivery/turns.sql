@@ -34,7 +34,8 @@ INSERT INTO turns (agent_id, id, taken, expires_at, on_stream)
 SELECT turn.agent_id, turn.id, {{taken_if_owed}},
        now() + change.lease_seconds * interval '1 second', turn.epoch IS NOT NULL
 FROM {{turn_changes}}
-WHERE turn.epoch IS NULL OR turn.epoch = (SELECT epoch FROM readers WHERE agent_id = turn.agent_id)
+WHERE (turn.epoch IS NULL OR turn.epoch = (SELECT epoch FROM readers WHERE agent_id = turn.agent_id))
+  AND (:counted_too::boolean OR NOT (SELECT {{has_turn_limit}} FROM (SELECT turn.agent_id) a (id)))
 ORDER BY turn.agent_id
 ON CONFLICT (agent_id, tenant_id) DO UPDATE
 SET id = excluded.id, taken = excluded.taken, began_at = now(), expires_at = excluded.expires_at,

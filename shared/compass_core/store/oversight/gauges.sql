@@ -39,12 +39,12 @@ by_agent AS (
     ) counted
     GROUP BY agent_id
 )
-SELECT CASE WHEN (SELECT paused OR mentions_only FROM accounts WHERE id = a.agent_id) THEN 'paused'
+SELECT CASE WHEN (SELECT {{is_held}} OR mentions_only FROM accounts a WHERE id = counts.agent_id) THEN 'paused'
             WHEN (
                 SELECT alive_until > now() FROM api_nodes
-                WHERE id = (SELECT node_id FROM readers WHERE agent_id = a.agent_id)
+                WHERE id = (SELECT node_id FROM readers WHERE agent_id = counts.agent_id)
             ) THEN 'listening'
             ELSE 'absent' END AS state,
-       count(*), sum(a.messages)::bigint, max(a.messages)::bigint
-FROM by_agent a
+       count(*), sum(messages)::bigint, max(messages)::bigint
+FROM by_agent counts
 GROUP BY 1;

@@ -1,4 +1,4 @@
-"""Notices from `compass`: of loops and storms, of turns that lapsed or fail, and of parked mail."""
+"""Notices from `compass`: of loops and storms, of bad turns, of parked mail, and of limits."""
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
@@ -7,7 +7,8 @@ from itertools import islice
 
 from sqlalchemy import Connection
 
-from compass_core.db.queries import id_array, load_queries
+from compass.rates import amount_in_words, rate_in_words
+from compass_core.db.queries import AnyRow, id_array, load_queries
 from compass_core.store.channels import dms
 from compass_core.store.delivery import due_notices
 from compass_core.store.messages import posts
@@ -82,6 +83,23 @@ def tell_of_loops(conn: Connection) -> int:
             conn, posts.SYSTEM, dms.notices_of(conn, row.owner_id, row.owner_handle), text
         )
     return len(rows)
+
+
+def tell_of_limits(conn: Connection, limits: Sequence[AnyRow]) -> None:
+    for row in limits:
+        whose = f"The subtree of {_as_code(row.handle)}"
+        rate = rate_in_words(row.kind, row.amount, row.period_seconds)
+        if row.due_percent < 100:
+            used = amount_in_words(row.kind, row.used)
+            text = f"{whose} has used 80% or more of its limit of {rate}: {used} so far."
+        else:
+            text = (
+                f"{whose} has reached its limit of {rate}. Its mail waits until the period ends, "
+                f"or you raise that with `compass limit {row.handle} --{row.kind}`."
+            )
+        posts.post_text(
+            conn, posts.SYSTEM, dms.notices_of(conn, row.owner_id, row.owner_handle), text
+        )
 
 
 def _last_words(handles: Sequence[str], errors: Sequence[str]) -> str:

@@ -1,6 +1,6 @@
 """The agents that a person may step in on: their own or, for an admin, all in the workspace.
 
-Each function locks their trees, so that no child can be made or moved, and miss the change.
+A change locks their trees, so that no child can be made or moved, and miss it.
 """
 
 from sqlalchemy import Connection
@@ -20,6 +20,14 @@ def one(conn: Connection, caller: Caller, typed: str, verb: str) -> identities.A
     is_theirs = agent is not None and (agent.owner_id == caller.id or caller.level is Level.ADMIN)
     if agent is None or not is_theirs or not _SQL["LockTreeOf"].run(conn, agent_id=agent.id):
         raise unknown_handles([typed], f"agent that you may {verb}")
+    return agent
+
+
+def watched(conn: Connection, caller: Caller, typed: str) -> identities.AgentIdentity:
+    """For a read, which takes no lock, and which an owner's agents may make too."""
+    agent = identities.find_agent(conn, caller, typed)
+    if agent is None or not _SQL["IsOverseen"].value(conn, **whose(caller), agent_id=agent.id):
+        raise unknown_handles([typed], "agent that you may look into")
     return agent
 
 

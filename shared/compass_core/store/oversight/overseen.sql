@@ -11,3 +11,6 @@ ORDER BY id FOR NO KEY UPDATE;
 
 -- name: AgentsOf
 SELECT id FROM accounts WHERE owner_id = ANY (:owner_ids::uuid[]);
+
+-- name: IsOverseen
+SELECT :is_admin::boolean OR owner_id = :owner_id::uuid FROM accounts WHERE id = :agent_id::uuid;

@@ -113,6 +113,7 @@ def _to_paused_post(row: AnyRow) -> pb.PausedPost:
         author_handle=row.author_handle,
         hops=row.hops,
         over_budget=row.over_budget,
+        over_limit=row.limited_by is not None,
         storm=row.root_id is not None,
         paused_at_unix_ms=int(row.paused_at.timestamp() * 1000),
     )

@@ -25,7 +25,7 @@ RETURNING channel_id;
 -- name: ResumedAuthorsWithPosts
 SELECT DISTINCT p.author_id
 FROM (SELECT * FROM paused_posts WHERE tenant_id = current_tenant() OFFSET 0) p
-WHERE NOT p.over_budget AND NOT (SELECT paused FROM accounts WHERE id = p.author_id);
+WHERE NOT p.over_budget AND p.limited_by IS NULL AND NOT (SELECT paused FROM accounts WHERE id = p.author_id);
 
 -- name: SetHopBudget
 WITH changed AS (

@@ -44,7 +44,7 @@ def get_receipts(
         message_id=found.id,
         unresolved_mentions=sent[-1].unresolved,
         hops=found.hops,
-        paused=found.hold in ("over_budget", "storm", "author_paused"),
+        paused=found.hold in ("over_budget", "storm", "author_paused", "over_limit"),
         cause_message_id=found.cause_id,
         root_message_id=found.root_id,
         job=found.job_state and f"It is a job, which {JOB_STANDINGS[found.job_state]}.",

@@ -14,7 +14,8 @@ SELECT m.id, m.channel_id, m.author_id, m.hops, l.position, mentioned.steered, m
            (SELECT 'streaming' FROM streaming_posts
             WHERE author_id = m.author_id AND message_id = m.id),
            (SELECT CASE WHEN root_id IS NOT NULL THEN 'storm'
-                        WHEN over_budget THEN 'over_budget' ELSE 'author_paused' END
+                        WHEN over_budget THEN 'over_budget'
+                        WHEN limited_by IS NOT NULL THEN 'over_limit' ELSE 'author_paused' END
             FROM paused_posts WHERE tenant_id = m.tenant_id AND message_id = m.id),
            (SELECT reason FROM abandoned_posts WHERE message_id = m.id),
            (SELECT CASE WHEN retry_at IS NOT NULL THEN 'set_aside' END FROM unrouted

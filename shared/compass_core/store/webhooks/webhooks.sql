@@ -19,7 +19,7 @@ ORDER BY agent_id LIMIT :most::bigint;
 SELECT l.tenant_id, l.agent_id, l.url, l.secret, l.encrypted,
        agent.handle, l.attempts, l.next_attempt_at,
        l.last_attempt_at, l.outcome, l.http_status, l.next_attempt_at <= now() AS has_waited,
-       NOT agent.paused AND i.suspended_at IS NULL
+       NOT (SELECT {{is_held}} FROM (SELECT agent.id, agent.paused) a) AND i.suspended_at IS NULL
            AND (SELECT count(*) > 0 FROM ({{reach}}) reach WHERE workspace_id = l.tenant_id)
            AND (SELECT true FROM keys
                 WHERE identity_id = i.id AND revoked_at IS NULL

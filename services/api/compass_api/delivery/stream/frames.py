@@ -24,8 +24,9 @@ _FULL_DELIVERIES = 200_000
 _MOST_MISSING = 2_000
 
 # An offer, the slots that get it, and whether any of those is a worker of a queue.
-_Batch = tuple[Offer, list[int], bool]
+_Batch = tuple[Offer, list[int], bool, bool]
 
+_COUNTS_TURNS = attrgetter("mailbox.counts_turns")
 _QUEUE_IDS = attrgetter("mailbox.queue_ids")
 _PINS = Purpose.PINS
 _STEERS, _DELIVERS = metrics.FANOUT.steers, metrics.FANOUT.delivers
@@ -124,7 +125,12 @@ class MailFrame:
             if offer is None or not readers:
                 continue
             has_worker = any(map(_QUEUE_IDS, readers))
-            batches.append((offer, [reader.slot for reader in readers], has_worker))
+            if any(map(_COUNTS_TURNS, readers)):
+                for counts in False, True:
+                    if slots := [each.slot for each in readers if _COUNTS_TURNS(each) == counts]:
+                        batches.append((offer, slots, has_worker, counts))
+            else:
+                batches.append((offer, [reader.slot for reader in readers], has_worker, False))
             if offer.purpose is not _PINS:
                 first, repeats = readers[0], offer.delivers.redelivered
                 back = sum(each.take_handed_back(repeats) for each in readers) if repeats else 0
@@ -140,7 +146,7 @@ class MailFrame:
     def _mail_bytes(self, batches: list[_Batch]) -> bytes:
         response = pb.ListenResponse()
         index = self._indexes.__getitem__
-        for offer, slots, has_worker in batches:
+        for offer, slots, has_worker, counts_turns in batches:
             steers, delivers = offer.steers, offer.delivers
             if offer.purpose is _PINS:
                 response.batches.add(slots=slots, pins=map(index, delivers.out))
@@ -152,7 +158,7 @@ class MailFrame:
                     redelivered=map(index, steers.redelivered | delivers.redelivered),
                     remaining=remaining_after(offer),
                     retry=offer.purpose is Purpose.RETRY,
-                    begin_first=offer.purpose is not Purpose.MAIL,
+                    begin_first=counts_turns or offer.purpose is not Purpose.MAIL,
                     size=steers.size + delivers.size,
                     ack_at_once=has_worker,
                 )

@@ -1,0 +1,28 @@
+"""The words for a limit, which the server and the command line share."""
+
+from compass.v1 import budgets_pb2 as pb
+
+KINDS = {
+    "posts": pb.LIMIT_KIND_POSTS,
+    "turns": pb.LIMIT_KIND_TURNS,
+    "tokens": pb.LIMIT_KIND_TOKENS,
+    "cost": pb.LIMIT_KIND_COST,
+}
+KIND_NAMES = {value: name for name, value in KINDS.items()}
+
+_PERIODS = {"week": 604_800, "day": 86_400, "hour": 3_600, "minute": 60, "second": 1}
+
+
+def dollars(amount: float) -> str:
+    return f"${amount:,.4f}" if 0 < amount < 0.1 else f"${amount:,.2f}"
+
+
+def amount_in_words(kind: str, amount: float) -> str:
+    return dollars(amount) if kind == "cost" else f"{amount:,.0f} {kind[:-1]}{'s' * (amount != 1)}"
+
+
+def rate_in_words(kind: str, amount: float, period_seconds: int) -> str:
+    """Such as "500 turns per day"."""
+    unit, size = next(each for each in _PERIODS.items() if period_seconds % each[1] == 0)
+    period = unit if period_seconds == size else f"{period_seconds // size} {unit}s"
+    return f"{amount_in_words(kind, amount)} per {period}"

@@ -1,0 +1,1 @@
+"""What agents spend, and the limits on it."""
