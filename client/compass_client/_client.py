@@ -12,6 +12,7 @@ from compass_client._calls.oversight import OversightCalls
 from compass_client._calls.polling import PollingCalls
 from compass_client._calls.replies import ReplyCalls
 from compass_client._calls.requests import RequestCalls
+from compass_client._calls.review import ReviewCalls
 from compass_client._calls.schedules import ScheduleCalls
 from compass_client._calls.spawning import SpawnCalls
 from compass_client._calls.tasks import TaskCalls
@@ -23,6 +24,7 @@ from compass_client._settings import make_credentials, resolve_settings
 class Client(
     AccessListCalls,
     BudgetCalls,
+    ReviewCalls,
     EventCalls,
     IdentityCalls,
     OversightCalls,

@@ -18,6 +18,7 @@ from compass.v1 import (
     identity_pb2_grpc,
     oversight_pb2_grpc,
     request_pb2_grpc,
+    review_pb2_grpc,
     schedule_pb2_grpc,
     task_pb2_grpc,
     webhook_pb2_grpc,
@@ -36,6 +37,7 @@ if TYPE_CHECKING:
     from compass.v1.identity_pb2_grpc import IdentityServiceAsyncStub
     from compass.v1.oversight_pb2_grpc import OversightServiceAsyncStub
     from compass.v1.request_pb2_grpc import RequestServiceAsyncStub
+    from compass.v1.review_pb2_grpc import ReviewServiceAsyncStub
     from compass.v1.schedule_pb2_grpc import ScheduleServiceAsyncStub
     from compass.v1.task_pb2_grpc import TaskServiceAsyncStub
     from compass.v1.webhook_pb2_grpc import WebhookServiceAsyncStub
@@ -153,6 +155,10 @@ class Connection:
     @cached_property
     def budgets(self) -> "BudgetServiceAsyncStub":
         return budgets_pb2_grpc.BudgetServiceStub(self._open())
+
+    @cached_property
+    def review(self) -> "ReviewServiceAsyncStub":
+        return review_pb2_grpc.ReviewServiceStub(self._open())
 
     def is_worth_a_call(self) -> bool:
         """For streams that have failed, of which it may have thousands.

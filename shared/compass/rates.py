@@ -26,3 +26,7 @@ def rate_in_words(kind: str, amount: float, period_seconds: int) -> str:
     unit, size = next(each for each in _PERIODS.items() if period_seconds % each[1] == 0)
     period = unit if period_seconds == size else f"{period_seconds // size} {unit}s"
     return f"{amount_in_words(kind, amount)} per {period}"
+
+
+def limit_in_words(limit: pb.Limit) -> str:
+    return rate_in_words(KIND_NAMES[limit.rate.kind], limit.rate.amount, limit.rate.period_seconds)

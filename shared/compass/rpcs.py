@@ -13,6 +13,7 @@ from compass.v1 import (
     options_pb2,
     oversight_pb2,
     request_pb2,
+    review_pb2,
     schedule_pb2,
     task_pb2,
     webhook_pb2,
@@ -32,6 +33,7 @@ SERVICES = [
         request_pb2,
         channel_access_pb2,
         budgets_pb2,
+        review_pb2,
     )
     for service in file.DESCRIPTOR.services_by_name.values()
 ]

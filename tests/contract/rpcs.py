@@ -44,6 +44,8 @@ REQUESTS = {
     "SetAgentPaused": [{"agent_handle": "$agent", "subtree": True}],
     "SetHopBudget": [{"agent_handle": "$agent", "hops": 50}],
     "GetFleetHealth": [{}],
+    "GetTrace": [{"message_id": "$message"}],
+    "GetDigest": [{}],
     "ReportUsage": [{"model": "m", "message_id": "$message", "client_request_id": "$new_name"}],
     "GetUsage": [{}, {"agent_handle": "$agent"}],
     "SetLimits": [

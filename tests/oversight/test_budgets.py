@@ -13,6 +13,7 @@ from compass_client import Client, InvalidArgument, Runner
 from compass_core.store.budgets import usage
 from compass_core.store.delivery import inboxes, sweeps
 from tests.delivery.helpers import make_team, move, owed, query, routed
+from tests.oversight.test_loops import notices
 from tests.sdk.support import Script
 from tests.support.errors import refused
 from tests.support.waiting import eventually, wait_until
@@ -27,12 +28,6 @@ def limit(team, agent="lead", period=DAY, **amounts):
 
 def end_periods(team):
     query(team.world, "UPDATE limits SET ends_at = now() RETURNING 1")
-
-
-def notices(team):
-    channels = [each for each in team.admin.ListChannels().channels if "notices" in each.name]
-    found = (team.admin.ListMessages(channel_id=each.id).messages for each in channels)
-    return [message.blocks[0].text for some in found for message in some]
 
 
 def explained(team, message, agent):
@@ -116,15 +111,15 @@ def test_the_owner_is_told_once_at_four_fifths_and_once_at_the_limit(team):
     limit(team, tokens=100)
     team.dev.ReportUsage(input_tokens=79)
     team.dev.ReportUsage(output_tokens=1)
-    (warning,) = wait_until(lambda: notices(team))
+    (warning,) = wait_until(lambda: notices(team.admin))
     assert "80% or more of its limit of 100 tokens per day: 80 tokens" in warning
 
     for tokens in 5, 15, 50:
         team.qa.ReportUsage(input_tokens=tokens)
 
-    wait_until(lambda: len(notices(team)) > 1)
+    wait_until(lambda: len(notices(team.admin)) > 1)
     wait_until(lambda: query(team.world, "SELECT due_percent FROM limits") == [(0,)])
-    assert ["has reached" in each for each in notices(team)] == [True, False]
+    assert ["has reached" in each for each in notices(team.admin)] == [True, False]
 
 
 def test_a_new_limit_starts_from_the_reports_of_its_period(team):

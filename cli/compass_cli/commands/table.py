@@ -91,6 +91,12 @@ HEADINGS = {
             "commands.oversight.receipts:explain", "Say why an agent has or has not got a message."
         ),
         "inbox": Entry("commands.oversight.receipts:inbox", "Peek at what an agent is owed."),
+        "trace": Entry(
+            "commands.oversight.review:trace", "Draw the tree of what a message caused."
+        ),
+        "digest": Entry(
+            "commands.oversight.review:digest", "Sum up what agents did, and what waits."
+        ),
         "usage": Entry("commands.oversight.budgets:usage", "Sum tokens and cost."),
         "activity": Entry(
             "commands.identity.activity:activity", "Show the changes that agents attempted."

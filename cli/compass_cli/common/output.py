@@ -43,6 +43,16 @@ def as_dict(proto: Proto, **extra: object) -> dict[str, Any]:
     return fields | {name: int(n) for name, n in fields.items() if name.endswith(numbers)} | extra
 
 
+def with_numbers(proto: Proto) -> dict[str, Any]:
+    """As `as_dict`, for a message that is full of counts."""
+    return MessageToDict(
+        proto,
+        preserving_proto_field_name=True,
+        always_print_fields_with_no_presence=True,
+        unquote_int64_if_possible=True,
+    )
+
+
 def say_json(value: object) -> None:
     click.echo(json.dumps(value))
 

@@ -12,7 +12,7 @@ from compass_client._calls.files import FileCalls, Files
 from compass_client._calls.topics import TopicCalls
 from compass_client._content import Answer, Content, answers_to, blocks_of, data_blocks
 from compass_client._errors import InvalidArgument, NotFound
-from compass_client._times import Moment, Span, moment_ms, span_ms
+from compass_client._times import Moment, Span, moment_ms, since_ms, span_ms
 
 # A Message or its id.
 MessageRef = comms_pb2.Message | str
@@ -149,6 +149,7 @@ class MessageCalls(TopicCalls, FileCalls):
         limit: int = 50,
         topic: str = "",
         before: str = "",
+        since: Span | Moment | None = None,
         snapshot_seq: int = 0,
     ) -> list[comms_pb2.Message]:
         """Up to `limit` messages, newest first, older than the message with the id `before`."""
@@ -157,6 +158,7 @@ class MessageCalls(TopicCalls, FileCalls):
             channel_id=channel_id,
             topic_id=await self._topic_id(channel_id, topic),
             before_message_id=before,
+            since_unix_ms=since_ms(since),
             snapshot_seq=snapshot_seq,
         )
         messages: list[comms_pb2.Message] = []

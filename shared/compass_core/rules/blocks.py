@@ -10,6 +10,8 @@ from compass_core.rules.names import quoted, refuse_nul
 from compass_core.rules.search_words import indexed_text
 from compass_core.settings import Limits
 
+_PREVIEW_CHARACTERS = 200
+
 
 def checked_body(blocks: Sequence[comms_pb2.MessageBlock], limits: Limits) -> comms_pb2.Message:
     """A message that holds a copy of the blocks, without the parts that only the server writes."""
@@ -59,6 +61,10 @@ def asks_in(body: comms_pb2.Message) -> list[comms_pb2.Ask]:
 
 def searchable_text(body: comms_pb2.Message) -> str:
     return indexed_text(words_of(body))
+
+
+def preview_of(body: comms_pb2.Message) -> str:
+    return " ".join(words_of(body).strip()[: 4 * _PREVIEW_CHARACTERS].split())[:_PREVIEW_CHARACTERS]
 
 
 def words_of(body: comms_pb2.Message) -> str:

@@ -1,6 +1,8 @@
 """`compass edit`, `dm`, `history`, `search` and `listen`."""
 
+import sys
 from dataclasses import replace
+from datetime import datetime
 
 import click
 
@@ -22,6 +24,7 @@ from compass_cli.common.output import (
     say_table,
 )
 from compass_cli.common.session import acting_as, as_option, with_client
+from compass_cli.common.times import since_option
 from compass_cli.common.typed_text import TakesQuery, TakesText, optional_text, required_text
 from compass_cli.common.unresolved import warn_of_unresolved
 from compass_client import Client, Delivery, Listener
@@ -141,20 +144,24 @@ async def search(client: Client, query: str, name: str | None, limit: int, as_js
 @click.command()
 @click.argument("name", metavar="CHANNEL")
 @click.option("--topic", default="", help="Only this topic.")
-@click.option("-n", "--limit", type=click.IntRange(1), default=50, show_default=True)
+@since_option(None)
+@click.option("-n", "--limit", type=click.IntRange(1), help="By default 50, or all with --since.")
 @json_option
 @with_client
-async def history(client: Client, name: str, topic: str, limit: int, as_json: bool) -> None:
+async def history(
+    client: Client, name: str, topic: str, since: datetime | None, limit: int | None, as_json: bool
+) -> None:
     """Show the latest messages of a channel, oldest first. It acks nothing."""
     channel = await find_channel(client, name)
     if (await client.whoami()).account.id not in channel.member_account_ids:
         raise click.ClickException(
             f"Only participants can read {channel.name!r}. Join it, or ask to be added."
         )
-    messages = (await client.list_messages(channel, topic=topic, limit=limit))[::-1]
+    limit = limit or (sys.maxsize if since else 50)
+    messages = (await client.list_messages(channel, topic=topic, limit=limit, since=since))[::-1]
     await MessageLabels(client, [channel]).say_messages(messages, as_json)
     if not messages:
-        hint("There are no messages yet.")
+        hint("There are no messages since then." if since else "There are no messages yet.")
 
 
 @click.command()

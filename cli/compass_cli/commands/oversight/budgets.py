@@ -8,10 +8,17 @@ from typing import Any
 
 import click
 
-from compass.rates import KIND_NAMES, KINDS, amount_in_words, dollars, rate_in_words
+from compass.rates import KIND_NAMES, KINDS, amount_in_words, dollars, limit_in_words
 from compass.v1 import budgets_pb2 as pb
 from compass_cli.common.names import handle
-from compass_cli.common.output import as_dict, json_option, local_time, say, say_json, say_table
+from compass_cli.common.output import (
+    json_option,
+    local_time,
+    say,
+    say_json,
+    say_table,
+    with_numbers,
+)
 from compass_cli.common.session import with_client
 from compass_cli.common.times import LASTING_SPAN, since_option
 from compass_client import Client
@@ -51,7 +58,7 @@ async def usage(client: Client, name: str | None, since: datetime, as_json: bool
     """Sum what agents have reported, by agent, subtree and model. AGENT narrows it to a subtree."""
     found = await client.get_usage(since=since, agent=name or "")
     if as_json:
-        say_json(as_dict(found))
+        say_json(with_numbers(found))
         return
     start = local_time(int(since.timestamp() * 1000))
     if not found.total.reports:
@@ -106,18 +113,18 @@ async def limit(
     else:
         raise click.UsageError("Give the AGENT whose subtree is to be limited.")
     if as_json:
-        say_json([as_dict(each) for each in found])
+        say_json([with_numbers(each) for each in found])
     elif found:
-        say_limits(found)
+        _say_limits(found)
     else:
         say(f"No limit binds @{name}." if name else "No limits are set.")
 
 
-def say_limits(limits: Sequence[pb.Limit]) -> None:
+def _say_limits(limits: Sequence[pb.Limit]) -> None:
     rows = []
     for each in limits:
         kind, ends_at = KIND_NAMES[each.rate.kind], each.period_ends_at_unix_ms
-        rate = rate_in_words(kind, each.rate.amount, each.rate.period_seconds)
+        rate = limit_in_words(each)
         used = amount_in_words(kind, each.used) + ", reached" * each.reached
         rows.append((each.agent_name, rate, used, local_time(ends_at) if ends_at else ""))
     say_table(("ON", "LIMIT", "USED", "PERIOD ENDS"), rows)

@@ -46,7 +46,15 @@ from compass_core.store.identity import (
     workspaces,
 )
 from compass_core.store.messages import files, messages, open_asks, pins, scheduling, search, topics
-from compass_core.store.oversight import access_lists, parking, pauses, queues, receipts
+from compass_core.store.oversight import (
+    access_lists,
+    digests,
+    parking,
+    pauses,
+    queues,
+    receipts,
+    traces,
+)
 from compass_core.store.tasks import task_assignees, task_comments, task_reads, task_search, tasks
 from compass_core.store.webhooks import webhooks
 
@@ -125,6 +133,8 @@ _DIRECT = {
     "ResumePosts": Direct(pauses.resume_posts),
     "DropPosts": Direct(pauses.drop_posts),
     "ListParked": Direct(parking.list_parked),
+    "GetTrace": Direct(traces.get_trace),
+    "GetDigest": Direct(digests.get_digest),
     # Budgets
     "ReportUsage": Direct(usage.report_usage),
     "GetUsage": Direct(usage.get_usage),

@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from compass.rates import KIND_NAMES, rate_in_words
+from compass.rates import limit_in_words
 from compass.v1 import comms_pb2, identity_pb2
 from compass_web.tools.results import Result, compact, fitting, page, timestamp
 from compass_web.tools.session import Session, account_type
@@ -63,12 +63,11 @@ async def report_usage(session: Session, given: ReportUsage) -> Result:
         "limits": [
             {
                 "on": each.agent_name,
-                "limit": rate_in_words(kind, each.rate.amount, each.rate.period_seconds),
+                "limit": limit_in_words(each),
                 "used": each.used,
                 "reached": each.reached,
             }
             for each in await session.client.list_limits(session.identity.account.handle)
-            for kind in [KIND_NAMES[each.rate.kind]]
         ]
     }
 

@@ -15,8 +15,7 @@ ON CONFLICT DO NOTHING;
 -- name: UsageSums
 WITH r AS MATERIALIZED (
     SELECT agent_id, lineage, model, input_tokens, output_tokens, cost_usd FROM usage_reports
-    WHERE tenant_id = current_tenant() AND id >= :first_id::uuid
-      AND (:is_admin::boolean OR owner_id = :owner_id::uuid) AND lineage @> :root_ids::uuid[]
+    WHERE tenant_id = current_tenant() AND id >= :first_id::uuid AND {{may_see_usage}}
 ),
 -- An ancestor of the root would show with only a part of its subtree.
 above AS MATERIALIZED (

@@ -12,7 +12,7 @@ SELECT coalesce(1 + greatest(d.hops, (
        t.taken[:200] AS read_ids,
        CASE WHEN unacked.positions IS NULL THEN d.channel_id ELSE c.id END AS read_in,
        coalesce(unacked.positions, d.positions) AS read_at,
-       unacked.positions IS NOT NULL AS is_backlog
+       unacked.positions IS NOT NULL AS is_backlog, t.began_at AS turn_began_at
 FROM (SELECT) nothing
 LEFT JOIN LATERAL (SELECT * FROM turns WHERE agent_id = me.id AND outcome IS NULL OFFSET 0) t ON true
 LEFT JOIN LATERAL (

@@ -32,6 +32,10 @@ extract(epoch FROM l.period)::integer AS period_seconds, l.is_reached,
 CASE WHEN {{limit_has_lapsed}} THEN 0 ELSE l.used END::float8 AS used,
 CASE WHEN NOT {{limit_has_lapsed}} THEN extract(epoch FROM l.ends_at) * 1000 END::bigint AS ends_at_unix_ms
 
+-- name: may_see_usage
+-- Of a row of `usage_reports`: it is of the caller's agents, and under all of `:root_ids`.
+((:is_admin::boolean OR owner_id = :owner_id::uuid) AND lineage @> :root_ids::uuid[])
+
 -- name: usage_sums
 -- The fields of a Usage, over rows of `usage_reports`.
 count(*) AS reports, least(coalesce(sum(input_tokens), 0), 9e18)::bigint AS input_tokens,

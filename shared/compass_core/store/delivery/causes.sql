@@ -99,6 +99,7 @@ WITH traced AS (
     UPDATE causes
     SET cause_id = (:causes::jsonb -> message_id::text ->> 0)::uuid,
         root_id = coalesce((:causes::jsonb -> message_id::text ->> 1)::uuid, message_id),
+        named_id = nullif(named_id, (:causes::jsonb -> message_id::text ->> 0)::uuid),
         read_ids = NULL, read_in = NULL, read_at = NULL
     WHERE message_id = ANY (:ids::uuid[])
 ),

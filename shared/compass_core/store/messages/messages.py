@@ -89,4 +89,5 @@ def list_messages(
         snapshot_seq=events.snapshot_bound(conn, request.snapshot_seq),
         **page_bounds(request.limit),
     )
-    return [to_message(row) for row in rows]
+    # Not in the query, which would search all older history for more.
+    return [to_message(row) for row in rows if row.at_unix_ms >= request.since_unix_ms]

@@ -203,7 +203,7 @@ def _inserting(posts: Sequence[tuple[Caller, Draft]]) -> Statement[list[AnyRow |
             "client_request_id": draft.client_request_id,
             "request_hash": draft.request_hash,
             "channel_name": draft.channel_name,
-            "is_reply": bool(draft.body.reply_to_message_id),
+            "reply_to_id": draft.body.reply_to_message_id or None,
             "operation": _operation(draft),
             "finished_id": draft.body.reply_to_message_id if draft.finishes else None,
         }

@@ -5,10 +5,10 @@
 WITH permitted AS MATERIALIZED (
     SELECT draft.*,
            CASE WHEN {{access_rule}} IS NOT NULL THEN 'only_reads'
-                WHEN is_answer OR c.is_queue AND is_reply THEN NULL
+                WHEN is_answer OR c.is_queue AND reply_to_id IS NOT NULL THEN NULL
                 WHEN c.is_archived THEN 'archived'
                 WHEN c.owner_id <> me.id THEN 'owner_only' END AS barred_as,
-           CASE WHEN c.is_queue AND NOT (is_reply OR is_answer) THEN :job::bytea ELSE '' END AS mark,
+           CASE WHEN c.is_queue AND reply_to_id IS NULL AND NOT is_answer THEN :job::bytea ELSE '' END AS mark,
            coalesce(CASE WHEN c.is_queue THEN (
                SELECT CASE WHEN channel_id = c.id THEN answer_id END FROM jobs
                WHERE message_id = finished_id
@@ -21,12 +21,12 @@ WITH permitted AS MATERIALIZED (
                 WHERE id = draft.topic_id FOR KEY SHARE)
            ) AS found_topic_id,
            coalesce(followed.hops, 0) AS hops, followed.read_ids, followed.read_in,
-           followed.read_at, followed.is_backlog
+           followed.read_at, followed.is_backlog, followed.turn_began_at
     FROM json_to_recordset(:drafts::json) AS draft (
              draft_id uuid, author_id uuid, owner_id uuid, channel_id uuid, topic_id uuid,
              folded_topic_name text, body_at integer, body_size integer, text text, ask_ids uuid[],
              is_answer boolean, streaming boolean, client_request_id text, request_hash text,
-             channel_name text, is_reply boolean, operation text, finished_id uuid
+             channel_name text, reply_to_id uuid, operation text, finished_id uuid
          )
     CROSS JOIN LATERAL (SELECT * FROM accounts WHERE id = draft.author_id OFFSET 0) me
     CROSS JOIN LATERAL (SELECT * FROM channels WHERE id = draft.channel_id OFFSET 0) c
@@ -48,7 +48,8 @@ inserted AS (
 ),
 m AS MATERIALIZED (
     SELECT id, draft_id, channel_id, found_topic_id AS topic_id, author_id, owner_id, barred_as, ask_ids,
-           is_answer, streaming, operation, seq, mark AS body, created_at, read_ids, read_in, read_at, is_backlog
+           is_answer, streaming, operation, seq, mark AS body, created_at, read_ids, read_in, read_at, is_backlog,
+           turn_began_at, reply_to_id
     FROM permitted FULL JOIN inserted USING (id, author_id)
 ),
 to_route AS (
@@ -56,8 +57,12 @@ to_route AS (
     SELECT channel_id, seq, id FROM m WHERE seq IS NOT NULL AND NOT streaming
 ),
 to_trace AS (
-    INSERT INTO causes (message_id, author_id, read_ids, read_in, read_at, is_backlog)
-    SELECT id, author_id, read_ids, read_in, read_at, is_backlog FROM m
+    INSERT INTO causes (message_id, author_id, read_ids, read_in, read_at, is_backlog, turn_began_at, named_id)
+    SELECT id, author_id, read_ids, read_in, read_at, is_backlog, turn_began_at,
+           CASE WHEN reply_to_id = ANY (read_ids) OR read_at IS NOT NULL AND (
+               SELECT channel_id = read_in AND read_at @> position FROM channel_log WHERE message_id = reply_to_id
+           ) THEN reply_to_id END
+    FROM m
     WHERE seq IS NOT NULL AND (read_ids <> '{}' OR read_at IS NOT NULL)
 ),
 held_back AS (

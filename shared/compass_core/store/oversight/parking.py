@@ -10,7 +10,7 @@ from compass_core.caller import Caller
 from compass_core.db.queries import AnyRow, id_array, load_queries
 from compass_core.errors import InvalidArgument, NotFound
 from compass_core.ids import NO_ID
-from compass_core.rules.blocks import words_of
+from compass_core.rules.blocks import preview_of
 from compass_core.rules.names import check_label
 from compass_core.rules.paging import Page, Paging, bad_token, id_in_token
 from compass_core.store.base import accounts
@@ -19,7 +19,6 @@ from compass_core.store.delivery import due_notices, job_reviews, turns
 _SQL = load_queries(__file__)
 
 _LARGEST_PAGE = 100
-_PREVIEW_CHARACTERS = 200
 _AFTER_EVERY_ID = "ffffffff-ffff-ffff-ffff-ffffffffffff"
 
 
@@ -93,13 +92,12 @@ def _place_in(key: str) -> tuple[str, str, int]:
 
 
 def _to_parked(row: AnyRow) -> pb.ParkedMessage:
-    text = words_of(comms_pb2.Message.FromString(row.body or b""))
     return pb.ParkedMessage(
         agent_account_id=row.agent_id,
         agent_handle=row.agent_handle,
         message_id=row.message_id,
         channel_id=row.channel_id,
-        preview=text[:_PREVIEW_CHARACTERS],
+        preview=preview_of(comms_pb2.Message.FromString(row.body or b"")),
         attempts=row.attempts,
         rejected=row.reason is not None and not row.cancelled,
         cancelled=row.cancelled,

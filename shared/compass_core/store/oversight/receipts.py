@@ -30,7 +30,7 @@ _LAST_ID = NO_ID.replace("0", "f")
 def get_receipts(
     conn: Connection, caller: Caller, request: pb.GetReceiptsRequest
 ) -> pb.GetReceiptsResponse:
-    found = _SQL["Routing"].first(conn, message_id=_whole_id(conn, caller, request.message_id))
+    found = _SQL["Routing"].first(conn, message_id=whole_id(conn, caller, request.message_id))
     channel = channel_access.find(conn, caller, found.channel_id) if found else None
     if found is None or channel is None or not channel.participates:
         raise NotFound(
@@ -120,7 +120,7 @@ def list_resolved_mentions(
     ]
 
 
-def _whole_id(conn: Connection, caller: Caller, typed: str) -> str:
+def whole_id(conn: Connection, caller: Caller, typed: str) -> str:
     beginning = typed.strip()
     if not _SHORTEST_BEGINNING <= len(beginning) < len(NO_ID):
         return parse_id(beginning)
