@@ -8,6 +8,7 @@ from compass_client._calls.access_lists import AccessListCalls
 from compass_client._calls.budgets import BudgetCalls
 from compass_client._calls.events import EventCalls
 from compass_client._calls.identity import IdentityCalls
+from compass_client._calls.notifiers import NotifierCalls
 from compass_client._calls.oversight import OversightCalls
 from compass_client._calls.polling import PollingCalls
 from compass_client._calls.replies import ReplyCalls
@@ -25,6 +26,7 @@ class Client(
     AccessListCalls,
     BudgetCalls,
     ReviewCalls,
+    NotifierCalls,
     EventCalls,
     IdentityCalls,
     OversightCalls,

@@ -16,6 +16,7 @@ from compass.v1 import (
     delivery_pb2_grpc,
     file_pb2_grpc,
     identity_pb2_grpc,
+    notify_pb2_grpc,
     oversight_pb2_grpc,
     request_pb2_grpc,
     review_pb2_grpc,
@@ -35,6 +36,7 @@ if TYPE_CHECKING:
     from compass.v1.delivery_pb2_grpc import DeliveryServiceAsyncStub
     from compass.v1.file_pb2_grpc import FileServiceAsyncStub
     from compass.v1.identity_pb2_grpc import IdentityServiceAsyncStub
+    from compass.v1.notify_pb2_grpc import NotifyServiceAsyncStub
     from compass.v1.oversight_pb2_grpc import OversightServiceAsyncStub
     from compass.v1.request_pb2_grpc import RequestServiceAsyncStub
     from compass.v1.review_pb2_grpc import ReviewServiceAsyncStub
@@ -159,6 +161,10 @@ class Connection:
     @cached_property
     def review(self) -> "ReviewServiceAsyncStub":
         return review_pb2_grpc.ReviewServiceStub(self._open())
+
+    @cached_property
+    def notify(self) -> "NotifyServiceAsyncStub":
+        return notify_pb2_grpc.NotifyServiceStub(self._open())
 
     def is_worth_a_call(self) -> bool:
         """For streams that have failed, of which it may have thousands.

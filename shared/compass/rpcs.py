@@ -10,6 +10,7 @@ from compass.v1 import (
     delivery_pb2,
     file_pb2,
     identity_pb2,
+    notify_pb2,
     options_pb2,
     oversight_pb2,
     request_pb2,
@@ -34,6 +35,7 @@ SERVICES = [
         channel_access_pb2,
         budgets_pb2,
         review_pb2,
+        notify_pb2,
     )
     for service in file.DESCRIPTOR.services_by_name.values()
 ]

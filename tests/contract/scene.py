@@ -77,6 +77,10 @@ class Scene:
         """A new one each time, since an access list would close it to other requests."""
         return self.person.CreateChannel(name=self.new_name).channel.id
 
+    @property
+    def notifier(self):
+        return self.person.AddNotifier(url="https://localhost/notify").notifier.id
+
     @cached_property
     def tree(self):
         return self.world.tree_channel("tree", self.actor).id

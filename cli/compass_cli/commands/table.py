@@ -97,6 +97,9 @@ HEADINGS = {
         "digest": Entry(
             "commands.oversight.review:digest", "Sum up what agents did, and what waits."
         ),
+        "notify": Entry(
+            "commands.oversight.notify:notify", "Be told in a chat of what waits for you."
+        ),
         "usage": Entry("commands.oversight.budgets:usage", "Sum tokens and cost."),
         "activity": Entry(
             "commands.identity.activity:activity", "Show the changes that agents attempted."

@@ -13,7 +13,6 @@ import ssl
 import time
 from collections.abc import Sequence
 from contextlib import suppress
-from datetime import UTC
 from ipaddress import ip_address
 
 import h11
@@ -22,7 +21,10 @@ from compass.v1 import webhook_pb2 as pb
 from compass_core.public_addresses import may_call
 from compass_core.rules.webhook_urls import WebhookUrl, parse_url
 from compass_core.settings import KIB, Settings
-from compass_core.store.webhooks.wake_ups import Call, Result
+from compass_core.store.webhooks import notifications, wake_ups
+from compass_core.store.webhooks.wake_ups import Result
+
+Call = wake_ups.Call | notifications.Call
 
 _MOST_ANSWER_BYTES = 32 * KIB
 # How long an address has to answer while there is another to try.
@@ -77,17 +79,7 @@ async def _connect(
 
 
 def _request(call: Call, url: WebhookUrl) -> list[h11.Event]:
-    event = {
-        "type": "agent.wake",
-        "timestamp": call.raised_at.astimezone(UTC).isoformat(),
-        "data": {
-            "workspace": call.workspace,
-            "agent_account_id": call.agent_id,
-            "agent_handle": call.agent_handle,
-            "owner_handle": call.owner_handle,
-        },
-    }
-    body, now = json.dumps(event).encode(), int(time.time())
+    body, now = json.dumps(call.event).encode(), int(time.time())
     signature = hmac.digest(call.secret, f"{call.id}.{now}.".encode() + body, "sha256")
     headers = [
         ("Host", url.authority),

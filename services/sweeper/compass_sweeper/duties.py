@@ -7,7 +7,7 @@ from functools import cache, partial
 
 from sqlalchemy import Connection
 
-from compass_core.broker.broker import REPLAY_MISSED_TASK, RESTORE_CURSORS_TASK, Broker
+from compass_core.broker.broker import NOTIFY_TASK, REPLAY_MISSED_TASK, RESTORE_CURSORS_TASK, Broker
 from compass_core.db.database import Database
 from compass_core.mail.announcements import Changed
 from compass_core.routing import Router
@@ -17,7 +17,7 @@ from compass_core.store.budgets import usage
 from compass_core.store.delivery import readers, sweeps, turns
 from compass_core.store.messages import streaming
 from compass_core.store.oversight import notices, parking, pauses, reindexing
-from compass_core.store.webhooks import wake_ups
+from compass_core.store.webhooks import notifications, wake_ups
 from compass_sweeper.parts import Part, PartResult, Parts, around_locks
 
 # A subscriber that is no further behind gets every change of presence.
@@ -208,6 +208,16 @@ class Duties:
             return len(due)
 
         return self._for_each("request_wake_ups", page, request)
+
+    def request_notifications(self) -> int:
+        """Queue a call of the notifiers that have news. As above, it waits for the wakers."""
+        with self._database.transaction(None) as conn:
+            due = notifications.find_due(conn, _MOST_WEBHOOKS)
+        if not (due and self._broker.wake_queue_is_empty()):
+            return 0
+        for workspace_id, notifier_ids in due.items():
+            self._broker.request_wake_ups(workspace_id, notifier_ids, NOTIFY_TASK)
+        return sum(map(len, due.values()))
 
     def number_events(self) -> int:
         with self._database.transaction(None) as conn:

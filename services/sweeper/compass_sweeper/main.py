@@ -71,6 +71,7 @@ def run(settings: Settings) -> None:
             duties.drop_overtaken_presence,
             duties.prune,
             duties.prune_activity,
+            duties.request_notifications,
             duties.prune_usage,
             duties.reindex,
             Retention(database, broker, policy_of(settings)).expire_messages,

@@ -19,6 +19,7 @@ REPLAY_TASK = "compass.replay"
 RESTORE_CURSORS_TASK = "compass.restore_cursors"
 REPLAY_MISSED_TASK = "compass.replay_missed"
 WAKE_TASK = "compass.wake"
+NOTIFY_TASK = "compass.notify"
 WAKE_QUEUE = "wake"
 
 # Whoever asked for a replay or a repair has asked again by then.
@@ -85,11 +86,12 @@ class Broker:
             self._send(task, REPLAY_QUEUE, arguments, expires=_REPLAY_EXPIRY_SECONDS)
             self._redis.ltrim(self._keys.queues + REPLAY_QUEUE, 0, _MOST_REPLAY_TASKS - 1)
 
-    def request_wake_ups(self, workspace_id: str, agent_ids: list[str]) -> None:
+    def request_wake_ups(self, workspace_id: str, ids: list[str], task: str = WAKE_TASK) -> None:
+        """Of agents or, for the other task, of notifiers."""
         with self.availability.best_effort():
-            for start in range(0, len(agent_ids), _CALLS_PER_WAKE_TASK):
-                some = agent_ids[start : start + _CALLS_PER_WAKE_TASK]
-                self._send(WAKE_TASK, WAKE_QUEUE, (workspace_id, some))
+            for start in range(0, len(ids), _CALLS_PER_WAKE_TASK):
+                some = ids[start : start + _CALLS_PER_WAKE_TASK]
+                self._send(task, WAKE_QUEUE, (workspace_id, some))
 
     def wake_queue_is_empty(self) -> bool:
         """False too if Redis cannot say."""

@@ -5,6 +5,7 @@ import sys
 import click
 
 from compass.v1 import webhook_pb2 as pb
+from compass.v1.notify_pb2 import Notifier
 from compass_cli.common.names import agent_argument, handle
 from compass_cli.common.output import (
     as_dict,
@@ -44,14 +45,14 @@ def webhook(ctx: click.Context) -> None:
         ctx.invoke(list_webhooks)
 
 
-def _url(_ctx: click.Context, _param: click.Parameter, typed: str) -> str:
+def read_url(_ctx: click.Context, _param: click.Parameter, typed: str) -> str:
     """Read before the event loop starts, which would keep Ctrl-C from interrupting it."""
     return sys.stdin.readline(_MOST_INPUT_CHARACTERS) if typed == "-" else typed
 
 
 @webhook.command("set")
 @agent_argument
-@click.argument("url", callback=_url)
+@click.argument("url", callback=read_url)
 @json_option
 @with_client
 async def set_webhook(client: Client, name: str, url: str, as_json: bool) -> None:
@@ -84,7 +85,7 @@ async def list_webhooks(client: Client, name: str | None, as_json: bool) -> None
         say_table(
             ("AGENT", "ORIGIN", "STATE", "LAST CALL"),
             (
-                (each.agent_handle, each.origin or "unreadable", _state(each), _last(each))
+                (each.agent_handle, each.origin or "unreadable", _state(each), last_call(each))
                 for each in webhooks
             ),
         )
@@ -113,7 +114,7 @@ def _state(webhook: pb.Webhook) -> str:
     return f"{counted(webhook.attempts, 'call')} so far, next at {due}"
 
 
-def _last(webhook: pb.Webhook) -> str:
+def last_call(webhook: pb.Webhook | Notifier) -> str:
     if not webhook.HasField("last_attempt"):
         return "none"
     last = webhook.last_attempt

@@ -56,7 +56,7 @@ from compass_core.store.oversight import (
     traces,
 )
 from compass_core.store.tasks import task_assignees, task_comments, task_reads, task_search, tasks
-from compass_core.store.webhooks import webhooks
+from compass_core.store.webhooks import notifiers, webhooks
 
 _DIRECT = {
     # People and agents
@@ -162,6 +162,9 @@ _DIRECT = {
     "SetWebhook": Direct(webhooks.set_webhook),
     "ListWebhooks": Direct(webhooks.list_webhooks),
     "DeleteWebhook": Direct(webhooks.delete_webhook),
+    "AddNotifier": Direct(notifiers.add_notifier),
+    "ListNotifiers": Direct(notifiers.list_notifiers),
+    "RemoveNotifier": Direct(notifiers.remove_notifier),
 }
 
 

@@ -124,6 +124,10 @@ ARRAY[handle, kind, (
 -- `owner/name`, of an `accounts` row `a`.
 concat((SELECT handle FROM identities WHERE id = coalesce(a.owner_id, a.former_owner_id)), '/', a.handle)
 
+-- name: notifier_columns
+-- A row of `notifiers`, which `webhook_targets` can then read as it does one of `webhooks`.
+notifiers.*, notifiers.id AS agent_id, '' AS url
+
 -- name: message_columns
 -- What `messages.to_message` needs, from a `messages` row `m`.
 m.id, m.channel_id, m.topic_id, m.author_id, m.body,

@@ -15,7 +15,7 @@ from compass_core.observe import metrics
 from compass_core.rules.mentions import SIGN, WIDE_SIGN, mentions_in
 from compass_core.settings import DEFAULT_HOP_BUDGET, KIB, MIB
 from compass_core.store.base import spending
-from compass_core.store.delivery import causes, dealing, expiry, replies, steering
+from compass_core.store.delivery import causes, dealing, expiry, occasions, replies, steering
 from compass_core.store.delivery.encoded_messages import encode_row
 from compass_core.store.messages.messages import to_message
 
@@ -152,6 +152,9 @@ def route_batch(
         if message.deadline_unix_ms:
             deadlines[row.position] = message.deadline_unix_ms
         messages.append(encode_row(row, message))
+    if purpose := rows[0].purpose_if_notifying:
+        named = (batch.mentions[row.seq] or () for row in rows)
+        occasions.note_posts(conn, channel_id, zip(taken, named, strict=True), purpose == "dm")
     if deadlines:
         expiry.note_deadlines(conn, channel_id, deadlines)
     steers = Steers([], [])

@@ -81,6 +81,8 @@ advanced AS (
 )
 SELECT m.seq, m.position, m.is_by_agent, {{encoded_columns}},
        (SELECT true FROM requests WHERE channel_id = :channel_id::uuid LIMIT 1) AS has_requests,
+       (SELECT (SELECT purpose FROM channels WHERE id = :channel_id::uuid)
+        FROM notifiers WHERE tenant_id = current_tenant() LIMIT 1) AS purpose_if_notifying,
        (SELECT is_queue FROM channels WHERE id = :channel_id::uuid),
        (SELECT count(*) FROM (
            SELECT FROM unrouted

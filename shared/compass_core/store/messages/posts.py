@@ -167,9 +167,10 @@ def post(conn: Connection, caller: Caller, draft: Draft) -> comms_pb2.Message:
     return post(conn, caller, replace(draft, topic_id=survivor_id))
 
 
-def post_text(conn: Connection, caller: Caller, channel_id: str, text: str) -> None:
+def post_text(conn: Connection, caller: Caller, channel_id: str, text: str) -> str:
+    """Returns its id."""
     body = comms_pb2.Message(blocks=[comms_pb2.MessageBlock(text=text)])
-    post(conn, caller, Draft(channel_id, None, body))
+    return post(conn, caller, Draft(channel_id, None, body)).id
 
 
 def post_answer(

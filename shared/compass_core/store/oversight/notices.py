@@ -10,7 +10,7 @@ from sqlalchemy import Connection
 from compass.rates import amount_in_words, rate_in_words
 from compass_core.db.queries import AnyRow, id_array, load_queries
 from compass_core.store.channels import dms
-from compass_core.store.delivery import due_notices
+from compass_core.store.delivery import due_notices, occasions
 from compass_core.store.messages import posts
 
 _SQL = load_queries(__file__)
@@ -65,9 +65,7 @@ def tell_of_agents(conn: Connection) -> int:
     for row in rows:
         text = _OF_AGENTS[row.kind].format(_named(row.agent_handles))
         text += _last_words(row.agent_handles, row.errors)
-        posts.post_text(
-            conn, posts.SYSTEM, dms.notices_of(conn, row.owner_id, row.owner_handle), text
-        )
+        _tell_owner(conn, row, text, "parked" if row.kind == "parked" else None)
     return len(rows)
 
 
@@ -79,9 +77,7 @@ def tell_of_loops(conn: Connection) -> int:
             channels=_named(row.channel_names),
             first=row.message_id,
         )
-        posts.post_text(
-            conn, posts.SYSTEM, dms.notices_of(conn, row.owner_id, row.owner_handle), text
-        )
+        _tell_owner(conn, row, text, "held")
     return len(rows)
 
 
@@ -97,9 +93,14 @@ def tell_of_limits(conn: Connection, limits: Sequence[AnyRow]) -> None:
                 f"{whose} has reached its limit of {rate}. Its mail waits until the period ends, "
                 f"or you raise that with `compass limit {row.handle} --{row.kind}`."
             )
-        posts.post_text(
-            conn, posts.SYSTEM, dms.notices_of(conn, row.owner_id, row.owner_handle), text
-        )
+        _tell_owner(conn, row, text, "limit")
+
+
+def _tell_owner(conn: Connection, row: AnyRow, text: str, kind: occasions.Notice | None) -> None:
+    channel_id = dms.notices_of(conn, row.owner_id, row.owner_handle)
+    message_id = posts.post_text(conn, posts.SYSTEM, channel_id, text)
+    if kind:
+        occasions.note_notice(conn, row.owner_id, message_id, kind)
 
 
 def _last_words(handles: Sequence[str], errors: Sequence[str]) -> str:

@@ -10,7 +10,7 @@ from compass_core.db.database import Database
 from compass_core.db.queries import AnyRow
 from compass_core.encryption import Keyring
 from compass_core.store.delivery.sweeps import FIRST_PAGE
-from compass_core.store.webhooks import wake_ups, webhook_targets
+from compass_core.store.webhooks import notifiers, wake_ups, webhook_targets
 from compass_core.store.webhooks.webhook_targets import Target
 
 _PAGE = 200
@@ -34,13 +34,18 @@ def encrypt_under_first_key(
     """`only` names one workspace."""
     keyring.require_key()
     store = partial(webhook_targets.store_encrypted, keyring=keyring)
-    return _rewrite(
-        database,
-        keyring,
-        lambda row: not webhook_targets.is_under_first_key(row, keyring),
-        store,
-        only,
-    )
+
+    def is_due(row: AnyRow) -> bool:
+        return not webhook_targets.is_under_first_key(row, keyring)
+
+    tally = _rewrite(database, keyring, is_due, store, only)
+    with database.transaction(None) as conn:
+        workspace_ids = [only] if only else notifiers.workspaces_with_notifiers(conn)
+    store = partial(notifiers.store_encrypted, keyring=keyring)
+    for workspace_id in workspace_ids:
+        with database.transaction(workspace_id) as conn:
+            _rewrite_rows(conn, notifiers.lock_all(conn), keyring, is_due, store, tally)
+    return tally
 
 
 def decrypt(database: Database, keyring: Keyring, only: str | None = None) -> Rewritten:
@@ -62,11 +67,23 @@ def _rewrite(
             if only not in (None, workspace_id):
                 continue
             with database.transaction(workspace_id) as conn:
-                for row in webhook_targets.lock(conn, agent_ids):
-                    if (target := webhook_targets.read(row, keyring)) is None:
-                        tally.unreadable += 1
-                    elif is_due(row):
-                        store(conn, row, target)
-                        tally.changed += 1
+                rows = webhook_targets.lock(conn, agent_ids)
+                _rewrite_rows(conn, rows, keyring, is_due, store, tally)
         if after == FIRST_PAGE:
             return tally
+
+
+def _rewrite_rows(
+    conn: Connection,
+    rows: list[AnyRow],
+    keyring: Keyring,
+    is_due: Callable[[AnyRow], bool],
+    store: Callable[[Connection, AnyRow, Target], None],
+    tally: Rewritten,
+) -> None:
+    for row in rows:
+        if (target := webhook_targets.read(row, keyring)) is None:
+            tally.unreadable += 1
+        elif is_due(row):
+            store(conn, row, target)
+            tally.changed += 1

@@ -8,7 +8,7 @@ import random
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import NamedTuple
 
 from sqlalchemy import Connection
@@ -45,6 +45,23 @@ class Call:
     # Both are empty if no key fits the webhook.
     url: str = field(repr=False)
     secret: bytes = field(repr=False)
+
+    @property
+    def about(self) -> str:
+        return f"the webhook of agent {self.agent_id}"
+
+    @property
+    def event(self) -> dict[str, object]:
+        return {
+            "type": "agent.wake",
+            "timestamp": self.raised_at.astimezone(UTC).isoformat(),
+            "data": {
+                "workspace": self.workspace,
+                "agent_account_id": self.agent_id,
+                "agent_handle": self.agent_handle,
+                "owner_handle": self.owner_handle,
+            },
+        }
 
 
 class Result(NamedTuple):

@@ -1,5 +1,7 @@
 """How a webhook's URL and secret are stored: encrypted, unless they are from before the key."""
 
+import base64
+import secrets
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
@@ -8,7 +10,8 @@ from sqlalchemy import Connection
 
 from compass_core.db.queries import AnyRow, id_array, load_queries
 from compass_core.encryption import Keyring
-from compass_core.rules.webhook_urls import parse_url
+from compass_core.public_addresses import Network
+from compass_core.rules.webhook_urls import parse_url, refuse_forbidden_literal
 
 _SQL = load_queries(__file__)
 
@@ -21,6 +24,15 @@ class Target:
     @property
     def origin(self) -> str:
         return parse_url(self.url).origin
+
+    @property
+    def shown_secret(self) -> str:
+        return f"whsec_{base64.b64encode(self.secret).decode()}"
+
+
+def new_target(typed_url: str, allowed_networks: Iterable[Network]) -> Target:
+    refuse_forbidden_literal(parse_url(typed_url), allowed_networks)
+    return Target(typed_url.strip(), secrets.token_bytes(32))
 
 
 def encrypt(target: Target, workspace_id: str, agent_id: str, keyring: Keyring) -> bytes:

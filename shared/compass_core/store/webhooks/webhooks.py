@@ -1,7 +1,5 @@
 """An owner's view of the webhooks that wake their agents."""
 
-import base64
-import secrets
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 
@@ -13,7 +11,6 @@ from compass_core.db.queries import AnyRow, id_array, load_queries
 from compass_core.encryption import Keyring
 from compass_core.public_addresses import Network
 from compass_core.rules.paging import Page, Paging
-from compass_core.rules.webhook_urls import parse_url, refuse_forbidden_literal
 from compass_core.store.base import accounts
 from compass_core.store.webhooks import webhook_targets
 
@@ -27,17 +24,13 @@ def set_webhook(
     allowed_networks: Iterable[Network],
     keyring: Keyring,
 ) -> pb.SetWebhookResponse:
-    refuse_forbidden_literal(parse_url(request.url), allowed_networks)
+    target = webhook_targets.new_target(request.url, allowed_networks)
     typed = request.agent_handle
     agent = accounts.resolve_own_agents(conn, caller, [typed])[typed]
-    secret = secrets.token_bytes(32)
-    target = webhook_targets.Target(request.url.strip(), secret)
     encrypted = webhook_targets.encrypt(target, caller.workspace_id, agent.id, keyring)
     _SQL["SetWebhook"].run(conn, agent_id=agent.id, owner_id=agent.owner_id, encrypted=encrypted)
     (state,) = states(conn, [agent.id])
-    return pb.SetWebhookResponse(
-        webhook=_to_webhook(state, keyring), secret=f"whsec_{base64.b64encode(secret).decode()}"
-    )
+    return pb.SetWebhookResponse(webhook=_to_webhook(state, keyring), secret=target.shown_secret)
 
 
 def list_webhooks(
@@ -73,15 +66,19 @@ def _to_webhook(row: AnyRow, keyring: Keyring) -> pb.Webhook:
         agent_handle=row.handle,
         origin=target.origin if target else "",
         active=row.active,
+        last_attempt=last_attempt(row),
     )
-    if row.outcome is not None:
-        webhook.last_attempt.at_unix_ms = _unix_ms(row.last_attempt_at)
-        webhook.last_attempt.outcome = row.outcome
-        webhook.last_attempt.http_status = row.http_status
     if row.awaited:
         webhook.attempts = row.attempts
         webhook.next_attempt_at_unix_ms = _unix_ms(row.next_attempt_at)
     return webhook
+
+
+def last_attempt(row: AnyRow) -> pb.WakeAttempt | None:
+    if row.outcome is None:
+        return None
+    at_unix_ms = _unix_ms(row.last_attempt_at)
+    return pb.WakeAttempt(at_unix_ms=at_unix_ms, outcome=row.outcome, http_status=row.http_status)
 
 
 def _unix_ms(moment: datetime) -> int:
