@@ -9,6 +9,7 @@ from typing import Any, Generic
 
 from typing_extensions import TypeVar
 
+from compass import tracing
 from compass.names import author_name
 from compass.v1 import comms_pb2, delivery_pb2
 from compass_client._content import data_of, text_of
@@ -67,6 +68,11 @@ class Delivery:
         """From then on it is handed to nobody."""
         unix_ms = self.message.deadline_unix_ms
         return datetime.fromtimestamp(unix_ms / 1000, UTC) if unix_ms else None
+
+    @property
+    def trace_context(self) -> dict[str, str]:
+        """The W3C headers `traceparent` and `tracestate` of its post, as far as it has them."""
+        return tracing.headers(self.message.trace)
 
     @property
     def data(self) -> Any:

@@ -13,7 +13,7 @@ from compass_core.db.database import Database
 from compass_core.db.errors import Contention, Outage, TooHeavy
 from compass_core.mail.announcements import JobsWaiting, Routed
 from compass_core.mail.records import Audience
-from compass_core.observe import logs, routing_metrics
+from compass_core.observe import logs, routing_metrics, spans
 from compass_core.settings import KIB
 from compass_core.store.delivery import routing as store
 
@@ -150,6 +150,7 @@ class Router:
             self._broker.tell_workspace(workspace_id, announcement)
         # Afterwards, so that no recipient waits for it.
         routing_metrics.count_batch(routed, started_at, now)
+        spans.record("route", routed.messages, started_at)
         if logs.is_tracing():
             message_ids = (message.message_id for message in routed.messages)
             logs.trace(

@@ -1,6 +1,5 @@
 """Reports of usage, and limits on subtrees."""
 
-import asyncio
 import json
 from contextlib import AsyncExitStack
 from datetime import timedelta
@@ -36,7 +35,7 @@ def explained(team, message, agent):
     return receipts[0].explanation
 
 
-async def test_usage_is_summed_by_agent_subtree_and_model(team, admin, runner, compass):
+async def test_usage_is_summed_by_agent_subtree_and_model(team, admin, runner):
     await runner.add(script := Script(), team.dev.key)
     team.post("work")
     turn = await script.turn()
@@ -63,9 +62,23 @@ async def test_usage_is_summed_by_agent_subtree_and_model(team, admin, runner, c
     assert team.dev.GetUsage().total.cost_usd == 0.3
     assert team.qa.GetUsage(agent_handle="lead").total.reports == 0
     assert team.world.user().GetUsage().total.reports == 0
-    assert "1,215 tokens, $1.30" in await asyncio.to_thread(compass, "usage", "--since", "12h")
     with pytest.raises(InvalidArgument, match="cost"):
         await turn.report_usage(cost_usd=float("nan"))
+
+
+def test_the_command_shows_each_sum(team, compass):
+    team.dev.ReportUsage(model="big", input_tokens=1_200, output_tokens=15, cost_usd=1.3)
+
+    first, *rest = (
+        compass("usage", "--since", "12h").replace(f"{team.admin.handle}/", "").splitlines()
+    )
+
+    assert first.endswith(": 1,215 tokens, $1.30.")
+    assert [line.split() for line in rest if line[:1].islower()] == [
+        ["dev", "1,200", "15", "$1.30", "1,215", "$1.30"],
+        ["lead", "0", "0", "$0.00", "1,215", "$1.30"],
+        ["big", "1,200", "15", "$1.30"],
+    ]
 
 
 def test_old_reports_are_pruned(team):

@@ -64,7 +64,7 @@ async def test_a_trace_crosses_agents_with_times_and_usage(team, admin, runner, 
         [],
     ]
     assert (trace.usage.cost_usd, trace.truncated) == (0.75, False)
-    lines = (await asyncio.to_thread(compass, "trace", root.id)).splitlines()
+    lines = compass.spawn("trace", root.id).communicate()[0].splitlines()
     assert lines[1] == '│ "ship\\x1b[2J"'
     assert [line[:5] for line in lines if "waited" in line] == ["├─ @a", "│  └─", "└─ @a"]
     assert lines[-1].endswith(": 107 tokens, $0.75.")

@@ -4,6 +4,7 @@ import os
 import time
 from contextlib import suppress
 
+from compass import tracing
 from compass.names import without_sign
 from compass.v1 import comms_pb2, schedule_pb2
 from compass_client._calls.base import is_id
@@ -89,6 +90,7 @@ class MessageCalls(TopicCalls, FileCalls):
         request = comms_pb2.PostMessageRequest(
             blocks=blocks_of(content) + data_blocks(data),
             client_request_id=client_request_id or _new_request_id(),
+            trace=tracing.current(),
         )
         if expires_in is not None:
             request.expires_in_ms = span_ms(expires_in, "expires_in") or 1  # 0 would be never.

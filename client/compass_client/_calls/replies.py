@@ -1,5 +1,6 @@
 """Answering a message, and where the answer goes."""
 
+from compass import tracing
 from compass.v1 import comms_pb2
 from compass_client._calls.accounts import AccountCalls
 from compass_client._calls.files import Files
@@ -38,6 +39,9 @@ class ReplyCalls(MessageCalls, AccountCalls):
         self, message: comms_pb2.Message, request: comms_pb2.PostMessageRequest
     ) -> comms_pb2.Message:
         request.reply_to_message_id = message.id
+        # A turn's span can be in the trace of only one of its messages.
+        if message.HasField("trace") and not tracing.is_same_trace(message.trace, request.trace):
+            request.trace.CopyFrom(message.trace)
         request.channel_id, request.topic_id = message.channel_id, message.topic_id
         try:
             return await self._post(request)

@@ -12,6 +12,7 @@ from functools import partial
 from itertools import chain
 from typing import Any, Literal, NamedTuple, TypeGuard, TypeVar, cast, overload
 
+from compass import tracing
 from compass.names import has_sign
 from compass.v1 import comms_pb2, request_pb2
 from compass_client._calls.base import WaitCut
@@ -220,6 +221,7 @@ class RequestCalls(MessageCalls, Asking):
                     channel_id=channel_id,
                     blocks=(await self._unplaced_post(content, terms.data, terms.files)).blocks,
                     timeout_ms=timeout_ms,
+                    trace=tracing.current(),
                     key=f"{terms.key}\0{index}" if index else terms.key,
                 )
                 for index, content in enumerate(contents)

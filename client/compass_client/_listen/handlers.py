@@ -3,6 +3,7 @@
 import asyncio
 from inspect import isawaitable
 
+from compass import tracing
 from compass_client._listen.turn import Handler, Turn
 
 
@@ -17,6 +18,31 @@ def time_limited(handler: Handler, seconds: float) -> Handler:
             raise TimeoutError(
                 f"The turn ran past max_turn_seconds, which is {seconds}."
             ) from error
+
+    return handle
+
+
+def traced(handler: Handler) -> Handler:
+    """A turn's span is linked to all its messages, and is the child of the first with a trace."""
+    if (tracer := tracing.tracer()) is None:
+        return handler
+    from opentelemetry import trace
+
+    async def handle(turn: Turn) -> None:
+        messages = [each.message for each in turn.deliveries]
+        parents = [tracing.parent(each.trace) for each in messages if each.HasField("trace")]
+        links = [trace.Link(trace.get_current_span(each).get_span_context()) for each in parents]
+        channel_id, *others = {each.channel_id for each in messages}
+        only_id = messages[0].id if len(messages) == 1 else ""
+        about: dict[str, str | int] = {
+            **tracing.attributes("turn", "process", "" if others else channel_id, only_id),
+            "compass.agent.name": turn.agent.handle,
+        }
+        if not only_id:
+            about["messaging.batch.message_count"] = len(messages)
+        parent = next(iter(parents), None)
+        with tracer.start_as_current_span("turn", parent, trace.SpanKind.CONSUMER, about, links):
+            await _run(handler, turn)
 
     return handle
 

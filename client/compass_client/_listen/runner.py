@@ -12,7 +12,7 @@ from compass_client._calls import running_turns
 from compass_client._client import Client
 from compass_client._listen.agent import DEFAULT_MAX_BYTES, DEFAULT_MAX_MESSAGES, Agent
 from compass_client._listen.agent_stream import AgentStream
-from compass_client._listen.handlers import time_limited
+from compass_client._listen.handlers import time_limited, traced
 from compass_client._listen.held_mail import Parcel
 from compass_client._listen.send_queue import BEGIN_TURN, END_TURN, RENEW_TURN, QueuedOperation
 from compass_client._listen.turn import Handler
@@ -84,6 +84,7 @@ class Runner(AgentStream):
         check_handler(handler)
         if self._max_turn_seconds is not None:
             handler = time_limited(handler, self._max_turn_seconds)
+        handler = traced(handler)
         agent = self._attach(key, workspace, max_messages, max_bytes, max_jobs, pins=True)
         cycle = TurnCycle(agent, handler, self._send_queue, self._lease_seconds, self._on_free)
         self._cycles[agent._slot] = cycle

@@ -29,6 +29,7 @@ from compass_core.db.connection_shares import calling_key
 from compass_core.db.errors import DatabaseTrouble, Outage
 from compass_core.errors import FailedPrecondition, InvalidArgument, Refusal, ResourceExhausted
 from compass_core.observe.logs import RepeatedWarnings
+from compass_core.observe.spans import traced_posting
 from compass_core.secrets import redacted
 from compass_core.store.base.access import Credential
 from compass_core.store.messages.posts import RECORD_OWN_SUCCESS
@@ -41,6 +42,7 @@ Context = grpc.aio.ServicerContext[Any, Any]
 
 # Status text travels in a header, which clients cap at 8 KiB after percent-encoding.
 _MOST_DETAIL_BYTES = 1_500
+_POSTING = "PostMessage", "PostRequest"
 
 
 class Failure(Exception):
@@ -54,7 +56,7 @@ class Rpc:
     """One RPC, apart from how its calls arrive."""
 
     def __init__(self, name: str, node: Node, serve: Callable[..., Awaitable[Any]]) -> None:
-        self.serve = serve
+        self.serve = traced_posting(serve) if name in _POSTING else serve
         self._name = name
         self._node = node
         self._duration = metrics.RPC_SECONDS.labels(name)
@@ -112,8 +114,16 @@ def parse(request_type: type[Message], data: bytes) -> Any:
 def _handler(method: MethodDescriptor, rpc: Rpc) -> "grpc.RpcMethodHandler[Any, Any]":
     request_type = message_factory.GetMessageClass(method.input_type)
 
+    def read(data: bytes, context: Context) -> Any:
+        request = parse(request_type, data)
+        if method.name in _POSTING and not request.HasField("trace"):
+            for name, value in context.invocation_metadata() or ():
+                if name in ("traceparent", "tracestate"):
+                    setattr(request.trace, name, value)
+        return request
+
     async def unary(data: bytes, context: Context) -> bytes:
-        call = rpc.call(credential_of(context), lambda: parse(request_type, data))
+        call = rpc.call(credential_of(context), lambda: read(data, context))
         response: Message = await _aborting(context, call)
         return response.SerializeToString()
 

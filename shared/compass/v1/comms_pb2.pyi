@@ -615,6 +615,7 @@ class Message(_message.Message):
     LATE_FIELD_NUMBER: _builtins.int
     IS_JOB_FIELD_NUMBER: _builtins.int
     REDACTION_FIELD_NUMBER: _builtins.int
+    TRACE_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     topic_id: _builtins.str
     author_account_id: _builtins.str
@@ -659,6 +660,10 @@ class Message(_message.Message):
     def redaction(self) -> Global___Redaction:
         """What it held was removed, and its one block says so."""
 
+    @_builtins.property
+    def trace(self) -> Global___TraceContext:
+        """That of its post."""
+
     def __init__(
         self,
         *,
@@ -683,14 +688,39 @@ class Message(_message.Message):
         late: _builtins.bool = ...,
         is_job: _builtins.bool = ...,
         redaction: Global___Redaction | None = ...,
+        trace: Global___TraceContext | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["redaction", b"redaction"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["redaction", b"redaction", "trace", b"trace"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["at_unix_ms", b"at_unix_ms", "author_account_id", b"author_account_id", "author_handle", b"author_handle", "author_kind", b"author_kind", "author_owner_handle", b"author_owner_handle", "blocks", b"blocks", "channel_id", b"channel_id", "deadline_unix_ms", b"deadline_unix_ms", "edited_message_id", b"edited_message_id", "id", b"id", "interrupted", b"interrupted", "is_answer", b"is_answer", "is_job", b"is_job", "is_request", b"is_request", "late", b"late", "redaction", b"redaction", "reminder", b"reminder", "reply_to_message_id", b"reply_to_message_id", "streaming", b"streaming", "topic_id", b"topic_id", "unresolved_mentions", b"unresolved_mentions"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["at_unix_ms", b"at_unix_ms", "author_account_id", b"author_account_id", "author_handle", b"author_handle", "author_kind", b"author_kind", "author_owner_handle", b"author_owner_handle", "blocks", b"blocks", "channel_id", b"channel_id", "deadline_unix_ms", b"deadline_unix_ms", "edited_message_id", b"edited_message_id", "id", b"id", "interrupted", b"interrupted", "is_answer", b"is_answer", "is_job", b"is_job", "is_request", b"is_request", "late", b"late", "redaction", b"redaction", "reminder", b"reminder", "reply_to_message_id", b"reply_to_message_id", "streaming", b"streaming", "topic_id", b"topic_id", "trace", b"trace", "unresolved_mentions", b"unresolved_mentions"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Message: _TypeAlias = Message  # noqa: Y015
+
+@_typing.final
+class TraceContext(_message.Message):
+    """As the W3C's headers of these names. One that is not valid is dropped."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TRACEPARENT_FIELD_NUMBER: _builtins.int
+    TRACESTATE_FIELD_NUMBER: _builtins.int
+    traceparent: _builtins.str
+    tracestate: _builtins.str
+    def __init__(
+        self,
+        *,
+        traceparent: _builtins.str = ...,
+        tracestate: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["traceparent", b"traceparent", "tracestate", b"tracestate"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___TraceContext: _TypeAlias = TraceContext  # noqa: Y015
 
 @_typing.final
 class Redaction(_message.Message):
@@ -1816,6 +1846,7 @@ class PostMessageRequest(_message.Message):
     REPLY_TO_MESSAGE_ID_FIELD_NUMBER: _builtins.int
     FINISH_FIELD_NUMBER: _builtins.int
     EXPIRES_IN_MS_FIELD_NUMBER: _builtins.int
+    TRACE_FIELD_NUMBER: _builtins.int
     channel_id: _builtins.str
     topic_id: _builtins.str
     topic_name: _builtins.str
@@ -1839,6 +1870,10 @@ class PostMessageRequest(_message.Message):
     """Sets the message's deadline. It stays in history afterwards."""
     @_builtins.property
     def blocks(self) -> _containers.RepeatedCompositeFieldContainer[Global___MessageBlock]: ...
+    @_builtins.property
+    def trace(self) -> Global___TraceContext:
+        """Left out, it is taken from the call's metadata."""
+
     def __init__(
         self,
         *,
@@ -1853,10 +1888,11 @@ class PostMessageRequest(_message.Message):
         reply_to_message_id: _builtins.str = ...,
         finish: _builtins.bool = ...,
         expires_in_ms: _builtins.int = ...,
+        trace: Global___TraceContext | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["channel_id", b"channel_id", "container", b"container", "topic", b"topic", "topic_id", b"topic_id", "topic_name", b"topic_name"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["channel_id", b"channel_id", "container", b"container", "topic", b"topic", "topic_id", b"topic_id", "topic_name", b"topic_name", "trace", b"trace"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["blocks", b"blocks", "channel_id", b"channel_id", "client_request_id", b"client_request_id", "container", b"container", "create_topic", b"create_topic", "expires_in_ms", b"expires_in_ms", "finish", b"finish", "if_channel_name", b"if_channel_name", "reply_to_message_id", b"reply_to_message_id", "streaming", b"streaming", "topic", b"topic", "topic_id", b"topic_id", "topic_name", b"topic_name"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["blocks", b"blocks", "channel_id", b"channel_id", "client_request_id", b"client_request_id", "container", b"container", "create_topic", b"create_topic", "expires_in_ms", b"expires_in_ms", "finish", b"finish", "if_channel_name", b"if_channel_name", "reply_to_message_id", b"reply_to_message_id", "streaming", b"streaming", "topic", b"topic", "topic_id", b"topic_id", "topic_name", b"topic_name", "trace", b"trace"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType_container: _TypeAlias = _typing.Literal["channel_id"]  # noqa: Y015
     _WhichOneofArgType_container: _TypeAlias = _typing.Literal["container", b"container"]  # noqa: Y015

@@ -47,6 +47,7 @@ class PostRequestRequest(_message.Message):
     BLOCKS_FIELD_NUMBER: _builtins.int
     TIMEOUT_MS_FIELD_NUMBER: _builtins.int
     KEY_FIELD_NUMBER: _builtins.int
+    TRACE_FIELD_NUMBER: _builtins.int
     channel_id: _builtins.str
     timeout_ms: _builtins.int
     """Until its deadline."""
@@ -54,6 +55,10 @@ class PostRequestRequest(_message.Message):
     """A repeat in that channel, in whatever words, stores nothing and returns the first request."""
     @_builtins.property
     def blocks(self) -> _containers.RepeatedCompositeFieldContainer[_comms_pb2.MessageBlock]: ...
+    @_builtins.property
+    def trace(self) -> _comms_pb2.TraceContext:
+        """As in PostMessageRequest."""
+
     def __init__(
         self,
         *,
@@ -61,10 +66,11 @@ class PostRequestRequest(_message.Message):
         blocks: _abc.Iterable[_comms_pb2.MessageBlock] | None = ...,
         timeout_ms: _builtins.int = ...,
         key: _builtins.str = ...,
+        trace: _comms_pb2.TraceContext | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["trace", b"trace"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["blocks", b"blocks", "channel_id", b"channel_id", "key", b"key", "timeout_ms", b"timeout_ms"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["blocks", b"blocks", "channel_id", b"channel_id", "key", b"key", "timeout_ms", b"timeout_ms", "trace", b"trace"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

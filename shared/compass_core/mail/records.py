@@ -34,6 +34,7 @@ class EncodedMessage(Struct, frozen=True, array_like=True):
     deadline: float = 0
     # That at which it was read. A redaction raises the version, and so outdates it.
     access_version: int = 0
+    traceparent: str = ""
 
 
 class Owed(Struct, frozen=True, array_like=True):

@@ -7,6 +7,7 @@ import time
 from collections.abc import Iterable
 from datetime import UTC, datetime
 
+from compass import tracing
 from compass_core.secrets import redacted
 from compass_core.settings import ServiceSettings
 
@@ -96,6 +97,7 @@ def _safe(text: str) -> str:
 
 
 def configure_logging(settings: ServiceSettings, service: str) -> None:
+    tracing.name_service(f"compass-{service}")
     handler = logging.StreamHandler()
     handler.setFormatter(_Json(service) if settings.log_format == "json" else _Text())
     logging.basicConfig(handlers=[handler])

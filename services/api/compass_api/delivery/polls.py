@@ -8,13 +8,12 @@ from compass.v1 import delivery_pb2 as pb
 from compass_api.batching.batcher import Batcher
 from compass_api.delivery.deliveries import deliveries_of, remaining_after
 from compass_api.delivery.runtime import DeliveryRuntime
-from compass_api.delivery.stream.frames import count_offer, trace_offer
+from compass_api.delivery.stream.frames import count_offer, is_traced, trace_offer
 from compass_api.edge.keys import BAD_KEY
 from compass_api.edge.permissions import authorise
 from compass_api.node import Node
 from compass_core.db.connection_shares import Priority
 from compass_core.errors import Unauthenticated
-from compass_core.observe import logs
 from compass_core.store.delivery.fetch import Fetched, Request, fetch
 
 _FETCHES_AT_ONCE = 100
@@ -43,7 +42,7 @@ class Polls:
                     free_at = time.time()
                 if fetched.offer:
                     count_offer(caller.workspace_id, fetched.offer, 1, online_at, free_at)
-                    if logs.is_tracing():
+                    if is_traced():
                         trace_offer(fetched.offer, [caller.id])
                 if fetched.offer or fetched.pins:
                     return pb.FetchResponse(

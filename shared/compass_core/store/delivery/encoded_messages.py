@@ -23,7 +23,8 @@ def encode_row(row: AnyRow, message: comms_pb2.Message, routed_at: float = 0) ->
     wire = frame.SerializeToString()
     location = LogPosition(row.channel_id, row.position)
     times = row.queued_at, routed_at, message.deadline_unix_ms / 1000
-    return EncodedMessage(location, row.id, row.at_unix_ms / 1000, wire, *times, row.access_version)
+    about = row.access_version, message.trace.traceparent if message.HasField("trace") else ""
+    return EncodedMessage(location, row.id, row.at_unix_ms / 1000, wire, *times, *about)
 
 
 def load_encoded(

@@ -112,6 +112,7 @@ def _stored(message: comms_pb2.Message, body: comms_pb2.Message) -> bytes:
         is_answer=message.is_answer,
         late=message.late,
         is_job=message.is_job,
+        trace=message.trace if message.HasField("trace") else None,
         redaction=message.redaction if message.HasField("redaction") else None,
     )
     return body.SerializeToString() + lasting.SerializeToString()

@@ -9,6 +9,7 @@ from typing import Any
 
 from sqlalchemy import Connection
 
+from compass import tracing
 from compass.v1 import comms_pb2
 from compass_core.caller import SYSTEM_ID, Caller, Level
 from compass_core.db.database import route_after_commit
@@ -73,6 +74,8 @@ def draft(request: comms_pb2.PostMessageRequest, limits: Limits) -> Draft:
         request_hash = hashlib.sha256(place.encode() + _content(body)).digest()
     assign_ask_ids(body)
     body.reply_to_message_id = reply_to
+    if request.HasField("trace") and (trace := tracing.checked(request.trace)):
+        body.trace.CopyFrom(trace)
     if request.expires_in_ms:
         checked_span(request.expires_in_ms, "expiry")
         body.deadline_unix_ms = time.time_ns() // 1_000_000 + request.expires_in_ms

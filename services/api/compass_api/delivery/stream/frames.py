@@ -7,6 +7,7 @@ from functools import lru_cache
 from operator import attrgetter
 from typing import ClassVar
 
+from compass import tracing
 from compass.v1 import delivery_pb2 as pb
 from compass_api.delivery.deliveries import remaining_after
 from compass_api.delivery.fanout.message_cache import MessageCache
@@ -14,7 +15,7 @@ from compass_api.delivery.fanout.reader import Reader
 from compass_api.observe import metrics
 from compass_core.mail.offers import BatchRequest, MissingMessages, Offer, Purpose
 from compass_core.mail.records import EncodedMessage, LogPosition
-from compass_core.observe import logs
+from compass_core.observe import logs, spans
 from compass_core.settings import MIB
 
 # With one more batch it stays under the 4 MiB that gRPC clients accept.
@@ -48,9 +49,18 @@ def count_offer(
         _DELIVERS.count(offer.delivers, recipients, free_at, now, workspace_id, handed_back)
 
 
+def is_traced() -> bool:
+    return logs.is_tracing() or tracing.is_configured()
+
+
 def trace_offer(offer: Offer, agent_ids: list[str]) -> None:
     for kind, part in ("steer", offer.steers), ("deliver", offer.delivers):
-        logs.trace("handed over", part.out, kind=kind, agent_ids=agent_ids)
+        if logs.is_tracing():
+            logs.trace("handed over", part.out, kind=kind, agent_ids=agent_ids)
+        more: dict[str, str | int] = {"compass.kind": kind, "compass.recipients": len(agent_ids)}
+        if len(agent_ids) == 1:
+            more["compass.agent.id"] = agent_ids[0]
+        spans.record("hand-over", part.messages, more=more)
 
 
 @lru_cache(maxsize=1_024)
@@ -137,7 +147,7 @@ class MailFrame:
                 count_offer(
                     first.workspace_id, offer, len(readers), first.online_at, first.free_at, back
                 )
-                if logs.is_tracing():
+                if is_traced():
                     trace_offer(offer, [reader.caller.id for reader in readers])
         if batches != MailFrame._newest[0]:
             MailFrame._newest = batches, self._mail_bytes(batches)
