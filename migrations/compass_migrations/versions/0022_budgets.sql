@@ -79,7 +79,9 @@ $$;
 
 -- The agent whose limit on posts holds it.
 ALTER TABLE paused_posts ADD limited_by uuid;
+-- squawk-ignore require-concurrent-index-creation
 CREATE INDEX paused_posts_by_limit ON paused_posts (limited_by, seq) WHERE limited_by IS NOT NULL;
+-- squawk-ignore require-concurrent-index-creation
 CREATE INDEX paused_posts_in_line ON paused_posts (author_id, channel_id, seq) WHERE limited_by IS NOT NULL;
 
 CREATE OR REPLACE FUNCTION workspaces_with_news() RETURNS SETOF uuid

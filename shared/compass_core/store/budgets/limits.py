@@ -12,8 +12,8 @@ from compass_core.caller import Caller
 from compass_core.db.queries import AnyRow, load_queries
 from compass_core.errors import InvalidArgument
 from compass_core.ids import first_id_at
+from compass_core.store.agents import overseen
 from compass_core.store.base import access, spending
-from compass_core.store.oversight import overseen
 
 _SQL = load_queries(__file__)
 

@@ -12,9 +12,8 @@ from compass_core.errors import InvalidArgument
 from compass_core.ids import new_id, parse_id
 from compass_core.rules.names import check_label
 from compass_core.rules.since import first_id_since
-from compass_core.store.agents import agents
+from compass_core.store.agents import agents, overseen
 from compass_core.store.base import spending
-from compass_core.store.oversight import overseen
 
 _SQL = load_queries(__file__)
 

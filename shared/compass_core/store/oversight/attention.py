@@ -4,8 +4,8 @@ from sqlalchemy import Connection
 
 from compass_core.caller import Caller
 from compass_core.db.queries import load_queries
+from compass_core.store.agents import overseen
 from compass_core.store.base import access, events
-from compass_core.store.oversight import overseen
 
 _SQL = load_queries(__file__)
 

@@ -8,9 +8,9 @@ from compass_core.caller import Caller, Level
 from compass_core.db.queries import load_queries
 from compass_core.rules.since import first_id_since
 from compass_core.settings import Settings
+from compass_core.store.agents import overseen
 from compass_core.store.budgets import limits, usage
 from compass_core.store.messages import open_asks, previews
-from compass_core.store.oversight import overseen
 from compass_core.store.tasks import task_reads
 
 _SQL = load_queries(__file__)

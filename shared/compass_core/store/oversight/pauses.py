@@ -13,8 +13,8 @@ from compass_core.rules.message_ids import named_messages
 from compass_core.rules.names import quoted
 from compass_core.rules.paging import Page, Paging
 from compass_core.settings import Limits
+from compass_core.store.agents import overseen
 from compass_core.store.base import access, accounts
-from compass_core.store.oversight import overseen
 
 _SQL = load_queries(__file__)
 

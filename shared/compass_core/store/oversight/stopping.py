@@ -7,8 +7,9 @@ from sqlalchemy import Connection
 
 from compass.v1 import oversight_pb2 as pb
 from compass_core.caller import Caller
+from compass_core.store.agents import overseen
 from compass_core.store.delivery import cancellations, turns
-from compass_core.store.oversight import overseen, parking, pauses
+from compass_core.store.oversight import parking, pauses
 
 
 class Cancelled(NamedTuple):

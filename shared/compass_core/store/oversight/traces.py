@@ -7,9 +7,10 @@ from sqlalchemy import Connection
 from compass.v1 import review_pb2 as pb
 from compass_core.caller import Caller
 from compass_core.db.queries import AnyRow, id_array, load_queries
+from compass_core.store.agents import overseen
 from compass_core.store.budgets import usage
 from compass_core.store.messages import messages, previews
-from compass_core.store.oversight import overseen, receipts
+from compass_core.store.oversight import receipts
 
 _SQL = load_queries(__file__)
 
