@@ -1,5 +1,7 @@
 """The words for a limit, which the server and the command line share."""
 
+import math
+
 from compass.v1 import budgets_pb2 as pb
 
 KINDS = {
@@ -14,7 +16,9 @@ _PERIODS = {"week": 604_800, "day": 86_400, "hour": 3_600, "minute": 60, "second
 
 
 def dollars(amount: float) -> str:
-    return f"${amount:,.4f}" if 0 < amount < 0.1 else f"${amount:,.2f}"
+    """To the cent or, below one, to two digits."""
+    places = 1 - math.floor(math.log10(amount)) if 0 < amount < 0.01 else 2
+    return f"${amount:,.{places}f}"
 
 
 def amount_in_words(kind: str, amount: float) -> str:

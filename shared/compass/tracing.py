@@ -4,15 +4,17 @@ import logging
 import os
 import re
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from typing import TYPE_CHECKING
 
-from compass.v1.comms_pb2 import TraceContext
+from compass.v1.comms_pb2 import Message, TraceContext
 
 if TYPE_CHECKING:
     from opentelemetry.context import Context
     from opentelemetry.sdk.trace.export import SpanExporter
-    from opentelemetry.trace import Tracer, TracerProvider
+    from opentelemetry.trace import Span, Tracer, TracerProvider
 
 log = logging.getLogger(__name__)
 
@@ -27,6 +29,20 @@ def name_service(name: str) -> None:
     """Unless OTEL_SERVICE_NAME does."""
     global _service_name
     _service_name = name
+
+
+@contextmanager
+def ending(span: "Span") -> Iterator["Span"]:
+    """It is current meanwhile. Of an error it keeps the type alone, as the text may quote mail."""
+    from opentelemetry import trace
+
+    with trace.use_span(span, True, record_exception=False, set_status_on_exception=False):
+        try:
+            yield span
+        except Exception as error:
+            span.set_status(trace.StatusCode.ERROR)
+            span.set_attribute("error.type", type(error).__name__)
+            raise
 
 
 @cache
@@ -67,14 +83,14 @@ def headers(context: TraceContext) -> dict[str, str]:
 
 
 def current() -> TraceContext | None:
-    """That of the span that the caller is in."""
+    """That of the span that the caller is in, or else the one that its process was started in."""
     if "opentelemetry.trace" not in sys.modules:
-        return None
+        return _inherited()
     from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
     carrier: dict[str, str] = {}
     TraceContextTextMapPropagator().inject(carrier)
-    return TraceContext(**carrier) if carrier else None
+    return TraceContext(**carrier) if carrier else _inherited()
 
 
 def parent(context: TraceContext) -> "Context":
@@ -83,7 +99,26 @@ def parent(context: TraceContext) -> "Context":
     return TraceContextTextMapPropagator().extract(headers(context))
 
 
-def is_same_trace(one: TraceContext, other: TraceContext) -> bool:
+def variables(context: TraceContext | None) -> dict[str, str]:
+    """For a program that is to go on in that context."""
+    given = context or TraceContext()
+    return {"TRACEPARENT": given.traceparent, "TRACESTATE": given.tracestate}
+
+
+@cache
+def _inherited() -> TraceContext | None:
+    parent, state = (ascii(os.environ.get(name, ""))[1:-1] for name in variables(None))
+    return checked(TraceContext(traceparent=parent, tracestate=state))
+
+
+def continuing(message: Message) -> TraceContext | None:
+    """For what answers a message. A turn's span can be in the trace of only one of its messages."""
+    own = current()
+    is_elsewhere = own is None or not _is_same_trace(own, message.trace)
+    return message.trace if is_elsewhere and message.HasField("trace") else own
+
+
+def _is_same_trace(one: TraceContext, other: TraceContext) -> bool:
     return one.traceparent.split("-")[:2] == other.traceparent.split("-")[:2]
 
 

@@ -238,3 +238,24 @@ def test_a_channel_is_renamed_and_archived(team, compass):
     compass("channel", "archive", "ship", "--undo")
     team.post("more")
     assert sees(team.dev, team.channel)
+
+
+def test_clearing_a_readers_rule_undoes_its_adding_and_a_person_may_leave(world, compass):
+    ana = world.user()
+    member, guest = world.agent("member"), world.agent("guest")
+    channel = world.channel("secret", [member, ana])
+    compass("channel", "access", "secret", "--private", "--read", "member,guest")
+    assert sees(guest, channel)
+
+    compass("channel", "access", "secret", "--clear", "member,guest")
+    ana.UpdateChannelMembers(channel_id=channel.id, remove_member_handles=[ana.ref])
+
+    assert [sees(each, channel) for each in (member, guest, ana)] == [True, False, False]
+
+
+def test_explain_names_the_access_list(team, compass):
+    team.post("withheld")
+    routed(team.world)
+    team.set(deny_handles=["qa"])
+
+    assert "access list, and will get this one if" in compass("explain", "build", "qa")

@@ -355,3 +355,18 @@ def test_a_cancel_ends_the_program_and_the_next_mail_is_run(compass, scout):
     compass("post", "@scout", "go on")
     wait_until(lambda: said_by(compass, "scout", "@scout") == ["done"])
     assert "Cancelled by" in compass("parked")
+
+
+@pytest.mark.slow
+def test_a_program_gets_the_trace_context_and_the_mail_that_rides_along(world, compass, scout):
+    compass("attention", "scout", "mentions")
+    traceparent = f"00-{'1' * 32}-{'2' * 16}-01"
+    compass("post", "@scout", "context")
+    script = 'grep -c "^> "; echo $TRACEPARENT'
+    compass.spawn("run", "--as", "scout", "--reply", "--", "sh", "-c", script)
+
+    assert compass.spawn("post", "@scout", "@scout go", TRACEPARENT=traceparent).wait() == 0
+
+    assert wait_until(lambda: said_by(compass, "scout", "@scout"), timeout=30) == [
+        f"2\n{traceparent}"
+    ]

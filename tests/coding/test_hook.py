@@ -397,3 +397,16 @@ def test_a_cancelled_turn_is_told_after_each_tool_until_it_stops(world, coder, f
     assert fire("UserPromptSubmit") == ["next"]
     assert fire("PostToolBatch") == []
     assert fire.output == ""
+
+
+@pytest.mark.parametrize("events", [["PostToolBatch", "Stop"], ["PostToolUse", "Stop"], ["Stop"]])
+def test_the_mail_of_a_stopped_turn_comes_again_on_resume(world, coder, fire, send, events):
+    send("work")
+    assert fire("UserPromptSubmit") == ["work"]
+
+    world.admin.StopAgents(agent_handle="coder")
+    for event in events:
+        fire(event)
+    world.admin.SetAgentPaused(agent_handle="coder")
+
+    assert fire("UserPromptSubmit") == ["work"]

@@ -171,9 +171,10 @@ def test_a_job_goes_past_a_worker_that_is_at_its_limit(team):
     team.admin.UpdateChannelMembers(channel_id=queue.id, subscribe_handles=handles)
     limit(team, turns=1)
     team.qa.BeginTurn()
-    team.admin.post(queue, "job")
+    job = team.admin.post(queue, "job")
 
     assert owed(team.dev) == []
+    assert "the limit of 1 turn per day on @lead" in explained(team, job, team.dev)
     assert owed(outsider) == ["job"]
 
 

@@ -4,6 +4,7 @@ import pytest
 
 from compass_client import answers_of, ask, asks_of, question
 from tests.delivery.helpers import make_team, owed, query, routed
+from tests.oversight.test_loops import notices
 from tests.support.errors import refused
 from tests.support.waiting import eventually
 
@@ -35,6 +36,7 @@ async def test_no_table_keeps_any_of_it(team, admin, tmp_path):
     await admin.pin(team.channel, message)
     routed(team.world)
     team.dev.Reject(message_ids=[message.id], reason=f"cannot use {SECRET}")
+    await eventually(lambda: notices(team.admin))
     edited = await admin.post(team.channel, SECRET)
     routed(team.world)
     await admin.update_message(edited, f"{SECRET} @lead")
@@ -46,6 +48,7 @@ async def test_no_table_keeps_any_of_it(team, admin, tmp_path):
 
     await eventually(lambda: holders(team.world) == [])
     assert await admin.search(SECRET) == await admin.list_asks() == []
+    assert notices(team.admin)[0].endswith("The last word from `dev`: [Redacted]")
     (pinned,) = await admin.list_pins(team.channel)
     assert pinned.redaction.by_name == team.admin.handle
     assert owed(team.lead)[0].startswith(f"![Redacted by {team.admin.handle} at ")

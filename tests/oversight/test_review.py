@@ -113,7 +113,8 @@ def test_a_digest_says_who_did_what_and_what_waits(team, compass):
     since = time.time_ns() // 1_000_000 + 1
     message = team.post("work")
     routed(team.world)
-    team.dev.post(team.channel, "one")
+    for _ in range(2):
+        team.dev.post(team.channel, "one", client_request_id="once")
     team.dev.PostMessage(channel_id=team.channel.id, blocks=[ASK])
     team.dev.ReportUsage(input_tokens=2_000, cost_usd=3)
     team.dev.CreateTask(title="Sign it", assignee={"handle": team.admin.handle})

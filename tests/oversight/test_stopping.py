@@ -243,3 +243,17 @@ def test_an_agent_whose_stream_died_in_a_turn_is_disconnected(team, listen):
     assert "was disconnected in the middle" in state(team, message, team.dev).explanation
     listen(team.dev, reconnect=True, turn_id=turn_id)
     assert presence(team.dev) == comms_pb2.AGENT_PRESENCE_WORKING
+
+
+def test_a_cancelled_message_is_not_finished_until_it_is_retried(team):
+    message = team.post("work")
+    routed(team.world)
+    team.dev.BeginTurn(message_ids=[message.id])
+    team.admin.CancelTurn(agent_handle="dev")
+
+    with refused("FAILED_PRECONDITION", "cancelled"):
+        team.dev.post(team.channel, "partial", reply_to_message_id=message.id, finish=True)
+
+    team.admin.RetryParked(agent_handle="dev", message_ids=[message.id])
+    answer = team.dev.post(team.channel, "whole", reply_to_message_id=message.id, finish=True)
+    assert answer.blocks[0].text == "whole"

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 import grpc
 
-from compass_cli.coding.calls import Calls
+from compass_cli.coding.calls import Calls, TurnCancelled
 from compass_cli.coding.session import Session
 
 if TYPE_CHECKING:
@@ -70,6 +70,7 @@ class Exchange:
     def tools_were_used(self, *, unanswered: Sequence[str] = ()) -> None:
         self._note_arrival(is_working=True, unanswered=unanswered)
         if time.time() >= self._state.silent_until:
+            self._check_not_cancelled()
             self._ack()
             is_wide = bool(self._state.printed)
             self._hand_over(self._calls.fetch(is_wide=is_wide, turn_id=self._state.turn_id))
@@ -87,6 +88,7 @@ class Exchange:
 
     def turn_was_cancelled(self, by_handle: str) -> None:
         """It keeps the turn's id, so the model is told after each tool until it stops."""
+        self._state.arrived, self._state.printed = [], []
         self._say(_CANCELLED.format(by_handle))
 
     def turn_ends(self) -> None:
@@ -120,6 +122,10 @@ class Exchange:
 
     def settle(self, *, failed: bool = False) -> None:
         """Ack what has arrived, and end the turn."""
+        try:
+            self._check_not_cancelled()
+        except TurnCancelled:
+            self._state.arrived = []
         self._ack()
         if self._state.turn_id:
             self._calls.end_turn(self._state.turn_id, failed=failed)
@@ -135,6 +141,11 @@ class Exchange:
         state.arrived += [each for each in state.printed if each not in unanswered]
         state.printed = [each for each in state.printed if each in unanswered]
         state.busy_until = time.time() + LEASE_SECONDS if is_working else 0
+
+    def _check_not_cancelled(self) -> None:
+        """Before an ack: the mail of a turn that was stopped must stay owed."""
+        if self._state.arrived and self._state.turn_id:
+            self._has_renewed(())
 
     def _ack(self) -> None:
         if self._state.arrived:
@@ -153,17 +164,22 @@ class Exchange:
 
     def _take(self, message_ids: Sequence[str]) -> None:
         state = self._state
-        try:
-            state.turn_id = self._calls.begin_turn(message_ids, LEASE_SECONDS, state.turn_id)
-        except grpc.RpcError as error:
-            if error.code() is not grpc.StatusCode.FAILED_PRECONDITION:
-                raise
-            # It raises if the turn was cancelled, and did not just lapse.
-            if batch := self._calls.fetch(turn_id=state.turn_id):
-                self.note_unshown(batch)
+        if not (state.turn_id and self._has_renewed(message_ids)):
             state.turn_id = self._calls.begin_turn(message_ids, LEASE_SECONDS)
         state.renewed_at = time.time()
         state.busy_until = state.renewed_at + LEASE_SECONDS
+
+    def _has_renewed(self, message_ids: Sequence[str]) -> bool:
+        """False if the turn has lapsed. Raises if it was cancelled."""
+        try:
+            self._calls.begin_turn(message_ids, LEASE_SECONDS, self._state.turn_id)
+        except grpc.RpcError as error:
+            if error.code() is not grpc.StatusCode.FAILED_PRECONDITION:
+                raise
+            if batch := self._calls.fetch(turn_id=self._state.turn_id):
+                self.note_unshown(batch)
+            return False
+        return True
 
     def _brief(self, batch: "Batch | None") -> "Briefing | None":
         if batch is None:

@@ -124,6 +124,8 @@ class Since(click.ParamType[datetime]):
             typed = str(datetime.now().date() - timedelta(days))
         if moment := _next_time_of_day(typed):
             return moment - timedelta(days=1)
+        if not typed[:1].isdigit():
+            self.fail(f"{typed!r} is not like 12h, 18:00, today or 2031-01-31.", param, ctx)
         if not _DATE.match(typed):
             return now - timedelta(seconds=LONG_SPAN.convert(typed, param, ctx))
         try:

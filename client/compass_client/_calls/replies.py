@@ -39,9 +39,8 @@ class ReplyCalls(MessageCalls, AccountCalls):
         self, message: comms_pb2.Message, request: comms_pb2.PostMessageRequest
     ) -> comms_pb2.Message:
         request.reply_to_message_id = message.id
-        # A turn's span can be in the trace of only one of its messages.
-        if message.HasField("trace") and not tracing.is_same_trace(message.trace, request.trace):
-            request.trace.CopyFrom(message.trace)
+        if trace := tracing.continuing(message):
+            request.trace.CopyFrom(trace)
         request.channel_id, request.topic_id = message.channel_id, message.topic_id
         try:
             return await self._post(request)

@@ -41,7 +41,9 @@ def traced(handler: Handler) -> Handler:
         if not only_id:
             about["messaging.batch.message_count"] = len(messages)
         parent = next(iter(parents), None)
-        with tracer.start_as_current_span("turn", parent, trace.SpanKind.CONSUMER, about, links):
+        with tracing.ending(
+            tracer.start_span("turn", parent, trace.SpanKind.CONSUMER, about, links)
+        ):
             await _run(handler, turn)
 
     return handle

@@ -16,6 +16,8 @@ CREATE TABLE channel_rules (
     -- 'deny' or 'read'. The stricter sorts first.
     level text NOT NULL,
     subtree boolean NOT NULL,
+    -- It made the agent a member, which clearing it undoes.
+    has_let_in boolean NOT NULL DEFAULT false,
     PRIMARY KEY (tenant_id, channel_id, agent_id)
 );
 CREATE INDEX channel_rules_by_agent ON channel_rules (agent_id) WHERE agent_id IS NOT NULL;

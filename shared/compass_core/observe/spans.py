@@ -13,25 +13,14 @@ def traced_posting(serve: Callable[[Any, Any], Awaitable[Any]]) -> Callable[...,
     """For an RPC that posts. Its span becomes the context that the message carries."""
     if (tracer := tracing.tracer()) is None:
         return serve
-    from opentelemetry.trace import SpanKind, StatusCode
+    from opentelemetry.trace import SpanKind
 
     async def post(request: Any, caller: Any) -> Any:
-        with tracer.start_as_current_span(
-            "post",
-            tracing.parent(request.trace),
-            SpanKind.PRODUCER,
-            tracing.attributes("post", "send", parse_id(request.channel_id)),
-            # An error's text may quote what was posted.
-            record_exception=False,
-            set_status_on_exception=False,
-        ) as span:
+        about = tracing.attributes("post", "send", parse_id(request.channel_id))
+        parent = tracing.parent(request.trace)
+        with tracing.ending(tracer.start_span("post", parent, SpanKind.PRODUCER, about)) as span:
             request.trace.CopyFrom(tracing.current() or TraceContext())
-            try:
-                response = await serve(request, caller)
-            except Exception as error:
-                span.set_status(StatusCode.ERROR)
-                span.set_attribute("error.type", type(error).__name__)
-                raise
+            response = await serve(request, caller)
             span.set_attribute("messaging.message.id", response.message.id)
             return response
 

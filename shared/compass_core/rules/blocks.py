@@ -10,7 +10,7 @@ from compass_core.rules.names import quoted, refuse_nul
 from compass_core.rules.search_words import indexed_text
 from compass_core.settings import Limits
 
-_PREVIEW_CHARACTERS = 200
+PREVIEW_CHARACTERS = 200
 
 
 def checked_body(blocks: Sequence[comms_pb2.MessageBlock], limits: Limits) -> comms_pb2.Message:
@@ -64,7 +64,8 @@ def searchable_text(body: comms_pb2.Message) -> str:
 
 
 def preview_of(body: comms_pb2.Message) -> str:
-    return " ".join(words_of(body).strip()[: 4 * _PREVIEW_CHARACTERS].split())[:_PREVIEW_CHARACTERS]
+    text = " ".join(words_of(body).strip()[: 4 * PREVIEW_CHARACTERS].split())
+    return text if len(text) <= PREVIEW_CHARACTERS else text[: PREVIEW_CHARACTERS - 1] + "…"
 
 
 def words_of(body: comms_pb2.Message) -> str:

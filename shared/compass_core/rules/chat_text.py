@@ -6,7 +6,6 @@ from html import escape
 from compass.v1.review_pb2 import MessagePreview
 
 _VERBS = {"ask": "asks", "mention": "wrote to you"}
-_HEADINGS = {"parked": "Mail was parked", "held": "Posts are held", "limit": "A limit"}
 
 
 def chat_text(
@@ -15,10 +14,11 @@ def chat_text(
     lines = [f"Compass, in {_inert(workspace)}:"]
     for kind, message in shown:
         place = _inert(f"#{message.channel_name}") if message.channel_name else "a DM"
-        start = _HEADINGS.get(kind) or f"{_inert(message.author_name)} {_VERBS[kind]} in {place}"
+        verb = _VERBS.get(kind)
+        start = f"{_inert(message.author_name)} {verb} in {place}" if verb else "A notice"
         lines.append(f"• {start}: {_inert(message.text or '…')}")
     if more := sum(counts.values()) - len(shown):
-        lines.append(f"And {more:,} more. `compass digest` shows what waits for you.")
+        lines.append(f"And {more:,} more.")
     return "\n".join(lines)
 
 

@@ -48,7 +48,7 @@ JOB_STANDINGS = {
     "resting": "was snoozed or has failed, and will go to a worker again",
     "held": "is with a worker",
     "parked": "kept failing, and is parked",
-    "rejected": "was rejected, and is parked",
+    "rejected": "was rejected or cancelled, and is parked",
     "done": "has been done",
     "expired": "was not done by its deadline",
     "discarded": "was parked, and then discarded",
@@ -107,6 +107,9 @@ def _judge(message: Routing, agent: Any, is_steer: bool, participates: bool) -> 
         # Removal takes a steer's row away as an ack does.
         if is_settled and (participates or is_deliver):
             return pb.RECEIPT_STATE_ACKED, "has got it, and acknowledged it"
+    if agent.is_denied:
+        later = ", and will get this one if that rule is cleared" * (is_steer or is_deliver)
+        return pb.RECEIPT_STATE_NOT_OWED, f"is denied by the channel's access list{later}"
     if not participates:
         return (
             pb.RECEIPT_STATE_NOT_OWED,
@@ -123,6 +126,11 @@ def _judge(message: Routing, agent: Any, is_steer: bool, participates: bool) -> 
         return _judge_owed(message, agent, is_steer)
     if message.job_state:
         is_open = message.job_state in ("waiting", "resting") and agent.owed_after is not None
+        if is_open and agent.reached_limit:
+            return (
+                pb.RECEIPT_STATE_PAUSED,
+                f"takes no job for now: it {_at_limit(agent.reached_limit)}",
+            )
         state = pb.RECEIPT_STATE_QUEUED if is_open else pb.RECEIPT_STATE_NOT_OWED
         return state, f"does not have it: it is a job, which {JOB_STANDINGS[message.job_state]}"
     if message.is_in_queue:
@@ -160,13 +168,8 @@ def _judge_owed(message: Routing, agent: Any, is_steer: bool) -> tuple[_State, s
         )
     if agent.paused:
         return pb.RECEIPT_STATE_PAUSED, "is paused, and will get it when it is resumed"
-    if limit := agent.reached_limit:
-        rate = rate_in_words(limit["kind"], limit["amount"], limit["period_seconds"])
-        return (
-            pb.RECEIPT_STATE_PAUSED,
-            f"has reached the limit of {rate} on @{limit['on']}, and will get it when the period "
-            f"ends in {_span(limit['seconds_left'])}, or a person raises that",
-        )
+    if agent.reached_limit:
+        return pb.RECEIPT_STATE_PAUSED, f"has not got it yet: it {_at_limit(agent.reached_limit)}"
     if agent.suspended or not agent.granted:
         cause = "is suspended" if agent.suspended else "has no grant in this workspace"
         return pb.RECEIPT_STATE_OFFLINE, f"{cause}, and will get it if that changes"
@@ -197,6 +200,14 @@ def _judge_owed(message: Routing, agent: Any, is_steer: bool) -> tuple[_State, s
     if not is_online:
         return pb.RECEIPT_STATE_OFFLINE, "is offline, and will get it when it next listens"
     return pb.RECEIPT_STATE_QUEUED, "is online, and has just been sent it or has other mail first"
+
+
+def _at_limit(limit: dict[str, Any]) -> str:
+    rate = rate_in_words(limit["kind"], limit["amount"], limit["period_seconds"])
+    return (
+        f"has reached the limit of {rate} on @{limit['on']}. That period ends in "
+        f"{_span(limit['seconds_left'])}, and a person can raise it with `compass limit`"
+    )
 
 
 def _span(seconds: float) -> str:

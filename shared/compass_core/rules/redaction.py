@@ -15,11 +15,11 @@ def marker(redaction: comms_pb2.Redaction) -> comms_pb2.Message:
 
 
 def without_questions(answer: comms_pb2.Message) -> comms_pb2.Message:
-    """An answer repeats its ask. Only what its own author typed stays."""
+    """An answer repeats its ask. Only what its own author typed stays, and that it was given."""
     body = comms_pb2.Message(blocks=answer.blocks)
     for block in body.blocks:
         for number, question in enumerate(block.ask_answer.ask.questions, 1):
-            typed = question.custom_text
+            typed = question.custom_text or _GONE * bool(question.chosen_option_ids)
             question.Clear()
             question.question_id, question.question = str(number), _GONE
             question.custom_text = typed

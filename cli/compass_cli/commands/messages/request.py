@@ -59,7 +59,7 @@ async def request(
         cure = (
             "`compass queues` shows its workers."
             if is_queue
-            else "`compass roster` shows if it is running."
+            else "`compass roster` shows if it is running, and `compass paused` if it is held."
         )
         cause = cause or cure
         raise click.ClickException(inert(f"{recipient} did not answer in time. {cause}"))

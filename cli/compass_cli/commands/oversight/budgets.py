@@ -20,7 +20,7 @@ from compass_cli.common.output import (
     with_numbers,
 )
 from compass_cli.common.session import with_client
-from compass_cli.common.times import LASTING_SPAN, since_option
+from compass_cli.common.times import Span, since_option
 from compass_client import Client
 
 _RATE = re.compile(
@@ -29,6 +29,7 @@ _RATE = re.compile(
     re.IGNORECASE | re.ASCII,
 )
 _SCALES = {"": 1, "k": 10**3, "m": 10**6, "b": 10**9}
+_PERIOD = Span(1, 366 * 86_400)
 _NONE = "none"
 
 optional_agent = click.argument("name", metavar="[AGENT]", required=False, callback=handle)
@@ -46,7 +47,7 @@ class RateType(click.ParamType[tuple[float, float] | str]):
             self.fail(f"{typed!r} is not a rate like 60/min, 2M/day or 5/12h, or none.", param, ctx)
         amount = Decimal(re.sub("[,_]", "", found["number"])) * _SCALES[found["scale"].lower()]
         period = found["period"] if found["period"][0].isdigit() else f"1{found['period']}"
-        return float(amount), LASTING_SPAN.convert(period, param, ctx)
+        return float(amount), _PERIOD.convert(period, param, ctx)
 
 
 @click.command()

@@ -41,12 +41,15 @@ async def add(client: Client, url: str, on: tuple[str, ...], as_json: bool) -> N
     A URL of - is read from stdin, which keeps a token in it out of the shell's history.
     """
     kinds = [each.removesuffix("s") for each in re.findall(r"[^,\s]+", " ".join(on).lower())]
+    if on and not kinds:
+        raise click.UsageError("--on names nothing. Leave it out, to be told of everything.")
     made = await client.add_notifier(url, () if kinds == ["all"] else kinds)
     if as_json:
         say_json(with_numbers(made.notifier) | {"secret": made.secret})
         return
     say(made.secret)
     hint(f"That secret signs the calls to {made.notifier.origin}. It is not shown again.")
+    hint(f"The notifier's id is {made.notifier.id}.")
 
 
 @notify.command("list")

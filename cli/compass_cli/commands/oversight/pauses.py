@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable, Sequence
 
 import click
 
+from compass.rates import limit_in_words
 from compass.v1.oversight_pb2 import PausedPost
 from compass_cli.common.message_ids import begins_id, completed, in_calls
 from compass_cli.common.message_labels import MessageLabels, channel_label
@@ -17,6 +18,7 @@ from compass_cli.common.output import (
     say,
     say_json,
     say_table,
+    with_numbers,
 )
 from compass_cli.common.session import with_client
 from compass_client import Client
@@ -54,6 +56,8 @@ async def resume(
 
     MESSAGE is an id or its beginning, as `compass paused` shows it. Its count of hops starts again.
     """
+    if not (everyone or targets or channel is not None):
+        raise click.UsageError("Give AGENT, --all, what `compass paused` lists, or --in CHANNEL.")
     if everyone:
         if targets or channel is not None:
             raise click.UsageError("--all is for every agent, and takes no name, id or channel.")
@@ -69,7 +73,7 @@ async def resume(
         say(f"Resumed {_changed(name, changed, subtree)}.")
     else:
         say(f"@{name} {'and its subtree were' if subtree else 'was'} not paused.")
-        hint("A post that went over its hop budget is resumed by its id. See `compass paused`.")
+        hint("It may be at a limit, or have posts that are resumed by id. See `compass paused`.")
 
 
 @click.command()
@@ -108,14 +112,16 @@ def _changed(name: str, count: int, subtree: bool) -> str:
 @json_option
 @with_client
 async def paused(client: Client, as_json: bool) -> None:
-    """Show the paused agents, and the posts that are stored but not delivered."""
+    """Show paused agents, limits that are reached, and posts that are stored but not delivered."""
     posts = await client.list_paused_posts()
     directory = await Directory.load(client)
     name = directory.name
     agents = [each for each in directory.agents() if each.agent.paused]
+    limits = [each for each in await client.list_limits() if each.reached]
     if as_json:
         say_json(
             {
+                "limits": [with_numbers(each) for each in limits],
                 "agents": [as_dict(each, name=name(each.id)) for each in agents],
                 "posts": [as_dict(each) for each in posts],
             }
@@ -123,6 +129,8 @@ async def paused(client: Client, as_json: bool) -> None:
         return
     if agents:
         say("Paused agents: " + ", ".join(f"@{name(each.id)}" for each in agents))
+    for each in limits:
+        say(f"The subtree of @{each.agent_name} is at its limit of {limit_in_words(each)}.")
     if posts:
         labels = MessageLabels(client)
         rows = [
@@ -136,9 +144,11 @@ async def paused(client: Client, as_json: bool) -> None:
             for each in posts
         ]
         say_table(("MESSAGE", "SINCE", "AUTHOR", "IN", "WHY"), rows)
-    if agents or posts:
+    if limits:
+        hint("What waits for a limit goes when that has room. `compass limit` raises one.")
+    if agents or not all(each.over_limit for each in posts):
         hint("`compass resume AGENT` resumes an agent. Posts are for `compass resume` or `drop`.")
-    else:
+    if not (agents or posts or limits):
         say("Nothing is paused.")
 
 

@@ -60,6 +60,9 @@ async def trace(client: Client, message: str, as_json: bool) -> None:
     took = _span(max(times.values()) - min(times.values()))
     used = f": {usage_in_words(found.usage)}" if found.usage.reports else ""
     say(f"{counted(len(found.nodes), 'message')} in {took}{used}.")
+    first_id = found.nodes[0].message.message_id
+    if (root_id := (await client.get_receipts(first_id)).root_message_id) != first_id:
+        hint(f"It is part of a chain. `compass trace {root_id}` starts from the beginning.")
     if found.truncated:
         hint("It goes on. Trace one of the deepest messages for more.")
 

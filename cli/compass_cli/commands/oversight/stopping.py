@@ -17,6 +17,7 @@ async def cancel(client: Client, name: str, drop: bool) -> None:
     done = await client.cancel_turn(name, drop=drop)
     if not done.found_turn:
         say(f"@{name} had no turn on record. If one has just started, it is cancelled.")
+        hint(f"`compass parked list {name}` shows whether that parked anything.")
         return
     fate = "discarded" if drop else "parked"
     say(f"Cancelled the turn of @{name}, and {fate} {counted(done.messages, 'message')}.")
@@ -35,4 +36,4 @@ async def stop(client: Client, name: str | None, everyone: bool) -> None:
         raise click.UsageError("Give either AGENT, for its subtree, or --all.")
     done = await (client.stop_agents(name) if name else client.stop_all())
     say(f"Stopped {counted(done.agents, 'agent')}, and cancelled {counted(done.turns, 'turn')}.")
-    hint(f"`compass resume {f'{name} --subtree' if name else '--all'}` lets them go on.")
+    hint(f"`compass resume {f'{name} --subtree' if name else '--all'}` undoes it.")

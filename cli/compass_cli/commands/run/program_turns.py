@@ -8,6 +8,7 @@ import sys
 from collections import defaultdict
 from collections.abc import Sequence
 
+from compass import tracing
 from compass_cli.commands.run.program import CannotStart, ProgramFailed, run_program
 from compass_cli.commands.run.program_reply import patiently, post_reply
 from compass_cli.common.briefing import brief
@@ -57,7 +58,7 @@ class ProgramTurns:
         output = await run_program(
             self._command,
             stdin.encode(),
-            os.environ | own,
+            os.environ | own | tracing.variables(tracing.continuing(deliveries[0].message)),
             timeout=self._timeout,
             capture=self._reply,
         )

@@ -78,9 +78,11 @@ async def run(
     _stop_on_hangup()
     turns = ProgramTurns(command, reply=reply, as_json=as_json, timeout=timeout)
     async with acting_as(client, agent) as reader:
-        _check_able(await reader.whoami(), reply)
+        _check_able(identity := await reader.whoami(), reply)
         async with Runner(reader) as runner:
-            most = max_messages or (1 if reply else _MAX_MESSAGES)
+            # Mail that starts no turn needs room to come along.
+            one_by_one = reply and not identity.account.agent.mentions_only
+            most = max_messages or (1 if one_by_one else _MAX_MESSAGES)
             attached = await runner.add(turns.handle, max_messages=most, max_jobs=max_jobs)
             hint(f"Running {command[0]} as @{attached.handle}. Press Ctrl-C to stop.")
             await _until_stopped(attached, turns)

@@ -17,8 +17,8 @@ class ListChannels(Paged):
 
 
 async def list_channels(session: Session, given: ListChannels) -> Result:
-    """List the channels and DMs that you can see. You can read and post in those marked
-    `participating`, and those marked `subscribed` deliver every post to you."""
+    """List the channels and DMs that you can see. You can read those marked `participating`, and
+    post there unless a rule forbids it. Those marked `subscribed` deliver every post to you."""
     query = fold(given.query).removeprefix("#")
     found = [each for each in await session.client.list_channels() if query in fold(each.name)]
     found.sort(key=lambda each: (_is_dm(each), each.name, each.id))

@@ -88,8 +88,8 @@ def require_participation(
 def check_may_change(caller: Caller, channel: SeenChannel, what: str) -> None:
     if channel.has_access_list and not channel.is_kept_by(caller):
         raise NotFound(
-            f"This channel has an access list, so only a person may change its {what}: its owner, "
-            "its anchor's, or an admin. Ask one of them."
+            f"This channel has an access list, so only its keepers may change its {what}: "
+            "the people who are its owner, its anchor's, or an admin. Ask one of them."
         )
 
 

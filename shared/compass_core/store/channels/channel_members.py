@@ -162,7 +162,9 @@ def _check_access_list(
 ) -> None:
     others = {each.id for each in named if caller.id not in (each.id, each.owner_id)}
     joining = changes.add - participants_among(conn, channel.id, changes.add)
-    if joining or changes.remove or others & changes.subscribed.keys():
+    # A person may leave, and take their agents along.
+    cut_off = changes.remove & others if caller.is_person else changes.remove
+    if joining or cut_off or others & changes.subscribed.keys():
         channel_access.check_may_change(caller, channel, "members")
     wanted = changes.add | {each for each, subscribed in changes.subscribed.items() if subscribed}
     if denied := _on_accounts(conn, "DeniedAmong", channel.id, wanted):
@@ -171,12 +173,12 @@ def _check_access_list(
         )
 
 
-def let_in(conn: Connection, channel: SeenChannel, agents: Collection[Named]) -> None:
-    """For a person: make these agents subscribed participants, as far as the tree allows."""
-    agent_ids = [each.id for each in agents]
+def let_in(conn: Connection, channel: SeenChannel, agents: Collection[Named]) -> list[str]:
+    """For a person: make these agents subscribed participants. Returns who became a member."""
+    agent_ids, added = [each.id for each in agents], []
     if not channel.is_tree:
         removals.undo(conn, channel.id, agent_ids)
-        add(conn, channel.id, with_their_users(agents))
+        added = add(conn, channel.id, with_their_users(agents))
     if outsiders := set(agent_ids) - participants_among(conn, channel.id, agent_ids):
         names = ", ".join(quoted(each.handle) for each in agents if each.id in outsiders)
         raise FailedPrecondition(
@@ -185,6 +187,7 @@ def let_in(conn: Connection, channel: SeenChannel, agents: Collection[Named]) ->
         )
     _set_subscribed(conn, channel, dict.fromkeys(agent_ids, True))
     sweep_set.reconcile_cursors(conn, channel.id, agent_ids)
+    return added
 
 
 def _keep_removals(conn: Connection, caller: Caller, channel_id: str, changes: _Changes) -> None:

@@ -270,6 +270,7 @@ a.id, a.handle, (SELECT handle FROM identities WHERE id = a.owner_id) AS owner_h
 (SELECT :message_id::uuid = ANY (taken) FROM turns WHERE agent_id = a.id AND outcome IS NULL)
     AS in_turn,
 {{presence_now}} AS presence, {{reached_limit}} AS reached_limit,
+(SELECT {{is_denied}} FROM (SELECT a.id) me) AS is_denied,
 (SELECT {{rides_along}} FROM (SELECT a.id, c.id) o (agent_id, channel_id)) AS rides_along,
 (SELECT suspended_at IS NOT NULL FROM identities WHERE id = a.id) AS suspended,
 (SELECT count(*) > 0 FROM grants WHERE agent_id = a.id AND workspace_id = a.tenant_id) AS granted

@@ -30,7 +30,7 @@ def record(
 
 def put_mail_aside(conn: Connection, agent_ids: Collection[str]) -> int:
     """For agents whose turn has just ended as cancelled. Returns how many messages."""
-    parked_for = _SQL["PutMailAside"].column(conn, agent_ids=id_array(agent_ids))
-    due_notices.note(conn, "parked", set(parked_for))
+    parked = _SQL["PutMailAside"].rows(conn, agent_ids=id_array(agent_ids))
+    due_notices.note(conn, "parked", {row.agent_id for row in parked if not row.by_owner})
     job_reviews.review(conn, agent_ids)
-    return len(parked_for)
+    return len(parked)

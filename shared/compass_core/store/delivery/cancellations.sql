@@ -20,4 +20,6 @@ ON CONFLICT (agent_id, channel_id, position, tenant_id) DO UPDATE
 SET parked_at = now(), reason = excluded.reason, cancelled = true, discarded = excluded.discarded,
     snoozed_at = NULL
 WHERE r.parked_at IS NULL
-RETURNING agent_id;
+RETURNING agent_id, (SELECT by_handle FROM cancellations WHERE agent_id = r.agent_id) = (
+    SELECT handle FROM identities WHERE id = (SELECT owner_id FROM accounts WHERE id = r.agent_id)
+) AS by_owner;

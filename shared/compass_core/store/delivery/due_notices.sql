@@ -21,7 +21,7 @@ FROM taken,
          WHERE id = taken.agent_id AND kind IN ('agent', 'user') OFFSET 0
      ) a,
      LATERAL (
-         (SELECT coalesce(reason, error, '') AS error FROM retries
+         (SELECT CASE WHEN cancelled THEN '' ELSE coalesce(reason, error, '') END AS error FROM retries
           WHERE agent_id = taken.agent_id AND NOT discarded AND taken.kind <> 'refused'
             AND (parked_at IS NOT NULL) = (taken.kind = 'parked')
             AND (parked_at IS NOT NULL OR {{has_failed}})

@@ -14,7 +14,7 @@ from compass.v1 import comms_pb2
 from compass_core.caller import SYSTEM_ID, Caller, Level
 from compass_core.db.database import route_after_commit
 from compass_core.db.queries import AnyRow, Statement, json_rows, load_queries
-from compass_core.errors import AlreadyExists, InvalidArgument, NotFound
+from compass_core.errors import AlreadyExists, FailedPrecondition, InvalidArgument, NotFound
 from compass_core.ids import NO_ID, new_id, parse_id
 from compass_core.rules.attachments import files_in
 from compass_core.rules.blocks import asks_in, assign_ask_ids, checked_body, searchable_text
@@ -143,6 +143,10 @@ def post(conn: Connection, caller: Caller, draft: Draft) -> comms_pb2.Message:
         raise channel_access.no_such_channel()
     if outcome.barred_as == "only_reads":
         raise channel_access.only_reads()
+    if outcome.barred_as == "cancelled":
+        raise FailedPrecondition(
+            "A person has cancelled the work on that message. Leave it unanswered."
+        )
     if outcome.barred_as == "archived":
         raise NotFound("This channel is archived. Post in another, or have it brought back.")
     if outcome.barred_as:

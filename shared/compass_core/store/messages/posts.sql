@@ -5,6 +5,11 @@
 WITH permitted AS MATERIALIZED (
     SELECT draft.*,
            CASE WHEN {{access_rule}} IS NOT NULL THEN 'only_reads'
+                WHEN finished_id IS NOT NULL AND (
+                    SELECT (SELECT cancelled FROM retries
+                            WHERE agent_id = me.id AND channel_id = l.channel_id AND position = l.position)
+                    FROM channel_log l WHERE message_id = finished_id
+                ) THEN 'cancelled'
                 WHEN is_answer OR c.is_queue AND reply_to_id IS NOT NULL THEN NULL
                 WHEN c.is_archived THEN 'archived'
                 WHEN c.owner_id <> me.id THEN 'owner_only' END AS barred_as,

@@ -13,7 +13,7 @@ from compass_core.rules.handles import check_handle_count, unknown_handles
 from compass_core.rules.names import quoted, refuse_nul
 from compass_core.settings import Limits
 from compass_core.store.agents import agents
-from compass_core.store.base import access, accounts, events, identities
+from compass_core.store.base import access, accounts, events, identities, sweep_set
 from compass_core.store.channels import channel_access, channel_members, channel_names
 from compass_core.store.channels.channel_access import SeenChannel
 
@@ -50,14 +50,20 @@ def set_access(
     _check_settable(caller, channel, request)
 
     before = set(_SQL["AllParticipants"].column(conn, id=channel.id))
-    _SQL["ClearRules"].run(conn, id=channel.id, ids=id_array(each.id for each in cleared))
+    gone = _SQL["ClearRules"].rows(conn, id=channel.id, ids=id_array(each.id for each in cleared))
+    # Or one that was let in only to read could now post.
+    if guest_ids := channel_members.remove(
+        conn, channel.id, [r.agent_id for r in gone if r.has_let_in]
+    ):
+        sweep_set.reconcile_cursors(conn, channel.id, guest_ids)
     for level, some in ("deny", denied), ("read", reading):
         ids = id_array(each.id for each in some)
         _SQL["SetRules"].run(conn, id=channel.id, ids=ids, level=level, subtree=request.subtree)
     private = request.private if request.HasField("private") else None
     hidden_from = _SQL["MarkChannel"].value(conn, id=channel.id, private=private)
     if reading:
-        channel_members.let_in(conn, channel, reading)
+        added_ids = channel_members.let_in(conn, channel, reading)
+        _SQL["NoteLetIn"].run(conn, id=channel.id, ids=id_array(added_ids))
     if len((changed := _load(conn, channel.id)).rules) > _MOST_RULES:
         raise FailedPrecondition(
             f"A channel has at most {_MOST_RULES} rules. Use one for a whole subtree."
@@ -74,12 +80,12 @@ def set_access(
 def _check_settable(
     caller: Caller, channel: SeenChannel, request: pb.SetChannelAccessRequest
 ) -> None:
+    if channel.purpose != "ordinary":
+        raise InvalidArgument(f"A {channel.purpose} channel has no access list. Create a channel.")
     if not channel.is_kept_by(caller):
         raise NotFound(
             "Only this channel's owner, its anchor's or an admin may set its access. Ask them."
         )
-    if channel.purpose != "ordinary":
-        raise InvalidArgument(f"A {channel.purpose} channel has no access list. Create a channel.")
     if channel.is_queue and request.read_handles:
         raise InvalidArgument("A queue's workers must be able to answer. Deny the agent instead.")
 

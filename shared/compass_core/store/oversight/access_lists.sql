@@ -24,6 +24,11 @@ SELECT account_id FROM participants WHERE is_agent;
 
 -- name: ClearRules
 DELETE FROM channel_rules
+WHERE tenant_id = current_tenant() AND channel_id = :id::uuid AND agent_id = ANY (:ids::uuid[])
+RETURNING agent_id, has_let_in;
+
+-- name: NoteLetIn
+UPDATE channel_rules SET has_let_in = true
 WHERE tenant_id = current_tenant() AND channel_id = :id::uuid AND agent_id = ANY (:ids::uuid[]);
 
 -- name: SetRules

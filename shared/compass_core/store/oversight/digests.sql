@@ -1,7 +1,10 @@
 -- name: AgentDigests
 WITH did AS (
     SELECT agent_id AS id,
-           sum(count) FILTER (WHERE outcome = 'succeeded' AND is_post) AS posts,
+           sum(count) FILTER (WHERE outcome = 'succeeded' AND is_post AND (
+               -- A repeat is recorded too, but not under the id of a message.
+               SELECT true FROM messages WHERE id = activity.id
+           )) AS posts,
            sum(count) FILTER (WHERE outcome = 'succeeded' AND NOT is_post) AS changes,
            sum(count) FILTER (WHERE outcome = 'refused') AS refused,
            sum(count) FILTER (WHERE outcome = 'failed') AS failed

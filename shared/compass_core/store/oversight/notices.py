@@ -1,5 +1,6 @@
 """Notices from `compass`: of loops and storms, of bad turns, of parked mail, and of limits."""
 
+import re
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from datetime import timedelta
@@ -18,6 +19,9 @@ _SQL = load_queries(__file__)
 # Turns that began together lapse over a few sweeps, and their manager is told once.
 _GATHER_LAPSES = timedelta(seconds=3)
 _MOST_NAMED = 20
+LAST_WORD = "The last word from"
+_QUOTE = re.compile(rf"^({LAST_WORD} [^:]*: )`(.*)`$", re.MULTILINE)
+_LONG_WORD = re.compile(r"\w{6,}")
 _OF_LOOP = (
     "Agents may be talking in circles in {channels}. Posts by {agents} went over their hop budget, "
     "so they are stored but not delivered. `compass paused` lists them, and "
@@ -96,6 +100,16 @@ def tell_of_limits(conn: Connection, limits: Sequence[AnyRow]) -> None:
         _tell_owner(conn, row, text, "limit")
 
 
+def without_quotes_of(notice: str, text: str) -> str:
+    """An agent's error may quote a message. One that has a long word of `text` is taken to."""
+
+    def judged(quote: re.Match[str]) -> str:
+        is_quoting = any(word in text for word in _LONG_WORD.findall(quote[2]))
+        return f"{quote[1]}[Redacted]" if is_quoting else quote[0]
+
+    return _QUOTE.sub(judged, notice)
+
+
 def _tell_owner(conn: Connection, row: AnyRow, text: str, kind: occasions.Notice | None) -> None:
     channel_id = dms.notices_of(conn, row.owner_id, row.owner_handle)
     message_id = posts.post_text(conn, posts.SYSTEM, channel_id, text)
@@ -110,7 +124,7 @@ def _last_words(handles: Sequence[str], errors: Sequence[str]) -> str:
         if error.strip():
             by_error[_as_code(error)].append(handle)
     return "".join(
-        f"\n\nThe last word from {_named(some)}: {error}"
+        f"\n\n{LAST_WORD} {_named(some)}: {error}"
         for error, some in islice(by_error.items(), _MOST_NAMED)
     )
 

@@ -10,7 +10,7 @@ from compass_core.caller import Caller
 from compass_core.db.queries import AnyRow, id_array, load_queries
 from compass_core.errors import InvalidArgument, NotFound
 from compass_core.ids import NO_ID
-from compass_core.rules.blocks import preview_of
+from compass_core.rules.blocks import PREVIEW_CHARACTERS, words_of
 from compass_core.rules.names import check_label
 from compass_core.rules.paging import Page, Paging, bad_token, id_in_token
 from compass_core.store.base import accounts
@@ -97,7 +97,7 @@ def _to_parked(row: AnyRow) -> pb.ParkedMessage:
         agent_handle=row.agent_handle,
         message_id=row.message_id,
         channel_id=row.channel_id,
-        preview=preview_of(comms_pb2.Message.FromString(row.body or b"")),
+        preview=words_of(comms_pb2.Message.FromString(row.body or b""))[:PREVIEW_CHARACTERS],
         attempts=row.attempts,
         rejected=row.reason is not None and not row.cancelled,
         cancelled=row.cancelled,

@@ -95,6 +95,6 @@ recipients AS (
     ORDER BY pair.agent_id LIMIT :most::bigint
 )
 SELECT {{receipt_columns}}
-FROM recipients, asked_channels c,
+FROM recipients, (SELECT * FROM channels WHERE id = :channel_id::uuid OFFSET 0) c,
      LATERAL (SELECT * FROM accounts WHERE id = recipients.agent_id OFFSET 0) a
 ORDER BY a.id;

@@ -8,13 +8,14 @@ from sqlalchemy import Connection
 from compass.v1 import comms_pb2
 from compass.v1 import oversight_pb2 as pb
 from compass_core.caller import Caller, Level
-from compass_core.db.queries import AnyRow, load_queries
+from compass_core.db.queries import AnyRow, id_array, load_queries
 from compass_core.errors import NotFound
 from compass_core.ids import parse_id
 from compass_core.rules import redaction
-from compass_core.rules.blocks import asks_in
+from compass_core.rules.blocks import asks_in, words_of
 from compass_core.store.base import access, presence
-from compass_core.store.messages import edits, files
+from compass_core.store.messages import edits, files, posts
+from compass_core.store.oversight import notices
 
 _SQL = load_queries(__file__)
 
@@ -28,7 +29,8 @@ def redact(
     )
     if found is None:
         raise NotFound(
-            "Message not found among your own and your agents'. Check its id, or ask an admin."
+            "Message not found among your own and your agents'. Check its id, or ask an admin. "
+            "A post that is still waiting is cancelled with `compass schedule remove`."
         )
     message = edits.lock_message(conn, found.id)
     where = {"channel_id": message.channel_id, "reply_to": parse_id(message.reply_to_message_id)}
@@ -42,6 +44,7 @@ def redact(
         message.redaction.by_account_id, message.redaction.by_name = caller.id, by_name
         message.redaction.at_unix_ms = time.time_ns() // 1_000_000
         _remove_contents(conn, message, found.copy_ids)
+        _remove_quotes(conn, message, {row.owner_id for row in recipients})
         # Nodes then read it again before they hand it over.
         access.narrow_access(conn)
     response = pb.RedactMessageResponse(redaction=message.redaction)
@@ -72,6 +75,23 @@ def _remove_contents(conn: Connection, message: comms_pb2.Message, copy_ids: Seq
         if asking_id := _SQL["MessageOfAsk"].value(conn, id=ask_id):
             asking = edits.lock_message(conn, asking_id)
             edits.replace_body(conn, asking, redaction.without_answer(asking, ask_id))
+
+
+def _remove_quotes(conn: Connection, message: comms_pb2.Message, owner_ids: set[str]) -> None:
+    text = " ".join([words_of(message), *(block.data_json for block in message.blocks)])
+    for notice_id in _SQL["NoticesWithQuotes"].column(
+        conn,
+        id=message.id,
+        system_id=posts.SYSTEM.id,
+        owner_ids=id_array(owner_ids),
+        start=notices.LAST_WORD.encode(),
+    ):
+        notice = edits.lock_message(conn, notice_id)
+        if (left := notices.without_quotes_of(notice.blocks[0].text, text)) != notice.blocks[
+            0
+        ].text:
+            body = comms_pb2.Message(blocks=[comms_pb2.MessageBlock(text=left)])
+            edits.replace_body(conn, notice, body)
 
 
 def _name_recipients(response: pb.RedactMessageResponse, rows: Sequence[AnyRow]) -> None:

@@ -9,7 +9,8 @@ FROM {{me}},
      ) OFFSET 0) m,
      LATERAL (SELECT * FROM channels WHERE id = m.channel_id OFFSET 0) c,
      LATERAL (SELECT * FROM accounts WHERE id = m.author_id OFFSET 0) author
-WHERE :is_admin::boolean OR me.id IN (author.id, author.owner_id, author.former_owner_id);
+WHERE :is_admin::boolean OR me.id IN (author.id, author.owner_id, author.former_owner_id)
+   OR author.kind = 'system' AND me.id IN (c.dm_low_id, c.dm_high_id);
 
 -- name: Recipients
 -- Those that it was for, with access or without. A pin goes to all who follow its channel.
@@ -41,7 +42,7 @@ meant (id, is_steer) AS (
     WHERE f.owed_after IS NOT NULL
       AND (SELECT true FROM pins WHERE channel_id = :channel_id::uuid AND message_id = :message_id::uuid)
 )
-SELECT a.id, {{agent_name}} AS name,
+SELECT a.id, coalesce(a.owner_id, a.former_owner_id) AS owner_id, {{agent_name}} AS name,
        {{is_connected}} OR agent.is_steer IS NULL AS may_be_handed,
        agent.is_steer IS NOT NULL AND (
            {{is_owed}} IS NOT TRUE AND (
@@ -89,3 +90,16 @@ FROM (SELECT channel_id, seq FROM messages WHERE id = :id::uuid OFFSET 0) m, LAT
 
 -- name: MessageOfAsk
 SELECT message_id FROM asks WHERE id = :id::uuid;
+
+-- name: NoticesWithQuotes
+SELECT later.id
+FROM unnest(:owner_ids::uuid[]) AS owner (id), LATERAL (
+    SELECT id FROM messages
+    WHERE channel_id = (
+              SELECT id FROM channels
+              WHERE dm_low_id = least(owner.id, :system_id::uuid) AND dm_high_id = greatest(owner.id, :system_id::uuid)
+          )
+      AND seq > (SELECT seq FROM messages WHERE id = :id::uuid)
+      AND ARRAY[author_id] = ARRAY[:system_id::uuid] AND position(:start::bytea IN body) > 0
+    OFFSET 0
+) later;
