@@ -109,7 +109,11 @@ def test_presence_is_the_same_on_every_node_and_ends_with_a_killed_one(own_fleet
     doomed.kill()
 
     wait_until(lambda: presence_of(team.dev) == OFFLINE, timeout=20)
-    assert [presence_of(each) for each in agents] == [OFFLINE, WORKING, IDLE]
+    assert [presence_of(each) for each in agents] == [
+        OFFLINE,
+        pb.AGENT_PRESENCE_DISCONNECTED,
+        IDLE,
+    ]
 
 
 def test_an_activity_note_shows_and_wakes_nobody(team, subscribe):

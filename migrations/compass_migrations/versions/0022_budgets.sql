@@ -54,7 +54,8 @@ CREATE TABLE limits (
     END) STORED,
     PRIMARY KEY (agent_id, kind, tenant_id)
 ) WITH (fillfactor = 50);
-CREATE INDEX limits_by_kind ON limits (tenant_id, kind);
+-- Of an array, so that it serves no search for one agent's.
+CREATE INDEX limits_by_kind ON limits (tenant_id, (ARRAY[kind]));
 CREATE INDEX limits_reached ON limits (tenant_id) WHERE is_reached;
 CREATE INDEX limits_to_visit ON limits (visit_at) WHERE visit_at IS NOT NULL;
 
@@ -82,7 +83,7 @@ ALTER TABLE paused_posts ADD limited_by uuid;
 -- squawk-ignore require-concurrent-index-creation
 CREATE INDEX paused_posts_by_limit ON paused_posts (limited_by, seq) WHERE limited_by IS NOT NULL;
 -- squawk-ignore require-concurrent-index-creation
-CREATE INDEX paused_posts_in_line ON paused_posts (author_id, channel_id, seq) WHERE limited_by IS NOT NULL;
+CREATE INDEX paused_posts_in_line ON paused_posts (author_id, channel_id, seq) WHERE num_nulls(limited_by) = 0;
 
 CREATE OR REPLACE FUNCTION workspaces_with_news() RETURNS SETOF uuid
 LANGUAGE sql STABLE SECURITY DEFINER

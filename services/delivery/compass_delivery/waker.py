@@ -98,7 +98,7 @@ class Waker:
                     if (error := attempt.exception()) is None:
                         record(conn, call, attempt.result(), self._settings)
                     else:  # Its text might quote the URL.
-                        log.error("calling %s failed: %s", call.about, type(error).__name__)
+                        log.error("%s failed: %s", call.about, type(error).__name__)
 
     def _attempt_all(self, calls: Sequence[Call]) -> list[asyncio.Task[wake_ups.Result]]:
         # Not asyncio.run, which would wait for a name look-up that has outlasted its call.
@@ -114,5 +114,5 @@ class Waker:
             result = await call_webhook(call, self._settings, self._tls)
         outcome = _OUTCOMES[result.outcome]
         ATTEMPTS.labels(outcome).inc()
-        log.debug("calling %s, attempt %d: %s", call.about, call.attempt, outcome)
+        log.debug("%s, attempt %d: %s", call.about, call.attempt, outcome)
         return result

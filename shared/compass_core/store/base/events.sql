@@ -6,7 +6,7 @@ VALUES (:kind, :subject_id::uuid, :detail::jsonb);
 INSERT INTO pending_events (kind, subject_id, detail)
 SELECT 'channel_changed', c.id, :detail::jsonb
 FROM unnest(:anchor_ids::uuid[]) AS anchor (id),
-     LATERAL (SELECT id FROM channels WHERE anchor_id = anchor.id AND is_tree OFFSET 0) c;
+     LATERAL ({{trees_of_anchor}}) c;
 
 -- name: LockEventHead
 SELECT FROM event_heads WHERE tenant_id = current_tenant() FOR NO KEY UPDATE;

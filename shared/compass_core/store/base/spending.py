@@ -55,11 +55,9 @@ def charge_posts(conn: Connection, channel_id: str, seqs: Collection[int]) -> di
 
 def _spend(conn: Connection, amounts: Mapping[tuple[str, str], Decimal | int]) -> None:
     if amounts:
-        rows = [
-            {"agent_id": agent_id, "kind": kind, "spent": str(amount)}
-            for (agent_id, kind), amount in amounts.items()
-        ]
-        reached = _SQL["Spend"].column(conn, spent=json_rows(rows))
+        spent = {kind + agent_id: str(amount) for (agent_id, kind), amount in amounts.items()}
+        agent_ids = id_array(agent_id for agent_id, _ in amounts)
+        reached = _SQL["Spend"].column(conn, agent_ids=agent_ids, spent=json_rows(spent))
         note_thresholds(conn, amounts)
         recheck_subtrees(conn, [each for each in reached if each])
 

@@ -14,7 +14,7 @@ LATERAL (SELECT * FROM limits WHERE agent_id = found.agent_id AND kind = found.k
 -- name: PostsToCharge
 SELECT m.id, m.author_id,
        (SELECT limited_by FROM paused_posts
-        WHERE author_id = m.author_id AND channel_id = u.channel_id AND seq < u.seq AND limited_by IS NOT NULL
+        WHERE author_id = m.author_id AND channel_id = u.channel_id AND seq < u.seq AND num_nulls(limited_by) = 0
         ORDER BY seq LIMIT 1) AS behind
 FROM (
     SELECT * FROM unrouted
@@ -27,11 +27,10 @@ ORDER BY u.seq;
 -- name: Spend
 -- Returns the agent of each limit that this has reached.
 UPDATE limits l
-SET used = s.spent + CASE WHEN {{limit_has_lapsed}} THEN 0 ELSE used END,
+SET used = {{spent_on_limit}} + CASE WHEN {{limit_has_lapsed}} THEN 0 ELSE used END,
     ends_at = CASE WHEN {{limit_has_lapsed}} THEN now() + period ELSE ends_at END
-FROM json_to_recordset(:spent::json) AS s (agent_id uuid, kind text, spent numeric)
-WHERE l.ctid = ANY (ARRAY[(SELECT ctid FROM limits WHERE agent_id = s.agent_id AND kind = s.kind)])
-RETURNING CASE WHEN l.is_reached AND l.used - s.spent < l.amount THEN l.agent_id END;
+WHERE agent_id = ANY (:agent_ids::uuid[]) AND {{spent_on_limit}} IS NOT NULL
+RETURNING CASE WHEN is_reached AND used - {{spent_on_limit}} < amount THEN agent_id END;
 
 -- name: NoteThresholds
 UPDATE limits
@@ -63,7 +62,7 @@ DELETE FROM limits WHERE agent_id = :id::uuid;
 
 -- name: ReleaseByAuthor
 WITH released AS (
-    DELETE FROM paused_posts WHERE author_id = ANY (:ids::uuid[]) AND limited_by IS NOT NULL RETURNING *
+    DELETE FROM paused_posts WHERE author_id = ANY (:ids::uuid[]) AND num_nulls(limited_by) = 0 RETURNING *
 )
 INSERT INTO unrouted (channel_id, seq, message_id) SELECT channel_id, seq, message_id FROM released
 RETURNING channel_id;
@@ -88,7 +87,7 @@ SELECT l.agent_id, l.kind, l.amount::float8, l.used::float8, l.due_percent, l.ho
        a.handle, a.owner_id, (SELECT handle FROM identities WHERE id = a.owner_id) AS owner_handle
 FROM (
     SELECT agent_id, kind FROM limits WHERE tenant_id = current_tenant() AND visit_at <= now()
-    ORDER BY agent_id, kind LIMIT 100
+    ORDER BY visit_at LIMIT 100
 ) due,
 LATERAL (
     SELECT * FROM limits WHERE agent_id = due.agent_id AND kind = due.kind FOR NO KEY UPDATE SKIP LOCKED

@@ -11,6 +11,10 @@ CASE WHEN c.has_rules THEN channel_rule(c.id, me.id) END
 -- Every definition of participating and of seeing goes through this.
 (({{access_rule}} = 'deny') IS TRUE)
 
+-- name: trees_of_anchor
+-- The TREE channels on `anchor.id`. The order tips the planner to the index that has no others.
+SELECT * FROM channels WHERE anchor_id = anchor.id AND is_tree ORDER BY tenant_id OFFSET 0
+
 -- name: descent
 -- Who participates in some channels. Needs `WITH RECURSIVE asked_channels (id)`; defines
 -- `participants (channel_id, account_id, is_agent, subscribed, swept)`, where swept means that
@@ -82,7 +86,7 @@ places (account_id, channel_id, owed_after) AS (
            (SELECT owed_after FROM channel_subscriptions
             WHERE channel_id = c.id AND account_id = a.account_id)
     FROM anchors a,
-         LATERAL (SELECT id FROM channels WHERE anchor_id = a.anchor_id AND is_tree OFFSET 0) c
+         LATERAL (SELECT a.anchor_id AS id) anchor, LATERAL ({{trees_of_anchor}}) c
 ),
 participations AS (
     SELECT p.*

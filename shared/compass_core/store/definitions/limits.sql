@@ -17,13 +17,17 @@ CASE WHEN (SELECT true FROM limits WHERE tenant_id = current_tenant() AND is_rea
 
 -- name: has_turn_limit
 -- Whether the turns of the agent `a.id` are counted.
-CASE WHEN (SELECT true FROM limits WHERE tenant_id = current_tenant() AND kind = 'turns' LIMIT 1)
+CASE WHEN (SELECT true FROM limits WHERE tenant_id = current_tenant() AND ARRAY[kind] = ARRAY['turns'] LIMIT 1)
      THEN (SELECT count(*) > 0 FROM limits_over(a.id) WHERE kind = 'turns') ELSE false END
 
 -- name: limit_has_lapsed
 -- Whether what a `limits` row has used no longer counts. One that is reached waits for the sweeper,
 -- which tells the nodes.
 (NOT is_reached AND coalesce(ends_at <= now(), true))
+
+-- name: spent_on_limit
+-- What the parameter `spent` has for a `limits` row.
+(:spent::jsonb ->> (kind || agent_id))::numeric
 
 -- name: limit_columns
 -- What a Limit needs, from a `limits` row `l`.

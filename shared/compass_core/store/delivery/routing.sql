@@ -11,7 +11,7 @@ SELECT seq, message_id, paused,
             THEN body END AS body,
        (SELECT coalesce(cardinality(read_ids), 0) + coalesce(upper(read_at) - lower(read_at), 0)
         FROM causes WHERE message_id = waiting.message_id AND root_id IS NULL) AS had_read,
-       (SELECT true FROM limits WHERE tenant_id = current_tenant() AND kind = 'posts' LIMIT 1) AS may_be_limited
+       (SELECT true FROM limits WHERE tenant_id = current_tenant() AND ARRAY[kind] = ARRAY['posts'] LIMIT 1) AS may_be_limited
 FROM (
     SELECT u.seq, u.message_id, m.body, m.paused,
            sum(m.size) OVER (ORDER BY u.seq) - m.size AS bytes_before

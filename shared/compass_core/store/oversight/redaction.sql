@@ -4,9 +4,9 @@ SELECT m.id, {{edit_copy_ids}}::text[] AS copy_ids,
        (SELECT handle FROM identities WHERE id = me.owner_id) AS callers_owner,
        :is_admin::boolean OR {{participates}} AS may_know_recipients
 FROM {{me}},
-     (SELECT * FROM messages WHERE id = coalesce(
+     (SELECT * FROM messages WHERE id = (SELECT coalesce(
          (SELECT edited_id FROM edit_copies WHERE message_id = :id::uuid), :id::uuid
-     ) OFFSET 0) m,
+     )) OFFSET 0) m,
      LATERAL (SELECT * FROM channels WHERE id = m.channel_id OFFSET 0) c,
      LATERAL (SELECT * FROM accounts WHERE id = m.author_id OFFSET 0) author
 WHERE :is_admin::boolean OR me.id IN (author.id, author.owner_id, author.former_owner_id)

@@ -36,7 +36,7 @@ class Call:
 
     @property
     def about(self) -> str:
-        return f"notifier {self.notifier_id}"
+        return f"calling notifier {self.notifier_id}"
 
 
 def find_due(conn: Connection, most: int) -> dict[str, list[str]]:

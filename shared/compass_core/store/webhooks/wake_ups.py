@@ -48,7 +48,7 @@ class Call:
 
     @property
     def about(self) -> str:
-        return f"the webhook of agent {self.agent_id}"
+        return f"waking agent {self.agent_id}"
 
     @property
     def event(self) -> dict[str, object]:
