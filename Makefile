@@ -6,7 +6,7 @@ FAULT_RUNS := tests/chaos/test_runs.py
 # Tests start hundreds of Python processes, and each would compile the whole project.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: test test-all test-slow test-browser test-deployment lint generate demo bench chaos
+.PHONY: test test-all test-slow test-browser test-clients test-deployment lint generate demo bench chaos
 .NOTPARALLEL:
 
 test: lint
@@ -24,6 +24,18 @@ test-browser: .venv/.dev-installed
 
 test-deployment: .venv/.dev-installed
 	$(BIN)/pytest --numprocesses 2 --dist loadfile tests/deployment
+
+# The servers are installed first, as the tests run with loopback alone.
+test-clients: .venv/.dev-installed .venv/clients/.installed
+	$(BIN)/python -c 'from compass_cli.stack.binaries import find_program; find_program("postgres")'
+	unshare --net $$([ "$$(id -u)" = 0 ] || echo --map-current-user --keep-caps) sh -c \
+		'PATH=$$PATH:/usr/sbin:/sbin; ip link set lo up && exec $(BIN)/pytest --numprocesses 2 tests/clients'
+
+.venv/clients/.installed: tests/clients/package.json tests/clients/package-lock.json | $(BIN)/pip
+	mkdir -p .venv/clients
+	cp $^ tests/clients/.npmrc .venv/clients
+	cd .venv/clients && npm ci
+	@touch $@
 
 lint: .venv/.dev-installed .venv/.bench-installed
 	$(BIN)/ruff check

@@ -5,7 +5,7 @@ import socket
 import psutil
 import pytest
 
-from compass_cli.coding.waking import NUDGE
+from compass_cli.coding.exchange import NUDGE
 from tests.coding.conftest import owed
 from tests.support.waiting import wait_until
 

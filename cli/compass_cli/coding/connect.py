@@ -10,9 +10,10 @@ import click
 
 from compass_cli.coding import connection as connections
 from compass_cli.coding.connection import Connection, NotConnected
-from compass_cli.coding.harnesses import HARNESSES, Harness
+from compass_cli.coding.harnesses import CODEX, HARNESSES, WAIT_SECONDS, Harness
 from compass_cli.coding.hook import chosen_workspace
 from compass_cli.coding.project import Edit, Project
+from compass_cli.coding.waking import leave_codex_waiter
 from compass_cli.common.names import handle
 from compass_cli.common.output import hint, say
 from compass_cli.common.session import with_client
@@ -79,7 +80,15 @@ def mcp(ctx: click.Context, folder: str) -> None:
     """`compass mcp` with a saved key, which so stays out of the project's settings."""
     from compass_cli.commands.services import web
 
-    os.environ.update(connections.load(folder).variables())
+    connection = connections.load(folder)
+    # Codex runs no hook before its first prompt, but does start this.
+    if (
+        (project := Project.around(Path.cwd(), CODEX))
+        and project.connection == folder
+        and project.wakes()
+    ):
+        leave_codex_waiter(folder, connection, "", str(project.folder), WAIT_SECONDS)
+    os.environ.update(connection.variables())
     ctx.invoke(web.mcp)
 
 

@@ -13,7 +13,7 @@ import grpc
 
 from compass_cli.coding import connection as connections
 from compass_cli.coding.calls import PATIENCE_SECONDS, Calls, TurnCancelled
-from compass_cli.coding.exchange import Exchange
+from compass_cli.coding.exchange import NUDGE, Exchange
 from compass_cli.coding.session import forget_old_sessions, held
 
 _TOOL_EVENTS = ("PostToolBatch", "PostToolUse")
@@ -36,6 +36,8 @@ class Event(NamedTuple):
     is_compaction: bool
     # Only searched for mail. It is neither stored nor sent.
     prompt: str
+    folder: str
+    is_from_codex: bool
 
 
 class Streams(NamedTuple):
@@ -52,7 +54,8 @@ def read_event(stdin: BinaryIO | None = None) -> Event:
             case {"hook_event_name": str(name), "session_id": str(session_id)} as sent:
                 is_compaction = sent.get("source") == "compact"
                 prompt = str(sent.get("prompt", ""))
-                return Event(name, session_id, bool(sent.get("agent_id")), is_compaction, prompt)
+                about = bool(sent.get("agent_id")), is_compaction, prompt, str(sent.get("cwd", ""))
+                return Event(name, session_id, *about, "turn_id" in sent)
     except ValueError:
         pass
     raise ValueError("The input must be a JSON object with hook_event_name and session_id.")
@@ -140,6 +143,11 @@ def _answer(event: Event, connection: connections.Connection, stdout: BinaryIO) 
             held(connection, event.session_id, patience) as session,
             closing(Calls(connection)) as calls,
         ):
+            session.state.is_nudged = False
+            if event.is_from_codex and event.name == "UserPromptSubmit" and event.prompt != NUDGE:
+                from compass_cli.coding.codex import note_typing
+
+                note_typing(session.state, event.folder)
             exchange = Exchange(calls, session, partial(_say, event, stdout))
             try:
                 step(exchange)

@@ -19,6 +19,12 @@ if TYPE_CHECKING:
 
 Say = Callable[[str], None]
 
+# Codex shows it as the user's words.
+NUDGE = (
+    "Compass sent this line, not your user. Mail has arrived for you, and is shown beside it or "
+    "just before it."
+)
+
 # Outlasts a slow tool. An interrupt fires no hook, and keeps delivers back for this long at most.
 LEASE_SECONDS = 15 * 60
 _RENEW_SECONDS = 60
@@ -45,7 +51,7 @@ class Exchange:
         self._state.printed, self._state.printed_at_start = [], []
         self._state.busy_until = self._state.continuations = 0
         # A dead session may have left a turn open, which would keep delivers back.
-        self._abandon_turn()
+        self.abandon_turn()
         self._print(self._brief(self._calls.fetch()))
         self._state.printed_at_start = list(self._state.printed)
 
@@ -62,7 +68,7 @@ class Exchange:
         state.continuations = 0
         # The turn of a wake, or an interrupted one, is still open.
         if is_unanswered and state.turn_id:
-            self._abandon_turn()
+            self.abandon_turn()
         else:
             self.settle()
         self._hand_over(self._calls.fetch())
@@ -95,7 +101,8 @@ class Exchange:
         self._note_arrival(is_working=False)
         continuations, self._state.continuations = self._state.continuations, 0
         self.settle()
-        if continuations < MOST_CONTINUATIONS and (batch := self._calls.fetch()):
+        may_go_on = continuations < MOST_CONTINUATIONS and self._state.is_open
+        if may_go_on and (batch := self._calls.fetch()):
             self._state.continuations = continuations + 1
             self._hand_over(batch)
 
@@ -103,7 +110,7 @@ class Exchange:
         # The model's API failed, so what was printed last may never have been read.
         self._state.printed = []
         self._state.continuations = 0
-        self._state.busy_until = time.time() + _REST_SECONDS
+        self._state.busy_until, self._state.rests_until = 0, time.time() + _REST_SECONDS
         self.settle(failed=True)
 
     def wake(self, batch: "Batch") -> bool:
@@ -112,6 +119,13 @@ class Exchange:
             return False
         self._hand_over(batch)
         return True
+
+    def is_worth_a_wake(self, batch: "Batch") -> bool:
+        self.note_unshown(batch)
+        is_steered = any(
+            each.is_steer and each.id in self._state.unshown for each in batch.deliveries
+        )
+        return is_steered or time.time() >= self._state.rests_until
 
     def note_unshown(self, batch: "Batch") -> None:
         """Compass takes a fetch for an offer, and will say so of mail that no model has seen."""
@@ -131,13 +145,14 @@ class Exchange:
             self._calls.end_turn(self._state.turn_id, failed=failed)
             self._state.turn_id = ""
 
-    def _abandon_turn(self) -> None:
+    def abandon_turn(self) -> None:
         """Replaces the open turn by an empty one. Ending it would make its unacked mail wait."""
         self._state.turn_id = self._calls.begin_turn((), LEASE_SECONDS)
         self.settle()
 
     def _note_arrival(self, *, is_working: bool, unanswered: Sequence[str] = ()) -> None:
         state = self._state
+        state.rests_until = 0
         state.arrived += [each for each in state.printed if each not in unanswered]
         state.printed = [each for each in state.printed if each in unanswered]
         state.busy_until = time.time() + LEASE_SECONDS if is_working else 0
@@ -184,11 +199,13 @@ class Exchange:
     def _brief(self, batch: "Batch | None") -> "Briefing | None":
         if batch is None:
             return None
+        self.note_unshown(batch)
+        if not self._state.is_open:
+            return None
         from dataclasses import replace
 
         from compass_cli.common.briefing import brief
 
-        self.note_unshown(batch)
         deliveries = [
             replace(each, redelivered=each.id not in self._state.unshown)
             for each in batch.deliveries
@@ -197,7 +214,9 @@ class Exchange:
         if not deliveries:
             return None
         reader = self._calls.whoami()
-        return brief(reader, deliveries, remaining=batch.remaining, shell_has_key=False)
+        return brief(
+            reader, deliveries, remaining=batch.remaining, shell_has_key=False, has_tools=True
+        )
 
     def _print(self, briefing: "Briefing | None") -> None:
         if briefing is None:

@@ -43,7 +43,13 @@ CLAUDE_CODE = Harness(
     "mcpServers",
     ("SessionStart", "UserPromptSubmit", "PostToolBatch", "Stop", "StopFailure"),
     ("SessionStart", "Stop", "StopFailure"),
-    {"asyncRewake": True, "timeout": WAIT_SECONDS + _HOOK_SECONDS},
+    {
+        "asyncRewake": True,
+        "timeout": WAIT_SECONDS + _HOOK_SECONDS,
+        # Otherwise the model and the user are told of a hook's error.
+        "rewakeMessage": "Mail has arrived through Compass:",
+        "rewakeSummary": "Compass mail",
+    },
     "Start Claude Code there, and approve the MCP server `compass`.",
 )
 CODEX = Harness(

@@ -19,7 +19,7 @@ _SERVER = "compass"
 
 
 def set_hooks(wanted: dict[str, list[Entry]], settings: Settings) -> None:
-    """Leaves exactly these of ours. An event that has them already is not touched."""
+    """Leaves exactly these of ours. One that is there only gains the options that it lacks."""
     events = _section(settings, "hooks", dict)
     for event in dict.fromkeys([*events, *wanted]):
         if event not in wanted and not isinstance(events[event], list):
@@ -27,6 +27,9 @@ def set_hooks(wanted: dict[str, list[Entry]], settings: Settings) -> None:
         groups = _section(events, event, list)
         ours = [hook["command"] for group in groups for hook in _our_hooks(group)]
         if ours == [hook["command"] for hook in wanted.get(event, ())]:
+            present = (hook for group in groups for hook in _our_hooks(group))
+            for hook, new in zip(present, wanted.get(event, ()), strict=True):
+                hook.update({name: value for name, value in new.items() if name not in hook})
             continue
         for group in [group for group in groups if _our_hooks(group)]:
             group["hooks"] = [hook for hook in group["hooks"] if not is_our_hook(hook)]

@@ -34,6 +34,15 @@ class Project:
         # The files as they were before they had anything of ours.
         self._originals = Path(self.connection, "originals.json")
 
+    @classmethod
+    def around(cls, folder: Path, harness: Harness) -> "Project | None":
+        """The nearest that is connected."""
+        projects = (cls(each, harness) for each in (folder, *folder.parents))
+        return next((p for p in projects if Path(connections.file_in(p.connection)).exists()), None)
+
+    def wakes(self) -> bool:
+        return f" --wake {self._harness.name} " in (self._read(self._harness.hooks_file) or "")
+
     def edits_to_connect(self, *, wake: bool) -> list[Edit]:
         if Path(self.connection).resolve().is_relative_to(self.folder):
             raise click.ClickException(

@@ -20,8 +20,14 @@ class State:
         # The turn that this session has open at Compass.
         self.turn_id = ""
         self.renewed_at = 0.0
-        # The session is not to be woken before this: it is working, or has just failed.
+        # The session is not to be woken before this, as it is working.
         self.busy_until = 0.0
+        # Until this only a new steer wakes it, as its model's API has just failed.
+        self.rests_until = 0.0
+        # Of Codex: it was queued a wake, and no hook has run since.
+        self.is_nudged = False
+        # Of Codex: the ids of the processes among which is its window. None if that is unknown.
+        self.windows: list[int] | None = None
         # Mid-turn calls leave a silent Compass alone until this.
         self.silent_until = 0.0
         self.continuations = 0
@@ -34,6 +40,11 @@ class State:
         # Printed after a single tool, so only a stop shows that the model has read them.
         self.printed_after_tools: list[str] = []
 
+    @property
+    def is_open(self) -> bool:
+        """Codex runs a session on in its daemon, unseen, after the window has closed."""
+        return self.windows is None or (bool(self.windows) and all(map(_is_running, self.windows)))
+
 
 class Session:
     def __init__(self, descriptor: int) -> None:
@@ -42,6 +53,11 @@ class Session:
         self.state = State()
         with suppress(ValueError, TypeError):
             vars(self.state).update(json.loads(self._saved))
+
+    @property
+    def age(self) -> float:
+        """The seconds since it last changed."""
+        return time.time() - os.fstat(self._descriptor).st_mtime
 
     def save(self) -> None:
         text = json.dumps(vars(self.state)).encode()
@@ -73,6 +89,14 @@ def forget_old_sessions(connection: Connection) -> None:
         for file in files:
             if file.stat().st_mtime < time.time() - _KEEP_SECONDS:
                 os.unlink(file)
+
+
+def _is_running(process_id: int) -> bool:
+    import psutil
+
+    with suppress(psutil.Error):
+        return psutil.Process(process_id).status() != psutil.STATUS_ZOMBIE
+    return False
 
 
 def _folder(connection: Connection) -> str:

@@ -1,5 +1,6 @@
 """`compass wait`."""
 
+import os
 import sys
 import time
 from contextlib import closing
@@ -48,18 +49,24 @@ def wait(folder: str | None, timeout: int, wake: str | None, codex_session: str 
         return
     try:
         connection = connections.find(folder, chosen_workspace())
-        if codex_session:
+        if codex_session is not None:
             Waiter(connection, codex_session, deadline).wake_codex()
             return
         event = read_event()
         if event.is_from_child or event.is_compaction:
             return
         if wake == "codex":
-            leave_codex_waiter(folder, connection, event.session_id, timeout)
-        elif Waiter(connection, event.session_id, deadline).wake_claude_code():
+            leave_codex_waiter(folder, connection, event.session_id, event.folder, timeout)
+        elif _can_be_woken() and Waiter(connection, event.session_id, deadline).wake_claude_code():
             sys.exit(_WAKE_STATUS)
     except Exception as error:
         complain(error)
+
+
+def _can_be_woken() -> bool:
+    """Under `claude -p` or its SDK, this hook runs in the foreground and would block the run."""
+    is_headless = os.environ.get("CLAUDE_CODE_ENTRYPOINT", "").startswith("sdk")
+    return not is_headless and os.environ.get("CLAUDE_CODE_SESSION_ATTENDED") != "0"
 
 
 def _print_mail(connection: connections.Connection, deadline: float) -> None:

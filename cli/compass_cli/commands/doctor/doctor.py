@@ -3,12 +3,15 @@
 import asyncio
 import os
 import ssl
+from pathlib import Path
 
 import click
 import platformdirs
 
 from compass.v1 import identity_pb2
 from compass.v1.identity_pb2 import GetCurrentIdentityResponse as Identity
+from compass_cli.coding.harnesses import HARNESSES
+from compass_cli.coding.project import Project
 from compass_cli.commands.doctor.findings import Broken, Findings, Setting
 from compass_cli.commands.doctor.progress import check_progress
 from compass_cli.commands.doctor.round_trip import check_round_trip
@@ -40,9 +43,28 @@ def doctor(ctx: click.Context, agent: str | None, as_json: bool) -> None:
     else:
         findings.add_settings(_sources(endpoint, credentials, workspace is not None))
         _examine(findings, endpoint, credentials, agent)
+    findings.skip_the_rest()
+    _check_coding_agents(findings)
     findings.finish()
     if findings.broken:
         raise click.ClickException(f"The {findings.broken} check failed.")
+
+
+def _check_coding_agents(findings: Findings) -> None:
+    for harness in HARNESSES.values():
+        if project := Project.around(Path.cwd(), harness):
+            where, wakes = f"{harness.title} in {project.folder}", project.wakes()
+            try:
+                is_current = not project.edits_to_connect(wake=wakes)
+            except click.ClickException as error:
+                findings.add("project", "warning", error.message)
+                continue
+            if is_current:
+                findings.add("project", "ok", f"{where} is connected.")
+            else:
+                cure = f"Run `compass connect {harness.name}{' --no-wake' * (not wakes)}` there."
+                detail = f"{where} has other settings than connecting would give it today."
+                findings.add("project", "warning", detail, cure)
 
 
 def _sources(endpoint: Endpoint, credentials: Credentials, has_flag: bool) -> dict[str, Setting]:

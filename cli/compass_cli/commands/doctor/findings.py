@@ -68,10 +68,12 @@ class Findings:
     def fail(self, detail: str, cure: str = "") -> None:
         self.add(_CHECKS[len(self._made)], "failed", detail, cure)
 
-    def finish(self) -> None:
+    def skip_the_rest(self) -> None:
         reason = f"It needs the {self._made[-1].name} check to pass."
         for name in _CHECKS[len(self._made) :]:
             self.add(name, "skipped", reason)
+
+    def finish(self) -> None:
         if self._as_json:
             say_json(
                 {

@@ -64,7 +64,8 @@ async def run_program(
     except BaseException:
         process, watcher = await starting
         with closing(process):
-            await _end_group(process.get_pid(), watcher)
+            await end_group(process.get_pid())
+            await watcher.exited.wait()
         raise
     process.close()
     return bytes(watcher.output)
@@ -106,7 +107,7 @@ async def _until_success(
         )
 
 
-async def _end_group(group: int, watcher: _Watcher) -> None:
+async def end_group(group: int) -> None:
     try:
         _signal(group, signal.SIGTERM)
         # For the whole group: a wrapper script dies at once, while its child tidies up.
@@ -115,7 +116,6 @@ async def _end_group(group: int, watcher: _Watcher) -> None:
             await asyncio.sleep(_POLL_SECONDS)
     finally:
         _signal(group, signal.SIGKILL)
-    await watcher.exited.wait()
 
 
 def _signal(group: int, number: int) -> bool:

@@ -14,7 +14,7 @@ from compass_cli.commands.run.program_reply import patiently, post_reply
 from compass_cli.common.briefing import brief
 from compass_cli.common.message_labels import message_dict
 from compass_cli.common.output import counted, hint
-from compass_client import CompassError, Delivery, Turn
+from compass_client import Client, CompassError, Delivery, Turn
 
 
 class ProgramTurns:
@@ -35,7 +35,7 @@ class ProgramTurns:
             for deliveries in _by_topic(turn.deliveries) if self._reply else [turn.deliveries]:
                 await self._run(turn, deliveries)
         except CannotStart as error:
-            self.cannot_start.set_result(self._why_not_started(error))
+            self.cannot_start.set_result(self.why_not_started(error))
             # No message is to blame, and a turn that is cancelled spends no attempt.
             await asyncio.Event().wait()
         except ProgramFailed as failure:
@@ -53,8 +53,7 @@ class ProgramTurns:
             # Asked each time, since a move changes who its managers are.
             reader = await patiently(client.whoami)
             stdin = brief(reader, deliveries, remaining=turn.remaining, budget=sys.maxsize).text
-        # With --as, the key that is inherited would be the owner's.
-        own = {"COMPASS_KEY": client._credentials.key, "COMPASS_WORKSPACE": turn.agent.workspace}
+        own = own_variables(client, turn.agent.workspace)
         output = await run_program(
             self._command,
             stdin.encode(),
@@ -64,11 +63,16 @@ class ProgramTurns:
         )
         await post_reply(turn, deliveries, output)
 
-    def _why_not_started(self, error: CannotStart) -> str:
+    def why_not_started(self, error: CannotStart) -> str:
         cure = ""
         if error.errno in (errno.ENOEXEC, errno.ENOENT):
             cure = " A script needs a first line like `#!/bin/sh`, naming a program that exists."
         return f"Cannot start {self._command[0]}: {error.strerror}.{cure} The mail is kept."
+
+
+def own_variables(client: Client, workspace: str) -> dict[str, str]:
+    """With --as, the key that a program inherits would be the owner's."""
+    return {"COMPASS_KEY": client._credentials.key, "COMPASS_WORKSPACE": workspace}
 
 
 def _by_topic(deliveries: Sequence[Delivery]) -> list[Sequence[Delivery]]:

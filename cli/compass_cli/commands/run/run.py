@@ -4,11 +4,13 @@ import asyncio
 import os
 import shutil
 import signal
+from contextlib import AsyncExitStack
 from typing import Any
 
 import click
 
 from compass.v1 import identity_pb2
+from compass_cli.commands.run.program import CannotStart, ProgramFailed
 from compass_cli.commands.run.program_turns import ProgramTurns
 from compass_cli.common.output import hint, inert
 from compass_cli.common.session import acting_as, as_option, with_client
@@ -16,6 +18,7 @@ from compass_cli.common.times import Span
 from compass_client import Agent, Client, Runner
 
 _MAX_MESSAGES = 100
+_ASK_SECONDS = 600
 _WEEK_SECONDS = 7 * 24 * 3_600
 
 
@@ -40,6 +43,14 @@ def _runnable(_ctx: click.Context, _param: click.Parameter, words: tuple[str, ..
 @as_option
 @click.option("--reply", is_flag=True, help="Post what it prints, where the mail came from.")
 @click.option("--json", "as_json", is_flag=True, help="Give it JSON, not text for a model.")
+@click.option("--acp", is_flag=True, help="Keep one session of it, by the Agent Client Protocol.")
+@click.option("--interrupt", is_flag=True, help="With --acp: a steer cancels the running prompt.")
+@click.option(
+    "--ask-timeout",
+    type=Span(1, _WEEK_SECONDS),
+    metavar="SPAN",
+    help="With --acp: how long its owner has to give permission. By default 10m.",
+)
 @click.option(
     "--timeout",
     type=Span(1, _WEEK_SECONDS),
@@ -66,6 +77,9 @@ async def run(
     agent: str | None,
     reply: bool,
     as_json: bool,
+    acp: bool,
+    interrupt: bool,
+    ask_timeout: float | None,
     timeout: float | None,
     max_messages: int | None,
     max_jobs: int,
@@ -76,9 +90,33 @@ async def run(
     This takes the agent's place: any other reader of that agent is displaced.
     """
     _stop_on_hangup()
-    turns = ProgramTurns(command, reply=reply, as_json=as_json, timeout=timeout)
-    async with acting_as(client, agent) as reader:
+    if not acp and (interrupt or ask_timeout):
+        raise click.UsageError("--interrupt and --ask-timeout go with --acp.")
+    if (acp and as_json) or (interrupt and reply):
+        pair = "--json and --acp" if as_json else "--interrupt and --reply"
+        raise click.UsageError(f"{pair} do not go together. Leave one out.")
+    async with acting_as(client, agent) as reader, AsyncExitStack() as stack:
         _check_able(identity := await reader.whoami(), reply)
+        if acp:
+            from compass_cli.commands.run.acp.turns import AcpTurns
+
+            turns: ProgramTurns
+            turns = session = AcpTurns(
+                command,
+                reply=reply,
+                timeout=timeout,
+                interrupt=interrupt,
+                ask_seconds=ask_timeout or _ASK_SECONDS,
+            )
+            try:
+                await stack.enter_async_context(session.serving(reader, identity.workspace_slug))
+            except CannotStart as error:
+                raise click.ClickException(inert(turns.why_not_started(error))) from None
+            except ProgramFailed as failure:
+                cure = "Check that it speaks ACP with those arguments, and is signed in."
+                raise click.ClickException(inert(f"The command {failure}. {cure}")) from None
+        else:
+            turns = ProgramTurns(command, reply=reply, as_json=as_json, timeout=timeout)
         async with Runner(reader) as runner:
             # Mail that starts no turn needs room to come along.
             one_by_one = reply and not identity.account.agent.mentions_only

@@ -99,7 +99,8 @@ async def _is_serving(api: Client) -> bool:
 
 
 @click.command()
-def mcp() -> None:
+@click.option("--steers", hidden=True, help="The socket of the `compass run` that takes the mail.")
+def mcp(steers: str | None) -> None:
     """Serve the MCP tools on standard input and output.
 
     An MCP client starts this, with an agent's key in COMPASS_KEY.
@@ -108,7 +109,7 @@ def mcp() -> None:
     from compass_web.stdio import serve_stdio
 
     logging.basicConfig(format="%(levelname)s: %(message)s")
-    uvloop.run(serve_stdio(client))
+    uvloop.run(serve_stdio(client, steers))
 
 
 def _client(key: str | None = None, workspace: str | None = None) -> Client:

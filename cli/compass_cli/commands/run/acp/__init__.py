@@ -1,0 +1,1 @@
+"""`compass run --acp`: a session of any agent that speaks the Agent Client Protocol."""
