@@ -5,15 +5,16 @@ import os
 import shutil
 from contextlib import suppress
 from pathlib import Path
+from typing import cast
 
 import click
 
 from compass_cli.coding import connection as connections
+from compass_cli.coding.codex_waiter import leave_codex_waiter
 from compass_cli.coding.connection import Connection, NotConnected
 from compass_cli.coding.harnesses import CODEX, HARNESSES, WAIT_SECONDS, Harness
 from compass_cli.coding.hook import chosen_workspace
 from compass_cli.coding.project import Edit, Project
-from compass_cli.coding.waking import leave_codex_waiter
 from compass_cli.common.names import handle
 from compass_cli.common.output import hint, say
 from compass_cli.common.session import with_client
@@ -78,8 +79,6 @@ for _harness in HARNESSES.values():
 @click.pass_context
 def mcp(ctx: click.Context, folder: str) -> None:
     """`compass mcp` with a saved key, which so stays out of the project's settings."""
-    from compass_cli.commands.services import web
-
     connection = connections.load(folder)
     # Codex runs no hook before its first prompt, but does start this.
     if (
@@ -89,7 +88,8 @@ def mcp(ctx: click.Context, folder: str) -> None:
     ):
         leave_codex_waiter(folder, connection, "", str(project.folder), WAIT_SECONDS)
     os.environ.update(connection.variables())
-    ctx.invoke(web.mcp)
+    root = cast("click.Group", ctx.find_root().command)
+    ctx.invoke(cast("click.Command", root.get_command(ctx, "mcp")))
 
 
 def _apply(project: Project, edits: list[Edit]) -> None:

@@ -10,10 +10,12 @@ import grpc
 
 from compass_cli.coding import connection as connections
 from compass_cli.coding.calls import Calls
+from compass_cli.coding.codex import threads_in
+from compass_cli.coding.codex_waiter import CodexWaiter, leave_codex_waiter
 from compass_cli.coding.events import complain, describe, is_outage, read_event
 from compass_cli.coding.harnesses import HARNESSES, WAIT_SECONDS
 from compass_cli.coding.hook import chosen_workspace, connection_option
-from compass_cli.coding.waking import Waiter, leave_codex_waiter, poll
+from compass_cli.coding.waking import ClaudeCodeWaiter, poll
 from compass_cli.common.briefing import brief
 from compass_cli.common.times import Span
 
@@ -50,14 +52,19 @@ def wait(folder: str | None, timeout: int, wake: str | None, codex_session: str 
     try:
         connection = connections.find(folder, chosen_workspace())
         if codex_session is not None:
-            Waiter(connection, codex_session, deadline).wake_codex()
+            # One that could find no session must not displace another.
+            if codex_session or threads_in(os.getcwd()) is not None:
+                CodexWaiter(connection, codex_session, deadline).run()
             return
         event = read_event()
         if event.is_from_child or event.is_compaction:
             return
         if wake == "codex":
             leave_codex_waiter(folder, connection, event.session_id, event.folder, timeout)
-        elif _can_be_woken() and Waiter(connection, event.session_id, deadline).wake_claude_code():
+        elif (
+            _can_be_woken()
+            and ClaudeCodeWaiter(connection, event.session_id, deadline).until_mail()
+        ):
             sys.exit(_WAKE_STATUS)
     except Exception as error:
         complain(error)
