@@ -3,6 +3,7 @@
 import asyncio
 import os
 import re
+import subprocess
 
 import acp
 from acp import schema
@@ -31,6 +32,7 @@ class Agent:
         *_, order = re.findall("^> (.*)", prompt[0].text, re.MULTILINE)
         said, ending = f"{order} {self.prompts}", "refusal" if order == "refuse" else "end_turn"
         if order == "crash" and "offered before" not in prompt[0].text:
+            subprocess.Popen(["sleep", "60"])
             os._exit(3)
         if order == "hang":
             open("hanging", "w").close()
@@ -43,6 +45,8 @@ class Agent:
             said = answer.outcome.option_id
         words = schema.AgentMessageChunk(content=schema.TextContentBlock(text=said))
         await self.client.session_update(session_id, words)
+        tidying = schema.ToolCallStart(tool_call_id="2", title="Tick the list")
+        await self.client.session_update(session_id, tidying)
         return schema.PromptResponse(stop_reason=ending)
 
 

@@ -1,5 +1,6 @@
 """`compass run --acp` with a scripted agent. `tests/clients` has the real ones."""
 
+import signal
 import sys
 from pathlib import Path
 
@@ -53,9 +54,12 @@ def test_one_session_serves_until_its_agent_dies_and_that_loses_no_mail(start, a
 
 
 @pytest.mark.parametrize(
-    ("given", "taken"), [({"chosen_option_ids": ["1"]}, "yes"), ({"custom_text": "Yes"}, "no")]
+    ("given", "taken", "prompts"),
+    [({"chosen_option_ids": ["1"]}, "yes", 2), ({"custom_text": "Yes"}, "no", 3)],
 )
-def test_the_owner_decides_and_that_answer_is_no_prompt(world, start, answer_to, given, taken):
+def test_the_owner_decides_and_only_words_are_passed_on(
+    world, start, answer_to, given, taken, prompts
+):
     def decide():
         (asking,) = wait_until(lambda: world.admin.ListAsks().messages, timeout=30)
         assert asking.blocks[0].ask.human_approval
@@ -65,7 +69,7 @@ def test_the_owner_decides_and_that_answer_is_no_prompt(world, start, answer_to,
     start()
 
     assert answer_to("ask", decide) == taken
-    assert answer_to("next") == "next 2"
+    assert answer_to("next") == f"next {prompts}"
 
 
 def test_no_answer_means_no_and_the_ask_is_withdrawn(world, start, answer_to):
@@ -73,6 +77,17 @@ def test_no_answer_means_no_and_the_ask_is_withdrawn(world, start, answer_to):
 
     assert answer_to("ask") == "no"
     assert not world.admin.ListAsks().messages
+
+
+@pytest.mark.parametrize("ending", ["cancel", "stop", "Ctrl-C"])
+def test_an_ask_does_not_outlive_its_prompt(world, compass, start, ending):
+    run = start()
+    compass("post", "@scout", "ask")
+    wait_until(lambda: world.admin.ListAsks().messages, timeout=30)
+
+    run.send_signal(signal.SIGINT) if ending == "Ctrl-C" else compass(ending, "scout")
+
+    wait_until(lambda: not world.admin.ListAsks().messages, timeout=30)
 
 
 def test_a_cancel_and_a_refusal_park_the_mail_and_keep_the_session(compass, start, answer_to):

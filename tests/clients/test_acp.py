@@ -3,7 +3,7 @@
 import pytest
 
 from tests.clients.conftest import COMPASS
-from tests.clients.model import INPUT_TOKENS, OUTPUT_TOKENS
+from tests.clients.model import INPUT_TOKENS, OUTPUT_TOKENS, PATIENCE_SECONDS
 from tests.clients.test_hooks import is_acked, until
 
 # Each one's command, and its tool for the shell.
@@ -77,3 +77,12 @@ def test_a_steer_interrupts_it(agent, computer, model, coder, send, as_admin):
     assert "@coder stop that" in request.text
     request.say()
     until(lambda: is_acked(coder, message) and is_acked(coder, steer))
+
+
+def test_an_agent_that_is_not_signed_in_is_named(computer, coder, as_admin):
+    computer.write(".gemini/settings.json", "{}")
+    del computer.env["GEMINI_API_KEY"], computer.env["GOOGLE_GEMINI_BASE_URL"]
+
+    run = computer.start(COMPASS, "run", "--as", "coder", "--acp", "gemini", "--acp", **as_admin)
+
+    assert run.wait(PATIENCE_SECONDS) == 1

@@ -87,6 +87,7 @@ async def run(
     """Run COMMAND once for each turn, with the agent's mail on its standard input.
 
     Exit status 0 acks the mail. After any other it comes again, and is parked in the end.
+    With --acp it runs once, and is prompted for each turn.
     This takes the agent's place: any other reader of that agent is displaced.
     """
     _stop_on_hangup()

@@ -22,11 +22,15 @@ class Meter:
     def observe(self, event: StreamEvent) -> None:
         if event.direction is not StreamDirection.INCOMING:
             return
-        match event.message.get("result") or event.message.get("params", {}).get("update"):
+        said = event.message.get("result") or event.message.get("params", {}).get("update")
+        match said:
             case {"cost": {"amount": int() | float() as amount, "currency": "USD"}}:
                 self._cost = amount
             case {"stopReason": _, "usage": dict(usage)}:
                 self._count(usage)
+        match said:
+            case {"_meta": {"_claude/model": str(model)}}:
+                self._model = model
             case {"models": {"currentModelId": str(model)}}:
                 self._model = model
             case {"configOptions": list(options)}:
@@ -42,7 +46,8 @@ class Meter:
         return used if any(used[1:]) else None
 
     def _count(self, usage: dict[str, Any]) -> None:
+        counts = {name: each for name, each in usage.items() if isinstance(each, int) and each > 0}
         # Agents differ on whether input includes what was cached, but not on the total.
-        output = usage.get("outputTokens") or 0
-        total = usage.get("totalTokens") or (usage.get("inputTokens") or 0) + output
+        output = counts.get("outputTokens", 0)
+        total = counts.get("totalTokens") or counts.get("inputTokens", 0) + output
         self._tokens = self._tokens[0] + max(total - output, 0), self._tokens[1] + output

@@ -39,9 +39,10 @@ async def decide(
 
 
 def is_a_decision(delivery: Delivery) -> bool:
-    """The answer to such an ask is also a steer, and no news to the agent."""
-    asks = [block.ask_answer.ask for block in delivery.message.blocks]
-    return any(each.human_approval and each.questions[0].header == _HEADER for each in asks)
+    """The answer to such an ask is also a steer, and no news to the agent unless it has words."""
+    asks = (block.ask_answer.ask for block in delivery.message.blocks)
+    questions = (each.questions[0] for each in asks if each.human_approval)
+    return any(each.header == _HEADER and not each.custom_text for each in questions)
 
 
 def _is_own_tool(call: schema.ToolCallUpdate) -> bool:
@@ -61,22 +62,34 @@ async def _ask_owner(
     owner_id = (await patiently(client.whoami)).account.agent.owner_user_id
     owner = next(each for each in await client.list_accounts() if each.id == owner_id)
     labels = [f"{inert(each.name)[:100]} ({each.kind.replace('_', ' ')})" for each in options]
-    asking = question(text := _described(call), labels, header=_HEADER)
+    asking = question(_described(call), labels, header=_HEADER)
     dm = await client.open_dm(owner.handle)
     message = await client.post(dm, ask(asking, human_approval=True))
     hint(f"Asked @{owner.handle} for permission. `compass asks` shows it.")
     try:
         async with asyncio.timeout(seconds):
             chosen = await _choice(client, message)
-    except (TimeoutError, asyncio.CancelledError) as ending:
-        # Or it would stay open, for a yes that no longer does anything.
-        with suppress(CompassError):
-            await client.redact(message)
-            await client.post(dm, "Permission was not given in time, so I went without.", data=text)
-        if isinstance(ending, asyncio.CancelledError):
-            raise
+    except TimeoutError:
+        await _withdraw(client, message, "No answer came in time", call)
         return None
+    except asyncio.CancelledError:
+        await _withdraw(client, message, "The work was interrupted", call)
+        raise
     return options[int(chosen[0]) - 1].option_id if chosen else None
+
+
+async def _withdraw(
+    client: Client, message: comms_pb2.Message, why: str, call: schema.ToolCallUpdate
+) -> None:
+    """Or the ask would stay open, for a yes that no longer does anything."""
+    title = _title(call)[:_MOST_SHOWN_CHARACTERS].replace("`", "'")
+    with suppress(CompassError):
+        await client.redact(message)
+        await client.reply(message, f"{why}, so I withdrew my ask and did not use `{title}`.")
+
+
+def _title(call: schema.ToolCallUpdate) -> str:
+    return inert(call.title or call.name or call.kind or "a tool with no name")
 
 
 async def _choice(client: Client, message: comms_pb2.Message) -> list[str]:
@@ -89,9 +102,7 @@ async def _choice(client: Client, message: comms_pb2.Message) -> list[str]:
 
 def _described(call: schema.ToolCallUpdate) -> str:
     details = call.raw_input or [each.model_dump(exclude_none=True) for each in call.content or ()]
-    text = (
-        f"May I use this tool? {inert(call.title or call.name or call.kind or 'It has no name.')}"
-    )
+    text = f"May I use this tool? {_title(call)}"
     if details:
         text += "\n" + inert(json.dumps(details, ensure_ascii=False))
     if (more := len(text) - _MOST_SHOWN_CHARACTERS) > 0:

@@ -1,6 +1,7 @@
 """The agent's process, and its one session."""
 
 import asyncio
+import json
 import os
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
@@ -20,13 +21,16 @@ Decide = Callable[[schema.ToolCallUpdate, list[schema.PermissionOption]], Awaita
 _LONGEST_LINE_BYTES = 64 * 2**20
 _START_SECONDS = 120
 _CANCEL_SECONDS = 5
+_WITHDRAW_SECONDS = 3
+_POLL_SECONDS = 0.2
 
 
 class Session:
     def __init__(self, process: asyncio.subprocess.Process) -> None:
         self.meter = Meter()
-        # What it has said since its last tool call.
+        # The last thing that it said with no tool call in between.
         self.last_words = ""
+        self._has_moved_on = False
         self._process = process
         self._id = ""
         self._decide: Decide | None = None
@@ -35,6 +39,7 @@ class Session:
         self._connection = acp.connect_to_agent(
             cast("acp.Client", self), process.stdin, process.stdout, observers=[self.meter.observe]
         )
+        self._watching = asyncio.create_task(self._hang_up_on_exit())
 
     @classmethod
     async def start(
@@ -89,7 +94,7 @@ class Session:
             try:
                 async with asyncio.timeout(_CANCEL_SECONDS):
                     await self._answer(self._connection.cancel(self._id))
-                    self._stop_deciding()
+                    await self._stop_deciding()
                     await running
             except ProgramFailed:
                 pass
@@ -98,39 +103,52 @@ class Session:
             raise
         finally:
             running.cancel()
-            self._stop_deciding()
+            await self._stop_deciding()
 
     async def close(self) -> None:
+        await end_group(self._process.pid)
+        await asyncio.shield(self._watching)
+
+    async def _hang_up_on_exit(self) -> None:
+        """A child of it may hold its output open, and `wait` would wait for that too."""
+        while self.is_alive:
+            await asyncio.sleep(_POLL_SECONDS)
+        await asyncio.sleep(_POLL_SECONDS)  # Its last answer may still be in the pipe.
         with suppress(OSError):
             await self._connection.close()
-        await end_group(self._process.pid)
-        await self._process.wait()
 
     async def _answer(self, call: Awaitable[T]) -> T:
         try:
             return await call
         except acp.RequestError as error:
-            detail = f" ({error.data})" if error.data else ""
-            raise ProgramFailed(f"answered with an error: {error}{detail}") from None
+            detail = f" {json.dumps(error.data)}" if error.data else ""
+            raise ProgramFailed(
+                f"answered with an error: {str(error).rstrip('.')}{detail}"
+            ) from None
         except ValueError:
             raise ProgramFailed("gave an answer that is not of the protocol") from None
         except OSError:
             await self.close()
             raise ProgramFailed(f"exited with status {self._process.returncode}") from None
 
-    def _stop_deciding(self) -> None:
-        self._decide = None
-        for each in self._deciding:
+    async def _stop_deciding(self) -> None:
+        """Each is cancelled only once, and has a moment to withdraw its ask."""
+        self._decide, deciding, self._deciding = None, self._deciding, set()
+        for each in deciding:
             each.cancel()
+        if deciding:
+            await asyncio.wait(deciding, timeout=_WITHDRAW_SECONDS)
 
     # The agent calls these two.
 
     async def session_update(self, session_id: str, update: Any, **_: Any) -> None:
         match update:
             case schema.AgentMessageChunk(content=schema.TextContentBlock(text=text)):
+                if self._has_moved_on and text.strip():
+                    self.last_words, self._has_moved_on = "", False
                 self.last_words += text
             case schema.ToolCallStart():
-                self.last_words = ""
+                self._has_moved_on = True
                 self._note_call(update)
             case schema.ToolCallProgress():
                 self._note_call(update)

@@ -20,11 +20,14 @@ from compass_cli.commands.run.program import ProgramFailed
 from compass_cli.commands.run.program_reply import patiently, post_reply
 from compass_cli.commands.run.program_turns import ProgramTurns, own_variables
 from compass_cli.common.briefing import brief
-from compass_cli.common.output import say
+from compass_cli.common.output import hint, say
 from compass_client import Client, CompassError, Delivery, Turn
 
 # Claude Code reads the file that such a word of a prompt names, and asks nobody.
 _FILE_SIGN = re.compile(r"(?<![\w\\])@")
+_OF_SIGNS = (
+    "Compass put a backslash before each at sign that begins a word. It is not in the mail.\n"
+)
 
 
 class AcpTurns(ProgramTurns):
@@ -87,6 +90,8 @@ class AcpTurns(ProgramTurns):
                     await turn.report_usage(**used._asdict(), delivery=deliveries[0])
         if ending == "cancelled":
             raise ProgramFailed("cancelled its own prompt")
+        if ending.startswith("max_"):
+            hint(f"The agent stopped at its own limit ({ending}). Its work may be unfinished.")
         if ending == "refusal":
             for each in deliveries:
                 await turn.reject(each, "The model refused to go on.")
@@ -102,7 +107,9 @@ class AcpTurns(ProgramTurns):
         reader = await patiently(turn.agent.client.whoami)
         decide = partial(permissions.decide, turn.agent.client, self._ask_seconds)
         while True:
-            text = _FILE_SIGN.sub(r"\\@", self._brief(reader, deliveries, turn.remaining))
+            text = (
+                _FILE_SIGN.sub(r"\\@", self._brief(reader, deliveries, turn.remaining)) + _OF_SIGNS
+            )
             if not self._interrupt:
                 # With --reply, the answer to a steer would go where other mail came from.
                 self._steerable = None if self._reply else (turn, reader)
