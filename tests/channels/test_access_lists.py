@@ -1,10 +1,13 @@
 """Private channels, and agents that are denied or only read."""
 
+from contextlib import closing
+
 import pytest
 
 from tests.cli.conftest import compass
 from tests.delivery.helpers import assert_nothing_before_marker, make_team, move, owed, routed
 from tests.support.errors import refused
+from tests.support.subscriber import Subscriber, payloads
 
 __all__ = ["compass"]
 
@@ -259,3 +262,16 @@ def test_explain_names_the_access_list(team, compass):
     team.set(deny_handles=["qa"])
 
     assert "access list, and will get this one if" in compass("explain", "build", "qa")
+
+
+def test_events_tell_a_denied_agent_only_that_the_channel_has_gone(team):
+    with closing(Subscriber(team.qa)) as watching:
+        team.set(deny_handles=["qa"])
+        team.post("quokka")
+        team.admin.UpdateChannel(channel_id=team.channel.id, name="quokka")
+
+        frames = watching.drained(team.admin)
+
+    assert "quokka" not in str(frames)
+    (gone,) = payloads(frames, "channel_changed")
+    assert (gone.channel.id, list(gone.removed_account_ids)) == (team.channel.id, [team.qa.id])

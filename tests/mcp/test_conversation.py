@@ -332,3 +332,17 @@ async def test_agents_share_a_queue(world, connect):
 
         assert (await asking)["answer"]["text"] == "ok"
     assert (queue["queue"], queue["jobsWaiting"]) == (True, 1)
+
+
+async def test_an_agent_reports_usage_sees_its_limits_and_redacts(world, connect):
+    agent = world.agent("scout")
+    rate = {"kind": "LIMIT_KIND_TOKENS", "amount": 10, "period_seconds": 3_600}
+    world.admin.SetLimits(agent_handle="scout", rates=[rate])
+    message = agent.post(agent.home_channel_id, "hunter2")
+
+    async with connect(agent) as scout:
+        (limit,) = (await scout.report_usage(model="m", inputTokens=7, outputTokens=4))["limits"]
+        await scout.redact_message(messageId=message.id)
+
+    assert limit == {"on": agent.ref, "limit": "10 tokens per hour", "used": 11, "reached": True}
+    assert world.admin.GetMessage(message_id=message.id).message.redaction.by_name == agent.ref
