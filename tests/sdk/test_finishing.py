@@ -18,7 +18,7 @@ from compass_client import (
     asks_of,
     text_of,
 )
-from tests.delivery.helpers import assert_nothing_before_marker, owed, query
+from tests.delivery.helpers import assert_nothing_before_marker, owed, query, routed
 from tests.sdk.support import Script, soon, texts
 from tests.support.waiting import eventually
 
@@ -179,6 +179,7 @@ async def test_an_edit_keeps_what_a_message_replies_to(world, admin, scout, as_s
     finished = await as_scout.update_message(draft, ["working", ask("Go on?")], final=True)
     await admin.answer(asks_of(finished)[0], "yes")
     remark = await admin.reply(draft, "good")
+    routed(world)  # Or the edit could be in time to steer by itself.
     await admin.update_message(remark, "good, @scout")
 
     assert (await admin.get_message(draft)).reply_to_message_id == job.id
