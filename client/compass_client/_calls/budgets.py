@@ -1,12 +1,11 @@
 """Usage and limits."""
 
-import secrets
 from collections.abc import Iterable
 
 from compass.rates import KINDS
 from compass.v1 import budgets_pb2 as pb
 from compass_client._calls.base import Calls, listed
-from compass_client._calls.messages import MessageRef, message_id
+from compass_client._calls.messages import MessageRef, message_id, new_request_id
 from compass_client._errors import InvalidArgument
 from compass_client._times import Moment, Span, since_ms, span_ms
 
@@ -33,7 +32,7 @@ class BudgetCalls(Calls):
             output_tokens=output_tokens or 0,
             cost_usd=float(cost_usd or 0),
             message_id=message_id(message),
-            client_request_id=secrets.token_hex(16),
+            client_request_id=new_request_id(),
         )
         await self._call(self._connection.budgets.ReportUsage, request)
 

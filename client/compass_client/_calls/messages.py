@@ -89,7 +89,7 @@ class MessageCalls(TopicCalls, FileCalls):
     ) -> comms_pb2.PostMessageRequest:
         request = comms_pb2.PostMessageRequest(
             blocks=blocks_of(content) + data_blocks(data),
-            client_request_id=client_request_id or _new_request_id(),
+            client_request_id=client_request_id or new_request_id(),
             trace=tracing.current(),
         )
         if expires_in is not None:
@@ -229,7 +229,7 @@ def set_topic(request: comms_pb2.PostMessageRequest, topic: str, create: bool) -
         request.topic_name = topic
 
 
-def _new_request_id() -> str:
+def new_request_id() -> str:
     """It leads with the time, so that an author's ids stay at one end of their index."""
     return f"{time.time_ns() // 1_000_000:012x}{os.urandom(10).hex()}"
 

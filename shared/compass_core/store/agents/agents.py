@@ -130,11 +130,6 @@ def lineage(conn: Connection, agent_id: str | None) -> set[str]:
     return set(_SQL["Lineage"].column(conn, id=agent_id)) if agent_id else set()
 
 
-def subtree(conn: Connection, agent_id: str) -> list[str]:
-    """An agent, and then all under it."""
-    return _SQL["WholeSubtree"].column(conn, id=agent_id)
-
-
 def superiors(conn: Connection, agent_id: str) -> set[str]:
     """The agents with a say over this one: its spawner, its parent, and in turn theirs.
 

@@ -57,11 +57,6 @@ WITH RECURSIVE asked_accounts (id) AS (SELECT :id::uuid),
 {{ascent}}
 SELECT ancestor_id FROM ancestry;
 
--- name: WholeSubtree
-WITH RECURSIVE roots (id) AS (SELECT :id::uuid),
-{{below_roots}}
-TABLE below;
-
 -- name: Superiors
 WITH RECURSIVE above (id) AS (
     SELECT :id::uuid

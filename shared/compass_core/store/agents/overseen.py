@@ -9,8 +9,7 @@ from compass_core.caller import Caller, Level
 from compass_core.db.queries import id_array, load_queries
 from compass_core.errors import InvalidArgument
 from compass_core.rules.handles import unknown_handles
-from compass_core.store.agents import agents
-from compass_core.store.base import identities
+from compass_core.store.base import accounts, identities
 
 _SQL = load_queries(__file__)
 
@@ -36,7 +35,7 @@ def chosen(
 ) -> list[str]:
     if not everyone:
         agent_id = one(conn, caller, typed, verb).id
-        return agents.subtree(conn, agent_id) if subtree else [agent_id]
+        return accounts.subtrees(conn, [agent_id]) if subtree else [agent_id]
     if typed:
         raise InvalidArgument("The request names an agent, and also asks for all. Choose one.")
     owner_ids = _SQL["LockOwners"].column(conn, **whose(caller))

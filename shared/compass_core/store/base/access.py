@@ -91,9 +91,14 @@ def recheck_agents(conn: Connection, agent_ids: Iterable[str]) -> None:
     _SQL["RecheckAgents"].run(conn, agent_ids=id_array(agent_ids))
 
 
+def older_nodes_serve(conn: Connection) -> bool:
+    """Whether the release before still serves. Its API nodes are the last to go."""
+    return bool(_SQL["OlderNodesServe"].value(conn))
+
+
 def refuse_while_upgrading(conn: Connection) -> None:
     """For what the API nodes of the release before would not keep to."""
-    if _SQL["OlderNodesServe"].value(conn):
+    if older_nodes_serve(conn):
         raise FailedPrecondition("An older release is still running. Finish the upgrade first.")
 
 

@@ -122,3 +122,8 @@ def list_accounts(conn: Connection, caller: Caller, paging: Paging) -> Page[comm
         found += ((f"{section}:{row.sort_key}", row) for row in rows)
         after = ""
     return paging.page(found, lambda each: each[0], lambda each: to_account(each[1]))
+
+
+def subtrees(conn: Connection, root_ids: Iterable[str]) -> list[str]:
+    """These agents, and then all under them."""
+    return _SQL["Subtrees"].column(conn, ids=id_array(root_ids))

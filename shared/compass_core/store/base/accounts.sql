@@ -59,3 +59,8 @@ FROM (
 ) page,
 LATERAL (SELECT * FROM accounts WHERE id = page.account_id OFFSET 0) a
 ORDER BY a.id;
+
+-- name: Subtrees
+WITH RECURSIVE roots (id) AS (SELECT unnest(:ids::uuid[])),
+{{below_roots}}
+TABLE below;

@@ -9,7 +9,7 @@ from sqlalchemy import Connection
 
 from compass_core.db.database import route_after_commit
 from compass_core.db.queries import AnyRow, id_array, json_rows, load_queries
-from compass_core.store.base import access
+from compass_core.store.base import access, accounts
 
 _SQL = load_queries(__file__)
 
@@ -70,7 +70,7 @@ def note_thresholds(conn: Connection, limits: Collection[tuple[str, str]]) -> No
 
 def recheck_subtrees(conn: Connection, root_ids: Collection[str]) -> list[str]:
     """After the limits over these agents changed. Returns them and all under them."""
-    agent_ids = _SQL["Subtrees"].column(conn, ids=id_array(root_ids)) if root_ids else []
+    agent_ids = accounts.subtrees(conn, root_ids) if root_ids else []
     if agent_ids:
         access.recheck_agents(conn, agent_ids)
     return agent_ids

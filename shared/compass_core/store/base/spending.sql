@@ -49,11 +49,6 @@ WHERE ctid = ANY (ARRAY(
 UPDATE limits SET holds_posts = true
 WHERE agent_id = ANY (:agent_ids::uuid[]) AND kind = 'posts' AND NOT holds_posts;
 
--- name: Subtrees
-WITH RECURSIVE roots (id) AS (SELECT unnest(:ids::uuid[])),
-{{below_roots}}
-TABLE below;
-
 -- name: AnyLimitOn
 SELECT true FROM limits WHERE agent_id = ANY (:ids::uuid[]) LIMIT 1;
 

@@ -15,6 +15,7 @@ from compass_core.mail.audiences import (
     Steers,
     resolve_mentions,
 )
+from compass_core.store.base import access
 
 _SQL = load_queries(__file__)
 
@@ -27,7 +28,7 @@ def steer(
     """Records all but the steers of large groups."""
     meant = _meant_agents(conn, posts, members)
     steers = resolve_mentions(channel_id, posts, members, meant)
-    if steers.groups and _SQL["HasOlderNodes"].value(conn):
+    if steers.groups and access.older_nodes_serve(conn):
         steers = resolve_mentions(channel_id, posts, members, meant, in_groups=False)
     mentions = json_rows([each._asdict() for each in steers.named])
     _SQL["RecordSteers"].run(conn, channel_id=channel_id, mentions=mentions)

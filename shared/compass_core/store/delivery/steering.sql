@@ -25,9 +25,6 @@ WITH recorded AS (
 INSERT INTO steers (agent_id, channel_id, position)
 SELECT unnest(steered), channel_id, position FROM recorded;
 
--- name: HasOlderNodes
-SELECT has_nodes_before_0007();
-
 -- name: NamedBefore
 {{names_that_steered}};
 

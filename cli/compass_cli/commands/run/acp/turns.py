@@ -23,7 +23,7 @@ from compass_cli.common.briefing import brief
 from compass_cli.common.output import hint, say
 from compass_client import Client, CompassError, Delivery, Turn
 
-# Claude Code reads the file that such a word of a prompt names, and asks nobody.
+# An agent may read the file that such a word of a prompt names, and ask nobody.
 _FILE_SIGN = re.compile(r"(?<![\w\\])@")
 _OF_SIGNS = (
     "Compass put a backslash before each at sign that begins a word. It is not in the mail.\n"

@@ -256,7 +256,8 @@ class Reader:
     def _tell_of_cancellation(self, inbox: Inbox) -> bool:
         if (latest := inbox.cancellation) is None or latest.serial <= self.serial:
             return False
-        self.serial, turn_id = latest.serial, latest.turn_id if latest.found_turn else ""
+        self.serial = latest.serial
+        turn_id = latest.turn_id if latest.found_turn else None
         told = pb.Cancelled(
             slot=self.slot, serial=self.serial, turn_id=turn_id or "", paused=inbox.paused
         )

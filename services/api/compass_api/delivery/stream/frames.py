@@ -24,7 +24,8 @@ _FULL_BYTES = MIB
 _FULL_DELIVERIES = 200_000
 _MOST_MISSING = 2_000
 
-# An offer, the slots that get it, and whether any of those is a worker of a queue.
+# An offer, the slots that get it, whether any is a worker of a queue, and whether a limit counts
+# their turns.
 _Batch = tuple[Offer, list[int], bool, bool]
 
 _COUNTS_TURNS = attrgetter("mailbox.counts_turns")
