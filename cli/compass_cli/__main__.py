@@ -7,9 +7,10 @@ import sys
 def _hook(arguments: list[str]) -> None:
     if len(arguments) == 2 and arguments[0] == "--connection" and arguments[1]:
         from compass_cli.coding.hand_off import hand_off
+        from compass_cli.coding.under_run import is_under_run
 
         arguments[1] = os.path.abspath(arguments[1])
-        if hand_off(arguments[1]):
+        if is_under_run() or hand_off(arguments[1]):
             os._exit(0)
 
     from compass_cli.coding.events import answer_and_exit

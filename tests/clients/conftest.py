@@ -33,6 +33,8 @@ def computer(model):
     yield (computer := Computer(folder, model))
     for window in computer.windows:
         print(window.screen)
+    for log in computer.home.rglob("waiter.log"):
+        print(log.read_text())
     computer.kill_all()
     shutil.rmtree(folder)
 

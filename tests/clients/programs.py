@@ -1,5 +1,6 @@
 """The real programs, each with an empty environment, a fresh home and a dummy key."""
 
+import fcntl
 import json
 import shlex
 import subprocess
@@ -100,6 +101,18 @@ class Computer:
             start_new_session=True,
         )
 
+    def last_opened(self):
+        """The Codex session that Compass last saw being opened."""
+        (file,) = self.home.rglob("windows.json")
+        with file.open() as text:
+            fcntl.flock(text, fcntl.LOCK_SH)
+            return list(json.load(text))[-1]
+
+    def wait_for_hooks(self):
+        for file in self.home.glob(".local/share/compass/connections/*/sessions/*"):
+            with file.open() as held:
+                fcntl.flock(held, fcntl.LOCK_SH)
+
     def processes(self):
         """All that were started here, daemons too. No other has this home."""
         for each in psutil.process_iter():
@@ -163,6 +176,10 @@ class Window:
                 return wait_until(lambda: text not in self._input_line(), timeout=1)
 
         wait_until(is_taken, timeout=PATIENCE_SECONDS)
+
+    def quit(self):
+        self.enter("/quit")
+        wait_until(lambda: not self.screen, timeout=PATIENCE_SECONDS)
 
     def _input_line(self):
         return next(filter(_is_marked, reversed(self.screen.splitlines())), "")

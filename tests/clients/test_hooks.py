@@ -24,9 +24,9 @@ class Program:
         self.name, self._computer, self._model = name, computer, model
         self._is_trusted = False
 
-    def open(self):
+    def open(self, *arguments):
         if self.name == "codex":
-            window = Window(self._computer, "codex")
+            window = Window(self._computer, "codex", *arguments)
             dialogs, ready = ("Trust and continue", "Trust all and continue"), "mock default"
         else:
             options = "--permission-mode", "default", "--allowedTools", "mcp__compass"
@@ -61,6 +61,23 @@ def until(condition):
     return wait_until(condition, timeout=PATIENCE_SECONDS)
 
 
+@pytest.fixture
+def end_turn(computer, coder):
+    def end_turn(window, request, words):
+        request.say(words)
+        window.wait_for(words)
+        until(lambda: presence(coder) == comms_pb2.AGENT_PRESENCE_IDLE)
+        # The stop's hook looks for mail after it has ended the turn, and would forestall a wake.
+        computer.wait_for_hooks()
+        until(lambda: "esc to interrupt" not in window.screen)
+
+    return end_turn
+
+
+def session_of(request):
+    return request.body["prompt_cache_key"]
+
+
 def presence(coder):
     return coder.owner.GetRoster(scope=comms_pb2.ROSTER_SCOPE_OWNER).entries[0].presence
 
@@ -72,9 +89,9 @@ def is_acked(coder, message):
 
 @both
 def test_it_is_woken_before_any_prompt_steered_and_given_mail_at_the_end(
-    program, model, coder, send
+    program, model, coder, send, end_turn
 ):
-    program.open()
+    window = program.open()
     first = send("Run the tests")
 
     request = model.next()
@@ -97,10 +114,9 @@ def test_it_is_woken_before_any_prompt_steered_and_given_mail_at_the_end(
         assert "post_message" in before
         assert f"from @{coder.owner.handle} (a person, your owner)" in before
         assert "End of Compass mail." in after
-    request.say()
-    until(lambda: all(is_acked(coder, each) for each in (first, steer, later)))
+    end_turn(window, request, "That is all.")
+    assert all(is_acked(coder, each) for each in (first, steer, later))
 
-    until(lambda: presence(coder) == comms_pb2.AGENT_PRESENCE_IDLE)
     send("Once more")
     assert "> Once more" in model.next().text
 
@@ -161,15 +177,12 @@ def test_a_headless_run_gets_its_mail_and_exits(program, model, computer, coder,
 
 
 @codex
-def test_mail_waits_for_a_codex_that_is_open(program, model, coder, send):
+def test_mail_waits_for_a_codex_that_is_open(program, model, coder, send, end_turn):
     window = program.open()
     window.enter("hello")
     closed = model.next()
-    closed.say()
-    window.wait_for("Done.")
-    until(lambda: presence(coder) == comms_pb2.AGENT_PRESENCE_IDLE)
-    window.enter("/quit")
-    until(lambda: not window.screen)
+    end_turn(window, closed, "Done.")
+    window.quit()
 
     message = send("Anybody there?")
 
@@ -177,11 +190,85 @@ def test_mail_waits_for_a_codex_that_is_open(program, model, coder, send):
     assert model.seen == [closed]
     window = program.open()
     request = model.next()
-    assert request.body["prompt_cache_key"] != closed.body["prompt_cache_key"]
+    assert session_of(request) != session_of(closed)
     assert [role for role, text in request.news if message.id in text] == ["developer"]
     assert NUDGE in request.text
     request.say("Here I am.")
     window.wait_for("Here I am.")
+
+
+@pytest.fixture
+def woken(model, send, end_turn):
+    def woken(window, text):
+        """The session that gets a message, which must be the one in that window."""
+        send(text)
+        request = model.next()
+        assert f"> {text}" in request.text
+        end_turn(window, request, f"I read: {text}")
+        return session_of(request)
+
+    return woken
+
+
+@codex
+def test_mail_follows_a_window_from_session_to_session(program, computer, woken):
+    window = program.open()
+    first = woken(window, "One")
+
+    window.enter("/new")
+    window.choose("Use current Git worktree")
+    until(lambda: computer.last_opened() != first)
+    second = woken(window, "Two")
+    assert second != first
+
+    window.enter(f"/resume {first}")
+    until(lambda: computer.last_opened() == first)
+    assert woken(window, "Three") == first
+
+    window.quit()
+    assert woken(program.open("resume", second), "Four") == second
+
+    computer.kill_all()
+    assert woken(program.open("resume", first), "Five") == first
+
+
+@codex
+def test_of_two_windows_the_last_used_gets_mail_and_then_the_one_that_is_left(
+    program, model, computer, woken, end_turn
+):
+    older = program.open()
+    first = woken(older, "One")
+    newer = program.open()
+    until(lambda: computer.last_opened() != first)
+    second = woken(newer, "Two")
+
+    older.enter("hello")
+    end_turn(older, model.next(), "Hello to you.")
+    assert woken(older, "Three") == first
+
+    older.quit()
+    assert woken(newer, "Four") == second
+
+
+@claude_code
+def test_under_compass_run_the_folders_own_agent_is_left_alone(
+    program, model, computer, coder, send, as_admin
+):
+    other, kept = coder.world.agent("other"), send("For the coder")
+    message = coder.owner.post(other.home_channel_id, "For the other")
+    command = "claude", "-p", "--permission-mode", "default", "--allowedTools", "mcp__compass"
+
+    computer.start(COMPASS, "run", "--as", "other", "--", *command, **as_admin)
+
+    request = model.next()
+    assert "> For the other" in request.text
+    assert "For the coder" not in request.text
+    program.call_compass(request, "post_message", channel=other.home_channel_id, text="Mine")
+    model.next().say()
+    until(lambda: is_acked(other, message))
+    posted, _ = coder.owner.ListMessages(channel_id=other.home_channel_id).messages
+    assert posted.author_account_id == other.id
+    assert not is_acked(coder, kept)
 
 
 @both

@@ -15,6 +15,7 @@ from compass_cli.coding.connection import Connection, NotConnected
 from compass_cli.coding.harnesses import CODEX, HARNESSES, WAIT_SECONDS, Harness
 from compass_cli.coding.hook import chosen_workspace
 from compass_cli.coding.project import Edit, Project
+from compass_cli.coding.under_run import is_under_run
 from compass_cli.common.names import handle
 from compass_cli.common.output import hint, say
 from compass_cli.common.session import with_client
@@ -87,7 +88,8 @@ def mcp(ctx: click.Context, folder: str) -> None:
         and project.wakes()
     ):
         leave_codex_waiter(folder, connection, "", str(project.folder), WAIT_SECONDS)
-    os.environ.update(connection.variables())
+    if not is_under_run():
+        os.environ.update(connection.variables())
     root = cast("click.Group", ctx.find_root().command)
     ctx.invoke(cast("click.Command", root.get_command(ctx, "mcp")))
 

@@ -15,6 +15,7 @@ from compass_cli.coding import connection as connections
 from compass_cli.coding.calls import PATIENCE_SECONDS, Calls, TurnCancelled
 from compass_cli.coding.exchange import NUDGE, Exchange
 from compass_cli.coding.session import forget_old_sessions, held
+from compass_cli.coding.windows import note_typing
 
 _TOOL_EVENTS = ("PostToolBatch", "PostToolUse")
 _STEPS: dict[str, Callable[[Exchange], None]] = {
@@ -143,11 +144,9 @@ def _answer(event: Event, connection: connections.Connection, stdout: BinaryIO) 
             held(connection, event.session_id, patience) as session,
             closing(Calls(connection)) as calls,
         ):
-            session.state.is_nudged = False
+            session.state.is_nudged = session.state.was_just_opened = False
             if event.is_from_codex and event.name == "UserPromptSubmit" and event.prompt != NUDGE:
-                from compass_cli.coding.codex import note_typing
-
-                note_typing(session.state, event.folder)
+                note_typing(connection, event.session_id, event.folder)
             exchange = Exchange(calls, session, partial(_say, event, stdout))
             try:
                 step(exchange)

@@ -45,13 +45,17 @@ class Exchange:
         self._state = session.state
         self._say = say
 
-    def session_starts(self) -> None:
-        """No turn begins, as the model does nothing until it is prompted or woken."""
+    def session_opens(self) -> None:
         # Even under the same id this is a new process, and the last may have died unread.
         self._state.printed, self._state.printed_at_start = [], []
         self._state.busy_until = self._state.continuations = 0
+        self._state.is_nudged = False
         # A dead session may have left a turn open, which would keep delivers back.
         self.abandon_turn()
+
+    def session_starts(self) -> None:
+        """No turn begins, as the model does nothing until it is prompted or woken."""
+        self.session_opens()
         self._print(self._brief(self._calls.fetch()))
         self._state.printed_at_start = list(self._state.printed)
 
@@ -101,7 +105,7 @@ class Exchange:
         self._note_arrival(is_working=False)
         continuations, self._state.continuations = self._state.continuations, 0
         self.settle()
-        may_go_on = continuations < MOST_CONTINUATIONS and self._state.is_open
+        may_go_on = continuations < MOST_CONTINUATIONS and not self._session.is_unseen()
         if may_go_on and (batch := self._calls.fetch()):
             self._state.continuations = continuations + 1
             self._hand_over(batch)
@@ -200,7 +204,7 @@ class Exchange:
         if batch is None:
             return None
         self.note_unshown(batch)
-        if not self._state.is_open:
+        if self._session.is_unseen():
             return None
         from dataclasses import replace
 

@@ -7,9 +7,10 @@ import fcntl
 import json
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
+from compass_cli.coding import windows
 from compass_cli.coding.connection import Connection, digest
 
 _KEEP_SECONDS = 30 * 24 * 3_600
@@ -26,8 +27,8 @@ class State:
         self.rests_until = 0.0
         # Of Codex: it was queued a wake, and no hook has run since.
         self.is_nudged = False
-        # Of Codex: the ids of the processes among which is its window. None if that is unknown.
-        self.windows: list[int] | None = None
+        # Of Codex: it was started or resumed, and nothing has been done about that.
+        self.was_just_opened = False
         # Mid-turn calls leave a silent Compass alone until this.
         self.silent_until = 0.0
         self.continuations = 0
@@ -40,15 +41,10 @@ class State:
         # Printed after a single tool, so only a stop shows that the model has read them.
         self.printed_after_tools: list[str] = []
 
-    @property
-    def is_open(self) -> bool:
-        """Codex runs a session on in its daemon, unseen, after the window has closed."""
-        return self.windows is None or (bool(self.windows) and all(map(_is_running, self.windows)))
-
 
 class Session:
-    def __init__(self, descriptor: int) -> None:
-        self._descriptor = descriptor
+    def __init__(self, descriptor: int, is_unseen: Callable[[], bool]) -> None:
+        self._descriptor, self.is_unseen = descriptor, is_unseen
         self._saved = os.pread(descriptor, os.fstat(descriptor).st_size, 0)
         self.state = State()
         with suppress(ValueError, TypeError):
@@ -75,7 +71,7 @@ def held(connection: Connection, session_id: str, patience: float) -> Iterator[S
     descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
     try:
         _lock(descriptor, time.monotonic() + patience)
-        session = Session(descriptor)
+        session = Session(descriptor, lambda: windows.is_unseen(connection, session_id))
         try:
             yield session
         finally:
@@ -89,14 +85,6 @@ def forget_old_sessions(connection: Connection) -> None:
         for file in files:
             if file.stat().st_mtime < time.time() - _KEEP_SECONDS:
                 os.unlink(file)
-
-
-def _is_running(process_id: int) -> bool:
-    import psutil
-
-    with suppress(psutil.Error):
-        return psutil.Process(process_id).status() != psutil.STATUS_ZOMBIE
-    return False
 
 
 def _folder(connection: Connection) -> str:

@@ -10,11 +10,12 @@ import grpc
 
 from compass_cli.coding import connection as connections
 from compass_cli.coding.calls import Calls
-from compass_cli.coding.codex import threads_in
+from compass_cli.coding.codex_daemon import threads_in
 from compass_cli.coding.codex_waiter import CodexWaiter, leave_codex_waiter
 from compass_cli.coding.events import complain, describe, is_outage, read_event
 from compass_cli.coding.harnesses import HARNESSES, WAIT_SECONDS
 from compass_cli.coding.hook import chosen_workspace, connection_option
+from compass_cli.coding.under_run import is_under_run
 from compass_cli.coding.waking import ClaudeCodeWaiter, poll
 from compass_cli.common.briefing import brief
 from compass_cli.common.times import Span
@@ -49,12 +50,15 @@ def wait(folder: str | None, timeout: int, wake: str | None, codex_session: str 
     if wake is None:
         _print_mail(connections.find(folder, chosen_workspace()), deadline)
         return
+    if folder and is_under_run():
+        return
     try:
         connection = connections.find(folder, chosen_workspace())
         if codex_session is not None:
             # One that could find no session must not displace another.
             if codex_session or threads_in(os.getcwd()) is not None:
-                CodexWaiter(connection, codex_session, deadline).run()
+                with closing(CodexWaiter(connection, codex_session, deadline)) as waiter:
+                    waiter.run()
             return
         event = read_event()
         if event.is_from_child or event.is_compaction:
