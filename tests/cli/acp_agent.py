@@ -12,6 +12,7 @@ OPTIONS = [
     schema.PermissionOption(option_id="yes", name="Yes", kind="allow_once"),
     schema.PermissionOption(option_id="no", name="No", kind="reject_once"),
 ]
+ENDINGS = {"refuse": "refusal", "ramble": "max_tokens", "loop": "max_turn_requests"}
 
 
 class Agent:
@@ -30,7 +31,7 @@ class Agent:
     async def prompt(self, prompt, session_id, **_):
         self.prompts += 1
         *_, order = re.findall("^> (.*)", prompt[0].text, re.MULTILINE)
-        said, ending = f"{order} {self.prompts}", "refusal" if order == "refuse" else "end_turn"
+        said, ending = f"{order} {self.prompts}", ENDINGS.get(order, "end_turn")
         if order == "crash" and "offered before" not in prompt[0].text:
             subprocess.Popen(["sleep", "60"])
             os._exit(3)

@@ -103,6 +103,17 @@ def test_a_cancel_and_a_refusal_park_the_mail_and_keep_the_session(compass, star
     assert reasons == ["Cancelled", "The"]
 
 
+@pytest.mark.parametrize(("order", "cause"), [("ramble", "out of tokens"), ("loop", "model calls")])
+def test_an_answer_that_was_cut_off_fails_its_request(world, scout, compass, start, order, cause):
+    start()
+
+    asking = compass.spawn("request", "scout", order, "--timeout", "30s")
+
+    assert asking.wait(30) != 0
+    (parked,) = compass.json("parked", "list")
+    assert cause in parked["reason"]
+
+
 def test_a_program_that_does_not_speak_it_is_named_and_takes_no_mail(compass, scout):
     compass("post", "@scout", "kept")
 

@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from compass import tracing
+from compass_cli.coding.under_run import MARK
 from compass_cli.commands.run.program import CannotStart, ProgramFailed, run_program
 from compass_cli.commands.run.program_reply import patiently, post_reply
 from compass_cli.common.briefing import brief
@@ -72,7 +73,7 @@ class ProgramTurns:
 
 def own_variables(client: Client, workspace: str) -> dict[str, str]:
     """With --as, the key that a program inherits would be the owner's."""
-    return {"COMPASS_KEY": client._credentials.key, "COMPASS_WORKSPACE": workspace}
+    return {"COMPASS_KEY": client._credentials.key, "COMPASS_WORKSPACE": workspace, **MARK}
 
 
 def _by_topic(deliveries: Sequence[Delivery]) -> list[Sequence[Delivery]]:

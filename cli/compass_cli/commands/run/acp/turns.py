@@ -28,6 +28,11 @@ _FILE_SIGN = re.compile(r"(?<![\w\\])@")
 _OF_SIGNS = (
     "Compass put a backslash before each at sign that begins a word. It is not in the mail.\n"
 )
+_UNFINISHED = {
+    "refusal": "The model refused to go on.",
+    "max_tokens": "The model ran out of tokens before it had finished.",
+    "max_turn_requests": "The agent reached its limit of model calls before it had finished.",
+}
 
 
 class AcpTurns(ProgramTurns):
@@ -90,16 +95,17 @@ class AcpTurns(ProgramTurns):
                     await turn.report_usage(**used._asdict(), delivery=deliveries[0])
         if ending == "cancelled":
             raise ProgramFailed("cancelled its own prompt")
-        if ending.startswith("max_"):
-            hint(f"The agent stopped at its own limit ({ending}). Its work may be unfinished.")
-        if ending == "refusal":
-            for each in deliveries:
-                await turn.reject(each, "The model refused to go on.")
-        elif self._reply:
+        if ending == "end_turn" and self._reply:
             await post_reply(turn, deliveries, session.last_words.encode(errors="replace"))
-        else:
-            for line in session.last_words.splitlines():
-                say(line)
+            return
+        for line in session.last_words.splitlines():
+            say(line)
+        # Half an answer must not pass for a whole one, and another try would end the same way.
+        if ending != "end_turn":
+            reason = _UNFINISHED[ending]
+            hint(f"{reason} Its mail is parked (`compass parked`).")
+            for each in deliveries:
+                await turn.reject(each, reason)
 
     async def _prompt_until_done(
         self, session: Session, turn: Turn, deliveries: Sequence[Delivery]
