@@ -1,7 +1,8 @@
-"""The asyncio SDK for Compass.
+"""The SDK for Compass.
 
 `run_agent` and `Runner` give a handler its mail turn by turn, `Listener` reads and acks without
-turns, and `Client` makes every other call. Only the names below are public.
+turns, and `Client` makes every other call, as `SyncClient` does without `await`. Only the names
+below, and those of `compass_client.testing`, are public.
 """
 
 from compass_client._calls.events import Event
@@ -27,6 +28,7 @@ from compass_client._listen.listener import Listener
 from compass_client._listen.runner import Runner, run_agent
 from compass_client._listen.turn import Turn
 from compass_client._mail import Batch, Delivery
+from compass_client._sync import SyncClient, SyncFile, SyncTurn
 
 __all__ = [
     "Agent",
@@ -47,6 +49,9 @@ __all__ = [
     "Result",
     "Runner",
     "SettingsError",
+    "SyncClient",
+    "SyncFile",
+    "SyncTurn",
     "Turn",
     "Unauthenticated",
     "Unavailable",

@@ -17,6 +17,7 @@ from compass_client._calls.review import ReviewCalls
 from compass_client._calls.schedules import ScheduleCalls
 from compass_client._calls.spawning import SpawnCalls
 from compass_client._calls.tasks import TaskCalls
+from compass_client._calls.teams import TeamCalls
 from compass_client._calls.webhooks import WebhookCalls
 from compass_client._connection import Connection
 from compass_client._settings import make_credentials, resolve_settings
@@ -27,6 +28,7 @@ class Client(
     BudgetCalls,
     ReviewCalls,
     NotifierCalls,
+    TeamCalls,
     EventCalls,
     IdentityCalls,
     OversightCalls,

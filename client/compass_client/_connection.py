@@ -22,6 +22,7 @@ from compass.v1 import (
     review_pb2_grpc,
     schedule_pb2_grpc,
     task_pb2_grpc,
+    team_pb2_grpc,
     webhook_pb2_grpc,
 )
 from compass_client._channel_ids import ChannelIds
@@ -42,6 +43,7 @@ if TYPE_CHECKING:
     from compass.v1.review_pb2_grpc import ReviewServiceAsyncStub
     from compass.v1.schedule_pb2_grpc import ScheduleServiceAsyncStub
     from compass.v1.task_pb2_grpc import TaskServiceAsyncStub
+    from compass.v1.team_pb2_grpc import TeamServiceAsyncStub
     from compass.v1.webhook_pb2_grpc import WebhookServiceAsyncStub
 
 log = logging.getLogger("compass_client.connection")
@@ -165,6 +167,10 @@ class Connection:
     @cached_property
     def notify(self) -> "NotifyServiceAsyncStub":
         return notify_pb2_grpc.NotifyServiceStub(self._open())
+
+    @cached_property
+    def teams(self) -> "TeamServiceAsyncStub":
+        return team_pb2_grpc.TeamServiceStub(self._open())
 
     def is_worth_a_call(self) -> bool:
         """For streams that have failed, of which it may have thousands.

@@ -94,7 +94,7 @@ def error_of_call(error: grpc.aio.AioRpcError, url: str) -> CompassError:
         )
     if error.code() is grpc.StatusCode.RESOURCE_EXHAUSTED:
         exhausted = ResourceExhausted(text)
-        exhausted.retry_after = _retry_delay(error)
+        exhausted.retry_after = retry_delay(error)
         return exhausted
     return _BY_STATUS.get(error.code(), CompassError)(text)
 
@@ -115,13 +115,17 @@ def error_of_detach(detached: delivery_pb2.Detached) -> CompassError | None:
     return _BY_DETACH_REASON.get(detached.reason, CompassError)(detached.detail)
 
 
-def _retry_delay(error: grpc.aio.AioRpcError) -> float | None:
+def details_of(error: grpc.aio.AioRpcError) -> list[Any]:
     # Imported here because most processes never meet a limit.
-    from google.rpc import error_details_pb2, status_pb2
+    from google.rpc import status_pb2
+
+    statuses = error.trailing_metadata().get_all(_STATUS_TRAILER)
+    return [detail for each in statuses for detail in status_pb2.Status.FromString(each).details]
+
+
+def retry_delay(error: grpc.aio.AioRpcError) -> float | None:
+    from google.rpc import error_details_pb2
 
     advice = error_details_pb2.RetryInfo()
-    for status in error.trailing_metadata().get_all(_STATUS_TRAILER):
-        for detail in status_pb2.Status.FromString(status).details:
-            if detail.Unpack(advice):
-                return float(advice.retry_delay.ToTimedelta().total_seconds())
-    return None
+    is_given = any(detail.Unpack(advice) for detail in details_of(error))
+    return float(advice.retry_delay.ToTimedelta().total_seconds()) if is_given else None

@@ -74,31 +74,26 @@ async def test_an_answer_of_a_wrong_type_does_not_close_the_ask(admin, scout):
     assert len(await admin.list_asks()) == 1
 
 
-def plain(turn):
-    pass
+def plain_generator(turn):
+    yield
 
 
 async def generator(turn):
     yield
 
 
-class Plain:
-    def __call__(self, turn):
-        pass
-
-
-async def test_a_handler_that_is_not_async_is_refused_and_displaces_nobody(
+async def test_a_handler_that_would_never_run_is_refused_and_displaces_nobody(
     admin, runner, scout, world, monkeypatch
 ):
     script = Script()
     await runner.add(script, scout.key)
     monkeypatch.setenv("COMPASS_URL", world.address)
 
-    for handler in plain, partial(plain), Plain(), Plain().__call__, generator, Script, None:
+    for handler in plain_generator, partial(plain_generator), generator, Script, None:
         with pytest.raises(TypeError, match="async def"):
             await runner.add(handler, scout.key)
     with pytest.raises(TypeError, match="async def"):
-        await soon(run_agent(plain, scout.key))
+        await soon(run_agent(generator, scout.key))
 
     await admin.post("@scout", "Still there?")
     assert await script.handle() == ["Still there?"]

@@ -7,15 +7,14 @@ from collections.abc import Callable
 from typing import Self
 
 from compass.v1 import delivery_pb2
-from compass_client._arguments import check_handler
 from compass_client._calls import running_turns
 from compass_client._client import Client
 from compass_client._listen.agent import DEFAULT_MAX_BYTES, DEFAULT_MAX_MESSAGES, Agent
 from compass_client._listen.agent_stream import AgentStream
 from compass_client._listen.handlers import time_limited, traced
 from compass_client._listen.held_mail import Parcel
+from compass_client._listen.plain_handlers import AnyHandler, as_async
 from compass_client._listen.send_queue import BEGIN_TURN, END_TURN, RENEW_TURN, QueuedOperation
-from compass_client._listen.turn import Handler
 from compass_client._listen.turn_cycle import TurnCycle
 from compass_client._mail import Batch, has_files, read_by
 
@@ -24,7 +23,7 @@ _QUICK_SECONDS = 0.1
 
 
 async def run_agent(
-    handler: Handler,
+    handler: AnyHandler,
     key: str | None = None,
     *,
     max_jobs: int = 1,
@@ -72,7 +71,7 @@ class Runner(AgentStream):
 
     async def add(
         self,
-        handler: Handler,
+        handler: AnyHandler,
         key: str | None = None,
         *,
         workspace: str | None = None,
@@ -81,7 +80,7 @@ class Runner(AgentStream):
         max_jobs: int = 1,
     ) -> Agent:
         """Attach the agent with this key, or the client's, displacing any other reader of it."""
-        check_handler(handler)
+        handler = as_async(handler)
         if self._max_turn_seconds is not None:
             handler = time_limited(handler, self._max_turn_seconds)
         handler = traced(handler)

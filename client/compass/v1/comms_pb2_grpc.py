@@ -193,6 +193,11 @@ class CommsServiceStub:
                 request_serializer=compass_dot_v1_dot_comms__pb2.SubscribeCommsRequest.SerializeToString,
                 response_deserializer=compass_dot_v1_dot_comms__pb2.SubscribeCommsResponse.FromString,
                 _registered_method=True)
+        self.WaitForEvents = channel.unary_unary(
+                '/compass.v1.CommsService/WaitForEvents',
+                request_serializer=compass_dot_v1_dot_comms__pb2.WaitForEventsRequest.SerializeToString,
+                response_deserializer=compass_dot_v1_dot_comms__pb2.WaitForEventsResponse.FromString,
+                _registered_method=True)
 
 
 class CommsServiceServicer:
@@ -422,6 +427,13 @@ class CommsServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def WaitForEvents(self, request, context):
+        """The same events by a long poll, for a client that keeps no stream.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_CommsServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -579,6 +591,11 @@ def add_CommsServiceServicer_to_server(servicer, server):
                     servicer.SubscribeComms,
                     request_deserializer=compass_dot_v1_dot_comms__pb2.SubscribeCommsRequest.FromString,
                     response_serializer=compass_dot_v1_dot_comms__pb2.SubscribeCommsResponse.SerializeToString,
+            ),
+            'WaitForEvents': grpc.unary_unary_rpc_method_handler(
+                    servicer.WaitForEvents,
+                    request_deserializer=compass_dot_v1_dot_comms__pb2.WaitForEventsRequest.FromString,
+                    response_serializer=compass_dot_v1_dot_comms__pb2.WaitForEventsResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -1422,6 +1439,33 @@ class CommsService:
             '/compass.v1.CommsService/SubscribeComms',
             compass_dot_v1_dot_comms__pb2.SubscribeCommsRequest.SerializeToString,
             compass_dot_v1_dot_comms__pb2.SubscribeCommsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def WaitForEvents(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/compass.v1.CommsService/WaitForEvents',
+            compass_dot_v1_dot_comms__pb2.WaitForEventsRequest.SerializeToString,
+            compass_dot_v1_dot_comms__pb2.WaitForEventsResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -17,6 +17,7 @@ from compass.v1 import (
     review_pb2,
     schedule_pb2,
     task_pb2,
+    team_pb2,
     webhook_pb2,
 )
 
@@ -36,6 +37,7 @@ SERVICES = [
         budgets_pb2,
         review_pb2,
         notify_pb2,
+        team_pb2,
     )
     for service in file.DESCRIPTOR.services_by_name.values()
 ]

@@ -48,7 +48,14 @@ def ending(span: "Span") -> Iterator["Span"]:
 @cache
 def is_configured() -> bool:
     is_off = _setting("SDK_DISABLED") == "true" or _setting("TRACES_EXPORTER") == "none"
-    return any(map(_setting, _SWITCHES)) and not is_off
+    if is_off or not any(map(_setting, _SWITCHES)):
+        return False
+    try:
+        import opentelemetry.sdk.trace  # noqa: F401
+    except ImportError:  # `compass-client` does not bring it.
+        log.warning("No spans are exported. Install opentelemetry-sdk and an OTLP exporter.")
+        return False
+    return True
 
 
 def tracer() -> "Tracer | None":

@@ -105,6 +105,8 @@ class CommsServiceStub:
     """Sets the calling agent's note in the roster. It wakes nobody."""
     SubscribeComms: _grpc.UnaryStreamMultiCallable[_comms_pb2.SubscribeCommsRequest, _comms_pb2.SubscribeCommsResponse]
     """Follows every change that the caller may see. No event is ever silently missed."""
+    WaitForEvents: _grpc.UnaryUnaryMultiCallable[_comms_pb2.WaitForEventsRequest, _comms_pb2.WaitForEventsResponse]
+    """The same events by a long poll, for a client that keeps no stream."""
 
 @_typing.type_check_only
 class CommsServiceAsyncStub(CommsServiceStub):
@@ -183,6 +185,8 @@ class CommsServiceAsyncStub(CommsServiceStub):
     """Sets the calling agent's note in the roster. It wakes nobody."""
     SubscribeComms: _aio.UnaryStreamMultiCallable[_comms_pb2.SubscribeCommsRequest, _comms_pb2.SubscribeCommsResponse]  # type: ignore[assignment]
     """Follows every change that the caller may see. No event is ever silently missed."""
+    WaitForEvents: _aio.UnaryUnaryMultiCallable[_comms_pb2.WaitForEventsRequest, _comms_pb2.WaitForEventsResponse]  # type: ignore[assignment]
+    """The same events by a long poll, for a client that keeps no stream."""
 
 class CommsServiceServicer(metaclass=_abc_1.ABCMeta):
     """Accounts, channels and messages of one workspace.
@@ -444,5 +448,13 @@ class CommsServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_comms_pb2.SubscribeCommsResponse], _abc.AsyncIterator[_comms_pb2.SubscribeCommsResponse]]:
         """Follows every change that the caller may see. No event is ever silently missed."""
+
+    @_abc_1.abstractmethod
+    def WaitForEvents(
+        self,
+        request: _comms_pb2.WaitForEventsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_comms_pb2.WaitForEventsResponse, _abc.Awaitable[_comms_pb2.WaitForEventsResponse]]:
+        """The same events by a long poll, for a client that keeps no stream."""
 
 def add_CommsServiceServicer_to_server(servicer: CommsServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -25,11 +25,14 @@ def amount_in_words(kind: str, amount: float) -> str:
     return dollars(amount) if kind == "cost" else f"{amount:,.0f} {kind[:-1]}{'s' * (amount != 1)}"
 
 
+def period_in_words(seconds: int) -> str:
+    unit, size = next(each for each in _PERIODS.items() if seconds % each[1] == 0)
+    return unit if seconds == size else f"{seconds // size} {unit}s"
+
+
 def rate_in_words(kind: str, amount: float, period_seconds: int) -> str:
     """Such as "500 turns per day"."""
-    unit, size = next(each for each in _PERIODS.items() if period_seconds % each[1] == 0)
-    period = unit if period_seconds == size else f"{period_seconds // size} {unit}s"
-    return f"{amount_in_words(kind, amount)} per {period}"
+    return f"{amount_in_words(kind, amount)} per {period_in_words(period_seconds)}"
 
 
 def limit_in_words(limit: pb.Limit) -> str:

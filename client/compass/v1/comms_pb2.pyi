@@ -2667,6 +2667,64 @@ class SubscribeCommsResponse(_message.Message):
 Global___SubscribeCommsResponse: _TypeAlias = SubscribeCommsResponse  # noqa: Y015
 
 @_typing.final
+class WaitForEventsRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SINCE_SEQ_FIELD_NUMBER: _builtins.int
+    INSTANCE_EPOCH_FIELD_NUMBER: _builtins.int
+    WAIT_MS_FIELD_NUMBER: _builtins.int
+    since_seq: _builtins.int
+    """These two as in the last response. With 0 it returns at once, and says where the log ends."""
+    instance_epoch: _builtins.int
+    wait_ms: _builtins.int
+    """At most five minutes. 0 returns at once."""
+    def __init__(
+        self,
+        *,
+        since_seq: _builtins.int = ...,
+        instance_epoch: _builtins.int = ...,
+        wait_ms: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["instance_epoch", b"instance_epoch", "since_seq", b"since_seq", "wait_ms", b"wait_ms"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___WaitForEventsRequest: _TypeAlias = WaitForEventsRequest  # noqa: Y015
+
+@_typing.final
+class WaitForEventsResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    EVENTS_FIELD_NUMBER: _builtins.int
+    SINCE_SEQ_FIELD_NUMBER: _builtins.int
+    INSTANCE_EPOCH_FIELD_NUMBER: _builtins.int
+    RESYNC_REQUIRED_FIELD_NUMBER: _builtins.int
+    since_seq: _builtins.int
+    """These two are for the next request."""
+    instance_epoch: _builtins.int
+    resync_required: _builtins.bool
+    """Events were missed. Read the lists again, at since_seq, and go on from there."""
+    @_builtins.property
+    def events(self) -> _containers.RepeatedCompositeFieldContainer[Global___SubscribeCommsResponse]: ...
+    def __init__(
+        self,
+        *,
+        events: _abc.Iterable[Global___SubscribeCommsResponse] | None = ...,
+        since_seq: _builtins.int = ...,
+        instance_epoch: _builtins.int = ...,
+        resync_required: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["events", b"events", "instance_epoch", b"instance_epoch", "resync_required", b"resync_required", "since_seq", b"since_seq"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___WaitForEventsResponse: _TypeAlias = WaitForEventsResponse  # noqa: Y015
+
+@_typing.final
 class CommsHeartbeat(_message.Message):
     """Sent only if asked for. It is no event, and does not move the place to resume from."""
 
