@@ -1,4 +1,4 @@
-"""Writes the manual's tables of commands, settings, MCP tools and RPCs from the code.
+"""Writes the manual's tables of commands, settings, MCP tools and RPCs, and a team's schema.
 
 A table stands between `<!-- generated: KIND ARGUMENTS -->` and `<!-- end -->`. With --check, this
 fails if a page would change.
@@ -7,6 +7,7 @@ fails if a page would change.
 import argparse
 import ast
 import inspect
+import json
 import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -22,6 +23,7 @@ from pydantic.fields import FieldInfo
 from compass import rpcs
 from compass.v1 import options_pb2
 from compass_cli.commands.table import HEADINGS
+from compass_cli.commands.teams.form import TeamFile
 from compass_cli.main import compass
 from compass_core import settings
 from compass_web.tools import TOOLS
@@ -166,6 +168,8 @@ def main() -> None:
     check = parser.parse_args().check
 
     fresh = {page: BLOCK.sub(filled, page.read_text()) for page in DOCS.rglob("*.md")}
+    schema = json.dumps(TeamFile.model_json_schema(), indent=2)
+    fresh[DOCS / "reference/team.schema.json"] = f"{schema}\n"
     stale = sorted(page for page, text in fresh.items() if text != page.read_text())
     if check and stale:
         sys.exit(f"Out of date: {', '.join(map(str, stale))}. Run `make generate`.")

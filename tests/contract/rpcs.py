@@ -25,6 +25,7 @@ METHODS = {
 }
 
 _TEXT = [{"text": "hello"}]
+_RATE = {"kind": 1, "amount": 5, "period_seconds": 60}
 _ASK = {
     "questions": [{"question_id": "q", "question": "Go?", "options": [{"id": "y", "label": "Yes"}]}]
 }
@@ -44,6 +45,26 @@ REQUESTS = {
     "SetAgentPaused": [{"agent_handle": "$agent", "subtree": True}],
     "SetHopBudget": [{"agent_handle": "$agent", "hops": 50}],
     "GetFleetHealth": [{}],
+    "WaitForEvents": [{}, {"since_seq": 1, "instance_epoch": 1}],
+    "ExportTeam": [{}],
+    "ApplyTeam": [
+        {
+            "name": "team",
+            "dry_run": True,
+            "team": {
+                "agents": [{"handle": "$new_name", "limits": [{"rate": _RATE}]}],
+                "channels": [
+                    {
+                        "key": "c",
+                        "name": "$new_name",
+                        "subscribers": [{"name": "$agent"}],
+                        "rules": [{"agent": {"name": "$my_helper"}, "level": 1}],
+                    }
+                ],
+                "schedules": [{"key": "s", "to": "c", "cron": "@daily", "text": "hello"}],
+            },
+        }
+    ],
     "AddNotifier": [{"url": "https://localhost/notify"}],
     "ListNotifiers": [{}],
     "RemoveNotifier": [{"notifier_id": "$notifier"}],

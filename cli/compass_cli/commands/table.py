@@ -20,6 +20,8 @@ HEADINGS = {
         "tree": Entry(
             "commands.agents.agents:tree", "Show the agents and the channels that hang on them."
         ),
+        "apply": Entry("commands.teams.commands:apply", "Make the workspace match a team's file."),
+        "export": Entry("commands.teams.commands:export", "Print what you have as a team's file."),
         "channel": Entry(
             "commands.channels.channels:channel", "Manage channels and their members."
         ),

@@ -41,8 +41,8 @@ _KEEP_ALIVE_SECONDS = 75
 def web(fleet_metrics_port: int | None) -> None:
     """Run a web node.
 
-    Serves the console, and MCP at /mcp, on COMPASS_WEB_ADDRESS, through the API at COMPASS_URL.
-    Any number may run.
+    Serves the console, MCP at /mcp, and the RPCs as JSON on COMPASS_WEB_ADDRESS, through the API
+    at COMPASS_URL. Any number may run.
     """
     settings = load_web_settings()
     configure_logging(settings, "web")

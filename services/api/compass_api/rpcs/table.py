@@ -16,6 +16,7 @@ from compass_api.rpcs.oversight import OversightServicer
 from compass_api.rpcs.post_batches import PostBatchServicer
 from compass_api.rpcs.requests import RequestServicer
 from compass_api.rpcs.tasks import TaskServicer
+from compass_api.rpcs.teams import TeamServicer
 from compass_core.store.agents import (
     agents,
     allowances,
@@ -56,6 +57,7 @@ from compass_core.store.oversight import (
     traces,
 )
 from compass_core.store.tasks import task_assignees, task_comments, task_reads, task_search, tasks
+from compass_core.store.teams import exporting
 from compass_core.store.webhooks import notifiers, webhooks
 
 _DIRECT = {
@@ -135,6 +137,7 @@ _DIRECT = {
     "ListParked": Direct(parking.list_parked),
     "GetTrace": Direct(traces.get_trace),
     "GetDigest": Direct(digests.get_digest),
+    "ExportTeam": Direct(exporting.export_team),
     # Budgets
     "ReportUsage": Direct(usage.report_usage),
     "GetUsage": Direct(usage.get_usage),
@@ -179,6 +182,7 @@ def serving(node: Node, runtime: DeliveryRuntime) -> dict[str, Callable[..., Awa
         RequestServicer(node, runtime),
         IdentityServicer(node),
         TaskServicer(node),
+        TeamServicer(node, runtime),
     )
     return {name: direct.bind(METHODS[name], node) for name, direct in _DIRECT.items()} | {
         name: getattr(each, name) for each in servicers for name in METHODS if hasattr(each, name)

@@ -190,6 +190,19 @@ def let_in(conn: Connection, channel: SeenChannel, agents: Collection[Named]) ->
     return added
 
 
+def drop_subscriptions(
+    conn: Connection, caller: Caller, channel_id: str, account_ids: Collection[str]
+) -> None:
+    """Unlike unsubscribing, it also takes those that rest, or that a policy overrides."""
+    channel = channel_access.require_participation(conn, caller, channel_id, lock=True)
+    channel_access.check_may_change(caller, channel, "members")
+    if not channel.is_kept_by(caller):
+        channel_access.check_may_moderate(caller, channel, "unsubscribe others")
+    _set_subscribed(conn, channel, dict.fromkeys(account_ids, False))
+    events.record(conn, "channel_changed", channel_id)
+    sweep_set.reconcile_cursors(conn, channel_id, account_ids)
+
+
 def _keep_removals(conn: Connection, caller: Caller, channel_id: str, changes: _Changes) -> None:
     if caller.is_person:
         # Also of an agent that is no member just now, or it could dodge by leaving first.

@@ -1,0 +1,1 @@
+"""Teams in files: `compass apply` and `export`."""

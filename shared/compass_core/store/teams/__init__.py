@@ -1,0 +1,1 @@
+"""Teams, which are applied by the functions that serve each single change."""
