@@ -18,6 +18,8 @@ from compass_client import Client
 from compass_web.console.app import console_app
 from compass_web.guards import RequireKey, RequireKnownHost
 from compass_web.mcp_server import mcp_server
+from compass_web.rpcs import openapi
+from compass_web.rpcs.proxy import RpcProxy
 from compass_web.tools.session import Session
 
 # Well above the largest message, so that one which is too long gets a tool's error, with the limit.
@@ -43,6 +45,7 @@ def create_app(
     tools = RequireKey(StreamableHTTPASGIApp(manager), api)
     # No redirect, which many clients would follow without their key or their body.
     routes: list[BaseRoute] = [Route(path, tools) for path in ("/mcp", "/mcp/")]
+    routes += [Route((proxy := RpcProxy(api)).path, proxy), Route("/openapi.json", _openapi)]
     routes += [Route(path, partial(_probe, why_not)) for path, why_not in probes.items()]
     if fleet_metrics is not None:
 
@@ -62,6 +65,10 @@ def create_app(
         middleware=[Middleware(RequireKnownHost, allowed_hosts, probes)],
         lifespan=lifespan,
     )
+
+
+def _openapi(_: Request) -> Response:
+    return Response(openapi.document(), media_type="application/json")
 
 
 async def _probe(why_not: Callable[[], list[str]], _: Request) -> Response:

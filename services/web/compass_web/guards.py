@@ -2,7 +2,7 @@
 
 import ipaddress
 import logging
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from urllib.parse import urlsplit
 
 from mcp.server.transport_security import TransportSecurityMiddleware, TransportSecuritySettings
@@ -22,6 +22,11 @@ def _refusal(status: int, message: str) -> Response:
     metrics.REFUSED_REQUESTS.labels(status).inc()
     challenge = {"WWW-Authenticate": 'Bearer realm="compass"'} if status == 401 else None
     return JSONResponse({"error": message}, status, challenge)
+
+
+def bearer_key(headers: Mapping[str, str]) -> str:
+    scheme, _, key = headers.get("authorization", "").partition(" ")
+    return key.strip() if scheme.lower() == "bearer" else ""
 
 
 def _is_ip_address(host: str) -> bool:
@@ -78,8 +83,7 @@ class RequireKey:
         await respond(scope, receive, send)
 
     async def _refuse(self, request: Request) -> Response | None:
-        scheme, _, key = request.headers.get("authorization", "").partition(" ")
-        if scheme.lower() != "bearer" or not key.strip():
+        if not (key := bearer_key(request.headers)):
             return _refusal(401, "Send a Compass key in the header `Authorization: Bearer KEY`.")
         try:
             request.state.client = self._api.with_key(key)

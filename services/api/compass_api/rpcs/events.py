@@ -1,4 +1,4 @@
-"""SubscribeComms. Each subscriber reads the log at its own pace, so a slow one queues nothing."""
+"""Events. Each subscriber reads the log at its own pace, so a slow one queues nothing."""
 
 import asyncio
 import time
@@ -14,12 +14,15 @@ from compass_api.rpc import Context
 from compass_api.rpcs.event_heads import EventHeads, Head
 from compass_core.caller import Caller
 from compass_core.db.connection_shares import Semaphores
+from compass_core.settings import MIB
 from compass_core.store.base.access import Credential
 from compass_core.store.oversight import event_feed
 
 # For each workspace, whose subscribers must leave it a connection for its other calls.
 _CONCURRENT_READS = 3
 _HEARTBEAT_SECONDS = 3
+_MOST_WAIT_SECONDS = 300
+_FULL_RESPONSE_BYTES = MIB
 
 
 class _Writer:
@@ -46,6 +49,17 @@ class _Writer:
                     await self.send(pb.SubscribeCommsResponse(heartbeat=pb.CommsHeartbeat()))
 
 
+def _fill(response: pb.WaitForEventsResponse, page: event_feed.EventPage, caller: Caller) -> int:
+    """Returns the seq that it has reached."""
+    size = 0
+    for frame in page.frames(caller.id):
+        frame.instance_epoch = response.instance_epoch
+        response.events.append(frame)
+        if (size := size + frame.ByteSize()) >= _FULL_RESPONSE_BYTES:
+            return frame.seq
+    return page.through
+
+
 class EventServicer:
     def __init__(self, node: Node) -> None:
         self._node = node
@@ -57,11 +71,49 @@ class EventServicer:
     ) -> None:
         await self._node.streams.serve(lambda: self._subscribe(request, caller, context))
 
+    async def WaitForEvents(
+        self, request: pb.WaitForEventsRequest, caller: Caller
+    ) -> pb.WaitForEventsResponse:
+        until = time.monotonic() + min(request.wait_ms / 1000, _MOST_WAIT_SECONDS)
+        epoch, last = await self._catch_up(caller)
+        response = pb.WaitForEventsResponse(since_seq=last, instance_epoch=epoch)
+        if not (after := request.since_seq):
+            return response
+        if request.instance_epoch == epoch and after <= last:
+            with self._heads.watching(caller.workspace_id) as head:
+                head.advance(last)
+                while page := await self._read_page(caller, after):
+                    response.since_seq = after = _fill(response, page, caller)
+                    if response.events or (after >= last and time.monotonic() >= until):
+                        return response
+                    await self._until_passed(caller, head, after, until)
+            response.since_seq = (await self._catch_up(caller)).head
+        response.resync_required = True
+        return response
+
+    async def _until_passed(self, caller: Caller, head: Head, after: int, until: float) -> None:
+        """Returns when the log is worth another read, or the time is up."""
+        while (left := until - time.monotonic()) > 0:
+            self._heads.check()
+            await head.passes(after, min(left, self._node.settings.timings.event_trust))
+            await self._check_key(caller)
+            if head.seq != after:
+                return
+            self._node.streams.refuse_if_draining()
+
+    async def _catch_up(self, caller: Caller) -> event_feed.LogHead:
+        async with self._reads[caller.workspace_id]:
+            return await self._node.database.run(caller.workspace_id, event_feed.catch_up)
+
+    async def _read_page(self, caller: Caller, after: int) -> event_feed.EventPage | None:
+        async with self._reads[caller.workspace_id]:
+            run = self._node.database.run
+            return await run(caller.workspace_id, event_feed.read_page, caller, after)
+
     async def _subscribe(
         self, request: pb.SubscribeCommsRequest, caller: Caller, context: Context
     ) -> None:
-        async with self._reads[caller.workspace_id]:
-            epoch, last = await self._node.database.run(caller.workspace_id, event_feed.catch_up)
+        epoch, last = await self._catch_up(caller)
         writer = _Writer(context, epoch)
         if not request.since_seq:
             await writer.send(pb.SubscribeCommsResponse(snapshot_seq=last))
@@ -93,11 +145,7 @@ class EventServicer:
             if not await head.passes(after, trust_seconds) and head.seq == after:
                 await self._check_key(caller)
                 continue
-            async with self._reads[caller.workspace_id]:
-                page = await self._node.database.run(
-                    caller.workspace_id, event_feed.read_page, caller, after
-                )
-            if page is None:
+            if (page := await self._read_page(caller, after)) is None:
                 return
             # What a stalled subscriber has not taken by then is judged again.
             trusted_until = time.monotonic() + trust_seconds

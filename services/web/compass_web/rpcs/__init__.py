@@ -1,0 +1,1 @@
+"""The API over HTTP, by the Connect protocol, and its OpenAPI document."""
