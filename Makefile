@@ -6,7 +6,7 @@ FAULT_RUNS := tests/chaos/test_runs.py
 # Tests start hundreds of Python processes, and each would compile the whole project.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: test test-all test-slow test-browser test-clients test-deployment lint generate demo bench chaos
+.PHONY: test test-all test-slow test-browser test-clients test-deployment test-typescript lint generate demo bench chaos
 .NOTPARALLEL:
 
 test: lint
@@ -15,7 +15,8 @@ test: lint
 test-all: test test-slow test-browser test-deployment
 
 # A fault run fills both cores, and would make a test beside it ten times as slow.
-test-slow: .venv/.dev-installed .venv/.bench-installed
+test-slow: .venv/.dev-installed .venv/.bench-installed .venv/.examples-installed
+	$(BIN)/mypy examples
 	$(BIN)/pytest --numprocesses 3 --dist loadfile -m "slow and not browser" --ignore $(FAULT_RUNS)
 	$(BIN)/pytest $(FAULT_RUNS)
 
@@ -24,6 +25,13 @@ test-browser: .venv/.dev-installed
 
 test-deployment: .venv/.dev-installed
 	$(BIN)/pytest --numprocesses 2 --dist loadfile tests/deployment
+
+test-typescript: .venv/.dev-installed client/typescript/node_modules/.package-lock.json
+	cd client/typescript && rm -rf build dist && mkdir build && npm run lint && npm pack --silent --pack-destination build
+	$(BIN)/pytest --numprocesses 2 tests/typescript
+
+client/typescript/node_modules/.package-lock.json: client/typescript/package-lock.json
+	cd client/typescript && npm ci
 
 # The servers are installed first, as the tests run with loopback alone.
 test-clients: .venv/.dev-installed .venv/clients/.installed
@@ -45,11 +53,13 @@ lint: .venv/.dev-installed .venv/.bench-installed
 	$(BIN)/buf lint shared/proto
 	$(BIN)/buf breaking shared/proto --against shared/proto/released.binpb
 	$(BIN)/python scripts/generate.py --check
+	$(BIN)/python scripts/generate_sync_types.py --check
 	$(BIN)/python scripts/reference.py --check
 	$(BIN)/python scripts/lint_migrations.py
 
 generate: .venv/.dev-installed
 	$(BIN)/python scripts/generate.py
+	$(BIN)/python scripts/generate_sync_types.py
 	$(BIN)/python scripts/reference.py
 
 demo: .venv/.installed
@@ -71,6 +81,10 @@ $(BIN)/pip:
 
 .venv/.bench-installed: pyproject.toml pins.txt | $(BIN)/pip
 	$(INSTALL) --editable '.[bench]'
+	@touch $@ .venv/.installed
+
+.venv/.examples-installed: pyproject.toml pins.txt | $(BIN)/pip
+	$(INSTALL) --editable '.[examples]'
 	@touch $@ .venv/.installed
 
 .venv/.dev-installed: pyproject.toml pins.txt | $(BIN)/pip
