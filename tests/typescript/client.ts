@@ -47,8 +47,18 @@ await sdk.runAgent(
 );
 assert.deepEqual((await admin.withKey(key).rpc.delivery.fetch({})).deliveries, []);
 
-const runner = new sdk.Runner(admin);
-const agent = await runner.add(() => {}, { key });
+const runner = new sdk.Runner(admin, { maxTurnSeconds: 3, log: () => {} });
+const agent = await runner.add(
+  (turn) => {
+    const [job] = turn.deliveries;
+    if (!job?.redelivered) return new Promise(() => {});
+    void turn.finish(job, "not awaited", { files: [join(folder, "copy")] });
+  },
+  { key },
+);
+const patient = new sdk.Client({ timeoutSeconds: Number.POSITIVE_INFINITY });
+assert.equal((await patient.request("scout", "hang at first")).text, "not awaited");
+await assert.rejects(admin.post("@scout", "hi", { data: [new Error()] }), sdk.InvalidArgument);
 runner.remove(agent);
 await agent.wait();
 await runner.wait();

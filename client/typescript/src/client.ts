@@ -1,9 +1,13 @@
-import type { MessageInitShape } from "@bufbuild/protobuf";
+import { isMessage, type MessageInitShape } from "@bufbuild/protobuf";
 import { Connection } from "./connection.js";
 import { type Content, newRequestId, spanMs } from "./content.js";
 import { InvalidArgument, NotFound } from "./errors.js";
 import { type Attachments, type CompassFile, compose, filesOf } from "./files.js";
-import type { Message, PostMessageRequestSchema } from "./gen/compass/v1/comms_pb.js";
+import {
+  type Message,
+  MessageSchema,
+  type PostMessageRequestSchema,
+} from "./gen/compass/v1/comms_pb.js";
 import { Asking, withoutSign } from "./requests.js";
 import { type Services, services } from "./services.js";
 import { type ClientOptions, type Credentials, credentials, resolveSettings } from "./settings.js";
@@ -118,6 +122,9 @@ export class Client extends Asking {
   }
 
   async #sendBeside(message: Message, unplaced: Post): Promise<Message> {
+    if (!isMessage(message, MessageSchema)) {
+      throw new TypeError("A turn answers a delivery, and a client its `message`.");
+    }
     const post = { ...unplaced, replyToMessageId: message.id, trace: message.trace };
     try {
       return await this.#send({

@@ -23,6 +23,11 @@ import type { ClientOptions, Credentials, Endpoint } from "./settings.js";
 
 const MOST_REQUEST_BYTES = 4 * 1024 * 1024;
 
+/** A timer that is set for over 24 days, or for Infinity, fires at once. */
+export function timerMs(seconds: number): number {
+  return Math.ceil(Math.min(seconds, 2_000_000) * 1000);
+}
+
 /** Milliseconds before each retry, jittered so that a fleet does not return all at once. */
 export function backoff(failures: number): number {
   return Math.min(200 * 2 ** failures, 2_000) * (0.25 + 0.75 * Math.random());
@@ -40,7 +45,7 @@ export class Connection {
     const baseUrl = `${tls ? "https" : "http"}://${url}`;
     this.url = url;
     this.retryMs = (options.retrySeconds ?? 30) * 1000;
-    this.#timeoutMs = (options.timeoutSeconds ?? 30) * 1000;
+    this.#timeoutMs = timerMs(options.timeoutSeconds ?? 30);
     // The server allows a ping every 10 s.
     const pings = { pingIntervalMs: 15_000, pingTimeoutMs: 10_000 };
     this.#session = new Http2SessionManager(baseUrl, pings, { ca });

@@ -70,8 +70,8 @@ export function newRequestId(): string {
 }
 
 /** A reason is often an error's text, which must not make its call fail too. */
-export function storable(reason: string): string {
-  return reason.slice(0, 256).replaceAll("\0", " ");
+export function storable(reason: unknown): string {
+  return String(reason).slice(0, 256).replaceAll("\0", " ");
 }
 
 /** Rounded up, so that nothing comes early. */
@@ -82,9 +82,12 @@ export function spanMs(seconds: number, name: string): bigint {
 
 function written(data: unknown): string {
   const text = JSON.stringify(data, (_, value) => {
-    const isLost = value instanceof Map || value instanceof Set || value instanceof Promise;
+    const isLost =
+      [Map, Set, Promise, Error].some((each) => value instanceof each) || ArrayBuffer.isView(value);
     if (isLost || (typeof value === "number" && !Number.isFinite(value))) {
-      throw new InvalidArgument(`The data cannot be written as JSON: it holds ${String(value)}.`);
+      throw new InvalidArgument(
+        `The data cannot be written as JSON: it holds ${isLost ? `a ${value.constructor.name}` : value}.`,
+      );
     }
     return typeof value === "bigint" ? `${BIG}${value}` : value;
   });

@@ -1,6 +1,6 @@
 /** The SDK for Compass. `runAgent` and `Runner` give a handler its mail, and `Client` makes calls. */
 
-export { Client, type PostOptions } from "./client.js";
+export { Client, type PostOptions, type ReplyOptions } from "./client.js";
 export { type Content, dataOf, textOf } from "./content.js";
 export { Delivery } from "./delivery.js";
 export {

@@ -3,7 +3,7 @@
 import { EventEmitter, once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import { Client } from "./client.js";
-import { backoff } from "./connection.js";
+import { backoff, timerMs } from "./connection.js";
 import { CompassError, errorOfDetach, InvalidArgument, Unavailable } from "./errors.js";
 import type { ListenResponse } from "./gen/compass/v1/delivery_pb.js";
 import { SendQueue } from "./send-queue.js";
@@ -37,8 +37,6 @@ export interface AgentOptions {
 const FLUSH_MS = 5_000;
 // Moving to another node takes fewer, and is no cause for alarm.
 const QUIET_FAILURES = 4;
-// A timer overflows past 24 days.
-const MOST_SECONDS = 2_000_000;
 
 /** Run one agent, until the signal aborts or the server lets it go. */
 export async function runAgent(
@@ -78,13 +76,13 @@ export class Runner {
   constructor(client: Client, options: RunnerOptions = {}) {
     const { maxTurns = 100, leaseSeconds = 300, maxTurnSeconds } = options;
     checkCounts({ maxTurns, leaseSeconds });
-    if (maxTurnSeconds !== undefined && !(maxTurnSeconds > 0 && maxTurnSeconds <= MOST_SECONDS)) {
-      throw new RangeError(`maxTurnSeconds must be over 0, and at most ${MOST_SECONDS}.`);
+    if (maxTurnSeconds !== undefined && !(maxTurnSeconds > 0)) {
+      throw new RangeError("maxTurnSeconds must be over 0.");
     }
     const log = options.log ?? ((text, error) => console.error(text, error ?? ""));
     this.#client = client;
     this.#maxTurns = maxTurns;
-    this.#terms = { leaseSeconds: Math.min(leaseSeconds, MOST_SECONDS), maxTurnSeconds, log };
+    this.#terms = { leaseSeconds, maxTurnSeconds, log };
   }
 
   /** Attach an agent, displacing any other reader of it. */
@@ -126,7 +124,7 @@ export class Runner {
   async close(graceSeconds = 10): Promise<void> {
     this.#isClosed = true;
     for (const cycle of this.#cycles.values()) cycle.isRetiring = true;
-    await this.#until(() => !this.#busy.size, graceSeconds * 1000);
+    await this.#until(() => !this.#busy.size, timerMs(graceSeconds));
     for (const cycle of this.#busy) cycle.interrupt();
     if (!(await this.#until(() => !this.#cycles.size || this.#queue.isFlushed, FLUSH_MS))) {
       this.#terms.log("Compass did not confirm the last acks. Those messages may come again.");

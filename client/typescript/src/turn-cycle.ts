@@ -1,8 +1,11 @@
 /** One agent's round of turns. Each is on record at Compass before its handler starts. */
 
 import { randomUUID } from "node:crypto";
+import { setMaxListeners } from "node:events";
+import { setTimeout as sleep } from "node:timers/promises";
 import { inspect } from "node:util";
 import type { Client } from "./client.js";
+import { timerMs } from "./connection.js";
 import { storable } from "./content.js";
 import { Delivery } from "./delivery.js";
 import { CompassError, Unavailable } from "./errors.js";
@@ -40,6 +43,9 @@ interface Running {
   early?: Ending;
 }
 
+// Nothing can end a handler. One that was cancelled holds the next back for this long.
+const STOPPING_MS = 2_000;
+
 export class TurnCycle {
   readonly agent: { -readonly [Key in keyof Agent]: Agent[Key] };
   readonly attached: Promise<Agent>;
@@ -55,7 +61,6 @@ export class TurnCycle {
   #isBusy = false;
   #turnId = "";
   #running: Running | undefined;
-  // Nothing can end a handler, so one that was cancelled holds the next back.
   #lastHandler: Promise<unknown> = Promise.resolve();
   // Word of a cancellation may come before that of the turn's beginning.
   #cancelledId = "";
@@ -176,6 +181,7 @@ export class TurnCycle {
 
   #prepare(deliveries: Delivery[]): Running {
     const stop = new AbortController();
+    setMaxListeners(0, stop.signal); // Each call under way has one.
     const given = { deliveries, remaining: this.#mail.remaining, pins: this.#pins };
     // Work that outlives its turn must not touch the mail of a later one.
     const isCurrent = () => this.#running === running;
@@ -183,6 +189,11 @@ export class TurnCycle {
       this.agent,
       { ...given, signal: stop.signal },
       {
+        noteAnswer: () => {
+          if (isCurrent() || stop.signal.aborted) return;
+          const text = `@${this.agent.handle} answered after its turn, whose mail was acked.`;
+          this.terms.log(`${text} Await all work in the handler.`);
+        },
         hasSteers: () => isCurrent() && this.#mail.steers.length > 0,
         takeSteers: () => {
           const steers = isCurrent() ? this.#mail.takeSteers() : [];
@@ -205,13 +216,18 @@ export class TurnCycle {
       this.#end(running, { failure: storable(describe(error)) });
     };
     // A third, so that the lease outlasts an outage of nearly twice as long.
-    running.timers.push(setInterval(() => this.#renew([]), (leaseSeconds * 1000) / 3));
-    if (maxTurnSeconds !== undefined) {
-      const late = () => fail(new Error(`The turn ran past maxTurnSeconds, ${maxTurnSeconds}.`));
-      running.timers.push(setTimeout(late, maxTurnSeconds * 1000));
-    }
-    this.#lastHandler = this.#lastHandler
-      .then(() => this.#running === running && this.handler(running.turn))
+    running.timers.push(setInterval(() => this.#renew([]), timerMs(leaseSeconds / 3)));
+    const handle = async () => {
+      if (this.#running !== running) return;
+      if (maxTurnSeconds !== undefined) {
+        const late = () => fail(new Error(`The turn ran past maxTurnSeconds, ${maxTurnSeconds}.`));
+        running.timers.push(setTimeout(late, timerMs(maxTurnSeconds)));
+      }
+      await this.handler(running.turn);
+      await running.turn.settled();
+    };
+    this.#lastHandler = Promise.race([this.#lastHandler, sleep(STOPPING_MS, 0, { ref: false })])
+      .then(handle)
       .then(() => this.#end(running, { handled: true }), fail);
   }
 

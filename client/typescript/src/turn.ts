@@ -31,6 +31,7 @@ type Given = Pick<Turn, "deliveries" | "remaining" | "pins" | "signal">;
 
 /** @internal */
 export interface TurnMail {
+  noteAnswer(): void;
   hasSteers(): boolean;
   takeSteers(): Delivery[];
   takeAnswers(messageIds: string[]): void;
@@ -57,6 +58,7 @@ export class Turn extends Asking {
   readonly rpc: Services;
   readonly #client: Client;
   readonly #mail: TurnMail;
+  readonly #answers = new Set<Promise<unknown>>();
   readonly #waiters = new Set<() => void>();
 
   /** @internal */
@@ -97,25 +99,26 @@ export class Turn extends Asking {
 
   /** Post in the topic of a delivery or, where this agent may not, in a DM with its author. */
   reply(delivery: Delivery, content: Content, options?: ReplyOptions): Promise<Message> {
-    return this.#client.reply(delivery.message, content, options);
+    return this.#answer(this.#client.reply(delivery.message, content, options));
   }
 
   /** Reply and ack the delivery, both or neither. A repeat returns this agent's first answer. */
   finish(delivery: Delivery, content: Content, options?: Attachments): Promise<Message> {
-    return this.#client.finish(delivery.message, content, options);
+    return this.#answer(this.#client.finish(delivery.message, content, options));
   }
 
   /** Park one message, for this agent's owner to retry or discard. The turn goes on. */
   async reject({ id }: Delivery, reason = ""): Promise<void> {
     // First, so that a call whose outcome is unknown can only make the message come again.
     this.#mail.withholdAck(id);
-    await this.rpc.delivery.reject({ messageIds: [id], reason: storable(reason) });
+    await this.#answer(this.rpc.delivery.reject({ messageIds: [id], reason: storable(reason) }));
   }
 
   /** Have one message come again later, which spends no attempt. The turn goes on. */
   async snooze({ id }: Delivery, seconds: number): Promise<void> {
     this.#mail.withholdAck(id);
-    await this.rpc.delivery.snooze({ messageIds: [id], delayMs: spanMs(seconds, "seconds") });
+    const delayMs = spanMs(seconds, "seconds");
+    await this.#answer(this.rpc.delivery.snooze({ messageIds: [id], delayMs }));
   }
 
   /** Record what one call of a model took. It works after a cancellation too. */
@@ -128,6 +131,17 @@ export class Turn extends Asking {
       messageId: delivery?.id ?? "",
       clientRequestId: newRequestId(),
     });
+  }
+
+  /** @internal The ack must not overtake an answer that the handler did not await. */
+  async settled(): Promise<void> {
+    while (this.#answers.size) await Promise.all(this.#answers);
+  }
+
+  #answer<T>(call: Promise<T>): Promise<T> {
+    this.#mail.noteAnswer();
+    this.#answers.add(call);
+    return call.finally(() => this.#answers.delete(call));
   }
 
   /** @internal A steer has arrived, or the turn is over. */
