@@ -175,6 +175,50 @@ def test_only_prune_removes_and_only_what_that_file_made(compass, apply, write, 
     assert exported() == before | {"agents": before["agents"] | {"kept": {}}}
 
 
+def test_an_export_over_a_file_that_was_applied_changes_nothing(world, compass, apply, exported):
+    apply("channels: {team: {name: crew}}")
+    compass("channel", "create", "team")
+    other = world.user()
+    other.CreateChannel(name="crew", member_handles=[world.admin.handle])
+    for text in "abc":
+        compass("schedule", "add", "team", "--cron", "@daily", text)
+    assert apply(compass("export"), "--prune") == []
+
+    compass("schedule", "remove", world.admin.ListScheduledPosts().scheduled[0].message.id)
+
+    assert apply(compass("export"), "--prune") == []
+    assert exported()["channels"] == {"team": {"name": "crew"}, "team-2": {"name": "team"}}
+    assert apply(compass("export").replace("text: c", "text: d"))
+    assert sorted(each["text"] for each in exported()["schedules"].values()) == ["b", "d"]
+
+
+def test_it_takes_neither_anothers_channel_nor_another_teams_schedule(
+    world, apply, refused, exported
+):
+    world.user().CreateChannel(name="theirs", member_handles=[world.admin.handle])
+    text = "{channels: {c: }, schedules: {s: {to: c, cron: '@daily', text: one}}}"
+    apply(text)
+    apply(text, name="copy.yaml")
+
+    apply(text.replace("one", '"\\ud83d\\ude00"'), name="copy.yaml")
+
+    assert [each["text"] for each in exported()["schedules"].values()] == ["one", "\U0001f600"]
+    assert "already a channel named 'theirs'" in refused("channels: {theirs: }")
+
+
+def test_channels_swap_names_and_one_of_another_kind_is_new(compass, apply, refused):
+    apply("channels: {a: {name: red}, b: {name: blue}}")
+    compass("post", "red", "of a")
+
+    apply("channels: {a: {name: blue}, b: {name: red}}")
+    assert "of a" in compass("history", "blue")
+    apply("channels: {blue: , a: {name: old}, b: {name: red}}")
+    assert "of a" in compass("history", "old")
+
+    assert "exists with `queue: false`" in refused("channels: {b: {name: red, queue: true}}")
+    assert apply("channels: {b: {name: jobs, queue: true}}") == ["+ queue jobs at the root"]
+
+
 def test_a_subscription_that_rests_is_pruned_too(apply, exported):
     apply(LEAST)
     without = LEAST.replace("scout, builder]", "scout]")
@@ -240,7 +284,7 @@ def test_what_is_still_named_is_not_pruned(apply, refused):
             "  x: {subscribers: [lead], access: {deny: [lead]}}",
             "line 8: This channel's access list",
         ),
-        ("  lead: {}", "line 8: 'lead' is the name of a home channel"),
+        ("  lead: {}", "line 8: There is already a channel named 'lead'"),
         ("\tx: {}", "Indent with spaces"),
         ("  x: {anchor: @lead}", "line 8: This is not YAML"),
         ("schedules:\n  s: {to: team, cron: 61 * * * *, text: a}", "line 9: The cron expression"),
@@ -258,6 +302,9 @@ def test_a_mistake_is_named_with_its_line_and_changes_nothing(refused, more, sai
 @pytest.mark.parametrize(
     ("text", "said"),
     [
+        ("name:\N{NO-BREAK SPACE}a\nagents: {}", "no-break space"),
+        ("agents:\n  a:\n    limits: {cost: none}", "line 3: For no limit, take this out"),
+        ("schedules:\n  s:\n    to: a\n    text: a\n    cron: daily", "line 5: The cron"),
         ("# nothing", "line 1: The file is empty"),
         ("agents:\n  a:\n    reports: [A]", "line 3: The agent 'a' is repeated from line 2"),
         ("agents:\n  a:\n  my agent:", "line 3: 'my agent' is not a valid handle"),

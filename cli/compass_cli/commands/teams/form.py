@@ -1,6 +1,8 @@
 """What a team's file may hold. Its JSON Schema is made from this."""
 
 from collections import Counter
+from collections.abc import Callable
+from datetime import UTC, datetime
 from difflib import get_close_matches
 from typing import Annotated, Any, Self
 
@@ -18,6 +20,8 @@ from pydantic_core import PydanticCustomError
 
 from compass.names import fold
 from compass_cli.commands.oversight.budgets import RateType
+from compass_core.errors import Refusal
+from compass_core.rules import times
 
 # An editor takes `007` and `no` for a number and a flag.
 _ANY_SCALAR = WithJsonSchema({"type": ["string", "number", "boolean"]})
@@ -29,12 +33,27 @@ def _handle(typed: str) -> str:
     return bare
 
 
-def _rate(typed: object) -> tuple[float, float] | None:
+def _rate(typed: object) -> tuple[float, float]:
     try:
         rate = RateType().convert(typed, None, None)
     except click.BadParameter as error:
         raise ValueError(error.message) from None
-    return None if isinstance(rate, str) else rate
+    if isinstance(rate, str):
+        raise ValueError("For no limit, take this out, and apply the file with --prune.")
+    return rate
+
+
+def _judged(rule: Callable[[str], object]) -> AfterValidator:
+    """By a rule of the server's, here, so that a mistake has its own line."""
+
+    def judge(typed: str) -> str:
+        try:
+            rule(typed)
+        except Refusal as refusal:
+            raise ValueError(str(refusal)) from None
+        return typed
+
+    return AfterValidator(judge)
 
 
 def _listed(typed: object) -> object:
@@ -152,10 +171,10 @@ class Channel(Part):
 class Schedule(Part):
     to: Text
     """A channel, or "@agent"."""
-    cron: str
+    cron: Annotated[str, _judged(lambda cron: times.next_firing(cron, "UTC", datetime.now(UTC)))]
     """Five fields, or a word such as "@daily"."""
     text: Text
-    tz: str = "UTC"
+    tz: Annotated[str, _judged(times.zone_name)] = "UTC"
     """A time zone, such as Europe/Berlin."""
     topic: Text = ""
 

@@ -27,7 +27,7 @@ class Document:
             line = data[: error.position].count(b"\n") + 1
             raise Mistake(line, "This is not plain text. Save the file as UTF-8.") from None
         except yaml.MarkedYAMLError as error:
-            raise _explained(error) from None
+            raise _explained(error, data) from None
         except RecursionError:
             raise Mistake(1, "The file is nested too deeply, or an alias holds itself.") from None
 
@@ -48,7 +48,8 @@ class Document:
             return self._mapping(node, path)
         # In a list, `null` is a name.
         is_listed = bool(path) and isinstance(path[-1], int)
-        return None if not (node.style or is_listed) and node.value in _NULLS else node.value  # type: ignore[attr-defined]
+        assert isinstance(node, yaml.ScalarNode)
+        return None if not (node.style or is_listed) and node.value in _NULLS else _text(node)
 
     def _mapping(self, node: yaml.MappingNode, path: Path) -> dict[str, object]:
         own: dict[str, object] = {}
@@ -67,7 +68,7 @@ class Document:
             if key.value == "<<" and not key.style:
                 merged = value.value if isinstance(value, yaml.SequenceNode) else [value]
             else:
-                own[key.value] = self._read(value, (*path, key.value))
+                own[_text(key)] = self._read(value, (*path, key.value))
         for each in merged:
             if not isinstance(defaults := self._read(each, (*path, "<<")), dict):
                 raise Mistake(lines["<<"], "`<<` takes a mapping, or an alias of one.")
@@ -75,11 +76,20 @@ class Document:
         return own
 
 
-def _explained(error: yaml.MarkedYAMLError) -> Mistake:
+def _text(node: yaml.ScalarNode) -> str:
+    """JSON writes an emoji as two escapes, which the library leaves apart."""
+    return str(node.value.encode("utf-16", "surrogatepass").decode("utf-16", "replace"))
+
+
+def _explained(error: yaml.MarkedYAMLError, data: bytes) -> Mistake:
     mark, problem = error.problem_mark, error.problem or ""
     said = ", ".join(filter(None, (error.context, problem)))
     if "'\\t'" in problem:
         cure = "Indent with spaces, not tabs."
+    elif ":\N{NO-BREAK SPACE}".encode() in data:
+        cure = "A colon is followed by a no-break space, as pasting leaves. Type a plain space."
+    elif data.lstrip().startswith(b"```"):
+        cure = "Take out the lines of backticks."
     elif re.search("alias|anchor|'[@`%]'", said):
         cure = "Put quotes around a text that begins with @, *, & or `."
     elif "single document" in said:

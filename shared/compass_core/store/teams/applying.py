@@ -19,6 +19,8 @@ _SQL = load_queries(__file__)
 # The owner's tree stays locked meanwhile.
 _MOST_ENTRIES = 5_000
 _MOST_NAMES = 50_000
+# Each new one holds a lock on its name, of which PostgreSQL has room for some thousands.
+_MOST_CHANNELS = 1_000
 
 
 def apply_team(
@@ -60,5 +62,7 @@ def _check_size(team: pb.Team) -> None:
             f"members and subscribers; the limits are {_MOST_ENTRIES:,} and {_MOST_NAMES:,}. "
             "Split it."
         )
+    if len(team.channels) > _MOST_CHANNELS:
+        raise InvalidArgument(f"A team has at most {_MOST_CHANNELS:,} channels. Split it.")
     if any(len(each.limits) > len({x.rate.kind for x in each.limits}) for each in team.agents):
         raise InvalidArgument("An agent has two limits of one kind. Keep one.")

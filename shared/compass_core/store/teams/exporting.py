@@ -1,7 +1,8 @@
 """Describes what a person has as a team, which applies with no change."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator
+from itertools import chain, count
 
 from sqlalchemy import Connection
 
@@ -25,24 +26,19 @@ def export_team(conn: Connection, caller: Caller) -> pb.ExportTeamResponse:
     reserved = {
         each.id for each in groups.list_groups(conn, caller) if each.name in RESERVED_GROUPS
     }
-    anchors = {"", *(each.id for each in standing.agents.values())}
     targets = {id: f"@{standing.name(each.id)}" for id, each in homes.items()}
-    keys = Counter[str]()
+    keys = _keys(standing)
     for channel in standing.channels.values():
         is_automatic = channel.id in homes or channel.group_id in reserved or channel.kind
         if is_automatic or channel.archived or caller.id not in channel.member_account_ids:
             continue
-        if channel.group_id or channel.parent_agent_id not in anchors:
+        if channel.id in keys:
+            targets[channel.id] = key = keys[channel.id]
+            response.team.channels.append(_channel(conn, caller, standing, channel, key))
+        else:
             response.left_out.append(
-                f"the channel {channel.name}, which is in a group or on another's agent"
+                f"the channel {channel.name}, which is in a group, is another's, or has a namesake"
             )
-            continue
-        key = channel.name
-        while keys[fold(key)]:
-            keys[fold(channel.name)] += 1
-            key = f"{channel.name}-{keys[fold(channel.name)]}"
-        keys[fold(key)], targets[channel.id] = 1, key
-        response.team.channels.append(_channel(conn, caller, standing, channel, key))
     for id, schedule in standing.schedules.items():
         if schedule is None or schedule.channel_id not in targets:
             response.left_out.append(f"the schedule {id}, for what it holds or where it posts")
@@ -56,6 +52,23 @@ def export_team(conn: Connection, caller: Caller) -> pb.ExportTeamResponse:
             topic=schedule.topic,
         )
     return response
+
+
+def _keys(standing: Standing) -> dict[str, str]:
+    """By id. The file may replace that of any team, so no key may mean another channel to one."""
+    meanings: dict[str, set[str]] = defaultdict(set)
+    known = {}
+    for record in standing.team_records:
+        for key, id in record["channels"].items():
+            meanings[fold(key)].add(id)
+            known[id] = key
+    keys = {}
+    for id in sorted(ids[0] for ids in standing.own_channels.values() if len(ids) == 1):
+        name = standing.channels[id].name
+        choices = chain([known.get(id, name), name], (f"{name}-{n}" for n in count(2)))
+        keys[id] = next(each for each in choices if meanings[fold(each)] <= {id})
+        meanings[fold(keys[id])].add(id)
+    return keys
 
 
 def _agents(standing: Standing) -> Iterator[pb.TeamAgent]:

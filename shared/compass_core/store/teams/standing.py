@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection
 
+from compass.names import fold
 from compass.v1 import comms_pb2
 from compass_core.caller import Caller
 from compass_core.db.queries import id_array, load_queries
@@ -45,6 +46,17 @@ class Standing:
             self.limits[agent_id][kind] = amount, seconds
         seen = channel_reads.list_channels(conn, caller, _EVERYTHING, include_archived=True)
         self.channels = {each.id: each for each in seen.items}
+        # Those that a team may have, by their anchor and their folded name.
+        self.own_channels: dict[tuple[str, str], list[str]] = defaultdict(list)
+        for id in sorted(
+            _SQL["OwnChannels"].column(conn, ids=id_array(self.channels), caller_id=caller.id)
+        ):
+            if (
+                caller.id in (channel := self.channels[id]).member_account_ids
+                or channel.parent_agent_id
+            ):
+                self.own_channels[channel.parent_agent_id, fold(channel.name)].append(id)
+        self.team_records = [row.record for row in _SQL["OwnTeams"].rows(conn, caller_id=caller.id)]
         # None for one that holds more than a team can say.
         self.schedules: dict[str, Schedule | None] = {}
         for row in _SQL["OwnSchedules"].rows(conn, caller_id=caller.id):
