@@ -10,6 +10,7 @@ from inspect import getmembers, isawaitable, isfunction
 from typing import Any
 
 from compass_client._calls.requests import Result
+from compass_client._errors import CompassError
 from compass_client._mail import Batch, Delivery
 
 _END = object()
@@ -17,22 +18,24 @@ _STAND_INS: dict[type, type["Blocking"]] = {}
 
 
 class Portal:
-    def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
+    def __init__(self, loop: Callable[[], asyncio.AbstractEventLoop]) -> None:
         self._loop = loop
         self._calls: set[asyncio.Task[Any] | None] = set()
         self._is_shut = False
 
     def call(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-        args, kwargs = _original(args), _original(kwargs)
+        args, kwargs, loop = _original(args), _original(kwargs), self._loop()
         # A plain function was handed this, and has passed it on to a coroutine.
-        if asyncio._get_running_loop() is self._loop:
+        if asyncio._get_running_loop() is loop:
             return function(*args, **kwargs)
         if self._is_shut:
             raise asyncio.CancelledError
-        running = asyncio.run_coroutine_threadsafe(self._run(function, args, kwargs), self._loop)
+        running = asyncio.run_coroutine_threadsafe(self._run(function, args, kwargs), loop)
         try:
             return self.blocking(running.result())
         except concurrent.futures.CancelledError:
+            if not self._is_shut:
+                raise CompassError("The client was closed during this call.") from None
             raise asyncio.CancelledError from None  # Which `except Exception` lets pass.
         finally:
             running.cancel()  # After a Ctrl-C.
@@ -85,12 +88,14 @@ class Blocking:
         if of is not None:
             _STAND_INS[of] = cls
             for name, method in getmembers(of, isfunction):
-                if not name.startswith("_"):
+                if not (name.startswith("_") or name in vars(cls)):
                     setattr(cls, name, _blocking_method(method))
 
     def __getattr__(self, name: str) -> Any:
         value = getattr(object.__getattribute__(self, "_target"), name)
-        return value if name.startswith("_") else self._portal.blocking(value)
+        if not name.startswith("_") and type(value := self._portal.blocking(value)) is list:
+            setattr(self, name, value)  # Its user may sort it, or pop from it.
+        return value
 
     def __eq__(self, other: object) -> bool:
         return bool(self._target == (other._target if isinstance(other, Blocking) else other))

@@ -1,12 +1,16 @@
 """The SDK for code that is not async. `make generate` writes its types, into `_sync.pyi`."""
 
 import asyncio
+import logging
+import os
+import sys
 import threading
-from functools import cache, wraps
+from functools import wraps
 from typing import Any, Self
 
 from compass_client._blocking import Blocking, Portal
 from compass_client._client import Client
+from compass_client._errors import CompassError
 from compass_client._files import File
 from compass_client._listen.agent import Agent
 from compass_client._listen.turn import Turn
@@ -17,7 +21,12 @@ class SyncClient(Blocking, of=Client):
 
     @wraps(Client.__init__)
     def __init__(self, *args: Any, **kwargs: Any) -> None:
-        self._target, self._portal = Client(*args, **kwargs), _background()
+        self._target, self._portal = Client(*args, **kwargs), Portal(_BACKGROUND.loop)
+
+    def close(self) -> None:
+        # By then the loop's thread has stopped.
+        if not sys.is_finalizing():
+            self._portal.call(self._target.close)
 
     def __enter__(self) -> Self:
         return self
@@ -38,8 +47,32 @@ class SyncFile(Blocking, of=File):
     pass
 
 
-@cache
-def _background() -> Portal:
-    loop = asyncio.new_event_loop()
-    threading.Thread(target=loop.run_forever, name="compass-client", daemon=True).start()
-    return Portal(loop)
+class _Background:
+    """The loop of all SyncClients. It starts with the first call, so a fork may precede that."""
+
+    def __init__(self) -> None:
+        self._starting = threading.Lock()
+        self._loop: asyncio.AbstractEventLoop | None = None
+        self._process_id = 0
+
+    def loop(self) -> asyncio.AbstractEventLoop:
+        if self._process_id not in (0, os.getpid()) or sys.is_finalizing():
+            raise CompassError(
+                "This process is exiting, or was forked after a call, which gRPC does not survive. "
+                "Make no call before a fork, or start processes by `spawn`."
+            )
+        with self._starting:
+            if self._loop is None:
+                logging.getLogger("asyncio").addFilter(_is_no_lost_race)
+                self._loop, self._process_id = asyncio.new_event_loop(), os.getpid()
+                threading.Thread(target=self._loop.run_forever, name="compass", daemon=True).start()
+            return self._loop
+
+
+def _is_no_lost_race(record: logging.LogRecord) -> bool:
+    """gRPC wakes every loop for each event. One takes it, and the others log that it has gone."""
+    error = record.exc_info[1] if record.exc_info else None
+    return not (isinstance(error, BlockingIOError) and "PollerCompletionQueue" in str(record.msg))
+
+
+_BACKGROUND = _Background()

@@ -109,7 +109,7 @@ async def test_requests_get_their_scripted_answers(play):
         results = [await turn.request("one", words, key="k") for words in ("go", "go again")]
         results.append(await turn.request("@One", "more", data=5))
         assert (results[2].data, await results[2].files[0].read()) == ([1], b"x")
-        results.append(await turn.request("no", "please"))
+        results.append(await turn.request(f"{turn.deliveries[0].author}/no", "please"))
         results.append(await turn.request("slow", "hurry", timeout=0.5))
         results += await turn.gather("#jobs", ["x", "y"])
         await turn.finish(turn.deliveries[0], data=[[x.state, x.text] for x in results])

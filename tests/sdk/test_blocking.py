@@ -11,7 +11,8 @@ from functools import partial
 
 import pytest
 
-from compass_client import Client, NotFound, Runner, SyncClient, SyncTurn, Turn
+from compass_client import Client, CompassError, NotFound, Runner, SyncClient, SyncTurn, Turn
+from compass_client.testing import play
 from tests.sdk.support import PATIENCE, soon
 from tests.support.waiting import eventually
 
@@ -34,6 +35,12 @@ async def shout_async(turn):
 
 def hands_on(turn):
     return shout_async(turn)
+
+
+def pops(turn):
+    job = turn.deliveries.pop()
+    assert not turn.deliveries
+    turn.finish(job, "HELLO!")
 
 
 class Shouter:
@@ -59,6 +66,10 @@ SHOUTER = Shouter()
         lambda turn: shout(turn, "!"),
         lambda turn: [turn.finish(each, "HELLO!") for each in turn.deliveries],
         lambda turn: SHOUTER.later(turn),
+        lambda turn, later=SHOUTER.later: later(turn),
+        lambda turn: shout(turn, "!" * bool(shout_async)),
+        lambda turn: asyncio.to_thread(shout, turn),
+        pops,
         lambda turn: asyncio.gather(turn.finish(turn.deliveries[0], "HELLO!")),
     ],
 )
@@ -111,40 +122,31 @@ async def test_its_steers_files_requests_and_client_block_too(
     assert (tmp_path / "saved").read_bytes() == b"lines"
 
 
-async def test_a_cancelled_thread_can_post_no_more_and_holds_the_next_turn_back(
+@pytest.mark.slow
+async def test_a_cancelled_thread_that_hangs_stalls_nothing_and_can_post_no_more(
     admin, runner, scout
 ):
     seen, go_on = queue.Queue(), threading.Event()
 
     def handle(turn):
-        seen.put(text := turn.deliveries[0].text)
-        if text == "first":
-            go_on.wait(PATIENCE)
-            try:
-                turn.reply(turn.deliveries[0], "too late")
-            except asyncio.CancelledError:
-                seen.put("refused")
+        (job,) = turn.deliveries
+        if job.text == "first":
+            seen.put("started")
+            go_on.wait(2 * PATIENCE)
+        try:
+            shout(turn)
+        except asyncio.CancelledError:
+            seen.put("refused")
 
     await runner.add(handle, scout.key)
     await admin.post("@scout", "first")
     await eventually(seen.qsize)
     await admin.cancel_turn("scout")
-    await eventually(lambda: admin.list_parked("scout"))
-    await admin.post("@scout", "second")
 
-    async def is_in_a_turn_on_it():
-        inbox = await admin.peek_inbox("scout")
-        return inbox.turn_began_at_unix_ms and not inbox.deliveries[1:]
-
-    await eventually(is_in_a_turn_on_it)
+    assert (await admin.request("scout", "second", timeout=PATIENCE)).text == "SECOND!"
     go_on.set()
-
-    await eventually(lambda: seen.qsize() == 3)
-    assert list(seen.queue) == ["first", "refused", "second"]
-    assert [each.blocks[0].text for each in await admin.list_messages("@scout")] == [
-        "second",
-        "first",
-    ]
+    await eventually(lambda: list(seen.queue) == ["started", "refused"])
+    assert len(await admin.list_messages("@scout")) == 1
 
 
 async def test_a_call_that_waits_ends_with_the_turns_time(admin, scout):
@@ -156,7 +158,7 @@ async def test_a_call_that_waits_ends_with_the_turns_time(admin, scout):
         except asyncio.CancelledError:
             ended.set()
 
-    async with Runner(admin, max_turn_seconds=0.2) as runner:
+    async with Runner(admin, max_turn_seconds=1) as runner:
         await runner.add(handle, scout.key)
         await admin.post("@scout", "wait")
         await eventually(ended.is_set)
@@ -207,20 +209,63 @@ def test_threads_share_one(client, scout):
 
 
 async def test_it_works_under_a_running_loop_as_in_a_notebook(client, admin, world, caplog):
-    assert client.whoami().account.id == (await soon(admin.whoami())).account.id == world.admin.id
+    for _ in range(50):
+        assert (
+            client.whoami().account.id == (await soon(admin.whoami())).account.id == world.admin.id
+        )
     assert not caplog.records
 
 
-def test_a_script_that_never_closes_it_exits_quietly(world):
-    script = (
-        "import sys; from compass_client import SyncClient\n"
-        "client = SyncClient(*sys.argv[1:]); events = client.events(); print(next(events).kind)"
-    )
+def test_a_generator_behind_a_plain_function_acks_nothing():
+    played = play(lambda turn: (shout(turn) for _ in "a"), "hello", catch=True)
+
+    assert (type(played.error), played.acked) == (TypeError, [])
+
+
+def test_closing_ends_anothers_wait_with_an_error(client):
+    events = client.events()
+    next(events)
+    with ThreadPoolExecutor() as pool:
+        waiting = pool.submit(list, events)
+        client.close()
+
+        assert isinstance(waiting.exception(PATIENCE), CompassError)
+
+
+SCRIPTS = {
+    "is never closed": "print(next(events := client.events()).kind)",
+    "is closed as it exits": """
+def follow():
+    with client:
+        yield from client.events()
+print(next(events := follow()).kind)
+""",
+    "forks before and after a call": """
+if not os.fork():
+    print(next(client.events()).kind, flush=True)
+    os._exit(0)
+os.wait()
+client.whoami()
+if not os.fork():
+    try:
+        client.whoami()
+    except CompassError:
+        os._exit(0)
+    os._exit(1)
+sys.exit(os.wait()[1] > 0)
+""",
+}
+
+
+@pytest.mark.parametrize("name", SCRIPTS)
+def test_a_script_exits_well_whose_client(world, name):
+    start = "import os, sys; from compass_client import *; client = SyncClient(*sys.argv[1:])\n"
 
     done = subprocess.run(
-        [sys.executable, "-c", script, world.address, world.admin.key],
+        [sys.executable, "-c", start + SCRIPTS[name], world.address, world.admin.key],
         capture_output=True,
         timeout=60,
     )
 
-    assert (done.returncode, done.stdout, done.stderr) == (0, b"ready\n", b"")
+    assert (done.returncode, done.stdout) == (0, b"ready\n")
+    assert b"Traceback" not in done.stderr

@@ -7,7 +7,7 @@ from compass import tracing
 from compass_client._listen.turn import Handler, Turn
 
 
-def time_limited(handler: Handler, seconds: float) -> Handler:
+def time_limited(handler: Handler, seconds: float, setting: str = "max_turn_seconds") -> Handler:
     async def handle(turn: Turn) -> None:
         try:
             async with asyncio.timeout(seconds) as limit:
@@ -15,9 +15,7 @@ def time_limited(handler: Handler, seconds: float) -> Handler:
         except TimeoutError as error:
             if not limit.expired():
                 raise
-            raise TimeoutError(
-                f"The turn ran past max_turn_seconds, which is {seconds}."
-            ) from error
+            raise TimeoutError(f"The turn ran past {setting}, which is {seconds}.") from error
 
     return handle
 

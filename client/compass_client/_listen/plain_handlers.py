@@ -3,11 +3,13 @@
 import asyncio
 import concurrent.futures
 import contextvars
+import dis
 import inspect
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
+from itertools import takewhile
 from typing import Any
 
 from compass_client._blocking import Portal
@@ -17,18 +19,22 @@ from compass_client._listen.turn import Handler, Turn
 AnyHandler = Handler | Callable[[Any], object]
 _Outcome = concurrent.futures.Future[tuple[object, BaseException | None]]
 
+# Nothing can end a thread. One that was cancelled holds the next turn back for this long.
+_STOPPING_SECONDS = 2
+_NO_HANDLER = (
+    "The handler is no function of a turn. Define it with `async def` or `def`, with no `yield`, "
+    "and pass it without calling it."
+)
+
 
 def as_async(handler: AnyHandler) -> Handler:
     layers = list(_layers(handler))
     never_runs = inspect.isgeneratorfunction, inspect.isasyncgenfunction, inspect.isclass
-    if not callable(handler) or any(test(layers[0]) for test in never_runs):
-        raise TypeError(
-            "The handler is no function of a turn. Define it with `async def` or `def`, with no "
-            "`yield`, and pass it without calling it."
-        )
-    if any(map(inspect.iscoroutinefunction, layers)) or _is_lambda_of_async(layers[0]):
+    if not callable(handler) or any(test(each) for test in never_runs for each in layers):
+        raise TypeError(_NO_HANDLER)
+    if any(map(inspect.iscoroutinefunction, layers)) or _needs_the_loop(_callee(layers[0])):
         return handler  # type: ignore[return-value]
-    return _InThread(handler).handle
+    return partial(_in_thread, handler)
 
 
 def _layers(handler: Any) -> Iterator[Any]:
@@ -44,56 +50,60 @@ def _layers(handler: Any) -> Iterator[Any]:
         yield from _layers(handler.__func__)
 
 
-def _is_lambda_of_async(function: Any) -> bool:
-    """A lambda cannot be declared async, so it goes by what it names."""
+def _callee(function: Any) -> object:
+    """What a lambda calls, which is all that tells whether it is async."""
     if getattr(function, "__name__", "") != "<lambda>":
-        return False
-    names = function.__code__.co_names
-    named = [*map(function.__globals__.get, names), *(function.__defaults__ or ())]
-    for cell in function.__closure__ or ():
-        with suppress(ValueError):  # It has no value yet.
-            named.append(cell.cell_contents)
-    named += [inspect.getattr_static(each, name, None) for each in named for name in names]
-    return any(
-        any(map(inspect.iscoroutinefunction, _layers(each)))
-        or getattr(inspect.getmodule(each), "__name__", "").lstrip("_").startswith("asyncio")
-        for each in named
+        return None
+    code = function.__code__
+    arguments = reversed(code.co_varnames[: code.co_argcount])
+    scope = function.__globals__ | dict(
+        zip(arguments, reversed(function.__defaults__ or ()), strict=False)
     )
+    for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
+        with suppress(ValueError):  # It has no value yet.
+            scope[name] = cell.cell_contents
+    loads = [each for each in dis.get_instructions(code) if "LOAD_" in each.opname]
+    found = scope.get(loads[0].argval) if loads else None
+    for each in takewhile(lambda each: each.opname in ("LOAD_ATTR", "LOAD_METHOD"), loads[1:]):
+        found = inspect.getattr_static(found, each.argval, None)
+    return found
 
 
-class _InThread:
-    """Of one agent. Nothing can end a thread, so one that was cancelled holds the next back."""
+def _needs_the_loop(callee: object) -> bool:
+    if callee is asyncio.to_thread or callee is asyncio.run:
+        return False
+    module = getattr(inspect.getmodule(callee), "__name__", "")
+    return module.startswith("asyncio") or any(map(inspect.iscoroutinefunction, _layers(callee)))
 
-    def __init__(self, handler: Callable[[Any], object]) -> None:
-        self._handler = handler
-        self._last: _Outcome | None = None
 
-    async def handle(self, turn: Turn) -> None:
-        # It may act as the agent by another client or program.
-        await turn.begin()
-        if self._last is not None:
-            await asyncio.wrap_future(self._last)
-        portal = Portal(asyncio.get_running_loop())
-        self._last = outcome = _Outcome()
-        outcome.set_running_or_notify_cancel()
-        threading.Thread(
-            target=contextvars.copy_context().run,
-            args=(self._run, portal.blocking(turn), outcome),
-            name=f"compass @{turn.agent.handle}",
-            daemon=True,
-        ).start()
-        try:
-            result, error = await asyncio.wrap_future(outcome)
-        except asyncio.CancelledError:
-            portal.shut()
-            raise
-        if error is not None:
-            raise error
-        if inspect.isawaitable(result):
-            await result
+async def _in_thread(handler: Callable[[Any], object], turn: Turn) -> None:
+    # It may act as the agent by another client or program.
+    await turn.begin()
+    loop, outcome = asyncio.get_running_loop(), _Outcome()
+    portal = Portal(lambda: loop)
+    outcome.set_running_or_notify_cancel()
+    threading.Thread(
+        target=contextvars.copy_context().run,
+        args=(_run, handler, portal.blocking(turn), outcome),
+        name=f"compass @{turn.agent.handle}",
+        daemon=True,
+    ).start()
+    try:
+        result, error = await asyncio.wrap_future(outcome)
+    except asyncio.CancelledError:
+        portal.shut()
+        await asyncio.wait([asyncio.wrap_future(outcome)], timeout=_STOPPING_SECONDS)
+        raise
+    if error is not None:
+        raise error
+    if inspect.isawaitable(result):
+        await result
+    elif inspect.isgenerator(result) or inspect.isasyncgen(result):
+        raise TypeError(_NO_HANDLER)
 
-    def _run(self, turn: object, outcome: _Outcome) -> None:
-        try:
-            outcome.set_result((self._handler(turn), None))
-        except BaseException as error:
-            outcome.set_result((None, error))
+
+def _run(handler: Callable[[Any], object], turn: object, outcome: _Outcome) -> None:
+    try:
+        outcome.set_result((handler(turn), None))
+    except BaseException as error:
+        outcome.set_result((None, error))

@@ -40,7 +40,9 @@ def _new_id() -> str:
 
 
 def _plain(name: str) -> str:
-    return f"#{fold(without_sign(name))}" if has_sign(name) else fold(name).removeprefix("@")
+    if has_sign(name):
+        return f"#{fold(without_sign(name))}"
+    return fold(name).removeprefix("@").removeprefix(f"{OWNER}/")
 
 
 class StubChannel:
@@ -72,8 +74,9 @@ class Stub:
     """Its capitalised methods are the RPCs."""
 
     def __init__(self, handle: str, answers: Mapping[str, Script]) -> None:
-        self.account = pb.Account(id=_new_id(), handle=handle)
-        self.account.agent.owner_user_id = _new_id()
+        self._seed = uuid.uuid4()
+        self.account = pb.Account(id=self._id_of("account", f"{OWNER}/{handle}"), handle=handle)
+        self.account.agent.owner_user_id = self._id_of("account", OWNER)
         self._scripts = {_plain(name): script for name, script in answers.items()}
         self._messages: dict[str, pb.Message] = {}
         self._files: dict[str, bytes] = {}
@@ -122,6 +125,7 @@ class Stub:
         key = (kind, answered) if request.finish else request.client_request_id or _new_id()
         if key not in self._by_key:
             message = self._store(kind, request.blocks, request.channel_id, to)
+            message.topic_id = request.topic_id
             message.reply_to_message_id, message.streaming = answered, request.streaming
             self._by_key[key] = message, self._read(request.blocks, to)
         message, first = self._by_key[key]
@@ -214,9 +218,11 @@ class Stub:
         return message_id in self._mail and not is_settled
 
     def _channel_id(self, name: str, *, is_dm: bool = False) -> str:
-        channel_id = str(uuid.uuid5(uuid.UUID(self.account.id), f"{is_dm}{name}"))
-        self._places[channel_id] = name, is_dm
+        self._places[channel_id := self._id_of("channel", name, is_dm)] = name, is_dm
         return channel_id
+
+    def _id_of(self, *thing: object) -> str:
+        return str(uuid.uuid5(self._seed, repr(thing)))
 
     def _name_of(self, channel_id: str) -> str:
         return self._places.get(channel_id, (channel_id, False))[0]
@@ -232,6 +238,7 @@ class Stub:
             id=_new_id(),
             blocks=blocks,
             at_unix_ms=time.time_ns() // 1_000_000,
+            author_account_id=self._id_of("account", author),
             author_handle=handle,
             author_owner_handle=owner,
             author_kind=pb.AUTHOR_KIND_AGENT if owner else pb.AUTHOR_KIND_PERSON,
@@ -247,7 +254,8 @@ class Stub:
             blocks.append(pb.MessageBlock(file=pb.File(id=file_id, name=name, size=len(content))))
         channel_id = self._channel_id(mail.channel or f"@{self.account.handle}")
         flags = {"is_job": mail.is_job, "is_answer": mail.is_answer}
-        return self._keep(blocks, mail.author, channel_id=channel_id, **flags)
+        topic_id = self._id_of("topic", channel_id, mail.topic)
+        return self._keep(blocks, mail.author, channel_id=channel_id, topic_id=topic_id, **flags)
 
     def _store(
         self, kind: str, blocks: Sequence[pb.MessageBlock], channel_id: str, to: Mail | str

@@ -63,7 +63,7 @@ async def play_async(
     catch: bool = False,
 ) -> Played:
     """`play`, for a test that is async itself."""
-    handle = time_limited(as_async(handler), timeout)
+    handle = time_limited(as_async(handler), timeout, "timeout")
     stub, cycle = Stub(name, answers or {}), _Cycle()
     client = Client("127.0.0.1:1", "stub", workspace="", tls=False)
     client._connection._channel = cast(Any, StubChannel(stub))

@@ -40,12 +40,8 @@ _QUICK_BYTES = 32 * 1024
 # Above the longest poll. A node that is silent is noticed long before.
 _MOST_SECONDS = 600
 _TRACE_HEADERS = "traceparent", "tracestate"
-_CONTENT_TYPES = (
-    "application/json",
-    "application/proto",
-    "application/connect+",
-    "application/grpc-web",
-)
+_UNARY_TYPES = "application/json", "application/proto"
+_STREAM_TYPES = "application/connect+json", "application/connect+proto"
 
 
 def path_of(method: MethodDescriptor) -> str:
@@ -95,7 +91,8 @@ class RpcProxy(ConnectASGIApplication[None]):
 
     @property
     def path(self) -> str:
-        return "/compass.v1.{service}/{method}"
+        """Also what is only meant for an RPC, which the console would turn away obscurely."""
+        return "/{service:path}Service/{method:path}"
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         await (_misdirected(Request(scope)) or super().__call__)(scope, receive, send)
@@ -196,14 +193,17 @@ def _connect_error(failure: grpc.aio.AioRpcError, context: Context) -> ConnectEr
 
 def _misdirected(request: Request) -> Response | None:
     """The library would refuse these with an empty body."""
-    if (path := request.url.path) not in SERVED:
-        likely = "".join(
-            f" Did you mean {each}?" for each in get_close_matches(path, SERVED, 1, 0.8)
-        )
+    content_type = request.headers.get("content-type", "").partition(";")[0].strip().lower()
+    if (method := SERVED.get(path := request.scope["path"])) is None:
+        by_name = {each.name.lower(): known for known, each in SERVED.items()}
+        close = get_close_matches(path.strip("/").rpartition("/")[2].lower(), by_name, 1)
+        likely = "".join(f" Did you mean {by_name[each]}?" for each in close)
         status, text = 404, f"No such RPC is served over HTTP.{likely} See /openapi.json."
     elif request.method != "POST":
         status, text = 405, "Send a POST, with a JSON body such as {}."
-    elif not request.headers.get("content-type", "").lower().startswith(_CONTENT_TYPES):
+    elif method.server_streaming and content_type not in _STREAM_TYPES:
+        status, text = 415, "This is a stream. Use a Connect client, or poll with WaitForEvents."
+    elif not method.server_streaming and content_type not in _UNARY_TYPES:
         status, text = 415, "Send the header `Content-Type: application/json`."
     else:
         return None
