@@ -8,6 +8,8 @@ from compass_core.mail.offers import BatchPart, Budget, Capacity, Lane
 from compass_core.mail.positions import Positions
 from compass_core.mail.records import MOST_RANGES, LogPosition, Owed
 
+_NOTHING_OUT: Mapping[str, tuple[LogPosition, int]] = {}
+
 
 class PendingMail:
     __slots__ = ("offered_through", "out", "out_bytes", "unlisted", "waiting")
@@ -17,8 +19,8 @@ class PendingMail:
         self.waiting: dict[str, Positions] = {}
         self.unlisted: dict[str, int] = {}
         self.offered_through: dict[str, int] = {}
-        # By message id, oldest first.
-        self.out: dict[str, tuple[LogPosition, int]] = {}
+        # By message id, oldest first. It is never changed in place, as agents share one batch's.
+        self.out = _NOTHING_OUT
         self.out_bytes = 0
 
     def add(self, channel_id: str, routed: Positions) -> None:
@@ -42,10 +44,8 @@ class PendingMail:
 
     def forget_unowed(self, is_owed: Callable[[LogPosition], bool]) -> None:
         """Free the budget of what was acked by another route, forfeited or is now withheld."""
-        for message_id, (location, size) in list(self.out.items()):
-            if not is_owed(location):
-                del self.out[message_id]
-                self.out_bytes -= size
+        if gone := {id for id, (location, _) in self.out.items() if not is_owed(location)}:
+            self._drop(gone)
 
     def lanes(self) -> tuple[Lane, ...]:
         lanes = []
@@ -62,7 +62,7 @@ class PendingMail:
         return sum(map(positions.count, self.waiting.values())) + sum(self.unlisted.values())
 
     def hand_out(self, part: BatchPart, from_waiting: bool) -> None:
-        self.out.update(part.out)
+        self.out = {**self.out, **part.out} if self.out else part.out or _NOTHING_OUT
         self.out_bytes += part.size
         for channel_id, last, left in part.lanes if from_waiting else ():
             del self.waiting[channel_id]
@@ -77,10 +77,14 @@ class PendingMail:
             settled = len(self.out)
             self.forget_out()
             return settled
-        known = self.out.keys() & message_ids
-        for message_id in known:
-            self.out_bytes -= self.out.pop(message_id)[1]
+        if known := self.out.keys() & message_ids:
+            self._drop(known)
         return len(known)
+
+    def _drop(self, message_ids: set[str]) -> None:
+        self.out = left = dict(self.out)
+        for message_id in message_ids:
+            self.out_bytes -= left.pop(message_id)[1]
 
     def take_back(self) -> None:
         """Make what is out wait again."""
@@ -89,7 +93,7 @@ class PendingMail:
         self.forget_out()
 
     def forget_out(self) -> None:
-        self.out.clear()
+        self.out = _NOTHING_OUT
         self.out_bytes = 0
 
     def out_locations(self) -> list[LogPosition]:
