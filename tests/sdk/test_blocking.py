@@ -81,6 +81,7 @@ async def test_whatever_its_shape_a_handler_answers(admin, runner, scout, handle
     assert (result.state, result.text) == ("answered", "HELLO!")
 
 
+@pytest.mark.slow
 async def test_more_handlers_block_at_once_than_a_pool_of_threads_has(admin, runner, world):
     agents = [world.agent(f"a{number}") for number in range(40)]
     everybody = threading.Barrier(len(agents), timeout=PATIENCE)
@@ -257,6 +258,7 @@ sys.exit(os.wait()[1] > 0)
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", SCRIPTS)
 def test_a_script_exits_well_whose_client(world, name):
     start = "import os, sys; from compass_client import *; client = SyncClient(*sys.argv[1:])\n"

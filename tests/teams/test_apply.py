@@ -346,6 +346,7 @@ channels:
     assert [each.name for each in channel.subscribers] == ["no", "007", "null"]
 
 
+@pytest.mark.slow
 def test_a_run_that_is_cut_off_is_completed_by_the_next(world, compass, write, apply, exported):
     compass("channel", "create", "held")
     text = f"{LEAST}  held: {{members: [lead]}}\n"
