@@ -83,8 +83,9 @@ class EventServicer:
             with self._heads.watching(caller.workspace_id) as head:
                 head.advance(last)
                 while page := await self._read_page(caller, after):
+                    is_catching_up = after < page.through < last
                     response.since_seq = after = _fill(response, page, caller)
-                    if response.events or (after >= last and time.monotonic() >= until):
+                    if response.events or (time.monotonic() >= until and not is_catching_up):
                         return response
                     await self._until_passed(caller, head, after, until)
             response.since_seq = (await self._catch_up(caller)).head
