@@ -288,7 +288,7 @@ class ApplyTeamRequest(_message.Message):
     DRY_RUN_FIELD_NUMBER: _builtins.int
     FORMER_NAME_FIELD_NUMBER: _builtins.int
     name: _builtins.str
-    """Among the caller's teams. What the team has made is recorded under it."""
+    """Among the caller's teams. What the team has made is recorded under it, unless it is empty."""
     prune: _builtins.bool
     """Also remove what the team made and no longer has."""
     dry_run: _builtins.bool
@@ -322,7 +322,7 @@ class ApplyTeamResponse(_message.Message):
     SURPLUS_FIELD_NUMBER: _builtins.int
     IS_NEW_FIELD_NUMBER: _builtins.int
     is_new: _builtins.bool
-    """The team had not been applied before."""
+    """Nothing was on record for the team."""
     @_builtins.property
     def changes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """A line each, which begins with `+`, `~` or `-`."""

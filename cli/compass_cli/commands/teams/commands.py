@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import secrets
 from typing import BinaryIO
 
 import click
@@ -38,7 +37,7 @@ async def apply(client: Client, file: BinaryIO, dry_run: bool, prune: bool, as_j
         raise click.ClickException("Piped input is known only by its `name:`. Add one, to prune.")
     try:
         done = await client.apply_team(
-            name or by_path or f"input {secrets.token_hex(8)}",
+            name or by_path,
             team,
             prune=prune,
             dry_run=dry_run,
@@ -55,7 +54,7 @@ async def apply(client: Client, file: BinaryIO, dry_run: bool, prune: bool, as_j
         return
     _report(done, dry_run)
     if prune and done.is_new and not name:
-        hint("Nothing is known of a file at this path. With a `name:`, a team is known anywhere.")
+        hint("No file at this path has made anything. With a `name:`, a team is known anywhere.")
     is_admin = (await client.whoami()).account.user.role == comms_pb2.USER_ROLE_ADMIN
     if not (is_admin or dry_run) and any(each.startswith("+ agent") for each in done.changes):
         hint("A new agent can work once an admin runs `compass grant OWNER/AGENT write`.")

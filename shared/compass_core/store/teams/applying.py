@@ -31,8 +31,6 @@ def apply_team(
     _check_size(team)
     for name in request.name, request.former_name:
         check_label(name, "team's name")
-    if not request.name.strip():
-        raise InvalidArgument("The team has no name. Give it one.")
     # It also keeps two runs apart.
     agents.lock_tree(conn, caller.id)
     with conn.begin_nested() as changes:
@@ -45,8 +43,9 @@ def apply_team(
         team_schedules.apply(run, team.schedules, channel_ids)
         team_channels.prune(run, set(channel_ids.values()))
         team_agents.prune(run)
-        record = json.dumps(run.record())
-        _SQL["KeepRecord"].run(conn, owner_id=caller.id, name=request.name, record=record)
+        if request.name and any((kept := run.record()).values()):
+            about = {"owner_id": caller.id, "name": request.name}
+            _SQL["KeepRecord"].run(conn, **about, record=json.dumps(kept))
         if request.dry_run:
             changes.rollback()
     return run.response, [] if request.dry_run else sorted(run.affected)

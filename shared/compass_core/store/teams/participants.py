@@ -75,13 +75,10 @@ class Participants:
             words = self._rule_words(agent_id, now)
             if agent_id not in self._rules and self._run.prunes(fact, words, holds=bool(now.level)):
                 self._set_access(clear_handles=[now.agent_name])
-        # A change of level must not keep the old one's hold on the steps that follow.
+        # One that is no longer denied may be about to become a member.
         for agent_id, rule in self._rules.items():
-            if (
-                (now := self._rules_now.get(agent_id, access_pb.AccessRule())).level
-                == _DENY
-                != rule.level
-            ):
+            now = self._rules_now.get(agent_id, access_pb.AccessRule())
+            if (now.level, rule.level) == (_DENY, _READ):
                 self._set_access(clear_handles=[now.agent_name])
 
     def _set_rules(self, level: int) -> None:
