@@ -12,6 +12,7 @@ from tests.support.waiting import wait_until
 
 
 def hops(viewer, message):
+    routed(viewer.world)  # Which may lower the count.
     return viewer.GetReceipts(message_id=message.id).hops
 
 
@@ -93,7 +94,10 @@ def test_an_owner_is_told_once_however_many_posts_the_loop_has(team):
 
 
 def test_hops_follow_the_turn_else_the_last_ack_and_a_repeated_ack_does_nothing(team):
-    assert hops(team.admin, team.lead.post(team.channel, "follows nothing")) == 0
+    first = team.lead.post(team.channel, "follows nothing")
+    assert hops(team.admin, first) == 0
+    # In one batch with its manager's post, qa's answer would not deepen dev's.
+    team.dev.Ack(message_ids=[first.id])
     deep = answer(team.qa, team.channel, in_turn=True)
     assert hops(team.admin, answer(team.dev, team.channel, in_turn=False)) == 2
     shallow = team.post("from a person")
