@@ -55,8 +55,8 @@ async def apply(client: Client, file: BinaryIO, dry_run: bool, prune: bool, as_j
     _report(done, dry_run)
     if prune and done.is_new and not name:
         hint("No file at this path has made anything. With a `name:`, a team is known anywhere.")
-    is_admin = (await client.whoami()).account.user.role == comms_pb2.USER_ROLE_ADMIN
-    if not (is_admin or dry_run) and any(each.startswith("+ agent") for each in done.changes):
+    added_agents = not dry_run and any(each.startswith("+ agent") for each in done.changes)
+    if added_agents and (await client.whoami()).account.user.role != comms_pb2.USER_ROLE_ADMIN:
         hint("A new agent can work once an admin runs `compass grant OWNER/AGENT write`.")
 
 

@@ -18,6 +18,8 @@ from compass_core.store.teams.run import Run, at
 
 _SQL = load_queries(__file__)
 
+_FACT_KINDS = "agent", "role", "display name", "limit"
+
 
 def apply(run: Run, wanted: Sequence[pb.TeamAgent]) -> None:
     for agent in wanted:
@@ -26,7 +28,7 @@ def apply(run: Run, wanted: Sequence[pb.TeamAgent]) -> None:
             _label(run, account, agent)
             _limit(run, account, agent.limits)
     kept = set(run.agent_ids.values())
-    for agent_id in run.subjects("agent", "role", "display name", "limit"):
+    for agent_id in run.subjects(*_FACT_KINDS):
         if agent_id in kept:
             continue
         if (dropped := run.standing.accounts.get(agent_id)) is None:
@@ -47,7 +49,7 @@ def prune(run: Run) -> None:
 
 
 def _forget(run: Run, agent_id: str) -> None:
-    for fact in run.made_of(agent_id, "agent", "role", "display name", "limit"):
+    for fact in run.made_of(agent_id, *_FACT_KINDS):
         run.forget(fact)
 
 
