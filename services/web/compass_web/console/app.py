@@ -12,7 +12,8 @@ from starlette.routing import Mount
 from starlette.staticfiles import StaticFiles
 
 import compass_client as sdk
-from compass_web.console import live, pages, sign_in
+from compass_web.console import live, sign_in
+from compass_web.console.pages import routes as pages
 from compass_web.console.protection import Protect
 from compass_web.console.rendering import render
 

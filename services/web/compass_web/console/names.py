@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from compass.v1 import comms_pb2 as pb
+from compass_web.console.visit import Visit
 
 
 def presence_name(presence: pb.AgentPresence.ValueType) -> str:
@@ -39,3 +40,7 @@ class Names:
         # An agent brings its owner along, who is not one of the pair.
         owners = {each.agent.owner_user_id for each in others}
         return ", ".join(self.of(each) for each in others if each.id not in owners) or channel.name
+
+
+async def read_names(visit: Visit) -> Names:
+    return Names(visit.me.id, await visit.client.list_accounts())

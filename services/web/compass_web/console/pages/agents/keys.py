@@ -7,7 +7,7 @@ from starlette.responses import Response
 
 from compass.v1 import identity_pb2 as pb
 from compass_client import InvalidArgument, NotFound
-from compass_web.console.pages.agents import level_in
+from compass_web.console.pages.agents.listings import level_in
 from compass_web.console.pages.paging import sheet
 from compass_web.console.visit import Visit, action, page
 

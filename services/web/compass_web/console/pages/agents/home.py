@@ -5,7 +5,7 @@ import asyncio
 from starlette.responses import Response
 
 from compass_web.console.mentions import read_mentions
-from compass_web.console.pages.messages import channels_of
+from compass_web.console.pages.conversation.messages import channels_of
 from compass_web.console.visit import Visit, page
 
 _SHOWN = 30

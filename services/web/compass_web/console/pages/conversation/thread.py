@@ -1,4 +1,4 @@
-"""A channel: its conversation, the panel beside it, and what a person can do there."""
+"""A channel's conversation, and posting to it."""
 
 import asyncio
 from typing import Any
@@ -10,17 +10,12 @@ from compass_client import InvalidArgument
 from compass_web.console.bands import membership
 from compass_web.console.history import read_history
 from compass_web.console.mentions import read_mentions
-from compass_web.console.names import Names, kind_of
-from compass_web.console.pages.messages import read_receipts
+from compass_web.console.names import kind_of, read_names
+from compass_web.console.pages.channels.members import read_members
+from compass_web.console.pages.conversation.messages import read_receipts
 from compass_web.console.visit import Visit, action, page
 
-_MEMBERS_SHOWN = 200
-
 _MOST_WARNED_OF = 5
-
-
-async def read_names(visit: Visit) -> Names:
-    return Names(visit.me.id, await visit.client.list_accounts())
 
 
 async def read_conversation(visit: Visit, channel: pb.Channel) -> dict[str, Any]:
@@ -50,23 +45,8 @@ async def read_conversation(visit: Visit, channel: pb.Channel) -> dict[str, Any]
     if panel == "receipts":
         context["receipts"] = await read_receipts(visit, visit.query("message"))
     elif panel == "members":
-        names, typed = await read_names(visit), visit.query("member").lower().lstrip("@")
-        members = [(names.of(each), kind_of(each), each.id) for each in names.members(channel)]
-        matching = [each for each in members if typed in each[0]]
-        context.update(
-            members=matching[:_MEMBERS_SHOWN],
-            more_members=len(matching[_MEMBERS_SHOWN:]),
-            subscriber_ids=set(channel.subscriber_account_ids),
-        )
+        context.update(await read_members(visit, channel))
     return context
-
-
-async def _channel(visit: Visit) -> Response:
-    channel = await visit.client.get_channel(visit.path("id"))
-    is_dm = channel.kind != pb.CHANNEL_KIND_CHANNEL
-    title = (await read_names(visit)).of_dm(channel) if is_dm else channel.name
-    context = await read_conversation(visit, channel)
-    return visit.render("channel.html", title=title, is_dm=is_dm, **context)
 
 
 async def _mentionable(visit: Visit) -> Response:
@@ -96,16 +76,6 @@ async def _post(visit: Visit) -> Response:
     return visit.done()
 
 
-async def _members(visit: Visit) -> Response:
-    await visit.client.update_members(
-        visit.path("id"),
-        add=visit.fields("add"),
-        subscribe=visit.fields("subscribe"),
-        unsubscribe=visit.fields("unsubscribe"),
-    )
-    return visit.done()
-
-
 async def _pins(visit: Visit) -> Response:
     if unpinned := visit.field("unpin"):
         await visit.client.unpin(visit.path("id"), unpinned)
@@ -115,9 +85,7 @@ async def _pins(visit: Visit) -> Response:
 
 
 ROUTES = [
-    page("/channels/{id}", _channel),
     page("/channels/{id}/mentionable", _mentionable),
     action("/channels/{id}/messages", _post),
-    action("/channels/{id}/members", _members),
     action("/channels/{id}/pins", _pins),
 ]

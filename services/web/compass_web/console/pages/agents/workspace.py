@@ -8,8 +8,8 @@ from starlette.responses import Response
 
 from compass.v1 import comms_pb2 as pb
 from compass_client import NotFound
-from compass_web.console.names import presence_name
-from compass_web.console.pages.channels import read_conversation, read_names
+from compass_web.console.names import presence_name, read_names
+from compass_web.console.pages.conversation.thread import read_conversation
 from compass_web.console.visit import Visit, action, page
 
 _SHOWN = 10

@@ -3,7 +3,7 @@
 from starlette.responses import Response
 
 from compass_client import FailedPrecondition
-from compass_web.console.pages.tasks import NONE, STATUSES
+from compass_web.console.pages.tasks.views import NONE, STATUSES
 from compass_web.console.visit import Visit, action, page
 
 
