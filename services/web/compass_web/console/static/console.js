@@ -1,3 +1,5 @@
+import "./agents.js";
+import "./channels.js";
 import "./composer.js";
 import "./forms.js";
 import "./history.js";
