@@ -5,6 +5,14 @@ from collections.abc import Iterable
 from compass.v1 import comms_pb2 as pb
 from compass_web.console.visit import Visit
 
+_DM_PREFIX = "dm--"
+
+
+def is_dm(channel: pb.Channel) -> bool:
+    # Retiring an agent leaves its DMs with only their names to tell them by.
+    was_dm = channel.retired and channel.name.startswith(_DM_PREFIX)
+    return was_dm or channel.kind != pb.CHANNEL_KIND_CHANNEL
+
 
 def presence_name(presence: pb.AgentPresence.ValueType) -> str:
     name = pb.AgentPresence.Name(presence or pb.AGENT_PRESENCE_OFFLINE)
@@ -35,11 +43,22 @@ class Names:
         known = filter(None, map(self.accounts.get, channel.member_account_ids))
         return sorted(known, key=lambda each: (each.HasField("agent"), each.handle))
 
+    def of_channel(self, channel: pb.Channel) -> str:
+        """The title of any channel: `#name`, or for a DM whom it is with."""
+        return self.of_dm(channel) if is_dm(channel) else f"#{channel.name}"
+
     def of_dm(self, channel: pb.Channel) -> str:
         others = [each for each in self.members(channel) if each.id != self._viewer_id]
         # An agent brings its owner along, who is not one of the pair.
         owners = {each.agent.owner_user_id for each in others}
-        return ", ".join(self.of(each) for each in others if each.id not in owners) or channel.name
+        listed = ", ".join(self.of(each) for each in others if each.id not in owners)
+        return listed if listed and not channel.retired else self._pair_in_name(channel)
+
+    def _pair_in_name(self, dm: pb.Channel) -> str:
+        """No list holds `compass`, a retired agent or a person who has left."""
+        viewer = self.accounts.get(self._viewer_id, pb.Account()).handle
+        pair = dm.name.removeprefix(_DM_PREFIX).split("--")
+        return ", ".join(each for each in pair if each != viewer) or viewer
 
 
 async def read_names(visit: Visit) -> Names:
