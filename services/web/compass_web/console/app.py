@@ -7,7 +7,7 @@ from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
 from starlette.middleware import Middleware
 from starlette.requests import Request
-from starlette.responses import PlainTextResponse, RedirectResponse, Response
+from starlette.responses import JSONResponse, PlainTextResponse, RedirectResponse, Response
 from starlette.routing import Mount
 from starlette.staticfiles import StaticFiles
 
@@ -16,6 +16,7 @@ from compass_web.console import live, sign_in
 from compass_web.console.pages import routes as pages
 from compass_web.console.protection import Protect
 from compass_web.console.rendering import render
+from compass_web.console.visit import EditConflict
 
 log = logging.getLogger(__name__)
 
@@ -42,10 +43,19 @@ def console_app(api: sdk.Client) -> Starlette:
             Mount("/w/{workspace}", routes=[*live.ROUTES, *pages.ROUTES]),
         ],
         middleware=[Middleware(Protect)],
-        exception_handlers={sdk.CompassError: _show_failure, HTTPException: _show_failure},
+        exception_handlers={
+            sdk.CompassError: _show_failure,
+            HTTPException: _show_failure,
+            EditConflict: _show_conflict,
+        },
     )
     app.state.api = api
     return app
+
+
+async def _show_conflict(_: Request, error: Exception) -> Response:
+    assert isinstance(error, EditConflict)
+    return JSONResponse({"text": str(error), "now": error.now}, 409)
 
 
 async def _show_failure(request: Request, error: Exception) -> Response:

@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from urllib.parse import quote, urlencode
 
-from starlette.datastructures import FormData
+from starlette.datastructures import FormData, UploadFile
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
@@ -32,6 +32,21 @@ def go_to(url: str) -> Response:
 def _address(path: str, query: dict[str, object]) -> str:
     given = urlencode({name: value for name, value in query.items() if value})
     return quote(path) + (f"?{given}" if given else "")
+
+
+class EditConflict(Exception):
+    """Somebody else has changed fields that the person changed too."""
+
+    def __init__(self, now: dict[str, str]) -> None:
+        theirs = (
+            f"The {name.replace('_', ' ')} is now: {value or '(empty)'}"
+            for name, value in now.items()
+        )
+        super().__init__(
+            "Somebody changed this while you were editing, so nothing was saved. "
+            "Save again to replace their change with yours.\n\n" + "\n\n".join(theirs)
+        )
+        self.now = now
 
 
 @dataclass(frozen=True)
@@ -66,6 +81,32 @@ class Visit:
     def fields(self, name: str) -> list[str]:
         return [str(value) for value in self.form.getlist(name)]
 
+    def uploads(self, name: str) -> list[UploadFile]:
+        # A file field with nothing chosen sends a part with no name.
+        parts = self.form.getlist(name)
+        return [each for each in parts if isinstance(each, UploadFile) and each.filename]
+
+    @property
+    def request_id(self) -> str:
+        """The same for each try at sending the same form."""
+        return self.field("request_id")
+
+    def edits(self, **stored: str) -> dict[str, str]:
+        """The fields of a `data-edits` form that the person changed, given what is `stored` now."""
+        changed, theirs = {}, {}
+        for name, now in stored.items():
+            was, typed = self.field(f"was-{name}"), self.field(name)
+            if typed != was:
+                changed[name] = typed
+                # A browser alters line breaks. A repeat finds its own text, perhaps trimmed.
+                if now.strip().splitlines() not in (
+                    each.strip().splitlines() for each in (was, typed)
+                ):
+                    theirs[name] = now
+        if theirs:
+            raise EditConflict(theirs)
+        return changed
+
     def url(self, path: str, **query: object) -> str:
         """The address of a page of this workspace. Empty arguments are left out."""
         return _address(f"/w/{self.workspace}{path}", query)
@@ -96,16 +137,17 @@ def page(path: str, handler: Handler) -> Route:
     return _route(path, handler, "GET")
 
 
-def action(path: str, handler: Handler) -> Route:
-    return _route(path, handler, "POST")
+def action(path: str, handler: Handler, *, files: int = 0) -> Route:
+    """`files` is the most that a form may upload."""
+    return _route(path, handler, "POST", files)
 
 
-def _route(path: str, handler: Handler, method: str) -> Route:
+def _route(path: str, handler: Handler, method: str, files: int = 0) -> Route:
     async def endpoint(request: Request) -> Response:
         client = client_of(request)
         identity = await client.whoami()
-        form = await request.form(max_files=0, max_part_size=_MOST_FIELD_BYTES)
-        request.state.visit = Visit(request, client, identity, form)
-        return await handler(request.state.visit)
+        async with request.form(max_files=files, max_part_size=_MOST_FIELD_BYTES) as form:
+            request.state.visit = Visit(request, client, identity, form)
+            return await handler(request.state.visit)
 
     return Route(path, endpoint, methods=[method])

@@ -1,32 +1,102 @@
 // Sends forms without leaving the page, so that a refusal loses nothing that was typed.
-import { go, parse, refresh, toast } from "./page.js";
+import "./controls.js";
+import { dropFromDraft, keepDraft } from "./drafts.js";
+import { fill, rebase, remainder, shownIn, startingValues, typedInto, without } from "./fields.js";
+import { go, toast } from "./page.js";
+import { fingerprint, follow, post } from "./sending.js";
 
-document.addEventListener("submit", async (event) => {
-  const form = event.target;
+const SPENT = ":not([data-sticky])";
+const WRITTEN = `:is(textarea, input:not([type=checkbox], [type=radio]))${SPENT}`;
+// For each form: the send that is under way, and then those that were asked for meanwhile.
+const queues = new WeakMap();
+
+// Such a form shows stored values, where others start empty again.
+const showsStored = (form) => form.matches("[data-edits]") || form.querySelector("[data-submit]");
+
+document.addEventListener("submit", (event) => {
+  if (event.defaultPrevented) return;
   event.preventDefault();
-  const fields = new URLSearchParams(new FormData(form, event.submitter));
+  const form = event.target;
+  const fields = new FormData(form, event.submitter);
   const action = event.submitter?.getAttribute("formaction") ?? form.getAttribute("action");
-  if (form.getAttribute("method") !== "post") return go(`${action ?? location.pathname}?${fields}`);
-  if (form.ariaBusy === "true" || (form.dataset.confirm && !confirm(form.dataset.confirm))) return;
-  form.ariaBusy = "true";
-  form.querySelector(".error")?.setAttribute("hidden", "");
-  try {
-    const response = await fetch(action, { method: "POST", body: fields });
-    const text = await response.text();
-    if (response.ok) succeed(form, fields, response.headers, text);
-    else fail(form, text);
-  } catch {
-    fail(form, "The console cannot be reached. Try again shortly.");
-  } finally {
-    form.ariaBusy = null;
-  }
+  if (form.getAttribute("method") !== "post") return go(`${action ?? location.pathname}?${new URLSearchParams(fields)}`);
+  const queue = queues.get(form) ?? [];
+  if (queue.length && queue.at(-1).action === action && fingerprint(queue.at(-1).fields) === fingerprint(fields)) return;
+  if (form.dataset.confirm && !confirm(form.dataset.confirm)) return;
+  const typed = showsStored(form) ? shownIn(form) : typedInto(form, SPENT);
+  queue.push({ action, fields, typed, written: typedInto(form, WRITTEN), draft: form.dataset.draft });
+  if (queue.length === 1) drain(form, queue);
 });
 
-function fail(form, text) {
-  if (form.matches(".inline") || form.querySelector("[data-submit]")) {
-    form.reset();
-    return toast(text, true);
+async function drain(form, queue) {
+  queues.set(form, queue);
+  form.ariaBusy = "true";
+  hideError(form);
+  while (queue.length) {
+    const answer = await post(queue[0].action, bodyOf(form, queue[0].fields));
+    const sent = queue.shift();
+    // What waited is still in the form, and must not overtake what failed.
+    if (!answer.ok) {
+      queue.length = 0;
+      fail(form, answer);
+    } else {
+      if (!showsStored(form)) for (const waiting of queue) strip(waiting, sent);
+      succeed(form, sent, answer);
+    }
   }
+  form.ariaBusy = null;
+}
+
+function bodyOf(form, fields) {
+  const body = form.getAttribute("enctype") === "multipart/form-data" ? new FormData() : new URLSearchParams();
+  for (const [name, value] of fields) body.append(name, value);
+  if (form.matches("[data-edits]")) for (const [name, value] of startingValues(form)) body.append(`was-${name}`, value);
+  return body;
+}
+
+// A send that waited was typed after the text that has now gone.
+function strip(waiting, sent) {
+  for (const [name, gone] of Object.entries(sent.written)) {
+    if (!(name in waiting.written)) continue;
+    waiting.fields.delete(name);
+    for (const value of [remainder(waiting.written[name], gone)].flat()) waiting.fields.append(name, value);
+  }
+  waiting.typed = without(waiting.typed, sent.written);
+  waiting.written = without(waiting.written, sent.written);
+}
+
+function succeed(form, sent, answer) {
+  const event = new CustomEvent("form:sent", { cancelable: true, detail: { form, fields: sent.fields } });
+  const hasLeft = !form.isConnected;
+  if (document.dispatchEvent(event)) {
+    if (showsStored(form)) rebase(form, sent.typed);
+    else if (sent.draft) emptyDraft(sent);
+    else empty(form, sent);
+  }
+  if (!Object.keys(typedInto(form, SPENT)).length) form.closest("dialog")?.close();
+  follow(answer, hasLeft);
+}
+
+// The person may have left meanwhile, or come back to a new copy of the form.
+function emptyDraft(sent) {
+  const form = document.querySelector(`form[data-draft="${CSS.escape(sent.draft)}"]`);
+  if (form) empty(form, sent);
+  else dropFromDraft(sent.draft, sent.typed);
+}
+
+function empty(form, sent) {
+  const left = without(typedInto(form), sent.typed);
+  form.reset();
+  fill(form, left);
+  keepDraft(form);
+}
+
+function fail(form, { text, now }) {
+  // After a conflict the person has seen these values, so saving again replaces them.
+  if (now) rebase(form, now);
+  const hasNoRoom = form.matches(".inline") || form.querySelector("[data-submit]");
+  if (hasNoRoom) form.reset();
+  if (hasNoRoom || !form.checkVisibility()) return toast(text, true);
   let error = form.querySelector(".error");
   if (!error) {
     error = Object.assign(document.createElement("p"), { className: "error", role: "alert" });
@@ -35,56 +105,9 @@ function fail(form, text) {
   error.dataset.keep = "";
   error.textContent = text;
   error.hidden = false;
+  error.scrollIntoView({ block: "nearest" });
 }
 
-async function succeed(form, fields, headers, html) {
-  const sent = new CustomEvent("form:sent", { cancelable: true, detail: { form, fields } });
-  const resets = document.dispatchEvent(sent);
-  // A field that submits itself would flick back to its old value until the page is read again.
-  const submitsItself = form.querySelector("[data-submit]");
-  if (resets && !submitsItself) form.reset();
-  form.closest("dialog")?.close();
-  if (headers.has("Compass-Location")) return go(headers.get("Compass-Location"));
-  if (headers.get("Compass-Toast")) toast(decodeURIComponent(headers.get("Compass-Toast")));
-  if (headers.has("Compass-Warning")) toast(decodeURIComponent(headers.get("Compass-Warning")), true);
-  if (html) showOnce(html);
-  await refresh();
-  if (submitsItself) form.reset();
-}
+const hideError = (form) => form.querySelector(".error")?.setAttribute("hidden", "");
 
-// A dialog from the server, which leaves no trace once it is closed.
-function showOnce(html) {
-  const dialog = parse(html).querySelector("dialog");
-  document.body.append(dialog);
-  dialog.addEventListener("close", () => dialog.remove());
-  dialog.showModal();
-}
-
-document.addEventListener("change", ({ target }) => {
-  if (target.matches("[data-submit]")) target.form.requestSubmit();
-});
-
-document.addEventListener("click", async ({ target }) => {
-  for (const menu of document.querySelectorAll(".menu[open]")) {
-    if (!menu.contains(target)) menu.open = false;
-  }
-  const opener = target.closest("[data-open]");
-  if (opener) document.getElementById(opener.dataset.open).showModal();
-  target.closest("[data-close]")?.closest("dialog").close();
-  const copier = target.closest("[data-copy]");
-  if (copier) {
-    const source = copier.parentElement.querySelector("pre");
-    getSelection().selectAllChildren(source);
-    // Over plain HTTP beyond loopback, browsers offer only the older way.
-    if (navigator.clipboard) await navigator.clipboard.writeText(source.textContent);
-    else if (!document.execCommand("copy")) return;
-    copier.lastChild.textContent = "Copied";
-  }
-});
-
-document.addEventListener("keydown", ({ key }) => {
-  const menu = key === "Escape" && document.querySelector(".menu[open]");
-  if (!menu) return;
-  menu.open = false;
-  menu.querySelector("summary").focus();
-});
+document.addEventListener("reset", ({ target }) => hideError(target));

@@ -1,12 +1,15 @@
 // Makes an element match a fresh copy from the server, keeping focus, scroll and what was typed.
-// Children are paired by id, or else in order. Whatever has `data-keep` is left alone.
+// Children are paired by id, name or draft, or else in order. Whatever has `data-keep` is left alone.
+import { isChanged, isField, showStart } from "./fields.js";
 
 export function morph(old, fresh) {
   if (old.nodeType !== Node.ELEMENT_NODE) {
     if (old.nodeValue !== fresh.nodeValue) old.nodeValue = fresh.nodeValue;
     return;
   }
-  if (old.hasAttribute("data-keep") || old.matches("dialog[open]") || old.isEqualNode(fresh)) return;
+  if (old.hasAttribute("data-keep") || old.isEqualNode(fresh)) return;
+  // A changed field keeps its starting value too, by which a conflict is found.
+  if (old.matches("dialog[open]") || (isField(old) && isChanged(old))) return;
   for (const name of new Set([...old.getAttributeNames(), ...fresh.getAttributeNames()])) {
     if (name === "open" || name === "aria-busy") continue;
     const value = fresh.getAttribute(name);
@@ -14,11 +17,14 @@ export function morph(old, fresh) {
     else if (value !== old.getAttribute(name)) old.setAttribute(name, value);
   }
   morphChildren(old, fresh);
+  // Once touched, a field no longer follows its attributes.
+  if (isField(old)) showStart(old);
 }
 
 function morphChildren(old, fresh) {
   // Not `.id`, which in a form may be a field of that name.
-  const kind = (node) => `${node.nodeName}#${node.getAttribute?.("id") ?? ""}`;
+  const named = (node) => ["id", "name", "data-draft"].map((each) => node.getAttribute?.(each)).find(Boolean);
+  const kind = (node) => `${node.nodeName}#${named(node) ?? ""}`;
   const spare = Map.groupBy(old.childNodes, kind);
   const pairs = [...fresh.childNodes].map((node) => [spare.get(kind(node))?.shift(), node]);
   for (const unused of [...spare.values()].flat()) unused.remove();

@@ -15,6 +15,8 @@ let shownAt = location.pathname + location.search;
 let wanted = false;
 let refreshing = null;
 let timer;
+// For each address that was left: the scroll of its parts and its focus, for Back and Forward.
+const places = new Map();
 
 export function parse(html) {
   const parsed = new DOMParser().parseFromString(html, "text/html");
@@ -42,18 +44,39 @@ export async function go(url, { push = true } = {}) {
   const fresh = parse(html);
   if (!fresh.getElementById("app")) return location.assign(url);
   if (push && url.href !== location.href) history.pushState(null, "", url);
+  places.set(shownAt, place());
   shownAt = url.pathname + url.search;
   visit++;
   const focusedId = main().contains(document.activeElement) && document.activeElement.id;
   document.title = fresh.title;
-  morph(document.getElementById("nav"), fresh.getElementById("nav"));
+  morphShell(fresh);
   main().replaceWith(fresh.querySelector("main"));
   if (!document.activeElement.closest("#tree")) {
     (document.getElementById(focusedId) ?? main().querySelector("[autofocus]") ?? main()).focus();
   }
+  if (!push && places.has(shownAt)) returnTo(places.get(shownAt));
   shown();
   // Changes since the server read this page were matched against the one before it.
   if (main().dataset.live.trim()) refresh();
+}
+
+// Outside `main`, only the navigation and what has `data-fresh` and an id follow the server.
+function morphShell(fresh) {
+  for (const part of document.querySelectorAll("#nav, [data-fresh]")) morph(part, fresh.getElementById(part.id) ?? part);
+}
+
+function place() {
+  const selectorOf = (part) => (part.id ? `#${CSS.escape(part.id)}` : [part.localName, ...part.classList].join("."));
+  const scrolled = [...main().querySelectorAll("*")].filter((part) => part.scrollTop || part.scrollLeft);
+  return {
+    scrolls: scrolled.map((part) => [selectorOf(part), part.scrollLeft, part.scrollTop]),
+    focusedId: document.activeElement.closest("main [id]")?.getAttribute("id"),
+  };
+}
+
+function returnTo({ scrolls, focusedId }) {
+  document.getElementById(focusedId)?.focus({ preventScroll: true });
+  for (const [selector, left, top] of scrolls) main().querySelector(selector)?.scrollTo(left, top);
 }
 
 // Changes the query of this page, and keeps its scroll and whatever was typed.
@@ -94,6 +117,7 @@ async function readAgain() {
   document.title = fresh.title;
   const focused = document.activeElement;
   const around = focused.parentElement.closest("main [tabindex]");
+  morphShell(fresh);
   morph(main(), fresh.querySelector("main"));
   // A control that has done its work may be gone, and the keyboard must not lose its place.
   if (!focused.isConnected) (around?.isConnected ? around : main()).focus({ preventScroll: true });
