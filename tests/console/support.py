@@ -1,9 +1,24 @@
 """Opens the console as a person."""
 
 import pytest
+from axe_playwright_python.async_playwright import Axe
 
 # The shared browser answers only on the loop that launched it.
 in_browser = pytest.mark.asyncio(loop_scope="session")
+
+
+async def serious_findings(page):
+    found = []
+    for scheme in "dark", "light":
+        # A colour that is still fading would be measured halfway.
+        await page.emulate_media(color_scheme=scheme, reduced_motion="reduce")
+        found += [
+            f"{page.url} ({scheme}) {rule['id']}: {node['html']}\n{node['failureSummary']}"
+            for rule in (await Axe().run(page)).response["violations"]
+            for node in rule["nodes"]
+            if node["impact"] in ("serious", "critical")
+        ]
+    return found
 
 
 class Console:
@@ -33,6 +48,11 @@ class Console:
         )
         assert response.ok, await response.text()
         await page.goto(self.url(person.world, path))
+
+    async def audit(self, page):
+        """Fails on what axe-core finds serious in the page as it is now, light or dark."""
+        found = await serious_findings(page)
+        assert not found, "\n".join(found)
 
     async def close(self):
         for profile in self._browser.contexts:
