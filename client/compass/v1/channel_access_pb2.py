@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from compass.v1 import options_pb2 as compass_dot_v1_dot_options__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1f\x63ompass/v1/channel_access.proto\x12\ncompass.v1\x1a\x18\x63ompass/v1/options.proto\"s\n\nAccessRule\x12\x18\n\x10\x61gent_account_id\x18\x01 \x01(\t\x12\x12\n\nagent_name\x18\x02 \x01(\t\x12&\n\x05level\x18\x03 \x01(\x0e\x32\x17.compass.v1.AccessLevel\x12\x0f\n\x07subtree\x18\x04 \x01(\x08\"q\n\rChannelAccess\x12\x12\n\nchannel_id\x18\x01 \x01(\t\x12\x14\n\x0c\x63hannel_name\x18\x02 \x01(\t\x12\x0f\n\x07private\x18\x03 \x01(\x08\x12%\n\x05rules\x18\x04 \x03(\x0b\x32\x16.compass.v1.AccessRule\"\xa0\x01\n\x17SetChannelAccessRequest\x12\x0f\n\x07\x63hannel\x18\x01 \x01(\t\x12\x14\n\x07private\x18\x02 \x01(\x08H\x00\x88\x01\x01\x12\x14\n\x0c\x64\x65ny_handles\x18\x03 \x03(\t\x12\x14\n\x0cread_handles\x18\x04 \x03(\t\x12\x15\n\rclear_handles\x18\x05 \x03(\t\x12\x0f\n\x07subtree\x18\x06 \x01(\x08\x42\n\n\x08_private\"E\n\x18SetChannelAccessResponse\x12)\n\x06\x61\x63\x63\x65ss\x18\x01 \x01(\x0b\x32\x19.compass.v1.ChannelAccess\"*\n\x17GetChannelAccessRequest\x12\x0f\n\x07\x63hannel\x18\x01 \x01(\t\"E\n\x18GetChannelAccessResponse\x12)\n\x06\x61\x63\x63\x65ss\x18\x01 \x01(\x0b\x32\x19.compass.v1.ChannelAccess*Y\n\x0b\x41\x63\x63\x65ssLevel\x12\x1c\n\x18\x41\x43\x43\x45SS_LEVEL_UNSPECIFIED\x10\x00\x12\x15\n\x11\x41\x43\x43\x45SS_LEVEL_DENY\x10\x01\x12\x15\n\x11\x41\x43\x43\x45SS_LEVEL_READ\x10\x02\x32\xec\x01\n\x14\x43hannelAccessService\x12k\n\x10SetChannelAccess\x12#.compass.v1.SetChannelAccessRequest\x1a$.compass.v1.SetChannelAccessResponse\"\x0c\xa2\xb8\x19\x08\x08\t\x10\x03\x1a\x02\x08\x01\x12g\n\x10GetChannelAccess\x12#.compass.v1.GetChannelAccessRequest\x1a$.compass.v1.GetChannelAccessResponse\"\x08\xa2\xb8\x19\x04\x08\x05\x10\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1f\x63ompass/v1/channel_access.proto\x12\ncompass.v1\x1a\x18\x63ompass/v1/options.proto\"s\n\nAccessRule\x12\x18\n\x10\x61gent_account_id\x18\x01 \x01(\t\x12\x12\n\nagent_name\x18\x02 \x01(\t\x12&\n\x05level\x18\x03 \x01(\x0e\x32\x17.compass.v1.AccessLevel\x12\x0f\n\x07subtree\x18\x04 \x01(\x08\"\x9b\x01\n\rChannelAccess\x12\x12\n\nchannel_id\x18\x01 \x01(\t\x12\x14\n\x0c\x63hannel_name\x18\x02 \x01(\t\x12\x0f\n\x07private\x18\x03 \x01(\x08\x12%\n\x05rules\x18\x04 \x03(\x0b\x32\x16.compass.v1.AccessRule\x12\x10\n\x08ordinary\x18\x05 \x01(\x08\x12\x16\n\x0ekept_by_caller\x18\x06 \x01(\x08\"\xa0\x01\n\x17SetChannelAccessRequest\x12\x0f\n\x07\x63hannel\x18\x01 \x01(\t\x12\x14\n\x07private\x18\x02 \x01(\x08H\x00\x88\x01\x01\x12\x14\n\x0c\x64\x65ny_handles\x18\x03 \x03(\t\x12\x14\n\x0cread_handles\x18\x04 \x03(\t\x12\x15\n\rclear_handles\x18\x05 \x03(\t\x12\x0f\n\x07subtree\x18\x06 \x01(\x08\x42\n\n\x08_private\"E\n\x18SetChannelAccessResponse\x12)\n\x06\x61\x63\x63\x65ss\x18\x01 \x01(\x0b\x32\x19.compass.v1.ChannelAccess\"*\n\x17GetChannelAccessRequest\x12\x0f\n\x07\x63hannel\x18\x01 \x01(\t\"E\n\x18GetChannelAccessResponse\x12)\n\x06\x61\x63\x63\x65ss\x18\x01 \x01(\x0b\x32\x19.compass.v1.ChannelAccess*Y\n\x0b\x41\x63\x63\x65ssLevel\x12\x1c\n\x18\x41\x43\x43\x45SS_LEVEL_UNSPECIFIED\x10\x00\x12\x15\n\x11\x41\x43\x43\x45SS_LEVEL_DENY\x10\x01\x12\x15\n\x11\x41\x43\x43\x45SS_LEVEL_READ\x10\x02\x32\xec\x01\n\x14\x43hannelAccessService\x12k\n\x10SetChannelAccess\x12#.compass.v1.SetChannelAccessRequest\x1a$.compass.v1.SetChannelAccessResponse\"\x0c\xa2\xb8\x19\x08\x08\t\x10\x03\x1a\x02\x08\x01\x12g\n\x10GetChannelAccess\x12#.compass.v1.GetChannelAccessRequest\x1a$.compass.v1.GetChannelAccessResponse\"\x08\xa2\xb8\x19\x04\x08\x05\x10\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -36,20 +36,20 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_CHANNELACCESSSERVICE'].methods_by_name['SetChannelAccess']._serialized_options = b'\242\270\031\010\010\t\020\003\032\002\010\001'
   _globals['_CHANNELACCESSSERVICE'].methods_by_name['GetChannelAccess']._loaded_options = None
   _globals['_CHANNELACCESSSERVICE'].methods_by_name['GetChannelAccess']._serialized_options = b'\242\270\031\004\010\005\020\001'
-  _globals['_ACCESSLEVEL']._serialized_start=654
-  _globals['_ACCESSLEVEL']._serialized_end=743
+  _globals['_ACCESSLEVEL']._serialized_start=697
+  _globals['_ACCESSLEVEL']._serialized_end=786
   _globals['_ACCESSRULE']._serialized_start=73
   _globals['_ACCESSRULE']._serialized_end=188
-  _globals['_CHANNELACCESS']._serialized_start=190
-  _globals['_CHANNELACCESS']._serialized_end=303
-  _globals['_SETCHANNELACCESSREQUEST']._serialized_start=306
-  _globals['_SETCHANNELACCESSREQUEST']._serialized_end=466
-  _globals['_SETCHANNELACCESSRESPONSE']._serialized_start=468
-  _globals['_SETCHANNELACCESSRESPONSE']._serialized_end=537
-  _globals['_GETCHANNELACCESSREQUEST']._serialized_start=539
-  _globals['_GETCHANNELACCESSREQUEST']._serialized_end=581
-  _globals['_GETCHANNELACCESSRESPONSE']._serialized_start=583
-  _globals['_GETCHANNELACCESSRESPONSE']._serialized_end=652
-  _globals['_CHANNELACCESSSERVICE']._serialized_start=746
-  _globals['_CHANNELACCESSSERVICE']._serialized_end=982
+  _globals['_CHANNELACCESS']._serialized_start=191
+  _globals['_CHANNELACCESS']._serialized_end=346
+  _globals['_SETCHANNELACCESSREQUEST']._serialized_start=349
+  _globals['_SETCHANNELACCESSREQUEST']._serialized_end=509
+  _globals['_SETCHANNELACCESSRESPONSE']._serialized_start=511
+  _globals['_SETCHANNELACCESSRESPONSE']._serialized_end=580
+  _globals['_GETCHANNELACCESSREQUEST']._serialized_start=582
+  _globals['_GETCHANNELACCESSREQUEST']._serialized_end=624
+  _globals['_GETCHANNELACCESSRESPONSE']._serialized_start=626
+  _globals['_GETCHANNELACCESSRESPONSE']._serialized_end=695
+  _globals['_CHANNELACCESSSERVICE']._serialized_start=789
+  _globals['_CHANNELACCESSSERVICE']._serialized_end=1025
 # @@protoc_insertion_point(module_scope)

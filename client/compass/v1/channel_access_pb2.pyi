@@ -80,10 +80,16 @@ class ChannelAccess(_message.Message):
     CHANNEL_NAME_FIELD_NUMBER: _builtins.int
     PRIVATE_FIELD_NUMBER: _builtins.int
     RULES_FIELD_NUMBER: _builtins.int
+    ORDINARY_FIELD_NUMBER: _builtins.int
+    KEPT_BY_CALLER_FIELD_NUMBER: _builtins.int
     channel_id: _builtins.str
     channel_name: _builtins.str
     private: _builtins.bool
     """Only its participants and its anchor's owner see it."""
+    ordinary: _builtins.bool
+    """It can have a list, being no DM and no home, coordination or retired channel."""
+    kept_by_caller: _builtins.bool
+    """The caller is one of its keepers."""
     @_builtins.property
     def rules(self) -> _containers.RepeatedCompositeFieldContainer[Global___AccessRule]: ...
     def __init__(
@@ -93,10 +99,12 @@ class ChannelAccess(_message.Message):
         channel_name: _builtins.str = ...,
         private: _builtins.bool = ...,
         rules: _abc.Iterable[Global___AccessRule] | None = ...,
+        ordinary: _builtins.bool = ...,
+        kept_by_caller: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["channel_id", b"channel_id", "channel_name", b"channel_name", "private", b"private", "rules", b"rules"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["channel_id", b"channel_id", "channel_name", b"channel_name", "kept_by_caller", b"kept_by_caller", "ordinary", b"ordinary", "private", b"private", "rules", b"rules"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

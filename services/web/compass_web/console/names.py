@@ -1,11 +1,14 @@
 """What to call accounts and channels, for one viewer."""
 
+import re
 from collections.abc import Iterable
 
+from compass.names import fold
 from compass.v1 import comms_pb2 as pb
 from compass_web.console.visit import Visit
 
 _DM_PREFIX = "dm--"
+_RETIRED_SUFFIX = re.compile(r"-retired-[0-9a-f]{8}$")
 
 
 def is_dm(channel: pb.Channel) -> bool:
@@ -38,6 +41,11 @@ class Names:
             return account.handle
         return f"{owner.handle}/{account.handle}"
 
+    def find(self, typed: str) -> pb.Account | None:
+        """The account that the viewer means by `name`, `@name` or `owner/name`."""
+        name = fold(typed).removeprefix("@")
+        return next((each for each in self.accounts.values() if self.of(each) == name), None)
+
     def members(self, channel: pb.Channel) -> list[pb.Account]:
         """People first."""
         known = filter(None, map(self.accounts.get, channel.member_account_ids))
@@ -57,7 +65,7 @@ class Names:
     def _pair_in_name(self, dm: pb.Channel) -> str:
         """No list holds `compass`, a retired agent or a person who has left."""
         viewer = self.accounts.get(self._viewer_id, pb.Account()).handle
-        pair = dm.name.removeprefix(_DM_PREFIX).split("--")
+        pair = _RETIRED_SUFFIX.sub("", dm.name).removeprefix(_DM_PREFIX).split("--")
         return ", ".join(each for each in pair if each != viewer) or viewer
 
 

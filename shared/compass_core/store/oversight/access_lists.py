@@ -26,7 +26,7 @@ def get_access(conn: Connection, caller: Caller, channel: str) -> pb.ChannelAcce
     found = _find(conn, caller, _channel_id(conn, caller, channel))
     if not (found.participates or found.is_kept_by(caller)):
         raise channel_access.no_such_channel()
-    return _load(conn, found.id)
+    return _load(conn, caller, found)
 
 
 def set_access(
@@ -64,7 +64,7 @@ def set_access(
     if reading:
         added_ids = channel_members.let_in(conn, channel, reading)
         _SQL["NoteLetIn"].run(conn, id=channel.id, ids=id_array(added_ids))
-    if len((changed := _load(conn, channel.id)).rules) > _MOST_RULES:
+    if len((changed := _load(conn, caller, channel)).rules) > _MOST_RULES:
         raise FailedPrecondition(
             f"A channel has at most {_MOST_RULES} rules. Use one for a whole subtree."
         )
@@ -138,8 +138,8 @@ def _agents(
     return set(found.values())
 
 
-def _load(conn: Connection, channel_id: str) -> pb.ChannelAccess:
-    name, is_private = _SQL["NameAndPrivacy"].one(conn, id=channel_id)
+def _load(conn: Connection, caller: Caller, channel: SeenChannel) -> pb.ChannelAccess:
+    name, is_private = _SQL["NameAndPrivacy"].one(conn, id=channel.id)
     rules = [
         pb.AccessRule(
             agent_account_id=row.agent_id,
@@ -147,8 +147,13 @@ def _load(conn: Connection, channel_id: str) -> pb.ChannelAccess:
             level=pb.AccessLevel.Value(f"ACCESS_LEVEL_{row.level.upper()}"),
             subtree=row.subtree,
         )
-        for row in _SQL["Rules"].rows(conn, id=channel_id)
+        for row in _SQL["Rules"].rows(conn, id=channel.id)
     ]
     return pb.ChannelAccess(
-        channel_id=channel_id, channel_name=name, private=is_private, rules=rules
+        channel_id=channel.id,
+        channel_name=name,
+        private=is_private,
+        rules=rules,
+        ordinary=channel.purpose == "ordinary",
+        kept_by_caller=channel.is_kept_by(caller),
     )
