@@ -1,5 +1,28 @@
-"""The pages about channels."""
+"""The pages about channels, and about what is posted later or told elsewhere."""
 
-from compass_web.console.pages.channels import members, one
+from compass_web.console.pages.channels import (
+    access,
+    create,
+    dms,
+    listing,
+    members,
+    notifications,
+    one,
+    schedules,
+    settings,
+    typed_names,
+)
 
-ROUTES = [*one.ROUTES, *members.ROUTES]
+ROUTES = [
+    # Before `one`, which would take "new" for an id.
+    *create.ROUTES,
+    *one.ROUTES,
+    *listing.ROUTES,
+    *settings.ROUTES,
+    *members.ROUTES,
+    *access.ROUTES,
+    *dms.ROUTES,
+    *typed_names.ROUTES,
+    *schedules.ROUTES,
+    *notifications.ROUTES,
+]
