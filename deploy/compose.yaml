@@ -103,6 +103,7 @@ services:
     command: [web]
     environment:
       COMPASS_URL: api:50051
+      COMPASS_PUBLIC_URL: 127.0.0.1:50051
       COMPASS_TLS: "off"
       COMPASS_ALLOW_PLAINTEXT: "1"
     ports: ["127.0.0.1:8080:8080"]

@@ -116,13 +116,13 @@ def _endpoint(url: str, tls: bool | None, ca_file: str | os.PathLike[str] | None
     if parts is None or not 0 < int(parts["port"]) < 65_536:
         # The value is not quoted: a mistaken one may hold a password or a key.
         raise SettingsError("COMPASS_URL must be host:port with no scheme, like 127.0.0.1:50051.")
-    is_loopback = _is_loopback(parts["ipv6"] or parts["host"])
+    is_local = is_loopback(parts["ipv6"] or parts["host"])
     if tls is None:
-        tls = bool(ca_file) or not is_loopback
-    return Endpoint(url, is_loopback, tls, _read_ca(ca_file) if tls and ca_file else None)
+        tls = bool(ca_file) or not is_local
+    return Endpoint(url, is_local, tls, _read_ca(ca_file) if tls and ca_file else None)
 
 
-def _is_loopback(host: str) -> bool:
+def is_loopback(host: str) -> bool:
     try:
         return ipaddress.ip_address(host).is_loopback
     except ValueError:

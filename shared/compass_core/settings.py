@@ -166,6 +166,9 @@ class WebSettings(ServiceSettings):
     web_allowed_hosts: Annotated[tuple[str, ...], NoDecode] = ()
     """The names by which clients reach a web node besides loopback, separated by commas, such as
     `compass.example.com`. One without a port allows any."""
+    public_url: HostPort | None = None
+    """The API as agents reach it, as `host:port`. The console gives it with each new key. Without
+    it, that is the console's own host with the API's port."""
 
     @field_validator("web_allowed_hosts", mode="before")
     @classmethod

@@ -41,6 +41,7 @@ REQUESTS = {
         {"message_id": "$message"},
         {"message_id": "$my_message", "agent_handle": "$agent"},
     ],
+    "ListAgentStatuses": [{}, {"agent_account_ids": ["$agent_id"]}],
     "PeekInbox": [{"agent_handle": "$agent"}],
     "SetAgentPaused": [{"agent_handle": "$agent", "subtree": True}],
     "SetHopBudget": [{"agent_handle": "$agent", "hops": 50}],

@@ -43,6 +43,10 @@ class Scene:
         return self.actor.ref
 
     @property
+    def agent_id(self):
+        return self.actor.id
+
+    @cached_property
     def spare_agent(self):
         """A new one each time, since retiring uses it up."""
         made = self.person.CreateAgent(handle=self.new_name).account

@@ -35,6 +35,29 @@ def explained(team, message, agent):
     return receipts[0].explanation
 
 
+async def test_usage_over_time_puts_each_report_in_one_subtree(team, admin):
+    async def series(agent=""):
+        found = await admin.get_usage(since=2.5 * 3_600, agent=agent, step=3_600)
+        return [
+            (each.agent_name.split("/")[-1], [point.usage.cost_usd for point in each.points])
+            for each in found.series
+        ]
+
+    team.dev.ReportUsage(cost_usd=100, client_request_id="earlier")
+    query(team.world, "UPDATE usage_reports SET at = now() - interval '1 hour'")
+    team.dev.ReportUsage(cost_usd=20, client_request_id="later")
+    team.lead.ReportUsage(cost_usd=30, client_request_id="own")
+    for number in range(1, 9):
+        team.world.agent(f"root{number}").ReportUsage(cost_usd=number, client_request_id="1")
+
+    assert await series("lead") == [("dev", [100, 20]), ("lead", [30])]
+    move(team.dev, None)
+    roots = [(f"root{number}", [number]) for number in range(8, 2, -1)]
+    assert await series() == [("lead", [100, 50]), *roots, ("", [3])]
+    with pytest.raises(InvalidArgument, match="1,000 steps"):
+        await admin.get_usage(step=60)
+
+
 async def test_usage_is_summed_by_agent_subtree_and_model(team, admin, runner):
     await runner.add(script := Script(), team.dev.key)
     team.post("work")

@@ -43,6 +43,8 @@ def test_a_receipt_follows_a_message_from_post_to_ack(team):
     team.dev.fetch()
     team.lead.Ack(message_ids=[message.id])
     assert states(team.lead, message) == {"lead": "ACKED", "dev": "OFFERED", "qa": "PARKED"}
+    (acked,) = team.lead.GetReceipts(message_id=message.id, agent_handle="lead").receipts
+    assert acked.kind == delivery_pb2.DELIVERY_KIND_STEER
 
     team.admin.SetAgentPaused(agent_handle="dev", paused=True)
     token = team.lead.GetReceipts(message_id=message.id, page_size=1).next_page_token

@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from compass.v1 import options_pb2 as compass_dot_v1_dot_options__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18\x63ompass/v1/budgets.proto\x12\ncompass.v1\x1a\x18\x63ompass/v1/options.proto\"\x91\x01\n\x12ReportUsageRequest\x12\r\n\x05model\x18\x01 \x01(\t\x12\x14\n\x0cinput_tokens\x18\x02 \x01(\x04\x12\x15\n\routput_tokens\x18\x03 \x01(\x04\x12\x10\n\x08\x63ost_usd\x18\x04 \x01(\x01\x12\x12\n\nmessage_id\x18\x05 \x01(\t\x12\x19\n\x11\x63lient_request_id\x18\x06 \x01(\t\"\x15\n\x13ReportUsageResponse\"W\n\x05Usage\x12\x0f\n\x07reports\x18\x01 \x01(\x04\x12\x14\n\x0cinput_tokens\x18\x02 \x01(\x04\x12\x15\n\routput_tokens\x18\x03 \x01(\x04\x12\x10\n\x08\x63ost_usd\x18\x04 \x01(\x01\"~\n\nAgentUsage\x12\x18\n\x10\x61gent_account_id\x18\x01 \x01(\t\x12\x12\n\nagent_name\x18\x02 \x01(\t\x12\x1e\n\x03own\x18\x03 \x01(\x0b\x32\x11.compass.v1.Usage\x12\"\n\x07subtree\x18\x04 \x01(\x0b\x32\x11.compass.v1.Usage\"=\n\nModelUsage\x12\r\n\x05model\x18\x01 \x01(\t\x12 \n\x05usage\x18\x02 \x01(\x0b\x32\x11.compass.v1.Usage\">\n\x0fGetUsageRequest\x12\x15\n\rsince_unix_ms\x18\x01 \x01(\x03\x12\x14\n\x0c\x61gent_handle\x18\x02 \x01(\t\"\x84\x01\n\x10GetUsageResponse\x12 \n\x05total\x18\x01 \x01(\x0b\x32\x11.compass.v1.Usage\x12&\n\x06\x61gents\x18\x02 \x03(\x0b\x32\x16.compass.v1.AgentUsage\x12&\n\x06models\x18\x03 \x03(\x0b\x32\x16.compass.v1.ModelUsage\"S\n\x04Rate\x12#\n\x04kind\x18\x01 \x01(\x0e\x32\x15.compass.v1.LimitKind\x12\x0e\n\x06\x61mount\x18\x02 \x01(\x01\x12\x16\n\x0eperiod_seconds\x18\x03 \x01(\r\"\x94\x01\n\x05Limit\x12\x18\n\x10\x61gent_account_id\x18\x01 \x01(\t\x12\x12\n\nagent_name\x18\x02 \x01(\t\x12\x1e\n\x04rate\x18\x03 \x01(\x0b\x32\x10.compass.v1.Rate\x12\x0c\n\x04used\x18\x04 \x01(\x01\x12\x1e\n\x16period_ends_at_unix_ms\x18\x05 \x01(\x03\x12\x0f\n\x07reached\x18\x06 \x01(\x08\"o\n\x10SetLimitsRequest\x12\x14\n\x0c\x61gent_handle\x18\x01 \x01(\t\x12\x1f\n\x05rates\x18\x02 \x03(\x0b\x32\x10.compass.v1.Rate\x12$\n\x05\x63lear\x18\x03 \x03(\x0e\x32\x15.compass.v1.LimitKind\"6\n\x11SetLimitsResponse\x12!\n\x06limits\x18\x01 \x03(\x0b\x32\x11.compass.v1.Limit\")\n\x11ListLimitsRequest\x12\x14\n\x0c\x61gent_handle\x18\x01 \x01(\t\"7\n\x12ListLimitsResponse\x12!\n\x06limits\x18\x01 \x03(\x0b\x32\x11.compass.v1.Limit*\x7f\n\tLimitKind\x12\x1a\n\x16LIMIT_KIND_UNSPECIFIED\x10\x00\x12\x14\n\x10LIMIT_KIND_POSTS\x10\x01\x12\x14\n\x10LIMIT_KIND_TURNS\x10\x02\x12\x15\n\x11LIMIT_KIND_TOKENS\x10\x03\x12\x13\n\x0fLIMIT_KIND_COST\x10\x04\x32\xfe\x02\n\rBudgetService\x12m\n\x0bReportUsage\x12\x1e.compass.v1.ReportUsageRequest\x1a\x1f.compass.v1.ReportUsageResponse\"\x1d\xa2\xb8\x19\x19\x08\x07\x10\x02\x1a\x13\x12\x11\x63lient_request_id\x12O\n\x08GetUsage\x12\x1b.compass.v1.GetUsageRequest\x1a\x1c.compass.v1.GetUsageResponse\"\x08\xa2\xb8\x19\x04\x08\x05\x10\x01\x12V\n\tSetLimits\x12\x1c.compass.v1.SetLimitsRequest\x1a\x1d.compass.v1.SetLimitsResponse\"\x0c\xa2\xb8\x19\x08\x08\t\x10\x03\x1a\x02\x08\x01\x12U\n\nListLimits\x12\x1d.compass.v1.ListLimitsRequest\x1a\x1e.compass.v1.ListLimitsResponse\"\x08\xa2\xb8\x19\x04\x08\x05\x10\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18\x63ompass/v1/budgets.proto\x12\ncompass.v1\x1a\x18\x63ompass/v1/options.proto\"\x91\x01\n\x12ReportUsageRequest\x12\r\n\x05model\x18\x01 \x01(\t\x12\x14\n\x0cinput_tokens\x18\x02 \x01(\x04\x12\x15\n\routput_tokens\x18\x03 \x01(\x04\x12\x10\n\x08\x63ost_usd\x18\x04 \x01(\x01\x12\x12\n\nmessage_id\x18\x05 \x01(\t\x12\x19\n\x11\x63lient_request_id\x18\x06 \x01(\t\"\x15\n\x13ReportUsageResponse\"W\n\x05Usage\x12\x0f\n\x07reports\x18\x01 \x01(\x04\x12\x14\n\x0cinput_tokens\x18\x02 \x01(\x04\x12\x15\n\routput_tokens\x18\x03 \x01(\x04\x12\x10\n\x08\x63ost_usd\x18\x04 \x01(\x01\"~\n\nAgentUsage\x12\x18\n\x10\x61gent_account_id\x18\x01 \x01(\t\x12\x12\n\nagent_name\x18\x02 \x01(\t\x12\x1e\n\x03own\x18\x03 \x01(\x0b\x32\x11.compass.v1.Usage\x12\"\n\x07subtree\x18\x04 \x01(\x0b\x32\x11.compass.v1.Usage\"=\n\nModelUsage\x12\r\n\x05model\x18\x01 \x01(\t\x12 \n\x05usage\x18\x02 \x01(\x0b\x32\x11.compass.v1.Usage\"T\n\x0fGetUsageRequest\x12\x15\n\rsince_unix_ms\x18\x01 \x01(\x03\x12\x14\n\x0c\x61gent_handle\x18\x02 \x01(\t\x12\x14\n\x0cstep_seconds\x18\x03 \x01(\r\"B\n\nUsagePoint\x12\x12\n\nat_unix_ms\x18\x01 \x01(\x03\x12 \n\x05usage\x18\x02 \x01(\x0b\x32\x11.compass.v1.Usage\"c\n\x0bUsageSeries\x12\x18\n\x10\x61gent_account_id\x18\x01 \x01(\t\x12\x12\n\nagent_name\x18\x02 \x01(\t\x12&\n\x06points\x18\x03 \x03(\x0b\x32\x16.compass.v1.UsagePoint\"\xad\x01\n\x10GetUsageResponse\x12 \n\x05total\x18\x01 \x01(\x0b\x32\x11.compass.v1.Usage\x12&\n\x06\x61gents\x18\x02 \x03(\x0b\x32\x16.compass.v1.AgentUsage\x12&\n\x06models\x18\x03 \x03(\x0b\x32\x16.compass.v1.ModelUsage\x12\'\n\x06series\x18\x04 \x03(\x0b\x32\x17.compass.v1.UsageSeries\"S\n\x04Rate\x12#\n\x04kind\x18\x01 \x01(\x0e\x32\x15.compass.v1.LimitKind\x12\x0e\n\x06\x61mount\x18\x02 \x01(\x01\x12\x16\n\x0eperiod_seconds\x18\x03 \x01(\r\"\x94\x01\n\x05Limit\x12\x18\n\x10\x61gent_account_id\x18\x01 \x01(\t\x12\x12\n\nagent_name\x18\x02 \x01(\t\x12\x1e\n\x04rate\x18\x03 \x01(\x0b\x32\x10.compass.v1.Rate\x12\x0c\n\x04used\x18\x04 \x01(\x01\x12\x1e\n\x16period_ends_at_unix_ms\x18\x05 \x01(\x03\x12\x0f\n\x07reached\x18\x06 \x01(\x08\"o\n\x10SetLimitsRequest\x12\x14\n\x0c\x61gent_handle\x18\x01 \x01(\t\x12\x1f\n\x05rates\x18\x02 \x03(\x0b\x32\x10.compass.v1.Rate\x12$\n\x05\x63lear\x18\x03 \x03(\x0e\x32\x15.compass.v1.LimitKind\"6\n\x11SetLimitsResponse\x12!\n\x06limits\x18\x01 \x03(\x0b\x32\x11.compass.v1.Limit\")\n\x11ListLimitsRequest\x12\x14\n\x0c\x61gent_handle\x18\x01 \x01(\t\"7\n\x12ListLimitsResponse\x12!\n\x06limits\x18\x01 \x03(\x0b\x32\x11.compass.v1.Limit*\x7f\n\tLimitKind\x12\x1a\n\x16LIMIT_KIND_UNSPECIFIED\x10\x00\x12\x14\n\x10LIMIT_KIND_POSTS\x10\x01\x12\x14\n\x10LIMIT_KIND_TURNS\x10\x02\x12\x15\n\x11LIMIT_KIND_TOKENS\x10\x03\x12\x13\n\x0fLIMIT_KIND_COST\x10\x04\x32\xfe\x02\n\rBudgetService\x12m\n\x0bReportUsage\x12\x1e.compass.v1.ReportUsageRequest\x1a\x1f.compass.v1.ReportUsageResponse\"\x1d\xa2\xb8\x19\x19\x08\x07\x10\x02\x1a\x13\x12\x11\x63lient_request_id\x12O\n\x08GetUsage\x12\x1b.compass.v1.GetUsageRequest\x1a\x1c.compass.v1.GetUsageResponse\"\x08\xa2\xb8\x19\x04\x08\x05\x10\x01\x12V\n\tSetLimits\x12\x1c.compass.v1.SetLimitsRequest\x1a\x1d.compass.v1.SetLimitsResponse\"\x0c\xa2\xb8\x19\x08\x08\t\x10\x03\x1a\x02\x08\x01\x12U\n\nListLimits\x12\x1d.compass.v1.ListLimitsRequest\x1a\x1e.compass.v1.ListLimitsResponse\"\x08\xa2\xb8\x19\x04\x08\x05\x10\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -40,8 +40,8 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_BUDGETSERVICE'].methods_by_name['SetLimits']._serialized_options = b'\242\270\031\010\010\t\020\003\032\002\010\001'
   _globals['_BUDGETSERVICE'].methods_by_name['ListLimits']._loaded_options = None
   _globals['_BUDGETSERVICE'].methods_by_name['ListLimits']._serialized_options = b'\242\270\031\004\010\005\020\001'
-  _globals['_LIMITKIND']._serialized_start=1221
-  _globals['_LIMITKIND']._serialized_end=1348
+  _globals['_LIMITKIND']._serialized_start=1453
+  _globals['_LIMITKIND']._serialized_end=1580
   _globals['_REPORTUSAGEREQUEST']._serialized_start=67
   _globals['_REPORTUSAGEREQUEST']._serialized_end=212
   _globals['_REPORTUSAGERESPONSE']._serialized_start=214
@@ -53,21 +53,25 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_MODELUSAGE']._serialized_start=454
   _globals['_MODELUSAGE']._serialized_end=515
   _globals['_GETUSAGEREQUEST']._serialized_start=517
-  _globals['_GETUSAGEREQUEST']._serialized_end=579
-  _globals['_GETUSAGERESPONSE']._serialized_start=582
-  _globals['_GETUSAGERESPONSE']._serialized_end=714
-  _globals['_RATE']._serialized_start=716
-  _globals['_RATE']._serialized_end=799
-  _globals['_LIMIT']._serialized_start=802
-  _globals['_LIMIT']._serialized_end=950
-  _globals['_SETLIMITSREQUEST']._serialized_start=952
-  _globals['_SETLIMITSREQUEST']._serialized_end=1063
-  _globals['_SETLIMITSRESPONSE']._serialized_start=1065
-  _globals['_SETLIMITSRESPONSE']._serialized_end=1119
-  _globals['_LISTLIMITSREQUEST']._serialized_start=1121
-  _globals['_LISTLIMITSREQUEST']._serialized_end=1162
-  _globals['_LISTLIMITSRESPONSE']._serialized_start=1164
-  _globals['_LISTLIMITSRESPONSE']._serialized_end=1219
-  _globals['_BUDGETSERVICE']._serialized_start=1351
-  _globals['_BUDGETSERVICE']._serialized_end=1733
+  _globals['_GETUSAGEREQUEST']._serialized_end=601
+  _globals['_USAGEPOINT']._serialized_start=603
+  _globals['_USAGEPOINT']._serialized_end=669
+  _globals['_USAGESERIES']._serialized_start=671
+  _globals['_USAGESERIES']._serialized_end=770
+  _globals['_GETUSAGERESPONSE']._serialized_start=773
+  _globals['_GETUSAGERESPONSE']._serialized_end=946
+  _globals['_RATE']._serialized_start=948
+  _globals['_RATE']._serialized_end=1031
+  _globals['_LIMIT']._serialized_start=1034
+  _globals['_LIMIT']._serialized_end=1182
+  _globals['_SETLIMITSREQUEST']._serialized_start=1184
+  _globals['_SETLIMITSREQUEST']._serialized_end=1295
+  _globals['_SETLIMITSRESPONSE']._serialized_start=1297
+  _globals['_SETLIMITSRESPONSE']._serialized_end=1351
+  _globals['_LISTLIMITSREQUEST']._serialized_start=1353
+  _globals['_LISTLIMITSREQUEST']._serialized_end=1394
+  _globals['_LISTLIMITSRESPONSE']._serialized_start=1396
+  _globals['_LISTLIMITSRESPONSE']._serialized_end=1451
+  _globals['_BUDGETSERVICE']._serialized_start=1583
+  _globals['_BUDGETSERVICE']._serialized_end=1965
 # @@protoc_insertion_point(module_scope)

@@ -185,23 +185,82 @@ class GetUsageRequest(_message.Message):
 
     SINCE_UNIX_MS_FIELD_NUMBER: _builtins.int
     AGENT_HANDLE_FIELD_NUMBER: _builtins.int
+    STEP_SECONDS_FIELD_NUMBER: _builtins.int
     since_unix_ms: _builtins.int
     """0 is for all that is kept."""
     agent_handle: _builtins.str
     """Only its subtree."""
+    step_seconds: _builtins.int
+    """Also asks for `series`, in steps of this length from since_unix_ms. There may be 1,000 steps."""
     def __init__(
         self,
         *,
         since_unix_ms: _builtins.int = ...,
         agent_handle: _builtins.str = ...,
+        step_seconds: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent_handle", b"agent_handle", "since_unix_ms", b"since_unix_ms"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent_handle", b"agent_handle", "since_unix_ms", b"since_unix_ms", "step_seconds", b"step_seconds"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___GetUsageRequest: _TypeAlias = GetUsageRequest  # noqa: Y015
+
+@_typing.final
+class UsagePoint(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    AT_UNIX_MS_FIELD_NUMBER: _builtins.int
+    USAGE_FIELD_NUMBER: _builtins.int
+    at_unix_ms: _builtins.int
+    """The start of its step."""
+    @_builtins.property
+    def usage(self) -> Global___Usage: ...
+    def __init__(
+        self,
+        *,
+        at_unix_ms: _builtins.int = ...,
+        usage: Global___Usage | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["usage", b"usage"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["at_unix_ms", b"at_unix_ms", "usage", b"usage"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___UsagePoint: _TypeAlias = UsagePoint  # noqa: Y015
+
+@_typing.final
+class UsageSeries(_message.Message):
+    """What one subtree used over time."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    AGENT_ACCOUNT_ID_FIELD_NUMBER: _builtins.int
+    AGENT_NAME_FIELD_NUMBER: _builtins.int
+    POINTS_FIELD_NUMBER: _builtins.int
+    agent_account_id: _builtins.str
+    """Its top. Both are empty for the rest of the subtrees together."""
+    agent_name: _builtins.str
+    @_builtins.property
+    def points(self) -> _containers.RepeatedCompositeFieldContainer[Global___UsagePoint]:
+        """Oldest first, without the steps that have no report."""
+
+    def __init__(
+        self,
+        *,
+        agent_account_id: _builtins.str = ...,
+        agent_name: _builtins.str = ...,
+        points: _abc.Iterable[Global___UsagePoint] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent_account_id", b"agent_account_id", "agent_name", b"agent_name", "points", b"points"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___UsageSeries: _TypeAlias = UsageSeries  # noqa: Y015
 
 @_typing.final
 class GetUsageResponse(_message.Message):
@@ -212,22 +271,30 @@ class GetUsageResponse(_message.Message):
     TOTAL_FIELD_NUMBER: _builtins.int
     AGENTS_FIELD_NUMBER: _builtins.int
     MODELS_FIELD_NUMBER: _builtins.int
+    SERIES_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def total(self) -> Global___Usage: ...
     @_builtins.property
     def agents(self) -> _containers.RepeatedCompositeFieldContainer[Global___AgentUsage]: ...
     @_builtins.property
     def models(self) -> _containers.RepeatedCompositeFieldContainer[Global___ModelUsage]: ...
+    @_builtins.property
+    def series(self) -> _containers.RepeatedCompositeFieldContainer[Global___UsageSeries]:
+        """Each report is in one: that of the root that it was under or, with agent_handle, of that
+        agent's child. Failing that, it is in one of its own agent. After seven come the rest as one.
+        """
+
     def __init__(
         self,
         *,
         total: Global___Usage | None = ...,
         agents: _abc.Iterable[Global___AgentUsage] | None = ...,
         models: _abc.Iterable[Global___ModelUsage] | None = ...,
+        series: _abc.Iterable[Global___UsageSeries] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["total", b"total"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agents", b"agents", "models", b"models", "total", b"total"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agents", b"agents", "models", b"models", "series", b"series", "total", b"total"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

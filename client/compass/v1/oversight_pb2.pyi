@@ -72,6 +72,50 @@ RECEIPT_STATE_KEPT_FOR_NEXT_TURN: ReceiptState.ValueType  # 13
 """It starts no turn of this agent, and comes with the next."""
 Global___ReceiptState: _TypeAlias = ReceiptState  # noqa: Y015
 
+class _AgentState:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _AgentStateEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_AgentState.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    AGENT_STATE_UNSPECIFIED: _AgentState.ValueType  # 0
+    AGENT_STATE_SUSPENDED: _AgentState.ValueType  # 1
+    AGENT_STATE_NO_ACCESS: _AgentState.ValueType  # 2
+    """It has no grant in this workspace, or the agent that spawned it is shut out."""
+    AGENT_STATE_STOPPED: _AgentState.ValueType  # 3
+    """Paused by StopAgents, which also cancelled its turn."""
+    AGENT_STATE_PAUSED: _AgentState.ValueType  # 4
+    AGENT_STATE_AT_LIMIT: _AgentState.ValueType  # 5
+    AGENT_STATE_LOOP_HELD: _AgentState.ValueType  # 6
+    """The loop breaker holds posts of its. It still gets its mail."""
+    AGENT_STATE_DISCONNECTED: _AgentState.ValueType  # 7
+    """From here on nothing hinders it, and the state is its presence."""
+    AGENT_STATE_WORKING: _AgentState.ValueType  # 8
+    AGENT_STATE_OFFLINE: _AgentState.ValueType  # 9
+    AGENT_STATE_WAITING: _AgentState.ValueType  # 10
+    AGENT_STATE_IDLE: _AgentState.ValueType  # 11
+
+class AgentState(_AgentState, metaclass=_AgentStateEnumTypeWrapper):
+    """Where several hold, the first of these is given."""
+
+AGENT_STATE_UNSPECIFIED: AgentState.ValueType  # 0
+AGENT_STATE_SUSPENDED: AgentState.ValueType  # 1
+AGENT_STATE_NO_ACCESS: AgentState.ValueType  # 2
+"""It has no grant in this workspace, or the agent that spawned it is shut out."""
+AGENT_STATE_STOPPED: AgentState.ValueType  # 3
+"""Paused by StopAgents, which also cancelled its turn."""
+AGENT_STATE_PAUSED: AgentState.ValueType  # 4
+AGENT_STATE_AT_LIMIT: AgentState.ValueType  # 5
+AGENT_STATE_LOOP_HELD: AgentState.ValueType  # 6
+"""The loop breaker holds posts of its. It still gets its mail."""
+AGENT_STATE_DISCONNECTED: AgentState.ValueType  # 7
+"""From here on nothing hinders it, and the state is its presence."""
+AGENT_STATE_WORKING: AgentState.ValueType  # 8
+AGENT_STATE_OFFLINE: AgentState.ValueType  # 9
+AGENT_STATE_WAITING: AgentState.ValueType  # 10
+AGENT_STATE_IDLE: AgentState.ValueType  # 11
+Global___AgentState: _TypeAlias = AgentState  # noqa: Y015
+
 @_typing.final
 class Receipt(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
@@ -265,6 +309,91 @@ class GetReceiptsResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___GetReceiptsResponse: _TypeAlias = GetReceiptsResponse  # noqa: Y015
+
+@_typing.final
+class AgentStatus(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    AGENT_ACCOUNT_ID_FIELD_NUMBER: _builtins.int
+    AGENT_HANDLE_FIELD_NUMBER: _builtins.int
+    OWNER_HANDLE_FIELD_NUMBER: _builtins.int
+    STATE_FIELD_NUMBER: _builtins.int
+    EXPLANATION_FIELD_NUMBER: _builtins.int
+    agent_account_id: _builtins.str
+    agent_handle: _builtins.str
+    owner_handle: _builtins.str
+    state: Global___AgentState.ValueType
+    explanation: _builtins.str
+    """One sentence for people, which names all that hinders the agent. Its wording may change."""
+    def __init__(
+        self,
+        *,
+        agent_account_id: _builtins.str = ...,
+        agent_handle: _builtins.str = ...,
+        owner_handle: _builtins.str = ...,
+        state: Global___AgentState.ValueType = ...,
+        explanation: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent_account_id", b"agent_account_id", "agent_handle", b"agent_handle", "explanation", b"explanation", "owner_handle", b"owner_handle", "state", b"state"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___AgentStatus: _TypeAlias = AgentStatus  # noqa: Y015
+
+@_typing.final
+class ListAgentStatusesRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    AGENT_ACCOUNT_IDS_FIELD_NUMBER: _builtins.int
+    PAGE_SIZE_FIELD_NUMBER: _builtins.int
+    PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    page_size: _builtins.int
+    """0 returns everything."""
+    page_token: _builtins.str
+    @_builtins.property
+    def agent_account_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """At most 1,000. With none, it lists the agents in the workspace that something hinders."""
+
+    def __init__(
+        self,
+        *,
+        agent_account_ids: _abc.Iterable[_builtins.str] | None = ...,
+        page_size: _builtins.int = ...,
+        page_token: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent_account_ids", b"agent_account_ids", "page_size", b"page_size", "page_token", b"page_token"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListAgentStatusesRequest: _TypeAlias = ListAgentStatusesRequest  # noqa: Y015
+
+@_typing.final
+class ListAgentStatusesResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    STATUSES_FIELD_NUMBER: _builtins.int
+    NEXT_PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    next_page_token: _builtins.str
+    """Empty on the last page."""
+    @_builtins.property
+    def statuses(self) -> _containers.RepeatedCompositeFieldContainer[Global___AgentStatus]: ...
+    def __init__(
+        self,
+        *,
+        statuses: _abc.Iterable[Global___AgentStatus] | None = ...,
+        next_page_token: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["next_page_token", b"next_page_token", "statuses", b"statuses"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListAgentStatusesResponse: _TypeAlias = ListAgentStatusesResponse  # noqa: Y015
 
 @_typing.final
 class PeekInboxRequest(_message.Message):
@@ -671,6 +800,8 @@ class PausedPost(_message.Message):
     PAUSED_AT_UNIX_MS_FIELD_NUMBER: _builtins.int
     STORM_FIELD_NUMBER: _builtins.int
     OVER_LIMIT_FIELD_NUMBER: _builtins.int
+    OWNER_HANDLE_FIELD_NUMBER: _builtins.int
+    ROOT_MESSAGE_ID_FIELD_NUMBER: _builtins.int
     message_id: _builtins.str
     channel_id: _builtins.str
     author_account_id: _builtins.str
@@ -683,6 +814,10 @@ class PausedPost(_message.Message):
     """It is held because agents were multiplying each other's posts. Sets over_budget too."""
     over_limit: _builtins.bool
     """It is over a limit on posts, and goes when that has room."""
+    owner_handle: _builtins.str
+    """The owner of its author."""
+    root_message_id: _builtins.str
+    """The first message of its chain, which may be this one."""
     def __init__(
         self,
         *,
@@ -695,10 +830,12 @@ class PausedPost(_message.Message):
         paused_at_unix_ms: _builtins.int = ...,
         storm: _builtins.bool = ...,
         over_limit: _builtins.bool = ...,
+        owner_handle: _builtins.str = ...,
+        root_message_id: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["author_account_id", b"author_account_id", "author_handle", b"author_handle", "channel_id", b"channel_id", "hops", b"hops", "message_id", b"message_id", "over_budget", b"over_budget", "over_limit", b"over_limit", "paused_at_unix_ms", b"paused_at_unix_ms", "storm", b"storm"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["author_account_id", b"author_account_id", "author_handle", b"author_handle", "channel_id", b"channel_id", "hops", b"hops", "message_id", b"message_id", "over_budget", b"over_budget", "over_limit", b"over_limit", "owner_handle", b"owner_handle", "paused_at_unix_ms", b"paused_at_unix_ms", "root_message_id", b"root_message_id", "storm", b"storm"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -835,6 +972,7 @@ class ParkedMessage(_message.Message):
     REASON_FIELD_NUMBER: _builtins.int
     PARKED_AT_UNIX_MS_FIELD_NUMBER: _builtins.int
     CANCELLED_FIELD_NUMBER: _builtins.int
+    AUTHOR_NAME_FIELD_NUMBER: _builtins.int
     agent_account_id: _builtins.str
     agent_handle: _builtins.str
     message_id: _builtins.str
@@ -849,6 +987,8 @@ class ParkedMessage(_message.Message):
     parked_at_unix_ms: _builtins.int
     cancelled: _builtins.bool
     """A person cancelled the turn that had it, and the reason says who."""
+    author_name: _builtins.str
+    """A person's handle, or an agent's `owner/name`. Empty if the caller no longer participates."""
     def __init__(
         self,
         *,
@@ -862,10 +1002,11 @@ class ParkedMessage(_message.Message):
         reason: _builtins.str = ...,
         parked_at_unix_ms: _builtins.int = ...,
         cancelled: _builtins.bool = ...,
+        author_name: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent_account_id", b"agent_account_id", "agent_handle", b"agent_handle", "attempts", b"attempts", "cancelled", b"cancelled", "channel_id", b"channel_id", "message_id", b"message_id", "parked_at_unix_ms", b"parked_at_unix_ms", "preview", b"preview", "reason", b"reason", "rejected", b"rejected"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent_account_id", b"agent_account_id", "agent_handle", b"agent_handle", "attempts", b"attempts", "author_name", b"author_name", "cancelled", b"cancelled", "channel_id", b"channel_id", "message_id", b"message_id", "parked_at_unix_ms", b"parked_at_unix_ms", "preview", b"preview", "reason", b"reason", "rejected", b"rejected"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

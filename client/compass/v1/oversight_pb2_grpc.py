@@ -45,6 +45,11 @@ class OversightServiceStub:
                 request_serializer=compass_dot_v1_dot_oversight__pb2.ListResolvedMentionsRequest.SerializeToString,
                 response_deserializer=compass_dot_v1_dot_oversight__pb2.ListResolvedMentionsResponse.FromString,
                 _registered_method=True)
+        self.ListAgentStatuses = channel.unary_unary(
+                '/compass.v1.OversightService/ListAgentStatuses',
+                request_serializer=compass_dot_v1_dot_oversight__pb2.ListAgentStatusesRequest.SerializeToString,
+                response_deserializer=compass_dot_v1_dot_oversight__pb2.ListAgentStatusesResponse.FromString,
+                _registered_method=True)
         self.PeekInbox = channel.unary_unary(
                 '/compass.v1.OversightService/PeekInbox',
                 request_serializer=compass_dot_v1_dot_oversight__pb2.PeekInboxRequest.SerializeToString,
@@ -135,6 +140,14 @@ class OversightServiceServicer:
 
     def ListResolvedMentions(self, request, context):
         """Which mentions in these messages steered somebody. One that the caller cannot read is left out.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListAgentStatuses(self, request, context):
+        """How agents are doing, by the rule that receipts follow. It covers those that the caller sees
+        and, for an admin, all members' agents.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -259,6 +272,11 @@ def add_OversightServiceServicer_to_server(servicer, server):
                     servicer.ListResolvedMentions,
                     request_deserializer=compass_dot_v1_dot_oversight__pb2.ListResolvedMentionsRequest.FromString,
                     response_serializer=compass_dot_v1_dot_oversight__pb2.ListResolvedMentionsResponse.SerializeToString,
+            ),
+            'ListAgentStatuses': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListAgentStatuses,
+                    request_deserializer=compass_dot_v1_dot_oversight__pb2.ListAgentStatusesRequest.FromString,
+                    response_serializer=compass_dot_v1_dot_oversight__pb2.ListAgentStatusesResponse.SerializeToString,
             ),
             'PeekInbox': grpc.unary_unary_rpc_method_handler(
                     servicer.PeekInbox,
@@ -391,6 +409,33 @@ class OversightService:
             '/compass.v1.OversightService/ListResolvedMentions',
             compass_dot_v1_dot_oversight__pb2.ListResolvedMentionsRequest.SerializeToString,
             compass_dot_v1_dot_oversight__pb2.ListResolvedMentionsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListAgentStatuses(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/compass.v1.OversightService/ListAgentStatuses',
+            compass_dot_v1_dot_oversight__pb2.ListAgentStatusesRequest.SerializeToString,
+            compass_dot_v1_dot_oversight__pb2.ListAgentStatusesResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -37,6 +37,10 @@ class OversightServiceStub:
     """Where a message stands with each recipient. For the participants of its channel."""
     ListResolvedMentions: _grpc.UnaryUnaryMultiCallable[_oversight_pb2.ListResolvedMentionsRequest, _oversight_pb2.ListResolvedMentionsResponse]
     """Which mentions in these messages steered somebody. One that the caller cannot read is left out."""
+    ListAgentStatuses: _grpc.UnaryUnaryMultiCallable[_oversight_pb2.ListAgentStatusesRequest, _oversight_pb2.ListAgentStatusesResponse]
+    """How agents are doing, by the rule that receipts follow. It covers those that the caller sees
+    and, for an admin, all members' agents.
+    """
     PeekInbox: _grpc.UnaryUnaryMultiCallable[_oversight_pb2.PeekInboxRequest, _oversight_pb2.PeekInboxResponse]
     """What an agent is owed, for itself or its owner. It consumes and changes nothing."""
     GetQueue: _grpc.UnaryUnaryMultiCallable[_oversight_pb2.GetQueueRequest, _oversight_pb2.GetQueueResponse]
@@ -81,6 +85,10 @@ class OversightServiceAsyncStub(OversightServiceStub):
     """Where a message stands with each recipient. For the participants of its channel."""
     ListResolvedMentions: _aio.UnaryUnaryMultiCallable[_oversight_pb2.ListResolvedMentionsRequest, _oversight_pb2.ListResolvedMentionsResponse]  # type: ignore[assignment]
     """Which mentions in these messages steered somebody. One that the caller cannot read is left out."""
+    ListAgentStatuses: _aio.UnaryUnaryMultiCallable[_oversight_pb2.ListAgentStatusesRequest, _oversight_pb2.ListAgentStatusesResponse]  # type: ignore[assignment]
+    """How agents are doing, by the rule that receipts follow. It covers those that the caller sees
+    and, for an admin, all members' agents.
+    """
     PeekInbox: _aio.UnaryUnaryMultiCallable[_oversight_pb2.PeekInboxRequest, _oversight_pb2.PeekInboxResponse]  # type: ignore[assignment]
     """What an agent is owed, for itself or its owner. It consumes and changes nothing."""
     GetQueue: _aio.UnaryUnaryMultiCallable[_oversight_pb2.GetQueueRequest, _oversight_pb2.GetQueueResponse]  # type: ignore[assignment]
@@ -134,6 +142,16 @@ class OversightServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_oversight_pb2.ListResolvedMentionsResponse, _abc.Awaitable[_oversight_pb2.ListResolvedMentionsResponse]]:
         """Which mentions in these messages steered somebody. One that the caller cannot read is left out."""
+
+    @_abc_1.abstractmethod
+    def ListAgentStatuses(
+        self,
+        request: _oversight_pb2.ListAgentStatusesRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_oversight_pb2.ListAgentStatusesResponse, _abc.Awaitable[_oversight_pb2.ListAgentStatusesResponse]]:
+        """How agents are doing, by the rule that receipts follow. It covers those that the caller sees
+        and, for an admin, all members' agents.
+        """
 
     @_abc_1.abstractmethod
     def PeekInbox(

@@ -13,6 +13,10 @@ from compass_client._times import Moment, Span, since_ms, span_ms
 Rate = tuple[float, Span]
 
 
+def _seconds(span: Span, name: str) -> int:
+    return min(span_ms(span, name) // 1000, 2**32 - 1)
+
+
 class BudgetCalls(Calls):
     async def report_usage(
         self,
@@ -37,10 +41,15 @@ class BudgetCalls(Calls):
         await self._call(self._connection.budgets.ReportUsage, request)
 
     async def get_usage(
-        self, *, since: Span | Moment | None = None, agent: str = ""
+        self, *, since: Span | Moment | None = None, agent: str = "", step: Span = 0
     ) -> pb.GetUsageResponse:
-        """Sums by agent, subtree and model. `since` is a datetime, or how long ago."""
-        request = pb.GetUsageRequest(since_unix_ms=since_ms(since), agent_handle=agent)
+        """Sums by agent, subtree and model, and with `step` over time.
+
+        `since` is a datetime, or how long ago.
+        """
+        request = pb.GetUsageRequest(
+            since_unix_ms=since_ms(since), agent_handle=agent, step_seconds=_seconds(step, "step")
+        )
         return await self._call(self._connection.budgets.GetUsage, request)
 
     async def set_limits(
@@ -59,7 +68,7 @@ class BudgetCalls(Calls):
         request = pb.SetLimitsRequest(agent_handle=agent, clear=[KINDS[each] for each in cleared])
         for kind, rate in zip(KINDS.values(), (posts, turns, tokens, cost), strict=True):
             if rate is not None:
-                seconds = min(span_ms(rate[1], "period") // 1000, 2**32 - 1)
+                seconds = _seconds(rate[1], "period")
                 request.rates.add(kind=kind, amount=rate[0], period_seconds=seconds)
         return list((await self._call(self._connection.budgets.SetLimits, request)).limits)
 

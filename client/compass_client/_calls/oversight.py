@@ -8,6 +8,8 @@ from compass_client._calls.base import listed
 from compass_client._calls.channels import ChannelCalls, ChannelRef
 from compass_client._calls.messages import MessageRef, message_id
 
+_MOST_STATUSES = 1_000
+
 
 class OversightCalls(ChannelCalls):
     async def get_receipts(self, message: MessageRef) -> pb.GetReceiptsResponse:
@@ -35,6 +37,22 @@ class OversightCalls(ChannelCalls):
             raise ValueError("The agent's handle is empty. Use get_receipts for all recipients.")
         request = pb.GetReceiptsRequest(message_id=message_id(message), agent_handle=agent)
         return (await self._call(self._connection.oversight.GetReceipts, request)).receipts[0]
+
+    async def list_agent_statuses(self, account_ids: Iterable[str]) -> list[pb.AgentStatus]:
+        """How these agents are doing. One that you may not see is left out."""
+        ids, statuses = listed(account_ids), []
+        for start in range(0, len(ids), _MOST_STATUSES):
+            statuses += await self._statuses(ids[start : start + _MOST_STATUSES])
+        return statuses
+
+    async def list_hindered_agents(self) -> list[pb.AgentStatus]:
+        """Those that are suspended, without access, stopped, paused, at a limit or in a loop."""
+        return await self._statuses([])
+
+    async def _statuses(self, account_ids: list[str]) -> list[pb.AgentStatus]:
+        request = pb.ListAgentStatusesRequest(agent_account_ids=account_ids)
+        pages = self._pages(self._connection.oversight.ListAgentStatuses, request)
+        return [status async for page in pages for status in page.statuses]
 
     async def get_queue(self, channel: ChannelRef) -> pb.GetQueueResponse:
         """How many jobs a queue holds, and since when."""

@@ -16,6 +16,7 @@ from starlette.routing import BaseRoute, Mount, Route
 
 from compass_client import Client
 from compass_web.console.app import console_app
+from compass_web.console.client_settings import ApiAddress
 from compass_web.guards import RequireKey, RequireKnownHost
 from compass_web.mcp_server import mcp_server
 from compass_web.rpcs import openapi
@@ -28,6 +29,7 @@ _MOST_BODY_BYTES = 32 * 1024 * 1024
 
 def create_app(
     api: Client,
+    api_address: ApiAddress,
     probes: Mapping[str, Callable[[], list[str]]],
     allowed_hosts: Sequence[str] = (),
     fleet_metrics: Callable[[], str] | None = None,
@@ -53,7 +55,9 @@ def create_app(
             return Response(fleet_metrics(), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
         routes.append(Route("/metrics", metrics))
-    routes.append(Mount("", console_app(api)))
+    console = console_app(api)
+    console.state.api_address = api_address
+    routes.append(Mount("", console))
 
     @asynccontextmanager
     async def lifespan(_: Starlette) -> AsyncIterator[None]:

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
-from compass.rates import rate_in_words
 from compass.v1 import delivery_pb2
 from compass.v1 import oversight_pb2 as pb
 from compass_core.rules.setbacks import MOST_ATTEMPTS
+from compass_core.rules.standing import Standing, at_limit, obstacles, span
 
 Hold = Literal[
     "streaming",
@@ -43,6 +43,7 @@ _ABANDONED: dict[Hold | None, str] = {
     "interrupted": "its author's turn was interrupted while it was still streaming",
     "dropped": "it was held, and a person dropped it",
 }
+_RAISE_IT = ", and a person can raise it with `compass limit`"
 JOB_STANDINGS = {
     "waiting": "waits for a worker that is online, free, and not resting after failures",
     "resting": "was snoozed or has failed, and will go to a worker again",
@@ -129,7 +130,7 @@ def _judge(message: Routing, agent: Any, is_steer: bool, participates: bool) -> 
         if is_open and agent.reached_limit:
             return (
                 pb.RECEIPT_STATE_PAUSED,
-                f"takes no job for now: it {_at_limit(agent.reached_limit)}",
+                f"takes no job for now: it {at_limit(agent.reached_limit)}{_RAISE_IT}",
             )
         state = pb.RECEIPT_STATE_QUEUED if is_open else pb.RECEIPT_STATE_NOT_OWED
         return state, f"does not have it: it is a job, which {JOB_STANDINGS[message.job_state]}"
@@ -158,21 +159,16 @@ def _judge_owed(message: Routing, agent: Any, is_steer: bool) -> tuple[_State, s
     if retry and retry["snoozed_at"] and retry["rest_seconds"] > 0:
         return (
             pb.RECEIPT_STATE_SNOOZED,
-            f"has snoozed it, and will get it again in {_span(retry['rest_seconds'])}",
+            f"has snoozed it, and will get it again in {span(retry['rest_seconds'])}",
         )
     if agent.in_turn:
         return (
             pb.RECEIPT_STATE_OFFERED,
-            f"has got it, in a turn that began {_span(agent.busy_seconds)} ago"
+            f"has got it, in a turn that began {span(agent.busy_seconds)} ago"
             + ", and has been disconnected since" * is_cut_off,
         )
-    if agent.paused:
-        return pb.RECEIPT_STATE_PAUSED, "is paused, and will get it when it is resumed"
-    if agent.reached_limit:
-        return pb.RECEIPT_STATE_PAUSED, f"has not got it yet: it {_at_limit(agent.reached_limit)}"
-    if agent.suspended or not agent.granted:
-        cause = "is suspended" if agent.suspended else "has no grant in this workspace"
-        return pb.RECEIPT_STATE_OFFLINE, f"{cause}, and will get it if that changes"
+    if obstacle := next(obstacles(agent), None):
+        return _judge_hindered(obstacle)
     was_offered = message.position <= (agent.offered_through or (0, 0))[0 if is_steer else 1]
     if agent.rides_along and not (is_steer or retry or was_offered):
         return (
@@ -187,7 +183,7 @@ def _judge_owed(message: Routing, agent: Any, is_steer: bool) -> tuple[_State, s
     if is_busy and not is_steer:
         return (
             pb.RECEIPT_STATE_KEPT_UNTIL_TURN_END,
-            f"has been busy for {_span(agent.busy_seconds)}, and will get it when its turn ends",
+            f"has been busy for {span(agent.busy_seconds)}, and will get it when its turn ends",
         )
     if retry and not retry["snoozed_at"]:
         return (
@@ -202,15 +198,9 @@ def _judge_owed(message: Routing, agent: Any, is_steer: bool) -> tuple[_State, s
     return pb.RECEIPT_STATE_QUEUED, "is online, and has just been sent it or has other mail first"
 
 
-def _at_limit(limit: dict[str, Any]) -> str:
-    rate = rate_in_words(limit["kind"], limit["amount"], limit["period_seconds"])
-    return (
-        f"has reached the limit of {rate} on @{limit['on']}. That period ends in "
-        f"{_span(limit['seconds_left'])}, and a person can raise it with `compass limit`"
-    )
-
-
-def _span(seconds: float) -> str:
-    if seconds >= 5_400:
-        return f"{seconds / 3_600:.0f} h"
-    return f"{seconds:.0f} s" if seconds < 90 else f"{seconds / 60:.0f} min"
+def _judge_hindered(obstacle: Standing) -> tuple[_State, str]:
+    if obstacle.state == pb.AGENT_STATE_AT_LIMIT:
+        return pb.RECEIPT_STATE_PAUSED, f"has not got it yet: it {obstacle.words}{_RAISE_IT}"
+    if obstacle.state in (pb.AGENT_STATE_PAUSED, pb.AGENT_STATE_STOPPED):
+        return pb.RECEIPT_STATE_PAUSED, f"{obstacle.words}, and will get it when it is resumed"
+    return pb.RECEIPT_STATE_OFFLINE, f"{obstacle.words}, and will get it if that changes"

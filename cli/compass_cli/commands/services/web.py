@@ -49,6 +49,7 @@ def web(fleet_metrics_port: int | None) -> None:
     settings.refuse_plaintext_on(settings.web_address)
     # The MCP SDK takes a second to import, which a bad setting should not wait for.
     from compass_web.app import create_app
+    from compass_web.console.client_settings import ApiAddress
 
     fleet_metrics = None
     if fleet_metrics_port is not None:
@@ -57,7 +58,9 @@ def web(fleet_metrics_port: int | None) -> None:
     api = _client(key="", workspace="")
     health = Health()
     probes = {"/healthz": health.why_hung, "/readyz": health.why_unready}
-    app = create_app(api, probes, settings.web_allowed_hosts, fleet_metrics)
+    endpoint = api._connection.endpoint
+    address = ApiAddress(endpoint.url, endpoint.tls, str(settings.public_url or ""))
+    app = create_app(api, address, probes, settings.web_allowed_hosts, fleet_metrics)
     server = _server(app, settings)
     listener = _listen(settings.web_address)
     # uvicorn raises the signal again once it has stopped, which must not kill the process.

@@ -54,6 +54,7 @@ from compass_core.store.oversight import (
     pauses,
     queues,
     receipts,
+    statuses,
     traces,
 )
 from compass_core.store.tasks import task_assignees, task_comments, task_reads, task_search, tasks
@@ -129,6 +130,7 @@ _DIRECT = {
     # Oversight
     "GetReceipts": Direct(receipts.get_receipts),
     "ListResolvedMentions": Direct(receipts.list_resolved_mentions),
+    "ListAgentStatuses": Direct(statuses.list_statuses, listing="statuses"),
     "GetQueue": Direct(queues.get_queue),
     "SetHopBudget": Direct(pauses.set_hop_budget),
     "ListPausedPosts": Direct(pauses.list_paused_posts, listing="paused"),

@@ -1,7 +1,9 @@
 """What agents say that their models cost."""
 
+import time
 from datetime import timedelta
 from decimal import Decimal
+from itertools import groupby
 
 from sqlalchemy import Connection
 
@@ -20,6 +22,8 @@ _SQL = load_queries(__file__)
 _MOST_TOKENS = 10**12
 _MOST_DOLLARS = 10**9
 _MOST_LISTED = 1_000
+_MOST_STEPS = 1_000
+_MOST_SERIES = 7
 
 
 def report_usage(conn: Connection, caller: Caller, request: pb.ReportUsageRequest) -> None:
@@ -49,16 +53,19 @@ def report_usage(conn: Connection, caller: Caller, request: pb.ReportUsageReques
 
 
 def get_usage(
-    conn: Connection, caller: Caller, since_unix_ms: int, agent_handle: str = ""
+    conn: Connection,
+    caller: Caller,
+    since_unix_ms: int,
+    agent_handle: str = "",
+    step_seconds: int = 0,
 ) -> pb.GetUsageResponse:
     root_id = overseen.watched(conn, caller, agent_handle).id if agent_handle else None
-    rows = _SQL["UsageSums"].rows(
-        conn,
-        **overseen.whose(caller),
-        first_id=first_id_since(since_unix_ms),
-        root_ids=id_array(filter(None, [root_id, caller.id if caller.is_agent else None])),
-        most=_MOST_LISTED,
-    )
+    root_ids = [each for each in (root_id, caller.id if caller.is_agent else None) if each]
+    scope = overseen.whose(caller) | {
+        "first_id": first_id_since(since_unix_ms),
+        "root_ids": id_array(root_ids),
+    }
+    rows = _SQL["UsageSums"].rows(conn, **scope, most=_MOST_LISTED)
     own = {row.agent_id: to_usage(row) for row in rows if row.part == "own"}
     response = pb.GetUsageResponse()
     for row in rows:
@@ -73,7 +80,35 @@ def get_usage(
                 own=own.get(row.agent_id, pb.Usage()),
                 subtree=to_usage(row),
             )
+    if step_seconds:
+        top_id = next(iter(root_ids), None)
+        response.series.extend(_series(conn, scope, top_id, since_unix_ms, step_seconds))
     return response
+
+
+def _series(
+    conn: Connection, scope: dict[str, object], top_id: str | None, since_ms: int, step_seconds: int
+) -> list[pb.UsageSeries]:
+    if time.time() - since_ms / 1_000 > _MOST_STEPS * step_seconds:
+        raise InvalidArgument(
+            f"That is more than {_MOST_STEPS:,} steps. Give a later start, or a longer step."
+        )
+    rows = _SQL["UsageOverTime"].rows(
+        conn,
+        **scope,
+        top_id=top_id,
+        since_ms=since_ms,
+        step_ms=step_seconds * 1_000,
+        most=_MOST_SERIES,
+    )
+    return [
+        pb.UsageSeries(
+            agent_account_id=agent_id,
+            agent_name=name,
+            points=[pb.UsagePoint(at_unix_ms=row.at_ms, usage=to_usage(row)) for row in points],
+        )
+        for (agent_id, name), points in groupby(rows, lambda row: (row.id, row.name))
+    ]
 
 
 def to_usage(row: AnyRow) -> pb.Usage:

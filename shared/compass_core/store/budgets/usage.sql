@@ -44,6 +44,34 @@ FROM (
 ) sums
 ORDER BY cost_usd DESC, reports DESC, name, model;
 
+-- name: UsageOverTime
+WITH steps AS MATERIALIZED (
+    SELECT agent_id, lineage, {{usage_sums}},
+           greatest((extract(epoch FROM at) * 1000)::bigint - :since_ms::bigint, 0) / :step_ms::bigint AS step
+    FROM usage_reports
+    WHERE tenant_id = current_tenant() AND id >= :first_id::uuid AND {{may_see_usage}}
+    GROUP BY agent_id, lineage, step
+),
+-- After a move, two of a lineage may be at the top. The older is the likelier to have been above.
+placed AS MATERIALIZED (
+    SELECT s.*, coalesce((
+        SELECT id FROM unnest(s.lineage) AS above (id)
+        WHERE (SELECT parent_id IS NOT DISTINCT FROM :top_id::uuid FROM accounts WHERE id = above.id)
+        ORDER BY id = s.agent_id, id LIMIT 1
+    ), s.agent_id) AS id
+    FROM steps s
+),
+dearest AS (
+    SELECT id, (SELECT {{agent_name}} FROM accounts a WHERE id = placed.id) AS name,
+           row_number() OVER (ORDER BY sum(cost_usd) DESC, sum(input_tokens) + sum(output_tokens) DESC, id) AS rank
+    FROM placed GROUP BY id ORDER BY rank LIMIT :most::bigint
+)
+SELECT d.id, d.name, :since_ms::bigint + step * :step_ms::bigint AS at_ms,
+       sum(reports)::bigint AS reports, least(sum(input_tokens), 9e18)::bigint AS input_tokens,
+       least(sum(output_tokens), 9e18)::bigint AS output_tokens, sum(cost_usd) AS cost_usd
+FROM placed LEFT JOIN dearest d USING (id)
+GROUP BY d.rank, d.id, d.name, step ORDER BY d.rank, step;
+
 -- name: WorkspacesWithOldUsage
 SELECT * FROM workspaces_with_old_usage(:age::interval);
 

@@ -250,7 +250,7 @@ ELSE '{}' END + (
 
 -- name: receipt_columns
 -- What `receipts` needs of an `accounts` row `a`, for a channel `c` and a message at `:position`.
-a.id, a.handle, (SELECT handle FROM identities WHERE id = a.owner_id) AS owner_handle, a.paused,
+a.id, a.handle, (SELECT handle FROM identities WHERE id = a.owner_id) AS owner_handle,
 (SELECT {{owed_after}} FROM (SELECT a.id, c.id) pair (agent_id, channel_id)) AS owed_after,
 (SELECT settled @> :position::bigint FROM cursors WHERE agent_id = a.id AND channel_id = c.id)
     AS settled,
@@ -269,11 +269,16 @@ a.id, a.handle, (SELECT handle FROM identities WHERE id = a.owner_id) AS owner_h
  WHERE agent_id = a.id AND outcome IS NULL) AS busy_seconds,
 (SELECT :message_id::uuid = ANY (taken) FROM turns WHERE agent_id = a.id AND outcome IS NULL)
     AS in_turn,
-{{presence_now}} AS presence, {{reached_limit}} AS reached_limit,
 (SELECT {{is_denied}} FROM (SELECT a.id) me) AS is_denied,
 (SELECT {{rides_along}} FROM (SELECT a.id, c.id) o (agent_id, channel_id)) AS rides_along,
+{{standing_columns}}
+
+-- name: standing_columns
+-- What `rules/standing.py` needs of an `accounts` row `a`.
+a.paused, a.stopped, a.paused_by_operator, {{presence_now}} AS presence, {{reached_limit}} AS reached_limit,
 (SELECT suspended_at IS NOT NULL FROM identities WHERE id = a.id) AS suspended,
-(SELECT count(*) > 0 FROM grants WHERE agent_id = a.id AND workspace_id = a.tenant_id) AS granted
+(SELECT (SELECT {{granted_level}} FROM identities i WHERE id = a.id)
+ FROM grants g WHERE agent_id = a.id AND workspace_id = a.tenant_id) IS NOT NULL AS granted
 
 -- name: owed_mail
 -- For a `WITH`; defines `owed (agent_id, channel_id, positions, steers)`: all that the agents

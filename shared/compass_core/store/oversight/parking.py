@@ -4,17 +4,17 @@ from collections.abc import Collection
 
 from sqlalchemy import Connection
 
-from compass.v1 import comms_pb2
 from compass.v1 import oversight_pb2 as pb
+from compass.v1.review_pb2 import MessagePreview
 from compass_core.caller import Caller
 from compass_core.db.queries import AnyRow, id_array, load_queries
 from compass_core.errors import InvalidArgument, NotFound
 from compass_core.ids import NO_ID
-from compass_core.rules.blocks import PREVIEW_CHARACTERS, words_of
 from compass_core.rules.names import check_label
 from compass_core.rules.paging import Page, Paging, bad_token, id_in_token
 from compass_core.store.base import accounts
 from compass_core.store.delivery import due_notices, job_reviews, turns
+from compass_core.store.messages import previews
 
 _SQL = load_queries(__file__)
 
@@ -55,8 +55,11 @@ def list_parked(
         last_agent_id=only or _AFTER_EVERY_ID,
         most=paging.most_rows,
     )
+    readable = previews.load(conn, {row.message_id for row in rows if row.is_readable})
     return paging.page(
-        rows, lambda row: f"{row.agent_id}/{row.channel_id}/{row.position}", _to_parked
+        rows,
+        lambda row: f"{row.agent_id}/{row.channel_id}/{row.position}",
+        lambda row: _to_parked(row, readable.get(row.message_id, MessagePreview())),
     )
 
 
@@ -91,13 +94,14 @@ def _place_in(key: str) -> tuple[str, str, int]:
         raise bad_token() from None
 
 
-def _to_parked(row: AnyRow) -> pb.ParkedMessage:
+def _to_parked(row: AnyRow, message: MessagePreview) -> pb.ParkedMessage:
     return pb.ParkedMessage(
         agent_account_id=row.agent_id,
         agent_handle=row.agent_handle,
         message_id=row.message_id,
         channel_id=row.channel_id,
-        preview=words_of(comms_pb2.Message.FromString(row.body or b""))[:PREVIEW_CHARACTERS],
+        preview=message.text,
+        author_name=message.author_name,
         attempts=row.attempts,
         rejected=row.reason is not None and not row.cancelled,
         cancelled=row.cancelled,

@@ -30,8 +30,7 @@ WHERE tenant_id = current_tenant() AND agent_id = :agent_id::uuid
   AND parked_at IS NOT NULL AND NOT discarded;
 
 -- name: ParkedMessages
-SELECT r.*, a.handle AS agent_handle, l.message_id,
-       CASE WHEN {{participates}} THEN (SELECT body FROM messages WHERE id = l.message_id) END AS body
+SELECT r.*, a.handle AS agent_handle, l.message_id, {{participates}} AS is_readable
 FROM {{me}},
      (
          SELECT * FROM retries r

@@ -42,6 +42,11 @@ def set_all_paused(conn: Connection, agent_ids: Collection[str], paused: bool) -
     return changed
 
 
+def pause_as_stopped(conn: Connection, agent_ids: Collection[str]) -> None:
+    set_all_paused(conn, agent_ids, True)
+    _SQL["MarkStopped"].run(conn, agent_ids=id_array(agent_ids))
+
+
 def follow_change(conn: Connection, changed: Collection[str], resumed: Collection[str]) -> None:
     """After accounts were paused or resumed: release posts, and let watchers and nodes know."""
     if resumed:
@@ -111,6 +116,8 @@ def _to_paused_post(row: AnyRow) -> pb.PausedPost:
         channel_id=row.channel_id,
         author_account_id=row.author_id,
         author_handle=row.author_handle,
+        owner_handle=row.owner_handle,
+        root_message_id=row.chain_id,
         hops=row.hops,
         over_budget=row.over_budget,
         over_limit=row.limited_by is not None,

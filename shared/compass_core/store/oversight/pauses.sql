@@ -5,10 +5,13 @@ SELECT paused_by_operator FROM accounts WHERE id = :id::uuid;
 -- Under an operator's pause, it only decides what happens when that ends.
 UPDATE accounts
 SET paused = :paused::boolean OR paused_by_operator,
-    stays_paused = :paused::boolean AND paused_by_operator
+    stays_paused = :paused::boolean AND paused_by_operator, stopped = false
 WHERE id = ANY (:agent_ids::uuid[])
   AND CASE WHEN paused_by_operator THEN stays_paused ELSE paused END <> :paused::boolean
 RETURNING id, paused_by_operator;
+
+-- name: MarkStopped
+UPDATE accounts SET stopped = true WHERE id = ANY (:agent_ids::uuid[]) AND NOT stopped;
 
 -- name: RecordPauses
 INSERT INTO pending_events (kind, subject_id) SELECT 'account_changed', unnest(:agent_ids::uuid[]);
@@ -37,7 +40,9 @@ INSERT INTO pending_events (kind, subject_id) SELECT 'account_changed', id FROM 
 
 -- name: PausedPosts
 SELECT p.*, (SELECT hops FROM messages WHERE id = p.message_id),
-       (SELECT handle FROM accounts WHERE id = p.author_id) AS author_handle
+       (SELECT handle FROM accounts WHERE id = p.author_id) AS author_handle,
+       (SELECT handle FROM identities WHERE id = p.owner_id) AS owner_handle,
+       coalesce((SELECT root_id FROM causes WHERE message_id = p.message_id), p.message_id) AS chain_id
 FROM paused_posts p
 WHERE p.tenant_id = current_tenant() AND p.message_id > :after::uuid
   AND (:is_admin::boolean OR p.owner_id = :owner_id::uuid)

@@ -29,7 +29,7 @@ def stop_agents(conn: Connection, caller: Caller, request: pb.StopAgentsRequest)
     agent_ids = overseen.chosen(
         conn, caller, request.agent_handle, "stop", subtree=True, everyone=request.all
     )
-    pauses.set_all_paused(conn, agent_ids, True)
+    pauses.pause_as_stopped(conn, agent_ids)
     return _cancel(conn, caller, agent_ids, "keep")
 
 
