@@ -8,7 +8,7 @@ from collections.abc import (
 )
 from datetime import datetime
 from types import EllipsisType
-from typing import Any, Literal, Self, overload
+from typing import Any, BinaryIO, Literal, Self, overload
 
 from compass.v1 import (
     budgets_pb2,
@@ -17,6 +17,7 @@ from compass.v1 import (
     identity_pb2,
     notify_pb2,
     oversight_pb2,
+    request_pb2,
     review_pb2,
     schedule_pb2,
     task_pb2,
@@ -225,6 +226,17 @@ class SyncClient:
         data: object = None,
         files: Files | SyncFile | Iterable[SyncFile] = (),
     ) -> comms_pb2.Message: ...
+    def post_request(
+        self,
+        channel: ChannelRef,
+        content: Content = (),
+        *,
+        timeout: Span = DEFAULT_TIMEOUT,
+        key: str = "",
+        data: object = None,
+        files: Files | SyncFile | Iterable[SyncFile] = (),
+    ) -> comms_pb2.Message: ...
+    def list_progress(self, messages: Iterable[MessageRef]) -> list[request_pb2.Progress]: ...
     def remind(
         self,
         content: Content = (),
@@ -280,6 +292,7 @@ class SyncClient:
         limit: int = 50,
         topic: str = "",
         before: str = "",
+        after: str = "",
         since: Span | Moment | None = None,
         snapshot_seq: int = 0,
     ) -> list[comms_pb2.Message]: ...
@@ -348,6 +361,7 @@ class SyncClient:
     def list_groups(self) -> list[comms_pb2.ChannelGroup]: ...
     def files_of(self, message: comms_pb2.Message) -> list[SyncFile]: ...
     def get_file(self, file_id: str) -> SyncFile: ...
+    def upload_file(self, name: str, opened: BinaryIO) -> comms_pb2.MessageBlock: ...
     def whoami(self) -> identity_pb2.GetCurrentIdentityResponse: ...
     def create_user(
         self, handle: str, *, display_name: str = ""

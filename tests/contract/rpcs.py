@@ -168,6 +168,7 @@ REQUESTS = {
     "Snooze": [{"message_ids": ["$message"], "delay_ms": 1}],
     "PostRequest": [{"channel_id": "$dm", "blocks": _TEXT, "timeout_ms": 1, "key": "k"}],
     "WaitForAnswers": [{"message_ids": ["$request"], "take": True}],
+    "ListProgress": [{"message_ids": ["$request"]}],
     "WriteFile": [{}, {"file_id": "$upload"}],
     "ReadFile": [{"file_id": "$file"}],
     "PostMessages": [
@@ -179,6 +180,8 @@ REQUESTS = {
         {"channel_id": "$channel"},
         {"channel_id": "$my_channel", "topic_id": "$topic"},
         {"channel_id": "$my_channel", "before_message_id": "$message"},
+        {"channel_id": "$my_channel", "after_message_id": "$message"},
+        {"channel_id": "$my_channel", "topic_id": "$topic", "after_message_id": "$message"},
     ],
     "GetMessage": [{"message_id": "$message"}],
     "ListAsks": [{}, {"channel_id": "$channel"}],

@@ -8,41 +8,12 @@ from typing import Any, TypeVar
 
 import click
 
+from compass.spans import DAY, seconds_in, seconds_with_units
+
 Command = TypeVar("Command", bound=Callable[..., Any])
 
-_DAY = 86_400
-_SECONDS_IN = {
-    name: seconds
-    for names, seconds in {
-        "s sec secs second seconds": 1,
-        "m min mins minute minutes": 60,
-        "h hr hrs hour hours": 3_600,
-        "d day days": _DAY,
-        "w wk wks week weeks": 7 * _DAY,
-        "mo month months": 30 * _DAY,
-        "y yr yrs year years": 365 * _DAY,
-    }.items()
-    for name in names.split()
-}
-_NUMBER = r"[0-9]{1,12}(?:\.[0-9]{1,9})?"
-_PART = re.compile(rf"({_NUMBER}) *([A-Za-z]+)[ ,]*")
 _DATE = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")
 _TIMES_OF_DAY = "%H:%M", "%H:%M:%S", "%I%p", "%I:%M%p"
-
-
-def _seconds(typed: str) -> float | None:
-    if not typed or _PART.sub("", typed):
-        return None
-    total = 0.0
-    for number, unit in _PART.findall(typed):
-        if unit == "M":
-            raise ValueError(
-                f"{typed!r} is ambiguous. Write {number}m for minutes, or {number}mo for months."
-            )
-        if unit.lower() not in _SECONDS_IN:
-            return None
-        total += float(number) * _SECONDS_IN[unit.lower()]
-    return total
 
 
 class Span(click.ParamType[float]):
@@ -58,18 +29,16 @@ class Span(click.ParamType[float]):
     ) -> float:
         typed = str(value).strip()
         try:
-            seconds = float(typed) if re.fullmatch(_NUMBER, typed) else _seconds(typed)
+            seconds = seconds_in(typed)
         except ValueError as error:
             self.fail(str(error), param, ctx)
-        if seconds is None:
-            self.fail(f"{typed!r} is not a span of time like 30, 90s, 5m or 1h30m.", param, ctx)
         if not self._least <= seconds <= self._most:
             self.fail(f"{typed!r} is not from {self._least} to {self._most} seconds.", param, ctx)
         return int(seconds) if seconds.is_integer() else seconds
 
 
-LONG_SPAN = Span(0, 3_650 * _DAY)
-LASTING_SPAN = Span(1, 3_650 * _DAY)
+LONG_SPAN = Span(0, 3_650 * DAY)
+LASTING_SPAN = Span(1, 3_650 * DAY)
 
 
 class Expiry(click.ParamType[datetime]):
@@ -180,7 +149,7 @@ def _moment(typed: str, now: datetime) -> datetime:
         # A date alone means all of that day.
         is_day = _DATE.fullmatch(typed)
         return (datetime.combine(moment, time(23, 59, 59)) if is_day else moment).astimezone(UTC)
-    if (seconds := _seconds(typed)) is None:
+    if (seconds := seconds_with_units(typed)) is None:
         raise ValueError(f"{typed!r} is not a span of time like 90m, 12h or 30d, or a date.")
     return now + min(
         timedelta(seconds=min(seconds, 1e12)), datetime(MAXYEAR, 1, 1, tzinfo=UTC) - now

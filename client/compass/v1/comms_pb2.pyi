@@ -2084,6 +2084,7 @@ class ListMessagesRequest(_message.Message):
     SNAPSHOT_SEQ_FIELD_NUMBER: _builtins.int
     TOPIC_ID_FIELD_NUMBER: _builtins.int
     SINCE_UNIX_MS_FIELD_NUMBER: _builtins.int
+    AFTER_MESSAGE_ID_FIELD_NUMBER: _builtins.int
     channel_id: _builtins.str
     limit: _builtins.int
     """0 means 50; the most is 200."""
@@ -2094,6 +2095,10 @@ class ListMessagesRequest(_message.Message):
     topic_id: _builtins.str
     since_unix_ms: _builtins.int
     """Only messages from this time on."""
+    after_message_id: _builtins.str
+    """The messages that come next after this one, still newest first. Not with before_message_id or
+    since_unix_ms.
+    """
     def __init__(
         self,
         *,
@@ -2103,10 +2108,11 @@ class ListMessagesRequest(_message.Message):
         snapshot_seq: _builtins.int = ...,
         topic_id: _builtins.str = ...,
         since_unix_ms: _builtins.int = ...,
+        after_message_id: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["channel_id", b"channel_id", "container", b"container"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["before_message_id", b"before_message_id", "channel_id", b"channel_id", "container", b"container", "limit", b"limit", "since_unix_ms", b"since_unix_ms", "snapshot_seq", b"snapshot_seq", "topic_id", b"topic_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["after_message_id", b"after_message_id", "before_message_id", b"before_message_id", "channel_id", b"channel_id", "container", b"container", "limit", b"limit", "since_unix_ms", b"since_unix_ms", "snapshot_seq", b"snapshot_seq", "topic_id", b"topic_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType_container: _TypeAlias = _typing.Literal["channel_id"]  # noqa: Y015
     _WhichOneofArgType_container: _TypeAlias = _typing.Literal["container", b"container"]  # noqa: Y015

@@ -26,7 +26,7 @@ from compass.v1 import comms_pb2 as compass_dot_v1_dot_comms__pb2
 from compass.v1 import options_pb2 as compass_dot_v1_dot_options__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18\x63ompass/v1/request.proto\x12\ncompass.v1\x1a\x16\x63ompass/v1/comms.proto\x1a\x18\x63ompass/v1/options.proto\"\x9c\x01\n\x12PostRequestRequest\x12\x12\n\nchannel_id\x18\x01 \x01(\t\x12(\n\x06\x62locks\x18\x02 \x03(\x0b\x32\x18.compass.v1.MessageBlock\x12\x12\n\ntimeout_ms\x18\x03 \x01(\x04\x12\x0b\n\x03key\x18\x04 \x01(\t\x12\'\n\x05trace\x18\x05 \x01(\x0b\x32\x18.compass.v1.TraceContext\";\n\x13PostRequestResponse\x12$\n\x07message\x18\x01 \x01(\x0b\x32\x13.compass.v1.Message\"K\n\x15WaitForAnswersRequest\x12\x13\n\x0bmessage_ids\x18\x01 \x03(\t\x12\x0f\n\x07wait_ms\x18\x02 \x01(\r\x12\x0c\n\x04take\x18\x03 \x01(\x08\"F\n\x16WaitForAnswersResponse\x12,\n\x08outcomes\x18\x01 \x03(\x0b\x32\x1a.compass.v1.RequestOutcome\"\x9b\x01\n\x0eRequestOutcome\x12\x12\n\nmessage_id\x18\x01 \x01(\t\x12\'\n\x05state\x18\x02 \x01(\x0e\x32\x18.compass.v1.RequestState\x12#\n\x06\x61nswer\x18\x03 \x01(\x0b\x32\x13.compass.v1.Message\x12\x0e\n\x06reason\x18\x04 \x01(\t\x12\x17\n\x0fother_reply_ids\x18\x05 \x03(\t*~\n\x0cRequestState\x12\x1d\n\x19REQUEST_STATE_UNSPECIFIED\x10\x00\x12\x1a\n\x16REQUEST_STATE_ANSWERED\x10\x01\x12\x18\n\x14REQUEST_STATE_FAILED\x10\x02\x12\x19\n\x15REQUEST_STATE_EXPIRED\x10\x03\x32\xda\x01\n\x0eRequestService\x12\x61\n\x0bPostRequest\x12\x1e.compass.v1.PostRequestRequest\x1a\x1f.compass.v1.PostRequestResponse\"\x11\xa2\xb8\x19\r\x08\x06\x10\x03\x1a\x05\x12\x03key \x01\x12\x65\n\x0eWaitForAnswers\x12!.compass.v1.WaitForAnswersRequest\x1a\".compass.v1.WaitForAnswersResponse\"\x0c\xa2\xb8\x19\x08\x08\x05\x10\x02\x1a\x02\x08\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18\x63ompass/v1/request.proto\x12\ncompass.v1\x1a\x16\x63ompass/v1/comms.proto\x1a\x18\x63ompass/v1/options.proto\"\x9c\x01\n\x12PostRequestRequest\x12\x12\n\nchannel_id\x18\x01 \x01(\t\x12(\n\x06\x62locks\x18\x02 \x03(\x0b\x32\x18.compass.v1.MessageBlock\x12\x12\n\ntimeout_ms\x18\x03 \x01(\x04\x12\x0b\n\x03key\x18\x04 \x01(\t\x12\'\n\x05trace\x18\x05 \x01(\x0b\x32\x18.compass.v1.TraceContext\";\n\x13PostRequestResponse\x12$\n\x07message\x18\x01 \x01(\x0b\x32\x13.compass.v1.Message\"K\n\x15WaitForAnswersRequest\x12\x13\n\x0bmessage_ids\x18\x01 \x03(\t\x12\x0f\n\x07wait_ms\x18\x02 \x01(\r\x12\x0c\n\x04take\x18\x03 \x01(\x08\"F\n\x16WaitForAnswersResponse\x12,\n\x08outcomes\x18\x01 \x03(\x0b\x32\x1a.compass.v1.RequestOutcome\"\x9b\x01\n\x0eRequestOutcome\x12\x12\n\nmessage_id\x18\x01 \x01(\t\x12\'\n\x05state\x18\x02 \x01(\x0e\x32\x18.compass.v1.RequestState\x12#\n\x06\x61nswer\x18\x03 \x01(\x0b\x32\x13.compass.v1.Message\x12\x0e\n\x06reason\x18\x04 \x01(\t\x12\x17\n\x0fother_reply_ids\x18\x05 \x03(\t\"\xac\x01\n\x08Progress\x12\x12\n\nmessage_id\x18\x01 \x01(\t\x12)\n\x07request\x18\x02 \x01(\x0e\x32\x18.compass.v1.RequestState\x12\x19\n\x11\x61nswer_message_id\x18\x03 \x01(\t\x12\x0e\n\x06reason\x18\x04 \x01(\t\x12!\n\x03job\x18\x05 \x01(\x0e\x32\x14.compass.v1.JobState\x12\x13\n\x0bworker_name\x18\x06 \x01(\t\"*\n\x13ListProgressRequest\x12\x13\n\x0bmessage_ids\x18\x01 \x03(\t\">\n\x14ListProgressResponse\x12&\n\x08progress\x18\x01 \x03(\x0b\x32\x14.compass.v1.Progress*\x99\x01\n\x0cRequestState\x12\x1d\n\x19REQUEST_STATE_UNSPECIFIED\x10\x00\x12\x1a\n\x16REQUEST_STATE_ANSWERED\x10\x01\x12\x18\n\x14REQUEST_STATE_FAILED\x10\x02\x12\x19\n\x15REQUEST_STATE_EXPIRED\x10\x03\x12\x19\n\x15REQUEST_STATE_WAITING\x10\x04*\xc4\x01\n\x08JobState\x12\x19\n\x15JOB_STATE_UNSPECIFIED\x10\x00\x12\x15\n\x11JOB_STATE_WAITING\x10\x01\x12\x15\n\x11JOB_STATE_RUNNING\x10\x02\x12\x15\n\x11JOB_STATE_RESTING\x10\x03\x12\x14\n\x10JOB_STATE_PARKED\x10\x04\x12\x12\n\x0eJOB_STATE_DONE\x10\x05\x12\x15\n\x11JOB_STATE_EXPIRED\x10\x06\x12\x17\n\x13JOB_STATE_DISCARDED\x10\x07\x32\xb7\x02\n\x0eRequestService\x12\x61\n\x0bPostRequest\x12\x1e.compass.v1.PostRequestRequest\x1a\x1f.compass.v1.PostRequestResponse\"\x11\xa2\xb8\x19\r\x08\x06\x10\x03\x1a\x05\x12\x03key \x01\x12\x65\n\x0eWaitForAnswers\x12!.compass.v1.WaitForAnswersRequest\x1a\".compass.v1.WaitForAnswersResponse\"\x0c\xa2\xb8\x19\x08\x08\x05\x10\x02\x1a\x02\x08\x01\x12[\n\x0cListProgress\x12\x1f.compass.v1.ListProgressRequest\x1a .compass.v1.ListProgressResponse\"\x08\xa2\xb8\x19\x04\x08\x05\x10\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -37,8 +37,12 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_REQUESTSERVICE'].methods_by_name['PostRequest']._serialized_options = b'\242\270\031\r\010\006\020\003\032\005\022\003key \001'
   _globals['_REQUESTSERVICE'].methods_by_name['WaitForAnswers']._loaded_options = None
   _globals['_REQUESTSERVICE'].methods_by_name['WaitForAnswers']._serialized_options = b'\242\270\031\010\010\005\020\002\032\002\010\001'
-  _globals['_REQUESTSTATE']._serialized_start=617
-  _globals['_REQUESTSTATE']._serialized_end=743
+  _globals['_REQUESTSERVICE'].methods_by_name['ListProgress']._loaded_options = None
+  _globals['_REQUESTSERVICE'].methods_by_name['ListProgress']._serialized_options = b'\242\270\031\004\010\005\020\001'
+  _globals['_REQUESTSTATE']._serialized_start=901
+  _globals['_REQUESTSTATE']._serialized_end=1054
+  _globals['_JOBSTATE']._serialized_start=1057
+  _globals['_JOBSTATE']._serialized_end=1253
   _globals['_POSTREQUESTREQUEST']._serialized_start=91
   _globals['_POSTREQUESTREQUEST']._serialized_end=247
   _globals['_POSTREQUESTRESPONSE']._serialized_start=249
@@ -49,6 +53,12 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_WAITFORANSWERSRESPONSE']._serialized_end=457
   _globals['_REQUESTOUTCOME']._serialized_start=460
   _globals['_REQUESTOUTCOME']._serialized_end=615
-  _globals['_REQUESTSERVICE']._serialized_start=746
-  _globals['_REQUESTSERVICE']._serialized_end=964
+  _globals['_PROGRESS']._serialized_start=618
+  _globals['_PROGRESS']._serialized_end=790
+  _globals['_LISTPROGRESSREQUEST']._serialized_start=792
+  _globals['_LISTPROGRESSREQUEST']._serialized_end=834
+  _globals['_LISTPROGRESSRESPONSE']._serialized_start=836
+  _globals['_LISTPROGRESSRESPONSE']._serialized_end=898
+  _globals['_REQUESTSERVICE']._serialized_start=1256
+  _globals['_REQUESTSERVICE']._serialized_end=1567
 # @@protoc_insertion_point(module_scope)

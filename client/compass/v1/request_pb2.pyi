@@ -30,6 +30,8 @@ class _RequestStateEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_RequestS
     REQUEST_STATE_ANSWERED: _RequestState.ValueType  # 1
     REQUEST_STATE_FAILED: _RequestState.ValueType  # 2
     REQUEST_STATE_EXPIRED: _RequestState.ValueType  # 3
+    REQUEST_STATE_WAITING: _RequestState.ValueType  # 4
+    """Only in Progress."""
 
 class RequestState(_RequestState, metaclass=_RequestStateEnumTypeWrapper): ...
 
@@ -37,7 +39,44 @@ REQUEST_STATE_UNSPECIFIED: RequestState.ValueType  # 0
 REQUEST_STATE_ANSWERED: RequestState.ValueType  # 1
 REQUEST_STATE_FAILED: RequestState.ValueType  # 2
 REQUEST_STATE_EXPIRED: RequestState.ValueType  # 3
+REQUEST_STATE_WAITING: RequestState.ValueType  # 4
+"""Only in Progress."""
 Global___RequestState: _TypeAlias = RequestState  # noqa: Y015
+
+class _JobState:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _JobStateEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_JobState.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    JOB_STATE_UNSPECIFIED: _JobState.ValueType  # 0
+    """It is no job, or has not been routed."""
+    JOB_STATE_WAITING: _JobState.ValueType  # 1
+    """For a free worker."""
+    JOB_STATE_RUNNING: _JobState.ValueType  # 2
+    """With a worker."""
+    JOB_STATE_RESTING: _JobState.ValueType  # 3
+    """Snoozed, or backing off after a failure."""
+    JOB_STATE_PARKED: _JobState.ValueType  # 4
+    JOB_STATE_DONE: _JobState.ValueType  # 5
+    JOB_STATE_EXPIRED: _JobState.ValueType  # 6
+    JOB_STATE_DISCARDED: _JobState.ValueType  # 7
+
+class JobState(_JobState, metaclass=_JobStateEnumTypeWrapper): ...
+
+JOB_STATE_UNSPECIFIED: JobState.ValueType  # 0
+"""It is no job, or has not been routed."""
+JOB_STATE_WAITING: JobState.ValueType  # 1
+"""For a free worker."""
+JOB_STATE_RUNNING: JobState.ValueType  # 2
+"""With a worker."""
+JOB_STATE_RESTING: JobState.ValueType  # 3
+"""Snoozed, or backing off after a failure."""
+JOB_STATE_PARKED: JobState.ValueType  # 4
+JOB_STATE_DONE: JobState.ValueType  # 5
+JOB_STATE_EXPIRED: JobState.ValueType  # 6
+JOB_STATE_DISCARDED: JobState.ValueType  # 7
+Global___JobState: _TypeAlias = JobState  # noqa: Y015
 
 @_typing.final
 class PostRequestRequest(_message.Message):
@@ -187,3 +226,85 @@ class RequestOutcome(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___RequestOutcome: _TypeAlias = RequestOutcome  # noqa: Y015
+
+@_typing.final
+class Progress(_message.Message):
+    """Until WaitForAnswers has given a request's outcome, a retry of the parked request can change it."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MESSAGE_ID_FIELD_NUMBER: _builtins.int
+    REQUEST_FIELD_NUMBER: _builtins.int
+    ANSWER_MESSAGE_ID_FIELD_NUMBER: _builtins.int
+    REASON_FIELD_NUMBER: _builtins.int
+    JOB_FIELD_NUMBER: _builtins.int
+    WORKER_NAME_FIELD_NUMBER: _builtins.int
+    message_id: _builtins.str
+    request: Global___RequestState.ValueType
+    """UNSPECIFIED if it is no request."""
+    answer_message_id: _builtins.str
+    """If it was answered."""
+    reason: _builtins.str
+    """As in RequestOutcome, and only for its requester."""
+    job: Global___JobState.ValueType
+    worker_name: _builtins.str
+    """The `owner/name` of the agent that has the job, or did it."""
+    def __init__(
+        self,
+        *,
+        message_id: _builtins.str = ...,
+        request: Global___RequestState.ValueType = ...,
+        answer_message_id: _builtins.str = ...,
+        reason: _builtins.str = ...,
+        job: Global___JobState.ValueType = ...,
+        worker_name: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["answer_message_id", b"answer_message_id", "job", b"job", "message_id", b"message_id", "reason", b"reason", "request", b"request", "worker_name", b"worker_name"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Progress: _TypeAlias = Progress  # noqa: Y015
+
+@_typing.final
+class ListProgressRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MESSAGE_IDS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def message_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """At most 1,000."""
+
+    def __init__(
+        self,
+        *,
+        message_ids: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["message_ids", b"message_ids"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListProgressRequest: _TypeAlias = ListProgressRequest  # noqa: Y015
+
+@_typing.final
+class ListProgressResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PROGRESS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def progress(self) -> _containers.RepeatedCompositeFieldContainer[Global___Progress]: ...
+    def __init__(
+        self,
+        *,
+        progress: _abc.Iterable[Global___Progress] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["progress", b"progress"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListProgressResponse: _TypeAlias = ListProgressResponse  # noqa: Y015

@@ -46,6 +46,11 @@ class RequestServiceStub:
                 request_serializer=compass_dot_v1_dot_request__pb2.WaitForAnswersRequest.SerializeToString,
                 response_deserializer=compass_dot_v1_dot_request__pb2.WaitForAnswersResponse.FromString,
                 _registered_method=True)
+        self.ListProgress = channel.unary_unary(
+                '/compass.v1.RequestService/ListProgress',
+                request_serializer=compass_dot_v1_dot_request__pb2.ListProgressRequest.SerializeToString,
+                response_deserializer=compass_dot_v1_dot_request__pb2.ListProgressResponse.FromString,
+                _registered_method=True)
 
 
 class RequestServiceServicer:
@@ -67,6 +72,14 @@ class RequestServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def ListProgress(self, request, context):
+        """Where requests and jobs stand now, whoever posted them. It takes nothing. A message that is
+        neither, or that the caller cannot read, is left out.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_RequestServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -79,6 +92,11 @@ def add_RequestServiceServicer_to_server(servicer, server):
                     servicer.WaitForAnswers,
                     request_deserializer=compass_dot_v1_dot_request__pb2.WaitForAnswersRequest.FromString,
                     response_serializer=compass_dot_v1_dot_request__pb2.WaitForAnswersResponse.SerializeToString,
+            ),
+            'ListProgress': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListProgress,
+                    request_deserializer=compass_dot_v1_dot_request__pb2.ListProgressRequest.FromString,
+                    response_serializer=compass_dot_v1_dot_request__pb2.ListProgressResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -137,6 +155,33 @@ class RequestService:
             '/compass.v1.RequestService/WaitForAnswers',
             compass_dot_v1_dot_request__pb2.WaitForAnswersRequest.SerializeToString,
             compass_dot_v1_dot_request__pb2.WaitForAnswersResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListProgress(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/compass.v1.RequestService/ListProgress',
+            compass_dot_v1_dot_request__pb2.ListProgressRequest.SerializeToString,
+            compass_dot_v1_dot_request__pb2.ListProgressResponse.FromString,
             options,
             channel_credentials,
             insecure,

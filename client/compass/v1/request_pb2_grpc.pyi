@@ -39,6 +39,10 @@ class RequestServiceStub:
     """Posts a request to the agent at the other end of a DM, or as a job."""
     WaitForAnswers: _grpc.UnaryUnaryMultiCallable[_request_pb2.WaitForAnswersRequest, _request_pb2.WaitForAnswersResponse]
     """A long poll for the caller's own requests, which returns once any of them has an outcome."""
+    ListProgress: _grpc.UnaryUnaryMultiCallable[_request_pb2.ListProgressRequest, _request_pb2.ListProgressResponse]
+    """Where requests and jobs stand now, whoever posted them. It takes nothing. A message that is
+    neither, or that the caller cannot read, is left out.
+    """
 
 @_typing.type_check_only
 class RequestServiceAsyncStub(RequestServiceStub):
@@ -51,6 +55,10 @@ class RequestServiceAsyncStub(RequestServiceStub):
     """Posts a request to the agent at the other end of a DM, or as a job."""
     WaitForAnswers: _aio.UnaryUnaryMultiCallable[_request_pb2.WaitForAnswersRequest, _request_pb2.WaitForAnswersResponse]  # type: ignore[assignment]
     """A long poll for the caller's own requests, which returns once any of them has an outcome."""
+    ListProgress: _aio.UnaryUnaryMultiCallable[_request_pb2.ListProgressRequest, _request_pb2.ListProgressResponse]  # type: ignore[assignment]
+    """Where requests and jobs stand now, whoever posted them. It takes nothing. A message that is
+    neither, or that the caller cannot read, is left out.
+    """
 
 class RequestServiceServicer(metaclass=_abc_1.ABCMeta):
     """A request is a post with a deadline, in a queue or in a DM with an agent. Its answer is a post
@@ -72,5 +80,15 @@ class RequestServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_request_pb2.WaitForAnswersResponse, _abc.Awaitable[_request_pb2.WaitForAnswersResponse]]:
         """A long poll for the caller's own requests, which returns once any of them has an outcome."""
+
+    @_abc_1.abstractmethod
+    def ListProgress(
+        self,
+        request: _request_pb2.ListProgressRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_request_pb2.ListProgressResponse, _abc.Awaitable[_request_pb2.ListProgressResponse]]:
+        """Where requests and jobs stand now, whoever posted them. It takes nothing. A message that is
+        neither, or that the caller cannot read, is left out.
+        """
 
 def add_RequestServiceServicer_to_server(servicer: RequestServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

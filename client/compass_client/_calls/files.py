@@ -29,6 +29,12 @@ class FileCalls(Calls):
         # Past the end of any file, so that no bytes come.
         return self._file((await self._read_file(file_id, 2**62)).file)
 
+    async def upload_file(self, name: str, opened: BinaryIO) -> comms_pb2.MessageBlock:
+        """Send all of an open file that can seek. Post the block within an hour, as content."""
+        size = opened.seek(0, os.SEEK_END)
+        opened.seek(0)
+        return await self._upload(name, size, _chunks_of(opened))
+
     def _file(self, file: comms_pb2.File) -> File:
         return File(file.id, file.name, file.size, partial(self._read_file, file.id))
 

@@ -151,15 +151,17 @@ class MessageCalls(TopicCalls, FileCalls):
         limit: int = 50,
         topic: str = "",
         before: str = "",
+        after: str = "",
         since: Span | Moment | None = None,
         snapshot_seq: int = 0,
     ) -> list[comms_pb2.Message]:
-        """Up to `limit` messages, newest first, older than the message with the id `before`."""
+        """Up to `limit` messages, newest first, next `before` or `after` a message's id."""
         channel_id = await self._channel_id(channel)
         request = comms_pb2.ListMessagesRequest(
             channel_id=channel_id,
             topic_id=await self._topic_id(channel_id, topic),
             before_message_id=before,
+            after_message_id=after,
             since_unix_ms=since_ms(since),
             snapshot_seq=snapshot_seq,
         )
@@ -169,8 +171,11 @@ class MessageCalls(TopicCalls, FileCalls):
             page = (await self._call(self._connection.comms.ListMessages, request)).messages
             if not page:
                 break
-            messages += page
-            request.before_message_id = page[-1].id
+            if after:
+                messages[:0], request.after_message_id = page, page[0].id
+            else:
+                messages += page
+                request.before_message_id = page[-1].id
         return messages
 
     async def search(

@@ -16,8 +16,9 @@ from compass import tracing
 from compass.names import has_sign
 from compass.v1 import comms_pb2, request_pb2
 from compass_client._calls.base import WaitCut
+from compass_client._calls.channels import ChannelRef
 from compass_client._calls.files import Files
-from compass_client._calls.messages import MessageCalls
+from compass_client._calls.messages import MessageCalls, MessageRef, message_id, new_request_id
 from compass_client._content import Content, data_of, text_of
 from compass_client._errors import InvalidArgument, NotFound, Unavailable
 from compass_client._files import File
@@ -164,6 +165,31 @@ def _reusable(given: T) -> T:
 
 
 class RequestCalls(MessageCalls, Asking):
+    async def post_request(
+        self,
+        channel: ChannelRef,
+        content: Content = (),
+        *,
+        timeout: Span = DEFAULT_TIMEOUT,
+        key: str = "",
+        data: object = None,
+        files: Files = (),
+    ) -> comms_pb2.Message:
+        """Make a request in a queue or in a DM with an agent, and do not wait for its answer."""
+        request = request_pb2.PostRequestRequest(
+            channel_id=await self._channel_id(channel),
+            timeout_ms=span_ms(timeout, "timeout"),
+            blocks=(await self._unplaced_post(content, data, files)).blocks,
+            trace=tracing.current(),
+            key=key or new_request_id(),
+        )
+        return (await self._call(self._connection.requests.PostRequest, request)).message
+
+    async def list_progress(self, messages: Iterable[MessageRef]) -> list[request_pb2.Progress]:
+        """Where the requests and jobs among at most 1,000 messages stand. It takes no answer."""
+        request = request_pb2.ListProgressRequest(message_ids=map(message_id, messages))
+        return list((await self._call(self._connection.requests.ListProgress, request)).progress)
+
     async def _ask(
         self, requests: Mapping[str, list[Content]], terms: Terms, taker: Taker | None = None
     ) -> dict[str, list[Result]]:

@@ -6,6 +6,7 @@ from datetime import datetime
 import click
 
 from compass.rates import dollars, limit_in_words
+from compass.spans import span_in_words
 from compass.v1 import review_pb2 as pb
 from compass_cli.commands.oversight.budgets import tokens_of, usage_in_words
 from compass_cli.common.message_ids import id_or_latest
@@ -48,16 +49,16 @@ async def trace(client: Client, message: str, as_json: bool) -> None:
         margins[own_id] = margins[parent_id] + below * bool(parent_id)
         times[own_id] = at = node.message.at_unix_ms
         if node.HasField("waited_ms"):
-            when = f"waited {_span(node.waited_ms)}, worked {_span(node.worked_ms)}"
+            when = f"waited {span_in_words(node.waited_ms)}, worked {span_in_words(node.worked_ms)}"
         else:
-            when = f"{_span(at - times[parent_id])} later" if parent_id else local_time(at)
+            when = f"{span_in_words(at - times[parent_id])} later" if parent_id else local_time(at)
         start = margins[parent_id] + branch * bool(parent_id)
         say(f"{start}{_where(node.message)}, {when}  {own_id}")
         inside = margins[own_id] + ("│ " if own_id in last_child else "  ")
         say(inside + _quoted(node.message))
         for each in node.spenders:
             say(f"{inside}@{each.agent_name} used {usage_in_words(each.usage)} on it")
-    took = _span(max(times.values()) - min(times.values()))
+    took = span_in_words(max(times.values()) - min(times.values()))
     used = f": {usage_in_words(found.usage)}" if found.usage.reports else ""
     say(f"{counted(len(found.nodes), 'message')} in {took}{used}.")
     first_id = found.nodes[0].message.message_id
@@ -138,9 +139,3 @@ def _where(message: pb.MessagePreview) -> str:
 def _quoted(message: pb.MessagePreview) -> str:
     text = message.text
     return f'"{text[:_SHOWN_CHARACTERS]}{"…" * (len(text) > _SHOWN_CHARACTERS)}"'
-
-
-def _span(ms: int) -> str:
-    if ms < 1_000:
-        return f"{max(ms, 0)} ms"
-    return f"{ms / 1_000:.1f} s" if ms < 120_000 else f"{ms / 60_000:.0f} min"

@@ -36,7 +36,7 @@ from compass_core.store.channels import (
     groups,
     member_pages,
 )
-from compass_core.store.delivery import requests
+from compass_core.store.delivery import progress, requests
 from compass_core.store.identity import (
     agent_registry,
     invites,
@@ -132,6 +132,7 @@ _DIRECT = {
     "ListResolvedMentions": Direct(receipts.list_resolved_mentions),
     "ListAgentStatuses": Direct(statuses.list_statuses, listing="statuses"),
     "GetQueue": Direct(queues.get_queue),
+    "ListProgress": Direct(progress.list_progress),
     "SetHopBudget": Direct(pauses.set_hop_budget),
     "ListPausedPosts": Direct(pauses.list_paused_posts, listing="paused"),
     "ResumePosts": Direct(pauses.resume_posts),

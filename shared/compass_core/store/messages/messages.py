@@ -14,6 +14,10 @@ from compass_core.store.channels import channel_access
 
 _SQL = load_queries(__file__)
 
+_HISTORY = {
+    "before": (_SQL["ChannelHistory"], _SQL["TopicHistory"]),
+    "after": (_SQL["LaterChannelHistory"], _SQL["LaterTopicHistory"]),
+}
 _DEFAULT_PAGE = 50
 _LARGEST_PAGE = 200
 # Clients accept 4 MiB by default. The rest is for the fields around the blocks.
@@ -73,21 +77,28 @@ def list_messages(
     channel = channel_access.find(conn, caller, request.channel_id)
     if channel is None or not channel.participates:
         return []
-    before: int | None = _AFTER_EVERY_SEQ
-    if request.before_message_id:
-        before = seq_in_channel(conn, channel.id, parse_id(request.before_message_id))
-        if before is None:
+    if request.after_message_id and (request.before_message_id or request.since_unix_ms):
+        raise InvalidArgument(
+            "The after_message_id cannot go with before_message_id or since_unix_ms. Give one."
+        )
+    side = "after" if request.after_message_id else "before"
+    seq: int | None = _AFTER_EVERY_SEQ
+    if beside_id := request.after_message_id or request.before_message_id:
+        seq = seq_in_channel(conn, channel.id, parse_id(beside_id))
+        if seq is None:
             raise InvalidArgument(
-                "The before_message_id is not a message of this channel. "
+                f"The {side}_message_id is not a message of this channel. "
                 "Use the id of the last message on the previous page."
             )
-    rows = _SQL["TopicHistory" if request.topic_id else "ChannelHistory"].rows(
+    of_channel, of_topic = _HISTORY[side]
+    rows = (of_topic if request.topic_id else of_channel).rows(
         conn,
         channel_id=channel.id,
         topic_id=parse_id(request.topic_id),
-        before=before,
+        seq=seq,
         snapshot_seq=events.snapshot_bound(conn, request.snapshot_seq),
         **page_bounds(request.limit),
     )
+    newest_first = rows[::-1] if request.after_message_id else rows
     # Not in the query, which would search all older history for more.
-    return [to_message(row) for row in rows if row.at_unix_ms >= request.since_unix_ms]
+    return [to_message(row) for row in newest_first if row.at_unix_ms >= request.since_unix_ms]

@@ -8,7 +8,7 @@ SELECT {{message_columns}} FROM messages m WHERE m.id = :id::uuid;
 WITH page AS (
     SELECT m.*, -m.seq AS ordinal
     FROM messages m
-    WHERE m.channel_id = :channel_id::uuid AND m.seq < :before::bigint AND {{in_snapshot}}
+    WHERE m.channel_id = :channel_id::uuid AND m.seq < :seq::bigint AND {{in_snapshot}}
       AND {{is_listed}}
     ORDER BY m.seq DESC LIMIT :most::bigint
 )
@@ -18,8 +18,28 @@ WITH page AS (
 WITH page AS (
     SELECT m.*, -m.seq AS ordinal
     FROM messages m
-    WHERE m.topic_id = :topic_id::uuid AND m.seq < :before::bigint AND {{in_snapshot}}
+    WHERE m.topic_id = :topic_id::uuid AND m.seq < :seq::bigint AND {{in_snapshot}}
       AND (SELECT channel_id FROM topics WHERE id = :topic_id::uuid) = :channel_id::uuid AND {{is_listed}}
     ORDER BY m.seq DESC LIMIT :most::bigint
+)
+{{messages_that_fit}};
+
+-- name: LaterChannelHistory
+WITH page AS (
+    SELECT m.*, m.seq AS ordinal
+    FROM messages m
+    WHERE m.channel_id = :channel_id::uuid AND m.seq > :seq::bigint AND {{in_snapshot}}
+      AND {{is_listed}}
+    ORDER BY m.seq LIMIT :most::bigint
+)
+{{messages_that_fit}};
+
+-- name: LaterTopicHistory
+WITH page AS (
+    SELECT m.*, m.seq AS ordinal
+    FROM messages m
+    WHERE m.topic_id = :topic_id::uuid AND m.seq > :seq::bigint AND {{in_snapshot}}
+      AND (SELECT channel_id FROM topics WHERE id = :topic_id::uuid) = :channel_id::uuid AND {{is_listed}}
+    ORDER BY m.seq LIMIT :most::bigint
 )
 {{messages_that_fit}};
