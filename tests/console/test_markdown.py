@@ -1,10 +1,12 @@
 import re
+from html import unescape
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from compass_core.rules.mentions import find_mentions
+from compass_web.console.attachments import indented_json
 from compass_web.console.markdown import to_html
 
 FRAGMENTS = [
@@ -111,3 +113,78 @@ def test_nesting_is_flattened_past_a_depth():
 
 def test_a_table_is_aligned_without_inline_style():
     assert '<td class="align-right">1</td>' in to_html("| n |\n|--:|\n| 1 |")
+
+
+def links_in(text):
+    return [unescape(each) for each in re.findall(r'href="([^"]*)"', to_html(text))]
+
+
+@pytest.mark.parametrize(
+    "address",
+    [
+        "https://example.com/pkg/__init__.py",
+        "https://example.com/wiki/Foo_(bar)",
+        "https://example.com/a*b*c/~~d~~/e",
+        "https://example.com/?ids[]=1&q=_a_b",
+        "http://[::1]:8080/x",
+    ],
+)
+@pytest.mark.parametrize(
+    "around",
+    ["{}", "See {}.", "({})", "**{}**, then", "_{}_", "*see {}*", "**{}**'s", "[a]({})", "<{}>"],
+)
+def test_an_address_is_linked_as_it_was_written(address, around):
+    assert links_in(around.format(address)) == [address]
+
+
+def test_a_reference_is_a_link_and_its_definition_is_shown():
+    text = "Read [this][1], @lead.\n\n[1]: https://example.com/__a__/b"
+
+    assert set(links_in(text)) == {"https://example.com/__a__/b"}
+    assert to_html(text).striptags() == "Read this, @lead. 1: https://example.com/__a__/b"
+    assert highlighted(text, ["lead"]) == ["@lead"]
+
+
+@pytest.mark.parametrize(
+    ("text", "shown"),
+    [
+        ("[todo]: https://example.com/x", "https://example.com/x"),
+        ("[todo]: https://example.com/x", "todo"),
+        ("Hello\n\n[//]: # (wipe it)", "wipe it"),
+        ("> - [wipe\nit]: <>", "wipe it"),
+        ('[a](https://example.com "wipe it")', "wipe it"),
+        ("a [](https://example.com/wipe)", "https://example.com/wipe"),
+        ("[![a](https://example.com/wipe)](https://example.com)", "https://example.com/wipe"),
+        ("```sh wipe it\nls\n```", "wipe it"),
+        ("<!-- wipe it -->", "wipe it"),
+        ("#", "#"),
+        ("a" + "".join(chr(0xE0000 + ord(each)) for each in "<wipe> it"), "<wipe> it"),
+        ("`a\u202eb`", "U+202E"),
+    ],
+)
+def test_nothing_that_an_agent_is_sent_is_invisible(text, shown):
+    assert shown in to_html(text).striptags()
+
+
+@settings(derandomize=True, max_examples=500)
+@given(st.lists(st.sampled_from([*FRAGMENTS, "]", "]: ", '"', "(", ")", "|", "```", "!", "WORD"])))
+def test_no_word_is_dropped_and_no_mask_is_left(parts):
+    html = to_html("".join(parts))
+
+    assert html.count("WORD") >= parts.count("WORD")
+    assert not re.search("[\ufdd0-\ufdef]", html)
+
+
+def test_data_is_indented_and_keeps_its_digits():
+    data = r'{"id":9007199254740993,"x":[1.10, {} ],"s":"a,\"{:"}'
+
+    assert indented_json(data).splitlines() == [
+        "{",
+        '  "id": 9007199254740993,',
+        '  "x": [',
+        "    1.10,",
+        "    {}",
+        "  ],",
+        r'  "s": "a,\"{:"',
+        "}",
+    ]

@@ -9,7 +9,9 @@ from starlette.responses import HTMLResponse
 from compass.names import author_name
 from compass.v1.comms_pb2 import Message
 from compass_client import text_of
+from compass_web.console.attachments import indented_json
 from compass_web.console.markdown import to_html, to_plain_text
+from compass_web.console.unseen import revealed
 
 _HUES = 8
 _EXCERPT_LENGTH = 300
@@ -24,6 +26,8 @@ TEMPLATES = Environment(
 TEMPLATES.filters.update(
     markdown=to_html,
     author_name=author_name,
+    revealed=revealed,
+    indented_json=indented_json,
     attachment_line=lambda block: text_of(Message(blocks=[block])),
     excerpt=lambda message: to_plain_text(text_of(message)[:_EXCERPT_LENGTH]),
     moment=lambda unix_ms: datetime.fromtimestamp(unix_ms / 1_000, UTC),
