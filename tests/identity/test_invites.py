@@ -187,3 +187,43 @@ def test_bootstrap_never_takes_over_a_workspace_or_a_person(fleet, world):
             bootstrap(slug, handle)
 
     assert slugs(Actor(world, bootstrap(fresh, fresh))) == [fresh]
+
+
+def test_a_repeat_after_a_lost_answer_replaces_the_first_keys_secret(world):
+    created, nobody = invite(world), Actor(world, None)
+    request = {"invite_code": created.invite_code, "client_request_id": secrets.token_hex(16)}
+    lost = nobody.RedeemInvite(**request)
+
+    again = nobody.RedeemInvite(**request)
+
+    person = Actor(world, again.secret)
+    assert (again.workspace_slug, person.GetCurrentIdentity().account) == (
+        world.slug,
+        created.account,
+    )
+    later = person.CreateKey().secret
+    assert [key.prefix for key in person.ListKeys().keys] == [again.secret[:10], later[:10]]
+    assert refusal(Actor(world, lost.secret).GetCurrentIdentity)[0] == "UNAUTHENTICATED"
+    for other in "", "another":
+        assert (
+            refusal(nobody.RedeemInvite, **request | {"client_request_id": other})[0] == "NOT_FOUND"
+        )
+
+
+@pytest.mark.parametrize("since", ["ten minutes", "revoked", "removed"])
+def test_a_repeat_yields_nothing_later(world, since):
+    created, nobody = invite(world), Actor(world, None)
+    request = {"invite_code": created.invite_code, "client_request_id": secrets.token_hex(16)}
+    person = Actor(world, nobody.RedeemInvite(**request).secret)
+    (key,) = person.ListKeys().keys
+
+    if since == "revoked":
+        person.RevokeKey(key_id=key.id)
+    elif since == "removed":
+        world.admin.RemoveMember(handle=created.account.handle)
+    else:
+        with world.fleet.owner_engine.begin() as conn:
+            age = "UPDATE keys SET created_at = now() - interval '10 minutes' WHERE id = %s"
+            conn.exec_driver_sql(age, (key.id,))
+
+    assert refusal(nobody.RedeemInvite, **request)[0] == "NOT_FOUND"

@@ -225,15 +225,21 @@ class RedeemInviteRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     INVITE_CODE_FIELD_NUMBER: _builtins.int
+    CLIENT_REQUEST_ID_FIELD_NUMBER: _builtins.int
     invite_code: _builtins.str
+    client_request_id: _builtins.str
+    """Random, and as secret as the code. If the answer with a first key is lost, a repeat of both
+    within ten minutes yields a new secret for that key, and the lost one stops working.
+    """
     def __init__(
         self,
         *,
         invite_code: _builtins.str = ...,
+        client_request_id: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["invite_code", b"invite_code"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["client_request_id", b"client_request_id", "invite_code", b"invite_code"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -20,9 +20,16 @@ class AccountCalls(Calls):
         request = comms_pb2.CreateUserRequest(handle=handle, display_name=display_name)
         return await self._call(self._connection.comms.CreateUser, request)
 
-    async def redeem_invite(self, invite_code: str) -> identity_pb2.RedeemInviteResponse:
-        """With `key=""`, get a new user's first key. With a person's key, join as that person."""
-        request = identity_pb2.RedeemInviteRequest(invite_code=invite_code)
+    async def redeem_invite(
+        self, invite_code: str, *, client_request_id: str = ""
+    ) -> identity_pb2.RedeemInviteResponse:
+        """With `key=""`, get a new user's first key. With a person's key, join as that person.
+
+        With a random `client_request_id`, a first key that was lost on its way can be asked again.
+        """
+        request = identity_pb2.RedeemInviteRequest(
+            invite_code=invite_code, client_request_id=client_request_id
+        )
         return await self._call(self._connection.identity.RedeemInvite, request)
 
     async def create_agent(

@@ -36,9 +36,10 @@ def mint(
     workspace_id: str | None = None,
     parent_key_id: str | None = None,
     is_temporary: bool = False,
+    key_id: str | None = None,
 ) -> NewKey:
     """With `workspace_id`, the key is good there alone. With a parent, it is a session key."""
-    key = NewKey(new_id(), new_secret(KEY_PREFIX))
+    key = NewKey(key_id or new_id(), new_secret(KEY_PREFIX))
     _SQL["InsertKey"].run(
         conn,
         id=key.id,
@@ -52,6 +53,17 @@ def mint(
         is_temporary=is_temporary,
     )
     return key
+
+
+def replace_secret(
+    conn: Connection, key_id: str, *, made_within: timedelta
+) -> tuple[str, str] | None:
+    """The holder's id and the new secret, unless the key is unknown, revoked or older."""
+    secret = new_secret(KEY_PREFIX)
+    holder_id = _SQL["ReplaceSecret"].value(
+        conn, id=key_id, secret_hash=hash_secret(secret), prefix=beginning(secret), age=made_within
+    )
+    return (holder_id, secret) if holder_id else None
 
 
 def expiry(expires_at_ms: int) -> datetime | None:

@@ -4,6 +4,11 @@ INSERT INTO keys (id, identity_id, owner_id, secret_hash, prefix, expires_at, wo
 VALUES (:id::uuid, :identity_id::uuid, :owner_id::uuid, :secret_hash, :prefix,
         :expires_at::timestamptz, :workspace_id::uuid, :parent_key_id::uuid, :is_temporary::boolean);
 
+-- name: ReplaceSecret
+UPDATE keys SET secret_hash = :secret_hash, prefix = :prefix
+WHERE id = :id::uuid AND revoked_at IS NULL AND created_at > now() - :age::interval
+RETURNING identity_id;
+
 -- name: KeysOfOwner
 SELECT {{key_columns}}, NULL AS service_handle,
        (SELECT handle FROM identities WHERE id = nullif(k.identity_id, k.owner_id)) AS agent_handle

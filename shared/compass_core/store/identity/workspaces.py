@@ -1,5 +1,8 @@
 """Creating workspaces, and letting people into them."""
 
+from datetime import timedelta
+from uuid import UUID
+
 from sqlalchemy import Connection
 
 from compass.v1 import comms_pb2, identity_pb2
@@ -18,6 +21,8 @@ from compass_core.store.base.identities import AgentIdentity
 from compass_core.store.identity import invites, organizations, workspace_members
 
 _SQL = load_queries(__file__)
+
+_REPEAT_WITHIN = timedelta(minutes=10)
 
 
 def bootstrap(conn: Connection, workspace_slug: str, admin_handle: str) -> str:
@@ -83,7 +88,9 @@ def create_user(
     return accounts.load(conn, user_id), invites.create_invite(conn, caller, user_id)
 
 
-def redeem_invite(conn: Connection, caller: Caller | None, invite_code: str) -> tuple[str, str]:
+def redeem_invite(
+    conn: Connection, caller: Caller | None, invite_code: str, client_request_id: str
+) -> tuple[str, str]:
     """Return the invited user's first key (empty if the caller joined) and the workspace's slug."""
     if caller is not None and not caller.is_person:
         raise PermissionDenied("Only a person redeems an invite. An agent needs an admin's grant.")
@@ -91,14 +98,17 @@ def redeem_invite(conn: Connection, caller: Caller | None, invite_code: str) -> 
     enter_workspace(conn, _SQL["InviteWorkspace"].value(conn, code_hash=code_hash))
     workspace_members.lock(conn)
     invite = _SQL["TakeInvite"].first(conn, code_hash=code_hash)
+    key_id = _first_key_id(invite_code, client_request_id) if caller is None else None
     if invite is None:
+        if key_id and (again := _yield_again(conn, key_id)):
+            return again
         raise NotFound("The invite code is wrong, expired, revoked or used. Ask an admin for one.")
     if caller is None:
         if invite.user_id is None:
             raise FailedPrecondition(
                 "This invite is for a person who has a key already. Redeem it with that key."
             )
-        return keys.mint(conn, invite.user_id, invite.user_id).secret, invite.slug
+        return keys.mint(conn, invite.user_id, invite.user_id, key_id=key_id).secret, invite.slug
     if not workspace_members.admit(conn, caller.id, "member"):
         raise AlreadyExists(
             f"You are already in the workspace {quoted(invite.slug)}. The invite is still good "
@@ -107,6 +117,20 @@ def redeem_invite(conn: Connection, caller: Caller | None, invite_code: str) -> 
     if invite.user_id is not None:
         workspace_members.depart(conn, invite.workspace_id, invite.user_id)
     return "", invite.slug
+
+
+def _first_key_id(invite_code: str, client_request_id: str) -> str | None:
+    """Only a repeat arrives at the same id. Its zeros sort it before the person's later keys."""
+    digest = hash_secret(f"{invite_code.strip()} {client_request_id}")
+    return str(UUID(bytes=bytes(4) + digest[:12])) if client_request_id.strip() else None
+
+
+def _yield_again(conn: Connection, key_id: str) -> tuple[str, str] | None:
+    if (replaced := keys.replace_secret(conn, key_id, made_within=_REPEAT_WITHIN)) is None:
+        return None
+    user_id, secret = replaced
+    slug = _SQL["FirstWorkspaceOf"].value(conn, user_id=user_id)
+    return (secret, slug) if slug else None
 
 
 def _found(conn: Connection, organization_id: str, slug: str) -> None:

@@ -31,6 +31,10 @@ ON CONFLICT DO NOTHING;
 -- name: InviteWorkspace
 SELECT workspace_id FROM invites WHERE code_hash = :code_hash;
 
+-- name: FirstWorkspaceOf
+SELECT (SELECT slug FROM workspaces WHERE id = m.workspace_id)
+FROM memberships m WHERE user_id = :user_id::uuid ORDER BY entered_at LIMIT 1;
+
 -- name: TakeInvite
 DELETE FROM invites i WHERE code_hash = :code_hash AND coalesce(expires_at > now(), true)
 RETURNING workspace_id, user_id, (SELECT slug FROM workspaces WHERE id = i.workspace_id) AS slug;
