@@ -1,6 +1,7 @@
 """Sign-in codes, session keys and the guards around pages, without a browser."""
 
 import time
+from urllib.parse import quote
 
 import grpc
 import httpx2
@@ -139,3 +140,11 @@ def test_the_command_prints_a_link(world):
     assert (
         Actor(world, redeem(world, code).secret).GetCurrentIdentity().account.id == world.admin.id
     )
+
+
+@pytest.mark.parametrize("wanted", ["//a.example/", "https://a.example/w/", "/w/not-mine/tasks"])
+def test_signing_in_leads_only_into_the_persons_own_workspaces(world, web, http, wanted):
+    sign_in(http, world.admin, web.origin)
+    http.cookies.set(f"compass-{web.web_port}-wanted", quote(wanted, safe=""))
+
+    assert http.get("/").headers["location"] == f"/w/{world.slug}/"

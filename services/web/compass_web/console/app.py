@@ -7,7 +7,7 @@ from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
 from starlette.middleware import Middleware
 from starlette.requests import Request
-from starlette.responses import JSONResponse, PlainTextResponse, RedirectResponse, Response
+from starlette.responses import JSONResponse, PlainTextResponse, Response
 from starlette.routing import Mount
 from starlette.staticfiles import StaticFiles
 
@@ -71,7 +71,7 @@ async def _show_failure(request: Request, error: Exception) -> Response:
     if request.method == "POST":
         return PlainTextResponse(text, status)
     if status == 401:
-        return RedirectResponse("/sign-in", 303)
+        return sign_in.send_to_sign_in(request)
     heading = _HEADINGS.get(status, "That did not work")
     visit = getattr(request.state, "visit", None)
     template = "error.html" if visit else "error_outside.html"

@@ -3,6 +3,7 @@
 from compass_web.console.pages.agents import routes as agents
 from compass_web.console.pages.channels import routes as channels
 from compass_web.console.pages.conversation import routes as conversation
+from compass_web.console.pages.people import routes as people
 from compass_web.console.pages.tasks import routes as tasks
 
-ROUTES = [*agents.ROUTES, *channels.ROUTES, *conversation.ROUTES, *tasks.ROUTES]
+ROUTES = [*agents.ROUTES, *channels.ROUTES, *conversation.ROUTES, *people.ROUTES, *tasks.ROUTES]

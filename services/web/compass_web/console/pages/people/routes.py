@@ -1,0 +1,3 @@
+from compass_web.console.pages.people import invites, members
+
+ROUTES = [*members.ROUTES, *invites.ROUTES]
