@@ -18,7 +18,6 @@ from compass_web.console.visit import Visit, page
 
 # A burst of events becomes one update.
 _GATHER_SECONDS = 0.1
-_PULSE_SECONDS = 5
 
 
 def _subjects(event: Event) -> set[str]:
@@ -55,19 +54,16 @@ async def _updates(visit: Visit) -> AsyncIterator[ServerSentEvent]:
     try:
         while not following.done():
             with suppress(TimeoutError):
-                await asyncio.wait_for(arrived.wait(), _PULSE_SECONDS)
+                await asyncio.wait_for(arrived.wait(), sidebar.seconds_until_due)
             arrived.clear()
             batch, events[:] = events[:], []
-            if not batch:
-                # The SDK rides out an outage in silence, but the person should see it.
-                await visit.client.whoami()
+            # The SDK's events ride out an outage in silence. The sidebar's reads fail, and show it.
+            update = await sidebar.update(batch)
             posts = [event.frame.message_posted.message for event in batch]
             posted = {each.channel_id for each in posts if each.author_account_id != visit.me.id}
-            update = {
-                "changed": list({subject for event in batch for subject in _subjects(event)}),
-                "posted": list(posted - {""}),
-                **await sidebar.update(batch),
-            }
+            changed = {subject for event in batch for subject in _subjects(event)}
+            # A page that shows an agent must not lag behind its row.
+            update |= {"changed": [*changed, *update["hindered"]], "posted": list(posted - {""})}
             yield ServerSentEvent(json.dumps(update, separators=(",", ":")))
             await asyncio.sleep(_GATHER_SECONDS)
     except CompassError:

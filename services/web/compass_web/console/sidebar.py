@@ -1,6 +1,7 @@
 """One tab's sidebar: the lists behind it, kept current by events, and what the tab must be told."""
 
 import asyncio
+import time
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
@@ -8,10 +9,14 @@ from compass.v1 import comms_pb2 as pb
 from compass_client import Client, Event
 from compass_web.console.bands import AgentNode, Bands, derive_bands, membership
 from compass_web.console.names import Names, presence_name
+from compass_web.console.statuses import read_hindered
 
 Row = dict[str, Any]
 
 _RESHAPING = {"account_changed", "channel_changed", "channel_group_changed"}
+# No event tells of a limit or a loop. A burst of changed accounts must not mean a burst of reads.
+_STATUS_SECONDS = 5
+_STATUS_SECONDS_AFTER_CHANGE = 0.5
 
 
 class Sidebar:
@@ -22,9 +27,17 @@ class Sidebar:
         self._channels: dict[str, pb.Channel] = {}
         self._groups: dict[str, pb.ChannelGroup] = {}
         self._sent: dict[str, Row] = {}
+        self._hindered: dict[str, tuple[str, str]] = {}
+        self._statuses_read_at = time.monotonic()
+        self._statuses_last = float(_STATUS_SECONDS)
+
+    @property
+    def seconds_until_due(self) -> float:
+        """Until it needs an update even without an event."""
+        return self._statuses_read_at + self._statuses_last - time.monotonic()
 
     async def update(self, events: Sequence[Event]) -> dict[str, Any]:
-        """Changed `rows` and `presence` by id, and the `order` of all rows if that has changed."""
+        """Changed `rows`, `presence` and `hindered` by id, and all rows' `order` if it changed."""
         for event in events:
             self._apply(event.kind, event.frame)
         kinds = {event.kind for event in events}
@@ -42,9 +55,13 @@ class Sidebar:
         if anew or any(self._changes_who_is_seen(event) for event in events):
             self._accounts = {each.id: each for each in await self._client.list_accounts()}
             presence |= await self._read_presence()
+        if "account_changed" in kinds:
+            self._statuses_last = _STATUS_SECONDS_AFTER_CHANGE
+        is_due = anew or self.seconds_until_due <= 0
         # Presence changes far more often than the shape, and needs no derivation.
         return {
             "presence": presence,
+            "hindered": await self._changed_hindrances() if is_due else {},
             **(self._changed_rows() if anew or kinds & _RESHAPING else {}),
         }
 
@@ -59,7 +76,7 @@ class Sidebar:
             channel = frame.channel_changed.channel
             self._channels[channel.id] = channel
             # One that has gone out of sight comes with its id alone.
-            if channel.retired or not channel.name:
+            if channel.retired or channel.archived or not channel.name:
                 del self._channels[channel.id]
         elif kind == "channel_group_changed":
             group = frame.channel_group_changed.group
@@ -97,6 +114,13 @@ class Sidebar:
             for roster in rosters
             for entry in roster
         }
+
+    async def _changed_hindrances(self) -> dict[str, tuple[str, str] | None]:
+        """The label and tone of each status that has changed. None: it is the presence again."""
+        before, found = self._hindered, await read_hindered(self._client)
+        self._hindered = now = {id_: (each.label, each.tone) for id_, each in found.items()}
+        self._statuses_read_at, self._statuses_last = time.monotonic(), _STATUS_SECONDS
+        return {id_: now.get(id_) for id_ in before | now if before.get(id_) != now.get(id_)}
 
     def _changed_rows(self) -> dict[str, Any]:
         accounts = self._accounts.values()
@@ -136,8 +160,7 @@ def _rows(bands: Bands, names: Names, viewer_id: str) -> Iterator[tuple[str, Row
     queue: list[tuple[str, AgentNode]] = [("agents", node) for node in bands.agents]
     for parent, node in queue:
         account = node.account
-        row = {"parent": parent, "kind": "agent", "label": names.of(account)}
-        yield account.id, {**row, "paused": account.agent.paused}
+        yield account.id, {"parent": parent, "kind": "agent", "label": names.of(account)}
         yield from channels(account.id, node.channels, account.agent.home_channel_id)
         queue += [(account.id, child) for child in node.children]
     yield band("spaces", "Shared spaces")

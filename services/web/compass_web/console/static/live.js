@@ -7,6 +7,7 @@ const banner = document.getElementById("offline");
 let source;
 let timer;
 let failures = 0;
+let isFirst;
 
 function disconnect() {
   clearTimeout(timer);
@@ -15,6 +16,7 @@ function disconnect() {
 
 function connect() {
   disconnect();
+  isFirst = true;
   source = new EventSource(`${base}/events`);
   source.onerror = lost;
   source.onmessage = receive;
@@ -26,7 +28,8 @@ function receive({ data }) {
   timer = setTimeout(lost, SILENCE_MS);
   failures = 0;
   banner.hidden = true;
-  const update = JSON.parse(data);
+  const update = { ...JSON.parse(data), isFirst };
+  isFirst = false;
   announce("live:update", update);
   const watched = ["ready", "resync_required", ...main().dataset.live.split(/\s+/)];
   if (update.changed.some((subject) => watched.includes(subject))) refresh();

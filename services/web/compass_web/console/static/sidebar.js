@@ -1,13 +1,19 @@
 // Draws the rows that the server derives. Only open ones are in the page, so a big fleet is light.
 import { arrange } from "./morph.js";
-import { announce, base } from "./page.js";
+import { base } from "./page.js";
 
 const SIBLINGS_AT_ONCE = 100;
 const MATCHES_AT_ONCE = 200;
 // An agent with more rows than this under it starts closed.
 const SMALL = 20;
 const DEEPEST_INDENT = 8;
-const ICONS = { agent: "agent", home: "home", tree: "tree", dm: "message", space: "grid" };
+const ICONS = { agent: "agent", home: "home", tree: "tree", dm: "message", space: "grid", add: "plus" };
+// These bands are shown even when they are empty, for the sake of their "+".
+const ADDERS = {
+  agents: { label: "New agent", path: "/agents/new" },
+  root: { label: "New channel", path: "/channels/new" },
+  direct: { label: "New direct message", path: "/dms/new" },
+};
 
 const tree = document.getElementById("tree");
 const filter = document.getElementById("tree-filter");
@@ -17,6 +23,7 @@ const storageKey = `open:${base}`;
 
 const opened = JSON.parse(localStorage.getItem(storageKey)) ?? {};
 const presence = new Map();
+const hindered = new Map();
 const unread = new Set();
 const limits = new Map();
 let rows = new Map();
@@ -26,6 +33,17 @@ let revealed = new Set();
 
 const currentId = () => /^\/(?:agent|channels)\/([^/]+)$/.exec(location.pathname.slice(base.length))?.[1];
 const under = (id) => children.get(id) ?? [];
+const hrefOf = (id) => `${base}/${rows.get(id).kind === "agent" ? "agent" : "channels"}/${id}`;
+
+// Every agent and channel, drawn or not. An agent's page holds its home channel.
+export function* destinations() {
+  for (const [id, { kind, label, membership, parent }] of rows) {
+    if (kind !== "agent" && (!membership || kind === "home")) continue;
+    const place = rows.get(parent);
+    const detail = { agent: "Agent", dm: "Direct message" }[kind] ?? (place.kind === "band" ? "Channel" : `Channel of ${place.label}`);
+    yield { kind, label, detail, href: hrefOf(id), icon: ICONS[kind] ?? "hash" };
+  }
+}
 
 function lineage(ids) {
   const found = new Set();
@@ -59,7 +77,7 @@ function draw() {
   const drawn = new Map();
 
   const drawUnder = (parent, depth) => {
-    const siblings = under(parent).filter((id) => (typed ? matching.has(id) : parent || under(id).length));
+    const siblings = under(parent).filter((id) => (typed ? matching.has(id) : parent || under(id).length || ADDERS[id]));
     const limit = typed ? Infinity : (limits.get(parent) ?? SIBLINGS_AT_ONCE);
     for (const id of siblings.filter((each, index) => index < limit || current.has(each))) {
       const open = typed ? under(id).some((each) => matching.has(each)) : isOpen(id);
@@ -67,6 +85,7 @@ function draw() {
       element.classList.toggle("unread", open ? unread.has(id) : holdsUnread.has(id));
       element.classList.toggle("match", matches[0] === id);
       drawn.set(id, element);
+      if (ADDERS[id] && !typed) drawn.set(`add:${id}`, drawRow(`add:${id}`, { kind: "add", parent: id, ...ADDERS[id] }, 1));
       if (open) drawUnder(id, depth + 1);
     }
     if (siblings.length > limit) {
@@ -81,8 +100,7 @@ function draw() {
   const stop = tree.contains(document.activeElement) ? document.activeElement : drawn.get(currentId());
   for (const each of drawn.values()) each.tabIndex = each === (stop ?? tree.firstChild) ? 0 : -1;
   if (matches.length > MATCHES_AT_ONCE) note.textContent = `${matches.length.toLocaleString()} match. Type more to narrow them.`;
-  else if (drawn.size) note.textContent = "";
-  else note.textContent = typed ? "Nothing has that name." : "Agents and their channels will appear here.";
+  else note.textContent = drawn.size ? "" : "Nothing has that name.";
 }
 
 function drawRow(id, row, depth, open) {
@@ -97,10 +115,13 @@ function drawRow(id, row, depth, open) {
   element.ariaCurrent = id === currentId() ? "page" : null;
   label.textContent = row.label;
   if (row.kind === "agent") {
-    element.href = `${base}/agent/${id}`;
+    element.href = hrefOf(id);
     drawPresence(element, row);
+  } else if (row.kind === "add") {
+    element.href = base + row.path;
+    element.title = element.ariaLabel = row.label;
   } else if (row.membership) {
-    element.href = `${base}/channels/${id}`;
+    element.href = hrefOf(id);
     element.title = `${row.label} (${row.membership === "none" ? "not joined" : row.membership})`;
     detail.textContent = row.kind === "home" ? "home" : "";
   } else {
@@ -111,8 +132,8 @@ function drawRow(id, row, depth, open) {
 
 function drawPresence(element, row) {
   const [reported, activity] = presence.get(element.dataset.id) ?? ["offline", ""];
-  const state = row.paused ? "paused" : reported;
-  element.dataset.presence = state;
+  const [state, tone] = hindered.get(element.dataset.id) ?? [reported, ""];
+  Object.assign(element.dataset, { presence: state, tone });
   element.title = element.ariaLabel = [row.label, state, activity].filter(Boolean).join(" · ");
   element.lastChild.textContent = state === "idle" || state === "offline" ? "" : state;
 }
@@ -126,18 +147,21 @@ function revealCurrent() {
 }
 
 document.addEventListener("live:update", ({ detail: update }) => {
-  const isFirst = !rows.size;
+  const wasEmpty = !rows.size;
   for (const [id, row] of Object.entries(update.rows ?? {})) rows.set(id, row);
   if (update.order) rows = new Map(update.order.map((id) => [id, rows.get(id)]));
   if (update.rows) children = Map.groupBy(rows.keys(), (id) => rows.get(id).parent);
-  for (const [id, state] of Object.entries(update.presence)) {
-    presence.set(id, state);
+  // A new stream knows nothing of what the last one said.
+  if (update.isFirst) hindered.clear();
+  for (const [id, status] of Object.entries(update.hindered)) hindered.set(id, status);
+  for (const [id, state] of Object.entries(update.presence)) presence.set(id, state);
+  for (const id of Object.keys({ ...update.presence, ...update.hindered })) {
     if (elements.has(id) && rows.has(id)) drawPresence(elements.get(id), rows.get(id));
   }
   const before = unread.size;
   const inView = document.querySelector("main").dataset.live;
   for (const id of update.posted) if (!inView.includes(id)) unread.add(id);
-  if (isFirst) revealCurrent();
+  if (wasEmpty) revealCurrent();
   else if (update.rows || unread.size !== before) draw();
 });
 document.addEventListener("page:shown", revealCurrent);
@@ -186,12 +210,4 @@ filter.addEventListener("keydown", (event) => {
     filter.value = "";
   } else return;
   event.preventDefault();
-});
-document.addEventListener("keydown", (event) => {
-  const isShortcut = event.key === "k" && (event.ctrlKey || event.metaKey);
-  if (!isShortcut && (event.key !== "/" || event.target.matches("input, textarea, select"))) return;
-  event.preventDefault();
-  announce("rail:wanted");
-  filter.focus();
-  filter.select();
 });
