@@ -7,6 +7,7 @@ import pytest_asyncio
 from playwright.async_api import async_playwright, expect
 
 from tests.console.support import Console
+from tests.deployment.conftest import site  # noqa: F401
 from tests.mcp.support import web_node
 
 _FLAGS = ["--disable-gpu", "--disable-quic", "--disable-sync", "--disable-component-update"]

@@ -93,6 +93,21 @@ class Site:
         file.write_text(f"bind {HOST}\ndir {self.folder}\ndbfilename {port}.rdb\n{config}\n")
         return self.serve([find_program("redis-server"), file, *options], port)
 
+    def nginx(self, port, http):
+        """`http` is the inside of that block of its configuration."""
+        config = self.folder / "nginx.conf"
+        folders = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
+        config.write_text(f"""
+            daemon off; master_process off; pid nginx.pid;
+            events {{}}
+            http {{
+                {" ".join(f"{name}_temp_path {name};" for name in folders)}
+                {http}
+            }}
+        """)
+        nginx = installed("nginx", "nginx-light")
+        return self.serve([nginx, "-p", self.folder, "-c", config, "-e", "stderr"], port)
+
     def complaints(self):
         """What the services logged as a warning or worse."""
         return [

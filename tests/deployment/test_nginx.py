@@ -9,7 +9,6 @@ import pytest
 
 from compass_cli.stack.ports import HOST, free_port
 from compass_client import Client, Listener, Runner, text_of
-from tests.deployment.drills import installed
 from tests.mcp.support import over_http
 from tests.sdk.support import Script, soon, texts
 from tests.support.command import COMPASS
@@ -21,22 +20,16 @@ class Nginx:
         port = free_port()
         self.address = f"{HOST}:{port}"
         self._calls = site.folder / "calls.log"
-        config = site.folder / "nginx.conf"
-        folders = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
-        config.write_text(f"""
-            daemon off; master_process off; pid nginx.pid;
-            events {{}}
-            http {{
-                {" ".join(f"{name}_temp_path {name};" for name in folders)}
-                access_log {self._calls};
-                server {{
-                    listen {self.address} http2;
-                    location / {{ grpc_pass {upstream}; grpc_read_timeout {seconds}s; }}
-                }}
+        site.nginx(
+            port,
+            f"""
+            access_log {self._calls};
+            server {{
+                listen {self.address} http2;
+                location / {{ grpc_pass {upstream}; grpc_read_timeout {seconds}s; }}
             }}
-        """)
-        nginx = installed("nginx", "nginx-light")
-        site.serve([nginx, "-p", site.folder, "-c", config, "-e", "stderr"], port)
+            """,
+        )
 
     def ended(self, method):
         """How many calls of it are over."""
