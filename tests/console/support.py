@@ -6,15 +6,19 @@ from axe_playwright_python.async_playwright import Axe
 # The shared browser answers only on the loop that launched it.
 in_browser = pytest.mark.asyncio(loop_scope="session")
 
+_COLOUR_RULES = ["color-contrast", "link-in-text-block"]
+
 
 async def serious_findings(page):
     found = []
-    for scheme in "dark", "light":
+    # Only colours differ in the dark, and all the rules take three times as long.
+    for scheme, rules in ("dark", {"runOnly": _COLOUR_RULES}), ("light", {}):
         # A colour that is still fading would be measured halfway.
         await page.emulate_media(color_scheme=scheme, reduced_motion="reduce")
+        results = await Axe().run(page, options={"resultTypes": ["violations"], **rules})
         found += [
             f"{page.url} ({scheme}) {rule['id']}: {node['html']}\n{node['failureSummary']}"
-            for rule in (await Axe().run(page)).response["violations"]
+            for rule in results.response["violations"]
             for node in rule["nodes"]
             if node["impact"] in ("serious", "critical")
         ]

@@ -21,7 +21,7 @@ async def fill_invite(page, handle, key):
     if handle:
         await page.get_by_label("Handle").fill(handle)
     else:
-        await page.get_by_label("In another workspace").check()
+        await page.get_by_label("Has an account").check()
     await page.get_by_label("Your personal key").fill(key)
     return page.get_by_role("button", name="Create the link")
 

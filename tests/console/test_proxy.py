@@ -78,7 +78,7 @@ async def test_a_tab_stays_signed_in_and_live_when_its_node_stops(console, world
 
     await page.goto(f"{origin}/w/{world.slug}/people")
     await page.get_by_role("button", name="Invite a person").click()
-    await page.get_by_label("In another workspace").check()
+    await page.get_by_label("Has an account").check()
     await page.get_by_label("Your personal key").fill(world.admin.key)
     await page.keyboard.press("Enter")
     await expect(page.locator("#new-invite pre")).to_contain_text(f"{origin}/sign-in?")
