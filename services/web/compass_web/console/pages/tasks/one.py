@@ -2,13 +2,17 @@
 
 from starlette.responses import Response
 
-from compass_client import FailedPrecondition
-from compass_web.console.pages.tasks.views import NONE, STATUSES
+from compass_client import NotFound
+from compass_web.console.pages.tasks.finding import NONE, STATUSES
 from compass_web.console.visit import Visit, action, page
 
 
 def _assignee(visit: Visit) -> str | None:
     return None if visit.field("assignee") == NONE else visit.field("assignee")
+
+
+def _tells_agent(visit: Visit) -> bool:
+    return bool(visit.field("tell")) and "/" in visit.field("assignee")
 
 
 async def _show(visit: Visit) -> Response:
@@ -24,30 +28,28 @@ async def _create(visit: Visit) -> Response:
         milestone=visit.field("milestone"),
         owner_label=visit.field("owner_label"),
         assignee=_assignee(visit),
+        notify=_tells_agent(visit),
+        client_request_id=visit.request_id,
     )
-    return visit.done(f"Task #{task.number} is created.")
+    told = f", and {task.assignee.handle} is told" if _tells_agent(visit) else ""
+    return visit.done(f"Task #{task.number} is created{told}.")
 
 
 async def _edit(visit: Visit) -> Response:
     task = await visit.client.get_task(visit.path("number"))
-
-    def changed(name: str) -> str | None:
-        """A field that was not touched is left out, since somebody may have changed it since."""
-        old, new, current = visit.field(f"old_{name}"), visit.field(name), getattr(task, name)
-        if new != old and current.splitlines() not in (old.splitlines(), new.splitlines()):
-            raise FailedPrecondition(
-                f"Somebody has changed the {name.replace('_', ' ')} meanwhile, so nothing was "
-                "saved. Copy your text, and reload the page."
-            )
-        return None if new == old else new
-
+    edits = visit.edits(
+        title=task.title,
+        description=task.description,
+        milestone=task.milestone,
+        owner_label=task.owner_label,
+    )
     await visit.client.update_task(
         task,
         expected_revision=task.revision,
-        title=changed("title"),
-        description=changed("description"),
-        milestone=changed("milestone"),
-        owner_label=changed("owner_label"),
+        title=edits.get("title"),
+        description=edits.get("description"),
+        milestone=edits.get("milestone"),
+        owner_label=edits.get("owner_label"),
     )
     return visit.done()
 
@@ -58,19 +60,30 @@ async def _set_status(visit: Visit) -> Response:
 
 
 async def _assign(visit: Visit) -> Response:
-    await visit.client.update_task(visit.path("number"), assignee=_assignee(visit))
-    return visit.done()
+    tells = _tells_agent(visit)
+    task = await visit.client.update_task(
+        visit.path("number"), assignee=_assignee(visit), notify=tells
+    )
+    return visit.done(f"{task.assignee.handle} is told of task #{task.number}." if tells else "")
 
 
 async def _comment(visit: Visit) -> Response:
     await visit.client.comment_on_task(
-        visit.path("number"), visit.field("body"), plan=visit.field("kind") == "plan"
+        visit.path("number"),
+        visit.field("body"),
+        plan=visit.field("kind") == "plan",
+        client_request_id=visit.request_id,
     )
     return visit.done()
 
 
 async def _edit_comment(visit: Visit) -> Response:
-    await visit.client.update_task_comment(visit.path("id"), visit.field("body"))
+    comments = await visit.client.list_task_comments(visit.path("number"))
+    comment = next((each for each in comments if each.id == visit.path("id")), None)
+    if comment is None:
+        raise NotFound("This task has no such comment.")
+    if edits := visit.edits(body=comment.body):
+        await visit.client.update_task_comment(comment, edits["body"])
     return visit.done()
 
 
@@ -81,5 +94,5 @@ ROUTES = [
     action("/tasks/{number}/status", _set_status),
     action("/tasks/{number}/assignee", _assign),
     action("/tasks/{number}/comments", _comment),
-    action("/tasks/comments/{id}", _edit_comment),
+    action("/tasks/{number}/comments/{id}", _edit_comment),
 ]

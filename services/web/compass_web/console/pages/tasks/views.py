@@ -11,21 +11,12 @@ from starlette.responses import Response
 from compass.names import fold
 from compass.v1 import task_pb2 as pb
 from compass_web.console.pages.paging import PAGE_SIZE, page_number, sheet
+from compass_web.console.pages.tasks.finding import STATUSES, Finder, Found
 from compass_web.console.visit import Visit, page
-
-# By their value on the wire. The SDK takes these labels as they are.
-STATUSES = {
-    pb.TASK_STATUS_TODO: "To do",
-    pb.TASK_STATUS_IN_PROGRESS: "In progress",
-    pb.TASK_STATUS_BLOCKED: "Blocked",
-    pb.TASK_STATUS_DONE: "Done",
-    pb.TASK_STATUS_CANCELED: "Canceled",
-}
-# In a filter or a picker: no assignee, or no milestone.
-NONE = "-"
 
 _MOST_ON_ROADMAP = 5_000
 _MOST_CHOICES = 30
+_MOST_MOVED = 20
 
 
 @dataclass(frozen=True)
@@ -51,45 +42,62 @@ def _milestones(tasks: Iterable[pb.Task]) -> list[Milestone]:
     return [Milestone(groups[key][0].milestone, groups[key]) for key in sorted(groups, key=order)]
 
 
-async def _find(visit: Visit, statuses: Iterable[str], limit: int) -> list[pb.Task]:
-    assignee, milestone = visit.query("assignee"), visit.query("milestone")
-    return await visit.client.list_tasks(
-        assignee=None if assignee == NONE else assignee or ...,
-        milestone="" if milestone == NONE else milestone or None,
-        status=statuses,
-        limit=limit,
-    )
-
-
-def _render(visit: Visit, view: str, **context: object) -> Response:
-    filters = {name: visit.query(name) for name in ("assignee", "milestone")}
+def _render(finder: Finder, view: str, **context: object) -> Response:
+    visit = finder.visit
     return visit.render(
-        f"tasks/{view}.html", view=view, filters=filters, statuses=STATUSES, **context
+        f"tasks/{view}.html",
+        view=view,
+        filters={name: visit.query(name) for name in ("q", "assignee", "milestone")},
+        statuses=STATUSES,
+        search_cut_at=finder.search_cut_at,
+        **context,
     )
 
 
 async def _board(visit: Visit) -> Response:
-    columns = await asyncio.gather(
-        *(_find(visit, [status], PAGE_SIZE + 1) for status in STATUSES.values())
-    )
-    return _render(visit, "board", columns=columns, most=PAGE_SIZE, is_empty=not any(columns))
+    finder = await Finder.of(visit)
+    found = await asyncio.gather(*(finder.find([label], PAGE_SIZE) for label in STATUSES.values()))
+    # A card that was moved stays in sight, even if it is too old to be among its column's first.
+    remembered = visit.request.cookies.get("compass_moved", "")
+    moved = map(int, re.findall(r"[0-9]{1,10}", remembered)[-_MOST_MOVED:])
+    older = await finder.among(set(moved) - {task.number for each in found for task in each.tasks})
+    older.sort(key=lambda task: -task.number)
+    columns = {
+        status: Found(each.tasks + [task for task in older if task.status == status], each.total)
+        for status, each in zip(STATUSES, found, strict=True)
+    }
+    return _render(finder, "board", columns=columns, is_empty=not any(each.total for each in found))
 
 
 async def _list(visit: Visit) -> Response:
-    status = visit.query("status")
-    tasks = await _find(visit, [status] if status else [], page_number(visit) * PAGE_SIZE + 1)
-    return _render(visit, "list", sheet=sheet(visit, tasks), is_empty=not tasks)
+    finder, status = await Finder.of(visit), visit.query("status")
+    found = await finder.find(
+        [status] if status else STATUSES.values(), page_number(visit) * PAGE_SIZE + 1
+    )
+    shown = sheet(visit, found.tasks)
+    return _render(
+        finder,
+        "list",
+        sheet=shown,
+        skipped=(shown.number - 1) * PAGE_SIZE,
+        total=found.total,
+        is_empty=not found.tasks,
+    )
 
 
 async def _roadmap(visit: Visit) -> Response:
-    counted = [label for status, label in STATUSES.items() if status != pb.TASK_STATUS_CANCELED]
-    tasks = await _find(visit, counted, _MOST_ON_ROADMAP + 1)
+    finder, left_out = await Finder.of(visit), STATUSES[pb.TASK_STATUS_CANCELED]
+    counted, canceled = await asyncio.gather(
+        finder.find(set(STATUSES.values()) - {left_out}, _MOST_ON_ROADMAP),
+        finder.find([left_out], 1),
+    )
     return _render(
-        visit,
+        finder,
         "roadmap",
-        milestones=_milestones(tasks[:_MOST_ON_ROADMAP]),
-        cut_at=_MOST_ON_ROADMAP if len(tasks) > _MOST_ON_ROADMAP else 0,
-        is_empty=not tasks,
+        milestones=_milestones(counted.tasks),
+        cut_at=_MOST_ON_ROADMAP if counted.total > _MOST_ON_ROADMAP else 0,
+        canceled=canceled.total,
+        is_empty=not counted.total and not canceled.total,
     )
 
 
