@@ -1,6 +1,8 @@
-"""The words for a limit, which the server and the command line share."""
+"""The words for a limit, which the server, the command line and the console share."""
 
 import math
+import re
+from decimal import Decimal
 
 from compass.v1 import budgets_pb2 as pb
 
@@ -13,6 +15,19 @@ KINDS = {
 KIND_NAMES = {value: name for name, value in KINDS.items()}
 
 _PERIODS = {"week": 604_800, "day": 86_400, "hour": 3_600, "minute": 60, "second": 1}
+_AMOUNT = re.compile(
+    r"\$? *(?P<number>(?:\d{1,3}(?:[,_]\d{3})+|\d{1,18})(?:\.\d{1,9})?|\.\d{1,9})"
+    r" *(?P<scale>[kmb]?) *(?:\$|usd)? *",
+    re.IGNORECASE | re.ASCII,
+)
+_SCALES = {"": 1, "k": 10**3, "m": 10**6, "b": 10**9}
+
+
+def parse_amount(typed: str) -> float | None:
+    """Reads such as `500`, `1,000`, `2M` and `$0.50`."""
+    if not (found := _AMOUNT.fullmatch(typed.strip())):
+        return None
+    return float(Decimal(re.sub("[,_]", "", found["number"])) * _SCALES[found["scale"].lower()])
 
 
 def dollars(amount: float) -> str:

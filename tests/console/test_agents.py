@@ -4,14 +4,11 @@ import time
 from playwright.async_api import expect
 
 from compass.v1 import identity_pb2 as pb
+from tests.console.agent_support import accept_confirmations, posts_of
 from tests.console.support import in_browser
 from tests.support.errors import refused
 from tests.support.waiting import eventually
 from tests.support.world import Actor
-
-
-def accept_confirmations(page):
-    page.on("dialog", lambda dialog: dialog.accept())
 
 
 @in_browser
@@ -20,7 +17,7 @@ async def test_a_key_is_shown_once_works_and_can_be_revoked(console, world, web)
     accept_confirmations(page)
     urls = []
     page.on("request", lambda request: urls.append(request.url))
-    await page.get_by_role("button", name="Register agent").click()
+    await page.locator("main").get_by_role("link", name="New agent").click()
     await page.get_by_label("Handle").fill("not a handle")
     await page.keyboard.press("Enter")
     await expect(page.get_by_role("alert")).to_contain_text("handle")
@@ -33,8 +30,8 @@ async def test_a_key_is_shown_once_works_and_can_be_revoked(console, world, web)
         await page.get_by_role("button", name="Create", exact=True).click()
 
     shown = page.locator("#new-key pre")
-    await expect(shown).to_have_count(2)
-    secret, configuration = await shown.all_text_contents()
+    await expect(shown).to_have_count(4)
+    secret, _, _, configuration = await shown.all_text_contents()
     assert json.loads(configuration)["mcpServers"]["compass"] == {
         "type": "http",
         "url": web.url,
@@ -57,15 +54,17 @@ async def test_a_key_is_shown_once_works_and_can_be_revoked(console, world, web)
     await expect(page.locator("#keys")).to_contain_text(key.prefix)
     assert secret not in await page.content() + " ".join(urls) + web.log()
 
-    await page.get_by_role("button", name="Revoke").click()
-    await expect(page.locator("#keys")).to_contain_text("Revoked")
-    assert world.admin.ListKeys(agent_handle="scout").keys[0].revoked_at_unix_ms
-
     await page.get_by_role("button", name="Suspend").click()
     await expect(page.locator("#suspended")).to_be_visible()
+    await expect(page.locator("#keys .badge")).to_have_text("Suspended")
     assert world.admin.ListMyAgents().agents[0].suspended
     await page.get_by_role("button", name="End suspension").click()
     await expect(page.locator("#suspended")).to_have_count(0)
+    await expect(page.locator("#keys .badge")).to_have_text("Active")
+
+    await page.get_by_role("button", name="Revoke").click()
+    await expect(page.locator("#keys")).to_contain_text("Revoked")
+    assert world.admin.ListKeys(agent_handle="scout").keys[0].revoked_at_unix_ms
 
 
 @in_browser
@@ -114,3 +113,18 @@ async def test_agents_and_their_activity_are_filtered_and_paged(console, world):
     await page.get_by_role("link", name="Older").click()
     await expect(rows).to_have_count(1)
     await expect(rows).to_contain_text("UpdateTask Refused not found")
+
+
+@in_browser
+async def test_arrow_keys_on_access_save_the_final_choice_once(console, world):
+    world.admin.RegisterAgent(handle="scout")
+    page = await console.open(world.admin, "/workspace/agents")
+    sent = posts_of(page)
+
+    await page.get_by_label("Access of").focus()
+    for key in "ArrowDown", "ArrowDown", "Tab":
+        await page.keyboard.press(key)
+
+    await expect(page.locator("main tbody .badge")).to_have_text("offline")
+    assert [each["level"] for each in sent] == ["write"]
+    assert world.admin.ListMyAgents().agents[0].grants[0].level == pb.GRANT_LEVEL_WRITE

@@ -319,12 +319,17 @@ class AgentStatus(_message.Message):
     OWNER_HANDLE_FIELD_NUMBER: _builtins.int
     STATE_FIELD_NUMBER: _builtins.int
     EXPLANATION_FIELD_NUMBER: _builtins.int
+    PAUSED_FIELD_NUMBER: _builtins.int
+    PAUSED_BY_OPERATOR_FIELD_NUMBER: _builtins.int
     agent_account_id: _builtins.str
     agent_handle: _builtins.str
     owner_handle: _builtins.str
     state: Global___AgentState.ValueType
     explanation: _builtins.str
     """One sentence for people, which names all that hinders the agent. Its wording may change."""
+    paused: _builtins.bool
+    """As in FleetAgent. They are set also where the state names something graver."""
+    paused_by_operator: _builtins.bool
     def __init__(
         self,
         *,
@@ -333,10 +338,12 @@ class AgentStatus(_message.Message):
         owner_handle: _builtins.str = ...,
         state: Global___AgentState.ValueType = ...,
         explanation: _builtins.str = ...,
+        paused: _builtins.bool = ...,
+        paused_by_operator: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent_account_id", b"agent_account_id", "agent_handle", b"agent_handle", "explanation", b"explanation", "owner_handle", b"owner_handle", "state", b"state"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent_account_id", b"agent_account_id", "agent_handle", b"agent_handle", "explanation", b"explanation", "owner_handle", b"owner_handle", "paused", b"paused", "paused_by_operator", b"paused_by_operator", "state", b"state"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -129,11 +129,17 @@ class OversightCalls(ChannelCalls):
         request = pb.DropPostsRequest(message_ids=listed(message_ids))
         await self._call(self._connection.oversight.DropPosts, request)
 
-    async def list_parked(self, agent: str = "") -> list[pb.ParkedMessage]:
+    async def list_parked(
+        self, agent: str = "", *, limit: int | None = None
+    ) -> list[pb.ParkedMessage]:
         """What is parked for one of your agents, or for all of them."""
         request = pb.ListParkedRequest(agent_handle=agent)
-        pages = self._pages(self._connection.oversight.ListParked, request)
-        return [message async for page in pages for message in page.messages]
+        messages: list[pb.ParkedMessage] = []
+        async for page in self._pages(self._connection.oversight.ListParked, request):
+            messages += page.messages
+            if limit is not None and len(messages) >= limit:
+                break
+        return messages[:limit]
 
     async def retry_parked(self, agent: str, message_ids: Iterable[str]) -> None:
         """Offer parked messages again, all or none, with fresh attempts."""

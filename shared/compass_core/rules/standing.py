@@ -55,6 +55,8 @@ def status(agent: Any, held_posts: int) -> pb.AgentStatus:
         owner_handle=agent.owner_handle,
         state=found[0].state,
         explanation=f"@{agent.owner_handle}/{agent.handle} {words}.",
+        paused=agent.paused,
+        paused_by_operator=agent.paused_by_operator,
     )
 
 

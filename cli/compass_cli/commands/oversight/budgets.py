@@ -3,12 +3,11 @@
 import re
 from collections.abc import Sequence
 from datetime import datetime
-from decimal import Decimal
 from typing import Any
 
 import click
 
-from compass.rates import KIND_NAMES, KINDS, amount_in_words, dollars, limit_in_words
+from compass.rates import KIND_NAMES, KINDS, amount_in_words, dollars, limit_in_words, parse_amount
 from compass.v1 import budgets_pb2 as pb
 from compass_cli.common.names import handle
 from compass_cli.common.output import (
@@ -23,12 +22,7 @@ from compass_cli.common.session import with_client
 from compass_cli.common.times import Span, since_option
 from compass_client import Client
 
-_RATE = re.compile(
-    r"\$? *(?P<number>(?:\d{1,3}(?:[,_]\d{3})+|\d{1,18})(?:\.\d{1,9})?|\.\d{1,9})"
-    r" *(?P<scale>[kmb]?) *(?:\$|usd)? *(?:/|per |an? |every ) *(?P<period>.+)",
-    re.IGNORECASE | re.ASCII,
-)
-_SCALES = {"": 1, "k": 10**3, "m": 10**6, "b": 10**9}
+_RATE = re.compile(r"(?P<amount>.+?)(?:/|per |an? |every ) *(?P<period>.+)", re.IGNORECASE)
 _PERIOD = Span(1, 366 * 86_400)
 _NONE = "none"
 
@@ -43,11 +37,11 @@ class RateType(click.ParamType[tuple[float, float] | str]):
     ) -> tuple[float, float] | str:
         if (typed := str(value).strip()).lower() in (_NONE, "off"):
             return _NONE
-        if not (found := _RATE.fullmatch(typed)):
+        found = _RATE.fullmatch(typed)
+        if not found or (amount := parse_amount(found["amount"])) is None:
             self.fail(f"{typed!r} is not a rate like 60/min, 2M/day or 5/12h, or none.", param, ctx)
-        amount = Decimal(re.sub("[,_]", "", found["number"])) * _SCALES[found["scale"].lower()]
         period = found["period"] if found["period"][0].isdigit() else f"1{found['period']}"
-        return float(amount), _PERIOD.convert(period, param, ctx)
+        return amount, _PERIOD.convert(period, param, ctx)
 
 
 @click.command()

@@ -7,7 +7,7 @@ from itertools import groupby
 
 from compass.v1.oversight_pb2 import LatencyPoint
 
-_GRID_STEPS = 4
+GRID_STEPS = 4
 
 
 @dataclass(frozen=True)
@@ -29,18 +29,23 @@ def duration(seconds: float) -> str:
     return f"{seconds * 1_000:.3g} ms" if seconds < 0.9995 else f"{seconds:.3g} s"
 
 
+def grid_step(highest: float) -> float:
+    """A round distance between grid lines, with which the top one is not below `highest`."""
+    unit = 10.0 ** math.floor(math.log10(highest / GRID_STEPS))
+    return next(unit * each for each in (1, 2, 5, 10, 20) if unit * each * GRID_STEPS >= highest)
+
+
 def chart(points: Sequence[LatencyPoint]) -> Chart | None:
     """None if nothing was handed over."""
     highest = max(point.p99_seconds for point in points)
     if not highest:
         return None
-    unit = 10.0 ** math.floor(math.log10(highest / _GRID_STEPS))
-    step = next(unit * each for each in (1, 2, 5, 10, 20) if unit * each * _GRID_STEPS >= highest)
+    step = grid_step(highest)
 
     def series(seconds: Callable[[LatencyPoint], float]) -> Series:
         places = [
             f"{100 * (index + 0.5) / len(points):.2f},"
-            f"{100 - 100 * seconds(point) / (step * _GRID_STEPS):.2f}"
+            f"{100 - 100 * seconds(point) / (step * GRID_STEPS):.2f}"
             if point.HasField("p50_seconds")
             else ""
             for index, point in enumerate(points)
@@ -52,7 +57,7 @@ def chart(points: Sequence[LatencyPoint]) -> Chart | None:
         )
 
     return Chart(
-        labels=[duration(step * line) for line in range(_GRID_STEPS, 0, -1)] + ["0"],
+        labels=[duration(step * line) for line in range(GRID_STEPS, 0, -1)] + ["0"],
         p50=series(lambda point: point.p50_seconds),
         p99=series(lambda point: point.p99_seconds),
     )

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from compass.v1 import oversight_pb2 as pb
-from compass_client import Client
+from compass_client import Client, NotFound
 
 _LOOKS = {
     pb.AGENT_STATE_SUSPENDED: ("suspended", "danger"),
@@ -28,11 +28,17 @@ class Status(NamedTuple):
     explanation: str
     # Otherwise the label is the agent's presence.
     is_hindered: bool
+    agent: pb.AgentStatus
+
+    @property
+    def name(self) -> str:
+        return f"{self.agent.owner_handle}/{self.agent.agent_handle}"
 
 
 def shown(status: pb.AgentStatus) -> Status:
     label, tone = _LOOKS.get(status.state, ("unknown", ""))
-    return Status(label, tone, status.explanation, status.state < pb.AGENT_STATE_DISCONNECTED)
+    is_hindered = status.state < pb.AGENT_STATE_DISCONNECTED
+    return Status(label, tone, status.explanation, is_hindered, status)
 
 
 async def read_statuses(client: Client, account_ids: Iterable[str]) -> dict[str, Status]:
@@ -43,3 +49,9 @@ async def read_statuses(client: Client, account_ids: Iterable[str]) -> dict[str,
 async def read_hindered(client: Client) -> dict[str, Status]:
     """All agents whose status is not their presence. No event tells of a limit or a loop."""
     return {each.agent_account_id: shown(each) for each in await client.list_hindered_agents()}
+
+
+async def read_status(client: Client, account_id: str) -> Status:
+    for status in await client.list_agent_statuses([account_id]):
+        return shown(status)
+    raise NotFound("There is no such agent here that you can see. It may have been retired.")

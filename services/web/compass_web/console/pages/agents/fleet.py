@@ -1,28 +1,35 @@
-"""Fleet: how fast mail goes out, what waits, and what is paused."""
+"""Fleet: how fast mail goes out, what waits, and what is held up."""
 
-from collections import defaultdict
+import asyncio
 
 from starlette.responses import Response
 
-from compass.v1 import oversight_pb2 as pb
 from compass_web.console.latency_chart import chart, duration
-from compass_web.console.visit import Visit, action, page
+from compass_web.console.names import Names, read_names
+from compass_web.console.pages.agents.channel_titles import read_titles
+from compass_web.console.pages.agents.hindered import read_overseen
+from compass_web.console.pages.agents.loops import read_loops
+from compass_web.console.pages.paging import sheet
+from compass_web.console.statuses import read_statuses
+from compass_web.console.visit import Visit, page
 
 _PERIODS = {"1h": 60, "6h": 6 * 60, "24h": 24 * 60}
-_MOST_POSTS = 1_000
+_LOOPS_SHOWN = 30
 
 
 async def _show(visit: Visit) -> Response:
     period = visit.query("period") if visit.query("period") in _PERIODS else "1h"
-    health = await visit.client.get_fleet_health(minutes=_PERIODS[period])
-    posts = await visit.client.list_paused_posts(limit=_MOST_POSTS)
-    loops: dict[tuple[str, str], list[pb.PausedPost]] = defaultdict(list)
-    for post in posts:
-        if post.over_budget:
-            loops[post.author_account_id, post.channel_id].append(post)
-    waiting_since = [each.oldest_at_unix_ms for each in health.backlog.longest_waiting]
+    health, loops, hindered = await asyncio.gather(
+        visit.client.get_fleet_health(minutes=_PERIODS[period]),
+        read_loops(visit),
+        read_overseen(visit),
+    )
+    behind = health.backlog.longest_waiting
+    waiting_since = [each.oldest_at_unix_ms for each in behind]
     if health.unrouted_posts:
         waiting_since.append(health.oldest_unrouted_at_unix_ms)
+    names = await read_names(visit) if loops.found else Names(visit.me.id, [])
+    channel_ids = (post.channel_id for posts in loops.found[:_LOOPS_SHOWN] for post in posts)
     return visit.render(
         "fleet.html",
         health=health,
@@ -31,29 +38,13 @@ async def _show(visit: Visit) -> Response:
         periods=_PERIODS,
         period=period,
         oldest_at=min(waiting_since, default=0),
-        loops=list(loops.values()),
-        cut_at=_MOST_POSTS if len(posts) == _MOST_POSTS else 0,
+        statuses=await read_statuses(visit.client, (each.agent.account_id for each in behind)),
+        loops=loops,
+        shown=_LOOPS_SHOWN,
+        titles=await read_titles(visit, names, channel_ids),
+        hindered=sheet(visit, hindered),
+        hindered_count=len(hindered),
     )
 
 
-async def _resume_posts(visit: Visit) -> Response:
-    await visit.client.resume_posts(visit.field("messages").split())
-    return visit.done("Resumed, with a fresh count of hops.")
-
-
-async def _drop_posts(visit: Visit) -> Response:
-    await visit.client.drop_posts(visit.field("messages").split())
-    return visit.done("Dropped. They stay in the channel, and go to nobody.")
-
-
-async def _resume_agent(visit: Visit) -> Response:
-    await visit.client.set_agent_paused(visit.field("agent"), False)
-    return visit.done(f"{visit.field('agent')} is resumed.")
-
-
-ROUTES = [
-    page("/fleet", _show),
-    action("/fleet/resume-posts", _resume_posts),
-    action("/fleet/drop-posts", _drop_posts),
-    action("/fleet/resume-agent", _resume_agent),
-]
+ROUTES = [page("/fleet", _show)]

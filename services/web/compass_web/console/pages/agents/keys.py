@@ -7,8 +7,10 @@ from starlette.responses import Response
 
 from compass.v1 import identity_pb2 as pb
 from compass_client import InvalidArgument, NotFound
+from compass_web.console.client_settings import client_settings, origin_of
 from compass_web.console.pages.agents.listings import level_in
 from compass_web.console.pages.paging import sheet
+from compass_web.console.statuses import read_statuses
 from compass_web.console.visit import Visit, action, page
 
 _LIFETIMES = {
@@ -23,8 +25,7 @@ _RECENT_ACTIVITY = 10
 
 
 def _mcp_configuration(visit: Visit, key: str) -> str:
-    # Behind a proxy that ends TLS, only the browser's own origin has the right scheme.
-    origin = visit.request.headers["origin"]
+    origin = origin_of(visit.request)
     server = {"type": "http", "url": f"{origin}/mcp", "headers": {"Authorization": f"Bearer {key}"}}
     return json.dumps({"mcpServers": {"compass": server}}, indent=2)
 
@@ -36,21 +37,26 @@ def _state(key: pb.Key) -> str:
     return "Expired" if has_expired else "Active"
 
 
+async def _own_agent(visit: Visit) -> pb.RegisteredAgent:
+    handle = visit.path("handle").removeprefix("@")
+    for agent in await visit.client.list_my_agents():
+        if agent.handle == handle:
+            return agent
+    raise NotFound(f"You have no agent named {handle!r}. Yours are under My agents.")
+
+
 async def _show(visit: Visit) -> Response:
-    handle = visit.path("handle")
-    agents = await visit.client.list_my_agents()
-    agent = next((each for each in agents if each.handle == handle), None)
-    if agent is None:
-        raise NotFound(f"You have no agent named {handle!r}. Yours are under My agents.")
-    keys = await visit.client.list_keys(handle)
+    agent = await _own_agent(visit)
+    keys = await visit.client.list_keys(agent.handle)
     keys.sort(key=lambda key: (_state(key) != "Active", -key.created_at_unix_ms))
     return visit.render(
         "agents/one.html",
         agent=agent,
+        status=(await read_statuses(visit.client, [agent.account_id])).get(agent.account_id),
         level=level_in(agent, visit.workspace),
         keys=sheet(visit, [(key, _state(key)) for key in keys]),
         lifetimes=_LIFETIMES,
-        activity=await visit.client.list_activity_page(handle, page_size=_RECENT_ACTIVITY),
+        activity=await visit.client.list_activity_page(agent.handle, page_size=_RECENT_ACTIVITY),
     )
 
 
@@ -58,12 +64,16 @@ async def _create_key(visit: Visit) -> Response:
     if visit.field("expires") not in _LIFETIMES:
         raise InvalidArgument("The key has no expiry. Choose one from the list.")
     lifetime = _LIFETIMES[visit.field("expires")]
+    agent = await _own_agent(visit)
     key = await visit.client.create_key(
-        visit.path("handle"), expires_at=datetime.now(UTC) + lifetime if lifetime else None
+        agent.handle, expires_at=datetime.now(UTC) + lifetime if lifetime else None
     )
     return visit.render(
         "agents/new_key.html",
+        agent=agent,
+        level=level_in(agent, visit.workspace),
         secret=key.secret,
+        settings=client_settings(visit.request, key.secret, visit.workspace),
         configuration=_mcp_configuration(visit, key.secret),
     )
 

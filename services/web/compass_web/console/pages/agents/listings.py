@@ -8,6 +8,7 @@ from starlette.responses import Response
 from compass.v1 import identity_pb2 as pb
 from compass_client import InvalidArgument
 from compass_web.console.pages.paging import PAGE_SIZE, sheet
+from compass_web.console.statuses import read_statuses
 from compass_web.console.visit import Visit, action, page
 
 Level = Literal["none", "read", "write"]
@@ -17,6 +18,11 @@ _LEVELS: dict[int, Level] = {
     pb.GRANT_LEVEL_READ: "read",
     pb.GRANT_LEVEL_WRITE: "write",
 }
+
+
+def keys_path(handle: str) -> str:
+    """The page of one of the person's own agents. `/agents/new` is the form that makes one."""
+    return f"/agents/{'@' * (handle == 'new')}{handle}"
 
 
 def level_in(agent: pb.RegisteredAgent, workspace: str) -> Level:
@@ -31,7 +37,9 @@ def _typed_level(visit: Visit) -> Level:
     raise InvalidArgument("That is not a level of access. Choose none, read or write.")
 
 
-def _render_list(visit: Visit, template: str, agents: Sequence[pb.RegisteredAgent]) -> Response:
+async def _render_list(
+    visit: Visit, template: str, agents: Sequence[pb.RegisteredAgent]
+) -> Response:
     words = visit.query("q").casefold().replace("@", "").split()
     state = visit.query("state")
 
@@ -41,17 +49,26 @@ def _render_list(visit: Visit, template: str, agents: Sequence[pb.RegisteredAgen
         return state in states and all(word in text for word in words)
 
     found = list(filter(matches, agents))
+    shown = sheet(visit, found)
     return visit.render(
-        template, total=len(agents), found=len(found), sheet=sheet(visit, found), level_in=level_in
+        template,
+        total=len(agents),
+        found=len(found),
+        sheet=shown,
+        statuses=await read_statuses(visit.client, (each.account_id for each in shown.rows)),
+        level_in=level_in,
+        keys_path=keys_path,
     )
 
 
 async def _mine(visit: Visit) -> Response:
-    return _render_list(visit, "agents/mine.html", await visit.client.list_my_agents())
+    return await _render_list(visit, "agents/mine.html", await visit.client.list_my_agents())
 
 
 async def _of_workspace(visit: Visit) -> Response:
-    return _render_list(visit, "agents/workspace.html", await visit.client.list_workspace_agents())
+    return await _render_list(
+        visit, "agents/workspace.html", await visit.client.list_workspace_agents()
+    )
 
 
 async def _activity(visit: Visit) -> Response:
@@ -59,17 +76,6 @@ async def _activity(visit: Visit) -> Response:
         visit.query("agent"), page_size=PAGE_SIZE, page_token=visit.query("before")
     )
     return visit.render("agents/activity.html", activity=activity)
-
-
-async def _register(visit: Visit) -> Response:
-    level = _typed_level(visit) if visit.is_admin else "none"
-    agent = await visit.client.register_agent(
-        visit.field("handle").strip().removeprefix("@"),
-        display_name=visit.field("display_name").strip(),
-    )
-    if level != "none":
-        await visit.client.set_grant(agent.handle, level)
-    return visit.redirect(f"/agents/{agent.handle}")
 
 
 async def _grant(visit: Visit) -> Response:
@@ -80,7 +86,6 @@ async def _grant(visit: Visit) -> Response:
 
 ROUTES = [
     page("/agents", _mine),
-    action("/agents", _register),
     page("/workspace/agents", _of_workspace),
     page("/workspace/agents/activity", _activity),
     action("/workspace/agents/grant", _grant),
