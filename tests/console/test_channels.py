@@ -142,6 +142,7 @@ async def test_an_archived_channel_says_so_and_can_be_found_and_brought_back(con
     await page.get_by_role("link", name="Open", exact=True).click()
     await expect(page.locator("#thread")).to_be_visible()
     await expect(page.locator("#archived")).to_be_visible()
+    await expect(page.locator("#composer")).to_have_count(0)
 
     await page.goto(console.url(world, "/channels"))
     await expect(page.get_by_text("No channels yet")).to_be_visible()

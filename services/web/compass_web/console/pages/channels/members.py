@@ -80,17 +80,9 @@ async def _leave(visit: Visit) -> Response:
     return visit.redirect("/channels")
 
 
-async def _set_attention(visit: Visit) -> Response:
-    agent, is_narrow = visit.field("agent"), visit.field("attention") == "mentions"
-    await visit.client.set_attention(agent, "mentions" if is_narrow else "all")
-    cause = "Only what is addressed to" if is_narrow else "Any mail for"
-    return visit.done(f"{cause} @{agent} starts its turns, in every channel.")
-
-
 ROUTES = [
     action("/channels/{id}/members", _update),
     action("/channels/{id}/members/add", _add),
     action("/channels/{id}/members/remove", _remove),
-    action("/channels/{id}/members/attention", _set_attention),
     action("/channels/{id}/leave", _leave),
 ]
