@@ -19,7 +19,12 @@ class Mentions:
 
 
 async def read_mentions(client: Client, messages: Iterable[Message]) -> Mentions:
-    asked = [each for each in messages if any(may_mention(block.text) for block in each.blocks)]
+    # Routing also marks a reply as late.
+    asked = [
+        each
+        for each in messages
+        if each.reply_to_message_id or any(may_mention(block.text) for block in each.blocks)
+    ]
     found = await client.list_resolved_mentions(asked) if asked else []
     return Mentions(
         {each.message_id: frozenset(each.names) for each in found},

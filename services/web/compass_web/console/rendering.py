@@ -7,7 +7,6 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from starlette.responses import HTMLResponse
 
 from compass.names import author_name
-from compass.v1.comms_pb2 import Message
 from compass_client import text_of
 from compass_web.console.attachments import indented_json
 from compass_web.console.markdown import to_html, to_plain_text
@@ -28,7 +27,6 @@ TEMPLATES.filters.update(
     author_name=author_name,
     revealed=revealed,
     indented_json=indented_json,
-    attachment_line=lambda block: text_of(Message(blocks=[block])),
     excerpt=lambda message: to_plain_text(text_of(message)[:_EXCERPT_LENGTH]),
     moment=lambda unix_ms: datetime.fromtimestamp(unix_ms / 1_000, UTC),
     hue=lambda name: zlib.crc32(name.encode()) % _HUES,

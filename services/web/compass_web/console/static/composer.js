@@ -1,125 +1,109 @@
-// The message box: drafts, Enter to send, and completion of @mentions.
-import { toEnd } from "./history.js";
+// The message box: Enter to send, replies, its options, and where a post leaves its author.
+import "./asks.js";
+import "./completion.js";
+import { dropFromDraft, keepDraft } from "./drafts.js";
+import { isChanged, remainder } from "./fields.js";
+import { toLatest } from "./history.js";
 
-const MOST_CHOICES = 8;
 const hasKeyboard = matchMedia("(pointer: fine)");
+const form = () => document.getElementById("composer");
 const box = () => document.getElementById("draft");
-const list = () => document.getElementById("mentions");
-// A tab outlives a session, and the next person must not be handed this one's drafts.
-const draftKey = (form) => `draft:${form.dataset.author}:${form.getAttribute("action")}`;
-// Read anew for each mention, since members come and go.
-let mentionable = null;
+const extras = () => [...form().querySelectorAll("#extras [name]")];
+// The composer that has just posted outside its own topic, to which the server leads on.
+let departing = null;
+
+function countExtras() {
+  if (!form()) return;
+  const count = extras().filter(isChanged).length;
+  Object.assign(document.getElementById("extras-count"), { textContent: count, hidden: !count });
+}
 
 function edited() {
-  const draft = { text: box().value, topic: box().form.elements.topic.value };
-  sessionStorage.setItem(draftKey(box().form), JSON.stringify(draft));
-  // The same id for the same text, so that sending again after a lost answer posts once.
-  box().form.elements.request_id.value = crypto.getRandomValues(new Uint32Array(4)).join("-");
+  keepDraft(form());
+  countExtras();
+  box().focus();
 }
 
-const typedMention = () => /(?<![\w/\\@])[@\uff20]([\w./-]*)$/.exec(box().value.slice(0, box().selectionStart).slice(-200));
-
-async function suggest() {
-  if (!typedMention()) return dismiss();
-  mentionable ??= fetch(box().form.dataset.mentionable).then((response) => response.json()).catch(() => []);
-  const members = await mentionable;
-  const typed = box() && typedMention()?.[1].toLowerCase();
-  if (typeof typed !== "string") return;
-  const choices = members.filter(([name]) => name.includes(typed));
-  choices.sort(([a], [b]) => b.startsWith(typed) - a.startsWith(typed));
-  list().replaceChildren(...choices.slice(0, MOST_CHOICES).map(([name, hint], index) => {
-    const option = Object.assign(document.createElement("li"), { id: `mention-${index}`, role: "option" });
-    option.dataset.name = name;
-    option.append(`@${name}`, Object.assign(document.createElement("small"), { textContent: hint }));
-    return option;
-  }));
-  list().hidden = !choices.length;
-  select(list().firstChild);
-}
-
-function select(option) {
-  for (const each of list().children) each.ariaSelected = each === option;
-  box().setAttribute("aria-activedescendant", option?.id ?? "");
-}
-
-function dismiss() {
-  mentionable = null;
-  list().hidden = true;
-  select(null);
-}
-
-function complete(option) {
-  const [end, typed] = [box().selectionStart, typedMention()];
-  if (typed) box().setRangeText(`@${option.dataset.name} `, end - typed[0].length, end, "end");
+function replyTo(id = "", words = "") {
+  form().elements.reply_to.value = id;
+  form().elements.reply_words.value = words;
   edited();
-  dismiss();
+}
+
+// What was typed while the post was on its way goes along, and the topic's name has done its work.
+function arrive(from) {
+  const text = from.ariaBusy ? "" : from.elements.text.value;
+  dropFromDraft(from.dataset.draft, { text, topic: from.elements.topic.value });
+  if (from.dataset.draft !== form().dataset.draft) box().value += text;
+  form().elements.topic.value = "";
+  edited();
 }
 
 document.addEventListener("page:shown", () => {
-  mentionable = null;
-  if (!box()) return;
-  const draft = JSON.parse(sessionStorage.getItem(draftKey(box().form)));
-  if (draft?.text) {
-    box().value ||= draft.text;
-    box().form.elements.topic.value ||= draft.topic;
-  }
-  edited();
+  if (departing && departing.action === form()?.action) arrive(departing);
+  departing = null;
+  countExtras();
 });
-
-document.addEventListener("input", ({ target }) => {
-  if (!target.closest("#composer")) return;
-  edited();
-  if (target === box()) suggest();
-});
+document.addEventListener("page:updated", countExtras);
+document.addEventListener("input", countExtras);
+addEventListener("popstate", () => (departing = null));
 
 document.addEventListener("keydown", (event) => {
-  if (event.target !== box() || event.isComposing) return;
-  const chosen = !list().hidden && list().querySelector('[aria-selected="true"]');
-  const send = () => box().value.trim() && box().form.requestSubmit();
-  const actions = chosen
-    ? {
-        ArrowDown: () => select(chosen.nextSibling ?? list().firstChild),
-        ArrowUp: () => select(chosen.previousSibling ?? list().lastChild),
-        Enter: () => complete(chosen),
-        Tab: () => complete(chosen),
-        Escape: dismiss,
-      }
-    : { Enter: !event.shiftKey && (hasKeyboard.matches || !navigator.maxTouchPoints) && send };
-  if (!actions[event.key]) return;
+  if (event.target !== box() || event.isComposing || event.defaultPrevented) return;
+  if (event.key === "Escape" && form().elements.reply_to.value) {
+    event.preventDefault();
+    replyTo();
+  }
+  if (event.key !== "Enter" || event.shiftKey || (navigator.maxTouchPoints && !hasKeyboard.matches)) return;
   event.preventDefault();
-  actions[event.key]();
+  if (box().value.trim() || extras().some(isChanged)) form().requestSubmit();
 }, true);
 
-document.addEventListener("mousedown", (event) => {
-  const option = event.target.closest("#mentions li");
-  if (!option) return;
-  event.preventDefault();
-  complete(option);
-});
-document.addEventListener("focusout", ({ target }) => target === box() && dismiss());
-
 document.addEventListener("click", ({ target }) => {
+  if (target.closest("a")) departing = null;
   const reply = target.closest("[data-reply]");
-  if (!reply || !box()) return;
-  box().form.elements.topic.value = reply.dataset.reply;
+  if (reply) replyTo(reply.closest(".message").dataset.id, reply.dataset.reply);
+  if (target.closest("#stop-replying")) replyTo();
+  if (!target.closest("#clear-extras")) return;
+  for (const field of extras()) field.value = "";
   edited();
-  box().focus();
+});
+
+// A browser cannot point at a field that is folded away.
+document.addEventListener("invalid", ({ target }) => target.closest("#extras")?.setAttribute("open", ""), true);
+
+document.addEventListener("formdata", ({ target, formData }) => {
+  if (target !== form()) return;
+  // The stand-in for no file is stamped with the time, so a repeat would not look like one.
+  if (!target.elements.files.value) formData.delete("files");
+  if (formData.get("at")) formData.set("at_utc", new Date(formData.get("at")).toJSON());
+});
+
+// For each composer: the texts that are on their way, which may be typed over meanwhile.
+const unconfirmed = new WeakMap();
+const settling = new MutationObserver((changes) => {
+  for (const { target } of changes.filter(({ target }) => !target.ariaBusy)) {
+    const { text } = target.elements;
+    for (const unsent of unconfirmed.get(target).splice(0).reverse()) {
+      if (text.value.includes(unsent)) continue;
+      text.value = [unsent, text.value].filter(Boolean).join("\n");
+      keepDraft(target);
+    }
+  }
 });
 
 document.addEventListener("submit", ({ target }) => {
-  if (target.matches("#composer")) target.querySelector("#mentions").hidden = true;
-});
+  if (target !== form()) return;
+  unconfirmed.set(target, [...(unconfirmed.get(target) ?? []), box().value]);
+  settling.observe(target, { attributeFilter: ["aria-busy"] });
+}, true);
 
-document.addEventListener("form:sent", (event) => {
-  const { form, fields } = event.detail;
-  if (!form.matches("#composer")) return;
-  event.preventDefault();
-  sessionStorage.removeItem(draftKey(form));
-  if (!form.isConnected) return;
-  // Whatever was typed while it was on its way stays.
-  const sent = fields.get("text").replaceAll("\r\n", "\n");
-  if (box().value.startsWith(sent)) box().value = box().value.slice(sent.length);
-  edited();
-  toEnd();
-  document.getElementById("latest")?.click();
+document.addEventListener("form:sent", ({ detail: { form: sender, fields } }) => {
+  if (!sender.matches("#composer")) return;
+  unconfirmed.set(sender, unconfirmed.get(sender).map((each) => remainder(each, fields.get("text"))));
+  if (!sender.isConnected) return;
+  sender.querySelector("#extras").open = false;
+  if (fields.get("delay") || fields.get("at")) return;
+  if (fields.get("topic_id") && (fields.get("topic").trim() || fields.get("timeout"))) departing = sender;
+  else toLatest();
 });

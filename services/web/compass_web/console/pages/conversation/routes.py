@@ -1,5 +1,5 @@
 """The pages about messages."""
 
-from compass_web.console.pages.conversation import messages, thread
+from compass_web.console.pages.conversation import files, messages, posting, thread, trace
 
-ROUTES = [*thread.ROUTES, *messages.ROUTES]
+ROUTES = [*thread.ROUTES, *posting.ROUTES, *messages.ROUTES, *files.ROUTES, *trace.ROUTES]

@@ -1,21 +1,21 @@
-"""A channel's conversation, and posting to it."""
+"""A channel's conversation, with its topics and pins."""
 
 import asyncio
 from typing import Any
 
-from starlette.responses import JSONResponse, Response
+from starlette.responses import Response
 
 from compass.v1 import comms_pb2 as pb
-from compass_client import InvalidArgument
+from compass_client import NotFound
 from compass_web.console.bands import membership
 from compass_web.console.history import read_history
 from compass_web.console.mentions import read_mentions
-from compass_web.console.names import kind_of, read_names
+from compass_web.console.names import is_dm, read_names
 from compass_web.console.pages.channels.members import read_members
-from compass_web.console.pages.conversation.messages import read_receipts
-from compass_web.console.visit import Visit, action, page
-
-_MOST_WARNED_OF = 5
+from compass_web.console.pages.conversation.posting import to_topic
+from compass_web.console.pages.conversation.receipts import read_receipts
+from compass_web.console.pages.conversation.standing import read_standings
+from compass_web.console.visit import Visit, action
 
 
 async def read_conversation(visit: Visit, channel: pb.Channel) -> dict[str, Any]:
@@ -32,16 +32,20 @@ async def read_conversation(visit: Visit, channel: pb.Channel) -> dict[str, Any]
     entries = sorted(channel.pinned_entries, key=lambda entry: entry.position)
     panel = visit.query("panel")
     shown_pins = entries if panel == "pins" else entries[:1]
+    history = await read_history(visit, channel, topic.id if topic else "")
+    pins = await asyncio.gather(*(visit.client.get_message(e.message_id) for e in shown_pins))
     context.update(
         topics=topics,
         topic=topic,
         panel=panel,
-        history=await read_history(visit, channel, topic.id if topic else ""),
+        history=history,
         pinned_ids={entry.message_id for entry in entries},
-        pins=await asyncio.gather(*(visit.client.get_message(e.message_id) for e in shown_pins)),
+        pins=pins,
+        mentions=await read_mentions(visit.client, [*history.messages, *pins]),
+        standings=await read_standings(visit.client, history.messages),
+        may_request=await _may_request(visit, channel),
+        may_rename_topic=topic and await _may_change_topics(visit, channel),
     )
-    shown = *context["history"].messages, *context["pins"]
-    context["mentions"] = await read_mentions(visit.client, shown)
     if panel == "receipts":
         context["receipts"] = await read_receipts(visit, visit.query("message"))
     elif panel == "members":
@@ -49,31 +53,32 @@ async def read_conversation(visit: Visit, channel: pb.Channel) -> dict[str, Any]
     return context
 
 
-async def _mentionable(visit: Visit) -> Response:
-    channel, names = await asyncio.gather(
-        visit.client.get_channel(visit.path("id")), read_names(visit)
+async def _may_request(visit: Visit, channel: pb.Channel) -> bool:
+    """In a queue, or in the viewer's own DM with an agent, who brings its owner along."""
+    if not is_dm(channel):
+        return channel.queue
+    return any(
+        {visit.me.id, each.id, each.agent.owner_user_id} == set(channel.member_account_ids)
+        for each in (await read_names(visit)).members(channel)
     )
-    members = [each for each in names.members(channel) if each.id != visit.me.id]
-    choices = [(names.of(each), each.agent.role or kind_of(each)) for each in members]
-    return JSONResponse([*choices, ("agents", "every agent here")])
 
 
-async def _post(visit: Visit) -> Response:
-    if not visit.field("text").strip():
-        raise InvalidArgument("The message is empty. Write something first.")
-    message = await visit.client.post(
-        visit.path("id"),
-        visit.field("text"),
-        topic=visit.field("topic").strip(),
-        create_topic=bool(visit.field("topic").strip()),
-        client_request_id=visit.field("request_id"),
-    )
-    if mentions := message.unresolved_mentions[:_MOST_WARNED_OF]:
-        return visit.warn(
-            f"Posted, but @{', @'.join(mentions)} steered nobody. Each must name one agent that is "
-            "in this channel."
-        )
-    return visit.done()
+async def _may_change_topics(visit: Visit, channel: pb.Channel) -> bool:
+    if not (visit.is_admin or channel.owner_account_id in ("", visit.me.id)):
+        return False
+    if channel.private or channel.has_rules:
+        return (await visit.client.get_channel_access(channel)).kept_by_caller
+    return True
+
+
+async def _rename_topic(visit: Visit) -> Response:
+    channel_id, topic_id = visit.path("id"), visit.path("topic")
+    topics = await visit.client.list_topics(channel_id, include_archived=True)
+    if (topic := next((each for each in topics if each.id == topic_id), None)) is None:
+        raise NotFound("This topic has been merged into another.")
+    if name := visit.edits(name=topic.name).get("name"):
+        topic = await visit.client.update_topic(channel_id, topic_id, name=name)
+    return visit.done("Renamed.") if topic.id == topic_id else to_topic(topic.id)
 
 
 async def _pins(visit: Visit) -> Response:
@@ -85,7 +90,6 @@ async def _pins(visit: Visit) -> Response:
 
 
 ROUTES = [
-    page("/channels/{id}/mentionable", _mentionable),
-    action("/channels/{id}/messages", _post),
+    action("/channels/{id}/topics/{topic}", _rename_topic),
     action("/channels/{id}/pins", _pins),
 ]
