@@ -5,7 +5,7 @@ from playwright.async_api import expect
 from compass.rates import KINDS
 from compass.v1 import identity_pb2
 from tests.console.agent_support import accept_confirmations, hold_a_loop, park, posts_of
-from tests.console.network import delayed, dropped
+from tests.console.network import delayed
 from tests.console.support import in_browser
 from tests.delivery.helpers import make_team, routed
 
@@ -69,8 +69,10 @@ async def test_a_parked_message_says_why_and_a_double_click_retries_only_it(cons
     await page.mouse.up(click_count=2)
     assert [each.message_id for each in world.admin.ListParked().messages] == [second]
 
-    async with dropped(page, "**/parked/retry"):
-        await rows.get_by_role("button", name="Retry").click()
+    async with delayed(page, "**/parked/retry") as held:
+        await rows.get_by_role("button", name="Retry").dblclick()
+        await held.wait()
+    await expect(rows).to_have_count(0)
     assert len(sent) == 2
 
 

@@ -8,7 +8,7 @@ from compass_web.console.latency_chart import chart, duration
 from compass_web.console.names import Names, read_names
 from compass_web.console.pages.agents.channel_titles import read_titles
 from compass_web.console.pages.agents.hindered import read_overseen
-from compass_web.console.pages.agents.loops import read_loops
+from compass_web.console.pages.agents.loops import channels_in, read_loops
 from compass_web.console.pages.paging import sheet
 from compass_web.console.statuses import read_statuses
 from compass_web.console.visit import Visit, page
@@ -29,7 +29,6 @@ async def _show(visit: Visit) -> Response:
     if health.unrouted_posts:
         waiting_since.append(health.oldest_unrouted_at_unix_ms)
     names = await read_names(visit) if loops.found else Names(visit.me.id, [])
-    channel_ids = (post.channel_id for posts in loops.found[:_LOOPS_SHOWN] for post in posts)
     return visit.render(
         "fleet.html",
         health=health,
@@ -41,7 +40,7 @@ async def _show(visit: Visit) -> Response:
         statuses=await read_statuses(visit.client, (each.agent.account_id for each in behind)),
         loops=loops,
         shown=_LOOPS_SHOWN,
-        titles=await read_titles(visit, names, channel_ids),
+        titles=await read_titles(visit, names, channels_in(loops.found[:_LOOPS_SHOWN])),
         hindered=sheet(visit, hindered),
         hindered_count=len(hindered),
     )

@@ -11,7 +11,7 @@ from compass_web.console.names import read_names
 from compass_web.console.pages.agents import last_visit
 from compass_web.console.pages.agents.channel_titles import read_titles
 from compass_web.console.pages.agents.hindered import read_overseen
-from compass_web.console.pages.agents.loops import read_loops
+from compass_web.console.pages.agents.loops import channels_in, read_loops
 from compass_web.console.pages.conversation.messages import channels_of
 from compass_web.console.visit import Visit, action, page
 
@@ -41,7 +41,7 @@ async def _inbox(visit: Visit) -> Response:
         client.get_digest(since=since / 1_000),
     )
     asks = [each for each in asks if each.author_account_id != visit.me.id]
-    held = [*parked[:_SHOWN], *(post for posts in loops.found[:_SHOWN] for post in posts)]
+    channel_ids = [each.channel_id for each in parked[:_SHOWN]] + channels_in(loops.found[:_SHOWN])
     response = visit.render(
         "home.html",
         shown=_SHOWN,
@@ -58,7 +58,7 @@ async def _inbox(visit: Visit) -> Response:
         parked_count=f"{len(parked)}{'+' * (len(parked) == _MOST_COUNTED)}",
         loops=loops,
         hindered=hindered,
-        titles=await read_titles(visit, names, (each.channel_id for each in held)),
+        titles=await read_titles(visit, names, channel_ids),
         mentions=await read_mentions(client, asks[:_SHOWN]),
         channels=await channels_of(visit, asks[:_SHOWN]),
     )

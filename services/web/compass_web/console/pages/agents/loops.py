@@ -40,6 +40,10 @@ def gather_loops(posts: Iterable[PausedPost]) -> list[list[PausedPost]]:
     return list(loops.values())
 
 
+def channels_in(loops: Iterable[list[PausedPost]]) -> list[str]:
+    return [post.channel_id for posts in loops for post in posts]
+
+
 async def read_loops(visit: Visit) -> Loops:
     posts = await visit.client.list_paused_posts(limit=_MOST_POSTS)
     return Loops(gather_loops(posts), _MOST_POSTS if len(posts) == _MOST_POSTS else 0)

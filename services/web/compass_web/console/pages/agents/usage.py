@@ -50,7 +50,8 @@ async def _show(visit: Visit) -> Response:
     usual = "cost" if usage.total.cost_usd or not _tokens(usage.total) else "tokens"
     measure = visit.query("measure") if visit.query("measure") in _MEASURES else usual
     agents = sheet(visit, usage.agents)
-    named_ids = {each.agent_account_id for each in (*usage.series, *agents.rows)} - {""}
+    named_ids = {each.agent_account_id for each in usage.series if each.agent_account_id}
+    named_ids |= {each.agent_account_id for each in agents.rows}
     return visit.render(
         "agents/usage.html",
         usage=usage,

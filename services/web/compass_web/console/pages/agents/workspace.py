@@ -7,13 +7,18 @@ from typing import Any
 from starlette.responses import Response
 
 from compass.v1 import comms_pb2 as pb
-from compass.v1.oversight_pb2 import AGENT_STATE_OFFLINE, RECEIPT_STATE_PAUSED, PausedPost
+from compass.v1.oversight_pb2 import (
+    AGENT_STATE_OFFLINE,
+    RECEIPT_STATE_PAUSED,
+    ParkedMessage,
+    PausedPost,
+)
 from compass_client import NotFound
 from compass_web.console.names import presence_name, read_names
 from compass_web.console.pages.agents.channel_titles import read_titles
 from compass_web.console.pages.agents.controls import agents_under
 from compass_web.console.pages.agents.listings import keys_path
-from compass_web.console.pages.agents.loops import read_loops
+from compass_web.console.pages.agents.loops import channels_in, read_loops
 from compass_web.console.pages.conversation.thread import read_conversation
 from compass_web.console.statuses import Status, read_status
 from compass_web.console.visit import Visit, page
@@ -38,7 +43,8 @@ async def _workspace(visit: Visit) -> Response:
         home = await visit.client.get_channel(account.agent.home_channel_id)
         if visit.me.id in home.member_account_ids:
             context = await read_conversation(visit, home)
-    inbox, parked, has_no_key = None, [], False
+    parked: list[ParkedMessage] = []
+    inbox, has_no_key = None, False
     if is_mine:
         inbox, parked = await asyncio.gather(
             visit.client.peek_inbox(name, max_messages=_SHOWN),
@@ -47,7 +53,8 @@ async def _workspace(visit: Visit) -> Response:
         if status.agent.state == AGENT_STATE_OFFLINE:
             has_no_key = not await visit.client.list_keys(name)
     its_loops = await _loops_around(visit, status, loops.found)
-    held = [*parked, *(post for posts in its_loops for post in posts)]
+    channel_ids = [each.message.channel_id for each in inbox.deliveries] if inbox else []
+    channel_ids += [each.channel_id for each in parked] + channels_in(its_loops)
     return visit.render(
         "agent_workspace.html",
         **context
@@ -63,7 +70,7 @@ async def _workspace(visit: Visit) -> Response:
             "inbox": inbox,
             "parked": parked,
             "loops": its_loops,
-            "titles": await read_titles(visit, names, (each.channel_id for each in held)),
+            "titles": await read_titles(visit, names, channel_ids),
             "has_no_key": has_no_key,
             "keys_path": keys_path(account.handle),
         },
