@@ -75,6 +75,10 @@ async def test_a_parked_message_says_why_and_a_double_click_retries_only_it(cons
     await expect(rows).to_have_count(0)
     assert len(sent) == 2
 
+    # As after a lost answer.
+    url, origin = console.url(world, "/parked/retry"), {"Origin": console.origin}
+    assert (await page.request.post(url, form=sent[1], headers=origin)).ok
+
 
 @in_browser
 async def test_pause_acts_once_and_resume_does_not_hide_the_paused_reports(console, world):
