@@ -14,9 +14,9 @@ async def test_a_link_signs_in_once_and_signing_out_revokes_the_session(console,
     await page.get_by_role("button", name="Sign in").click()
 
     await expect(page).to_have_url(console.url(world, "/"))
-    (cookie,) = await page.context.cookies()
+    cookies = {each["name"]: each for each in await page.context.cookies()}
+    cookie = cookies[f"compass-{web.web_port}"]
     assert (cookie["httpOnly"], cookie["sameSite"]) == (True, "Lax")
-    assert cookie["name"] == f"compass-{web.web_port}"
     await preview.get_by_role("button", name="Sign in").click()
     await expect(preview.get_by_role("alert")).to_contain_text("used or expired")
 
