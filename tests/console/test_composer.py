@@ -94,6 +94,24 @@ async def test_a_refused_message_comes_back_even_if_it_was_typed_over(console, w
 
 
 @in_browser
+async def test_what_is_typed_over_a_message_on_its_way_stays_whole(console, world):
+    channel = world.channel("plans")
+    page = await console.open(world.admin, f"/channels/{channel.id}")
+    box = page.locator("#draft")
+
+    async with delayed(page, POSTS) as held:
+        await say(page, "ok")
+        await held.wait()
+        await box.fill("ok then")
+        await box.press("Enter")
+        await box.fill("ok then, go")
+
+    await expect(texts(page)).to_have_text(["ok", "ok then"])
+    await expect(page.locator("#composer")).not_to_have_attribute("aria-busy", "true")
+    await expect(box).to_have_value("ok then, go")
+
+
+@in_browser
 async def test_drafts_and_posts_keep_to_their_topics(console, world):
     admin, channel = world.admin, world.channel("plans")
     pay = admin.post(channel, "Pay", topic_name="pay", create_topic=True).topic_id

@@ -2,7 +2,7 @@
 import "./asks.js";
 import "./completion.js";
 import { dropFromDraft, keepDraft } from "./drafts.js";
-import { isChanged, remainder } from "./fields.js";
+import { isChanged } from "./fields.js";
 import { toLatest } from "./history.js";
 
 const hasKeyboard = matchMedia("(pointer: fine)");
@@ -73,35 +73,11 @@ document.addEventListener("click", ({ target }) => {
 document.addEventListener("invalid", ({ target }) => target.closest("#extras")?.setAttribute("open", ""), true);
 
 document.addEventListener("formdata", ({ target, formData }) => {
-  if (target !== form()) return;
-  // The stand-in for no file is stamped with the time, so a repeat would not look like one.
-  if (!target.elements.files.value) formData.delete("files");
-  if (formData.get("at")) formData.set("at_utc", new Date(formData.get("at")).toJSON());
+  if (target === form() && formData.get("at")) formData.set("at_utc", new Date(formData.get("at")).toJSON());
 });
-
-// For each composer: the texts that are on their way, which may be typed over meanwhile.
-const unconfirmed = new WeakMap();
-const settling = new MutationObserver((changes) => {
-  for (const { target } of changes.filter(({ target }) => !target.ariaBusy)) {
-    const { text } = target.elements;
-    for (const unsent of unconfirmed.get(target).splice(0).reverse()) {
-      if (text.value.includes(unsent)) continue;
-      text.value = [unsent, text.value].filter(Boolean).join("\n");
-      keepDraft(target);
-    }
-  }
-});
-
-document.addEventListener("submit", ({ target }) => {
-  if (target !== form()) return;
-  unconfirmed.set(target, [...(unconfirmed.get(target) ?? []), box().value]);
-  settling.observe(target, { attributeFilter: ["aria-busy"] });
-}, true);
 
 document.addEventListener("form:sent", ({ detail: { form: sender, fields } }) => {
-  if (!sender.matches("#composer")) return;
-  unconfirmed.set(sender, unconfirmed.get(sender).map((each) => remainder(each, fields.get("text"))));
-  if (!sender.isConnected) return;
+  if (sender !== form()) return;
   sender.querySelector("#extras").open = false;
   if (fields.get("delay") || fields.get("at")) return;
   if (fields.get("topic_id") && (fields.get("topic").trim() || fields.get("timeout"))) departing = sender;

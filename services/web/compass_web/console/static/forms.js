@@ -2,7 +2,7 @@
 import "./controls.js";
 import { dropFromDraft, keepDraft } from "./drafts.js";
 import { fill, rebase, remainder, shownIn, startingValues, typedInto, without } from "./fields.js";
-import { go, toast } from "./page.js";
+import { announce, go, refresh, toast } from "./page.js";
 import { fingerprint, follow, post } from "./sending.js";
 
 const SPENT = ":not([data-sticky])";
@@ -24,8 +24,18 @@ document.addEventListener("submit", (event) => {
   if (queue.length && queue.at(-1).action === action && fingerprint(queue.at(-1).fields) === fingerprint(fields)) return;
   if (form.dataset.confirm && !confirm(form.dataset.confirm)) return;
   const typed = showsStored(form) ? shownIn(form) : typedInto(form, SPENT);
-  queue.push({ action, fields, typed, written: typedInto(form, WRITTEN), draft: form.dataset.draft });
+  queue.push({ action, fields, typed, written: typedInto(form, WRITTEN), typedOver: [], draft: form.dataset.draft });
   if (queue.length === 1) drain(form, queue);
+});
+
+// Text that is on its way may be typed over, and then the box no longer holds it.
+document.addEventListener("beforeinput", ({ target }) => {
+  const queue = queues.get(target.form) ?? [];
+  const last = queue.at(-1);
+  if (!last || !target.matches("textarea") || showsStored(target.form)) return;
+  if (target.selectionStart >= (last.typed[target.name]?.length ?? 0)) return;
+  for (const sending of queue) delete sending.typed[target.name];
+  last.typedOver.push(target.name);
 });
 
 async function drain(form, queue) {
@@ -37,10 +47,10 @@ async function drain(form, queue) {
     const sent = queue.shift();
     // What waited is still in the form, and must not overtake what failed.
     if (!answer.ok) {
-      queue.length = 0;
+      giveBack(form, [sent, ...queue.splice(0)]);
       fail(form, answer);
     } else {
-      if (!showsStored(form)) for (const waiting of queue) strip(waiting, sent);
+      if (!showsStored(form)) strip(queue, sent);
       succeed(form, sent, answer);
     }
   }
@@ -54,25 +64,37 @@ function bodyOf(form, fields) {
   return body;
 }
 
-// A send that waited was typed after the text that has now gone.
-function strip(waiting, sent) {
+// The sends that wait were typed after what has now gone, until that was typed over.
+function strip(queue, sent) {
   for (const [name, gone] of Object.entries(sent.written)) {
-    if (!(name in waiting.written)) continue;
-    waiting.fields.delete(name);
-    for (const value of [remainder(waiting.written[name], gone)].flat()) waiting.fields.append(name, value);
+    let before = sent;
+    for (const waiting of queue) {
+      if (before.typedOver.includes(name) || !(name in waiting.written)) break;
+      const left = (waiting.written[name] = remainder(waiting.written[name], gone));
+      if (name in waiting.typed) waiting.typed[name] = left;
+      waiting.fields.delete(name);
+      for (const value of [left].flat()) waiting.fields.append(name, value);
+      before = waiting;
+    }
   }
-  waiting.typed = without(waiting.typed, sent.written);
-  waiting.written = without(waiting.written, sent.written);
+}
+
+function giveBack(form, unsent) {
+  for (const { typedOver, written } of unsent.reverse()) {
+    for (const name of typedOver) {
+      const box = form.elements[name];
+      if (!box.value.includes(written[name])) box.value = [written[name], box.value].filter(Boolean).join("\n");
+      if (form.isConnected) keepDraft(form);
+    }
+  }
 }
 
 function succeed(form, sent, answer) {
-  const event = new CustomEvent("form:sent", { cancelable: true, detail: { form, fields: sent.fields } });
   const hasLeft = !form.isConnected;
-  if (document.dispatchEvent(event)) {
-    if (showsStored(form)) rebase(form, sent.typed);
-    else if (sent.draft) emptyDraft(sent);
-    else empty(form, sent);
-  }
+  announce("form:sent", { form, fields: sent.fields });
+  if (showsStored(form)) rebase(form, sent.typed);
+  else if (sent.draft) emptyDraft(sent);
+  else empty(form, sent);
   if (!Object.keys(typedInto(form, SPENT)).length) form.closest("dialog")?.close();
   follow(answer, hasLeft);
 }
@@ -95,7 +117,11 @@ function fail(form, { text, now }) {
   // After a conflict the person has seen these values, so saving again replaces them.
   if (now) rebase(form, now);
   const hasNoRoom = form.matches(".inline") || form.querySelector("[data-submit]");
-  if (hasNoRoom) form.reset();
+  if (hasNoRoom) {
+    form.reset();
+    // If only the answer was lost, the change is stored.
+    refresh();
+  }
   if (hasNoRoom || !form.checkVisibility()) return toast(text, true);
   let error = form.querySelector(".error");
   if (!error) {

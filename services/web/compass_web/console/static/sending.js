@@ -8,7 +8,8 @@ const underWay = new Map();
 
 // Short, and no copy of a secret.
 export function fingerprint(fields) {
-  const text = JSON.stringify([...fields], ["name", "size", "lastModified"]);
+  // The stand-in for no file has no name, and is stamped with the present time.
+  const text = JSON.stringify([...fields].filter(([, value]) => value.name !== ""), ["name", "size", "lastModified"]);
   let hash = 0;
   for (let at = 0; at < text.length; at++) hash = (Math.imul(hash, 16777619) ^ text.charCodeAt(at)) >>> 0;
   return `${text.length}:${hash}`;
@@ -59,9 +60,9 @@ async function exchange(action, body) {
 
 // Does what a successful answer asks. One who has left the page meanwhile is not led away.
 export function follow({ headers, text }, hasLeft = false) {
-  if (headers.has("Compass-Location") && !hasLeft) return go(headers.get("Compass-Location"));
   if (headers.get("Compass-Toast")) toast(decodeURIComponent(headers.get("Compass-Toast")));
   if (headers.has("Compass-Warning")) toast(decodeURIComponent(headers.get("Compass-Warning")), true);
+  if (headers.has("Compass-Location") && !hasLeft) return go(headers.get("Compass-Location"));
   if (text) showOnce(text);
   if (document.getElementById("app")) return refresh();
 }

@@ -2,7 +2,7 @@
 import "./task-board.js";
 import "./task-dragging.js";
 import "./task-picker.js";
-import { base, go, refresh } from "./page.js";
+import { base, go } from "./page.js";
 
 const LAST_VIEW = `tasks-view:${base}`;
 
@@ -14,9 +14,6 @@ document.addEventListener("page:shown", () => {
   const back = document.getElementById("all-tasks");
   if (back) back.href = sessionStorage.getItem(LAST_VIEW) ?? back.href;
 });
-
-// A choice whose answer was lost is reset, though it may have been saved.
-document.addEventListener("reset", ({ target }) => target.closest(".task-properties") && refresh());
 
 // Followed as Back is, so that the view has its scroll and focus again.
 document.addEventListener("click", (event) => {

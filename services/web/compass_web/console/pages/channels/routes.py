@@ -7,16 +7,13 @@ from compass_web.console.pages.channels import (
     listing,
     members,
     notifications,
-    one,
     schedules,
     settings,
     typed_names,
 )
 
 ROUTES = [
-    # Before `one`, which would take "new" for an id.
     *create.ROUTES,
-    *one.ROUTES,
     *listing.ROUTES,
     *settings.ROUTES,
     *members.ROUTES,

@@ -1,5 +1,12 @@
 """The pages about messages."""
 
-from compass_web.console.pages.conversation import files, messages, posting, thread, trace
+from compass_web.console.pages.conversation import channel, files, messages, posting, thread, trace
 
-ROUTES = [*thread.ROUTES, *posting.ROUTES, *messages.ROUTES, *files.ROUTES, *trace.ROUTES]
+ROUTES = [
+    *channel.ROUTES,
+    *thread.ROUTES,
+    *posting.ROUTES,
+    *messages.ROUTES,
+    *files.ROUTES,
+    *trace.ROUTES,
+]
