@@ -232,3 +232,82 @@ async def test_one_handlers_variables_do_not_reach_the_next(world, admin):
         await eventually(lambda: len(seen) == 3)
 
     assert seen == [None] * 3
+
+
+async def cause_and_hops(world, message):
+    routed = """SELECT cause_id::text, l.hops FROM causes JOIN channel_log l USING (message_id)
+                WHERE message_id = :id"""
+    return (await eventually(lambda: query(world, routed, id=message.id)))[0]
+
+
+@pytest.mark.usefixtures("no_turn_is_slow")
+async def test_finishing_a_turns_only_message_needs_no_record_of_the_turn(
+    world, admin, runner, scout
+):
+    script = Script()
+    await runner.add(script, scout.key)
+    await admin.post("scout", "earlier")
+    await script.turn()
+    asked = await admin.post("scout", "asked")
+    script.finish()
+    turn = await script.turn()
+    await admin.post("scout", "unread")
+
+    answer = await turn.finish(turn.deliveries[0], "answer")
+
+    assert query(world, "SELECT * FROM turns") == []
+    assert await cause_and_hops(world, answer) == (asked.id, 1)
+    afterthought = await turn.agent.client.post("scout", "also")
+    assert await cause_and_hops(world, afterthought) == (asked.id, 1)
+    script.finish()
+    assert texts((await script.turn()).deliveries) == ["unread"]
+
+
+@pytest.mark.usefixtures("no_turn_is_slow")
+async def test_finishing_one_of_two_messages_puts_the_turn_on_record(world, admin, runner, scout):
+    script = Script()
+    await runner.add(script, scout.key)
+    first = await admin.post("scout", "first")
+    turn = await script.turn()
+    steer = await admin.post("scout", "@scout and this")
+    await soon(turn.next_steer())
+
+    await turn.finish(turn.deliveries[0], "answer")
+
+    assert open_turn(world) == {first.id, steer.id}
+
+
+@pytest.mark.usefixtures("no_turn_is_slow")
+async def test_two_agents_that_finish_at_once_are_stopped_by_the_hop_budget(
+    world, admin, runner, scout
+):
+    other = world.agent("other")
+    room = world.channel("room", members=[scout, other])
+    for name in "scout", "other":
+        await admin.set_hop_budget(name, 4)
+
+    async def answer(turn):
+        for delivery in turn.deliveries:
+            await turn.finish(delivery, "again")
+
+    for agent in scout, other:
+        await runner.add(answer, agent.key)
+    await admin.update_members(room, subscribe=["scout", "other"])
+    await admin.post(room, "go")
+
+    held = await eventually(admin.list_paused_posts)
+    assert {each.hops for each in held} == {5}
+
+
+def test_an_answer_in_a_quick_turn_cannot_claim_a_cause_that_it_was_not_owed(world, scout):
+    private = world.admin.post(world.channel("private"), "not for agents")
+
+    answer = scout.PostMessage(
+        channel_id=scout.home_channel_id,
+        blocks=[{"text": "answer"}],
+        reply_to_message_id=private.id,
+        finish=True,
+        in_quick_turn=True,
+    ).message
+
+    assert query(world, "SELECT * FROM causes WHERE message_id = :id", id=answer.id) == []

@@ -1847,6 +1847,7 @@ class PostMessageRequest(_message.Message):
     FINISH_FIELD_NUMBER: _builtins.int
     EXPIRES_IN_MS_FIELD_NUMBER: _builtins.int
     TRACE_FIELD_NUMBER: _builtins.int
+    IN_QUICK_TURN_FIELD_NUMBER: _builtins.int
     channel_id: _builtins.str
     topic_id: _builtins.str
     topic_name: _builtins.str
@@ -1868,6 +1869,10 @@ class PostMessageRequest(_message.Message):
     """
     expires_in_ms: _builtins.int
     """Sets the message's deadline. It stays in history afterwards."""
+    in_quick_turn: _builtins.bool
+    """With finish, from an agent on a stream whose turn is not on record and has taken that message
+    alone: the answer follows it as if the turn were. The message must still be acked on the stream.
+    """
     @_builtins.property
     def blocks(self) -> _containers.RepeatedCompositeFieldContainer[Global___MessageBlock]: ...
     @_builtins.property
@@ -1889,10 +1894,11 @@ class PostMessageRequest(_message.Message):
         finish: _builtins.bool = ...,
         expires_in_ms: _builtins.int = ...,
         trace: Global___TraceContext | None = ...,
+        in_quick_turn: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["channel_id", b"channel_id", "container", b"container", "topic", b"topic", "topic_id", b"topic_id", "topic_name", b"topic_name", "trace", b"trace"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["blocks", b"blocks", "channel_id", b"channel_id", "client_request_id", b"client_request_id", "container", b"container", "create_topic", b"create_topic", "expires_in_ms", b"expires_in_ms", "finish", b"finish", "if_channel_name", b"if_channel_name", "reply_to_message_id", b"reply_to_message_id", "streaming", b"streaming", "topic", b"topic", "topic_id", b"topic_id", "topic_name", b"topic_name", "trace", b"trace"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["blocks", b"blocks", "channel_id", b"channel_id", "client_request_id", b"client_request_id", "container", b"container", "create_topic", b"create_topic", "expires_in_ms", b"expires_in_ms", "finish", b"finish", "if_channel_name", b"if_channel_name", "in_quick_turn", b"in_quick_turn", "reply_to_message_id", b"reply_to_message_id", "streaming", b"streaming", "topic", b"topic", "topic_id", b"topic_id", "topic_name", b"topic_name", "trace", b"trace"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType_container: _TypeAlias = _typing.Literal["channel_id"]  # noqa: Y015
     _WhichOneofArgType_container: _TypeAlias = _typing.Literal["container", b"container"]  # noqa: Y015

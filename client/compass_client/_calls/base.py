@@ -85,7 +85,12 @@ class Calls:
         return await self._insist(attempt, request, wait)
 
     async def _insist(
-        self, attempt: Callable[[bool], Awaitable[Response]], request: Message, wait: float = 0
+        self,
+        attempt: Callable[[bool], Awaitable[Response]],
+        request: Message,
+        wait: float = 0,
+        *,
+        in_quick_turn: bool = False,
     ) -> Response:
         if rules_for(request).permission != PERMISSION_OPTIONAL_KEY:
             self._require_key()
@@ -93,7 +98,8 @@ class Calls:
             raise await self._too_large(size)
         repeatable = is_safe_to_repeat(request)
         connection, delays = self._connection, backoff()
-        await running_turns.until_on_record(self._credentials.key, connection.timeout)
+        if not in_quick_turn:
+            await running_turns.until_on_record(self._credentials.key, connection.timeout)
         give_up_at = None
         while True:
             began = time.monotonic()

@@ -7,6 +7,7 @@ from contextlib import suppress
 from compass import tracing
 from compass.names import without_sign
 from compass.v1 import comms_pb2, schedule_pb2
+from compass_client._calls import running_turns
 from compass_client._calls.base import is_id
 from compass_client._calls.channels import ChannelRef
 from compass_client._calls.files import FileCalls, Files
@@ -99,10 +100,14 @@ class MessageCalls(TopicCalls, FileCalls):
         return request
 
     async def _post(self, request: comms_pb2.PostMessageRequest) -> comms_pb2.Message:
-        posts = self._connection.posts
-        return (
-            await self._insist(lambda _: posts.post(self._credentials, request), request)
-        ).message
+        posts, credentials = self._connection.posts, self._credentials
+        request.in_quick_turn = request.finish and running_turns.is_quick_turn_on(
+            credentials.key, request.reply_to_message_id
+        )
+        response = await self._insist(
+            lambda _: posts.post(credentials, request), request, in_quick_turn=request.in_quick_turn
+        )
+        return response.message
 
     async def _schedule(
         self, request: schedule_pb2.SchedulePostRequest, post: comms_pb2.PostMessageRequest

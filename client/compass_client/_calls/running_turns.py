@@ -16,6 +16,8 @@ class Turns(Protocol):
 
     async def until_on_record(self) -> None: ...
 
+    def is_quick_turn_on(self, message_id: str) -> bool: ...
+
 
 _HOSTED: dict[str, list[Turns]] = {}
 
@@ -30,6 +32,14 @@ def host(key: str, turns: Turns) -> Callable[[], None]:
             del _HOSTED[key]
 
     return undo
+
+
+def is_quick_turn_on(key: str, message_id: str) -> bool:
+    """Whether an answer to it can say all that the turn has read, and so need not wait."""
+    match _HOSTED.get(key):
+        case [turns] if turns.loop is asyncio.get_running_loop():
+            return turns.is_quick_turn_on(message_id)
+    return False
 
 
 async def until_on_record(key: str, patience: float) -> None:

@@ -2,6 +2,7 @@
 
 A handler starts on its mail at once. The turn is *begun*, which puts it on record at Compass, only
 when that comes to matter: the handler runs long, calls Compass or fails. Otherwise one ack ends it.
+Finishing its only message is the one call that needs no record.
 """
 
 import asyncio
@@ -80,6 +81,9 @@ class TurnCycle:
     @property
     def is_off_record(self) -> bool:
         return self._turn is not None and self._begun is None
+
+    def is_quick_turn_on(self, message_id: str) -> bool:
+        return self.is_off_record and self._mail.taken_ids == (message_id,)
 
     def receive(self, parcel: Parcel) -> None:
         if parcel.batch.pins:

@@ -26,6 +26,13 @@ CROSS JOIN LATERAL (
 ) unacked
 WHERE me.kind = 'agent'
 
+-- name: following_quick_turn
+-- The same, for a `draft` that finishes the only message of a turn which is not on record.
+SELECT 1 + l.hops AS hops, ARRAY[l.message_id] AS read_ids, NULL::uuid AS read_in,
+       NULL::int8multirange AS read_at, false AS is_backlog, now() AS turn_began_at
+FROM (SELECT me.id) agent, (SELECT * FROM channel_log WHERE message_id = draft.finished_id OFFSET 0) l
+WHERE draft.in_quick_turn AND {{is_owed}}
+
 -- name: two_answerers
 -- The first and the last, by id, of the agents that have answered the message `answered.id`.
 ARRAY[

@@ -15,13 +15,14 @@ _SQL = load_queries(__file__)
 def settling(batch: Iterable[tuple[Caller, posts.Draft]]) -> list[Statement[list[str]]]:
     """To run after storing these posts, if any finishes a message. It skips one that was refused.
 
-    It gives the agents whose nodes must be told, as no open turn of theirs took the message.
+    It gives the agents whose nodes must be told, as no turn of theirs will ack the message.
     """
     answers = [
         {
             "agent_id": caller.id,
             "message_id": draft.body.reply_to_message_id,
             "request_id": draft.client_request_id,
+            "in_quick_turn": draft.in_quick_turn,
         }
         for caller, draft in batch
         if draft.finishes

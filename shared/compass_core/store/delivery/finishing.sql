@@ -1,7 +1,8 @@
 -- name: SettleAnswered
 WITH answered AS MATERIALIZED (
-    SELECT answer.agent_id, answer.message_id, l.channel_id, l.position, l.hops
-    FROM json_to_recordset(:answers::json) AS answer (agent_id uuid, message_id uuid, request_id text),
+    SELECT answer.agent_id, answer.message_id, answer.in_quick_turn, l.channel_id, l.position, l.hops
+    FROM json_to_recordset(:answers::json)
+             AS answer (agent_id uuid, message_id uuid, request_id text, in_quick_turn boolean),
          LATERAL (SELECT * FROM channel_log WHERE message_id = answer.message_id OFFSET 0) l
     WHERE (SELECT true FROM messages
            WHERE author_id = answer.agent_id AND client_request_id = answer.request_id)
@@ -17,5 +18,6 @@ settling AS MATERIALIZED (
 ),
 {{ack_mail}}
 SELECT DISTINCT agent_id FROM answered
-WHERE (SELECT outcome IS NULL AND answered.message_id = ANY (taken) FROM turns
+WHERE NOT in_quick_turn
+  AND (SELECT outcome IS NULL AND answered.message_id = ANY (taken) FROM turns
        WHERE agent_id = answered.agent_id) IS NOT TRUE;

@@ -53,6 +53,8 @@ class Draft:
     channel_name: str | None = None
     # It acks the message that it replies to.
     finishes: bool = False
+    # That message is all that a turn which is not on record has taken.
+    in_quick_turn: bool = False
     # Set if its id was given out beforehand.
     id: str | None = None
 
@@ -90,6 +92,7 @@ def draft(request: comms_pb2.PostMessageRequest, limits: Limits) -> Draft:
         streaming=request.streaming,
         channel_name=request.if_channel_name or None,
         finishes=request.finish,
+        in_quick_turn=request.finish and request.in_quick_turn,
     )
 
 
@@ -214,6 +217,7 @@ def _inserting(posts: Sequence[tuple[Caller, Draft]]) -> Statement[list[AnyRow |
             "reply_to_id": draft.body.reply_to_message_id or None,
             "operation": _operation(draft),
             "finished_id": draft.body.reply_to_message_id if draft.finishes else None,
+            "in_quick_turn": draft.in_quick_turn,
         }
         for (caller, draft), body in zip(posts, bodies, strict=True)
     ]

@@ -31,11 +31,11 @@ WITH permitted AS MATERIALIZED (
              draft_id uuid, author_id uuid, owner_id uuid, channel_id uuid, topic_id uuid,
              folded_topic_name text, body_at integer, body_size integer, text text, ask_ids uuid[],
              is_answer boolean, streaming boolean, client_request_id text, request_hash text,
-             channel_name text, reply_to_id uuid, operation text, finished_id uuid
+             channel_name text, reply_to_id uuid, operation text, finished_id uuid, in_quick_turn boolean
          )
     CROSS JOIN LATERAL (SELECT * FROM accounts WHERE id = draft.author_id OFFSET 0) me
     CROSS JOIN LATERAL (SELECT * FROM channels WHERE id = draft.channel_id OFFSET 0) c
-    LEFT JOIN LATERAL ({{following}} OFFSET 0) followed ON true
+    LEFT JOIN LATERAL (({{following_quick_turn}}) UNION ALL ({{following}}) LIMIT 1) followed ON true
     WHERE c.name = coalesce(channel_name, c.name) AND (me.kind = 'system' OR {{participates}})
 ),
 inserted AS (
