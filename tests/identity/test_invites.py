@@ -204,10 +204,19 @@ def test_a_repeat_after_a_lost_answer_replaces_the_first_keys_secret(world):
     later = person.CreateKey().secret
     assert [key.prefix for key in person.ListKeys().keys] == [again.secret[:10], later[:10]]
     assert refusal(Actor(world, lost.secret).GetCurrentIdentity)[0] == "UNAUTHENTICATED"
-    for other in "", "another":
+    for other in "", secrets.token_hex(16):
         assert (
             refusal(nobody.RedeemInvite, **request | {"client_request_id": other})[0] == "NOT_FOUND"
         )
+
+
+def test_a_request_id_that_could_be_guessed_spends_no_invite(world):
+    code, nobody = invite(world).invite_code, Actor(world, None)
+
+    status, text = refusal(nobody.RedeemInvite, invite_code=code, client_request_id="1")
+
+    assert (status, "could be guessed" in text) == ("INVALID_ARGUMENT", True)
+    assert nobody.RedeemInvite(invite_code=code).secret
 
 
 @pytest.mark.parametrize("since", ["ten minutes", "revoked", "removed"])

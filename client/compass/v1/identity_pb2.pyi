@@ -228,8 +228,8 @@ class RedeemInviteRequest(_message.Message):
     CLIENT_REQUEST_ID_FIELD_NUMBER: _builtins.int
     invite_code: _builtins.str
     client_request_id: _builtins.str
-    """Random, and as secret as the code. If the answer with a first key is lost, a repeat of both
-    within ten minutes yields a new secret for that key, and the lost one stops working.
+    """16 or more random characters, as secret as the code. If the answer with a first key is lost, a
+    repeat of both within ten minutes yields a new secret for that key, and the lost one stops working.
     """
     def __init__(
         self,

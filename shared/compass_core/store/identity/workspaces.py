@@ -9,7 +9,13 @@ from compass.v1 import comms_pb2, identity_pb2
 from compass_core.caller import SYSTEM_ID, Caller
 from compass_core.db.database import enter_workspace
 from compass_core.db.queries import load_queries
-from compass_core.errors import AlreadyExists, FailedPrecondition, NotFound, PermissionDenied
+from compass_core.errors import (
+    AlreadyExists,
+    FailedPrecondition,
+    InvalidArgument,
+    NotFound,
+    PermissionDenied,
+)
 from compass_core.ids import new_id
 from compass_core.rules.handles import check_new_handle, check_spelling
 from compass_core.rules.names import check_label, quoted
@@ -23,6 +29,8 @@ from compass_core.store.identity import invites, organizations, workspace_member
 _SQL = load_queries(__file__)
 
 _REPEAT_WITHIN = timedelta(minutes=10)
+# With a used code, a guessed one would yield the key.
+_SHORTEST_REQUEST_ID = 16
 
 
 def bootstrap(conn: Connection, workspace_slug: str, admin_handle: str) -> str:
@@ -121,8 +129,15 @@ def redeem_invite(
 
 def _first_key_id(invite_code: str, client_request_id: str) -> str | None:
     """Only a repeat arrives at the same id. Its zeros sort it before the person's later keys."""
+    if not client_request_id:
+        return None
+    if len(client_request_id) < _SHORTEST_REQUEST_ID:
+        raise InvalidArgument(
+            f"This client_request_id could be guessed. "
+            f"Give {_SHORTEST_REQUEST_ID} or more random characters, or none."
+        )
     digest = hash_secret(f"{invite_code.strip()} {client_request_id}")
-    return str(UUID(bytes=bytes(4) + digest[:12])) if client_request_id.strip() else None
+    return str(UUID(bytes=bytes(4) + digest[:12]))
 
 
 def _yield_again(conn: Connection, key_id: str) -> tuple[str, str] | None:

@@ -1,4 +1,10 @@
 // Sends forms without leaving the page, so that a refusal loses nothing that was typed.
+// Each post carries a `request_id`. A form asks for more by its attributes:
+//   data-draft="KEY"  what is typed outlasts the page; a field with data-sticky outlasts a send too
+//   data-edits        it also sends starting values, for `Visit.edits`
+//   data-steps        Enter moves on to the next fieldset
+//   data-confirm      it asks this first
+//   data-submit       on a field: choosing sends the form
 import "./controls.js";
 import { dropFromDraft, keepDraft } from "./drafts.js";
 import { fill, rebase, remainder, shownIn, startingValues, typedInto, without } from "./fields.js";
