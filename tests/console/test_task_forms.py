@@ -161,6 +161,9 @@ async def test_trying_again_after_a_lost_answer_makes_one_task_and_one_comment(c
     async with dropped(page, "**/comments"):
         await button(page, "Comment").click()
     await expect(page.get_by_role("alert")).to_contain_text("cannot be reached")
+    world.admin.UpdateTask(task_id="1", title="Twice")
+    await expect(page.locator(".task-heading")).to_have_text("Twice")
+    await expect(page.get_by_role("alert")).to_contain_text("cannot be reached")
     await button(page, "Comment").click()
     await expect(page.get_by_label("Comment or plan")).to_have_value("")
     assert comments(world) == ["Once"]

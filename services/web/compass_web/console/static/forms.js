@@ -132,6 +132,7 @@ function fail(form, { text, now }) {
   let error = form.querySelector(".error");
   if (!error) {
     error = Object.assign(document.createElement("p"), { className: "error", role: "alert" });
+    error.dataset.added = "";
     form.prepend(error);
   }
   error.dataset.keep = "";

@@ -1,5 +1,6 @@
 // Makes an element match a fresh copy from the server, keeping focus, scroll and what was typed.
-// Children are paired by id, name or draft, or else in order. Whatever has `data-keep` is left alone.
+// Children are paired by id, name or draft, or else in order. Whatever has `data-keep` is left alone,
+// and what a script has put first in its parent stays there if it has `data-added`.
 import { isChanged, isField, showStart } from "./fields.js";
 
 export function morph(old, fresh) {
@@ -25,14 +26,15 @@ function morphChildren(old, fresh) {
   // Not `.id`, which in a form may be a field of that name.
   const named = (node) => ["id", "name", "data-draft"].map((each) => node.getAttribute?.(each)).find(Boolean);
   const kind = (node) => `${node.nodeName}#${named(node) ?? ""}`;
-  const spare = Map.groupBy(old.childNodes, kind);
+  const added = [...old.children].filter((child) => child.hasAttribute("data-added"));
+  const spare = Map.groupBy([...old.childNodes].filter((node) => !added.includes(node)), kind);
   const pairs = [...fresh.childNodes].map((node) => [spare.get(kind(node))?.shift(), node]);
   for (const unused of [...spare.values()].flat()) unused.remove();
   const children = pairs.map(([kept, node]) => {
     if (kept) morph(kept, node);
     return kept ?? node;
   });
-  arrange(old, children);
+  arrange(old, [...added, ...children]);
 }
 
 // Moving an element loses its focus and scroll, so text makes way for elements, never the reverse.
