@@ -1,5 +1,6 @@
 """Writing in a channel: what is typed goes out once, to the right place, and is never lost."""
 
+import asyncio
 import os
 import re
 from datetime import UTC, datetime
@@ -107,8 +108,90 @@ async def test_what_is_typed_over_a_message_on_its_way_stays_whole(console, worl
         await box.fill("ok then, go")
 
     await expect(texts(page)).to_have_text(["ok", "ok then"])
-    await expect(page.locator("#composer")).not_to_have_attribute("aria-busy", "true")
+    await expect(page.locator("#composer")).not_to_contain_text("Sending")
     await expect(box).to_have_value("ok then, go")
+
+
+@in_browser
+async def test_a_message_whose_answer_is_lost_stays_apart_from_the_next(console, world):
+    channel = world.channel("plans")
+    page = await console.open(world.admin, f"/channels/{channel.id}")
+    box, outbox = page.locator("#draft"), page.locator(".outbox p")
+    arrived = asyncio.Queue()
+    await page.route(POSTS, arrived.put)
+
+    await say(page, "deploy now")
+    await say(page, "then test")
+    await page.keyboard.type("and")
+    await (route := await arrived.get()).fetch()
+    await route.abort()
+    await page.unroute(POSTS)
+
+    await expect(outbox).to_have_text(["Not sent: deploy now", "Not sent: then test"])
+    await expect(box).to_have_value("and")
+    await console.audit(page)
+    await say(page, " rest")
+    await expect(outbox).to_have_count(0)
+    assert words(world.admin, channel) == ["deploy now", "then test", "and rest"]
+
+
+@in_browser
+async def test_a_message_on_its_way_outlasts_a_visit_elsewhere_and_a_reload(console, world):
+    channel = world.channel("plans")
+    page = await console.open(world.admin, f"/channels/{channel.id}")
+    box = page.locator("#draft")
+
+    async with delayed(page, POSTS) as held:
+        await say(page, "once")
+        await held.wait()
+        await page.get_by_role("link", name="Inbox").click()
+        await expect(box).to_have_count(0)
+        await page.go_back()
+        await say(page, "twice")
+    await expect(texts(page)).to_have_text(["once", "twice"])
+
+    page.on("dialog", lambda warning: warning.accept())
+    await page.route(POSTS, lambda _never_answered: None)
+    await say(page, "thrice")
+    await page.reload()
+    await expect(box).to_have_value("thrice")
+
+
+@in_browser
+async def test_words_that_were_given_up_after_a_lost_answer_can_be_said_again(console, world):
+    channel = world.channel("plans")
+    page = await console.open(world.admin, f"/channels/{channel.id}")
+    async with dropped(page, POSTS):
+        await say(page, "continue")
+    await expect(page.locator("#draft")).to_have_value("continue")
+
+    await page.locator("#draft").clear()
+    await say(page, "continue")
+
+    await expect(texts(page)).to_have_text(["continue", "continue"])
+
+
+@in_browser
+async def test_the_topic_box_and_a_draft_follow_a_rename_and_a_merge(console, world):
+    admin, channel = world.admin, world.channel("plans")
+    admin.post(channel, "Pay", topic_name="pay", create_topic=True)
+    page = await console.open(admin, f"/channels/{channel.id}")
+    await page.locator("[name=topic]").fill("plan")
+    await say(page, "One")
+    await open_tab(page, "plan")
+    topic_id = stored(admin, channel)[-1].topic_id
+
+    admin.UpdateTopic(topic_id=topic_id, name="scheme")
+    await open_tab(page, "All topics")
+    await expect(page.locator("[name=topic]")).to_have_value("scheme")
+
+    await open_tab(page, "scheme")
+    await page.locator("#draft").fill("Half a thought")
+    await page.get_by_role("button", name="Rename this topic").click()
+    await page.get_by_role("dialog").get_by_label("Name").fill("pay")
+    await page.get_by_role("button", name="Save").click()
+    await expect(tab(page, "pay")).to_have_attribute("aria-current", "page")
+    await expect(page.locator("#draft")).to_have_value("Half a thought")
 
 
 @in_browser

@@ -206,3 +206,23 @@ async def test_an_admin_directs_an_unseen_agent_and_a_member_no_others(console, 
     await expect(page.locator("#status")).to_have_text("paused")
     await expect(page.locator("main").get_by_role("button")).to_have_text(["Send a direct message"])
     assert (await page.goto(console.url(world, f"/agent/{theirs.id}/settings"))).status == 403
+
+
+@in_browser
+async def test_a_setting_conflicts_with_anothers_change_and_not_with_its_own(console, world):
+    scout = world.agent("scout")
+    page = await console.open(world.admin, f"/agent/{scout.id}/settings")
+    cost, hops = page.locator("[name=cost]"), page.get_by_label("Hop budget")
+
+    async with delayed(page, "**/limits") as held:
+        await cost.fill("3000")
+        await cost.press("Enter")
+        await held.wait()
+        await cost.fill("4000")
+        await cost.press("Enter")
+    await expect(cost).to_have_value("4,000")
+
+    await hops.fill("5")
+    world.admin.SetHopBudget(agent_handle="scout", hops=9)
+    await hops.press("Enter")
+    await expect(page.get_by_role("alert")).to_contain_text("is now: 9")

@@ -1,5 +1,6 @@
 """The rail, the switcher and the keyboard."""
 
+import asyncio
 import re
 
 from playwright.async_api import expect
@@ -175,3 +176,19 @@ async def test_the_phones_drawer_keeps_the_focus_and_gives_it_back(console, worl
     await row(page, channel).tap()
     await expect(page).to_have_url(re.compile(channel.id))
     await expect(page.locator("main:focus-within")).to_be_visible()
+
+
+@in_browser
+async def test_what_is_typed_while_a_search_loads_stays(console, world):
+    page = await console.open(world.admin, "/search")
+    arrived = asyncio.Queue()
+    await page.route("**/search?q=widget", arrived.put, times=1)
+
+    await page.keyboard.type("widget")
+    await page.keyboard.press("Enter")
+    await page.keyboard.type(" sev")
+    await (await arrived.get()).continue_()
+    await expect(page.get_by_text("Nothing matches")).to_be_visible()
+    await page.keyboard.type("en")
+
+    await expect(page.locator("#query")).to_have_value("widget seven")

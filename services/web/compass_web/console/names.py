@@ -17,6 +17,11 @@ def is_dm(channel: pb.Channel) -> bool:
     return was_dm or channel.kind != pb.CHANNEL_KIND_CHANNEL
 
 
+def as_name(typed: str) -> str:
+    """The same for each way to type one name."""
+    return fold(typed).lstrip("@#")
+
+
 def presence_name(presence: pb.AgentPresence.ValueType) -> str:
     name = pb.AgentPresence.Name(presence or pb.AGENT_PRESENCE_OFFLINE)
     return name.removeprefix("AGENT_PRESENCE_").lower()

@@ -34,6 +34,11 @@ def _address(path: str, query: dict[str, object]) -> str:
     return quote(path) + (f"?{given}" if given else "")
 
 
+def _lines(text: str) -> list[str]:
+    """A browser alters line breaks."""
+    return text.strip().splitlines()
+
+
 class EditConflict(Exception):
     """Somebody else has changed fields that the person changed too."""
 
@@ -43,8 +48,8 @@ class EditConflict(Exception):
             for name, value in now.items()
         )
         super().__init__(
-            "Somebody changed this while you were editing, so nothing was saved. "
-            "Save again to replace their change with yours.\n\n" + "\n\n".join(theirs)
+            "This was changed while you were editing, so nothing was saved. "
+            "Save again to replace that change with yours.\n\n" + "\n\n".join(theirs)
         )
         self.now = now
 
@@ -91,17 +96,17 @@ class Visit:
         """The same for each try at sending the same form."""
         return self.field("request_id")
 
-    def edits(self, **stored: str) -> dict[str, str]:
-        """The fields of a `data-edits` form that the person changed, given what is `stored` now."""
+    def edits(self, meaning: Callable[[str], object] = _lines, /, **stored: str) -> dict[str, str]:
+        """The fields of a `data-edits` form that the person changed, given what is `stored` now.
+
+        A save finds what the one before it stored, which has the same `meaning` if not spelling.
+        """
         changed, theirs = {}, {}
         for name, now in stored.items():
             was, typed = self.field(f"was-{name}"), self.field(name)
             if typed != was:
                 changed[name] = typed
-                # A browser alters line breaks. A repeat finds its own text, perhaps trimmed.
-                if now.strip().splitlines() not in (
-                    each.strip().splitlines() for each in (was, typed)
-                ):
+                if meaning(now) not in (meaning(was), meaning(typed)):
                     theirs[name] = now
         if theirs:
             raise EditConflict(theirs)

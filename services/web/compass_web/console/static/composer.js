@@ -1,15 +1,15 @@
 // The message box: Enter to send, replies, its options, and where a post leaves its author.
 import "./asks.js";
 import "./completion.js";
-import { dropFromDraft, keepDraft } from "./drafts.js";
-import { isChanged } from "./fields.js";
+import { changeDraft, keepDraft } from "./drafts.js";
+import { isChanged, joined, SPENT, typedInto } from "./fields.js";
 import { toLatest } from "./history.js";
 
 const hasKeyboard = matchMedia("(pointer: fine)");
 const form = () => document.getElementById("composer");
 const box = () => document.getElementById("draft");
 const extras = () => [...form().querySelectorAll("#extras [name]")];
-// The composer that has just posted outside its own topic, to which the server leads on.
+// The composer that the server is about to lead away from, to another topic.
 let departing = null;
 
 function countExtras() {
@@ -30,22 +30,46 @@ function replyTo(id = "", words = "") {
   edited();
 }
 
-// What was typed while the post was on its way goes along, and the topic's name has done its work.
+// What was typed there goes along, and the topic's name has done its work.
 function arrive(from) {
-  const text = from.ariaBusy ? "" : from.elements.text.value;
-  dropFromDraft(from.dataset.draft, { text, topic: from.elements.topic.value });
-  if (from.dataset.draft !== form().dataset.draft) box().value += text;
-  form().elements.topic.value = "";
+  if (from.dataset.draft !== form().dataset.draft) {
+    changeDraft(form().dataset.draft, (typed) => joined(typed, typedInto(from, SPENT)));
+    changeDraft(from.dataset.draft, () => ({}));
+  }
+  form().elements.topic.value = form().elements.named_id.value = "";
   edited();
+}
+
+// The name in the Topic box outlasts a post, so it must follow its topic through a rename or a merge.
+function followTopic() {
+  const { topic, named_id: id } = form().elements;
+  const options = [...topic.list.options];
+  const named = options.find((each) => each.value.toLowerCase() === topic.value.trim().toLowerCase());
+  if (named || !id.value) id.value = named?.dataset.id ?? "";
+  else topic.value = options.find((each) => each.dataset.id === id.value)?.value ?? "";
+  keepDraft(form());
+}
+
+function catchUp() {
+  if (!form()) return;
+  followTopic();
+  countExtras();
 }
 
 document.addEventListener("page:shown", () => {
   if (departing && departing.action === form()?.action) arrive(departing);
   departing = null;
+  catchUp();
+});
+document.addEventListener("page:updated", catchUp);
+document.addEventListener("form:refilled", countExtras);
+document.addEventListener("input", ({ target }) => {
+  if (target === form()?.elements.topic) {
+    form().elements.named_id.value = "";
+    followTopic();
+  }
   countExtras();
 });
-document.addEventListener("page:updated", countExtras);
-document.addEventListener("input", countExtras);
 addEventListener("popstate", () => (departing = null));
 
 document.addEventListener("keydown", (event) => {
@@ -57,6 +81,7 @@ document.addEventListener("keydown", (event) => {
   if (event.key !== "Enter" || event.shiftKey || (navigator.maxTouchPoints && !hasKeyboard.matches)) return;
   event.preventDefault();
   if (box().value.trim() || extras().some(isChanged)) form().requestSubmit();
+  else form().querySelector(".retry")?.click();
 }, true);
 
 document.addEventListener("click", ({ target }) => {
@@ -73,11 +98,16 @@ document.addEventListener("click", ({ target }) => {
 document.addEventListener("invalid", ({ target }) => target.closest("#extras")?.setAttribute("open", ""), true);
 
 document.addEventListener("formdata", ({ target, formData }) => {
-  if (target === form() && formData.get("at")) formData.set("at_utc", new Date(formData.get("at")).toJSON());
+  if (target !== form()) return;
+  formData.delete("named_id");
+  if (formData.get("at")) formData.set("at_utc", new Date(formData.get("at")).toJSON());
 });
 
 document.addEventListener("form:sent", ({ detail: { form: sender, fields } }) => {
+  // A merge leads on to the other topic.
+  if (sender.closest("#rename-topic")) departing = form();
   if (sender !== form()) return;
+  countExtras();
   sender.querySelector("#extras").open = false;
   if (fields.get("delay") || fields.get("at")) return;
   if (fields.get("topic_id") && (fields.get("topic").trim() || fields.get("timeout"))) departing = sender;

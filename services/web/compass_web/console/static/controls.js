@@ -44,6 +44,7 @@ document.addEventListener("change", ({ target }) => {
 });
 document.addEventListener("focusout", saveChoice);
 addEventListener("popstate", saveChoice);
+addEventListener("beforeunload", saveChoice, true);
 
 document.addEventListener("click", async ({ target }) => {
   for (const menu of document.querySelectorAll(".menu[open]")) {

@@ -1,5 +1,9 @@
 // What a person has put into a form, as against what the server drew.
 
+// The fields that a send empties.
+export const SPENT = ":not([data-sticky])";
+const MESSAGES = ["text", "data", "body"];
+
 const isCheckable = (field) => field.matches("[type=checkbox], [type=radio]");
 const keyOf = (field) => (isCheckable(field) ? `${field.name}=${field.value}` : field.name);
 const fieldsOf = (form) => [...form.elements].filter(isField);
@@ -48,6 +52,11 @@ export function fill(form, typed) {
   for (const field of fieldsOf(form)) if (keyOf(field) in typed) setValue(field, typed[keyOf(field)]);
 }
 
+export function refill(form, typed) {
+  form.reset();
+  fill(form, typed);
+}
+
 // Makes these the values that the fields started from. What the fields show stays.
 export function rebase(form, values) {
   for (const field of fieldsOf(form)) if (keyOf(field) in values) setStart(field, values[keyOf(field)]);
@@ -59,14 +68,21 @@ export function startingValues(form) {
   return sendable.map((field) => [field.name, isCheckable(field) ? field.value : startOf(field)]);
 }
 
-// What is left of a value once `sent` has gone: the text after it, or the other files.
-export function remainder(value, sent) {
-  if (Array.isArray(sent)) return value.filter((file) => !sent.includes(file));
-  if (value === sent) return "";
-  return typeof sent === "string" && value.startsWith(sent) ? value.slice(sent.length) : value;
+// What was changed since `sent` went stays.
+export function without(typed, sent) {
+  const isSame = (value, other) => JSON.stringify(value, ["name", "size"]) === JSON.stringify(other, ["name", "size"]);
+  return Object.fromEntries(Object.entries(typed).filter(([key, value]) => !isSame(value, sent[key])));
 }
 
-export function without(typed, sent) {
-  const left = Object.entries(typed).map(([key, value]) => [key, key in sent ? remainder(value, sent[key]) : value]);
-  return Object.fromEntries(left.filter(([key, value]) => !(key in sent) || value.length !== 0));
+// Two fillings of one form as one. Texts and files are joined; of two options, the first counts.
+export function joined(first, second) {
+  const both = { ...second, ...first };
+  for (const [key, value] of Object.entries(second)) {
+    if (!(key in first)) continue;
+    if (Array.isArray(value)) both[key] = [...first[key], ...value];
+    else if (MESSAGES.includes(key)) both[key] = `${first[key]}\n${value}`;
+  }
+  return both;
 }
+
+export const storable = (typed) => Object.fromEntries(Object.entries(typed).filter(([, value]) => !Array.isArray(value)));

@@ -34,6 +34,7 @@ export async function go(url, { push = true } = {}) {
   url = new URL(url, location.href);
   if (!base || !url.pathname.startsWith(`${base}/`)) return location.assign(url);
   const mine = ++visit;
+  const textAtStart = document.activeElement.value;
   const html = await read(url).catch(() => null);
   if (mine !== visit) return;
   if (html === null) {
@@ -47,17 +48,26 @@ export async function go(url, { push = true } = {}) {
   places.set(shownAt, place());
   shownAt = url.pathname + url.search;
   visit++;
-  const focusedId = main().contains(document.activeElement) && document.activeElement.id;
+  const focused = document.activeElement;
+  const focusedId = main().contains(focused) && focused.id;
   document.title = fresh.title;
   morphShell(fresh);
   main().replaceWith(fresh.querySelector("main"));
   if (!document.activeElement.closest("#tree")) {
     (document.getElementById(focusedId) ?? main().querySelector("[autofocus]") ?? main()).focus();
   }
+  if (focused.type === "search" && focusedId === document.activeElement.id) goOnTyping(focused, textAtStart);
   if (!push && places.has(shownAt)) returnTo(places.get(shownAt));
   shown();
   // Changes since the server read this page were matched against the one before it.
   if (main().dataset.live.trim()) refresh();
+}
+
+// In a search box, while its results were loading.
+function goOnTyping(old, textAtStart) {
+  const box = document.activeElement;
+  if (old.value !== textAtStart) box.value = old.value;
+  box.setSelectionRange(old.selectionStart, old.selectionEnd);
 }
 
 // Outside `main`, only the navigation and what has `data-fresh` and an id follow the server.

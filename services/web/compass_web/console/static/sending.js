@@ -19,6 +19,8 @@ export function fingerprint(fields) {
 const unconfirmed = (action) => JSON.parse(sessionStorage.getItem(`sent:${action}`)) ?? {};
 const remember = (action, ids) => sessionStorage.setItem(`sent:${action}`, JSON.stringify(ids));
 
+export const forgetUnconfirmed = (action) => sessionStorage.removeItem(`sent:${action}`);
+
 function requestId(action, print) {
   let ids = unconfirmed(action);
   // Whoever sends something else has moved on, and may later mean the old words anew.
@@ -30,9 +32,8 @@ function requestId(action, print) {
 
 // `fields` is a FormData if it holds files, and else URLSearchParams. Never rejects.
 export function post(action, fields) {
-  fields.delete("request_id");
-  const print = fingerprint(fields);
-  fields.set("request_id", requestId(action, print));
+  const print = fingerprint([...fields].filter(([name]) => name !== "request_id"));
+  if (!fields.has("request_id")) fields.set("request_id", requestId(action, print));
   const answered = Promise.resolve(underWay.get(action)).then(async () => {
     const answer = await exchange(action, fields);
     if (answer.ok) remember(action, { ...unconfirmed(action), [print]: undefined });
@@ -52,7 +53,7 @@ async function exchange(action, body) {
     if (type.startsWith("application/json")) return { ok, headers, ...(await response.json()) };
     // A proxy answers for a node that is down with a page of its own.
     if (!ok && !type.startsWith("text/plain")) return { ok, text: `${NO_ANSWER} (HTTP ${response.status})` };
-    return { ok, headers, text: await response.text() };
+    return { ok, headers, text: await response.text(), isRefusal: response.status < 500 };
   } catch {
     return { ok: false, text: NO_ANSWER };
   }

@@ -12,7 +12,7 @@ const KEYS = {
 };
 
 document.addEventListener("keydown", (event) => {
-  const act = KEYS[event.key];
+  const act = KEYS[event.key?.toLowerCase()];
   if (!act || event.ctrlKey || event.metaKey || event.altKey || event.defaultPrevented) return;
   if (event.target.closest("input:not([type=checkbox], [type=radio]), textarea, select, dialog")) return;
   event.preventDefault();

@@ -9,8 +9,6 @@ const LAST_VIEW = `tasks-view:${base}`;
 document.addEventListener("page:shown", () => {
   const search = document.getElementById("task-search");
   if (search) sessionStorage.setItem(LAST_VIEW, location.pathname + location.search);
-  // After a search, typing goes on at the end of its words.
-  if (search === document.activeElement) search.selectionStart = search.value.length;
   const back = document.getElementById("all-tasks");
   if (back) back.href = sessionStorage.getItem(LAST_VIEW) ?? back.href;
 });

@@ -7,7 +7,7 @@ from starlette.responses import Response
 from compass import rates
 from compass.v1 import budgets_pb2 as pb
 from compass_client import InvalidArgument, PermissionDenied
-from compass_web.console.names import Names, read_names
+from compass_web.console.names import Names, as_name, read_names
 from compass_web.console.pages.agents.controls import agents_under
 from compass_web.console.statuses import Status, read_status
 from compass_web.console.visit import Visit, action, page
@@ -62,7 +62,7 @@ async def _show(visit: Visit) -> Response:
 async def _set_limits(visit: Visit) -> Response:
     status = await read_status(visit.client, visit.path("id"))
     stored = _limit_fields(status, await visit.client.list_limits(status.name))
-    edits = visit.edits(**stored)
+    edits = visit.edits(rates.parse_amount, **stored)
     fields = stored | edits
     wanted, cleared = {}, []
     for kind in rates.KINDS:
@@ -89,7 +89,10 @@ async def _set_attention(visit: Visit) -> Response:
 
 
 async def _set_hop_budget(visit: Visit) -> Response:
-    status, typed = await read_status(visit.client, visit.path("id")), visit.field("hops").strip()
+    status = await read_status(visit.client, visit.path("id"))
+    account = (await read_names(visit)).accounts.get(status.agent.agent_account_id)
+    stored = str((account and account.agent.hop_budget) or "")
+    typed = visit.edits(rates.parse_amount, hops=stored).get("hops", stored).strip()
     hops = rates.parse_amount(typed) or 0.0
     if typed and not (hops.is_integer() and 0 < hops < 2**32):
         raise InvalidArgument(
@@ -102,7 +105,7 @@ async def _set_hop_budget(visit: Visit) -> Response:
 async def _move(visit: Visit) -> Response:
     status = await read_status(visit.client, visit.path("id"))
     stored = _parent_name(await read_names(visit), status.agent.agent_account_id)
-    parent = visit.edits(parent=stored).get("parent", stored).strip().removeprefix("@")
+    parent = visit.edits(as_name, parent=stored).get("parent", stored).strip().removeprefix("@")
     await visit.client.move_agent(status.name, parent=parent or None)
     return visit.done(f"It is now under @{parent}." if parent else "It is now at the top.")
 

@@ -7,7 +7,7 @@ from starlette.responses import Response
 from compass.v1 import comms_pb2 as pb
 from compass.v1.channel_access_pb2 import ACCESS_LEVEL_DENY
 from compass_client import InvalidArgument, NotFound
-from compass_web.console.names import Names, is_dm, read_names
+from compass_web.console.names import Names, as_name, is_dm, read_names
 from compass_web.console.pages.channels.members import matching_members
 from compass_web.console.pages.channels.rights import read_rights
 from compass_web.console.pages.paging import sheet
@@ -29,13 +29,6 @@ def _stored(channel: pb.Channel, names: Names) -> dict[str, str]:
     }
 
 
-def _edits(visit: Visit, **stored: str) -> dict[str, str]:
-    """A second try at `#name` or `@name` finds it stored without its sign, which is no conflict."""
-    typed = {name: visit.field(name) for name in stored}
-    same = {name: text for name, text in typed.items() if text.strip().lstrip("#@") == stored[name]}
-    return visit.edits(**stored | same)
-
-
 async def _show(visit: Visit) -> Response:
     channel, names = await _read(visit)
     if visit.me.id not in channel.member_account_ids:
@@ -54,14 +47,14 @@ async def _show(visit: Visit) -> Response:
 
 async def _rename(visit: Visit) -> Response:
     channel = await visit.client.get_channel(visit.path("id"))
-    if edits := _edits(visit, name=channel.name):
+    if edits := visit.edits(as_name, name=channel.name):
         channel = await visit.client.update_channel(channel, name=edits["name"])
     return visit.done(f"It is named #{channel.name}.")
 
 
 async def _move(visit: Visit) -> Response:
     channel, names = await _read(visit)
-    if edits := _edits(visit, anchor=_stored(channel, names)["anchor"]):
+    if edits := visit.edits(as_name, anchor=_stored(channel, names)["anchor"]):
         anchor = edits["anchor"].strip()
         if channel.membership_mode and not anchor:
             raise InvalidArgument("This channel follows an agent's tree. Name one of your agents.")
@@ -71,7 +64,7 @@ async def _move(visit: Visit) -> Response:
 
 async def _set_policy(visit: Visit) -> Response:
     stored = _stored(*await _read(visit))
-    if edits := _edits(visit, owner=stored["owner"], subscription=stored["subscription"]):
+    if edits := visit.edits(as_name, owner=stored["owner"], subscription=stored["subscription"]):
         policy = stored | edits
         await visit.client.set_channel_policy(
             visit.path("id"),
