@@ -280,3 +280,28 @@ async def test_a_dm_is_titled_by_a_peer_that_no_list_holds(console, world):
     await expect(page.get_by_role("heading", level=1)).to_have_text("scout")
     await page.goto(console.url(world, f"/channels/{reminder.scheduled.message.channel_id}"))
     await expect(page.get_by_role("heading", level=1)).to_have_text("compass")
+
+
+@in_browser
+async def test_a_refused_channel_makes_no_space(console, world):
+    page = await console.open(world.admin, "/fleet")
+
+    for members, space, cause in ("nobody", "new", "'nobody'"), ("", "a/b", "slash"):
+        fields = {"name": "plans", "place": "space", "space": space, "members": members}
+        response = await page.request.post(
+            console.url(world, "/channels"), form=fields, headers={"Origin": console.origin}
+        )
+        assert (response.status, cause in await response.text()) == (400, True)
+
+    assert not [each for each in world.admin.ListChannelGroups().groups if each.visibility]
+
+
+@in_browser
+async def test_a_retired_agents_channels_are_found_under_their_own_names(console, world):
+    world.agent("a--b")
+    world.admin.OpenDM(peer_handle="a--b")
+    world.admin.RetireAgent(agent_handle="a--b")
+
+    page = await console.open(world.admin, "/channels?archived=yes")
+
+    await expect(page.locator(".channels-name a")).to_have_text(["a--b", "a--b"])

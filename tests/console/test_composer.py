@@ -326,7 +326,7 @@ async def test_a_post_can_wait_for_its_time_and_expire(console, world):
 @in_browser
 async def test_data_and_files_go_out_once_and_come_back_whole(console, world, tmp_path):
     channel = world.channel("plans")
-    (dump := tmp_path / "dump é.bin").write_bytes(os.urandom(2_500_000))
+    (dump := tmp_path / 'dump "é".bin').write_bytes(os.urandom(2_500_000))
     page = await console.open(world.admin, f"/channels/{channel.id}")
     data, send = page.get_by_label("Data, as JSON"), page.get_by_role("button", name="Send")
 
@@ -356,7 +356,7 @@ async def test_data_and_files_go_out_once_and_come_back_whole(console, world, tm
     assert len(stored(world.admin, channel)) == 1
     await expect(page.locator(".message-data code")).to_have_text('{ "id": 9223372036854775807 }')
     async with page.expect_download() as downloading:
-        await page.get_by_role("link", name="dump é.bin").click()
+        await page.get_by_role("link", name='dump "é".bin').click()
     download = await downloading.value
-    assert download.suggested_filename == dump.name
+    assert download.suggested_filename == "dump _é_.bin"
     assert (await download.path()).read_bytes() == dump.read_bytes()

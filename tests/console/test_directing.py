@@ -226,3 +226,20 @@ async def test_a_setting_conflicts_with_anothers_change_and_not_with_its_own(con
     world.admin.SetHopBudget(agent_handle="scout", hops=9)
     await hops.press("Enter")
     await expect(page.get_by_role("alert")).to_contain_text("is now: 9")
+
+
+@in_browser
+async def test_receipts_name_what_hinders_an_agent_and_its_page_why_it_fails(console, world):
+    team = make_team(world)
+    message = team.post("@dev @qa work")
+    routed(world)
+    world.admin.SetAgentSuspended(agent_handle="qa", suspended=True)
+    turn_id = team.dev.BeginTurn(message_ids=[message.id]).turn_id
+    team.dev.EndTurn(turn_id=turn_id, failed=True, reason="<b>KeyError</b>")
+
+    path = f"/channels/{team.channel.id}?panel=receipts&message={message.id}"
+    page = await console.open(world.admin, path)
+    await expect(page.locator(f"#receipt-{team.qa.id} .badge")).to_have_text("suspended")
+
+    await page.goto(console.url(world, f"/agent/{team.dev.id}"))
+    await expect(page.locator("main")).to_contain_text("failed its last turn (<b>KeyError</b>)")

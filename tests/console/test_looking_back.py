@@ -34,6 +34,11 @@ async def test_the_inbox_counts_from_the_last_visit_and_a_live_update_is_none(co
     await digest.get_by_role("link", name="Last visit").click()
     await expect(digest).to_contain_text("320 tokens and $6.00")
 
+    await page.locator("#nav").get_by_role("link", name="Fleet").click()
+    await expect(digest).to_have_count(0)
+    await page.go_back()
+    await expect(digest).to_contain_text("320 tokens and $6.00")
+
     await page.reload()
     await expect(digest).to_contain_text("300 tokens and $4.00")
 

@@ -171,3 +171,15 @@ async def test_a_signed_out_person_joins_another_workspace_with_their_key(consol
 
     await expect(guest).to_have_url(console.url(world, "/"))
     await expect(guest.locator(".switcher summary")).to_contain_text(home.admin.handle)
+
+
+@in_browser
+async def test_a_removed_person_is_told_so_and_not_that_the_connection_is_lost(console, world):
+    member = world.user()
+    page = await console.open(member, "/tasks")
+
+    world.admin.RemoveMember(handle=member.handle)
+    await page.reload()
+
+    await expect(page.get_by_text("you are no longer in it")).to_be_visible()
+    await expect(page.locator("#offline")).to_have_count(0)

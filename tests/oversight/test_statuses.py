@@ -80,3 +80,22 @@ def test_a_spawned_agent_has_no_access_while_its_spawner_is_suspended(team):
     team.admin.SetAgentSuspended(agent_handle="lead", suspended=True)
 
     assert states(team.admin) == {"lead": "SUSPENDED", "child": "NO_ACCESS"}
+
+
+def test_an_agent_is_failing_until_a_turn_goes_well_and_only_its_overseers_learn_why(team):
+    def turn(**how):
+        ids = [team.post("@dev work").id]
+        routed(team.world)
+        turn_id = team.dev.BeginTurn(message_ids=ids).turn_id
+        team.dev.EndTurn(turn_id=turn_id, ack_message_ids=[] if how else ids, **how)
+
+    def words(viewer):
+        return [each.explanation.split(" ", 1)[1] for each in viewer.ListAgentStatuses().statuses]
+
+    turn(failed=True, reason="KeyError:\n'plan'")
+
+    assert states(team.admin) == {"dev": "FAILING"}
+    assert words(team.admin) == ["has failed its last turn (KeyError: 'plan')."]
+    assert words(team.qa) == ["has failed its last turn."]
+    turn()
+    assert states(team.admin) == {}

@@ -88,12 +88,14 @@ class _AgentStateEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_AgentState
     AGENT_STATE_AT_LIMIT: _AgentState.ValueType  # 5
     AGENT_STATE_LOOP_HELD: _AgentState.ValueType  # 6
     """The loop breaker holds posts of its. It still gets its mail."""
-    AGENT_STATE_DISCONNECTED: _AgentState.ValueType  # 7
+    AGENT_STATE_FAILING: _AgentState.ValueType  # 7
+    """Its last turn failed."""
+    AGENT_STATE_DISCONNECTED: _AgentState.ValueType  # 8
     """From here on nothing hinders it, and the state is its presence."""
-    AGENT_STATE_WORKING: _AgentState.ValueType  # 8
-    AGENT_STATE_OFFLINE: _AgentState.ValueType  # 9
-    AGENT_STATE_WAITING: _AgentState.ValueType  # 10
-    AGENT_STATE_IDLE: _AgentState.ValueType  # 11
+    AGENT_STATE_WORKING: _AgentState.ValueType  # 9
+    AGENT_STATE_OFFLINE: _AgentState.ValueType  # 10
+    AGENT_STATE_WAITING: _AgentState.ValueType  # 11
+    AGENT_STATE_IDLE: _AgentState.ValueType  # 12
 
 class AgentState(_AgentState, metaclass=_AgentStateEnumTypeWrapper):
     """Where several hold, the first of these is given."""
@@ -108,12 +110,14 @@ AGENT_STATE_PAUSED: AgentState.ValueType  # 4
 AGENT_STATE_AT_LIMIT: AgentState.ValueType  # 5
 AGENT_STATE_LOOP_HELD: AgentState.ValueType  # 6
 """The loop breaker holds posts of its. It still gets its mail."""
-AGENT_STATE_DISCONNECTED: AgentState.ValueType  # 7
+AGENT_STATE_FAILING: AgentState.ValueType  # 7
+"""Its last turn failed."""
+AGENT_STATE_DISCONNECTED: AgentState.ValueType  # 8
 """From here on nothing hinders it, and the state is its presence."""
-AGENT_STATE_WORKING: AgentState.ValueType  # 8
-AGENT_STATE_OFFLINE: AgentState.ValueType  # 9
-AGENT_STATE_WAITING: AgentState.ValueType  # 10
-AGENT_STATE_IDLE: AgentState.ValueType  # 11
+AGENT_STATE_WORKING: AgentState.ValueType  # 9
+AGENT_STATE_OFFLINE: AgentState.ValueType  # 10
+AGENT_STATE_WAITING: AgentState.ValueType  # 11
+AGENT_STATE_IDLE: AgentState.ValueType  # 12
 Global___AgentState: _TypeAlias = AgentState  # noqa: Y015
 
 @_typing.final

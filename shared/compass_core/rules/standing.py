@@ -16,6 +16,7 @@ class Standing(NamedTuple):
     words: str
 
 
+_ERROR_CHARACTERS = 200
 _PRESENCES = {
     "disconnected": Standing(pb.AGENT_STATE_DISCONNECTED, "was disconnected in a turn"),
     "working": Standing(pb.AGENT_STATE_WORKING, "is in a turn"),
@@ -41,12 +42,16 @@ def obstacles(agent: Any) -> Iterator[Standing]:
         yield Standing(pb.AGENT_STATE_AT_LIMIT, at_limit(agent.reached_limit))
 
 
-def status(agent: Any, held_posts: int) -> pb.AgentStatus:
-    """`held_posts` are those of its posts that the loop breaker holds."""
+def status(agent: Any) -> pb.AgentStatus:
+    """It also needs `held_posts`, which the loop breaker holds, and `failures` with an `error`."""
     found = list(obstacles(agent))
-    if held_posts:
+    if held_posts := agent.held_posts:
         posts = "a post" if held_posts == 1 else f"{held_posts:,} posts"
         found.append(Standing(pb.AGENT_STATE_LOOP_HELD, f"has {posts} held by the loop breaker"))
+    if agent.failures:
+        turns = "turn" if agent.failures == 1 else f"{agent.failures:,} turns"
+        cause = f" ({' '.join(agent.error.split())[:_ERROR_CHARACTERS]})" if agent.error else ""
+        found.append(Standing(pb.AGENT_STATE_FAILING, f"has failed its last {turns}{cause}"))
     found = found or [_PRESENCES[agent.presence]]
     words = ". It also ".join(each.words for each in found)
     return pb.AgentStatus(

@@ -17,6 +17,11 @@ def is_dm(channel: pb.Channel) -> bool:
     return was_dm or channel.kind != pb.CHANNEL_KIND_CHANNEL
 
 
+def plain_name(channel: pb.Channel) -> str:
+    """Without what retiring its agent has added."""
+    return _RETIRED_SUFFIX.sub("", channel.name) if channel.retired else channel.name
+
+
 def as_name(typed: str) -> str:
     """The same for each way to type one name."""
     return fold(typed).lstrip("@#")
@@ -49,7 +54,15 @@ class Names:
     def find(self, typed: str) -> pb.Account | None:
         """The account that the viewer means by `name`, `@name` or `owner/name`."""
         name = fold(typed).removeprefix("@")
-        return next((each for each in self.accounts.values() if self.of(each) == name), None)
+        viewer = self.accounts.get(self._viewer_id, pb.Account()).handle
+        return next(
+            (
+                each
+                for each in self.accounts.values()
+                if name in (self.of(each), f"{viewer}/{self.of(each)}")
+            ),
+            None,
+        )
 
     def members(self, channel: pb.Channel) -> list[pb.Account]:
         """People first."""
@@ -58,7 +71,7 @@ class Names:
 
     def of_channel(self, channel: pb.Channel) -> str:
         """The title of any channel: `#name`, or for a DM whom it is with."""
-        return self.of_dm(channel) if is_dm(channel) else f"#{channel.name}"
+        return self.of_dm(channel) if is_dm(channel) else f"#{plain_name(channel)}"
 
     def of_dm(self, channel: pb.Channel) -> str:
         others = [each for each in self.members(channel) if each.id != self._viewer_id]
@@ -70,8 +83,9 @@ class Names:
     def _pair_in_name(self, dm: pb.Channel) -> str:
         """No list holds `compass`, a retired agent or a person who has left."""
         viewer = self.accounts.get(self._viewer_id, pb.Account()).handle
-        pair = _RETIRED_SUFFIX.sub("", dm.name).removeprefix(_DM_PREFIX).split("--")
-        return ", ".join(each for each in pair if each != viewer) or viewer
+        pair = plain_name(dm).removeprefix(_DM_PREFIX)
+        other = pair.removeprefix(f"{viewer}--").removesuffix(f"--{viewer}")
+        return pair.replace("--", ", ") if other == pair else other
 
 
 async def read_names(visit: Visit) -> Names:

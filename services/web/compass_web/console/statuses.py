@@ -13,6 +13,7 @@ _LOOKS = {
     pb.AGENT_STATE_PAUSED: ("paused", "warn"),
     pb.AGENT_STATE_AT_LIMIT: ("at a limit", "warn"),
     pb.AGENT_STATE_LOOP_HELD: ("held in a loop", "warn"),
+    pb.AGENT_STATE_FAILING: ("failing", "danger"),
     pb.AGENT_STATE_DISCONNECTED: ("disconnected", "warn"),
     pb.AGENT_STATE_WORKING: ("working", "accent"),
     pb.AGENT_STATE_OFFLINE: ("offline", ""),
@@ -29,6 +30,10 @@ class Status(NamedTuple):
     # Otherwise the label is the agent's presence.
     is_hindered: bool
     agent: pb.AgentStatus
+
+    @property
+    def gets_no_mail(self) -> bool:
+        return self.agent.state < pb.AGENT_STATE_LOOP_HELD
 
     @property
     def name(self) -> str:

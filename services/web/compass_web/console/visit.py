@@ -10,7 +10,7 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from compass.v1 import comms_pb2, identity_pb2
-from compass_client import Client
+from compass_client import Client, NotFound
 from compass_web.console import cookie
 from compass_web.console.rendering import render
 
@@ -151,6 +151,8 @@ def _route(path: str, handler: Handler, method: str, files: int = 0) -> Route:
     async def endpoint(request: Request) -> Response:
         client = client_of(request)
         identity = await client.whoami()
+        if not identity.workspace_slug:
+            raise NotFound("There is no such workspace, or you are no longer in it.")
         async with request.form(max_files=files, max_part_size=_MOST_FIELD_BYTES) as form:
             request.state.visit = Visit(request, client, identity, form)
             return await handler(request.state.visit)

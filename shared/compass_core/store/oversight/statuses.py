@@ -33,4 +33,4 @@ def list_statuses(
         after=paging.after_id(),
         most=paging.most_rows,
     )
-    return paging.page(rows, lambda row: row.id, lambda row: status(row, row.held_posts))
+    return paging.page(rows, lambda row: row.id, status)

@@ -25,12 +25,20 @@ agents AS (
         AND (:is_admin::boolean OR i.owner_id = :caller_id::uuid)
     )
 )
-SELECT a.*, (SELECT handle FROM identities WHERE id = a.owner_id) AS owner_handle
+SELECT a.*, (SELECT handle FROM identities WHERE id = a.owner_id) AS owner_handle,
+       -- An error may quote anything that the agent has read.
+       CASE WHEN a.failures > 0 AND (:is_admin::boolean OR me.id IN (a.id, a.owner_id)) THEN coalesce(
+           (SELECT error FROM retries WHERE agent_id = a.id AND NOT discarded AND error IS NOT NULL
+            ORDER BY coalesce(parked_at, retry_at) DESC NULLS LAST LIMIT 1),
+           (SELECT job_error FROM turns WHERE agent_id = a.id)
+       ) END AS error
 FROM {{me}}, (
     SELECT a.id, a.kind, a.handle, a.owner_id, NULL::uuid AS former_owner_id, {{standing_columns}},
-           coalesce((SELECT posts_by_author ->> a.id::text FROM holding)::bigint, 0) AS held_posts
+           coalesce((SELECT posts_by_author ->> a.id::text FROM holding)::bigint, 0) AS held_posts,
+           (SELECT failures FROM turns WHERE agent_id = a.id) AS failures
     FROM agents a WHERE a.id > :after::uuid
 ) a
-WHERE (:ids::uuid[] <> '{}' OR a.paused OR a.held_posts > 0 OR a.suspended OR NOT a.granted OR a.reached_limit IS NOT NULL)
+WHERE (:ids::uuid[] <> '{}' OR a.paused OR a.held_posts > 0 OR a.failures > 0
+       OR a.suspended OR NOT a.granted OR a.reached_limit IS NOT NULL)
   AND (:is_admin::boolean OR {{sees_account}})
 ORDER BY a.id LIMIT :most::bigint;

@@ -1,7 +1,12 @@
-// The Inbox tells the server which visit it counts from, so that a live update is no new visit.
-import { main } from "./page.js";
+// The Inbox tells the server which visit it counts from, so that a live update or Back is no new visit.
+import { base, main } from "./page.js";
 
-document.addEventListener("page:reading", ({ detail: url }) => {
-  const visited = main().querySelector("[data-visited]")?.dataset.visited;
-  if (visited) url.searchParams.set("visited", visited);
-});
+let visited;
+
+document.addEventListener("page:shown", () => (visited = main().querySelector("[data-visited]")?.dataset.visited ?? visited));
+
+for (const event of ["page:reading", "page:returning"]) {
+  document.addEventListener(event, ({ detail: url }) => {
+    if (visited && url.pathname === `${base}/`) url.searchParams.set("visited", visited);
+  });
+}

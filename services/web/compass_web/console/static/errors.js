@@ -15,6 +15,6 @@ export function showError(form, text) {
   error.scrollIntoView({ block: "nearest" });
 }
 
-export const hideError = (form) => form.querySelector(".error")?.setAttribute("hidden", "");
+export const hideError = (form) => Object.assign(form.querySelector(".error") ?? {}, { hidden: true, textContent: "" });
 
 document.addEventListener("reset", ({ target }) => hideError(target));

@@ -1,5 +1,5 @@
 // Swaps pages in place, so that the sidebar and the stream outlive a click.
-// The document gets `page:shown`, `page:reading`, `page:updating` and `page:updated` events.
+// The document gets `page:shown`, `page:returning`, `page:reading`, `page:updating` and `page:updated` events.
 import { morph } from "./morph.js";
 import { localise } from "./times.js";
 
@@ -35,7 +35,9 @@ export async function go(url, { push = true } = {}) {
   if (!base || !url.pathname.startsWith(`${base}/`)) return location.assign(url);
   const mine = ++visit;
   const textAtStart = document.activeElement.value;
-  const html = await read(url).catch(() => null);
+  const asked = new URL(url);
+  if (!push) announce("page:returning", asked);
+  const html = await read(asked).catch(() => null);
   if (mine !== visit) return;
   if (html === null) {
     // Back and Forward have changed the address already, and it must name the page that stays.

@@ -5,7 +5,7 @@ from compass_web.console.visit import Visit
 
 
 async def read_overseen(visit: Visit) -> list[Status]:
-    """Those that a limit or a loop has caught come before those that a person has halted."""
+    """Those that a person has halted come last."""
     overseen = [
         each
         for each in (await read_hindered(visit.client)).values()

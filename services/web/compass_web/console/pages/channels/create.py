@@ -25,13 +25,20 @@ async def _form(visit: Visit) -> Response:
     return visit.render("channels/new.html", spaces=sorted((await _spaces(visit)).values()))
 
 
-async def _space_id(visit: Visit) -> str:
-    """A space that is not there yet is made."""
+async def _space_id(visit: Visit, members: list[str]) -> str:
+    """A space that is not there yet is made, for good, so the likely refusals come first."""
     if not (typed := visit.field("space").strip()):
         raise InvalidArgument("The shared space has no name. Choose one, or type a new one.")
     spaces = await _spaces(visit)
     known = next((id_ for id_, path in spaces.items() if fold(path) == fold(typed)), None)
-    return known or (await visit.client.create_group(typed, shared=True)).id
+    if known:
+        return known
+    if "/" in typed:
+        raise InvalidArgument(f"There is no space {typed!r}, and a new one cannot have a slash.")
+    names = await read_names(visit)
+    if stranger := next((each for each in members if not names.find(each)), None):
+        raise InvalidArgument(f"You know no person or agent named {stranger!r}.")
+    return (await visit.client.create_group(typed, shared=True)).id
 
 
 async def _create(visit: Visit) -> Response:
@@ -49,7 +56,7 @@ async def _create(visit: Visit) -> Response:
         tree=is_tree,
         queue=is_queue,
         members=members,
-        group=await _space_id(visit) if place == "space" else "",
+        group=await _space_id(visit, members) if place == "space" else "",
     )
     try:
         channel = await create(refuse_look_alike=True)

@@ -13,7 +13,7 @@ from compass_web.console.visit import Visit, page
 async def _list(visit: Visit) -> Response:
     archived, typed = bool(visit.query("archived")), fold(without_sign(visit.query("q")))
     channels, groups, names = await asyncio.gather(
-        visit.client.list_channels(include_archived=archived),
+        visit.client.list_channels(include_archived=archived, include_retired=archived),
         visit.client.list_groups(),
         read_names(visit),
     )
@@ -21,9 +21,9 @@ async def _list(visit: Visit) -> Response:
     found = [
         each
         for each in channels
-        if each.archived == archived
-        and not (is_dm(each) or each.id in homes)
-        and typed in fold(each.name)
+        if (each.archived or each.retired) == archived
+        and (each.retired or not (is_dm(each) or each.id in homes))
+        and typed in fold(names.of_channel(each))
     ]
     found.sort(key=lambda each: (fold(each.name), each.id))
     return visit.render(

@@ -6,7 +6,7 @@ from starlette.responses import Response
 
 from compass.v1 import comms_pb2 as pb
 from compass_client import NotFound
-from compass_web.console.names import is_dm, read_names
+from compass_web.console.names import is_dm, plain_name, read_names
 from compass_web.console.pages.conversation.thread import read_conversation
 from compass_web.console.visit import Visit, page
 
@@ -21,7 +21,7 @@ async def _may_join(visit: Visit, channel: pb.Channel) -> bool:
 
 async def _channel(visit: Visit) -> Response:
     channel = await visit.client.get_channel(visit.path("id"))
-    title = (await read_names(visit)).of_dm(channel) if is_dm(channel) else channel.name
+    title = (await read_names(visit)).of_dm(channel) if is_dm(channel) else plain_name(channel)
     is_member = visit.me.id in channel.member_account_ids
     return visit.render(
         "channel.html",

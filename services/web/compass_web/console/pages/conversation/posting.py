@@ -63,7 +63,9 @@ async def _blocks(visit: Visit) -> list[pb.MessageBlock]:
         # As it was typed, for the API to check. Parsing it here could round a number.
         blocks.append(pb.MessageBlock(data_json=data))
     for upload in visit.uploads("files"):
-        blocks.append(await visit.client.upload_file(upload.filename or "", upload.file))
+        # A browser escapes the quotes of a name, and not its percent signs.
+        name = (upload.filename or "").replace("%22", '"')
+        blocks.append(await visit.client.upload_file(name, upload.file))
     if not blocks:
         raise InvalidArgument("The message is empty. Write something first.")
     return blocks

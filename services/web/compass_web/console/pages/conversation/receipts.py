@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from compass.v1 import comms_pb2 as pb
 from compass.v1 import oversight_pb2
 from compass.v1.delivery_pb2 import DELIVERY_KIND_STEER
+from compass_web.console.statuses import read_hindered
 from compass_web.console.visit import Visit
 
 _RECEIPTS_SHOWN = 100
@@ -25,6 +26,8 @@ _STATES = {
     oversight_pb2.RECEIPT_STATE_KEPT_FOR_NEXT_TURN: ("kept for next turn", ""),
     oversight_pb2.RECEIPT_STATE_ACKED: ("acked", "ok"),
 }
+# The agent's status says more than these do.
+_BROAD_STATES = oversight_pb2.RECEIPT_STATE_PAUSED, oversight_pb2.RECEIPT_STATE_OFFLINE
 
 
 @dataclass(frozen=True)
@@ -41,17 +44,26 @@ class Receipts:
 
 
 async def read_receipts(visit: Visit, message_id: str) -> Receipts:
-    message, found = await asyncio.gather(
-        visit.client.get_message(message_id), visit.client.get_receipts(message_id)
+    message, found, hindered = await asyncio.gather(
+        visit.client.get_message(message_id),
+        visit.client.get_receipts(message_id),
+        read_hindered(visit.client),
     )
-    counts = Counter(each.state for each in found.receipts)
+
+    def look(receipt: oversight_pb2.Receipt) -> tuple[str, str]:
+        if found.paused and receipt.state == oversight_pb2.RECEIPT_STATE_PAUSED:
+            return "held", "warn"
+        status = hindered.get(receipt.agent_account_id)
+        if status and status.gets_no_mail and receipt.state in _BROAD_STATES:
+            return status.label, status.tone
+        return _STATES[receipt.state]
+
     by_name = sorted(found.receipts, key=lambda each: each.agent_handle)
-    rows = [
-        (*look, each) for state, look in _STATES.items() for each in by_name if each.state == state
-    ]
+    rows = [(*look(each), each) for state in _STATES for each in by_name if each.state == state]
+    counts = Counter((words, tone) for words, tone, _ in rows)
     return Receipts(
         message,
-        [(*look, counts[state]) for state, look in _STATES.items() if counts[state]],
+        [(words, tone, count) for (words, tone), count in counts.items()],
         rows[:_RECEIPTS_SHOWN],
         len(rows[_RECEIPTS_SHOWN:]),
         list(found.unresolved_mentions),
