@@ -2,7 +2,7 @@ from playwright.async_api import expect
 
 from compass.v1.oversight_pb2 import LatencyPoint, PausedPost
 from compass_core.store.oversight import fleet_health
-from compass_web.console.latency_chart import Series, chart
+from compass_web.console.pages.agents.latency_chart import Series, chart
 from compass_web.console.pages.agents.loops import gather_loops
 from tests.console.agent_support import accept_confirmations, hold_a_loop
 from tests.console.support import in_browser

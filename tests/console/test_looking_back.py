@@ -3,7 +3,7 @@
 from playwright.async_api import expect
 
 from compass.v1.budgets_pb2 import UsageSeries
-from compass_web.console.usage_chart import Piece, chart
+from compass_web.console.pages.agents.usage_chart import Piece, chart
 from tests.console.support import in_browser
 from tests.delivery.helpers import make_team, query
 

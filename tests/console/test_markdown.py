@@ -6,8 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from compass_core.rules.mentions import find_mentions
-from compass_web.console.attachments import indented_json
-from compass_web.console.markdown import to_html
+from compass_web.console.text.attachments import indented_json
+from compass_web.console.text.markdown import to_html
 
 FRAGMENTS = [
     *(

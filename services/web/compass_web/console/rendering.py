@@ -8,9 +8,9 @@ from starlette.responses import HTMLResponse
 
 from compass.names import author_name
 from compass_client import text_of
-from compass_web.console.attachments import indented_json
-from compass_web.console.markdown import to_html, to_plain_text
-from compass_web.console.unseen import revealed
+from compass_web.console.text.attachments import indented_json
+from compass_web.console.text.markdown import to_html, to_plain_text
+from compass_web.console.text.unseen import revealed
 
 _HUES = 8
 _EXCERPT_LENGTH = 300

@@ -1,14 +1,14 @@
 import "./agents.js";
 import "./channels.js";
-import "./composer.js";
-import "./forms.js";
-import "./history.js";
-import "./jump.js";
+import "./conversation/composer.js";
+import "./forms/forms.js";
+import "./conversation/history.js";
+import "./shell/jump.js";
 import "./live.js";
-import "./rail.js";
-import "./shortcuts.js";
-import "./sidebar.js";
-import "./tasks.js";
+import "./shell/rail.js";
+import "./shell/shortcuts.js";
+import "./shell/sidebar.js";
+import "./tasks/tasks.js";
 import { shown } from "./page.js";
 import { localise } from "./times.js";
 

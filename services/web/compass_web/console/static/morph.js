@@ -1,7 +1,7 @@
 // Makes an element match a fresh copy from the server, keeping focus, scroll and what was typed.
 // Children are paired by id, name or draft, or else in order. Whatever has `data-keep` is left alone,
 // and what a script has put first in its parent stays there if it has `data-added`.
-import { isChanged, isField, showStart } from "./fields.js";
+import { isChanged, isField, showStart } from "./forms/fields.js";
 
 export function morph(old, fresh) {
   if (old.nodeType !== Node.ELEMENT_NODE) {

@@ -1,4 +1,4 @@
-import "./forms.js";
+import "./forms/forms.js";
 
 const part = (id) => document.getElementById(id);
 const form = part("sign-in").querySelector("form");

@@ -4,11 +4,11 @@ import asyncio
 
 from starlette.responses import Response
 
-from compass_web.console.latency_chart import chart, duration
 from compass_web.console.names import Names, read_names
-from compass_web.console.pages.agents.channel_titles import read_titles
 from compass_web.console.pages.agents.hindered import read_overseen
+from compass_web.console.pages.agents.latency_chart import chart, duration
 from compass_web.console.pages.agents.loops import channels_in, read_loops
+from compass_web.console.pages.channel_titles import read_titles
 from compass_web.console.pages.paging import sheet
 from compass_web.console.statuses import read_statuses
 from compass_web.console.visit import Visit, page

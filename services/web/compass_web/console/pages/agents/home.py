@@ -9,9 +9,9 @@ from compass_client import InvalidArgument
 from compass_web.console.mentions import read_mentions
 from compass_web.console.names import read_names
 from compass_web.console.pages.agents import last_visit
-from compass_web.console.pages.agents.channel_titles import read_titles
 from compass_web.console.pages.agents.hindered import read_overseen
 from compass_web.console.pages.agents.loops import channels_in, read_loops
+from compass_web.console.pages.channel_titles import read_titles
 from compass_web.console.pages.conversation.messages import channels_of
 from compass_web.console.visit import Visit, action, page
 

@@ -6,7 +6,7 @@ from starlette.responses import Response
 
 from compass_client import NotFound
 from compass_web.console.names import read_names
-from compass_web.console.pages.agents.channel_titles import read_titles
+from compass_web.console.pages.channel_titles import read_titles
 from compass_web.console.pages.paging import PAGE_SIZE, page_number, sheet
 from compass_web.console.statuses import read_status
 from compass_web.console.visit import Visit, action, page

@@ -9,9 +9,9 @@ from starlette.responses import Response
 
 from compass.rates import dollars
 from compass.v1 import budgets_pb2 as pb
+from compass_web.console.pages.agents.usage_chart import chart
 from compass_web.console.pages.paging import sheet
 from compass_web.console.statuses import read_statuses
-from compass_web.console.usage_chart import chart
 from compass_web.console.visit import Visit, page
 
 # The length of a step, and the number of them.

@@ -15,10 +15,10 @@ from compass.v1.oversight_pb2 import (
 )
 from compass_client import NotFound
 from compass_web.console.names import presence_name, read_names
-from compass_web.console.pages.agents.channel_titles import read_titles
 from compass_web.console.pages.agents.controls import agents_under
 from compass_web.console.pages.agents.listings import keys_path
 from compass_web.console.pages.agents.loops import channels_in, read_loops
+from compass_web.console.pages.channel_titles import read_titles
 from compass_web.console.pages.conversation.thread import read_conversation
 from compass_web.console.statuses import Status, read_status
 from compass_web.console.visit import Visit, page

@@ -10,7 +10,8 @@ from starlette.responses import Response
 from compass.names import has_sign
 from compass.v1 import comms_pb2 as pb
 from compass_client import InvalidArgument, NotFound
-from compass_web.console.names import Names, read_names
+from compass_web.console.names import read_names
+from compass_web.console.pages.channel_titles import read_titles
 from compass_web.console.pages.paging import sheet
 from compass_web.console.visit import Visit, action, page
 
@@ -18,25 +19,15 @@ from compass_web.console.visit import Visit, action, page
 _GRACE = timedelta(minutes=2)
 
 
-async def _title(visit: Visit, names: Names, channel_id: str) -> str:
-    """Empty for a channel that an agent posts to and the person does not see."""
-    try:
-        return names.of_channel(await visit.client.get_channel(channel_id))
-    except NotFound:
-        return ""
-
-
 async def _list(visit: Visit) -> Response:
     waiting, names = await asyncio.gather(visit.client.list_scheduled(), read_names(visit))
     waiting.sort(key=lambda each: (each.message.at_unix_ms, each.message.id))
     shown = sheet(visit, waiting)
-    ids = {each.message.channel_id for each in shown.rows}
-    titles = await asyncio.gather(*(_title(visit, names, each) for each in ids))
     return visit.render(
         "channels/schedules.html",
         sheet=shown,
         names=names,
-        titles=dict(zip(ids, titles, strict=True)),
+        titles=await read_titles(visit, names, (each.message.channel_id for each in shown.rows)),
     )
 
 

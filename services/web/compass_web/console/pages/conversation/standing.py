@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from compass.v1 import comms_pb2 as pb
 from compass.v1 import request_pb2
 from compass_client import Client
-from compass_web.console.history import find_message
+from compass_web.console.pages.conversation.history import find_message
 
 # Each takes a call of its own.
 _MOST_LOOKED_UP = 20

@@ -8,10 +8,10 @@ from starlette.responses import Response
 from compass.v1 import comms_pb2 as pb
 from compass_client import NotFound
 from compass_web.console.bands import membership
-from compass_web.console.history import read_history
 from compass_web.console.mentions import read_mentions
 from compass_web.console.names import is_dm, read_names
 from compass_web.console.pages.channels.members import read_members
+from compass_web.console.pages.conversation.history import read_history
 from compass_web.console.pages.conversation.posting import to_topic
 from compass_web.console.pages.conversation.receipts import read_receipts
 from compass_web.console.pages.conversation.standing import read_standings

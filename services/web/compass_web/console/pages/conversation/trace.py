@@ -8,8 +8,8 @@ from compass.rates import amount_in_words, dollars
 from compass.spans import span_in_words
 from compass.v1.budgets_pb2 import Usage
 from compass.v1.review_pb2 import TraceNode
-from compass_web.console.history import find_message
-from compass_web.console.markdown import to_plain_text
+from compass_web.console.pages.conversation.history import find_message
+from compass_web.console.text.markdown import to_plain_text
 from compass_web.console.visit import Visit, page
 
 

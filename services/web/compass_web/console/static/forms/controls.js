@@ -1,5 +1,5 @@
 // How buttons, selects, dialogs and menus behave on every page.
-import { base, refresh } from "./page.js";
+import { base, refresh } from "../page.js";
 
 // After the first click the page changes, and the second would land on another button.
 document.addEventListener("click", (event) => {

@@ -1,5 +1,5 @@
 // The switcher: goes to any agent, channel, page or action by a part of its name.
-import { base, go } from "./page.js";
+import { base, go } from "../page.js";
 import { destinations } from "./sidebar.js";
 
 const MATCHES_AT_ONCE = 50;

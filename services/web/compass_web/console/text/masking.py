@@ -5,7 +5,7 @@ Each sign is swapped for one character, so every index into the text still holds
 
 import re
 
-from compass_web.console.addresses import ADDRESS, PUNCTUATION
+from compass_web.console.text.addresses import ADDRESS, PUNCTUATION
 
 _EMPHASIS = "_*~"
 # Unicode keeps these for a program's own use.

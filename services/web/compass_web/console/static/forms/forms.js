@@ -11,7 +11,7 @@ import { dropFromDraft } from "./drafts.js";
 import { hideError, showError } from "./errors.js";
 import { rebase, refill, shownIn, SPENT, startingValues, typedInto, without } from "./fields.js";
 import { putInOutbox } from "./outbox.js";
-import { announce, go, refresh, toast } from "./page.js";
+import { announce, go, refresh, toast } from "../page.js";
 import { fingerprint, follow, post } from "./sending.js";
 
 // For each form: the send that is under way, and then those that were asked for meanwhile.

@@ -1,5 +1,5 @@
 // Dragging a card. A mouse lifts it by moving, and a finger by resting, since a swipe scrolls.
-import { board, hold, move } from "./task-moves.js";
+import { board, hold, move } from "./moves.js";
 
 const REST_MS = 300;
 const SLACK_PX = 8;

@@ -1,5 +1,5 @@
 // Posts to the server: in order for each address, and so that a repeat after a lost answer acts once.
-import { go, parse, refresh, toast } from "./page.js";
+import { go, parse, refresh, toast } from "../page.js";
 
 const PATIENCE_MS = 30_000;
 const NO_ANSWER = "Compass cannot be reached. Try again shortly.";

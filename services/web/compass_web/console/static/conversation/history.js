@@ -1,5 +1,5 @@
 // Keeps the reader's place in a conversation while it changes around them.
-import { refresh } from "./page.js";
+import { refresh } from "../page.js";
 
 const UNSETTLED_MS = 2000;
 const log = () => document.getElementById("history");

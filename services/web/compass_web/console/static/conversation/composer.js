@@ -1,8 +1,8 @@
 // The message box: Enter to send, replies, its options, and where a post leaves its author.
 import "./asks.js";
 import "./completion.js";
-import { changeDraft, keepDraft } from "./drafts.js";
-import { isChanged, joined, SPENT, typedInto } from "./fields.js";
+import { changeDraft, keepDraft } from "../forms/drafts.js";
+import { isChanged, joined, SPENT, typedInto } from "../forms/fields.js";
 import { toLatest } from "./history.js";
 
 const hasKeyboard = matchMedia("(pointer: fine)");

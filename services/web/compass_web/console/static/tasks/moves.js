@@ -1,6 +1,6 @@
 // Moves a card to another column: on the page at once, and then on the server.
-import { base, refresh } from "./page.js";
-import { send } from "./sending.js";
+import { base, refresh } from "../page.js";
+import { send } from "../forms/sending.js";
 
 const MOST_REMEMBERED = 20;
 const REMEMBERED_SECONDS = 3600;

@@ -12,9 +12,9 @@ from markupsafe import Markup
 
 from compass_core.rules import markdown
 from compass_core.rules.mentions import SIGN, WIDE_SIGN, find_mentions
-from compass_web.console.addresses import split_at_addresses
-from compass_web.console.masking import definitions_in, masked, unmasked
-from compass_web.console.unseen import revealed
+from compass_web.console.text.addresses import split_at_addresses
+from compass_web.console.text.masking import definitions_in, masked, unmasked
+from compass_web.console.text.unseen import revealed
 
 _LINK = Markup('<a href="{}" target="_blank" rel="noopener noreferrer nofollow">')
 _MOST_DEPTH = 40

@@ -1,5 +1,5 @@
 // The board without dragging: arrow keys among the cards, the Move dialog, and skipping to a column.
-import { move } from "./task-moves.js";
+import { move } from "./moves.js";
 
 const STEPS = { ArrowUp: -1, ArrowDown: 1, ArrowLeft: -1, ArrowRight: 1 };
 // An id, since a live update may replace the card while the dialog is open.

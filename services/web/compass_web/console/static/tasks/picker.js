@@ -1,5 +1,5 @@
 // The assignee picker.
-import { parse } from "./page.js";
+import { parse } from "../page.js";
 
 const NOBODY = "-";
 let asking;

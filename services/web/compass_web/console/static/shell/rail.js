@@ -1,5 +1,5 @@
 // The rail's menus. On a phone the rail is a drawer, which holds the focus while it is open.
-import { main, refresh } from "./page.js";
+import { main, refresh } from "../page.js";
 
 const app = document.getElementById("app");
 const rail = document.getElementById("rail");

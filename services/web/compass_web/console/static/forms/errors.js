@@ -1,5 +1,5 @@
 // Tells why a form was not sent: in the form if that is in sight, and else in a toast.
-import { toast } from "./page.js";
+import { toast } from "../page.js";
 
 export function showError(form, text) {
   if (!form?.checkVisibility()) return toast(text, true);

@@ -1,6 +1,6 @@
 // Draws the rows that the server derives. Only open ones are in the page, so a big fleet is light.
-import { arrange } from "./morph.js";
-import { base } from "./page.js";
+import { arrange } from "../morph.js";
+import { base } from "../page.js";
 
 const SIBLINGS_AT_ONCE = 100;
 const MATCHES_AT_ONCE = 200;

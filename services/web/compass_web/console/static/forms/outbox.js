@@ -2,7 +2,7 @@
 import { changeDraft, dropFromDraft, formOf, keepUnsent } from "./drafts.js";
 import { hideError, showError } from "./errors.js";
 import { joined, SPENT, typedInto } from "./fields.js";
-import { announce } from "./page.js";
+import { announce } from "../page.js";
 import { follow, forgetUnconfirmed, post } from "./sending.js";
 
 // By the key of their draft, so that they outlast a visit to another page.

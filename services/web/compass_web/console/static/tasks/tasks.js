@@ -1,8 +1,8 @@
 // The pages about tasks, and the way back from one task to the view that it was opened from.
-import "./task-board.js";
-import "./task-dragging.js";
-import "./task-picker.js";
-import { base, go } from "./page.js";
+import "./board.js";
+import "./dragging.js";
+import "./picker.js";
+import { base, go } from "../page.js";
 
 const LAST_VIEW = `tasks-view:${base}`;
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from compass.v1.budgets_pb2 import Usage, UsageSeries
-from compass_web.console.latency_chart import GRID_STEPS, grid_step
+from compass_web.console.pages.agents.latency_chart import GRID_STEPS, grid_step
 
 
 class Piece(NamedTuple):

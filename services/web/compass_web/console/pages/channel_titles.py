@@ -1,4 +1,4 @@
-"""What to call the channels that held and parked mail is in."""
+"""What to call, in a sentence, channels of which only the ids are known."""
 
 import asyncio
 from collections.abc import Iterable

@@ -1,0 +1,1 @@
+"""Users' text, as safe HTML."""
