@@ -67,7 +67,9 @@ async def test_a_post_waits_for_a_time_in_the_zone_that_was_typed(console, world
         await send.click()
         await held.wait()
         await send.click()
-    await expect(page.locator("#scheduled li")).to_contain_text(f"to {colleague.handle}")
+    await expect(page.locator("#scheduled li")).to_contain_text(
+        f"to the DM with {colleague.handle}"
+    )
     (made,) = waiting(world.admin)
     assert made.message.at_unix_ms == datetime(year, 1, 31, 14, tzinfo=UTC).timestamp() * 1_000
 

@@ -1,7 +1,7 @@
 """Pages that resume after a sort key, so that each costs its own size and skips nothing."""
 
 import base64
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Sequence, Sized
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
@@ -10,6 +10,8 @@ from compass_core.ids import NO_ID, parse_id
 
 Row = TypeVar("Row")
 Item = TypeVar("Item")
+
+_MOST_NAMED = 1_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,3 +72,12 @@ def bad_token() -> InvalidArgument:
     return InvalidArgument(
         "The page_token is not from this list. Send the last next_page_token, or none to restart."
     )
+
+
+def refuse_too_many(named: Sized, things: str) -> None:
+    """For a read that names what it wants, where others ask for a page."""
+    if len(named) > _MOST_NAMED:
+        raise InvalidArgument(
+            f"The request names {len(named)} {things}; the limit is {_MOST_NAMED}. "
+            "Send them in parts."
+        )

@@ -7,14 +7,13 @@ from sqlalchemy import Connection
 from compass.v1 import request_pb2 as pb
 from compass_core.caller import Caller
 from compass_core.db.queries import id_array, load_queries
-from compass_core.errors import InvalidArgument
 from compass_core.ids import parse_id
+from compass_core.rules.paging import refuse_too_many
 from compass_core.rules.requests import judge
 from compass_core.store.delivery import requests
 
 _SQL = load_queries(__file__)
 
-_MOST_MESSAGES = 1_000
 _JOB_STATES = {
     "waiting": pb.JOB_STATE_WAITING,
     "held": pb.JOB_STATE_RUNNING,
@@ -30,11 +29,7 @@ _JOB_STATES = {
 def list_progress(
     conn: Connection, caller: Caller, message_ids: Sequence[str]
 ) -> list[pb.Progress]:
-    if len(message_ids) > _MOST_MESSAGES:
-        raise InvalidArgument(
-            f"The request names {len(message_ids)} messages; the limit is {_MOST_MESSAGES}. "
-            "Send them in parts."
-        )
+    refuse_too_many(message_ids, "messages")
     ids = dict.fromkeys(map(parse_id, message_ids))
     found = {
         row.message_id: pb.Progress(

@@ -11,7 +11,7 @@ from compass_core.db.queries import AnyRow, id_array, load_queries
 from compass_core.errors import InvalidArgument, NotFound
 from compass_core.ids import NO_ID, parse_id
 from compass_core.rules.handles import RESERVED_HANDLES, unknown_handles
-from compass_core.rules.paging import Paging
+from compass_core.rules.paging import Paging, refuse_too_many
 from compass_core.rules.receipts import JOB_STANDINGS, Routing, receipt
 from compass_core.store.base import accounts
 from compass_core.store.channels import channel_access
@@ -20,7 +20,6 @@ _SQL = load_queries(__file__)
 
 _DEFAULT_PAGE = 1_000
 _LARGEST_PAGE = 5_000
-_MOST_MESSAGES = 1_000
 _NOT_ROUTED = 2**62
 # Ids lead with the time, so this many characters bound a search to about a minute of posts.
 _SHORTEST_BEGINNING = 8
@@ -103,11 +102,7 @@ def _about(row: AnyRow) -> dict[str, object]:
 def list_resolved_mentions(
     conn: Connection, caller: Caller, message_ids: Sequence[str]
 ) -> list[pb.ResolvedMentions]:
-    if len(message_ids) > _MOST_MESSAGES:
-        raise InvalidArgument(
-            f"The request names {len(message_ids)} messages; the limit is {_MOST_MESSAGES}. "
-            "Send them in parts."
-        )
+    refuse_too_many(message_ids, "messages")
     rows = _SQL["ResolvedMentions"].rows(
         conn,
         caller_id=caller.id,

@@ -7,24 +7,17 @@ from sqlalchemy import Connection
 from compass.v1 import oversight_pb2 as pb
 from compass_core.caller import Caller, Level
 from compass_core.db.queries import id_array, load_queries
-from compass_core.errors import InvalidArgument
 from compass_core.ids import parse_id
-from compass_core.rules.paging import Page, Paging
+from compass_core.rules.paging import Page, Paging, refuse_too_many
 from compass_core.rules.standing import status
 
 _SQL = load_queries(__file__)
-
-_MOST_NAMED = 1_000
 
 
 def list_statuses(
     conn: Connection, caller: Caller, agent_account_ids: Sequence[str], paging: Paging
 ) -> Page[pb.AgentStatus]:
-    if len(agent_account_ids) > _MOST_NAMED:
-        raise InvalidArgument(
-            f"The request names {len(agent_account_ids)} agents; the limit is {_MOST_NAMED}. "
-            "Send them in parts."
-        )
+    refuse_too_many(agent_account_ids, "agents")
     rows = _SQL["AgentStatuses"].rows(
         conn,
         caller_id=caller.id,

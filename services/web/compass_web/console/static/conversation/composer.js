@@ -103,13 +103,11 @@ document.addEventListener("formdata", ({ target, formData }) => {
   if (formData.get("at")) formData.set("at_utc", new Date(formData.get("at")).toJSON());
 });
 
-document.addEventListener("form:sent", ({ detail: { form: sender, fields } }) => {
-  // A merge leads on to the other topic.
-  if (sender.closest("#rename-topic")) departing = form();
+document.addEventListener("form:sent", ({ detail: { form: sender, fields, leadsOn } }) => {
+  // A post or a merge may lead on to another topic.
+  if (leadsOn && sender.closest("#composer, #rename-topic")) departing = form();
   if (sender !== form()) return;
   countExtras();
   sender.querySelector("#extras").open = false;
-  if (fields.get("delay") || fields.get("at")) return;
-  if (fields.get("topic_id") && (fields.get("topic").trim() || fields.get("timeout"))) departing = sender;
-  else toLatest();
+  if (!(leadsOn || fields.get("delay") || fields.get("at"))) toLatest();
 });

@@ -12,7 +12,7 @@ import { hideError, showError } from "./errors.js";
 import { rebase, refill, shownIn, SPENT, startingValues, typedInto, without } from "./fields.js";
 import { putInOutbox } from "./outbox.js";
 import { announce, go, refresh, toast } from "../page.js";
-import { fingerprint, follow, post } from "./sending.js";
+import { fingerprint, follow, leadsOn, post } from "./sending.js";
 
 // For each form: the send that is under way, and then those that were asked for meanwhile.
 const queues = new WeakMap();
@@ -59,7 +59,7 @@ function bodyOf(form, fields) {
 }
 
 function succeed(form, { fields, typed }, answer) {
-  announce("form:sent", { form, fields });
+  announce("form:sent", { form, fields, leadsOn: leadsOn(answer) });
   if (showsStored(form)) rebase(form, typed);
   else if (form.dataset.draft) dropFromDraft(form.dataset.draft, typed);
   else refill(form, without(typedInto(form), typed));

@@ -3,7 +3,7 @@ import { changeDraft, dropFromDraft, formOf, keepUnsent } from "./drafts.js";
 import { hideError, showError } from "./errors.js";
 import { joined, SPENT, typedInto } from "./fields.js";
 import { announce } from "../page.js";
-import { follow, forgetUnconfirmed, post } from "./sending.js";
+import { follow, forgetUnconfirmed, leadsOn, post } from "./sending.js";
 
 // By the key of their draft, so that they outlast a visit to another page.
 const outboxes = new Map();
@@ -35,7 +35,7 @@ async function drain(outbox) {
     const form = formOf(key);
     if (answer.ok) {
       const { body } = entries.shift();
-      if (form) announce("form:sent", { form, fields: body });
+      if (form) announce("form:sent", { form, fields: body, leadsOn: leadsOn(answer) });
       follow(answer, !form);
     } else {
       // One that may have arrived stays apart from other text, or its repeat would not be known.

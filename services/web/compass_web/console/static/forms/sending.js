@@ -59,11 +59,13 @@ async function exchange(action, body) {
   }
 }
 
+export const leadsOn = ({ headers }) => headers.has("Compass-Location");
+
 // Does what a successful answer asks. One who has left the page meanwhile is not led away.
 export function follow({ headers, text }, hasLeft = false) {
   if (headers.get("Compass-Toast")) toast(decodeURIComponent(headers.get("Compass-Toast")));
   if (headers.has("Compass-Warning")) toast(decodeURIComponent(headers.get("Compass-Warning")), true);
-  if (headers.has("Compass-Location") && !hasLeft) return go(headers.get("Compass-Location"));
+  if (leadsOn({ headers }) && !hasLeft) return go(headers.get("Compass-Location"));
   if (text) showOnce(text);
   if (document.getElementById("app")) return refresh();
 }
