@@ -2,6 +2,7 @@
 
 import pytest
 from axe_playwright_python.async_playwright import Axe
+from playwright.async_api import expect
 
 # The shared browser answers only on the loop that launched it.
 in_browser = pytest.mark.asyncio(loop_scope="session")
@@ -68,3 +69,9 @@ class Console:
     def _note_violation(self, message):
         if "Content Security Policy" in message.text:
             self.problems.append(message.text)
+
+
+async def all_sent(box):
+    """The box empties at once, and is filled again if the server does not confirm its text."""
+    await expect(box.page.locator(".outbox")).to_have_count(0)
+    await expect(box).to_have_value("")

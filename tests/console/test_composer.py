@@ -9,7 +9,7 @@ from playwright.async_api import expect
 
 from compass_client import answers_of, ask, question
 from tests.console.network import delayed, dropped
-from tests.console.support import in_browser
+from tests.console.support import all_sent, in_browser
 
 POSTS = "**/messages"
 
@@ -62,7 +62,7 @@ async def test_messages_sent_while_one_is_saving_go_once_each_and_in_order(conso
     await page.reload()
     await expect(box).to_have_value("three")
     await box.press("Enter")
-    await expect(box).to_have_value("")
+    await all_sent(box)
 
     async with delayed(page, POSTS) as held:
         await say(page, "four")
@@ -71,7 +71,7 @@ async def test_messages_sent_while_one_is_saving_go_once_each_and_in_order(conso
         await expect(box).to_have_count(0)
     await page.go_back()
     await expect(texts(page)).to_have_count(4)
-    await expect(box).to_have_value("")
+    await all_sent(box)
     assert words(world.admin, channel) == ["one", "two", "three", "four"]
 
 
@@ -307,7 +307,7 @@ async def test_a_post_can_wait_for_its_time_and_expire(console, world):
     year = datetime.now(UTC).year + 1
     await page.get_by_label("Or send at").fill(f"{year}-01-31T18:00")
     await box.press("Enter")
-    await expect(box).to_have_value("")
+    await all_sent(box)
     (waiting,) = world.admin.ListScheduledPosts().scheduled
     assert waiting.message.at_unix_ms == datetime(year, 1, 31, 9, tzinfo=UTC).timestamp() * 1_000
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 from playwright.async_api import expect
 
 from compass_client import answers_of, ask, question
-from tests.console.support import in_browser
+from tests.console.support import all_sent, in_browser
 from tests.delivery.helpers import routed
 
 
@@ -43,7 +43,7 @@ async def test_posts_arrive_live_stay_text_and_show_their_receipts(console, worl
     await expect(texts).to_have_text([hostile, "@nobody go, @lead"])
     await expect(page.locator(".toast")).to_contain_text("@nobody steered nobody")
     await expect(page.locator(".mention")).to_have_text("@lead")
-    await expect(box).to_have_value("")
+    await all_sent(box)
 
     await texts.last.click()
     await page.get_by_role("link", name="Receipts").click()
@@ -118,7 +118,7 @@ async def test_a_draft_keeps_its_topic_and_is_only_its_authors(console, world):
 
     await console.sign_in(page, colleague, path)
     await expect(row(page, "root")).to_be_visible()
-    await expect(box).to_have_value("")
+    await all_sent(box)
 
 
 @in_browser

@@ -4,7 +4,7 @@ import re
 
 from playwright.async_api import expect
 
-from tests.console.support import in_browser
+from tests.console.support import all_sent, in_browser
 from tests.delivery.helpers import routed
 
 
@@ -26,7 +26,7 @@ async def test_a_request_shows_what_came_of_it(console, world):
         await page.get_by_label("Request an answer within").fill(within)
         await page.locator("#draft").fill(text)
         await page.keyboard.press("Enter")
-        await expect(page.locator("#draft")).to_have_value("")
+        await all_sent(page.locator("#draft"))
         await expect(page.locator("#history .prose").last).to_have_text(text)
         return admin.ListMessages(channel_id=dm.id, limit=1).messages[0]
 

@@ -4,7 +4,7 @@ import pytest
 from playwright.async_api import expect
 
 from compass_cli.stack.ports import HOST, free_port
-from tests.console.support import in_browser
+from tests.console.support import all_sent, in_browser
 from tests.deployment.certificates import Certificates
 from tests.deployment.drills import terminate
 
@@ -61,7 +61,7 @@ async def test_a_tab_stays_signed_in_and_live_when_its_node_stops(console, world
     await draft.fill("Through the proxy")
     await draft.press("Enter")
     await expect(history).to_contain_text("Through the proxy")
-    await expect(draft).to_have_value("")
+    await all_sent(draft)
     scout.post(channel, "Before")
     await expect(history).to_contain_text("Before")
 

@@ -5,7 +5,7 @@ from playwright.async_api import expect
 
 from compass.v1 import task_pb2 as pb
 from tests.console.network import delayed, dropped
-from tests.console.support import in_browser
+from tests.console.support import all_sent, in_browser
 from tests.console.test_tasks import pick
 from tests.delivery.helpers import owed
 
@@ -165,7 +165,7 @@ async def test_trying_again_after_a_lost_answer_makes_one_task_and_one_comment(c
     await expect(page.locator(".task-heading")).to_have_text("Twice")
     await expect(page.get_by_role("alert")).to_contain_text("cannot be reached")
     await button(page, "Comment").click()
-    await expect(page.get_by_label("Comment or plan")).to_have_value("")
+    await all_sent(page.get_by_label("Comment or plan"))
     assert comments(world) == ["Once"]
 
 

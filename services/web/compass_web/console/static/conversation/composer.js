@@ -108,6 +108,7 @@ document.addEventListener("form:sent", ({ detail: { form: sender, fields, leadsO
   if (leadsOn && sender.closest("#composer, #rename-topic")) departing = form();
   if (sender !== form()) return;
   countExtras();
-  sender.querySelector("#extras").open = false;
+  // Unless they are being set for the next message.
+  if (!extras().some(isChanged)) sender.querySelector("#extras").open = false;
   if (!(leadsOn || fields.get("delay") || fields.get("at"))) toLatest();
 });
