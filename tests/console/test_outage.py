@@ -5,6 +5,7 @@ from playwright.async_api import expect
 
 from compass_client import Client, Unavailable
 from compass_web.console.app import console_app
+from compass_web.console.client_settings import ApiAddress
 from tests.console.support import in_browser
 
 
@@ -34,7 +35,7 @@ async def test_a_page_that_is_opened_meanwhile_tries_again(fleet, monkeypatch):
     # The SDK would try for seconds first.
     monkeypatch.setattr(Client, "whoami", give_up)
     async with Client(fleet.api.address, "", workspace="", tls=False) as api:
-        transport = httpx2.ASGITransport(console_app(api))
+        transport = httpx2.ASGITransport(console_app(api, ApiAddress("127.0.0.1:50051", tls=False)))
         async with httpx2.AsyncClient(transport=transport, cookies={"compass": "0.key"}) as http:
             response = await http.get("http://localhost/w/main/")
 

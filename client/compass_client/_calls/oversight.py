@@ -46,7 +46,7 @@ class OversightCalls(ChannelCalls):
         return statuses
 
     async def list_hindered_agents(self) -> list[pb.AgentStatus]:
-        """Those that are suspended, without access, stopped, paused, at a limit or in a loop."""
+        """Those whose status is not their presence, such as the paused and the failing."""
         return await self._statuses([])
 
     async def _statuses(self, account_ids: list[str]) -> list[pb.AgentStatus]:

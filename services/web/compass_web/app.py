@@ -55,9 +55,7 @@ def create_app(
             return Response(fleet_metrics(), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
         routes.append(Route("/metrics", metrics))
-    console = console_app(api)
-    console.state.api_address = api_address
-    routes.append(Mount("", console))
+    routes.append(Mount("", console_app(api, api_address)))
 
     @asynccontextmanager
     async def lifespan(_: Starlette) -> AsyncIterator[None]:

@@ -13,6 +13,7 @@ from starlette.staticfiles import StaticFiles
 
 import compass_client as sdk
 from compass_web.console import live, sign_in
+from compass_web.console.client_settings import ApiAddress
 from compass_web.console.pages import routes as pages
 from compass_web.console.protection import Protect
 from compass_web.console.rendering import render
@@ -35,7 +36,7 @@ _HEADINGS = {403: "Not allowed", 404: "Not found", 503: "Compass is unavailable"
 _RETRY_SECONDS = 3
 
 
-def console_app(api: sdk.Client) -> Starlette:
+def console_app(api: sdk.Client, api_address: ApiAddress) -> Starlette:
     app = Starlette(
         routes=[
             *sign_in.ROUTES,
@@ -49,7 +50,7 @@ def console_app(api: sdk.Client) -> Starlette:
             EditConflict: _show_conflict,
         },
     )
-    app.state.api = api
+    app.state.api, app.state.api_address = api, api_address
     return app
 
 

@@ -89,4 +89,9 @@ class Names:
 
 
 async def read_names(visit: Visit) -> Names:
-    return Names(visit.me.id, await visit.client.list_accounts())
+    """The parts of a page share one reading. An action may change them, so it reads anew."""
+    state = visit.request.state
+    if visit.request.method != "GET" or not hasattr(state, "names"):
+        state.names = Names(visit.me.id, await visit.client.list_accounts())
+    names: Names = state.names
+    return names

@@ -15,6 +15,11 @@ from compass_web.console.text.unseen import revealed
 _HUES = 8
 _EXCERPT_LENGTH = 300
 
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
 TEMPLATES = Environment(
     loader=PackageLoader("compass_web.console"),
     autoescape=True,
@@ -30,7 +35,7 @@ TEMPLATES.filters.update(
     excerpt=lambda message: to_plain_text(text_of(message)[:_EXCERPT_LENGTH]),
     moment=lambda unix_ms: datetime.fromtimestamp(unix_ms / 1_000, UTC),
     hue=lambda name: zlib.crc32(name.encode()) % _HUES,
-    counted=lambda number, noun: f"{number:,} {noun}{'' if number == 1 else 's'}",
+    counted=counted,
 )
 
 

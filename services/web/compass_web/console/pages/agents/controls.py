@@ -7,10 +7,8 @@ from starlette.responses import Response
 from compass.v1 import comms_pb2 as pb
 from compass.v1.oversight_pb2 import StopAgentsResponse
 from compass_web.console.names import Names, read_names
-from compass_web.console.rendering import TEMPLATES
+from compass_web.console.rendering import counted
 from compass_web.console.visit import Visit, action
-
-_counted = TEMPLATES.filters["counted"]
 
 
 def agents_under(names: Names, account_id: str) -> list[pb.Account]:
@@ -35,7 +33,7 @@ async def _resume(visit: Visit) -> Response:
     await visit.client.set_agent_paused(agent, False, subtree=subtree)
     names = await read_names(visit)
     if left := sum(each.agent.paused for each in agents_under(names, visit.field("account"))):
-        return visit.warn(f"Resumed @{agent}. Still paused under it: {_counted(left, 'agent')}.")
+        return visit.warn(f"Resumed @{agent}. Still paused under it: {counted(left, 'agent')}.")
     return visit.done(f"Resumed @{agent}{' and all under it' * subtree}.")
 
 
@@ -48,12 +46,12 @@ async def _stop_all(visit: Visit) -> Response:
 
 
 def _stopped(visit: Visit, done: StopAgentsResponse) -> Response:
-    agents, turns = _counted(done.agents, "agent"), _counted(done.turns, "turn")
+    agents, turns = counted(done.agents, "agent"), counted(done.turns, "turn")
     return visit.done(f"Stopped {agents}, and cancelled {turns}. Their mail waits.")
 
 
 async def _resume_all(visit: Visit) -> Response:
-    return visit.done(f"Resumed {_counted(await visit.client.resume_all(), 'agent')}.")
+    return visit.done(f"Resumed {counted(await visit.client.resume_all(), 'agent')}.")
 
 
 async def _cancel(visit: Visit) -> Response:
@@ -64,7 +62,7 @@ async def _cancel(visit: Visit) -> Response:
         if str(inbox.turn_began_at_unix_ms) != began_at:
             return visit.done("That turn has ended already.")
     done = await visit.client.cancel_turn(agent)
-    return visit.done(f"Cancelled the turn, and parked {_counted(done.messages, 'message')}.")
+    return visit.done(f"Cancelled the turn, and parked {counted(done.messages, 'message')}.")
 
 
 ROUTES = [

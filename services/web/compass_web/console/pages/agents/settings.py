@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from starlette.responses import Response
 
 from compass import rates
+from compass.spans import DAY
 from compass.v1 import budgets_pb2 as pb
 from compass_client import InvalidArgument, PermissionDenied
 from compass_web.console.names import Names, as_name, read_names
@@ -12,8 +13,7 @@ from compass_web.console.pages.agents.controls import agents_under
 from compass_web.console.statuses import Status, read_status
 from compass_web.console.visit import Visit, action, page
 
-_DAY = 86_400
-_PERIODS = 60, 3_600, _DAY, 7 * _DAY, 30 * _DAY
+_PERIODS = 60, 3_600, DAY, 7 * DAY, 30 * DAY
 
 
 def _limit_fields(status: Status, limits: Iterable[pb.Limit]) -> dict[str, str]:
@@ -27,7 +27,7 @@ def _limit_fields(status: Status, limits: Iterable[pb.Limit]) -> dict[str, str]:
     for name, kind in rates.KINDS.items():
         rate = own.get(kind)
         fields[name] = f"{rate.amount:,.9f}".rstrip("0").removesuffix(".") if rate else ""
-        fields[f"{name}_period"] = str(rate.period_seconds if rate else _DAY)
+        fields[f"{name}_period"] = str(rate.period_seconds if rate else DAY)
     return fields
 
 

@@ -1,7 +1,7 @@
 """The posts that wait for their time: once, or again and again."""
 
 import asyncio
-from datetime import UTC, datetime, timedelta
+from datetime import datetime
 from functools import cache
 from zoneinfo import ZoneInfo, available_timezones
 
@@ -12,11 +12,9 @@ from compass.v1 import comms_pb2 as pb
 from compass_client import InvalidArgument, NotFound
 from compass_web.console.names import read_names
 from compass_web.console.pages.channel_titles import read_titles
+from compass_web.console.pages.moments import has_passed
 from compass_web.console.pages.paging import sheet
 from compass_web.console.visit import Visit, action, page
-
-# The field has no seconds, and a second try may come just after the time.
-_GRACE = timedelta(minutes=2)
 
 
 async def _list(visit: Visit) -> Response:
@@ -58,7 +56,7 @@ def _moment(visit: Visit) -> datetime:
         moment = datetime.fromisoformat(visit.field("at")).replace(tzinfo=ZoneInfo(zone))
     except ValueError:
         raise InvalidArgument("The post has no time. Choose a day and a time of day.") from None
-    if moment < datetime.now(UTC) - _GRACE:
+    if has_passed(moment):
         raise InvalidArgument(f"That time has passed in {zone}. Choose a later one.")
     return moment
 

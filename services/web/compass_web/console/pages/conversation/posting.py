@@ -1,7 +1,7 @@
 """What the composer sends: a post, a reply or a request, now or later, with data and files."""
 
 import asyncio
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from urllib.parse import urlencode
 
 from starlette.responses import JSONResponse, Response
@@ -10,13 +10,12 @@ from compass.spans import seconds_in
 from compass.v1 import comms_pb2 as pb
 from compass_client import InvalidArgument
 from compass_web.console.names import kind_of, read_names
+from compass_web.console.pages.moments import has_passed
 from compass_web.console.visit import Visit, action, go_to, page
 
 _MOST_WARNED_OF = 5
 # Each takes one of a message's blocks.
 _MOST_FILES = 64
-# The field has no seconds, and a second try may come just after the time.
-_GRACE = timedelta(minutes=2)
 _NOT_FOR_REQUESTS = {
     "reply_to": "be a reply",
     "topic": "name a topic",
@@ -51,7 +50,7 @@ def _moment(visit: Visit) -> datetime | None:
         moment = datetime.fromisoformat(visit.field("at_utc")).replace(tzinfo=UTC)
     except ValueError:
         raise InvalidArgument("That is no time. Choose a day and a time of day.") from None
-    if moment < datetime.now(UTC) - _GRACE:
+    if has_passed(moment):
         raise InvalidArgument("That time has passed. Choose a later one, or clear it.")
     return moment
 
