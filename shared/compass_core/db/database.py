@@ -2,7 +2,7 @@
 
 import asyncio
 import copy
-from collections.abc import Awaitable, Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any, Concatenate, NamedTuple, ParamSpec, Self, TypeVar
@@ -12,7 +12,8 @@ import sqlalchemy as sa
 from psycopg.errors import FeatureNotSupported
 from psycopg.types.string import TextLoader
 from pydantic import SecretStr
-from sqlalchemy.ext.asyncio import AsyncConnection, create_async_engine
+from sqlalchemy.ext.asyncio import create_async_engine
+from sqlalchemy.util import await_only, greenlet_spawn
 
 from compass_core.db.connection_shares import WAIT_SECONDS, ConnectionShares, Priority
 from compass_core.db.errors import Contention, Race, ReadOnly, trouble_behind
@@ -218,7 +219,7 @@ class AsyncDatabase:
             with _transaction(conn, workspace_id, self._on_queued, self._opening):
                 return work(conn, *args, **kwargs)
 
-        return await self._retrying(workspace_id, lambda conn, _: conn.run_sync(transact))
+        return await self._retrying(workspace_id, transact)
 
     async def commit(self, workspace_id: str | None, statement: Statement[T]) -> T:
         """Make one statement a transaction, in one round trip where `run` would take three."""
@@ -231,16 +232,18 @@ class AsyncDatabase:
     ) -> list[Any]:
         """The same for several, which run in order."""
 
-        async def transact(conn: AsyncConnection, driver: Any) -> list[Any]:
+        def transact(conn: sa.Connection) -> list[Any]:
             try:
-                return await _pipelined(driver, workspace_id, statements, self._opening)
+                return await_only(
+                    _pipelined(_driver(conn), workspace_id, statements, self._opening)
+                )
             except FeatureNotSupported as error:
-                await conn.invalidate()  # No rollback will forget its outdated statement.
+                conn.invalidate()  # No rollback will forget its outdated statement.
                 raise sa.exc.NotSupportedError(None, None, error) from error
             except psycopg.Error as error:
-                return await conn.run_sync(fail, error)
+                fail(conn, error)
             except asyncio.CancelledError:
-                await conn.invalidate()
+                conn.invalidate()
                 raise
 
         return await self._retrying(workspace_id, transact)
@@ -250,7 +253,7 @@ class AsyncDatabase:
         await self.engine.dispose()
 
     async def _retrying(
-        self, workspace_id: str | None, transact: Callable[[AsyncConnection, Any], Awaitable[T]]
+        self, workspace_id: str | None, transact: Callable[[sa.Connection], T]
     ) -> T:
         async with self._shares.connection_slot(self._priority, workspace_id):
             for _ in range(_RETRIES):
@@ -258,15 +261,19 @@ class AsyncDatabase:
                     return await self._attempt(transact)
             return await self._attempt(transact)
 
-    async def _attempt(self, transact: Callable[[AsyncConnection, Any], Awaitable[T]]) -> T:
+    async def _attempt(self, transact: Callable[[sa.Connection], T]) -> T:
+        def with_connection() -> T:
+            with (
+                _naming_trouble(),
+                self.engine.sync_engine.connect() as conn,
+                self._watchdog.watching(_driver(conn).pgconn),
+            ):
+                return transact(conn)
+
         self._watchdog.refuse_in_outage()
         try:
-            with _naming_trouble():
-                async with self.engine.connect() as conn:
-                    assert conn.sync_connection is not None
-                    driver = _driver(conn.sync_connection)
-                    with self._watchdog.watching(driver.pgconn):
-                        return await transact(conn, driver)
+            # All in one greenlet. An AsyncConnection would take three, and a task to close it.
+            return await greenlet_spawn(with_connection)
         except ReadOnly:
             await self.engine.dispose()
             raise
