@@ -148,3 +148,38 @@ def test_an_edit_is_no_way_to_steer_where_one_may_not_post(world):
     edit(ana, message, "@scout hello")
 
     assert owed(scout) == []
+
+
+@pytest.mark.parametrize(
+    ("text", "steered", "unresolved"),
+    [
+        ("@inside", ["inside"], []),
+        ("@outside", [], ["outside"]),
+        ("@shadowed", [], ["shadowed"]),
+        ("@guest", ["guest"], []),
+        ("@inside @outside", ["inside"], ["outside"]),
+        ("@inside @guest", ["guest", "inside"], []),
+    ],
+)
+def test_a_name_means_the_same_whatever_else_is_mentioned(world, text, steered, unresolved):
+    ana = world.user()
+    theirs = [world.agent(each, owner=ana) for each in ("guest", "shadowed")]
+    inside, *outsiders = map(world.agent, ("inside", "outside", "shadowed"))
+    channel = world.channel("hall", [ana, inside])
+    ana.UpdateChannelMembers(channel_id=channel.id, add_member_handles=[a.ref for a in theirs])
+
+    posted = world.admin.post(channel, text)
+
+    assert posted.unresolved_mentions == unresolved
+    assert [each.handle for each in (*theirs, inside, *outsiders) if owed(each)] == steered
+
+
+def test_a_repeated_answer_is_told_of_the_mentions_that_were_stored(world, team):
+    question = team.admin.post(team.room, "@worker well?")
+    routed(world)
+    finishing = {"reply_to_message_id": question.id, "finish": True}
+
+    team.worker.post(team.room, "done, @laed", **finishing)
+    repeat = team.worker.post(team.room, "done, @lead and @nobody", **finishing)
+
+    assert repeat.unresolved_mentions == ["laed"]

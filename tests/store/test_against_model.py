@@ -22,7 +22,7 @@ from compass_core.mail.mailbox import Mailbox
 from compass_core.mail.offers import choose
 from compass_core.store.base import sweep_set
 from compass_core.store.channels import channels
-from compass_core.store.delivery import inboxes, routing
+from compass_core.store.delivery import inboxes, routing, steering
 from compass_core.store.delivery.turns import Step
 from compass_core.store.oversight import parking
 from tests.store.model import Channel, Model
@@ -212,7 +212,7 @@ class Fleet(RuleBasedStateMachine):
                 (*pair, True) for pair, swept in expected.items() if swept
             )
             for channel in self.channels:
-                members = [each.id for each in routing.channel_agent_members(conn, channel)]
+                members = [each.id for each in steering.channel_agent_members(conn, channel)]
                 assert sorted(members) == sorted(model.participants(channel))
                 assert sorted(routing.subscribed_agents(conn, channel)) == sorted(
                     model.swept(channel)

@@ -3,7 +3,7 @@ import pytest
 from bench.systems import seed
 from compass_core.ids import NO_ID, new_id
 from compass_core.store.base import sweep_set
-from compass_core.store.delivery import inboxes, routing, turns
+from compass_core.store.delivery import inboxes, routing, steering, turns
 from compass_core.store.delivery.turns import Operation, Step
 from tests.store.workspace import Workspace
 from tests.support.servers import owner_url
@@ -80,7 +80,7 @@ def test_both_walks_end_on_cyclic_rows(workspace):
     workspace.route(inside)
 
     with workspace.database.transaction(workspace.id) as conn:
-        assert {each.id for each in routing.channel_agent_members(conn, inside)} == {
+        assert {each.id for each in steering.channel_agent_members(conn, inside)} == {
             top,
             middle,
             bottom,

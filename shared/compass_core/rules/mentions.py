@@ -64,9 +64,9 @@ def find_mentions(text: str) -> Iterator[Mention]:
     if not may_mention(text):
         return
     pieces = list(_prose(text))
-    offsets = [0, *accumulate(len(piece) for piece, _ in pieces)]
-    prose = "".join(piece for piece, _ in pieces).translate(AS_ASCII)
-    prose = _LENGTH_MARK.sub("-", prose)
+    skipped, prose = _around_signs("".join(piece for piece, _ in pieces))
+    offsets = list(accumulate((len(piece) for piece, _ in pieces), initial=-skipped))
+    prose = _LENGTH_MARK.sub("-", prose.translate(AS_ASCII))
     for pattern in _BARE_URL, _UNSPACED_WORDS, _ELLIPSIS, _EMAIL:
         prose = _blank(pattern, prose)
     mention_end = -2
@@ -84,6 +84,13 @@ def find_mentions(text: str) -> Iterator[Mention]:
             number, mention_end = bisect_right(offsets, start) - 1, end
             in_text = pieces[number][1] + start - offsets[number]
             yield Mention(str(reference), in_text, len(SIGN + typed))
+
+
+def _around_signs(prose: str) -> tuple[int, str]:
+    """From the first word that has a sign to the last, and its index. No pattern spans a space."""
+    prose = prose.replace(WIDE_SIGN, SIGN)
+    start, end = prose.rfind(" ", 0, prose.find(SIGN)) + 1, prose.find(" ", prose.rfind(SIGN))
+    return start, prose[start : end if end >= 0 else None]
 
 
 def _blank(pattern: re.Pattern[str] | regex.Pattern[str], text: str) -> str:

@@ -2,22 +2,19 @@
 
 import asyncio
 from collections.abc import Coroutine
-from contextlib import suppress
 from typing import Any, TypeVar
 
 from compass.v1 import comms_pb2 as pb
 from compass_api.delivery.runtime import DeliveryRuntime
 from compass_api.node import Node
+from compass_api.posting.foretelling import Foreteller
 from compass_api.posting.parsing import parse_mentions
 from compass_api.posting.plain_posts import PlainPosts
 from compass_core.caller import Caller
-from compass_core.db.errors import DatabaseTrouble
 from compass_core.errors import PermissionDenied
 from compass_core.observe import logs
-from compass_core.rules.blocks import asks_in
 from compass_core.rules.mentions import may_mention
 from compass_core.store.delivery import finishing
-from compass_core.store.delivery.steering import foretell, not_people
 from compass_core.store.messages import (
     asks,
     edits,
@@ -34,7 +31,7 @@ class MessageServicer:
         self._limits = node.settings
         self._writing: set[asyncio.Task[Any]] = set()
         self._plain_posts = PlainPosts(node.database, node.route_requests, self._tell_nodes)
-        self._route_requests = node.route_requests
+        self._foreteller = Foreteller(node.database, node.route_requests)
 
     async def PostMessage(
         self, request: pb.PostMessageRequest, caller: Caller
@@ -44,11 +41,8 @@ class MessageServicer:
         draft = posts.draft(request, self._limits)
         if posts.is_plain(draft) and not any(may_mention(each.text) for each in draft.body.blocks):
             return pb.PostMessageResponse(message=await self._post(caller, draft))
-
-        async def post_and_foretell() -> pb.Message:
-            return await self._with_unresolved(caller, await self._post(caller, draft))
-
-        return pb.PostMessageResponse(message=await self._see_through(post_and_foretell()))
+        posting = self._foreteller.during(caller, draft, self._post(caller, draft))
+        return pb.PostMessageResponse(message=await self._see_through(posting))
 
     async def _post(self, caller: Caller, draft: posts.Draft) -> pb.Message:
         message = await self._plain_posts.post(caller, draft) if posts.is_plain(draft) else None
@@ -89,7 +83,7 @@ class MessageServicer:
         message = await self._see_through(
             self._run(caller.workspace_id, edits.update_message, *edit)
         )
-        return pb.UpdateMessageResponse(message=await self._with_unresolved(caller, message))
+        return pb.UpdateMessageResponse(message=await self._foreteller.after(caller, message))
 
     async def RespondToAsk(
         self, request: pb.RespondToAskRequest, caller: Caller
@@ -98,28 +92,6 @@ class MessageServicer:
             self._run(caller.workspace_id, asks.respond, caller, request, self._limits)
         )
         return pb.RespondToAskResponse()
-
-    async def _with_unresolved(self, caller: Caller, message: pb.Message) -> pb.Message:
-        if message.streaming:
-            return message
-        mentions = await parse_mentions(each.text for each in message.blocks)
-        questions = (each.question for ask in asks_in(message) for each in ask.questions)
-        inert = await parse_mentions(questions) - mentions
-        if message.is_job:
-            inert, mentions = inert | mentions, set()
-        workspace_id, channel_id = caller.workspace_id, message.channel_id
-        steers = bool(mentions)
-        # The message is stored, and an error now would say otherwise.
-        with suppress(DatabaseTrouble):
-            if mentions:
-                idle, steers = await self._run(workspace_id, foretell, caller, channel_id, mentions)
-                message.unresolved_mentions.extend(idle)
-            if inert:
-                idle = await self._run(workspace_id, not_people, caller, channel_id, inert)
-                message.unresolved_mentions.extend(idle)
-        if steers:
-            self._route_requests.hurry((workspace_id, channel_id))
-        return message
 
     async def _see_through(self, write: Coroutine[Any, Any, T]) -> T:
         """A client that hangs up must not come between the commit and the request to route."""

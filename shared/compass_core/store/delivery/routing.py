@@ -10,7 +10,7 @@ from compass_core.db.queries import id_array, json_rows, load_queries
 from compass_core.ids import NO_ID
 from compass_core.mail import positions
 from compass_core.mail.announcements import Routed
-from compass_core.mail.audiences import GROUP_MENTIONS, Member, Post, Steers, audiences, passed_over
+from compass_core.mail.audiences import GROUP_MENTIONS, Post, Steers, audiences, passed_over
 from compass_core.observe import metrics
 from compass_core.rules.mentions import SIGN, WIDE_SIGN, mentions_in
 from compass_core.settings import DEFAULT_HOP_BUDGET, KIB, MIB
@@ -159,7 +159,7 @@ def route_batch(
         expiry.note_deadlines(conn, channel_id, deadlines)
     steers = Steers([], [])
     if calling := [post for post in posts if post.mentions or post.asker_ids]:
-        steers = steering.steer(conn, channel_id, calling, channel_agent_members(conn, channel_id))
+        steers = steering.steer(conn, channel_id, calling)
     subscribed = subscribed_agents(conn, channel_id) if jobs or not rows[0].is_queue else []
     worker_ids: list[str] = []
     if jobs:
@@ -198,12 +198,6 @@ def subscribed_agents(conn: Connection, channel_id: str) -> list[str]:
     """The agents that have the channel in their sweep set."""
     joined: str | None = _SQL["SubscribedAgents"].value(conn, channel_id=channel_id)
     return joined.split(",") if joined else []
-
-
-@metrics.QUERY_SECONDS.labels("ChannelAgentMembers").time()
-def channel_agent_members(conn: Connection, channel_id: str) -> list[Member]:
-    """The agents that participate in the channel, subscribed or not."""
-    return [Member(*row) for row in _SQL["ChannelAgentMembers"].rows(conn, channel_id=channel_id)]
 
 
 def next_unrouted(conn: Connection, channel_id: str) -> Unrouted | None:

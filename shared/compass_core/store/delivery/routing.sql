@@ -108,14 +108,6 @@ SELECT string_agg(me.id::text, ',') FROM (
 ) me (id), (SELECT :channel_id::uuid, (SELECT has_rules FROM channels WHERE id = :channel_id::uuid)) c (id, has_rules)
 WHERE NOT {{is_denied}};
 
--- name: ChannelAgentMembers
-WITH RECURSIVE asked_channels (id) AS (SELECT :channel_id::uuid),
-{{descent}}
-SELECT a.id, a.handle, a.parent_id
-FROM participants p,
-     LATERAL (SELECT id, handle, parent_id FROM accounts WHERE id = p.account_id OFFSET 0) a
-WHERE p.is_agent;
-
 -- name: RecordGroupSteers
 -- Writes a cursor only for an agent that has come or gone since the group was last steered.
 WITH from_now (positions) AS (

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from sqlalchemy import Connection
 
 from compass_core.caller import Caller
-from compass_core.db.queries import id_array, json_rows, load_queries
+from compass_core.db.queries import Statement, id_array, json_rows, load_queries
 from compass_core.mail.audiences import (
     GROUP_MENTIONS,
     MOST_UNRESOLVED,
@@ -15,24 +15,54 @@ from compass_core.mail.audiences import (
     Steers,
     resolve_mentions,
 )
+from compass_core.observe import metrics
 from compass_core.store.base import access
 
 _SQL = load_queries(__file__)
 
 _MOST_FORETOLD = 1_000
+# Each costs a walk up the tree.
+_MOST_LOOKED_UP = 32
+
+# An author's id, and one of its mentions.
+Named = tuple[str, str]
 
 
-def steer(
-    conn: Connection, channel_id: str, posts: Sequence[Post], members: Sequence[Member]
-) -> Steers:
+def steer(conn: Connection, channel_id: str, posts: Sequence[Post]) -> Steers:
     """Records all but the steers of large groups."""
-    meant = _meant_agents(conn, posts, members)
+    members, meant = _steerable(conn, channel_id, posts)
     steers = resolve_mentions(channel_id, posts, members, meant)
     if steers.groups and access.older_nodes_serve(conn):
         steers = resolve_mentions(channel_id, posts, members, meant, in_groups=False)
     mentions = json_rows([each._asdict() for each in steers.named])
     _SQL["RecordSteers"].run(conn, channel_id=channel_id, mentions=mentions)
     return steers
+
+
+def channel_agent_members(conn: Connection, channel_id: str) -> list[Member]:
+    """The agents that participate in the channel, subscribed or not."""
+    return [Member(*row) for row in _SQL["ChannelAgentMembers"].rows(conn, channel_id=channel_id)]
+
+
+def can_look_up(named: Collection[Named]) -> bool:
+    return len(named) <= _MOST_LOOKED_UP and GROUP_MENTIONS.isdisjoint(name for _, name in named)
+
+
+def look_up(named: Collection[Named], channel_id: str | None) -> Statement[dict[Named, str]]:
+    """The agent that each means by `parent`, `owner/name` or a name of its own owner's, if any.
+
+    With a channel, only those that participate in it. Most mentions are such, and need no descent.
+    """
+    parameters = {
+        "author_ids": id_array(author_id for author_id, _ in named),
+        "mentions": [mention for _, mention in named],
+        "channel_id": channel_id,
+    }
+    return Statement(
+        _SQL["MeantAgents"],
+        parameters,
+        lambda rows: {(author_id, mention): agent_id for author_id, mention, agent_id in rows},
+    )
 
 
 def steered_before(conn: Connection, edited_id: str) -> SteeredBefore:
@@ -88,22 +118,27 @@ def not_people(conn: Connection, author: Caller, channel_id: str, mentions: set[
     return sorted(mentions - people - {"users"})[:MOST_UNRESOLVED]
 
 
+@metrics.QUERY_SECONDS.labels("ChannelAgentMembers").time()
+def _steerable(
+    conn: Connection, channel_id: str, posts: Sequence[Post]
+) -> tuple[list[Member], dict[Named, str]]:
+    named = _named_in(posts)
+    if can_look_up(named) and not any(post.asker_ids for post in posts):
+        meant = look_up(named, channel_id).run(conn)
+        if len(meant) == len(named):
+            return [Member(agent_id, "", None) for agent_id in meant.values()], meant
+    members = channel_agent_members(conn, channel_id)
+    return members, _meant_agents(conn, posts, members)
+
+
 def _meant_agents(
     conn: Connection, posts: Sequence[Post], members: Sequence[Member]
-) -> dict[tuple[str, str], str]:
+) -> dict[Named, str]:
     # A name that no participant has can steer nobody, so it is not worth a look-up.
     names = {member.handle for member in members} | {"parent"}
-    asked = {
-        (post.author_id, mention)
-        for post in posts
-        for mention in post.mentions
-        if mention.rpartition("/")[2] in names
-    }
-    if not asked:
-        return {}
-    rows = _SQL["MeantAgents"].rows(
-        conn,
-        author_ids=id_array(author_id for author_id, _ in asked),
-        mentions=[mention for _, mention in asked],
-    )
-    return {(author_id, mention): agent_id for author_id, mention, agent_id in rows if agent_id}
+    named = [each for each in _named_in(posts) if each[1].rpartition("/")[2] in names]
+    return look_up(named, None).run(conn) if named else {}
+
+
+def _named_in(posts: Sequence[Post]) -> set[Named]:
+    return {(post.author_id, mention) for post in posts for mention in post.mentions}

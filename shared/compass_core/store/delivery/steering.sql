@@ -1,8 +1,14 @@
+-- name: ChannelAgentMembers
+WITH RECURSIVE asked_channels (id) AS (SELECT :channel_id::uuid),
+{{descent}}
+SELECT a.id, a.handle, a.parent_id
+FROM participants p,
+     LATERAL (SELECT id, handle, parent_id FROM accounts WHERE id = p.account_id OFFSET 0) a
+WHERE p.is_agent;
+
 -- name: MeantAgents
-SELECT asked.author_id, asked.mention,
-       CASE WHEN asked.mention = 'parent' THEN author.parent_id ELSE (
-           SELECT id FROM accounts WHERE owner_id = named.owner_id AND handle = named.handle
-       ) END
+-- With a channel, only those that participate in it.
+SELECT asked.author_id, asked.mention, me.id
 FROM unnest(:author_ids::uuid[], :mentions::text[]) AS asked (author_id, mention),
      LATERAL (SELECT * FROM accounts WHERE id = asked.author_id OFFSET 0) author,
      LATERAL (
@@ -13,7 +19,15 @@ FROM unnest(:author_ids::uuid[], :mentions::text[]) AS asked (author_id, mention
                     WHERE kind = 'user' AND handle = split_part(asked.mention, '/', 1)
                 ) END AS owner_id
          OFFSET 0
-     ) named;
+     ) named,
+     LATERAL (
+         SELECT id, kind FROM accounts
+         WHERE id = CASE WHEN asked.mention = 'parent' THEN author.parent_id ELSE (
+             SELECT id FROM accounts WHERE owner_id = named.owner_id AND handle = named.handle
+         ) END
+         OFFSET 0
+     ) me
+WHERE :channel_id::uuid IS NULL OR (SELECT {{participates}} FROM channels c WHERE id = :channel_id::uuid);
 
 -- name: RecordSteers
 WITH recorded AS (

@@ -1,0 +1,96 @@
+"""Tells a message's author which of its mentions do nothing, and hurries one that steers."""
+
+import asyncio
+from collections.abc import Awaitable
+from contextlib import suppress
+from typing import NamedTuple
+
+from compass.v1.comms_pb2 import Message
+from compass_api.posting.parsing import parse_mentions
+from compass_api.posting.route_requests import RouteRequests
+from compass_core.caller import Caller
+from compass_core.db.database import AsyncDatabase
+from compass_core.db.errors import DatabaseTrouble
+from compass_core.rules.blocks import asks_in
+from compass_core.store.delivery import steering
+from compass_core.store.messages.posts import Draft
+
+# Of the event loop. Too few would only delay the post a little.
+_ROUNDS_TO_SEND_POST = 3
+
+
+class _Forecast(NamedTuple):
+    unresolved: list[str]
+    steers: bool
+
+
+class Foreteller:
+    def __init__(self, database: AsyncDatabase, route_requests: RouteRequests) -> None:
+        self._database = database
+        self._route_requests = route_requests
+
+    async def after(self, author: Caller, message: Message) -> Message:
+        return self._apply(author, message, await self._forecast(author, message))
+
+    async def during(self, author: Caller, draft: Draft, posting: Awaitable[Message]) -> Message:
+        """It works while the post commits. Afterwards it would compete with the post's routing."""
+        expected = Message(
+            channel_id=draft.channel_id, blocks=draft.body.blocks, streaming=draft.streaming
+        )
+
+        async def forecast() -> _Forecast:
+            for _ in range(_ROUNDS_TO_SEND_POST):
+                await asyncio.sleep(0)
+            return await self._forecast(author, expected)
+
+        forecasting = asyncio.create_task(forecast())
+        try:
+            message = await posting
+            early = await forecasting
+        finally:
+            forecasting.cancel()
+        # It may have become a job, or be the repeat of an earlier post.
+        if _basis(message) != _basis(expected):
+            return await self.after(author, message)
+        return self._apply(author, message, early)
+
+    def _apply(self, author: Caller, message: Message, forecast: _Forecast) -> Message:
+        message.unresolved_mentions.extend(forecast.unresolved)
+        if forecast.steers:
+            self._route_requests.hurry((author.workspace_id, message.channel_id))
+        return message
+
+    async def _forecast(self, author: Caller, message: Message) -> _Forecast:
+        if message.streaming:
+            return _Forecast([], steers=False)
+        mentions = await parse_mentions(each.text for each in message.blocks)
+        questions = (each.question for ask in asks_in(message) for each in ask.questions)
+        inert = await parse_mentions(questions) - mentions
+        if message.is_job:
+            inert, mentions = inert | mentions, set()
+        unresolved: list[str] = []
+        steers = bool(mentions)
+        # An error would say that the message was not stored.
+        with suppress(DatabaseTrouble):
+            if mentions:
+                unresolved, steers = await self._resolve(author, message.channel_id, mentions)
+            if inert:
+                unresolved += await self._database.run(
+                    author.workspace_id, steering.not_people, author, message.channel_id, inert
+                )
+        return _Forecast(unresolved, steers)
+
+    async def _resolve(
+        self, author: Caller, channel_id: str, mentions: set[str]
+    ) -> tuple[list[str], bool]:
+        database, workspace_id = self._database, author.workspace_id
+        if steering.can_look_up(named := [(author.id, each) for each in mentions]):
+            meant = await database.commit(workspace_id, steering.look_up(named, channel_id))
+            if len(meant) == len(named):
+                return [], any(agent_id != author.id for agent_id in meant.values())
+        return await database.run(workspace_id, steering.foretell, author, channel_id, mentions)
+
+
+def _basis(message: Message) -> tuple[object, ...]:
+    """All that a forecast depends on."""
+    return message.channel_id, message.streaming, message.is_job, list(message.blocks)
