@@ -20,6 +20,8 @@ class Routed(Struct, frozen=True, tag=True):
     messages: list[EncodedMessage] = field(name="letters")
     # If the batch has jobs: the queue's workers. They are published as JobsWaiting.
     worker_ids: list[str] = []
+    # Whether it may hold the reply to a request.
+    may_answer: bool = True
 
 
 class Changed(Struct, frozen=True, tag=True):

@@ -189,7 +189,8 @@ def route_batch(
             positions=id_array(str(position) for _, position in not_owed),
         )
     span, version = (head + 1, head + len(rows)), rows[0].access_version
-    routed = Routed(channel_id, *span, version, recipients, messages, worker_ids)
+    may_answer = bool(rows[0].has_requests) and not all(each.is_request for each in taken)
+    routed = Routed(channel_id, *span, version, recipients, messages, worker_ids, may_answer)
     return routed, rows[0].more_waiting
 
 

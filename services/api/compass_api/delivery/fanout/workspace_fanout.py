@@ -50,7 +50,7 @@ class WorkspaceFanout:
         # In the order that they needed it, each with the most readers that may share its replay.
         self.to_replay: dict[Reader, int] = {}
         self.pollers: dict[str, set[asyncio.Event]] = defaultdict(set)
-        # Those who wait for an agent's answer, and are woken by whatever wakes its own Fetch.
+        # Those who wait for an agent's answer, and are woken by its replies and its turns.
         self.watchers: dict[str, set[asyncio.Event]] = defaultdict(set)
         self._watches = 0
         # The access version through which those that wait have been told of revocations.
@@ -168,10 +168,8 @@ class WorkspaceFanout:
             self.release(reader, pb.DETACH_REASON_DISPLACED, DISPLACED)
 
     def wake_pollers(self, agent_ids: Collection[str]) -> None:
-        for waiting in filter(None, (self.pollers, self.watchers)):
-            for agent_id in waiting.keys() & agent_ids:
-                for woken in waiting[agent_id]:
-                    woken.set()
+        _wake(self.pollers, agent_ids)
+        _wake(self.watchers, agent_ids)
 
     def _push(self, routed: announcements.Routed) -> None:
         self.access.saw(routed.access_version)
@@ -184,7 +182,9 @@ class WorkspaceFanout:
             for reader in readers:
                 reader.receive(push)
             reached += readers
-            self.wake_pollers(audience.agent_ids)
+            _wake(self.pollers, audience.agent_ids)
+            if routed.may_answer:
+                _wake(self.watchers, audience.agent_ids)
         if reached:
             self._cache.keep(routed.messages)
             streams = len({reader.writer for reader in reached})
@@ -205,3 +205,10 @@ class WorkspaceFanout:
         for left_out in readers.values():
             left_out.replay_failed()
             self.queue_replay(left_out, len(answer.inboxes))
+
+
+def _wake(waiting: dict[str, set[asyncio.Event]], agent_ids: Collection[str]) -> None:
+    if waiting:
+        for agent_id in waiting.keys() & agent_ids:
+            for woken in waiting[agent_id]:
+                woken.set()
