@@ -127,7 +127,7 @@ def route_batch(
         # Another router took it, or it was all put by. Others' posts may wait behind it.
         return None, next_unrouted(conn, channel_id) is not None
     posts, jobs, messages, deadlines = [], [], [], {}
-    not_owed: list[tuple[str, int]] = []
+    by_agents = []
     taken = [to_message(row) for row in rows]
     requester_ids = {}
     if rows[0].has_requests:
@@ -148,7 +148,7 @@ def route_batch(
             posts.append(Post(row.position, NO_ID, set(), [row.author_id]))
         else:
             posts.append(Post(row.position, row.author_id, mentions, asker_ids, before))
-            not_owed += [(row.author_id, row.position)] * row.is_by_agent
+            by_agents += [row] * row.is_by_agent
         if message.deadline_unix_ms:
             deadlines[row.position] = message.deadline_unix_ms
         messages.append(encode_row(row, message))
@@ -180,7 +180,10 @@ def route_batch(
             agent_ids=id_array(group.agent_ids),
             positions=positions.show(positions.of(group.steered_at)),
         )
-    if not_owed := not_owed + list(passed_over(posts, subscribed, steers)):
+    own = [
+        (row.author_id, row.position) for row in by_agents if row.author_has_cursor or steers.groups
+    ]
+    if not_owed := [*own, *passed_over(posts, subscribed, steers)]:
         settle = "SettleOwnPostsAndGroupSteers" if steers.groups else "SettleOwnPosts"
         _SQL["DiscardOwnPosts" if met_lock else settle].run(
             conn,

@@ -80,6 +80,7 @@ advanced AS (
     WHERE channel_id = :channel_id::uuid AND EXISTS (SELECT FROM taken)
 )
 SELECT m.seq, m.position, m.is_by_agent, {{encoded_columns}},
+       (SELECT true FROM cursors WHERE agent_id = m.author_id AND channel_id = m.channel_id) AS author_has_cursor,
        (SELECT true FROM requests WHERE channel_id = :channel_id::uuid LIMIT 1) AS has_requests,
        (SELECT (SELECT purpose FROM channels WHERE id = :channel_id::uuid)
         FROM notifiers WHERE tenant_id = current_tenant() LIMIT 1) AS purpose_if_notifying,
