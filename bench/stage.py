@@ -23,7 +23,7 @@ Systems = Mapping[str, System]
 
 _WARM_UP_SECONDS = 1
 _PARTS = 4
-_SATURATED_SECONDS = 15
+SATURATED_SECONDS = 15
 _LOADED_SECONDS = 8
 _STALL_SECONDS = 3
 _LEAST_CPU_SHARE = 0.02
@@ -85,21 +85,30 @@ class Stage:
     async def throughputs(
         self, systems: Systems, senders: int, most_under_way: int
     ) -> dict[str, Throughput]:
-        """Of the median round, or the slower of two."""
-
         def measure(name: str) -> Awaitable[Throughput]:
-            until = asyncio.create_task(asyncio.sleep(_SATURATED_SECONDS))
+            until = asyncio.create_task(asyncio.sleep(SATURATED_SECONDS))
             return saturate(systems[name], senders, most_under_way, until)
 
+        return await self.median_round(systems, measure)
+
+    async def median_round(
+        self, systems: Systems, measure: Callable[[str], Awaitable[Throughput]]
+    ) -> dict[str, Throughput]:
+        """Or the slower of two."""
         rounds = await self.interleave(systems, measure)
         return {name: sorted(rounds[name])[(self._rounds - 1) // 2] for name in systems}
 
     def record_rates(
-        self, title: str, throughputs: Mapping[str, Throughput], recipients: int = 1
+        self,
+        title: str,
+        throughputs: Mapping[str, Throughput],
+        recipients: int = 1,
+        *,
+        in_chart: bool = True,
     ) -> Figures:
         rates = {name: each.messages_per_second * recipients for name, each in throughputs.items()}
         stalled = [name for name in rates if throughputs[name].longest_pause > _STALL_SECONDS]
-        return self.record(Figures(title, "/s", rates, stalled))
+        return self.record(Figures(title, "/s", rates, stalled), in_chart=in_chart)
 
     def record_cpu(self, title: str, *systems: str) -> None:
         """Where the last measurement's CPU time went, for each delivery and its ack."""

@@ -1,15 +1,15 @@
 """Jobs through a queue to 100 workers, each of which takes one at a time."""
 
 import asyncio
-import statistics
 import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from functools import partial
+from itertools import chain, pairwise
 
-from bench.load import System, Tally
-from bench.report import Figures, Target
-from bench.stage import Stage
+from bench.load import System, Tally, Throughput
+from bench.report import Target
+from bench.stage import SATURATED_SECONDS, Stage
 from bench.systems import jetstream
 from bench.systems.compass import Compass, new_team
 from compass_client import Client, Runner, Turn
@@ -36,34 +36,40 @@ async def run(stage: Stage) -> list[Target]:
         flowing = stage.record_rates(f"{title}, jobs", throughputs)
         stage.record_cpu(title, _ACKING, jetstream.NAME)
         del systems[_ANSWERING]
-        rounds = await stage.interleave(systems, lambda name: _drain(systems[name], gate))
-    medians = {name: statistics.median_low(rates) for name, rates in rounds.items()}
-    drained = stage.record(Figures(f"{title}, jobs of a backlog", "/s", medians), in_chart=False)
+        throughputs = await stage.median_round(systems, lambda name: _drain(systems[name], gate))
+    drained = stage.record_rates(f"{title}, jobs of a backlog", throughputs, in_chart=False)
     return [
         rates.target(f"{name} / JetStream's", _ACKING, [jetstream.NAME], 0.5, at_least=True)
         for name, rates in ((f"{title}: jobs/s", flowing), (f"{title}, a backlog: jobs/s", drained))
     ]
 
 
-async def _drain(system: System, gate: asyncio.Event) -> float:
-    """Jobs a second, with the posting left out."""
-    done = []
+async def _drain(system: System, gate: asyncio.Event) -> Throughput:
+    """One backlog after another, with the posting left out."""
+    gaps: list[float] = []
+    jobs = 0
 
-    async def post(sender: int) -> None:
+    async def post(sender: int) -> list[asyncio.Future[float]]:
+        posted = []
         for _ in range(_BACKLOG // _POSTERS):
             text, complete = system.tally.expect()
-            done.append(complete)
+            posted.append(complete)
             await system.send(text, sender)
+        return posted
 
-    gate.clear()
-    async with asyncio.timeout(_PATIENCE_SECONDS):
-        await asyncio.gather(*map(post, range(_POSTERS)))
-        gate.set()
-        began = time.perf_counter()
-        await asyncio.gather(*done)
-        await system.settle()
+    while sum(gaps) < SATURATED_SECONDS:
+        gate.clear()
+        async with asyncio.timeout(_PATIENCE_SECONDS):
+            posted = await asyncio.gather(*map(post, range(_POSTERS)))
+            gate.set()
+            began = time.perf_counter()
+            done_at = await asyncio.gather(*chain(*posted))
+            await system.settle()
+        moments = sorted([began, *done_at, time.perf_counter()])
+        gaps += (later - earlier for earlier, later in pairwise(moments))
+        jobs += len(done_at)
     system.tally.refuse_surplus()
-    return len(done) / (time.perf_counter() - began)
+    return Throughput(jobs / sum(gaps), mean_batch=1, longest_pause=max(gaps))
 
 
 @asynccontextmanager
