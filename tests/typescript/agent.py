@@ -49,9 +49,9 @@ async def handle(turn):
         raise
 
 
-async def main(lease_seconds, max_turn_seconds, *keys):
+async def main(lease_seconds, max_turn_seconds, max_turns, *keys):
     options = {"lease_seconds": int(lease_seconds), "max_turn_seconds": int(max_turn_seconds)}
-    async with Client() as client, Runner(client, **options) as runner:
+    async with Client() as client, Runner(client, max_turns=int(max_turns), **options) as runner:
         try:
             agents = await asyncio.gather(*(runner.add(handle, each) for each in keys))
             tell("ready")

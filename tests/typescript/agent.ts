@@ -44,8 +44,12 @@ async function handle(turn: Turn): Promise<void> {
   }
 }
 
-const [lease, most, ...keys] = process.argv.slice(2);
-const runner = new Runner(new Client(), { leaseSeconds: Number(lease), maxTurnSeconds: Number(most) });
+const [lease, most, turns, ...keys] = process.argv.slice(2);
+const runner = new Runner(new Client(), {
+  leaseSeconds: Number(lease),
+  maxTurnSeconds: Number(most),
+  maxTurns: Number(turns),
+});
 try {
   const agents = await Promise.all(keys.map((key) => runner.add(handle, { key })));
   console.log("ready");

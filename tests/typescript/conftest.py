@@ -72,10 +72,10 @@ def start(request, project, launch):
     is_python = request.param == "python"
     command = (sys.executable, HERE / "agent.py") if is_python else (NODE, project / "agent.js")
 
-    def start(*agents, lease=300, most=100, address=None, first="ready"):
+    def start(*agents, lease=300, most=100, turns=100, address=None, first="ready"):
         keys = [each.key for each in agents]
         env = {"COMPASS_URL": address or agents[0].address, "COMPASS_KEY": keys[0]}
-        program = launch(*command, lease, most, *keys, **env)
+        program = launch(*command, lease, most, turns, *keys, **env)
         assert program.said() == first
         return program
 

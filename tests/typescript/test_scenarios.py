@@ -113,6 +113,23 @@ def test_many_agents_on_one_stream_gather_from_each_other(start, world, scout, a
     assert program.lines.empty()
 
 
+def test_what_expires_while_it_waits_for_a_turn_reaches_no_handler(start, world, scout, admin):
+    workers = [world.agent(name) for name in ("w1", "w2")]
+    admin.create_channel("jobs", queue=True, members=["w2"])
+    admin.update_members("jobs", subscribe=["w2"])
+    program = start(scout, *workers, turns=1)
+    admin.post("@scout", "hold")
+    program.said()
+
+    expired = admin.gather({"w1": "hold", "#jobs": "hold"}, timeout=2)
+    admin.post("@scout", "@scout go")
+
+    results = admin.gather({"w1": "echo a", "#jobs": "echo b"}, timeout=20)
+    assert [each.state for each in expired.values()] == ["expired"] * 2
+    assert [each.text for each in results.values()] == ["a", "b"]
+    assert program.lines.empty()
+
+
 def test_a_reply_goes_to_a_dm_where_it_may_not_post(start, world, scout, admin):
     admin.create_channel("news")
     admin.set_channel_access("news", read=["scout"])

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import replace
 from itertools import islice
+from time import time
 
 from compass_client._mail import Batch, Delivery
 
@@ -15,17 +16,21 @@ _MOST_UNSEEN = 2_000
 class Parcel:
     """A batch, sorted once for all the agents that get it."""
 
-    __slots__ = ("batch", "delivers", "is_new", "steers")
+    __slots__ = ("batch", "deadlines", "delivers", "is_new", "steers")
 
     def __init__(self, batch: Batch) -> None:
         self.batch = batch
         self.steers: dict[str, Delivery] = {}
         self.delivers: dict[str, Delivery] = {}
+        self.deadlines: dict[str, float] = {}
         self.is_new = not batch.retry
         for delivery in batch.deliveries:
             (self.steers if delivery.is_steer else self.delivers)[delivery.id] = delivery
             if delivery.redelivered:
                 self.is_new = False
+            # Compass sends nothing that has expired, so one that seems so shows a wrong clock here.
+            if (unix_ms := delivery.message.deadline_unix_ms) and unix_ms / 1000 > time():
+                self.deadlines[delivery.id] = unix_ms / 1000
 
 
 class HeldMail:
@@ -35,6 +40,7 @@ class HeldMail:
         self._steers: dict[str, Delivery] = {}
         self._delivers: dict[str, Delivery] = {}
         self._retries: set[str] = set()
+        self._deadlines: dict[str, float] = {}
         # No less than the size of what is held.
         self._size = 0
         self._has_repeats = False
@@ -69,6 +75,8 @@ class HeldMail:
         self._remaining, self._has_failed_lately = batch.remaining, batch._begin_first
         self._size += batch._size
         self.is_worker = batch._is_for_worker
+        if parcel.deadlines:
+            self._deadlines |= parcel.deadlines
         if (
             parcel.is_new
             and not (parcel.steers or self._taken or self._unseen)
@@ -96,6 +104,22 @@ class HeldMail:
         self._has_repeats |= is_retry or delivery.redelivered
         (self._steers if delivery.is_steer else self._delivers).setdefault(message_id, delivery)
 
+    def drop_expired(self) -> None:
+        """With no ack, since no handler has seen it. Compass settles it."""
+        if not self._deadlines:
+            return
+        deadlines, self._deadlines, now = self._deadlines, {}, time()
+        for message_id, deadline in deadlines.items():
+            if deadline <= now:
+                self._drop(message_id)
+            elif message_id in self._steers or message_id in self._delivers:
+                self._deadlines[message_id] = deadline
+
+    def _drop(self, message_id: str) -> None:
+        self._steers.pop(message_id, None)
+        self._delivers.pop(message_id, None)
+        self._retries.discard(message_id)
+
     def take_batch(self, max_messages: int, max_bytes: int) -> list[Delivery]:
         """A turn's mail, steers first. The rest stays held."""
         held = self._steers | self._delivers if self._steers else self._delivers
@@ -109,9 +133,7 @@ class HeldMail:
             count = len(held)
             self._taken = self._first_of(list(held.values()), max_messages, max_bytes)
             for message_id in self._taken:
-                self._steers.pop(message_id, None)
-                self._delivers.pop(message_id, None)
-                self._retries.discard(message_id)
+                self._drop(message_id)
             if not self.has_mail:
                 self.forget_held()
             self.remaining = self._remaining + count - len(self._taken)
@@ -131,6 +153,7 @@ class HeldMail:
         return batch
 
     def take_steers(self, most: int | None) -> list[Delivery]:
+        self.drop_expired()
         fresh = (each for each in self._steers.values() if each.id not in self._retries)
         steers = list(islice(fresh, most))
         for steer in steers:
@@ -172,4 +195,5 @@ class HeldMail:
             del self._unseen[next(iter(self._unseen))]
         self._steers, self._delivers = {}, {}
         self._retries.clear()
+        self._deadlines.clear()
         self._size, self._has_repeats = 0, False

@@ -138,6 +138,7 @@ class Runner(AgentStream):
     def _start_turns(self) -> None:
         while self._waiting and len(self._busy) < self._max_turns:
             cycle, _ = self._waiting.popitem(last=False)
+            cycle.drop_expired()
             if cycle.wants_turn:
                 self._busy.add(cycle)
                 cycle.start()

@@ -93,6 +93,9 @@ class TurnCycle:
         if parcel.steers and self._turn is not None:
             self._turn._note_steer()
 
+    def drop_expired(self) -> None:
+        self._mail.drop_expired()
+
     def start(self) -> None:
         agent, mail = self.agent, self._mail
         deliveries = mail.take_batch(agent._max_messages, agent._max_bytes)

@@ -8,7 +8,7 @@ import { MessageSchema } from "./gen/compass/v1/comms_pb.js";
 const MOST_REMEMBERED = 2_000;
 
 export class HeldMail {
-  #held = new Map<string, { delivery: Delivery; isRetry: boolean }>();
+  #held = new Map<string, { delivery: Delivery; isRetry: boolean; expiresAt: number }>();
   #remaining = 0;
   // What the turn has taken, and whether it is to ack each.
   #taken = new Map<string, boolean>();
@@ -20,6 +20,7 @@ export class HeldMail {
   #handled = new Set<string>();
 
   get hasMail(): boolean {
+    this.#dropExpired();
     return this.#held.size > 0;
   }
 
@@ -38,7 +39,10 @@ export class HeldMail {
         repeats.push(id);
       } else if (!(this.#taken.has(id) || this.#answers.has(id) || this.#held.has(id))) {
         if (this.#unseen.delete(id)) delivery.redelivered = false;
-        this.#held.set(id, { delivery, isRetry });
+        // Compass sends nothing that has expired, so one that seems so shows a wrong clock here.
+        const deadline = Number(delivery.message.deadlineUnixMs);
+        const expiresAt = deadline > Date.now() ? deadline : Infinity;
+        this.#held.set(id, { delivery, isRetry, expiresAt });
       }
     }
     return repeats;
@@ -61,6 +65,7 @@ export class HeldMail {
 
   /** Those that a running turn may take. */
   get steers(): Delivery[] {
+    this.#dropExpired();
     const fresh = [...this.#held.values()].filter((each) => each.delivery.isSteer && !each.isRetry);
     return fresh.map((each) => each.delivery);
   }
@@ -98,6 +103,14 @@ export class HeldMail {
       fresh.map(([id]) => id),
     );
     this.#held.clear();
+  }
+
+  /** With no ack, since no handler has seen it. Compass settles it. */
+  #dropExpired(): void {
+    const now = Date.now();
+    for (const [id, { expiresAt }] of this.#held) {
+      if (expiresAt <= now) this.#held.delete(id);
+    }
   }
 
   #take(deliveries: Delivery[]): Delivery[] {
