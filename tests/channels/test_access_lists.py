@@ -35,6 +35,12 @@ def spawn(spawner, handle):
     return type(spawner)(spawner.world, made.secret, made.account, spawner.owner)
 
 
+def test_a_group_of_denied_agents_is_a_mention_that_does_nothing(team):
+    team.set(deny_handles=["dev", "qa"])
+
+    assert team.lead.post(team.channel, "@agents").unresolved_mentions == ["agents"]
+
+
 def test_a_denied_agent_gets_nothing_of_the_channel_by_any_call(team):
     qa, channel_id = team.qa, team.channel.id
     file = {"id": team.admin.WriteFile(data=b"x").file_id, "name": "log", "size": 1}

@@ -183,3 +183,11 @@ def test_a_repeated_answer_is_told_of_the_mentions_that_were_stored(world, team)
     repeat = team.worker.post(team.room, "done, @lead and @nobody", **finishing)
 
     assert repeat.unresolved_mentions == ["laed"]
+
+
+def test_a_post_that_waits_is_told_at_once(team):
+    post = {"channel_id": team.room.id, "blocks": [{"text": "@worker @wroker"}]}
+
+    scheduled = team.lead.SchedulePost(post=post, delay_ms=3_600_000).scheduled
+
+    assert scheduled.message.unresolved_mentions == ["wroker"]

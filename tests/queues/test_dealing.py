@@ -108,6 +108,21 @@ def test_a_worker_of_two_queues_gets_the_oldest_job_of_either(world, pool):
     assert [do(pool.w1) for _ in range(4)] == ["a", "b", "c", "d"]
 
 
+@pytest.mark.parametrize("group", ["everyone", "agents", "reports"])
+def test_a_group_in_a_reply_is_reported_beside_a_name(pool, group):
+    reply = pool.lead.post(pool.id, f"@{group} @w2", reply_to_message_id=pool.post("job").id)
+
+    assert reply.unresolved_mentions == [group]
+
+
+def test_a_job_that_waits_is_told_that_its_mentions_steer_nobody(pool):
+    post = {"channel_id": pool.id, "blocks": [{"text": "@w2"}]}
+
+    job = pool.admin.SchedulePost(post=post, delay_ms=3_600_000).scheduled.message
+
+    assert (job.is_job, job.unresolved_mentions) == (True, ["w2"])
+
+
 def test_a_job_steers_nobody_and_a_reply_only_those_whom_it_mentions(pool):
     job = pool.post("@everyone and @w2")
     assert set(job.unresolved_mentions) == {"everyone", "w2"}

@@ -14,6 +14,7 @@ from compass_cli.common.output import as_dict, json_option, local_time, say, say
 from compass_cli.common.session import acting_as, as_option, with_client
 from compass_cli.common.times import LASTING_SPAN, timing_options
 from compass_cli.common.typed_text import TakesText
+from compass_cli.common.unresolved import warn_of_unresolved
 from compass_client import Client, text_of
 
 _SHOWN_CHARACTERS = 40
@@ -87,6 +88,7 @@ async def add(
             create_topic=bool(topic),
             expires_in=expires,
         )
+        await warn_of_unresolved(author, added.message)
     if as_json:
         say_json(_described(added))
     else:

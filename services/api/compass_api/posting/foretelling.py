@@ -29,6 +29,10 @@ class Foreteller:
         self._database = database
         self._route_requests = route_requests
 
+    async def ahead_of(self, author: Caller, message: Message) -> None:
+        """Of one that waits for its time, and so has nothing to hurry."""
+        message.unresolved_mentions.extend((await self._forecast(author, message)).unresolved)
+
     async def after(self, author: Caller, message: Message) -> Message:
         return self._apply(author, message, await self._forecast(author, message))
 

@@ -4,6 +4,7 @@ import asyncio
 import time
 
 from compass.v1 import oversight_pb2 as pb
+from compass_api.seeing_through import see_through
 from compass_core.db.database import AsyncDatabase
 from compass_core.store.oversight import fleet_health
 
@@ -25,7 +26,7 @@ class Backlogs:
         scope = workspace_id, owner_id
         if scope not in self._counts:
             self._counts[scope] = asyncio.create_task(self._count(scope))
-        return await asyncio.shield(self._counts[scope])
+        return await see_through(self._counts[scope])
 
     async def _count(self, scope: _Scope) -> pb.Backlog:
         workspace_id, owner_id = scope

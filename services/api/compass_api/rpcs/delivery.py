@@ -1,6 +1,5 @@
 """The RPCs of DeliveryService."""
 
-import asyncio
 from collections.abc import Sequence
 
 from compass.v1 import delivery_pb2 as pb
@@ -10,6 +9,7 @@ from compass_api.delivery.runtime import DeliveryRuntime
 from compass_api.delivery.stream.listen_call import ListenCall
 from compass_api.node import Node
 from compass_api.rpc import Context
+from compass_api.seeing_through import see_through
 from compass_core.caller import Caller
 from compass_core.errors import FailedPrecondition
 from compass_core.ids import NO_ID, new_id, parse_id
@@ -99,4 +99,4 @@ class DeliveryServicer:
                 await self._runtime.announce(caller.workspace_id, [caller.id], here=True)
             return not committed.stale
 
-        return await asyncio.shield(commit())
+        return await see_through(commit())

@@ -1,15 +1,16 @@
-"""Posts, edits and answers."""
+"""Posts, edits and answers.
 
-import asyncio
-from collections.abc import Coroutine
-from typing import Any, TypeVar
+Each is seen through, or a client that hangs up could come between a commit and its routing.
+"""
 
 from compass.v1 import comms_pb2 as pb
+from compass.v1 import schedule_pb2
 from compass_api.delivery.runtime import DeliveryRuntime
 from compass_api.node import Node
 from compass_api.posting.foretelling import Foreteller
 from compass_api.posting.parsing import parse_mentions
 from compass_api.posting.plain_posts import PlainPosts
+from compass_api.seeing_through import see_through
 from compass_core.caller import Caller
 from compass_core.errors import PermissionDenied
 from compass_core.observe import logs
@@ -19,9 +20,8 @@ from compass_core.store.messages import (
     asks,
     edits,
     posts,
+    scheduling,
 )
-
-T = TypeVar("T")
 
 
 class MessageServicer:
@@ -29,7 +29,6 @@ class MessageServicer:
         self._runtime = runtime
         self._run = node.database.run
         self._limits = node.settings
-        self._writing: set[asyncio.Task[Any]] = set()
         self._plain_posts = PlainPosts(node.database, node.route_requests, self._tell_nodes)
         self._foreteller = Foreteller(node.database, node.route_requests)
 
@@ -42,12 +41,12 @@ class MessageServicer:
         if posts.is_plain(draft) and not any(may_mention(each.text) for each in draft.body.blocks):
             return pb.PostMessageResponse(message=await self._post(caller, draft))
         posting = self._foreteller.during(caller, draft, self._post(caller, draft))
-        return pb.PostMessageResponse(message=await self._see_through(posting))
+        return pb.PostMessageResponse(message=await see_through(posting))
 
     async def _post(self, caller: Caller, draft: posts.Draft) -> pb.Message:
         message = await self._plain_posts.post(caller, draft) if posts.is_plain(draft) else None
         if message is None:
-            message = await self._see_through(self._post_alone(caller, draft))
+            message = await see_through(self._post_alone(caller, draft))
         if logs.is_tracing():
             logs.trace(
                 "posted",
@@ -69,6 +68,16 @@ class MessageServicer:
         if agent_ids:
             self._runtime.announce(workspace_id, agent_ids, here=True)
 
+    async def SchedulePost(
+        self, request: schedule_pb2.SchedulePostRequest, caller: Caller
+    ) -> schedule_pb2.SchedulePostResponse:
+        scheduled = await self._run(
+            caller.workspace_id, scheduling.schedule_post, caller, request, self._limits
+        )
+        if not request.reminder:
+            await self._foreteller.ahead_of(caller, scheduled.message)
+        return schedule_pb2.SchedulePostResponse(scheduled=scheduled)
+
     async def UpdateMessage(
         self, request: pb.UpdateMessageRequest, caller: Caller
     ) -> pb.UpdateMessageResponse:
@@ -80,27 +89,13 @@ class MessageServicer:
             else set()
         )
         edit = caller, request, body, mentions, self._limits
-        message = await self._see_through(
-            self._run(caller.workspace_id, edits.update_message, *edit)
-        )
+        message = await see_through(self._run(caller.workspace_id, edits.update_message, *edit))
         return pb.UpdateMessageResponse(message=await self._foreteller.after(caller, message))
 
     async def RespondToAsk(
         self, request: pb.RespondToAskRequest, caller: Caller
     ) -> pb.RespondToAskResponse:
-        await self._see_through(
+        await see_through(
             self._run(caller.workspace_id, asks.respond, caller, request, self._limits)
         )
         return pb.RespondToAskResponse()
-
-    async def _see_through(self, write: Coroutine[Any, Any, T]) -> T:
-        """A client that hangs up must not come between the commit and the request to route."""
-        task = asyncio.create_task(write)
-        self._writing.add(task)
-        task.add_done_callback(self._release)
-        return await asyncio.shield(task)
-
-    def _release(self, task: asyncio.Task[Any]) -> None:
-        self._writing.discard(task)
-        if not task.cancelled():
-            task.exception()  # Or asyncio would log a refusal whose client has gone.

@@ -158,7 +158,6 @@ _DIRECT = {
     # Requests
     "PostRequest": Direct(requests.post_request),
     # Schedules
-    "SchedulePost": Direct(scheduling.schedule_post),
     "ListScheduledPosts": Direct(scheduling.list_scheduled),
     "CancelScheduledPost": Direct(scheduling.cancel),
     # Files

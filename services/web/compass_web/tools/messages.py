@@ -68,7 +68,7 @@ def posted(message: comms_pb2.Message) -> Result:
         result["hint"] = "It is a new job, and steers nobody. An answer to a job needs replyTo."
     elif message.unresolved_mentions:
         result["hint"] = (
-            "It is posted, but those mentions reached nobody: each is misspelt, ambiguous, in a "
+            "It is stored, but those mentions reach nobody: each is misspelt, ambiguous, in a "
             "question, or not in this channel. get_roster gives names."
         )
     return result

@@ -84,18 +84,18 @@ FROM candidates, LATERAL (SELECT * FROM accounts WHERE id = candidates.id OFFSET
 WHERE {{participates}};
 
 -- name: SomeOfEachGroup
--- One other agent and one of the author's reports show that a mention of their group steers. They have
--- no handle, or one might pass for the only agent of its name.
+-- One other agent and one of the author's reports show that a mention of their group steers.
 WITH RECURSIVE asked_channels (id) AS (SELECT :channel_id::uuid),
 {{descent}}
-SELECT a.id, '' AS handle, a.parent_id
+SELECT a.id, a.handle, a.parent_id
 FROM (
-    (SELECT account_id FROM (
+    (SELECT me.id FROM (
          SELECT account_id FROM subtree
          UNION ALL
          SELECT account_id FROM channel_members WHERE channel_id = :channel_id::uuid AND is_agent
          OFFSET 0
-     ) agents WHERE account_id <> :author_id::uuid LIMIT 1)
+     ) me (id), (SELECT * FROM channels WHERE id = :channel_id::uuid OFFSET 0) c
+     WHERE me.id <> :author_id::uuid AND NOT {{is_denied}} LIMIT 1)
     UNION
     (SELECT me.id
      FROM (SELECT * FROM accounts WHERE parent_id = :author_id::uuid OFFSET 0) me,

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 
 from cachetools import TTLCache
 
+from compass_api.seeing_through import see_through
 from compass_core.db.connection_shares import Priority, Semaphores
 from compass_core.db.database import AsyncDatabase
 from compass_core.mail.offers import BatchRequest, Offer, choose
@@ -68,7 +69,7 @@ class MessageCache:
         request = workspace_id, tuple(locations)
         if request not in self._loading:
             self._loading[request] = asyncio.create_task(self._load(request))
-        return await asyncio.shield(self._loading[request])
+        return await see_through(self._loading[request])
 
     async def _load(self, request: _Request) -> dict[LogPosition, EncodedMessage]:
         try:
