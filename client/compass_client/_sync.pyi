@@ -234,7 +234,7 @@ class SyncClient:
         content: Content = (),
         *,
         timeout: Span = DEFAULT_TIMEOUT,
-        key: str = "",
+        key: str | None = None,
         data: object = None,
         files: Files | SyncFile | Iterable[SyncFile] = (),
     ) -> comms_pb2.Message: ...
@@ -464,7 +464,7 @@ class SyncClient:
         content: Content = (),
         *,
         timeout: Span = DEFAULT_TIMEOUT,
-        key: str = "",
+        key: str | None = None,
         data: object = None,
         files: Files | SyncFile | Iterable[SyncFile] = (),
     ) -> _Result: ...
@@ -475,7 +475,7 @@ class SyncClient:
         jobs: Iterable[Content],
         *,
         timeout: Span = ...,
-        key: str = ...,
+        key: str | None = ...,
         data: object = ...,
         files: Files | SyncFile | Iterable[SyncFile] = ...,
     ) -> list[_Result]: ...
@@ -485,7 +485,7 @@ class SyncClient:
         requests: Mapping[str, str],
         *,
         timeout: Span = ...,
-        key: str = ...,
+        key: str | None = ...,
         data: object = ...,
         files: Files | SyncFile | Iterable[SyncFile] = ...,
     ) -> dict[str, _Result]: ...
@@ -495,7 +495,7 @@ class SyncClient:
         requests: Mapping[str, Content],
         *,
         timeout: Span = ...,
-        key: str = ...,
+        key: str | None = ...,
         data: object = ...,
         files: Files | SyncFile | Iterable[SyncFile] = ...,
     ) -> dict[str, Any]: ...
@@ -543,7 +543,7 @@ class SyncTurn:
         content: Content = (),
         *,
         timeout: Span = DEFAULT_TIMEOUT,
-        key: str = "",
+        key: str | None = None,
         data: object = None,
         files: Files | SyncFile | Iterable[SyncFile] = (),
     ) -> _Result: ...
@@ -554,7 +554,7 @@ class SyncTurn:
         jobs: Iterable[Content],
         *,
         timeout: Span = ...,
-        key: str = ...,
+        key: str | None = ...,
         data: object = ...,
         files: Files | SyncFile | Iterable[SyncFile] = ...,
     ) -> list[_Result]: ...
@@ -564,7 +564,7 @@ class SyncTurn:
         requests: Mapping[str, str],
         *,
         timeout: Span = ...,
-        key: str = ...,
+        key: str | None = ...,
         data: object = ...,
         files: Files | SyncFile | Iterable[SyncFile] = ...,
     ) -> dict[str, _Result]: ...
@@ -574,7 +574,7 @@ class SyncTurn:
         requests: Mapping[str, Content],
         *,
         timeout: Span = ...,
-        key: str = ...,
+        key: str | None = ...,
         data: object = ...,
         files: Files | SyncFile | Iterable[SyncFile] = ...,
     ) -> dict[str, Any]: ...

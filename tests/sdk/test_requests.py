@@ -429,3 +429,44 @@ async def test_one_refused_request_of_several_fails_alone(world, admin, runner, 
 
     assert (results["scout"].text, results["other"].state) == ("GOOD", "failed")
     assert "the limit is" in results["other"].text
+
+
+async def test_a_key_of_none_is_no_key(admin, runner, scout):
+    await runner.add(shout, scout.key)
+
+    results = [await soon(admin.request("scout", text, key=None)) for text in ("one", "two")]
+
+    assert [each.text for each in results] == ["ONE", "TWO"]
+
+
+@pytest.mark.parametrize("asker", ["turn", "client"])
+async def test_the_last_reply_of_a_turn_that_ends_too_late_comes_as_mail(
+    world, admin, runner, asker
+):
+    await runner.add(worker := Script(), world.agent("worker").key)
+    await runner.add(script := Script(), (lead := world.agent("lead")).key)
+    await admin.post("lead", "job")
+    managing = await script.turn()
+    requester = managing if asker == "turn" else admin.with_key(lead.key)
+    asking = asyncio.create_task(requester.request("worker", "map", timeout=HOUR))
+    turn = await worker.turn()
+    note = await turn.reply(turn.deliveries[0], "looking")
+    await turn.reply(turn.deliveries[0], "the map")
+    await asyncio.to_thread(routed, world)
+
+    query(world, "UPDATE requests SET deadline = now()")
+    result = await soon(asking)
+    script.finish()
+
+    assert (result.state, result.other_reply_ids) == ("expired", [note.id])
+    (answer,) = (await script.turn()).deliveries
+    assert (answer.text, answer.is_answer) == ("the map", True)
+    script.finish()
+    worker.finish()
+
+
+async def test_a_clock_that_is_ahead_drops_no_request(admin, runner, scout, monkeypatch):
+    monkeypatch.setattr("compass_client._listen.held_mail.time", lambda: time.time() + HOUR)
+    await runner.add(shout, scout.key)
+
+    assert (await soon(admin.request("scout", "map"))).text == "MAP"

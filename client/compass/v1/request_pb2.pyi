@@ -208,7 +208,9 @@ class RequestOutcome(_message.Message):
 
     @_builtins.property
     def other_reply_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """The recipient's other replies in time, up to 100. They are taken with the answer."""
+        """The recipient's other replies in time, up to 100. They are taken with the answer. The last reply
+        to one that expired is left out, and comes as mail.
+        """
 
     def __init__(
         self,

@@ -71,7 +71,7 @@ class Asking(ABC):
         content: Content = (),
         *,
         timeout: Span = DEFAULT_TIMEOUT,
-        key: str = "",
+        key: str | None = None,
         data: object = None,
         files: Files = (),
     ) -> Result:
@@ -79,7 +79,9 @@ class Asking(ABC):
 
         With the same `key`, a later call sends nothing, and gives the result of the first.
         """
-        return (await self._ask({agent: [content]}, Terms(timeout, key, data, files)))[agent][0]
+        return (await self._ask({agent: [content]}, Terms(timeout, _as_text(key), data, files)))[
+            agent
+        ][0]
 
     @overload
     async def gather(
@@ -88,7 +90,7 @@ class Asking(ABC):
         jobs: Iterable[Content],
         *,
         timeout: Span = ...,
-        key: str = ...,
+        key: str | None = ...,
         data: object = ...,
         files: Files = ...,
     ) -> list[Result]: ...
@@ -99,7 +101,7 @@ class Asking(ABC):
         requests: Mapping[str, str],
         *,
         timeout: Span = ...,
-        key: str = ...,
+        key: str | None = ...,
         data: object = ...,
         files: Files = ...,
     ) -> dict[str, Result]: ...
@@ -110,7 +112,7 @@ class Asking(ABC):
         requests: Mapping[str, Content],
         *,
         timeout: Span = ...,
-        key: str = ...,
+        key: str | None = ...,
         data: object = ...,
         files: Files = ...,
     ) -> dict[str, Any]: ...
@@ -121,7 +123,7 @@ class Asking(ABC):
         jobs: Iterable[Content] | None = None,
         *,
         timeout: Span = DEFAULT_TIMEOUT,
-        key: str = "",
+        key: str | None = None,
         data: object = None,
         files: Files = (),
     ) -> list[Result] | dict[str, Any]:
@@ -130,7 +132,7 @@ class Asking(ABC):
         A name and a list of jobs give a list of results. A dict of content by name gives a dict of
         results, in which a queue's list of jobs has a list.
         """
-        terms = Terms(timeout, key, data, files)
+        terms = Terms(timeout, _as_text(key), data, files)
         if isinstance(requests, str) and _is_list(jobs):
             return (await self._ask({requests: list(jobs)}, terms))[requests]
         if not isinstance(requests, Mapping) or jobs is not None:
@@ -147,6 +149,10 @@ class Asking(ABC):
     async def _ask(
         self, requests: Mapping[str, list[Content]], terms: Terms
     ) -> dict[str, list[Result]]: ...
+
+
+def _as_text(key: object) -> str:
+    return "" if key is None else str(key)
 
 
 def _is_queue(name: str) -> bool:
@@ -171,7 +177,7 @@ class RequestCalls(MessageCalls, Asking):
         content: Content = (),
         *,
         timeout: Span = DEFAULT_TIMEOUT,
-        key: str = "",
+        key: str | None = None,
         data: object = None,
         files: Files = (),
     ) -> comms_pb2.Message:
@@ -193,7 +199,7 @@ class RequestCalls(MessageCalls, Asking):
     async def _ask(
         self, requests: Mapping[str, list[Content]], terms: Terms, taker: Taker | None = None
     ) -> dict[str, list[Result]]:
-        timeout_ms, key = span_ms(terms.timeout, "timeout"), str(terms.key) or os.urandom(16).hex()
+        timeout_ms, key = span_ms(terms.timeout, "timeout"), terms.key or os.urandom(16).hex()
         terms = terms._replace(key=key, files=_reusable(terms.files))
         requests = {name: [_reusable(each) for each in some] for name, some in requests.items()}
         posted = await self._post_by_name(
