@@ -94,7 +94,7 @@ class Stage:
     async def median_round(
         self, systems: Systems, measure: Callable[[str], Awaitable[Throughput]]
     ) -> dict[str, Throughput]:
-        """Or the slower of two."""
+        """Of two rounds, it is the slower."""
         rounds = await self.interleave(systems, measure)
         return {name: sorted(rounds[name])[(self._rounds - 1) // 2] for name in systems}
 

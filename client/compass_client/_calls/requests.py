@@ -79,9 +79,8 @@ class Asking(ABC):
 
         With the same `key`, a later call sends nothing, and gives the result of the first.
         """
-        return (await self._ask({agent: [content]}, Terms(timeout, _as_text(key), data, files)))[
-            agent
-        ][0]
+        terms = Terms(timeout, _as_text(key), data, files)
+        return (await self._ask({agent: [content]}, terms))[agent][0]
 
     @overload
     async def gather(

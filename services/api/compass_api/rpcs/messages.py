@@ -1,6 +1,6 @@
 """Posts, edits and answers.
 
-Each is seen through, or a client that hangs up could come between a commit and its routing.
+Writes are seen through, or a client that hangs up could come between a commit and its routing.
 """
 
 from compass.v1 import comms_pb2 as pb
