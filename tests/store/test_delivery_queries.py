@@ -37,7 +37,7 @@ def test_statements_do_not_grow_with_recipients(store, store_settings):
         channel_id = workspace.channel("all", handles[0])
         workspace.update(channel_id, subscribe_handles=handles)
         counts[size] = []
-        for text in "a deliver", "@a-1, a steer", "@agents":
+        for text in "a deliver", "@a-1, a steer", "@a-1 @nobody", "@agents":
             message_id = workspace.post(channel_id, text)
             with counting_statements() as statements:
                 routed = workspace.route(channel_id)
@@ -50,8 +50,9 @@ def test_statements_do_not_grow_with_recipients(store, store_settings):
             counts[size].append(len(statements))
 
     # Each count includes entering the workspace. A route looks, locks, takes and descends. A
-    # mention adds the members and their steers, a name its look-up, and a large group two more.
-    assert counts[40] == counts[2_000] == [5, 8, 9, 3, 2]
+    # name adds its look-up and its steers, and one that is not found the members and a second
+    # look-up. A large group adds the members, its steers and two more.
+    assert counts[40] == counts[2_000] == [5, 7, 9, 9, 3, 2]
 
 
 def test_a_deliver_writes_no_row_for_a_recipient(workspace):
