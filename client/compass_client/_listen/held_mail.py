@@ -162,8 +162,7 @@ class HeldMail:
 
     def take_answers(self, message_ids: Iterable[str]) -> None:
         for message_id in message_ids:
-            self._steers.pop(message_id, None)
-            self._delivers.pop(message_id, None)
+            self._drop(message_id)
             self._answers.add(message_id)
 
     def withhold_ack(self, message_id: str) -> None:
