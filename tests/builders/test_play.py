@@ -78,6 +78,7 @@ async def test_what_it_rejects_or_snoozes_is_not_acked(play):
         await turn.finish(c, "done")
         await turn.reject(c, "too late")
         await turn.snooze(d, 600)
+        await turn.reject(d, "no time")
         await turn.finish(d, "after all")
 
     played = await play(handle, ["a", "b", "c", "d"])

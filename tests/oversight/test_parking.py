@@ -142,6 +142,17 @@ def test_an_ack_does_not_undo_a_rejection(team):
     assert owed(team.dev) == ["!@dev one"]
 
 
+@pytest.mark.parametrize("text", ["@dev steer", "deliver"])
+def test_finishing_a_message_undoes_its_rejection(team, text):
+    job = team.post(text)
+    routed(team.world)
+
+    team.dev.Reject(message_ids=[job.id], reason="no")
+    team.dev.post(job.channel_id, "after all", reply_to_message_id=job.id, finish=True)
+
+    assert (list(team.admin.ListParked().messages), owed(team.dev)) == ([], [])
+
+
 def test_a_rejected_message_is_parked_until_its_owner_retries_or_discards_it(team, listen):
     stream = listen(team.dev, max_messages=2)
     ids = [team.post(text).id for text in ("one", "@dev two", "three")]

@@ -1,6 +1,6 @@
 """A queue with workers, and the steps of a worker that polls."""
 
-from compass.v1 import comms_pb2
+from compass.v1 import comms_pb2, identity_pb2
 from tests.delivery.helpers import query, routed
 from tests.support.waiting import wait_until
 
@@ -32,6 +32,15 @@ class Pool:
         posted = [self.admin.post(self.id, text, **fields) for text in texts]
         routed(self.world)
         return posted[-1]
+
+    def request(self, text):
+        blocks = [{"text": text}]
+        asked = self.admin.PostRequest(channel_id=self.id, blocks=blocks, timeout_ms=HOUR * 1000)
+        routed(self.world)
+        return asked.message
+
+    def let_only_read(self, worker):
+        self.admin.SetAgentGrant(agent_handle=worker.ref, level=identity_pb2.GRANT_LEVEL_READ)
 
     def counts(self):
         queue = self.admin.GetQueue(channel_id=self.id)

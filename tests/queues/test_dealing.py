@@ -10,6 +10,8 @@ import pytest
 from compass.v1 import comms_pb2
 from compass.v1 import oversight_pb2 as pb
 from compass_client import AlreadyExists, Listener, NotFound, text_of
+from compass_core.rules.jobs import Taker
+from compass_core.store.delivery import dealing
 from tests.delivery.helpers import labels, owed, routed
 from tests.queues.support import Pool, do, finish, take, taken
 from tests.sdk.support import Script, soon, texts
@@ -118,9 +120,36 @@ def test_a_group_in_a_reply_is_reported_beside_a_name(pool, group):
 def test_a_job_that_waits_is_told_that_its_mentions_steer_nobody(pool):
     post = {"channel_id": pool.id, "blocks": [{"text": "@w2"}]}
 
-    job = pool.admin.SchedulePost(post=post, delay_ms=3_600_000).scheduled.message
+    for _ in "first", "repeat":
+        scheduled = pool.admin.SchedulePost(post=post, delay_ms=3_600_000, client_request_id="k")
 
-    assert (job.is_job, job.unresolved_mentions) == (True, ["w2"])
+        job = scheduled.scheduled.message
+        assert (job.is_job, job.unresolved_mentions) == (True, ["w2"])
+
+
+def test_a_worker_that_only_reads_gets_jobs_but_no_requests(pool):
+    pool.let_only_read(pool.w1)
+    pool.request("asked")
+    pool.post("plain")
+
+    assert (do(pool.w1), taken(pool.w1), taken(pool.w2)) == ("plain", [], ["asked"])
+
+
+def test_a_request_gets_past_any_number_of_workers_that_only_read(world):
+    pool = Pool(world, workers=20)
+    for worker in pool.workers[:-1]:
+        pool.let_only_read(worker)
+    asked = [pool.request(text) for text in "ab"]
+    plain = pool.post("plain")
+    takers = [Taker(each.id, [pool.id], 1) for each in pool.workers]
+
+    with world.fleet.database.transaction(world.id) as conn:
+        dealt = dealing.deal(conn, takers, by_fetch=True).jobs
+
+    assert {worker: [job.message_id for job in jobs] for worker, jobs in dealt.items()} == {
+        pool.w1.id: [plain.id],
+        pool.workers[-1].id: [asked[0].id],
+    }
 
 
 def test_a_job_steers_nobody_and_a_reply_only_those_whom_it_mentions(pool):

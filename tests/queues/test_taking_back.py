@@ -70,6 +70,27 @@ def test_a_job_whose_worker_loses_access_goes_to_another(world, loss):
     assert take(pool.w2).message.id == job.id
 
 
+def test_a_worker_that_may_now_only_read_loses_its_request_and_keeps_its_job(pool):
+    pool.request("asked")
+    pool.post("plain")
+    assert taken(pool.w1, max_jobs=2) == ["asked", "plain"]
+
+    pool.let_only_read(pool.w1)
+
+    assert (do(pool.w2), taken(pool.w1), taken(pool.w2)) == ("asked", ["plain"], [])
+    assert query(pool.world, "SELECT max(attempts) FROM jobs") == [(0,)]
+
+
+def test_a_request_that_failed_waits_for_no_worker_that_only_reads(pool):
+    pool.let_only_read(pool.w2)
+    assert taken(pool.w2) == []  # It is online now.
+    pool.request("a")
+    fail(pool.w1)
+    wait_until(lambda: pool.counts() == {"waiting": 1})
+
+    assert taken(pool.w1) == ["a"]
+
+
 def test_a_worker_that_unsubscribes_finishes_its_job_and_gets_no_more(pool):
     pool.post("a", "b")
     job = take(pool.w1).message
@@ -115,8 +136,7 @@ def test_a_fetched_job_that_is_neither_acked_nor_in_a_turn_goes_to_another_after
 
 
 def test_a_job_that_keeps_failing_while_others_succeed_is_parked_after_five_attempts_in_all(pool):
-    blocks = [{"text": "poison"}]
-    job = pool.admin.PostRequest(channel_id=pool.id, blocks=blocks, timeout_ms=60_000).message
+    job = pool.request("poison")
     pool.post("good")
     fail(pool.w1)
     assert do(pool.w2) == "good"
@@ -239,6 +259,19 @@ def test_a_rejected_job_is_parked_until_it_is_discarded_or_its_worker_goes(pool,
     else:
         pool.admin.RetireAgent(agent_handle=pool.w1.ref)
     assert take(pool.w2).message.id == job.id
+
+
+@pytest.mark.parametrize("finisher", ["w1", "w2"])
+def test_a_rejected_job_that_is_then_finished_is_done(pool, finisher):
+    job = pool.post("a")
+    fail(pool.w1)
+    pool.w2.Reject(message_ids=[take(pool.w2).message.id], reason="no")
+
+    finish(getattr(pool, finisher), job, "after all")
+
+    assert pool.counts() == {}
+    wait_until(lambda: not parked(pool))
+    assert (taken(pool.w1), taken(pool.w2), pool.counts()) == ([], [], {})
 
 
 def test_a_snoozed_job_frees_its_worker_and_spends_no_attempt(pool):

@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from contextlib import AsyncExitStack
 
 import pytest
 
@@ -439,15 +440,30 @@ async def test_a_key_of_none_is_no_key(admin, runner, scout):
     assert [each.text for each in results] == ["ONE", "TWO"]
 
 
-@pytest.mark.parametrize("asker", ["turn", "client"])
+@pytest.fixture
+async def on_another_node(fleet):
+    async with AsyncExitStack() as stack:
+
+        async def connect(key):
+            stack.callback((node := await asyncio.to_thread(fleet.start_api)).kill)
+            return await stack.enter_async_context(Client(node.address, key))
+
+        yield connect
+
+
+@pytest.mark.parametrize(
+    "asker", ["turn", "client", pytest.param("other node", marks=pytest.mark.slow)]
+)
 async def test_the_last_reply_of_a_turn_that_ends_too_late_comes_as_mail(
-    world, admin, runner, asker
+    world, admin, runner, on_another_node, asker
 ):
     await runner.add(worker := Script(), world.agent("worker").key)
     await runner.add(script := Script(), (lead := world.agent("lead")).key)
     await admin.post("lead", "job")
     managing = await script.turn()
     requester = managing if asker == "turn" else admin.with_key(lead.key)
+    if asker == "other node":
+        requester = await on_another_node(lead.key)
     asking = asyncio.create_task(requester.request("worker", "map", timeout=HOUR))
     turn = await worker.turn()
     note = await turn.reply(turn.deliveries[0], "looking")
@@ -460,7 +476,9 @@ async def test_the_last_reply_of_a_turn_that_ends_too_late_comes_as_mail(
 
     assert (result.state, result.other_reply_ids) == ("expired", [note.id])
     (answer,) = (await script.turn()).deliveries
-    assert (answer.text, answer.is_answer) == ("the map", True)
+    assert (answer.text, answer.is_answer, answer.message.late) == ("the map", True, True)
+    stored = [await admin.get_message(each) for each in (note, answer.message)]
+    assert [each.late for each in stored] == [False, True]
     script.finish()
     worker.finish()
 

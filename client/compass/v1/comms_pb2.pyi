@@ -644,7 +644,7 @@ class Message(_message.Message):
     is_answer: _builtins.bool
     """It is a reply to a request, by its recipient. It is set as the message is routed."""
     late: _builtins.bool
-    """So is this, if that request's deadline had passed."""
+    """So is this, if that request's deadline passed before it was posted, or before its turn ended."""
     is_job: _builtins.bool
     """It is a post in a queue, and no reply. Its mentions steer nobody."""
     @_builtins.property

@@ -130,6 +130,7 @@ class Stub:
             self._by_key[key] = message, self._read(request.blocks, to)
         message, first = self._by_key[key]
         if request.finish:
+            self._rejected.pop(answered, None)
             self.Ack(delivery_pb2.AckRequest(message_ids=[answered]))
         elif first != self._read(request.blocks, to):
             raise AlreadyExists("That client_request_id was used for another post.")

@@ -5,7 +5,7 @@ A rolling upgrade mixes releases, so the encoded names of these classes and fiel
 
 from msgspec import Struct, field, msgpack
 
-from compass_core.mail.records import Audience, EncodedMessage, Inbox
+from compass_core.mail.records import Audience, EncodedMessage, Inbox, LogPosition
 
 
 class Routed(Struct, frozen=True, tag=True):
@@ -32,6 +32,8 @@ class Changed(Struct, frozen=True, tag=True):
     origin: str | None = None
     # Nothing has changed: the sweeper only suspects that they missed mail, and will say so again.
     is_hint: bool = False
+    # So may its copies of these messages.
+    rewritten: list[LogPosition] = []
 
 
 class Replayed(Struct, frozen=True, tag=True):

@@ -18,6 +18,11 @@ class Taker(NamedTuple):
     most_jobs: int
     # Lately, at anything.
     has_failed: bool = False
+    # So it could not answer a request.
+    only_reads: bool = False
+
+    def may_take(self, job: Any) -> bool:
+        return not (job.is_request and self.only_reads) and self.agent_id not in job.barred_ids
 
 
 class Patience(NamedTuple):
@@ -46,7 +51,7 @@ def match(takers: Iterable[Taker], jobs: Iterable[Any]) -> dict[str, list[Any]]:
         in_its_queues = (left[queue_id].values() for queue_id in taker.queue_ids)
         for job in heapq.merge(*in_its_queues, key=lambda job: job.since):
             # One that has failed goes alone, so that it can take no other down with it.
-            if taker.agent_id not in job.barred_ids and not (mine and job.has_failed):
+            if taker.may_take(job) and not (mine and job.has_failed):
                 mine.append(job)
                 if job.has_failed or len(mine) >= taker.most_jobs:
                     break
@@ -72,7 +77,7 @@ def judge(job: Any, patience: Patience) -> Verdict | None:
     if job.turn_error is not None:
         return _after_failure(job, job.turn_error)
     is_gone = not job.is_fetched and job.absent_seconds >= patience.disconnected
-    if not (job.is_owed and job.may_read):
+    if not (job.is_owed and job.has_access):
         return Verdict("waiting", job.attempts)
     if job.is_in_turn:
         return _after_failure(job, "Its worker was disconnected.") if is_gone else None

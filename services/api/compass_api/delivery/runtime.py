@@ -27,7 +27,7 @@ from compass_core.db.connection_shares import Priority
 from compass_core.db.errors import DatabaseTrouble
 from compass_core.ids import new_id
 from compass_core.mail.announcements import Changed
-from compass_core.mail.records import Inbox
+from compass_core.mail.records import Inbox, LogPosition
 from compass_core.store.delivery.inboxes import load_inboxes
 from compass_core.store.delivery.readers import keep_node_alive
 
@@ -76,6 +76,12 @@ class DeliveryRuntime:
         if here and workspace_id in self._fanouts:
             self._fanouts[workspace_id].changed(agent_ids)
         return self._announcements.submit(workspace_id, agent_ids, weight=len(agent_ids))
+
+    async def announce_rewritten(self, workspace_id: str, locations: list[LogPosition]) -> None:
+        """Have every node read these messages again before it hands them over."""
+        self.cache.forget(locations)
+        changed = Changed([], origin=self.node_id, rewritten=locations)
+        await self._bus.publish(self._keys.workspace_topic(workspace_id), changed)
 
     async def _publish(self, workspace_id: str, batch: list[list[str]]) -> list[None]:
         changed = Changed(list(chain.from_iterable(batch)), origin=self.node_id)

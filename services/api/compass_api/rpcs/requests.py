@@ -39,6 +39,8 @@ class RequestServicer:
                 standing = await self._node.database.run(
                     workspace_id, requests.standing, caller, ids, take=request.take
                 )
+                if standing.rewritten:
+                    await self._runtime.announce_rewritten(workspace_id, standing.rewritten)
                 if standing.outcomes or (left := until - time.monotonic()) <= 0:
                     break
                 self._node.streams.refuse_if_draining()

@@ -9,6 +9,10 @@ INSERT INTO cursors (agent_id, channel_id, settled)
 SELECT agent_id, channel_id, {{queue_cursor}} - positions FROM owing ORDER BY agent_id, channel_id
 ON CONFLICT (agent_id, channel_id, tenant_id) DO UPDATE SET settled = cursors.settled * excluded.settled
 
+-- name: makes_job
+-- Whether a post to the `channels` row `c`, with a `reply_to_id`, does.
+(c.is_queue AND reply_to_id IS NULL)
+
 -- name: is_waiting
 -- Of a `jobs` row.
 state = 'waiting' AND ended_at IS NULL
@@ -20,6 +24,18 @@ error IS NOT NULL AND state IN ('waiting', 'resting', 'held')
 -- name: may_read
 -- Whether the agent of an `accounts` row `me` has access to the `channels` row `c`.
 ({{has_grant}} AND (SELECT suspended_at IS NULL FROM identities WHERE id = me.id) AND {{participates}})
+
+-- name: may_answer
+-- Whether the grant of the agent `me.id` lets it. A queue's access list has no readers.
+((
+    SELECT {{granted_level}} <> 'read'
+    FROM (SELECT * FROM identities WHERE id = me.id OFFSET 0) i,
+         (SELECT * FROM grants WHERE agent_id = me.id AND workspace_id = current_tenant() OFFSET 0) g
+) IS TRUE)
+
+-- name: is_request
+-- Of a `jobs` row `j`.
+((SELECT true FROM requests WHERE message_id = j.message_id) IS NOT NULL)
 
 -- name: wants_jobs
 -- Whether that agent is subscribed there, and not held.
@@ -36,8 +52,8 @@ FROM (
 WHERE {{may_read}}
 
 -- name: has_untried_worker
--- Whether a worker of the queue `c` is online who is none of `tried.ids`.
-((SELECT true FROM ({{workers}} OFFSET 0) a
+-- Whether a worker of the queue `c` is online who is none of `tried.ids`, and may take the job `j`.
+((SELECT true FROM ({{workers}} AND (NOT {{is_request}} OR {{may_answer}}) OFFSET 0) a
   WHERE a.id <> ALL (tried.ids) AND NOT {{is_held}} AND {{is_connected}} LIMIT 1) IS NOT NULL)
 
 -- name: first_waiting_jobs
@@ -68,7 +84,8 @@ done_jobs AS (
         done_by = ((TABLE doers) ->> message_id::text)::uuid,
         is_out = (worker_id <> ((TABLE doers) ->> message_id::text)::uuid) IS TRUE
     WHERE message_id = ANY (ARRAY(SELECT jsonb_object_keys(by_job)::uuid FROM doers))
-      AND state IN ('waiting', 'resting', 'held', 'parked')
+      AND (state IN ('waiting', 'resting', 'held', 'parked')
+           OR state = 'rejected' AND (SELECT true FROM messages WHERE id = answer_id))
 )
 
 -- name: review_unparked_jobs

@@ -1,8 +1,9 @@
 """Gives a queue's jobs to free workers. From then on each is a deliver that its worker is owed."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import timedelta
+from itertools import islice
 from typing import NamedTuple
 
 from sqlalchemy import Connection
@@ -61,6 +62,8 @@ def deal(conn: Connection, takers: Sequence[Taker], *, by_fetch: bool) -> Deal:
         left = [each for each in takers if each.has_failed == spread]
         for _ in range(_MOST_ROUNDS):
             ready = _ready_jobs(conn, left, spread) if left else ()
+            if any(job.is_request for job in ready) and (known := _with_rights(conn, left)) != left:
+                left, ready = known, _ready_jobs(conn, known, spread)
             if not (picks := match(left, ready)):
                 break
             chosen = {job.message_id: agent_id for agent_id, jobs in picks.items() for job in jobs}
@@ -91,13 +94,24 @@ def _ready_jobs(conn: Connection, takers: Sequence[Taker], spread: bool) -> Sequ
         {
             "id": queue_id,
             "most": min(sum(each.most_jobs for each in some), _MOST_JOBS_OF_QUEUE),
-            "taker_ids": id_array(each.agent_id for each in some[:_MOST_NAMED_TAKERS]),
+            "taker_ids": _first_ids(some),
+            "answerer_ids": _first_ids(each for each in some if not each.only_reads),
         }
         for queue_id, some in by_queue.items()
     ]
     return _SQL["ReadyJobs"].rows(
         conn, queues=json_rows(queues), spread=spread, wait=_WAIT_FOR_ANOTHER
     )
+
+
+def _first_ids(takers: Iterable[Taker]) -> str:
+    return id_array(each.agent_id for each in islice(takers, _MOST_NAMED_TAKERS))
+
+
+def _with_rights(conn: Connection, takers: Sequence[Taker]) -> list[Taker]:
+    agent_ids = id_array(each.agent_id for each in takers)
+    found = set(_SQL["ReadOnlyTakers"].column(conn, agent_ids=agent_ids))
+    return [each._replace(only_reads=each.agent_id in found) for each in takers]
 
 
 def busy_queues(conn: Connection) -> list[tuple[str, str]]:

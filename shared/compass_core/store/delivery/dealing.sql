@@ -24,7 +24,7 @@ listed AS (
 -- worker to try. It looks past a thousand that suit no taker.
 -- With `:spread`, those that were tried longest ago go first, or bad jobs would keep out the rest.
 SELECT job.*
-FROM json_to_recordset(:queues::json) AS queue (id uuid, most integer, taker_ids uuid[]),
+FROM json_to_recordset(:queues::json) AS queue (id uuid, most integer, taker_ids uuid[], answerer_ids uuid[]),
      LATERAL (SELECT * FROM channels WHERE id = queue.id OFFSET 0) c,
      LATERAL (SELECT count(*) > 1 AS has_several FROM ({{workers}} LIMIT 2) two) pool,
      LATERAL (
@@ -32,34 +32,38 @@ FROM json_to_recordset(:queues::json) AS queue (id uuid, most integer, taker_ids
              SELECT * FROM jobs WHERE channel_id = queue.id AND {{is_waiting}}
              ORDER BY position LIMIT queue.most + 1000
          )
-         SELECT locked.*, barred.ids::text[] AS barred_ids
+         SELECT locked.*, barred.ids::text[] AS barred_ids, barred.is_request
          FROM (
              (SELECT * FROM oldest WHERE NOT :spread::boolean)
              UNION ALL
              (SELECT * FROM oldest WHERE :spread::boolean ORDER BY dealt_at NULLS FIRST, position)
-         ) next,
-         LATERAL (SELECT next.avoided_ids || next.author_id AS ids) tried,
+         ) j,
+         LATERAL (SELECT j.avoided_ids || j.author_id AS ids) tried,
          LATERAL (
-             SELECT CASE WHEN pool.has_several AND next.queued_at > now() - :wait::interval
-                         THEN ARRAY[next.author_id] ELSE '{}' END
-                 || CASE WHEN next.failed_at > now() - :wait::interval AND {{has_untried_worker}}
-                         THEN next.avoided_ids END AS ids
+             SELECT CASE WHEN pool.has_several AND j.queued_at > now() - :wait::interval
+                         THEN ARRAY[j.author_id] ELSE '{}' END
+                 || CASE WHEN j.failed_at > now() - :wait::interval AND {{has_untried_worker}}
+                         THEN j.avoided_ids END AS ids,
+                 {{is_request}} AS is_request
              OFFSET 0
          ) barred,
          LATERAL (
              SELECT message_id, channel_id, position, error IS NOT NULL AS has_failed,
                     dealt_at IS NOT NULL AS is_repeat,
                     coalesce(CASE WHEN :spread::boolean THEN dealt_at END, queued_at) AS since
-             FROM jobs j
-             WHERE message_id = next.message_id AND state = 'waiting'
-               AND NOT barred.ids @> queue.taker_ids
+             FROM jobs
+             WHERE message_id = j.message_id AND state = 'waiting'
+               AND NOT barred.ids @> CASE WHEN barred.is_request THEN answerer_ids ELSE taker_ids END
                AND (SELECT due_at <= now() FROM expirations
                     WHERE channel_id = j.channel_id AND position = j.position) IS NOT TRUE
-             FOR NO KEY UPDATE OF j SKIP LOCKED
+             FOR NO KEY UPDATE OF jobs SKIP LOCKED
          ) locked
          LIMIT queue.most
      ) job
 ORDER BY job.channel_id, CASE WHEN :spread::boolean THEN job.since END, job.position;
+
+-- name: ReadOnlyTakers
+SELECT id FROM unnest(:agent_ids::uuid[]) AS me (id) WHERE NOT {{may_answer}};
 
 -- name: Deal
 -- `picks` has a worker for each job. One that keeps failing, and not at one job alone, rests.

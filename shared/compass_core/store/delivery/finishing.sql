@@ -16,7 +16,12 @@ settling AS MATERIALIZED (
            max(hops) AS hops
     FROM answered GROUP BY agent_id, channel_id
 ),
-{{ack_mail}}
+{{ack_mail}},
+-- An answer, unlike an ack, takes a rejection back.
+unrejected AS (
+    DELETE FROM retries WHERE ctid = ANY ({{settling_retries}}) AND NOT discarded
+        AND reason IS NOT NULL AND owed_as IS NOT NULL
+)
 SELECT DISTINCT agent_id FROM answered
 WHERE NOT in_quick_turn
   AND (SELECT outcome IS NULL AND answered.message_id = ANY (taken) FROM turns

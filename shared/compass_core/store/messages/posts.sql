@@ -13,7 +13,7 @@ WITH permitted AS MATERIALIZED (
                 WHEN is_answer OR c.is_queue AND reply_to_id IS NOT NULL THEN NULL
                 WHEN c.is_archived THEN 'archived'
                 WHEN c.owner_id <> me.id THEN 'owner_only' END AS barred_as,
-           CASE WHEN c.is_queue AND reply_to_id IS NULL AND NOT is_answer THEN :job::bytea ELSE '' END AS mark,
+           CASE WHEN {{makes_job}} AND NOT is_answer THEN :job::bytea ELSE '' END AS mark,
            coalesce(CASE WHEN c.is_queue THEN (
                SELECT CASE WHEN channel_id = c.id THEN answer_id END FROM jobs
                WHERE message_id = finished_id

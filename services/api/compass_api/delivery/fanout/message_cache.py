@@ -55,6 +55,11 @@ class MessageCache:
         for message in messages:
             self._cache[message.location] = message
 
+    def forget(self, locations: Iterable[LogPosition]) -> None:
+        for location in locations:
+            self._cache.pop(location, None)
+            self._offers.clear()
+
     def expire(self) -> None:
         """Or a quiet node would hold what has been redacted until its next mail."""
         self._cache.expire()

@@ -128,6 +128,7 @@ class WorkspaceFanout:
         elif (
             isinstance(announcement, announcements.Changed) and announcement.origin != self._node_id
         ):
+            self._cache.forget(announcement.rewritten)
             self.changed(announcement.agent_ids)
 
     def on_live(self, live: bool) -> None:
