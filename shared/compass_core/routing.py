@@ -94,6 +94,9 @@ class Router:
         with ExitStack() as transaction:
             conn = transaction.enter_context(self._database.transaction(workspace_id))
             tried += store.next_waiting(conn, channel_id, caution.most_messages)
+            if wait and not tried:  # The task may have come ahead of its post.
+                store.await_post(conn, channel_id)
+                tried += store.next_waiting(conn, channel_id, caution.most_messages)
             if is_slow := sum(len(each.body or b"") for each in tried) > _QUICKLY_PARSED_BYTES:
                 transaction.close()
             batch = store.read_mentions(tried)
@@ -105,7 +108,8 @@ class Router:
                 return None, False
             if wait:
                 # Only now, so that at most one more task queues up behind the lock.
-                self._broker.routing_started(workspace_id, channel_id)
+                last_id = tried[-1].message_id if tried else ""
+                self._broker.routing_started(workspace_id, channel_id, last_id)
             return store.route_batch(
                 conn, channel_id, head, batch, self._hop_budget, met_lock=caution.lock_waits > 0
             )

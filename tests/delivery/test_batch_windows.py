@@ -9,6 +9,7 @@ from compass_api.posting.fanout_costs import FanoutCosts
 from compass_api.posting.route_requests import RouteRequests
 from compass_core.broker import redis_clients
 from compass_core.broker.availability import Availability
+from compass_core.broker.broker import Broker
 from compass_core.broker.redis_keys import ROUTE_QUEUE, RedisKeys
 from compass_core.ids import new_id
 from compass_core.timings import Timings
@@ -47,7 +48,7 @@ class Nodes:
     async def window_opened_by(self, posts):
         """The least and the most milliseconds that it can have been given."""
         before = await self._now()
-        self.one.add_patient(BUSY, posts)
+        self.one.add_patient(BUSY, [new_id() for _ in range(posts)])
         assert await self.tasks() == 1
         closes_at = await self.redis.pexpiretime(self.keys.window(*BUSY))
         return closes_at - await self._now(), closes_at - before
@@ -89,7 +90,7 @@ async def test_single_posts_to_a_small_channel_open_none(nodes):
     await nodes.fan_out(10, 1)
 
     for _ in range(3):
-        nodes.one.add_patient(BUSY, 1)
+        nodes.one.add_patient(BUSY, [new_id()])
         assert await nodes.tasks() == 1
 
 
@@ -98,16 +99,41 @@ async def test_one_nodes_window_holds_anothers_posts_and_no_other_channels(nodes
     await nodes.window_opened_by(500)
 
     for node in nodes.one, nodes.two, nodes.two:
-        node.add_patient(BUSY, 1)
+        node.add_patient(BUSY, [new_id()])
     assert await nodes.tasks() == 0
-    nodes.two.add_patient(OTHER, 1)
+    nodes.two.add_patient(OTHER, [new_id()])
     assert await nodes.tasks() == 1
+
+
+async def test_an_expected_post_gets_a_task_ahead_which_opens_no_window_and_breaks_none(nodes):
+    await nodes.fan_out(100_000, 1)
+
+    for _ in range(2):
+        nodes.one.expect(BUSY)
+        assert await nodes.tasks() == 1
+    await nodes.window_opened_by(1)
+    nodes.two.expect(BUSY)
+    assert await nodes.tasks() == 0
+
+
+@pytest.mark.parametrize(
+    ("posted", "tasks"), [(["taken"], 0), (["missed"], 1), (["taken", "missed"], 1)]
+)
+async def test_only_a_post_that_a_task_has_taken_needs_no_other(nodes, posted, tasks):
+    await nodes.fan_out(100_000, 1)
+    with closing(Broker(nodes.settings)) as broker:
+        broker.routing_started(*BUSY, "taken")
+
+    nodes.one.add_patient(BUSY, posted)
+
+    assert await nodes.tasks() == tasks
+    assert await nodes.redis.exists(nodes.keys.window(*BUSY))
 
 
 async def test_what_waits_is_asked_for_when_the_window_closes(nodes):
     await nodes.redis.set(nodes.keys.window(*BUSY), 1, px=300)
 
-    nodes.one.add_patient(BUSY, 1)
+    nodes.one.add_patient(BUSY, [new_id()])
 
     assert await eventually(nodes.tasks) == 1
 
@@ -116,7 +142,7 @@ async def test_what_waits_is_asked_for_when_the_window_closes(nodes):
 @pytest.mark.parametrize("cause", ["a steer", "a stop"])
 async def test_a_steer_or_a_stop_ends_the_wait(nodes, cause, when):
     await nodes.redis.set(nodes.keys.window(*BUSY), 1, ex=60)
-    nodes.one.add_patient(BUSY, 1)
+    nodes.one.add_patient(BUSY, [new_id()])
     if when == "later":
         assert await nodes.tasks() == 0
     elif when == "while it asks":

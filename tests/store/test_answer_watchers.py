@@ -34,7 +34,7 @@ def test_only_a_possible_reply_wakes_it_while_any_mail_wakes_a_fetch(store):
             fanout.on_announcement(decode(encode(workspace.route(channel_id))))
             return requester.is_set(), fetch.is_set()
 
-    workspace.run(requests.post_request, admin, request, LIMITS)
+    workspace.run(requests.post_request, admin, requests.draft(request, LIMITS))
     assert woken_by_routing(dm_id) == (False, True)
     workspace.post(hall_id, "other mail")
     assert woken_by_routing(hall_id) == (False, True)

@@ -76,10 +76,16 @@ class Broker:
             posts = dict.fromkeys(channels, route_tasks.AT_ONCE)
             self._redis.eval(*route_tasks.eval_arguments(self._settings, posts))
 
-    def routing_started(self, workspace_id: str, channel_id: str) -> None:
-        """Let the next post queue a task, since this one may no longer see it."""
+    def routing_started(self, workspace_id: str, channel_id: str, last_id: str = "") -> None:
+        """Let any post but `last_id` queue a task, since this one may no longer see it."""
+        channel = workspace_id, channel_id
         with self.availability.best_effort():
-            self._redis.delete(self._keys.route_requested(workspace_id, channel_id))
+            commands = self._redis.pipeline(transaction=False)
+            if last_id:
+                life = route_tasks.mark_ms(self._settings)
+                commands.set(self._keys.last_taken(*channel), last_id, px=life)
+            commands.delete(self._keys.route_requested(*channel))
+            commands.execute()
 
     def request_replay(self, task: str, *arguments: object) -> None:
         with self.availability.best_effort():

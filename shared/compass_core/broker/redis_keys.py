@@ -25,6 +25,10 @@ class RedisKeys:
         """Exists while a route task for the channel is queued."""
         return f"{self.prefix}:route-requested:{workspace_id}:{channel_id}"
 
+    def last_taken(self, workspace_id: str, channel_id: str) -> str:
+        """The id of the last post in the channel's latest batch."""
+        return f"{self.prefix}:last-taken:{workspace_id}:{channel_id}"
+
     def window(self, workspace_id: str, channel_id: str) -> str:
         """Exists while the channel's batch window is open."""
         return f"{self.prefix}:window:{workspace_id}:{channel_id}"

@@ -21,6 +21,8 @@ from compass_core.settings import Settings
 ROUTE_TASK = "compass.route"
 # In place of a number of posts: it neither waits for a window nor opens one.
 AT_ONCE = 0
+# Likewise, for a post that has yet to commit: it waits for a window, and opens none.
+AHEAD = -1
 
 # A workspace's id and a channel's.
 Channel = tuple[str, str]
@@ -36,18 +38,19 @@ _ROUTING_MS = 1.4
 _SHORTEST_WINDOW_MS = 5
 _COST_MEMORY_SECONDS = 60
 
-# The keys are the queue, then each channel's mark, window and cost. The arguments are a mark's life
-# and the longest window, then each channel's task and its next window in costs, then the most
-# tasks. It answers for each channel with the milliseconds to wait, or 0.
+# The keys are the queue, then each channel's mark, last post taken, window and cost. The arguments
+# are a mark's life and the longest window, then each channel's task, its next window in costs and
+# its only post, then the most tasks. For each channel it answers the milliseconds to wait, or 0.
 _QUEUE_SCRIPT = f"""
 local waits = {{}}
-for i = 1, (#KEYS - 1) / 3 do
-    local mark, window, cost = unpack(KEYS, 3 * i - 1, 3 * i + 1)
-    local costs = tonumber(ARGV[2 * i + 2])
-    waits[i] = costs > 0 and math.max(0, redis.call('PTTL', window)) or 0
+for i = 1, (#KEYS - 1) / 4 do
+    local mark, taken, window, cost = unpack(KEYS, 4 * i - 2, 4 * i + 1)
+    local task, costs, only_id = unpack(ARGV, 3 * i, 3 * i + 2)
+    waits[i] = costs ~= '{AT_ONCE}' and math.max(0, redis.call('PTTL', window)) or 0
     if waits[i] == 0 then
-        if redis.call('SET', mark, 1, 'NX', 'PX', ARGV[1]) then
-            redis.call('LPUSH', KEYS[1], ARGV[2 * i + 1])
+        local is_taken = redis.call('GET', taken) == only_id
+        if not is_taken and redis.call('SET', mark, 1, 'NX', 'PX', ARGV[1]) then
+            redis.call('LPUSH', KEYS[1], task)
         end
         local length = costs * ({_ROUTING_MS} + (redis.call('GET', cost) or 0))
         length = math.floor(math.min(length, ARGV[2]))
@@ -70,17 +73,27 @@ end
 """
 
 
-def eval_arguments(settings: Settings, posts: Mapping[Channel, int]) -> list[Any]:
-    """Those of Redis's EVAL, for channels in which so many posts wait."""
+def eval_arguments(
+    settings: Settings, posts: Mapping[Channel, int], only_ids: Mapping[Channel, str] = {}
+) -> list[Any]:
+    """Those of Redis's EVAL, for channels in which so many posts wait.
+
+    Where it is for only one, which a task has already taken, no other task is queued.
+    """
     names = RedisKeys(settings.redis_prefix)
     keys = [names.queues + ROUTE_QUEUE]
-    # A task that has not run by then is taken for lost, and must not keep out the next.
-    mark_ms = math.ceil(settings.timings.overdue * 1000)
-    arguments: list[object] = [mark_ms, math.floor(settings.timings.batch_window * 1000)]
+    arguments: list[object] = [mark_ms(settings), math.floor(settings.timings.batch_window * 1000)]
     for channel, count in posts.items():
-        keys += names.route_requested(*channel), names.window(*channel), names.cost(*channel)
-        arguments += _task(channel), count and min(_SPARE_COSTS + count, _MOST_COSTS)
+        keys += names.route_requested(*channel), names.last_taken(*channel)
+        keys += names.window(*channel), names.cost(*channel)
+        costs = min(_SPARE_COSTS + count, _MOST_COSTS) if count > 0 else count
+        arguments += _task(channel), costs, only_ids.get(channel, "")
     return [_QUEUE_SCRIPT, len(keys), *keys, *arguments, _MOST_TASKS]
+
+
+def mark_ms(settings: Settings) -> int:
+    """A task that has not run by then is taken for lost, and must not keep out the next."""
+    return math.ceil(settings.timings.overdue * 1000)
 
 
 def cost_arguments(settings: Settings, seconds: Mapping[Channel, float]) -> list[Any]:

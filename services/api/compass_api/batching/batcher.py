@@ -64,6 +64,9 @@ class Batcher(Generic[Group, Item, Result]):
                 retry_after=0.5,
             )
 
+    def is_idle(self, group: Group) -> bool:
+        return group not in self._queues
+
     async def finish(self) -> None:
         while running := [task for task in self._tasks if not task.done()]:
             await asyncio.gather(*running)

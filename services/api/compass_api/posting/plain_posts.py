@@ -1,8 +1,8 @@
 """Commits a workspace's concurrent posts together."""
 
 import asyncio
-from collections import Counter
 from collections.abc import Callable
+from dataclasses import replace
 
 from compass.v1.comms_pb2 import Message
 from compass_api.batching.batcher import Batcher
@@ -40,6 +40,9 @@ class PlainPosts:
         key_id = caller.key_id
         lane = caller.workspace_id, hash(key_id) % _LANES
         self._batches.refuse_backlog(lane, key_id, _MOST_BACKLOG, "posts")
+        if self._batches.is_idle(lane):  # Or the task would come long before its post.
+            self._route_requests.expect((caller.workspace_id, draft.channel_id))
+            draft = replace(draft, is_expected=True)
         weight = 1 + draft.body.ByteSize() // _BYTES_PER_WEIGHT
         return self._batches.submit(lane, (caller, draft), weight=weight, sender=key_id)
 
@@ -56,8 +59,8 @@ class PlainPosts:
         except Exception:
             return [None] * len(batch)  # One by one, the fault falls on its own post alone.
         messages: list[Message | None] = stored
-        for channel_id, count in Counter(each.channel_id for each in messages if each).items():
-            self._route_requests.add_patient((workspace_id, channel_id), count)
+        for message in filter(None, messages):
+            self._route_requests.add_patient((workspace_id, message.channel_id), [message.id])
         for agent_ids in settled:
             self._on_settled(workspace_id, agent_ids)
         return messages

@@ -1,18 +1,21 @@
-"""WaitForAnswers."""
+"""PostRequest and WaitForAnswers."""
 
 import asyncio
 import time
 from contextlib import suppress
+from dataclasses import replace
 
 from compass.v1 import request_pb2 as pb
 from compass_api.delivery.runtime import DeliveryRuntime
 from compass_api.edge.permissions import authorise
 from compass_api.node import Node
+from compass_api.seeing_through import see_through
 from compass_core.caller import Caller
 from compass_core.errors import InvalidArgument
 from compass_core.ids import parse_id
 from compass_core.store.base.access import Credential
 from compass_core.store.delivery import requests
+from compass_core.store.messages.posts import Draft
 
 _MOST_REQUESTS = 200
 _MOST_WAIT_SECONDS = 300
@@ -24,6 +27,22 @@ class RequestServicer:
     def __init__(self, node: Node, runtime: DeliveryRuntime) -> None:
         self._node = node
         self._runtime = runtime
+
+    async def PostRequest(
+        self, request: pb.PostRequestRequest, caller: Caller
+    ) -> pb.PostRequestResponse:
+        draft = replace(requests.draft(request, self._node.settings), is_expected=True)
+        return await see_through(self._post(caller, draft))
+
+    async def _post(self, caller: Caller, draft: Draft) -> pb.PostRequestResponse:
+        routing, channel = self._node.route_requests, (caller.workspace_id, draft.channel_id)
+        routing.expect(channel)
+        message = await self._node.database.run(
+            caller.workspace_id, requests.post_request, caller, draft
+        )
+        routing.add_patient(channel, [message.id])
+        routing.hurry(channel)
+        return pb.PostRequestResponse(message=message)
 
     async def WaitForAnswers(
         self, request: pb.WaitForAnswersRequest, caller: Caller

@@ -36,7 +36,7 @@ from compass_core.store.channels import (
     groups,
     member_pages,
 )
-from compass_core.store.delivery import progress, requests
+from compass_core.store.delivery import progress
 from compass_core.store.identity import (
     agent_registry,
     invites,
@@ -155,8 +155,6 @@ _DIRECT = {
     "ListTaskAssignees": Direct(task_assignees.list_assignees),
     "UpdateTaskComment": Direct(task_comments.update_comment),
     "ListTaskComments": Direct(task_comments.list_comments),
-    # Requests
-    "PostRequest": Direct(requests.post_request),
     # Schedules
     "ListScheduledPosts": Direct(scheduling.list_scheduled),
     "CancelScheduledPost": Direct(scheduling.cancel),

@@ -60,6 +60,11 @@ def lock_channel(conn: Connection, channel_id: str, *, wait: bool) -> int | None
     return head
 
 
+def await_post(conn: Connection, channel_id: str) -> None:
+    """Until any expected post that is being stored has committed, or for 20 ms."""
+    _SQL["AwaitPost"].run(conn, channel_id=channel_id)
+
+
 def next_waiting(conn: Connection, channel_id: str, most: int) -> Sequence[Waiting]:
     """The candidates for the channel's next batch. It needs no lock."""
     rows = _SQL["NextWaiting"].rows(

@@ -4,6 +4,9 @@ SELECT head FROM channel_heads WHERE channel_id = :channel_id::uuid FOR NO KEY U
 -- name: TryLockHead
 SELECT head FROM channel_heads WHERE channel_id = :channel_id::uuid FOR NO KEY UPDATE SKIP LOCKED;
 
+-- name: AwaitPost
+SELECT await_post(:channel_id::uuid);
+
 -- name: NextWaiting
 -- A body comes only if it has a mention's sign, and not at all if it is about to be put by.
 SELECT seq, message_id, paused,

@@ -57,6 +57,8 @@ class Draft:
     in_quick_turn: bool = False
     # Set if its id was given out beforehand.
     id: str | None = None
+    # A route task has been queued, which is to wait for it. The caller asks again after the commit.
+    is_expected: bool = False
 
 
 def draft(request: comms_pb2.PostMessageRequest, limits: Limits) -> Draft:
@@ -218,6 +220,7 @@ def _inserting(posts: Sequence[tuple[Caller, Draft]]) -> Statement[list[AnyRow |
             "operation": _operation(draft),
             "finished_id": draft.body.reply_to_message_id if draft.finishes else None,
             "in_quick_turn": draft.in_quick_turn,
+            "is_expected": draft.is_expected,
         }
         for (caller, draft), body in zip(posts, bodies, strict=True)
     ]
@@ -236,7 +239,7 @@ def _operation(draft: Draft) -> str:
 
 def _stored(conn: Connection, caller: Caller, draft: Draft, row: AnyRow) -> comms_pb2.Message:
     files.attach(conn, caller, row.id, files_in(draft.body))
-    if not draft.streaming:
+    if not (draft.streaming or draft.is_expected):
         route_after_commit(conn, draft.channel_id)
     if caller.is_agent and asks_in(draft.body):
         presence.refresh(conn, [caller.id])

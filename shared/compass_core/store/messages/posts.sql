@@ -4,6 +4,7 @@
 -- The bodies come end to end in one parameter, and do not go back.
 WITH permitted AS MATERIALIZED (
     SELECT draft.*,
+           CASE WHEN is_expected THEN pg_try_advisory_xact_lock_shared(post_lock(c.id)) END AS is_awaited,
            CASE WHEN {{access_rule}} IS NOT NULL THEN 'only_reads'
                 WHEN finished_id IS NOT NULL AND (
                     SELECT (SELECT cancelled FROM retries
@@ -31,7 +32,8 @@ WITH permitted AS MATERIALIZED (
              draft_id uuid, author_id uuid, owner_id uuid, channel_id uuid, topic_id uuid,
              folded_topic_name text, body_at integer, body_size integer, text text, ask_ids uuid[],
              is_answer boolean, streaming boolean, client_request_id text, request_hash text,
-             channel_name text, reply_to_id uuid, operation text, finished_id uuid, in_quick_turn boolean
+             channel_name text, reply_to_id uuid, operation text, finished_id uuid, in_quick_turn boolean,
+             is_expected boolean
          )
     CROSS JOIN LATERAL (SELECT * FROM accounts WHERE id = draft.author_id OFFSET 0) me
     CROSS JOIN LATERAL (SELECT * FROM channels WHERE id = draft.channel_id OFFSET 0) c
