@@ -5,6 +5,7 @@ from dataclasses import replace
 from itertools import islice
 from time import time
 
+from compass_client._listen.send_queue import is_ack_awaited
 from compass_client._mail import Batch, Delivery
 
 # A repeat is an offer that crossed its ack, so it concerns the last turn or two.
@@ -44,7 +45,7 @@ class HeldMail:
         # No less than the size of what is held.
         self._size = 0
         self._has_repeats = False
-        self._has_failed_lately = False
+        self._has_failed_lately = self._is_worker = False
         self._remaining = 0
         # What the turn has taken, in order, and those of them that it is not to ack.
         self._taken: dict[str, Delivery] = {}
@@ -57,11 +58,9 @@ class HeldMail:
         self._handled_before: set[str] = set()
         # Of the batch that was taken last: how many more were waiting, its size at most, and
         # whether its turn must be on record before a handler, which it may kill, sees it.
-        self.remaining = self.taken_size = 0
+        self.remaining = self._taken_size = 0
         self.is_suspect = False
-        self.is_worker = False
 
-    @property
     def has_mail(self) -> bool:
         return bool(self._steers or self._delivers)
 
@@ -74,7 +73,7 @@ class HeldMail:
         batch, delivers = parcel.batch, parcel.delivers
         self._remaining, self._has_failed_lately = batch.remaining, batch._begin_first
         self._size += batch._size
-        self.is_worker = batch._is_for_worker
+        self._is_worker = batch._is_for_worker
         if parcel.deadlines:
             self._deadlines |= parcel.deadlines
         if (
@@ -104,10 +103,8 @@ class HeldMail:
         self._has_repeats |= is_retry or delivery.redelivered
         (self._steers if delivery.is_steer else self._delivers).setdefault(message_id, delivery)
 
-    def drop_expired(self) -> None:
+    def _drop_expired(self) -> None:
         """With no ack, since no handler has seen it. Compass settles it."""
-        if not self._deadlines:
-            return
         deadlines, self._deadlines, now = self._deadlines, {}, time()
         for message_id, deadline in deadlines.items():
             if deadline <= now:
@@ -121,12 +118,16 @@ class HeldMail:
         self._retries.discard(message_id)
 
     def take_batch(self, max_messages: int, max_bytes: int) -> list[Delivery]:
-        """A turn's mail, steers first. The rest stays held."""
-        held = self._steers | self._delivers if self._steers else self._delivers
+        """A turn's mail, steers first, if there is any. The rest stays held."""
+        if self._deadlines:
+            self._drop_expired()
+        if not (held := self._steers | self._delivers if self._steers else self._delivers):
+            return []
         self.is_suspect = self._has_repeats or self._has_failed_lately
-        self.taken_size = self._size
+        self._taken_size = self._size
         if len(held) <= max_messages and self._size <= max_bytes and not self._retries:
-            self._taken, self._steers, self._delivers = held, {}, {}
+            self._taken, self._delivers = held, {}
+            self._steers.clear()
             self._size, self._has_repeats = 0, False
             self.remaining = self._remaining
         else:
@@ -134,7 +135,7 @@ class HeldMail:
             self._taken = self._first_of(list(held.values()), max_messages, max_bytes)
             for message_id in self._taken:
                 self._drop(message_id)
-            if not self.has_mail:
+            if not self.has_mail():
                 self.forget_held()
             self.remaining = self._remaining + count - len(self._taken)
         return list(self._taken.values())
@@ -153,7 +154,7 @@ class HeldMail:
         return batch
 
     def take_steers(self, most: int | None) -> list[Delivery]:
-        self.drop_expired()
+        self._drop_expired()
         fresh = (each for each in self._steers.values() if each.id not in self._retries)
         steers = list(islice(fresh, most))
         for steer in steers:
@@ -184,6 +185,14 @@ class HeldMail:
             self._handled_before, self._handled = self._handled, set()
         self._handled.update(acks)
         return acks
+
+    def is_ack_awaited(self, count: int, max_messages: int, max_bytes: int) -> bool:
+        """Whether more mail may be waiting for the ack of the batch that was taken last."""
+        return (
+            self._is_worker
+            or 4 * self._taken_size >= max_bytes
+            or is_ack_awaited(count, self.remaining, max_messages)
+        )
 
     def forget_held(self) -> None:
         """For when the server is about to offer it all again."""

@@ -1,6 +1,7 @@
 """Runs handlers turn by turn, for one agent or thousands."""
 
 import asyncio
+import math
 import time
 from collections import OrderedDict
 from collections.abc import Callable
@@ -68,6 +69,7 @@ class Runner(AgentStream):
         self._busy: set[TurnCycle] = set()
         self._unhost: dict[TurnCycle, Callable[[], None]] = {}
         self._is_timing = False
+        self._receipt: asyncio.Handle | None = None
 
     async def add(
         self,
@@ -128,20 +130,30 @@ class Runner(AgentStream):
             shared = None if has_files(batch) else Parcel(batch)
             for agent in batch.agents:
                 cycle = self._cycles[agent._slot]
-                cycle.receive(shared or Parcel(read_by(agent.client, batch)))
-                if cycle.wants_turn:
+                if cycle.receive(shared or Parcel(read_by(agent.client, batch))):
                     self._waiting[cycle] = None
         self._start_turns()
-        # Last, so that handlers run first, and their acks can share its frame.
-        self._send_queue.confirm_receipt(frame)
+        self._confirm_receipt(frame)
+
+    def _confirm_receipt(self, frame: int, waited: float = math.inf) -> None:
+        """Once no more turns start, so that handlers go first and their acks share its frame."""
+        self._cancel_receipt()
+        if 0 < (waiting := len(self._waiting)) < waited:
+            loop = asyncio.get_running_loop()
+            self._receipt = loop.call_soon(self._confirm_receipt, frame, waiting)
+        else:
+            self._send_queue.confirm_receipt(frame)
+
+    def _cancel_receipt(self) -> None:
+        if self._receipt is not None:
+            self._receipt.cancel()
+            self._receipt = None
 
     def _start_turns(self) -> None:
         while self._waiting and len(self._busy) < self._max_turns:
             cycle, _ = self._waiting.popitem(last=False)
-            cycle.drop_expired()
-            if cycle.wants_turn:
+            if cycle.start():
                 self._busy.add(cycle)
-                cycle.start()
                 if not self._is_timing:
                     self._is_timing = True
                     # After the handler's first step, which may be its last.
@@ -158,11 +170,11 @@ class Runner(AgentStream):
         if self._is_timing:
             asyncio.get_running_loop().call_later(_QUICK_SECONDS, self._begin_slow_turns)
 
-    def _on_free(self, cycle: TurnCycle) -> None:
+    def _on_free(self, cycle: TurnCycle, has_more: bool) -> None:
         self._busy.discard(cycle)
         if cycle.retiring and not self._closed:
             self._detach(cycle.agent)
-        elif cycle.wants_turn:
+        elif has_more:
             self._waiting[cycle] = None
         self._start_turns()
 
@@ -189,6 +201,7 @@ class Runner(AgentStream):
         cycle.let_go()
 
     def _on_disconnected(self) -> None:
+        self._cancel_receipt()
         self._waiting.clear()
         for cycle in list(self._cycles.values()):
             cycle.forget_stream()

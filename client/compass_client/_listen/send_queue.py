@@ -47,7 +47,7 @@ class QueuedOperation:
 
 def is_ack_awaited(messages: int, remaining: int, budget: int) -> bool:
     """Unacked mail counts against the budget, so an ack may be what more mail waits for."""
-    return remaining > 0 or 2 * messages >= min(budget, DEFAULT_MAX_MESSAGES)
+    return remaining > 0 or 2 * messages >= budget or 2 * messages >= DEFAULT_MAX_MESSAGES
 
 
 def _most_slots(message_ids: Sequence[str]) -> int:

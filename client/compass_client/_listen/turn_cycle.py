@@ -22,7 +22,6 @@ from compass_client._listen.send_queue import (
     RENEW_TURN,
     Action,
     SendQueue,
-    is_ack_awaited,
 )
 from compass_client._listen.turn import Handler, Turn
 from compass_client._mail import Delivery
@@ -40,9 +39,9 @@ class TurnCycle:
         handler: Handler,
         send_queue: SendQueue,
         lease_seconds: int,
-        on_free: Callable[["TurnCycle"], None],
+        on_free: Callable[["TurnCycle", bool], None],
     ) -> None:
-        """`on_free` is called once for each `start`, when that turn needs its place no longer."""
+        """`on_free` is called when a turn gives up its place, with whether mail waits for one."""
         self.agent = agent
         # It starts no more turns.
         self.retiring = False
@@ -74,36 +73,35 @@ class TurnCycle:
         self._quick_turns = self._flushed_through = 0
 
     @property
-    def wants_turn(self) -> bool:
-        is_idle = self._turn is None and self._begun is None
-        return is_idle and self._mail.has_mail and not self.retiring
-
-    @property
     def is_off_record(self) -> bool:
         return self._turn is not None and self._begun is None
 
     def is_quick_turn_on(self, message_id: str) -> bool:
         return self.is_off_record and self._mail.taken_ids == (message_id,)
 
-    def receive(self, parcel: Parcel) -> None:
+    def receive(self, parcel: Parcel) -> bool:
+        """Returns whether it is between turns."""
         if parcel.batch.pins:
             self._pins += tuple(parcel.batch.pins)
         elif repeats := self._mail.receive(parcel):
             self._send_queue.submit(Action(ACK, repeats), [self.agent._slot])
         if parcel.steers and self._turn is not None:
             self._turn._note_steer()
+        return self._turn is None and self._begun is None
 
-    def drop_expired(self) -> None:
-        self._mail.drop_expired()
-
-    def start(self) -> None:
+    def start(self) -> bool:
+        """False if it has no turn to take."""
         agent, mail = self.agent, self._mail
-        deliveries = mail.take_batch(agent._max_messages, agent._max_bytes)
+        if self._turn is not None or self._begun is not None or self.retiring:
+            return False
+        if not (deliveries := mail.take_batch(agent._max_messages, agent._max_bytes)):
+            return False
         turn = self._turn = Turn(agent, deliveries, mail.remaining, self._pins, self)
         if mail.is_suspect or self._blocks_loop or self.begins_first:
             self.begin()
         else:
             self._start_handler(turn)
+        return True
 
     def begin(self) -> None:
         if self.is_off_record and not self.agent._gone.is_set():
@@ -261,13 +259,9 @@ class TurnCycle:
             self._submit_for_turn(Action(END_TURN, acks, 0, *how))
         elif acks and not agent._gone.is_set():
             self._quick_turns += 1
-            is_awaited = (
-                mail.is_worker
-                or 4 * mail.taken_size >= agent._max_bytes
-                or is_ack_awaited(len(acks), mail.remaining, agent._max_messages)
-            )
+            is_awaited = mail.is_ack_awaited(len(acks), agent._max_messages, agent._max_bytes)
             self._send_queue.ack(acks, agent._slot, at_once=is_awaited)
-        self._on_free(self)
+        self._on_free(self, self._begun is None and mail.has_mail())
 
     def _schedule_renewal(self) -> None:
         if self._renewal is not None:

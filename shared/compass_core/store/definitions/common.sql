@@ -19,15 +19,16 @@ SELECT * FROM channels WHERE anchor_id = anchor.id AND is_tree ORDER BY tenant_i
 -- Who participates in some channels. Needs `WITH RECURSIVE asked_channels (id)`; defines
 -- `participants (channel_id, account_id, is_agent, subscribed, swept)`, where swept means that
 -- the channel is in that agent's sweep set.
-subtree (channel_id, account_id) AS (
-    SELECT c.id, c.anchor_id
+levels (channel_id, account_ids) AS (
+    SELECT c.id, ARRAY[c.anchor_id]
     FROM asked_channels asked,
          LATERAL (SELECT id, anchor_id FROM channels WHERE id = asked.id AND is_tree OFFSET 0) c
     UNION
-    SELECT s.channel_id, child.id
-    FROM subtree s,
-         LATERAL (SELECT id FROM accounts WHERE parent_id = s.account_id OFFSET 0) child
+    -- One scan for each level, which is far cheaper than a probe for each agent.
+    SELECT channel_id, ARRAY(SELECT id FROM accounts WHERE parent_id = ANY (levels.account_ids))
+    FROM levels WHERE account_ids <> '{}'
 ),
+subtree (channel_id, account_id) AS (SELECT channel_id, unnest(account_ids) FROM levels),
 derived (channel_id, account_id, is_agent) AS (
     SELECT channel_id, account_id, true FROM subtree
     UNION ALL
