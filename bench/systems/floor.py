@@ -1,5 +1,6 @@
 """The bare parts that a delivery cannot do without: a gRPC call, a Celery hop and a commit."""
 
+import asyncio
 from collections.abc import AsyncIterable, AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field
@@ -16,9 +17,11 @@ from bench.systems import floor_echo, floor_worker
 from bench.systems.per_recipient_edge import OPTIONS
 from bench.systems.per_recipient_worker import TASK, make_app
 from bench.systems.processes import keep_running, start_module, start_stores
+from compass.v1.delivery_pb2 import ListenResponse
 from compass_cli.stack.ports import HOST, free_port
 
 BARE_STREAMS = "Bare gRPC streams"
+BARE_HANDLERS = "Bare gRPC streams, a frame and a task each"
 _ALONE = (0,)
 
 
@@ -50,6 +53,30 @@ class Broadcast(_Part):
     async def read(self, stream: AsyncIterable[bytes], number: int) -> None:
         async for text in stream:
             self.tally.received([text], [number])
+
+
+@dataclass
+class HandledBroadcast(Broadcast):
+    """With the least that a handler adds: a frame to decode, and a task to run in."""
+
+    _running: set[asyncio.Task[None]] = field(default_factory=set)
+
+    async def send(self, text: str, sender: int) -> None:
+        frame = ListenResponse(frame=1)
+        frame.envelopes.add().message.blocks.add(text=text)
+        frame.batches.add(slots=[1], delivers=[0])
+        await self.call(frame.SerializeToString())
+
+    async def read(self, stream: AsyncIterable[bytes], number: int) -> None:
+        async for data in stream:
+            frame = ListenResponse.FromString(data)
+            for batch in frame.batches:
+                texts = [frame.envelopes[at].message.blocks[0].text for at in batch.delivers]
+                self._running.add(task := asyncio.create_task(self._handle(texts, number)))
+                task.add_done_callback(self._running.discard)
+
+    async def _handle(self, texts: list[str], number: int) -> None:
+        self.tally.received(texts, [number])
 
 
 @dataclass
@@ -86,7 +113,9 @@ async def echo_system(stage: Stage) -> AsyncIterator[Echo]:
 
 
 @asynccontextmanager
-async def broadcast_system(stage: Stage, streams: int) -> AsyncIterator[Broadcast]:
+async def broadcast_system(
+    stage: Stage, streams: int, kind: type[Broadcast] = Broadcast
+) -> AsyncIterator[Broadcast]:
     """Each stream has a connection of its own."""
     async with AsyncExitStack() as stack:
         port = free_port()
@@ -95,7 +124,7 @@ async def broadcast_system(stage: Stage, streams: int) -> AsyncIterator[Broadcas
             await stack.enter_async_context(grpc.aio.insecure_channel(f"{HOST}:{port}", OPTIONS))
             for _ in range(1 + streams)
         ]
-        system = Broadcast(poster.unary_unary(floor_echo.BROADCAST), tally=Tally(range(streams)))
+        system = kind(poster.unary_unary(floor_echo.BROADCAST), tally=Tally(range(streams)))
         for number, channel in enumerate(channels):
             listen: grpc.aio.UnaryStreamMultiCallable[bytes, bytes]
             listen = channel.unary_stream(floor_echo.LISTEN)

@@ -8,7 +8,7 @@ from bench.report import FEWEST_FOR_P99, Figures, Target, medians, tails
 from bench.stage import Stage
 from bench.systems import jetstream, redis_streams
 from bench.systems.compass import LISTENER, RUNNER, compass_system, new_team
-from bench.systems.floor import BARE_STREAMS, broadcast_system
+from bench.systems.floor import BARE_HANDLERS, BARE_STREAMS, HandledBroadcast, broadcast_system
 
 _AGENTS = 1_000
 _POSTERS = 16
@@ -80,6 +80,7 @@ async def _contest(
             )
         else:
             floor[BARE_STREAMS] = await start(broadcast_system(stage, _AGENTS))
+            floor[BARE_HANDLERS] = await start(broadcast_system(stage, _AGENTS, HandledBroadcast))
 
         at_rest = await stage.latencies(systems | floor, messages, per_second)
         p50 = stage.record(medians(title, at_rest))

@@ -32,7 +32,7 @@ async def run(stage: Stage) -> list[Target]:
             name: await stack.enter_async_context(compass_system(team))
             for name, team in teams.items()
         }
-        seconds = await stage.latencies(systems, 16, per_second=2)
+        seconds = await stage.latencies(systems, 40, per_second=2)
     p50 = stage.record(medians("Growth", seconds), in_chart=False)
     return [
         p50.target(f"{name.removeprefix('Compass, ')}: p50 / 1,000 agents'", name, [_BASE], bound)

@@ -141,7 +141,9 @@ def _steer_next_door() -> None:
             if steers.steers and other.workspace_id != reader.workspace_id:
                 # Access versions are each workspace's own, and an old one would cause a replay.
                 version = other.access.latest
-                receive(other, push._replace(audience=steers, access_version=version))
+                receive(
+                    other, msgspec.structs.replace(push, audience=steers, access_version=version)
+                )
         return receive(reader, push)
 
 

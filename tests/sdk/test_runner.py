@@ -49,6 +49,23 @@ async def test_two_thousand_agents_share_a_stream_under_a_cap_on_turns(fleet, wo
     assert sorted(handled) == sorted((name, "a message for everybody") for name in names)
 
 
+async def test_steers_keep_coming_while_another_agent_waits_for_a_place(world, admin):
+    busy, waiting = Script(), Script()
+    async with Runner(admin, max_turns=1) as runner:
+        await runner.add(busy, world.agent("busy").key)
+        await runner.add(waiting, world.agent("waiting").key)
+        await admin.post("@busy", "job")
+        turn = await busy.turn()
+        await admin.post("@waiting", "next")
+
+        for number in range(10):  # More frames than may be in flight.
+            await admin.post("@busy", steer := f"@busy {number}")
+            assert (await soon(turn.next_steer())).text == steer
+
+        busy.finish()
+        assert await waiting.handle() == ["next"]
+
+
 async def test_a_displaced_agent_is_told_and_its_neighbour_goes_on(world, admin, runner, scout):
     old, neighbour, new = Script(), Script(), Script()
     agent = await runner.add(old, scout.key)

@@ -3,7 +3,9 @@
 import asyncio
 import time
 from collections.abc import Callable, Mapping
-from typing import NamedTuple, Protocol
+from typing import Protocol
+
+from msgspec import Struct
 
 from compass.v1 import delivery_pb2 as pb
 from compass_api.delivery.fanout.access_lease import AccessLease
@@ -38,7 +40,7 @@ class Writer(Protocol):
     def send(self, response: pb.ListenResponse) -> None: ...
 
 
-class Push(NamedTuple):
+class Push(Struct, frozen=True):
     channel_id: str
     first: int
     last: int
@@ -141,13 +143,12 @@ class Reader:
                 else:
                     self._is_behind = True
             return
-        channel_id, first, last, access_version, audience = push
-        mailbox = self.mailbox
+        mailbox, access_version = self.mailbox, push.access_version
         if access_version != mailbox.judged_at and (
             access_version < mailbox.judged_at or not (mailbox.has_waiting() or mailbox.has_out())
         ):
             mailbox.judged_at = access_version
-        if mailbox.receive(channel_id, first, last, audience):
+        if mailbox.receive(push.channel_id, push.first, push.last, push.audience):
             self.writer.consider(self)
         else:
             self.need_replay()

@@ -18,6 +18,8 @@ from compass_core.store.delivery.readers import Report
 
 DISPLACED = "This agent has attached somewhere else, and an agent has one stream at a time."
 
+# Of a wide fan-out, so many go ahead, for their client to start on while the rest are made ready.
+_FIRST_READERS = 250
 _AGENTS_PER_REPLAY = 1_000
 
 
@@ -37,6 +39,7 @@ class WorkspaceFanout:
         self.workspace_id = workspace_id
         self._node_id = node_id
         self._cache = cache
+        self._the_rest: list[tuple[Push, list[Reader]]] = []
         self._costs = costs
         self._hint_age = hint_age
         self._report = report
@@ -119,6 +122,7 @@ class WorkspaceFanout:
                     del self.watchers[agent_id]
 
     def on_announcement(self, announcement: announcements.Announcement) -> None:
+        self._push_the_rest()
         if isinstance(announcement, announcements.Routed):
             self._push(announcement)
         elif isinstance(announcement, announcements.JobsWaiting):
@@ -180,9 +184,12 @@ class WorkspaceFanout:
                 routed.channel_id, routed.first, routed.last, routed.access_version, audience
             )
             readers = list(filter(None, map(self.readers.get, audience.agent_ids)))
+            reached += readers
+            if len(readers) > 2 * _FIRST_READERS:
+                self._the_rest.append((push, readers[_FIRST_READERS:]))
+                del readers[_FIRST_READERS:]
             for reader in readers:
                 reader.receive(push)
-            reached += readers
             _wake(self.pollers, audience.agent_ids)
             if routed.may_answer:
                 _wake(self.watchers, audience.agent_ids)
@@ -190,6 +197,14 @@ class WorkspaceFanout:
             self._cache.keep(routed.messages)
             streams = len({reader.writer for reader in reached})
             self._costs.fanned_out((self.workspace_id, routed.channel_id), len(reached), streams)
+        if self._the_rest:  # After the writers that have just been woken.
+            asyncio.get_running_loop().call_soon(self._push_the_rest)
+
+    def _push_the_rest(self) -> None:
+        while self._the_rest:
+            push, readers = self._the_rest.pop()
+            for reader in readers:
+                reader.receive(push)
 
     def queue_replay(self, reader: Reader, company: int = _AGENTS_PER_REPLAY) -> None:
         if reader.attached:

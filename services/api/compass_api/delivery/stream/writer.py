@@ -6,7 +6,6 @@ queued, and access is judged at the moment of hand-over.
 
 import time
 from collections.abc import Awaitable, Callable
-from itertools import islice
 
 from compass.v1 import delivery_pb2 as pb
 from compass_api.delivery.fanout.access_lease import AccessLease
@@ -18,9 +17,6 @@ from compass_core.mail.records import EncodedMessage, LogPosition
 from compass_core.settings import KIB
 
 _WINDOW_FRAMES = 4
-# Of a fan-out to over twice as many on an idle stream, these go ahead in a frame of their own. The
-# client then starts on them while the node composes the rest.
-_FIRST_AGENTS = 250
 _CONTROL_BYTES = 512 * KIB
 _SLOW_CLIENT_SECONDS = 1
 
@@ -90,17 +86,13 @@ class StreamWriter:
         self._has_work.wake()
 
     async def run(self) -> None:
-        was_idle = False
         while self._control or not self._closing:
             if not (self._control or self._may_send_mail()):
-                was_idle = not self._ready
                 await self._has_work.wait()
                 continue
-            most = _FIRST_AGENTS if was_idle and len(self._ready) > 2 * _FIRST_AGENTS else None
-            was_idle = False
             parts = self._take_control() if self._control else []
             # Mail must not overtake the answers that precede it.
-            frame = self._compose(most) if not self._control and self._may_send_mail() else None
+            frame = self._compose() if not self._control and self._may_send_mail() else None
             if frame is not None and frame.has_mail:
                 self._sent += 1
                 self._last_mail_at = time.monotonic()
@@ -131,13 +123,13 @@ class StreamWriter:
         self._control_bytes -= size
         return parts
 
-    def _compose(self, most_readers: int | None) -> MailFrame:
+    def _compose(self) -> MailFrame:
         loaded, self._loaded = self._loaded, {}
         frame = MailFrame(self._cache, loaded)
         ready, self._ready = iter(self._ready), {}
         again = []
         is_valid: dict[AccessLease, bool] = {}
-        for reader in islice(ready, most_readers):
+        for reader in ready:
             access = reader.access
             if access not in is_valid:
                 is_valid[access] = access.is_valid()
