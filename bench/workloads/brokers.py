@@ -87,6 +87,7 @@ async def _contest(
         tail = stage.record(tails(title, at_rest), in_chart=False)
         stage.record_cpu(f"{title}, at rest", RUNNER, LISTENER, jetstream.NAME, *floor)
 
+        floor.pop(BARE_HANDLERS, None)
         throughputs = await stage.throughputs(systems | floor, _POSTERS, _MOST_UNDER_WAY)
         rates = stage.record_rates(f"{title}, deliveries", throughputs, _AGENTS)
         stage.record_cpu(title, RUNNER, LISTENER, jetstream.NAME)

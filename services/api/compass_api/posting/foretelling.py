@@ -13,6 +13,7 @@ from compass_core.db.database import AsyncDatabase
 from compass_core.db.errors import DatabaseTrouble
 from compass_core.rules.blocks import asks_in
 from compass_core.store.delivery import steering
+from compass_core.store.messages import foretelling
 from compass_core.store.messages.posts import Draft
 
 # Of the event loop. Too few would only delay the post a little.
@@ -80,7 +81,7 @@ class Foreteller:
                 unresolved, steers = await self._resolve(author, message.channel_id, mentions)
             if inert:
                 unresolved += await self._database.run(
-                    author.workspace_id, steering.not_people, author, message.channel_id, inert
+                    author.workspace_id, foretelling.not_people, author, message.channel_id, inert
                 )
         return _Forecast(unresolved, steers)
 
@@ -92,7 +93,7 @@ class Foreteller:
             meant = await database.commit(workspace_id, steering.look_up(named, channel_id))
             if len(meant) == len(named):
                 return [], any(agent_id != author.id for agent_id in meant.values())
-        return await database.run(workspace_id, steering.foretell, author, channel_id, mentions)
+        return await database.run(workspace_id, foretelling.foretell, author, channel_id, mentions)
 
 
 def _basis(message: Message) -> tuple[object, ...]:

@@ -1,14 +1,12 @@
-"""Which agents a post's mentions steer: recorded as it is routed, and foretold to its author."""
+"""Which agents a post's mentions steer, which is recorded as it is routed."""
 
 from collections.abc import Collection, Sequence
 
 from sqlalchemy import Connection
 
-from compass_core.caller import Caller
 from compass_core.db.queries import Statement, id_array, json_rows, load_queries
 from compass_core.mail.audiences import (
     GROUP_MENTIONS,
-    MOST_UNRESOLVED,
     Member,
     Post,
     SteeredBefore,
@@ -20,7 +18,6 @@ from compass_core.store.base import access
 
 _SQL = load_queries(__file__)
 
-_MOST_FORETOLD = 1_000
 # Each costs a walk up the tree.
 _MOST_LOOKED_UP = 32
 
@@ -72,55 +69,6 @@ def steered_before(conn: Connection, edited_id: str) -> SteeredBefore:
     )
 
 
-def foretell(
-    conn: Connection, author: Caller, channel_id: str, mentions: Collection[str]
-) -> tuple[list[str], bool]:
-    """The mentions that will do nothing, and whether any may steer.
-
-    To name oneself, or a person who reads along, is no mistake.
-    """
-    left = sorted(set(mentions) - GROUP_MENTIONS - {"users"})[:_MOST_FORETOLD]
-    about = {"channel_id": channel_id, "author_id": author.id}
-    steers, idle_groups = len(mentions) > _MOST_FORETOLD, []
-    if groups := set(GROUP_MENTIONS.intersection(mentions)):
-        some = [Member(*row) for row in _SQL["SomeOfEachGroup"].rows(conn, **about)]
-        (resolved,) = resolve_mentions(channel_id, [Post(0, author.id, groups, [])], some, {}).named
-        steers, idle_groups = steers or bool(resolved.resolved), resolved.unresolved
-    # Nearly every name is of the author's own owner, and then the members need not be read.
-    for of_any_owner in False, True:
-        if not left:
-            break
-        handles = [each.rpartition("/")[2] for each in left]
-        rows = _SQL["ParticipantsNamed"].rows(
-            conn, **about, owner_id=author.owner_id, handles=handles, of_any_owner=of_any_owner
-        )
-        members = [Member(*row[:3]) for row in rows if row.is_agent]
-        people = {row.handle for row in rows if not row.is_agent}
-        post = Post(0, author.id, set(left) - people, [])
-        meant = _meant_agents(conn, [post], members)
-        post.mentions.difference_update(
-            name for (_, name), id_ in meant.items() if id_ == author.id
-        )
-        (resolved,) = resolve_mentions(channel_id, [post], members, meant).named
-        steers |= bool(resolved.resolved)
-        left = sorted(post.mentions.difference(resolved.resolved))
-    return sorted([*idle_groups, *(resolved.unresolved if left else ())])[:MOST_UNRESOLVED], steers
-
-
-def not_people(conn: Connection, author: Caller, channel_id: str, mentions: set[str]) -> list[str]:
-    """Of mentions that stand where none steers: those that were meant to."""
-    rows = _SQL["ParticipantsNamed"].rows(
-        conn,
-        channel_id=channel_id,
-        author_id=author.id,
-        owner_id=author.owner_id,
-        handles=sorted(mentions)[:_MOST_FORETOLD],
-        of_any_owner=True,
-    )
-    people = {row.handle for row in rows if not row.is_agent}
-    return sorted(mentions - people - {"users"})[:MOST_UNRESOLVED]
-
-
 @metrics.QUERY_SECONDS.labels("ChannelAgentMembers").time()
 def _steerable(
     conn: Connection, channel_id: str, posts: Sequence[Post]
@@ -131,10 +79,10 @@ def _steerable(
         if len(meant) == len(named):
             return [Member(agent_id, "", None) for agent_id in meant.values()], meant
     members = channel_agent_members(conn, channel_id)
-    return members, _meant_agents(conn, posts, members)
+    return members, meant_agents(conn, posts, members)
 
 
-def _meant_agents(
+def meant_agents(
     conn: Connection, posts: Sequence[Post], members: Sequence[Member]
 ) -> dict[Named, str]:
     # A name that no participant has can steer nobody, so it is not worth a look-up.
