@@ -125,6 +125,9 @@ def test_a_job_that_waits_is_told_that_its_mentions_steer_nobody(pool):
 
         job = scheduled.scheduled.message
         assert (job.is_job, job.unresolved_mentions) == (True, ["w2"])
+    pool.admin.SchedulePost(post=post | {"reply_to_message_id": job.id}, delay_ms=3_600_000)
+    listed = pool.admin.ListScheduledPosts().scheduled
+    assert [each.message.is_job for each in listed] == [True, False]
 
 
 def test_a_worker_that_only_reads_gets_jobs_but_no_requests(pool):

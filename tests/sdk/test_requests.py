@@ -483,6 +483,37 @@ async def test_the_last_reply_of_a_turn_that_ends_too_late_comes_as_mail(
     worker.finish()
 
 
+@pytest.mark.parametrize("ends_in_time", [False, True])
+async def test_a_reply_is_marked_late_though_nobody_waits_at_the_deadline(
+    world, admin, runner, ends_in_time
+):
+    await runner.add(worker := Script(), (scout := world.agent("worker")).key)
+    await runner.add(script := Script(), (lead := world.agent("lead")).key)
+    await admin.post("lead", "job")
+    await script.turn()
+    requester = admin.with_key(lead.key)
+    await requester.post_request(await requester.open_dm("worker"), "map", timeout=HOUR, key="k")
+    turn = await worker.turn()
+    await turn.reply(turn.deliveries[0], "the map")
+    await asyncio.to_thread(routed, world)
+    if ends_in_time:
+        worker.finish()
+        ended = "SELECT FROM turns WHERE agent_id = :id AND outcome = 'done'"
+        await eventually(lambda: query(world, ended, id=scout.id))
+
+    query(world, "UPDATE requests SET deadline = now()")
+    query(world, "UPDATE expirations SET due_at = now()")
+    await eventually(lambda: query(world, "SELECT FROM requests WHERE state IS NOT NULL"))
+    script.finish()
+
+    (answer,) = (await script.turn()).deliveries
+    assert (answer.text, answer.message.late) == ("the map", not ends_in_time)
+    result = await requester.request("worker", "map", key="k")
+    assert result.state == ("answered" if ends_in_time else "expired")
+    script.finish()
+    worker.finish()
+
+
 async def test_a_clock_that_is_ahead_drops_no_request(admin, runner, scout, monkeypatch):
     monkeypatch.setattr("compass_client._listen.held_mail.time", lambda: time.time() + HOUR)
     await runner.add(shout, scout.key)

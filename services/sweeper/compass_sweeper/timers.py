@@ -50,11 +50,12 @@ class Timers:
 
         def settle(channel: Part) -> PartResult:
             with self._database.transaction(channel.workspace_id) as conn:
-                messages, agent_ids = expiry.settle_expired(
+                messages, agent_ids, rewritten = expiry.settle_expired(
                     conn, channel.channel_id, spans[channel].pop(0)
                 )
-            if agent_ids:
-                self._broker.tell_workspace(channel.workspace_id, Changed(agent_ids))
+            if agent_ids or rewritten:
+                changed = Changed(agent_ids, rewritten=rewritten)
+                self._broker.tell_workspace(channel.workspace_id, changed)
             return PartResult(messages, has_more=bool(spans[channel]))
 
         return self._parts["settle_expired"].run(map(Part._make, spans), settle)

@@ -53,16 +53,20 @@ SELECT 'channel_changed', channel_id, jsonb_build_object('removed_account_ids', 
 FROM left_channels;
 
 -- name: DropMail
-WITH no_cursors AS (DELETE FROM cursors WHERE agent_id = :id::uuid),
-no_steers AS (DELETE FROM steers WHERE agent_id = :id::uuid),
-no_groups AS (DELETE FROM group_cursors WHERE agent_id = :id::uuid),
+WITH no_cursors AS (DELETE FROM cursors WHERE agent_id = :id::uuid RETURNING 1),
+no_steers AS (DELETE FROM steers WHERE agent_id = :id::uuid RETURNING 1),
+no_groups AS (DELETE FROM group_cursors WHERE agent_id = :id::uuid RETURNING 1),
+no_offers AS (DELETE FROM offers WHERE agent_id = :id::uuid),
 unparked AS (DELETE FROM retries WHERE agent_id = :id::uuid RETURNING agent_id, channel_id, position),
 to_review AS ({{review_unparked_jobs}})
-DELETE FROM offers WHERE agent_id = :id::uuid;
+SELECT {{in_order_of_acks}};
 
 -- name: DropReader
 WITH no_reader AS (DELETE FROM readers WHERE agent_id = :id::uuid),
-no_turn AS (DELETE FROM turns WHERE agent_id = :id::uuid),
+-- One that is being ended is left, since its ack is waiting for what DropMail has locked.
+no_turn AS (
+    DELETE FROM turns WHERE agent_id = (SELECT agent_id FROM turns WHERE agent_id = :id::uuid FOR UPDATE SKIP LOCKED)
+),
 no_notices AS (DELETE FROM due_notices WHERE tenant_id = current_tenant() AND agent_id = :id::uuid),
 no_cancellation AS (DELETE FROM cancellations WHERE agent_id = :id::uuid),
 no_depth AS (DELETE FROM depths WHERE agent_id = :id::uuid)

@@ -62,21 +62,23 @@ opened AS (
     SET settled = cursors.settled + excluded.settled
     WHERE NOT cursors.settled @> excluded.settled AND NOT upper_inf(cursors.settled)
 ),
-closed AS (
+no_cursors AS (
     DELETE FROM cursors
     WHERE channel_id = :channel_id::uuid
       AND agent_id = ANY (ARRAY(TABLE forfeiting))
     RETURNING 1
 ),
-unsteered AS (
+no_steers AS (
     DELETE FROM steers
     WHERE channel_id = :channel_id::uuid
       AND agent_id = ANY (ARRAY(SELECT agent_id FROM judged WHERE removed))
+    RETURNING 1
 ),
-ungrouped AS (
+no_groups AS (
     UPDATE group_cursors SET settled = int8multirange(int8range(0, :head::bigint + 1))
     WHERE channel_id = :channel_id::uuid
       AND agent_id = ANY (ARRAY(SELECT agent_id FROM judged WHERE removed))
+    RETURNING 1
 ),
 unparked AS (
     DELETE FROM retries location
@@ -86,7 +88,7 @@ unparked AS (
     RETURNING agent_id, channel_id, position
 ),
 to_review AS ({{review_unparked_jobs}})
-SELECT EXISTS (SELECT FROM closed) OR EXISTS (SELECT FROM judged WHERE removed);
+SELECT {{in_order_of_acks}} > 0 OR EXISTS (SELECT FROM judged WHERE removed);
 
 -- name: HoldRetention
 -- A removal that is under way would not settle a cursor that it cannot see yet.

@@ -77,6 +77,14 @@ settled (agent_id, channel_id, is_steer) AS (
     UNION ALL SELECT *, true FROM grouped
 )
 
+-- name: in_order_of_acks
+-- Runs the parts `no_cursors`, `no_steers`, `no_groups` and `unparked` of a `WITH` in the order in
+-- which an ack takes its locks, and counts their rows. Unread, they would run backwards and deadlock.
+(SELECT count(*) FROM (
+    SELECT FROM no_cursors UNION ALL SELECT FROM no_steers
+    UNION ALL SELECT FROM no_groups UNION ALL SELECT FROM unparked
+) locked)
+
 -- name: ack_mail
 -- All that an ack does, for a `WITH` whose `settling` also has the most `hops` of its positions,
 -- and that has `acked_in_queues`.

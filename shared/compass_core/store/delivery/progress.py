@@ -37,7 +37,7 @@ def list_progress(
         )
         for row in _SQL["ReadableJobs"].rows(conn, ids=id_array(ids), caller_id=caller.id)
     }
-    for row in requests.standing_rows(conn, caller, ids, only_own=False):
+    for row in requests.standing_rows(conn, caller.id, ids, only_own=False):
         progress = found.setdefault(row.message_id, pb.Progress(message_id=row.message_id))
         outcome = judge(row)
         progress.request = requests.state_of(outcome) if outcome else pb.REQUEST_STATE_WAITING
