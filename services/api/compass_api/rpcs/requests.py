@@ -72,5 +72,5 @@ class RequestServicer:
                 caller = await self._node.authenticator.cached(Credential.of(caller))
                 authorise(caller, "WaitForAnswers")
         if request.take and caller.is_agent and standing.outcomes:
-            await self._runtime.announce(workspace_id, [caller.id], here=True)
+            self._runtime.announce(workspace_id, [caller.id], here=True)
         return pb.WaitForAnswersResponse(outcomes=standing.outcomes)
