@@ -53,8 +53,10 @@ WHERE {{may_read}}
 
 -- name: has_untried_worker
 -- Whether a worker of the queue `c` is online who is none of `tried.ids`, and may take the job `j`.
-((SELECT true FROM ({{workers}} AND (NOT {{is_request}} OR {{may_answer}}) OFFSET 0) a
-  WHERE a.id <> ALL (tried.ids) AND NOT {{is_held}} AND {{is_connected}} LIMIT 1) IS NOT NULL)
+((SELECT true FROM ({{workers}} OFFSET 0) a
+  WHERE a.id <> ALL (tried.ids) AND NOT {{is_held}} AND {{is_connected}}
+    AND (NOT {{is_request}} OR (SELECT {{may_answer}} FROM (SELECT a.id) me))
+  LIMIT 1) IS NOT NULL)
 
 -- name: first_waiting_jobs
 -- Rows of (channel_id, position, queued_at): one for each queue of `agent.id` in which a job waits.

@@ -60,10 +60,13 @@ def deal(conn: Connection, takers: Sequence[Taker], *, by_fetch: bool) -> Deal:
     versions = []
     for spread in False, True:
         left = [each for each in takers if each.has_failed == spread]
+        rights_are_known = False
         for _ in range(_MOST_ROUNDS):
             ready = _ready_jobs(conn, left, spread) if left else ()
-            if any(job.is_request for job in ready) and (known := _with_rights(conn, left)) != left:
-                left, ready = known, _ready_jobs(conn, known, spread)
+            if not rights_are_known and any(job.is_request for job in ready):
+                left, rights_are_known = _with_rights(conn, left), True
+                if any(each.only_reads for each in left):
+                    ready = _ready_jobs(conn, left, spread)
             if not (picks := match(left, ready)):
                 break
             chosen = {job.message_id: agent_id for agent_id, jobs in picks.items() for job in jobs}
