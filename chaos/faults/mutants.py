@@ -23,7 +23,7 @@ from compass_core.ids import NO_ID, new_id
 from compass_core.mail import positions
 from compass_core.mail.mailbox import Mailbox
 from compass_core.mail.records import EncodedMessage
-from compass_core.store.delivery.turns import Operation, Step
+from compass_core.store.turns.turns import Operation, Step
 
 _SKIPPED = ((10, 11),)
 _KEPT_CHARACTERS = 32

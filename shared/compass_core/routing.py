@@ -15,7 +15,7 @@ from compass_core.mail.announcements import JobsWaiting, Routed
 from compass_core.mail.records import Audience
 from compass_core.observe import logs, routing_metrics, spans
 from compass_core.settings import KIB
-from compass_core.store.delivery import routing as store
+from compass_core.store.routing import routing as store
 
 log = logging.getLogger(__name__)
 

@@ -5,7 +5,7 @@ import pytest
 import sqlalchemy as sa
 
 from compass.v1 import delivery_pb2 as pb
-from compass_core.store.delivery import routing
+from compass_core.store.routing import routing
 from tests.delivery.helpers import assert_nothing_before_marker, make_team, owed, query, routed
 from tests.store.workspace import route_waiting
 from tests.support.waiting import wait_until

@@ -5,7 +5,7 @@ from compass_core.ids import new_id
 from compass_core.store.agents import roster
 from compass_core.store.base import presence
 from compass_core.store.delivery import sweeps
-from compass_core.store.delivery.turns import Step
+from compass_core.store.turns.turns import Step
 from tests.delivery.helpers import make_team, owed, query
 from tests.store.workspace import Workspace
 from tests.support.errors import refused

@@ -1,5 +1,5 @@
-from compass_core.store.delivery import routing
 from compass_core.store.oversight import gauges
+from compass_core.store.routing import routing
 from tests.delivery.helpers import make_team, move, query, routed
 from tests.support.waiting import wait_until
 

@@ -7,7 +7,7 @@ import pytest
 import sqlalchemy as sa
 
 from compass_core.observe import logs
-from compass_core.store.delivery import routing
+from compass_core.store.routing import routing
 from tests.delivery.helpers import make_team, query
 from tests.support.waiting import wait_until
 

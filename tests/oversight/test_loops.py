@@ -4,7 +4,7 @@ import pytest
 
 from compass.v1 import oversight_pb2 as pb
 from compass_core.ids import NO_ID
-from compass_core.store.delivery import turns
+from compass_core.store.turns import turns
 from tests.delivery.helpers import assert_nothing_before_marker, owed, query, routed
 from tests.store.workspace import Workspace
 from tests.support.errors import refused

@@ -11,7 +11,7 @@ from compass.v1 import comms_pb2
 from compass.v1 import oversight_pb2 as pb
 from compass_client import AlreadyExists, Listener, NotFound, text_of
 from compass_core.rules.jobs import Taker
-from compass_core.store.delivery import dealing
+from compass_core.store.work import dealing
 from tests.delivery.helpers import labels, owed, routed
 from tests.queues.support import Pool, do, finish, take, taken
 from tests.sdk.support import Script, soon, texts

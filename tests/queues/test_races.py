@@ -2,7 +2,7 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
-from compass_core.store.delivery import dealing
+from compass_core.store.work import dealing
 from tests.delivery.helpers import query
 from tests.queues.support import Pool, take, taken
 from tests.support.waiting import wait_until

@@ -9,8 +9,8 @@ import sqlalchemy as sa
 
 from compass.v1 import comms_pb2
 from compass_core.routing import Router
-from compass_core.store.delivery import routing
 from compass_core.store.messages import posts
+from compass_core.store.routing import routing
 from tests.store.workspace import LIMITS, Workspace
 from tests.support.waiting import wait_until
 

@@ -33,7 +33,7 @@ from compass_core.mail.records import (
     LogPosition,
     Owed,
 )
-from compass_core.store.delivery.turns import Committed, Operation, Step
+from compass_core.store.turns.turns import Committed, Operation, Step
 from compass_core.timings import Timings
 
 STEP_SECONDS = 0.25

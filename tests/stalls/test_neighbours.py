@@ -11,7 +11,7 @@ from compass.v1 import comms_pb2
 from compass.v1 import delivery_pb2 as pb
 from compass_client import Client
 from compass_core.ids import new_id
-from compass_core.store.delivery import routing
+from compass_core.store.routing import routing
 from tests.delivery.helpers import assert_nothing_before_marker, labels, make_team, query
 from tests.store.workspace import route_waiting
 from tests.support.errors import refused

@@ -4,8 +4,8 @@ import pytest
 
 from compass_core.ids import new_id
 from compass_core.store.delivery import inboxes, sweeps
-from compass_core.store.delivery.turns import Step
 from compass_core.store.oversight import parking
+from compass_core.store.turns.turns import Step
 from tests.store.workspace import Workspace
 
 STORED = """

@@ -8,9 +8,9 @@ import sqlalchemy as sa
 from compass.v1 import oversight_pb2
 from compass_core.db.errors import Contention, Outage
 from compass_core.routing import Router
-from compass_core.store.delivery import routing
-from compass_core.store.delivery.turns import Step
 from compass_core.store.oversight import pauses
+from compass_core.store.routing import routing
+from compass_core.store.turns.turns import Step
 from tests.store.workspace import Workspace
 from tests.support.faults import SESSIONS, SLEEPING, raising, slow_or_failing
 from tests.support.waiting import wait_until

@@ -8,7 +8,8 @@ from datetime import timedelta
 import pytest
 
 from compass_core.ids import new_id
-from compass_core.store.delivery import sweeps, turns
+from compass_core.store.delivery import sweeps
+from compass_core.store.turns import turns
 from compass_sweeper.duties import Duties
 from compass_sweeper.parts import Part, PartResult, Parts, PartsFailed
 from tests.delivery.helpers import make_team, query, routed

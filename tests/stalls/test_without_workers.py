@@ -2,7 +2,7 @@
 
 from compass.v1 import delivery_pb2 as pb
 from compass_cli.stack.ports import free_port
-from compass_core.store.delivery import routing
+from compass_core.store.routing import routing
 from tests.delivery.helpers import assert_nothing_before_marker, make_team, query
 from tests.store.workspace import route_waiting
 from tests.support.faults import family, frozen

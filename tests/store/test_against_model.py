@@ -22,9 +22,10 @@ from compass_core.mail.mailbox import Mailbox
 from compass_core.mail.offers import choose
 from compass_core.store.base import sweep_set
 from compass_core.store.channels import channels
-from compass_core.store.delivery import inboxes, routing, steering
-from compass_core.store.delivery.turns import Step
+from compass_core.store.delivery import inboxes
 from compass_core.store.oversight import parking
+from compass_core.store.routing import routing, steering
+from compass_core.store.turns.turns import Step
 from tests.store.model import Channel, Model
 from tests.store.workspace import BUDGET, Workspace
 

@@ -8,7 +8,7 @@ from compass.v1 import comms_pb2, request_pb2
 from compass_api.delivery.fanout.workspace_fanout import WorkspaceFanout
 from compass_core.mail.announcements import decode, encode
 from compass_core.store.channels import dms
-from compass_core.store.delivery import requests
+from compass_core.store.work import requests
 from tests.store.workspace import LIMITS, Workspace
 
 

@@ -3,8 +3,10 @@ import pytest
 from bench.systems import seed
 from compass_core.ids import NO_ID, new_id
 from compass_core.store.base import sweep_set
-from compass_core.store.delivery import inboxes, routing, steering, turns
-from compass_core.store.delivery.turns import Operation, Step
+from compass_core.store.delivery import inboxes
+from compass_core.store.routing import routing, steering
+from compass_core.store.turns import turns
+from compass_core.store.turns.turns import Operation, Step
 from tests.store.workspace import Workspace
 from tests.support.servers import owner_url
 from tests.support.statements import counting_statements

@@ -7,8 +7,8 @@ import pytest
 from compass_api.delivery.committer import AckCommitter
 from compass_core.db.database import AsyncDatabase
 from compass_core.ids import new_id
-from compass_core.store.delivery import setbacks
-from compass_core.store.delivery.turns import Operation, Step
+from compass_core.store.turns import setbacks
+from compass_core.store.turns.turns import Operation, Step
 from tests.store.workspace import Workspace
 
 

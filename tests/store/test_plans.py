@@ -9,7 +9,7 @@ import sqlalchemy as sa
 
 import compass_core.store
 from compass_core.db.queries import load_queries
-from compass_core.store.delivery.turns import Step
+from compass_core.store.turns.turns import Step
 from tests.store.workspace import Workspace
 
 _INDEX_COLUMNS = """

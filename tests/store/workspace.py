@@ -14,9 +14,10 @@ from compass_core.settings import MIB, Limits
 from compass_core.store.agents import agents
 from compass_core.store.base import access
 from compass_core.store.channels import channel_members, channels
-from compass_core.store.delivery import routing, turns
 from compass_core.store.identity import workspaces
 from compass_core.store.messages import posts
+from compass_core.store.routing import routing
+from compass_core.store.turns import turns
 
 LIMITS = Limits(max_handles_per_request=10_000)
 BUDGET = Budget(1_000, MIB)

@@ -8,10 +8,10 @@ from compass_core.encryption import Keyring
 from compass_core.ids import new_id
 from compass_core.rules.jobs import Taker
 from compass_core.store.base import presence
-from compass_core.store.delivery import dealing
-from compass_core.store.delivery.turns import Step
 from compass_core.store.oversight import parking, pauses
+from compass_core.store.turns.turns import Step
 from compass_core.store.webhooks import wake_ups, webhooks
+from compass_core.store.work import dealing
 from tests.store.workspace import Workspace
 
 ACCEPTED = wake_ups.Result(pb.WAKE_OUTCOME_ACCEPTED, 204)

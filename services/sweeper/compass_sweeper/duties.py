@@ -14,9 +14,10 @@ from compass_core.routing import Router
 from compass_core.settings import Settings
 from compass_core.store.base import activity, events, presence, spending, sweep_set
 from compass_core.store.budgets import usage
-from compass_core.store.delivery import readers, sweeps, turns
+from compass_core.store.delivery import readers, sweeps
 from compass_core.store.messages import streaming
 from compass_core.store.oversight import notices, parking, pauses, reindexing
+from compass_core.store.turns import turns
 from compass_core.store.webhooks import notifications, wake_ups
 from compass_sweeper.parts import Part, PartResult, Parts, around_locks
 

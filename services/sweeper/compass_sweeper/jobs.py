@@ -8,7 +8,8 @@ from compass_core.db.database import Database
 from compass_core.mail.announcements import Changed, JobsWaiting
 from compass_core.rules.jobs import Patience
 from compass_core.settings import Settings
-from compass_core.store.delivery import dealing, job_reviews, routing
+from compass_core.store.routing import routing
+from compass_core.store.work import dealing, job_reviews
 from compass_sweeper.parts import Part, PartResult, Parts, around_locks
 
 _MOST_RESTS = 5_000

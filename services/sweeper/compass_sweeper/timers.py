@@ -5,8 +5,9 @@ from compass_core.db.database import Database
 from compass_core.db.errors import Outage
 from compass_core.mail.announcements import Changed
 from compass_core.settings import Limits
-from compass_core.store.delivery import due_notices, expiry
+from compass_core.store.base import due_notices
 from compass_core.store.messages import firing
+from compass_core.store.routing import expiry
 from compass_sweeper.parts import Part, PartResult, Parts
 
 _POSTS_AT_ONCE = 20

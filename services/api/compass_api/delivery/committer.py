@@ -9,9 +9,10 @@ from compass_core.caller import Caller
 from compass_core.db.connection_shares import Priority
 from compass_core.db.database import AsyncDatabase
 from compass_core.db.errors import DatabaseTrouble, Locked, TooHeavy
-from compass_core.store.delivery import readers, turns
-from compass_core.store.delivery.plain_turns import PlainTurns
-from compass_core.store.delivery.turns import Committed
+from compass_core.store.delivery import readers
+from compass_core.store.turns import turns
+from compass_core.store.turns.plain_turns import PlainTurns
+from compass_core.store.turns.turns import Committed
 
 _OUTAGE_PAUSE_SECONDS = 1
 _REPORTS_AT_ONCE = 2_000

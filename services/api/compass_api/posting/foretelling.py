@@ -12,8 +12,8 @@ from compass_core.caller import Caller
 from compass_core.db.database import AsyncDatabase
 from compass_core.db.errors import DatabaseTrouble
 from compass_core.rules.blocks import asks_in
-from compass_core.store.delivery import foretelling, steering
 from compass_core.store.messages.posts import Draft
+from compass_core.store.routing import foretelling, steering
 
 # Of the event loop. Too few would only delay the post a little.
 _ROUNDS_TO_SEND_POST = 3

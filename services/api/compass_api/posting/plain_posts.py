@@ -12,8 +12,8 @@ from compass_core.db.connection_shares import Priority
 from compass_core.db.database import AsyncDatabase
 from compass_core.db.errors import Contention, Outage
 from compass_core.settings import KIB
-from compass_core.store.delivery import finishing
 from compass_core.store.messages import posts
+from compass_core.store.turns import finishing
 
 # Storing and indexing this much text costs about what a whole short post does.
 _BYTES_PER_WEIGHT = 8 * KIB

@@ -13,10 +13,10 @@ from compass_api.seeing_through import see_through
 from compass_core.caller import Caller
 from compass_core.errors import FailedPrecondition
 from compass_core.ids import NO_ID, new_id, parse_id
-from compass_core.store.delivery import snoozing
 from compass_core.store.delivery.fetch import Request
-from compass_core.store.delivery.turns import Operation, Step
 from compass_core.store.oversight import parking
+from compass_core.store.turns import snoozing
+from compass_core.store.turns.turns import Operation, Step
 
 _MOST_WAIT_SECONDS = 300
 

@@ -15,13 +15,13 @@ from compass_core.caller import Caller
 from compass_core.errors import PermissionDenied
 from compass_core.observe import logs
 from compass_core.rules.mentions import may_mention
-from compass_core.store.delivery import finishing
 from compass_core.store.messages import (
     asks,
     edits,
     posts,
     scheduling,
 )
+from compass_core.store.turns import finishing
 
 
 class MessageServicer:

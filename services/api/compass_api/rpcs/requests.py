@@ -14,8 +14,8 @@ from compass_core.caller import Caller
 from compass_core.errors import InvalidArgument
 from compass_core.ids import parse_id
 from compass_core.store.base.access import Credential
-from compass_core.store.delivery import requests
 from compass_core.store.messages.posts import Draft
+from compass_core.store.work import requests
 
 _MOST_REQUESTS = 200
 _MOST_WAIT_SECONDS = 300

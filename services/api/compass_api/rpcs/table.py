@@ -36,7 +36,6 @@ from compass_core.store.channels import (
     groups,
     member_pages,
 )
-from compass_core.store.delivery import progress
 from compass_core.store.identity import (
     agent_registry,
     invites,
@@ -60,6 +59,7 @@ from compass_core.store.oversight import (
 from compass_core.store.tasks import task_assignees, task_comments, task_reads, task_search, tasks
 from compass_core.store.teams import exporting
 from compass_core.store.webhooks import notifiers, webhooks
+from compass_core.store.work import progress
 
 _DIRECT = {
     # People and agents

@@ -1,1 +1,1 @@
-"""Routing, what agents are owed, and their turns."""
+"""What agents are owed, who reads it, and when it is swept or removed."""

@@ -18,14 +18,15 @@ from compass_core.rules.jobs import Taker
 from compass_core.settings import MIB
 from compass_core.store.base import presence
 from compass_core.store.base.access import Credential, authenticate
-from compass_core.store.delivery import causes, dealing
-from compass_core.store.delivery.encoded_messages import load_encoded
 from compass_core.store.delivery.inboxes import (
     OfferMark,
     agents_with_mail_due,
     load_inboxes,
     record_offers,
 )
+from compass_core.store.messages.encoded_messages import load_encoded
+from compass_core.store.routing import causes
+from compass_core.store.work import dealing
 
 P = ParamSpec("P")
 T = TypeVar("T")

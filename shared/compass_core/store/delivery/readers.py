@@ -9,7 +9,7 @@ from compass_core.db.queries import id_array, json_rows, load_queries
 from compass_core.mail import positions
 from compass_core.store.base import presence
 from compass_core.store.delivery import inboxes
-from compass_core.store.delivery.turns import TurnOutcome, end_turns, open_turns
+from compass_core.store.turns.turns import TurnOutcome, end_turns, open_turns
 
 _SQL = load_queries(__file__)
 

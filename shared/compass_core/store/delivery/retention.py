@@ -15,8 +15,8 @@ from compass_core.db.queries import id_array, load_queries
 from compass_core.mail import positions
 from compass_core.mail.positions import Positions
 from compass_core.store.base import presence
-from compass_core.store.delivery import routing
 from compass_core.store.messages import files
+from compass_core.store.routing import routing
 
 _SQL = load_queries(__file__)
 

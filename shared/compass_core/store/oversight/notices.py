@@ -10,9 +10,10 @@ from sqlalchemy import Connection
 
 from compass.rates import amount_in_words, rate_in_words
 from compass_core.db.queries import AnyRow, id_array, load_queries
+from compass_core.store.base import due_notices
 from compass_core.store.channels import dms
-from compass_core.store.delivery import due_notices, occasions
 from compass_core.store.messages import posts
+from compass_core.store.routing import occasions
 
 _SQL = load_queries(__file__)
 

@@ -12,9 +12,10 @@ from compass_core.errors import InvalidArgument, NotFound
 from compass_core.ids import NO_ID
 from compass_core.rules.names import check_label
 from compass_core.rules.paging import Page, Paging, bad_token, id_in_token
-from compass_core.store.base import accounts
-from compass_core.store.delivery import due_notices, job_reviews, turns
+from compass_core.store.base import accounts, due_notices
 from compass_core.store.messages import previews
+from compass_core.store.turns import turns
+from compass_core.store.work import job_reviews
 
 _SQL = load_queries(__file__)
 

@@ -10,10 +10,10 @@ from compass_core.mail.mailbox import Mailbox
 from compass_core.mail.offers import Budget, Offer
 from compass_core.rules.handles import unknown_handles
 from compass_core.store.base import accounts
-from compass_core.store.delivery import turns
 from compass_core.store.delivery.fetch import load_and_choose, rereading
 from compass_core.store.delivery.inboxes import load_inboxes
 from compass_core.store.oversight import parking
+from compass_core.store.turns import turns
 
 
 class Peeked(NamedTuple):

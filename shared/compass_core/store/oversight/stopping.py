@@ -8,8 +8,8 @@ from sqlalchemy import Connection
 from compass.v1 import oversight_pb2 as pb
 from compass_core.caller import Caller
 from compass_core.store.agents import overseen
-from compass_core.store.delivery import cancellations, turns
 from compass_core.store.oversight import parking, pauses
+from compass_core.store.turns import cancellations, turns
 
 
 class Cancelled(NamedTuple):

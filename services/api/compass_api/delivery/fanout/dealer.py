@@ -11,7 +11,7 @@ from compass_core.db.database import AsyncDatabase
 from compass_core.mail.pending_mail import by_channel
 from compass_core.mail.records import Audience, LogPosition
 from compass_core.observe.logs import RepeatedWarnings
-from compass_core.store.delivery import dealing
+from compass_core.store.work import dealing
 
 _warnings = RepeatedWarnings(logging.getLogger(__name__))
 

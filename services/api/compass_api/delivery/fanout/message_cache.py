@@ -12,7 +12,7 @@ from compass_core.db.database import AsyncDatabase
 from compass_core.mail.offers import BatchRequest, Offer, choose
 from compass_core.mail.records import EncodedMessage, LogPosition
 from compass_core.settings import MIB
-from compass_core.store.delivery.encoded_messages import load_encoded
+from compass_core.store.messages.encoded_messages import load_encoded
 
 _CACHE_BYTES = 64 * MIB
 _ENTRY_OVERHEAD_BYTES = 500

@@ -16,7 +16,7 @@ from compass_core.mail.positions import Positions
 from compass_core.mail.records import Audience, Inbox
 from compass_core.mail.retries import seconds_until_due
 from compass_core.store.delivery.readers import HeldBack, Report
-from compass_core.store.delivery.turns import Committed, Operation, Step
+from compass_core.store.turns.turns import Committed, Operation, Step
 
 _MOST_EARLY_PUSHES = 256
 _MOST_REOFFER_FACTOR = 10

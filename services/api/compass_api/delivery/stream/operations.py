@@ -17,7 +17,7 @@ from compass_api.observe import metrics
 from compass_core.errors import InvalidArgument
 from compass_core.ids import NO_ID, new_id, parse_id
 from compass_core.settings import Settings
-from compass_core.store.delivery.turns import ENDINGS, Committed, Operation, Step
+from compass_core.store.turns.turns import ENDINGS, Committed, Operation, Step
 
 _STEPS = {
     pb.OPERATION_KIND_ACK: Step.ACK,

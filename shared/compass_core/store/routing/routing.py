@@ -15,9 +15,10 @@ from compass_core.observe import metrics
 from compass_core.rules.mentions import SIGN, WIDE_SIGN, mentions_in
 from compass_core.settings import DEFAULT_HOP_BUDGET, KIB, MIB
 from compass_core.store.base import spending
-from compass_core.store.delivery import causes, dealing, expiry, occasions, replies, steering
-from compass_core.store.delivery.encoded_messages import encode_row
+from compass_core.store.messages.encoded_messages import encode_row
 from compass_core.store.messages.messages import to_message
+from compass_core.store.routing import causes, expiry, occasions, steering
+from compass_core.store.work import dealing, replies
 
 _SQL = load_queries(__file__)
 

@@ -13,7 +13,7 @@ from compass_core.ids import new_id
 from compass_core.mail import positions
 from compass_core.mail.records import Audience, EncodedMessage, LogPosition
 from compass_core.rules.jobs import Taker, match
-from compass_core.store.delivery.encoded_messages import load_encoded
+from compass_core.store.messages.encoded_messages import load_encoded
 
 _SQL = load_queries(__file__)
 

@@ -6,8 +6,8 @@ from typing import Literal
 from sqlalchemy import Connection
 
 from compass_core.db.queries import id_array, json_rows, load_queries
-from compass_core.store.base import access
-from compass_core.store.delivery import due_notices, job_reviews
+from compass_core.store.base import access, due_notices
+from compass_core.store.work import job_reviews
 
 _SQL = load_queries(__file__)
 

@@ -7,8 +7,7 @@ from sqlalchemy import Connection
 
 from compass_core.db.queries import id_array, json_rows, load_queries
 from compass_core.rules.jobs import Patience, judge
-from compass_core.store.base import presence
-from compass_core.store.delivery import due_notices
+from compass_core.store.base import due_notices, presence
 
 _SQL = load_queries(__file__)
 

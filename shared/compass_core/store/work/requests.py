@@ -19,9 +19,9 @@ from compass_core.ids import new_id
 from compass_core.mail.records import LogPosition
 from compass_core.rules.requests import Outcome, judge, late_reply_id
 from compass_core.settings import MIB, Limits
-from compass_core.store.delivery import replies
 from compass_core.store.messages import posts
 from compass_core.store.messages.messages import to_message
+from compass_core.store.work import replies
 
 _SQL = load_queries(__file__)
 

@@ -7,7 +7,7 @@ from sqlalchemy import Connection
 
 from compass_core.db.queries import id_array, load_queries
 from compass_core.rules.times import checked_span
-from compass_core.store.delivery import job_reviews
+from compass_core.store.work import job_reviews
 
 _SQL = load_queries(__file__)
 

@@ -7,7 +7,7 @@ from sqlalchemy import Connection
 
 from compass_core.db.queries import load_queries
 from compass_core.mail.records import LogPosition
-from compass_core.store.delivery import requests
+from compass_core.store.work import requests
 
 _SQL = load_queries(__file__)
 

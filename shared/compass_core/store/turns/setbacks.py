@@ -6,8 +6,8 @@ from sqlalchemy import Connection
 
 from compass_core.db.queries import id_array, json_rows, load_queries
 from compass_core.rules.setbacks import FailureRecord, Undone, judge
-from compass_core.store.base import presence
-from compass_core.store.delivery import due_notices, job_reviews
+from compass_core.store.base import due_notices, presence
+from compass_core.store.work import job_reviews
 
 _SQL = load_queries(__file__)
 

@@ -13,7 +13,7 @@ from compass_core.mail.audiences import (
     Post,
     resolve_mentions,
 )
-from compass_core.store.delivery.steering import meant_agents
+from compass_core.store.routing.steering import meant_agents
 
 _SQL = load_queries(__file__)
 

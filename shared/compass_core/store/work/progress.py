@@ -10,7 +10,7 @@ from compass_core.db.queries import id_array, load_queries
 from compass_core.ids import parse_id
 from compass_core.rules.paging import refuse_too_many
 from compass_core.rules.requests import judge
-from compass_core.store.delivery import requests
+from compass_core.store.work import requests
 
 _SQL = load_queries(__file__)
 

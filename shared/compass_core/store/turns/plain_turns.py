@@ -5,8 +5,8 @@ from dataclasses import replace
 from typing import Any
 
 from compass_core.db.queries import Statement
-from compass_core.store.delivery import turns
-from compass_core.store.delivery.turns import ENDINGS, Committed, Operation, Step
+from compass_core.store.turns import turns
+from compass_core.store.turns.turns import ENDINGS, Committed, Operation, Step
 
 
 class PlainTurns:

@@ -11,8 +11,8 @@ from sqlalchemy import Connection
 
 from compass_core.db.queries import AnyRow, Statement, id_array, json_rows, load_queries
 from compass_core.store.base import spending
-from compass_core.store.delivery import cancellations, setbacks
 from compass_core.store.messages import streaming
+from compass_core.store.turns import cancellations, setbacks
 
 _SQL = load_queries(__file__)
 

@@ -1,0 +1,1 @@
+"""Acks and turns, and what follows from them."""

@@ -1,0 +1,1 @@
+"""Requests and the jobs of queues."""
