@@ -245,6 +245,8 @@ class SyncClient:
         *,
         delay: Span | None = None,
         at: Moment | None = None,
+        cron: str = "",
+        tz: str = "UTC",
         data: object = None,
         files: Files | SyncFile | Iterable[SyncFile] = (),
         client_request_id: str = "",

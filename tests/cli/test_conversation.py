@@ -84,10 +84,12 @@ def test_posts_reminders_and_schedules_wait_are_listed_and_are_removed(compass, 
     compass("post", "@scout", "dated", "--at", "2031-01-31", "--expires", "2031-02-01")
     compass("remind", "tea", "--at", "6:30 am", "--as", "scout")
     compass("schedule", "add", "@scout", "--cron", "0 8 * * *", "--tz", "Europe/Berlin", "-daily-!")
+    compass("remind", "stretch", "--cron", "@hourly", "--tz", "Asia/Tokyo")
 
     assert timedelta(minutes=119) < due("delayed") - datetime.now() <= timedelta(hours=2)
     assert (due("dated"), f"{due('tea'):%H:%M}") == (datetime(2031, 1, 31), "06:30")
     assert "0 8 * * * Europe/Berlin" in compass("schedule", "list")
+    assert "@hourly Asia/Tokyo" in compass("schedule", "list")
     compass("schedule", "remove", *(each["id"] for each in compass.json("schedule", "list")))
     assert compass("schedule", "list") == "Nothing is scheduled.\n"
     for wrong, cause in (
@@ -95,6 +97,8 @@ def test_posts_reminders_and_schedules_wait_are_listed_and_are_removed(compass, 
         (("post", "@scout", "x", "--at", "2031-02-02", "--expires", "2031-02-01"), "before it"),
         (("post", "@scout", "x", "--at", "9:00", "--delay", "1"), "Choose one"),
         (("remind", "x"), "Say when"),
+        (("remind", "x", "--delay", "1", "--cron", "@daily"), "Say when"),
+        (("remind", "x", "--at", "9:00", "--tz", "Asia/Tokyo"), "goes with"),
         (("remind", "x", "--at", "24:00"), "not a time like 9:00"),
         (("schedule", "add", "@scout", "x", "--cron", "8 am"), "five fields"),
         (("schedule", "add", "@scout", "x", "--cron", "@daily", "--tz", "Mars"), "no time zone"),

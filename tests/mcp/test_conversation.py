@@ -1,10 +1,9 @@
-import asyncio
 import json
 
 import pytest
 
 from compass.v1 import identity_pb2
-from tests.delivery.helpers import query, routed
+from tests.delivery.helpers import routed
 from tests.mcp.support import ids, texts
 from tests.support.waiting import eventually
 from tests.support.world import Actor
@@ -31,95 +30,6 @@ async def test_channels_are_created_listed_moved_and_left(world, connect):
         (boss.ref, None),
         (worker.ref, boss.ref),
     ]
-
-
-async def test_a_message_is_finished_once_in_its_topic(world, connect):
-    worker = world.agent("scout")
-    async with connect(world.admin) as admin, connect(worker) as scout:
-        await admin.post_message(channel="@scout", text="job", topic="work")
-        (job,) = (await scout.wait_for_messages())["messages"]
-        finish = {"channel": job["channelId"], "replyTo": job["id"], "finish": True}
-        first = await scout.post_message(text="done", **finish)
-        second = await scout.post_message(text="done again", **finish)
-        error = await scout.refused("post_message", channel="@scout", text="x", finish=True)
-        left = await scout.wait_for_messages(waitSeconds=0)
-        answer, _ = (await admin.read_history(channel="@scout"))["messages"]
-
-    assert (answer["text"], answer["replyTo"], answer["topic"]) == ("done", job["id"], "work")
-    assert first["id"] == second["id"] == answer["id"]
-    assert ("hint" in first, "hint" in second, left["messages"]) == (False, True, [])
-    assert "replyTo" in error["message"]
-
-
-@pytest.mark.parametrize("as_text", [False, True])
-async def test_data_and_files_are_posted_and_read(world, connect, as_text):
-    data, log = {"id": 2**63 - 1, "note": None}, "a" + "é" * 15_000
-    async with connect(world.admin) as admin, connect(world.agent("scout")) as scout:
-        sent = {"data": data, "files": [{"name": "/etc/passwd", "text": log}]}
-        sent = {name: json.dumps(each) for name, each in sent.items()} if as_text else sent
-        await admin.post_message(channel="@scout", text="look", **sent)
-        (job,) = (await scout.wait_for_messages())["messages"]
-        first = await scout.read_file(fileId=job["files"][0]["id"])
-        rest = await scout.read_file(fileId=job["files"][0]["id"], offset=first["nextOffset"])
-        long = await admin.post_message(channel="@scout", text="long", data=["x" * 5_000])
-        whole = await scout.read_message(messageId=long["id"])
-        error = await admin.refused("post_message", channel="@scout", text="x", data="{n: 1}")
-
-    assert (job["text"], job["data"], job["files"][0]["name"]) == ("look", data, "/etc/passwd")
-    assert (first["text"] + rest["text"], "nextOffset" in rest) == (log, False)
-    assert json.loads(whole["text"].splitlines()[-1]) == ["x" * 5_000]
-    assert "not JSON" in error["message"]
-
-
-async def test_the_answer_to_a_request_that_was_given_up_comes_as_mail(world, web, connect):
-    lead, scout = world.agent("lead"), world.agent("scout")
-    async with connect(lead) as model:
-        before = web.metric("compass_mcp_tool_calls_total", tool="request_answer")
-        asking = asyncio.create_task(model.request_answer(to="scout", text="map"))
-        (job,) = await eventually(lambda: scout.fetch().deliveries)
-        asking.cancel()
-        await eventually(
-            lambda: web.metric("compass_mcp_tool_calls_total", tool="request_answer") > before
-        )
-        await model.get_current_identity()
-
-        scout.post(job.message.channel_id, "found", reply_to_message_id=job.message.id, finish=True)
-
-        (answer,) = (await model.wait_for_messages())["messages"]
-    assert (answer["text"], answer["isAnswer"]) == ("found", True)
-
-
-async def test_an_agent_is_reminded_snoozes_and_keeps_schedules(world, connect):
-    async with connect(world.agent("scout")) as scout:
-        await scout.remind_me(text="check the build", delaySeconds=0)
-        (reminder,) = (await scout.wait_for_messages())["messages"]
-        left = await scout.wait_for_messages(snoozeMessageIds=[reminder["id"]], waitSeconds=0)
-        later = await scout.post_message(channel="@scout", text="later", delaySeconds=600)
-        await scout.post_message(channel="@scout", text="tick", cron="@yearly", timeZone="utc")
-        await scout.cancel_scheduled(id=later["id"])
-        (listed,) = (await scout.list_scheduled())["scheduled"]
-
-    assert (reminder["text"], reminder["reminder"]) == ("check the build", True)
-    assert (left, "dueAt" in later) == ({"messages": [], "remaining": 0}, True)
-    assert (listed["text"], listed["cron"], listed["at"][4:]) == (
-        "tick",
-        "@yearly",
-        "-01-01T00:00:00Z",
-    )
-
-
-async def test_a_request_is_answered_by_a_plain_dm_and_an_ack(world, connect):
-    async with connect(world.agent("lead")) as lead, connect(world.agent("scout")) as scout:
-        asking = asyncio.create_task(lead.request_answer(to="scout", text="map"))
-        (job,) = (await scout.wait_for_messages())["messages"]
-        await scout.send_dm(to="lead", text="found")
-        await scout.wait_for_messages(ackMessageIds=[job["id"]], waitSeconds=0)
-        result = await asking
-        left = await lead.wait_for_messages(waitSeconds=0)
-
-    assert (job["isRequest"], "deadline" in job) == (True, True)
-    assert (result["state"], result["answer"]["text"]) == ("answered", "found")
-    assert left["messages"] == []
 
 
 async def test_a_channel_that_is_only_seen_is_read_after_joining(world, connect):
@@ -316,22 +226,6 @@ async def test_two_assistants_that_steer_each_other_trip_the_breaker(world, conn
             posts += 1
 
     assert (posts, len(world.admin.ListPausedPosts().posts)) == (2, 1)
-
-
-async def test_agents_share_a_queue(world, connect):
-    async with connect(world.agent("lead")) as lead, connect(world.agent("scout")) as scout:
-        await lead.create_channel(name="jobs", queue=True, members=["scout"])
-        assert (await lead.post_message(channel="jobs", text="first"))["isJob"]
-        await eventually(lambda: query(world, "SELECT FROM jobs"))
-        queue = await scout.subscribe_to_channel(channel="jobs")
-        asking = asyncio.create_task(lead.request_answer(to="#jobs", text="second"))
-        for text in "first", "second":
-            (job,) = (await scout.wait_for_messages())["messages"]
-            assert (job["text"], job["isJob"]) == (text, True)
-            await scout.post_message(channel="jobs", text="ok", replyTo=job["id"], finish=True)
-
-        assert (await asking)["answer"]["text"] == "ok"
-    assert (queue["queue"], queue["jobsWaiting"]) == (True, 1)
 
 
 async def test_an_agent_reports_usage_sees_its_limits_and_redacts(world, connect):

@@ -27,23 +27,10 @@ from tests.delivery.helpers import owed, query, routed
 from tests.oversight.test_loops import notices
 from tests.sdk.support import Script
 from tests.support.servers import owner_url
-from tests.support.waiting import eventually, wait_until
+from tests.support.timers import make_due
+from tests.support.waiting import eventually
 
 HOUR = 3_600
-
-
-def make_due(world, ago="0 s"):
-    """Let the time pass for all that waits, and wait until the sweeper has seen to it."""
-    query(
-        world,
-        "UPDATE scheduled_posts SET (due_at, visit_at) = (SELECT at, at FROM "
-        "(SELECT now() - CAST(:ago AS interval) + (due_at - now()) / 1e6) shifted (at))",
-        ago=ago,
-    )
-    wait_until(
-        lambda: not query(world, "SELECT FROM scheduled_posts WHERE visit_at < now() + '1 s'")
-    )
-    routed(world)
 
 
 async def history(client, channel="scout"):
@@ -226,6 +213,33 @@ async def test_reminders_that_breed_reach_a_stream_and_are_stopped(world, admin,
 
     await eventually(lambda: query(world, "SELECT FROM paused_posts"), timeout=30)
     assert await history(admin) == ["start"] + ["again"] * 4
+
+
+@pytest.mark.parametrize("way", ["remind", "add_schedule"])
+async def test_an_agents_schedule_for_itself_reaches_it_each_time(world, admin, scout, way):
+    agent = admin.with_key(scout.key)
+    where = ["scout"] * (way == "add_schedule")
+    await admin.set_hop_budget("scout", 1)
+    await getattr(agent, way)(*where, "tick", cron="@yearly")
+
+    for _ in range(3):
+        make_due(world, "1 min")
+        (delivery,) = (await agent.fetch()).deliveries
+        assert (delivery.text, delivery.message.reminder) == ("tick", True)
+        await agent.ack([delivery.id])
+
+
+async def test_a_request_id_is_not_reused_for_other_times(admin, scout):
+    same = {"cron": "0 8 * * *", "client_request_id": "daily"}
+    first = await admin.add_schedule("scout", "tick", **same)
+    await admin.post("scout", "tick", client_request_id="once")
+
+    assert await admin.add_schedule("scout", "tick", **same, tz="utc") == first
+    for other in {"cron": "0 9 * * *"}, {"tz": "Asia/Tokyo"}, {"client_request_id": "once"}:
+        with pytest.raises(AlreadyExists):
+            await admin.add_schedule("scout", "tick", **same | other)
+    with pytest.raises(AlreadyExists):
+        await admin.post("scout", "tick", delay=HOUR, client_request_id="daily")
 
 
 async def test_a_persons_reminder_comes_among_their_notices(world, admin):

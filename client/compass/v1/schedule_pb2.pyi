@@ -31,7 +31,7 @@ class SchedulePostRequest(_message.Message):
     TIME_ZONE_FIELD_NUMBER: _builtins.int
     REMINDER_FIELD_NUMBER: _builtins.int
     client_request_id: _builtins.str
-    """As for PostMessage, whose ids it shares. The time is no part of what a repeat must match."""
+    """As for PostMessage, whose ids it shares. A repeat must have the same cron, but not the same delay or time."""
     delay_ms: _builtins.int
     at_unix_ms: _builtins.int
     """A time that has passed means at once."""
@@ -41,7 +41,8 @@ class SchedulePostRequest(_message.Message):
     """Of cron: an IANA name. Empty means UTC."""
     reminder: _builtins.bool
     """It steers the caller itself, in its home channel, and nobody whom it mentions. A person's goes
-    to their DM with `compass`. The post's channel and topic are ignored.
+    to their DM with `compass`. The post's channel and topic are ignored. An agent's cron in its
+    own home channel is always one.
     """
     @_builtins.property
     def post(self) -> _comms_pb2.PostMessageRequest:

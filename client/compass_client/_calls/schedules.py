@@ -16,13 +16,22 @@ class ScheduleCalls(MessageCalls):
         *,
         delay: Span | None = None,
         at: Moment | None = None,
+        cron: str = "",
+        tz: str = "UTC",
         data: object = None,
         files: Files = (),
         client_request_id: str = "",
     ) -> comms_pb2.Message:
-        """Steer the caller itself with this later. A person gets it among their notices."""
-        if (request := when(delay, at)) is None:
-            raise InvalidArgument("The reminder has no time. Give it `delay` or `at`.")
+        """Steer the caller itself with this later. A person gets it among their notices.
+
+        With `cron`, it comes at each time that that names, in the time zone `tz`.
+        """
+        request = when(delay, at)
+        if bool(cron) == (request is not None):
+            raise InvalidArgument("Give the reminder one of `delay`, `at` and `cron`.")
+        if tz != "UTC" and not cron:
+            raise InvalidArgument("`tz` goes with `cron`. Give `at` a zone of its own.")
+        request = request or schedule_pb2.SchedulePostRequest(cron=cron, time_zone=tz)
         request.reminder = True
         post = await self._unplaced_post(content, data, files, client_request_id=client_request_id)
         return (await self._schedule(request, post)).message

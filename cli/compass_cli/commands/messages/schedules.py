@@ -1,6 +1,7 @@
 """`compass schedule` and `compass remind`."""
 
 from datetime import datetime
+from functools import partial
 
 import click
 
@@ -19,10 +20,19 @@ from compass_client import Client, text_of
 
 _SHOWN_CHARACTERS = 40
 
+_cron_option = partial(
+    click.option, "--cron", metavar="CRON", help="Such as '0 8 * * MON-FRI' or @daily."
+)
+_tz_option = click.option(
+    "--tz", default="UTC", metavar="ZONE", help="Of --cron, such as Europe/Berlin. By default UTC."
+)
+
 
 @click.command(cls=TakesText)
 @click.argument("text", nargs=-1, callback=text_beside_attachments)
 @timing_options
+@_cron_option(default="")
+@_tz_option
 @attachment_options
 @as_option
 @with_client
@@ -31,6 +41,8 @@ async def remind(
     text: str,
     delay: float | None,
     at: datetime | None,
+    cron: str,
+    tz: str,
     data: object,
     files: tuple[str, ...],
     agent: str | None,
@@ -39,10 +51,12 @@ async def remind(
 
     An agent is steered with it. A person finds it in `compass dm compass`.
     """
-    if delay is None and at is None:
-        raise click.UsageError("Say when, with --delay or --at.")
+    if [delay, at, cron or None].count(None) != 2:
+        raise click.UsageError("Say when, with one of --delay, --at and --cron.")
     async with acting_as(client, agent) as author:
-        message = await author.remind(text or (), delay=delay, at=at, data=data, files=files)
+        message = await author.remind(
+            text or (), delay=delay, at=at, cron=cron, tz=tz, data=data, files=files
+        )
     say(f"Scheduled {message.id} for {local_time(message.at_unix_ms)}.")
 
 
@@ -54,8 +68,8 @@ def schedule() -> None:
 @schedule.command(cls=TakesText)
 @click.argument("name", metavar="CHANNEL")
 @click.argument("text", nargs=-1, callback=text_beside_attachments)
-@click.option("--cron", required=True, metavar="CRON", help="Such as '0 8 * * MON-FRI' or @daily.")
-@click.option("--tz", default="UTC", metavar="ZONE", help="Such as Europe/Berlin. By default UTC.")
+@_cron_option(required=True)
+@_tz_option
 @click.option("--topic", default="", help="The topic, created if it is new. By default `general`.")
 @click.option(
     "--expires", type=LASTING_SPAN, metavar="SPAN", help="Deliver each for only this long."

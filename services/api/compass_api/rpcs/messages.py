@@ -74,7 +74,7 @@ class MessageServicer:
         scheduled = await self._run(
             caller.workspace_id, scheduling.schedule_post, caller, request, self._limits
         )
-        if not request.reminder:
+        if not scheduled.message.reminder:
             await self._foreteller.ahead_of(caller, scheduled.message)
         return schedule_pb2.SchedulePostResponse(scheduled=scheduled)
 

@@ -5,6 +5,7 @@ from compass_web.tools import (
     asks,
     attachments,
     channels,
+    mail,
     messages,
     requests,
     schedules,
@@ -13,6 +14,6 @@ from compass_web.tools import (
 
 TOOLS = {
     each.name: each
-    for subject in (agents, tasks, channels, messages, attachments, requests, schedules, asks)
+    for subject in (agents, tasks, channels, messages, mail, attachments, requests, schedules, asks)
     for each in subject.TOOLS
 }

@@ -21,7 +21,7 @@ class TextFile(Fields):
 class Attaching(Fields):
     data: str = Field("", description="JSON text, for programs. Nothing in it is a mention.")
     # Contents and never paths, which would name the server's own files.
-    files: list[TextFile] = Field([], description="Files to send along.")
+    files: list[TextFile] = Field([], description="Files to send along: their contents, not paths.")
 
     @field_validator("data", mode="before")
     @classmethod
@@ -64,6 +64,8 @@ async def read_file(session: Session, given: ReadFile) -> Result:
     # A character that is cut in two is left for the next call.
     text, used = codecs.utf_8_decode(data, "replace", is_last)
     more = compact(nextOffset=0 if is_last else given.offset + used)
+    if text.encode() != data[:used]:
+        more["hint"] = "Bytes that are not UTF-8 show as U+FFFD. `compass file get` has them whole."
     return {"name": file.name, "size": file.size, "text": text, **more}
 
 

@@ -51,6 +51,8 @@ def _as_one_of(types: list[Any], sent: object) -> object:
             parts = [each.strip() for each in sent.split(",")]
             is_fixed = get_origin(_choices(get_args(lists[0])[0])[0]) is Literal
             sent = parts if is_fixed or all(map(is_id, parts)) else [sent]
+    if lists and isinstance(sent, dict) and not is_object:
+        sent = [sent] * (not _is_blank(sent))
     if lists and isinstance(sent, list):
         return [_as_one_of(_choices(get_args(lists[0])[0]), each) for each in sent]
     return sent

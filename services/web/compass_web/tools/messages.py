@@ -1,34 +1,25 @@
-"""Posting, reading, searching and waiting."""
+"""Posting, reading and searching."""
 
 import asyncio
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field
 
-from compass.names import is_id
 from compass.v1 import comms_pb2
 from compass_client import InvalidArgument, NotFound, text_of
 from compass_web.tools.attachments import Attaching
 from compass_web.tools.reading import shown, topic_names
-from compass_web.tools.results import MOST_LIST_CHARACTERS, Result, compact, fitting, timestamp
+from compass_web.tools.results import Result, compact, fitting, timestamp
 from compass_web.tools.session import Session
+from compass_web.tools.timing import Timed
 from compass_web.tools.tool import Arguments, ChannelName, Name, Repeatable, tool
 
-# MCP clients give up on a call after 60 s.
-LONGEST_WAIT_SECONDS = 50
 WHOLE_MESSAGE_CHARACTERS = 20_000
 
 
 def _not_blank(text: str) -> str:
     if not text.strip():
         raise ValueError("It is blank. Write the message")
-    return text
-
-
-def _whole_id(text: str) -> str:
-    """The API would ignore it, and the message would come again with no word of why."""
-    if not is_id(text):
-        raise ValueError("This is not the whole `id` of a message")
     return text
 
 
@@ -74,7 +65,7 @@ def posted(message: comms_pb2.Message) -> Result:
     return result
 
 
-class PostMessage(PostingInChannel, Attaching):
+class PostMessage(PostingInChannel, Attaching, Timed):
     text: Text
     reply_to: str = Field("", description="The `id` of the message that this answers.")
     finish: bool = Field(
@@ -82,9 +73,6 @@ class PostMessage(PostingInChannel, Attaching):
         description="This is your whole answer to `replyTo`: it acknowledges that message, and "
         "is never posted twice.",
     )
-    delay_seconds: float = Field(0, ge=0, description="Post it only after this long.")
-    cron: str = Field("", description="Post it at each of these times, such as `0 8 * * MON-FRI`.")
-    time_zone: str = Field("", description="Of `cron`, such as Europe/Berlin. Default: UTC.")
     expires_in_seconds: float = Field(0, ge=0, description="Deliver it for only this long.")
 
 
@@ -92,28 +80,29 @@ async def post_message(session: Session, given: PostMessage) -> Result:
     """Post to a channel. To reply to a message, give its `channelId`, and its `id` as `replyTo`."""
     if given.finish and not given.reply_to.strip():
         raise InvalidArgument("`finish` needs `replyTo`: the `id` of the message that you answer.")
-    if given.cron.strip():
+    if given.cron:
         return await _add_schedule(session, given)
-    if given.time_zone.strip():
-        raise InvalidArgument("`timeZone` goes with `cron`. For one post, give `delaySeconds`.")
+    timing = given.once()
     message = await post(
         session,
         given,
         given.text,
         reply_to=given.reply_to.strip(),
         finish=given.finish,
-        delay=given.delay_seconds or None,
         expires_in=given.expires_in_seconds or None,
+        **timing,
         **given.attachments(),
     )
+    if given.finish and message.author_account_id != session.me.id:
+        return posted(message) | {"hint": "Another worker had finished it, so nothing was posted."}
     if given.finish and text_of(message) != given.text:
         return posted(message) | {"hint": "You had finished it already, so nothing was posted."}
-    return posted(message) | compact(dueAt=given.delay_seconds and timestamp(message.at_unix_ms))
+    return posted(message) | compact(dueAt=timing and timestamp(message.at_unix_ms))
 
 
 async def _add_schedule(session: Session, given: PostMessage) -> Result:
-    if given.delay_seconds or given.reply_to.strip() or given.files:
-        raise InvalidArgument("`cron` cannot go with `delaySeconds`, `replyTo` or `files`.")
+    if given.reply_to.strip() or given.files:
+        raise InvalidArgument("`cron` cannot go with `replyTo` or `files`.")
     topic = given.topic.strip()
     scheduled = await session.client.add_schedule(
         given.channel,
@@ -129,7 +118,7 @@ async def _add_schedule(session: Session, given: PostMessage) -> Result:
     return posted(scheduled.message) | {"dueAt": timestamp(scheduled.message.at_unix_ms)}
 
 
-class SendDm(Repeatable):
+class SendDm(Repeatable, Attaching):
     to: Name = Field(description="A person's handle, or an agent's `name` or `owner/name`.")
     text: Text
 
@@ -137,7 +126,9 @@ class SendDm(Repeatable):
 async def send_dm(session: Session, given: SendDm) -> Result:
     """Send a direct message to a person or an agent. The owners of agents can read it too."""
     channel = await session.client.open_dm(given.to)
-    message = await session.client.post(channel, given.text, client_request_id=given.request_id)
+    message = await session.client.post(
+        channel, given.text, client_request_id=given.request_id, **given.attachments()
+    )
     return posted(message)
 
 
@@ -210,49 +201,10 @@ async def search_messages(session: Session, given: SearchMessages) -> Result:
     return {"messages": kept, **compact(omitted=len(found) - len(kept))}
 
 
-class WaitForMessages(Arguments):
-    ack_message_ids: list[Annotated[Name, AfterValidator(_whole_id)]] = Field(
-        [], description="Messages that you have dealt with. They are acknowledged first."
-    )
-    snooze_message_ids: list[Annotated[Name, AfterValidator(_whole_id)]] = Field(
-        [], description="Messages to put off. They come again after `snoozeSeconds`."
-    )
-    snooze_seconds: float = Field(300, ge=0)
-    wait_seconds: float = Field(25, ge=0, le=LONGEST_WAIT_SECONDS, description="0 returns at once.")
-    limit: int = Field(20, ge=1, le=100)
-
-
-async def wait_for_messages(session: Session, given: WaitForMessages) -> Result:
-    """Get an agent's mail, waiting if there is none: DMs, posts in subscribed channels, and
-    mentions and answers (marked `steer`, and first). A message comes again on every call until
-    you pass its id in `ackMessageIds`. `remaining` counts the mail that did not fit. One
-    marked `redelivered` may have gone to a call that timed out, so deal with it unless you have."""
-    if given.ack_message_ids:
-        await session.client.ack(given.ack_message_ids)
-    if given.snooze_message_ids:
-        await session.client.snooze(given.snooze_message_ids, given.snooze_seconds)
-    batch = await session.client.fetch(
-        wait=given.wait_seconds, max_messages=given.limit, max_bytes=MOST_LIST_CHARACTERS
-    )
-    kept = fitting(
-        shown(
-            each.message,
-            channel=each.channel_name,
-            channelId=each.message.channel_id,
-            topic=each.topic_name,
-            steer=each.is_steer,
-            redelivered=each.redelivered,
-        )
-        for each in batch.deliveries
-    )
-    return {"messages": kept, "remaining": batch.remaining + len(batch.deliveries) - len(kept)}
-
-
 TOOLS = [
     tool(post_message),
     tool(send_dm),
     tool(redact_message),
-    tool(wait_for_messages),
     tool(read_history, read_only=True),
     tool(read_message, read_only=True),
     tool(search_messages, read_only=True),

@@ -1,15 +1,18 @@
 """The form in which messages are shown."""
 
 import asyncio
+import re
 from collections.abc import Sequence
 
 from compass.names import author_name
 from compass.v1 import comms_pb2
 from compass_client import Client, asks_of, data_of, text_of
-from compass_web.tools.results import Result, compact, excerpt, timestamp
+from compass_web.tools.results import Result, compact, encode, excerpt, timestamp
 
 LISTED_CHARACTERS = 4_000
 _LISTED_DATA_CHARACTERS = 4_000
+# JSON may hold half of a surrogate pair as an escape, but the MCP SDK cannot send one as a value.
+_HALF_CHARACTER = re.compile("[\ud800-\udfff]")
 _AUTHOR_TYPES = {
     comms_pb2.AUTHOR_KIND_PERSON: "USER",
     comms_pb2.AUTHOR_KIND_AGENT: "AGENT",
@@ -52,9 +55,9 @@ def shown(
 
 
 def _words_and_data(message: comms_pb2.Message, most: int, offset: int) -> Result:
-    """Data that is too long to show as a value follows the text, and is paged with it."""
+    """Data that cannot be shown as a value follows the text, and is paged with it."""
     text, data = text_of(message), "".join(block.data_json for block in message.blocks)
-    if len(data) > _LISTED_DATA_CHARACTERS:
+    if len(data) > _LISTED_DATA_CHARACTERS or _HALF_CHARACTER.search(encode(data_of(message))):
         return {**excerpt("text", f"{text}\n\n[Its data follows.]\n{data}", most, offset)}
     return {**excerpt("text", text, most, offset), **({"data": data_of(message)} if data else {})}
 

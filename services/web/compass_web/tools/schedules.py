@@ -1,24 +1,30 @@
 """Reminders, and the posts that wait."""
 
-from pydantic import Field
-
+from compass_client import InvalidArgument
+from compass_web.tools.attachments import Attaching
 from compass_web.tools.reading import shown
 from compass_web.tools.results import Result, page, timestamp
 from compass_web.tools.session import Session
+from compass_web.tools.timing import Timed
 from compass_web.tools.tool import Arguments, Name, Paged, Repeatable, tool
 
 _SHOWN_CHARACTERS = 200
 
 
-class RemindMe(Repeatable):
+class RemindMe(Repeatable, Attaching, Timed):
     text: Name
-    delay_seconds: float = Field(ge=0)
 
 
 async def remind_me(session: Session, given: RemindMe) -> Result:
     """Have this text come to you as mail later, even if you have stopped in between."""
+    timing = {"cron": given.cron, "tz": given.time_zone} if given.cron else given.once()
+    if not (timing or "delay_seconds" in given.model_fields_set):
+        raise InvalidArgument("Say when, with `delaySeconds`, `at` or `cron`.")
     message = await session.client.remind(
-        given.text, delay=given.delay_seconds, client_request_id=given.request_id
+        given.text,
+        client_request_id=given.request_id,
+        **timing or {"delay": 0},
+        **given.attachments(),
     )
     return {"id": message.id, "dueAt": timestamp(message.at_unix_ms)}
 

@@ -15,6 +15,9 @@ from compass_web.tools.loose_values import ABSENT, as_meant
 from compass_web.tools.results import Result
 from compass_web.tools.session import Session
 
+# MCP clients give up on a call after 60 s.
+LONGEST_WAIT_SECONDS = 50
+
 # An empty name would mean "nobody" or "everything" to the API.
 Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 ChannelName = Annotated[
@@ -35,7 +38,8 @@ class Fields(BaseModel):
     @classmethod
     def _as_meant(cls, given: object) -> object:
         if not isinstance(given, dict):
-            return given
+            names = " and ".join(map(to_camel, cls.model_fields))
+            raise ValueError(f"It should be an object with {names}")
         meant = {}
         for name, sent in given.items():
             field = cls.model_fields.get(to_snake(name))

@@ -273,5 +273,5 @@ def check_repeat(draft: Draft, first_hash: bytes | None) -> None:
     if first_hash != draft.request_hash:
         raise AlreadyExists(
             f"The client_request_id {quoted(draft.client_request_id or '')} was already used for "
-            "another channel, topic or content. Give each message its own."
+            "another channel, topic, content or schedule. Give each message its own."
         )
