@@ -24,11 +24,11 @@ test-browser: .venv/.dev-installed
 	$(BIN)/pytest --numprocesses 2 --dist loadfile -m browser tests/console
 
 test-deployment: .venv/.dev-installed
-	$(BIN)/pytest --numprocesses 2 --dist loadfile tests/deployment
+	$(BIN)/pytest --numprocesses 3 --dist loadfile tests/deployment
 
 test-typescript: .venv/.dev-installed client/typescript/node_modules/.package-lock.json
 	cd client/typescript && rm -rf build dist && mkdir build && npm run lint && npm pack --silent --pack-destination build
-	$(BIN)/pytest --numprocesses 2 tests/typescript
+	$(BIN)/pytest --numprocesses 3 tests/typescript
 
 client/typescript/node_modules/.package-lock.json: client/typescript/package-lock.json
 	cd client/typescript && npm ci

@@ -1,25 +1,29 @@
 """Opens the console as a person."""
 
 import pytest
-from axe_playwright_python.async_playwright import Axe
+from axe_playwright_python.base import AXE_SCRIPT
 from playwright.async_api import expect
 
 # The shared browser answers only on the loop that launched it.
 in_browser = pytest.mark.asyncio(loop_scope="session")
 
 _COLOUR_RULES = ["color-contrast", "link-in-text-block"]
+_VIOLATIONS = "async (options) => (await axe.run(options)).violations"
 
 
 async def serious_findings(page):
+    # `Axe.run` would load the script each time, and bring every rule that passed back to Python.
+    if not await page.evaluate("'axe' in window"):
+        await page.evaluate(AXE_SCRIPT)
     found = []
     # Only colours differ in the dark, and all the rules take three times as long.
     for scheme, rules in ("dark", {"runOnly": _COLOUR_RULES}), ("light", {}):
         # A colour that is still fading would be measured halfway.
         await page.emulate_media(color_scheme=scheme, reduced_motion="reduce")
-        results = await Axe().run(page, options={"resultTypes": ["violations"], **rules})
+        violations = await page.evaluate(_VIOLATIONS, {"resultTypes": ["violations"], **rules})
         found += [
             f"{page.url} ({scheme}) {rule['id']}: {node['html']}\n{node['failureSummary']}"
-            for rule in results.response["violations"]
+            for rule in violations
             for node in rule["nodes"]
             if node["impact"] in ("serious", "critical")
         ]

@@ -136,3 +136,13 @@ async def test_nor_has_what_surrounds_the_pages(console, world):
     await page.get_by_role("button", name="Accept as a new person").click()
     await expect(page.locator("#welcome")).to_be_visible()
     await console.audit(page)
+
+
+@in_browser
+async def test_the_audit_finds_a_nameless_button(console, world):
+    page = await console.open(world.admin, "/channels/gone")
+    await console.audit(page)
+
+    await page.evaluate("document.body.append(document.createElement('button'))")
+
+    assert any("button-name" in each for each in await serious_findings(page))

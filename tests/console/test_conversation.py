@@ -116,6 +116,7 @@ async def test_a_draft_keeps_its_topic_and_is_only_its_authors(console, world):
     await expect(box).to_have_value("Not for you")
     await expect(topic).to_have_value("pay")
 
+    await page.goto("about:blank")  # A page whose session ends reloads itself, and would race.
     await console.sign_in(page, colleague, path)
     await expect(row(page, "root")).to_be_visible()
     await all_sent(box)

@@ -5,6 +5,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+from alembic.script import ScriptDirectory
 
 import compass_migrations
 from scripts import lint_migrations
@@ -36,3 +37,9 @@ def test_a_later_migration_is_judged_by_the_sql_that_it_runs(tmp_path, capfd, sq
 
     assert status == (1 if rule else 0)
     assert (rule or "Found 0 issues") in capfd.readouterr().out
+
+
+def test_the_names_of_the_files_give_the_revisions_in_their_order():
+    scripts = ScriptDirectory(Path(compass_migrations.__file__).parent).walk_revisions()
+
+    assert compass_migrations.revisions() == [each.revision for each in scripts]
