@@ -6,7 +6,7 @@ from collections.abc import (
     Mapping,
     Sequence,
 )
-from datetime import datetime
+from datetime import datetime, tzinfo
 from types import EllipsisType
 from typing import Any, BinaryIO, Literal, Self, overload
 
@@ -238,6 +238,7 @@ class SyncClient:
         data: object = None,
         files: Files | SyncFile | Iterable[SyncFile] = (),
     ) -> comms_pb2.Message: ...
+    def result_of(self, request: comms_pb2.Message) -> _Result: ...
     def list_progress(self, messages: Iterable[MessageRef]) -> list[request_pb2.Progress]: ...
     def remind(
         self,
@@ -246,7 +247,7 @@ class SyncClient:
         delay: Span | None = None,
         at: Moment | None = None,
         cron: str = "",
-        tz: str = "UTC",
+        tz: str | tzinfo = "UTC",
         data: object = None,
         files: Files | SyncFile | Iterable[SyncFile] = (),
         client_request_id: str = "",
@@ -257,7 +258,7 @@ class SyncClient:
         content: Content = (),
         *,
         cron: str,
-        tz: str = "UTC",
+        tz: str | tzinfo = "UTC",
         data: object = None,
         topic: str = "",
         create_topic: bool = False,

@@ -130,7 +130,8 @@ async def test_a_worker_learns_that_another_had_finished_its_job(world, connect)
     assert second["hint"].startswith("Another worker")
 
 
-async def test_several_are_asked_at_once_and_one_rejects(world, connect):
+@pytest.mark.parametrize("wait", [True, False])
+async def test_several_are_asked_at_once_and_one_rejects(world, connect, wait):
     async with connect(world.agent("lead")) as lead, connect(world.agent("scout")) as scout:
         await lead.create_channel(name="jobs", queue=True, members=["scout"])
         await scout.subscribe_to_channel(channel="jobs")
@@ -143,14 +144,27 @@ async def test_several_are_asked_at_once_and_one_rejects(world, connect):
         await scout.post_message(
             channel=other["channelId"], text="ok", replyTo=other["id"], finish=True
         )
+        routed(world)
         results = {
-            call["text"]: await lead.request_answer(**call, requestId=each["requestId"])
+            call["text"]: await lead.request_answer(**call, requestId=each["requestId"], wait=wait)
             for call, each in zip(calls, sent, strict=True)
         }
 
     assert results[request["text"]] == {"state": "failed", "reason": "No tools."}
     assert results[other["text"]]["answer"]["text"] == "ok"
     assert len(query(world, "SELECT FROM requests")) == 2
+
+
+async def test_a_model_is_told_of_a_reused_request_id_and_of_a_queues_sign(world, connect):
+    async with connect(world.agent("lead")) as lead:
+        await lead.create_channel(name="jobs", queue=True)
+        same = {"to": "#jobs", "requestId": "same", "wait": False}
+        first, again, other = [await lead.request_answer(text=each, **same) for each in "aab"]
+        error = await lead.refused("request_answer", to="jobs", text="a")
+
+    assert (first["state"], again, other["id"]) == ("waiting", first, first["id"])
+    assert other["hint"].startswith("Nothing was sent")
+    assert "`#name`" in error["message"]
 
 
 @pytest.mark.parametrize("data", [{"s": "cut \ud83d"}, {"\ude00": 1}, "\ud83d"], ids=ascii)
@@ -189,7 +203,7 @@ async def test_a_time_is_read_in_its_zone_and_a_reminder_may_repeat(world, conne
         year = datetime.now(UTC).year + 2
         nine = f"{year}-01-31T09:00"
         due = [
-            await scout.post_message(channel="@scout", text="x", at=nine, timeZone="Europe/Berlin"),
+            await scout.post_message(channel="@scout", text="x", at=nine, timeZone="europe/berlin"),
             await scout.remind_me(text="x", at=f"{nine}+01:00"),
             await scout.remind_me(text="x", at=f"{year}-01-31 08:00"),
         ]
@@ -197,7 +211,7 @@ async def test_a_time_is_read_in_its_zone_and_a_reminder_may_repeat(world, conne
             ({}, "Say when"),
             ({"at": "tomorrow"}, "not a date"),
             ({"at": "2024-01-31T09:00"}, "It is now"),
-            ({"at": nine, "timeZone": "../Mars"}, "timeZone"),
+            ({"at": nine, "timeZone": "../Mars"}, "no time zone '../Mars'"),
             ({"at": nine, "delaySeconds": 5}, "only one"),
             ({"delaySeconds": 5, "timeZone": "UTC"}, "goes with"),
         ):

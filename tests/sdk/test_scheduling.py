@@ -4,6 +4,7 @@ import asyncio
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
+from zoneinfo import ZoneInfo
 
 import pytest
 
@@ -105,6 +106,25 @@ async def test_a_repeat_is_one_post_before_its_time_and_after(world, admin, scou
 
     assert {each.id for each in racing} == {(await post(admin)).id}
     assert (await admin.list_scheduled(), await history(admin)) == ([], ["once"])
+
+
+@pytest.mark.parametrize("text", ["later", "other words"])
+async def test_a_post_cannot_take_the_request_id_of_one_that_waits(world, admin, scout, text):
+    waiting = await admin.post("scout", "later", delay=HOUR, client_request_id="job")
+
+    with pytest.raises(AlreadyExists, match="'job'"):
+        await admin.post("scout", text, client_request_id="job")
+    make_due(world)
+
+    assert text_of(await admin.get_message(waiting.id)) == "later"
+    assert await history(admin) == ["later"]
+
+
+async def test_a_zone_may_be_given_as_an_object(admin, scout):
+    await admin.add_schedule("scout", "tick", cron="@yearly", tz=ZoneInfo("Asia/Tokyo"))
+    await admin.remind("tick", cron="@yearly", tz=UTC)
+
+    assert [each.time_zone for each in await admin.list_scheduled()] == ["Asia/Tokyo", "UTC"]
 
 
 async def test_what_could_not_be_posted_now_is_refused_now(world, admin, scout):

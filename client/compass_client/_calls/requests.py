@@ -190,6 +190,10 @@ class RequestCalls(MessageCalls, Asking):
         )
         return (await self._call(self._connection.requests.PostRequest, request)).message
 
+    async def result_of(self, request: comms_pb2.Message) -> Result:
+        """Wait for what comes of a request that `post_request` returned."""
+        return (await self._results([request], None))[request.id]
+
     async def list_progress(self, messages: Iterable[MessageRef]) -> list[request_pb2.Progress]:
         """Where the requests and jobs among at most 1,000 messages stand. It takes no answer."""
         request = request_pb2.ListProgressRequest(message_ids=map(message_id, messages))

@@ -1,5 +1,7 @@
 """Reminders and schedules, and the list of all that waits."""
 
+from datetime import tzinfo
+
 from compass.v1 import comms_pb2, schedule_pb2
 from compass_client._calls.channels import ChannelRef
 from compass_client._calls.files import Files
@@ -17,7 +19,7 @@ class ScheduleCalls(MessageCalls):
         delay: Span | None = None,
         at: Moment | None = None,
         cron: str = "",
-        tz: str = "UTC",
+        tz: str | tzinfo = "UTC",
         data: object = None,
         files: Files = (),
         client_request_id: str = "",
@@ -29,9 +31,9 @@ class ScheduleCalls(MessageCalls):
         request = when(delay, at)
         if bool(cron) == (request is not None):
             raise InvalidArgument("Give the reminder one of `delay`, `at` and `cron`.")
-        if tz != "UTC" and not cron:
+        if str(tz) != "UTC" and not cron:
             raise InvalidArgument("`tz` goes with `cron`. Give `at` a zone of its own.")
-        request = request or schedule_pb2.SchedulePostRequest(cron=cron, time_zone=tz)
+        request = request or schedule_pb2.SchedulePostRequest(cron=cron, time_zone=str(tz))
         request.reminder = True
         post = await self._unplaced_post(content, data, files, client_request_id=client_request_id)
         return (await self._schedule(request, post)).message
@@ -42,7 +44,7 @@ class ScheduleCalls(MessageCalls):
         content: Content = (),
         *,
         cron: str,
-        tz: str = "UTC",
+        tz: str | tzinfo = "UTC",
         data: object = None,
         topic: str = "",
         create_topic: bool = False,
@@ -53,7 +55,8 @@ class ScheduleCalls(MessageCalls):
         post = await self._unplaced_post(content, data, (), expires_in, client_request_id)
         post.channel_id = await self._channel_id(channel)
         set_topic(post, topic, create_topic)
-        return await self._schedule(schedule_pb2.SchedulePostRequest(cron=cron, time_zone=tz), post)
+        request = schedule_pb2.SchedulePostRequest(cron=cron, time_zone=str(tz))
+        return await self._schedule(request, post)
 
     async def list_scheduled(self) -> list[schedule_pb2.ScheduledPost]:
         """The waiting posts, reminders and schedules of the caller, and of a person's agents."""

@@ -53,6 +53,10 @@ async def remind(
     """
     if [delay, at, cron or None].count(None) != 2:
         raise click.UsageError("Say when, with one of --delay, --at and --cron.")
+    if tz != "UTC" and not cron:
+        raise click.UsageError(
+            "--tz goes with --cron. --at is local, or has an offset as in 2031-01-31T09:00+01:00."
+        )
     async with acting_as(client, agent) as author:
         message = await author.remind(
             text or (), delay=delay, at=at, cron=cron, tz=tz, data=data, files=files

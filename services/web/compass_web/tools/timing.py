@@ -2,10 +2,10 @@
 
 from datetime import UTC, datetime, timedelta
 from typing import Any, Self
-from zoneinfo import ZoneInfo
 
 from pydantic import Field, model_validator
 
+from compass.zones import zone_named
 from compass_web.tools.tool import Fields
 
 # A model's call may take this long to arrive. More shows that it does not know the date.
@@ -41,10 +41,10 @@ class Timed(Fields):
             moment = datetime.fromisoformat(self.at.upper())
         except ValueError:
             raise ValueError("at: It is not a date and time like 2031-01-31T09:00") from None
-        try:
-            moment = moment.replace(tzinfo=moment.tzinfo or ZoneInfo(self.time_zone or "UTC"))
-        except (KeyError, OSError, ValueError):
-            raise ValueError("timeZone: It is not a name like Europe/Berlin, or UTC") from None
+        moment = moment.replace(tzinfo=moment.tzinfo or zone_named(self.time_zone))
         if moment < (now := datetime.now(UTC)) - _JUST_PASSED:
-            raise ValueError(f"at: That has passed. It is now {now:%Y-%m-%dT%H:%MZ}")
+            raise ValueError(
+                f"at: That has passed. It is now {now:%Y-%m-%dT%H:%MZ}. "
+                "If an earlier call with this requestId was accepted, it stands"
+            )
         return moment

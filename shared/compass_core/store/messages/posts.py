@@ -152,6 +152,8 @@ def post(conn: Connection, caller: Caller, draft: Draft) -> comms_pb2.Message:
         raise FailedPrecondition(
             "A person has cancelled the work on that message. Leave it unanswered."
         )
+    if outcome.barred_as == "id_waits":
+        raise _reused_id(draft)
     if outcome.barred_as == "archived":
         raise NotFound("This channel is archived. Post in another, or have it brought back.")
     if outcome.barred_as:
@@ -271,7 +273,11 @@ def _first_post(
 
 def check_repeat(draft: Draft, first_hash: bytes | None) -> None:
     if first_hash != draft.request_hash:
-        raise AlreadyExists(
-            f"The client_request_id {quoted(draft.client_request_id or '')} was already used for "
-            "another channel, topic, content or schedule. Give each message its own."
-        )
+        raise _reused_id(draft)
+
+
+def _reused_id(draft: Draft) -> AlreadyExists:
+    return AlreadyExists(
+        f"The client_request_id {quoted(draft.client_request_id or '')} was already used for "
+        "another channel, topic, content or schedule. Give each message its own."
+    )

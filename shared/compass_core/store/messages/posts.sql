@@ -11,6 +11,10 @@ WITH permitted AS MATERIALIZED (
                             WHERE agent_id = me.id AND channel_id = l.channel_id AND position = l.position)
                     FROM channel_log l WHERE message_id = finished_id
                 ) THEN 'cancelled'
+                -- Or the post that waits would be taken for a repeat of this one, and never made.
+                WHEN (SELECT id <> draft_id AND refusal IS NULL FROM scheduled_posts
+                      WHERE author_id = me.id AND client_request_id = draft.client_request_id)
+                THEN 'id_waits'
                 WHEN is_answer OR c.is_queue AND reply_to_id IS NOT NULL THEN NULL
                 WHEN c.is_archived THEN 'archived'
                 WHEN c.owner_id <> me.id THEN 'owner_only' END AS barred_as,

@@ -2,13 +2,12 @@
 
 import asyncio
 from datetime import datetime
-from functools import cache
-from zoneinfo import ZoneInfo, available_timezones
 
 from starlette.responses import Response
 
 from compass.names import has_sign
 from compass.v1 import comms_pb2 as pb
+from compass.zones import zone_named
 from compass_client import InvalidArgument, NotFound
 from compass_web.console.names import read_names
 from compass_web.console.pages.channel_titles import read_titles
@@ -41,19 +40,13 @@ async def _destination(visit: Visit) -> pb.Channel:
     return await visit.client.open_dm(typed)
 
 
-@cache
-def _zones() -> dict[str, str]:
-    return {name.lower(): name for name in available_timezones() - {"localtime"}}
-
-
 def _moment(visit: Visit) -> datetime:
-    typed_zone = visit.field("zone").strip()
-    if not (zone := _zones().get(typed_zone.lower().replace(" ", "_") or "utc")):
-        raise InvalidArgument(
-            f"There is no time zone {typed_zone!r}. Give a name such as Europe/Berlin, or UTC."
-        )
     try:
-        moment = datetime.fromisoformat(visit.field("at")).replace(tzinfo=ZoneInfo(zone))
+        zone = zone_named(visit.field("zone"))
+    except ValueError as error:
+        raise InvalidArgument(str(error)) from None
+    try:
+        moment = datetime.fromisoformat(visit.field("at")).replace(tzinfo=zone)
     except ValueError:
         raise InvalidArgument("The post has no time. Choose a day and a time of day.") from None
     if has_passed(moment):
