@@ -13,7 +13,7 @@ from typing import Any
 
 from chaos.history import Errand, ErrandPost, Recorder
 from chaos.load.waiting import rest
-from compass.v1 import comms_pb2
+from compass.v1 import comms_pb2, oversight_pb2
 from compass_client import Client, CompassError, Delivery, Result, Runner, Turn, text_of
 
 _QUEUE, _MANAGER, _WORKERS = "#jobs", "manager", ("w1", "w2", "w3", "w4")
@@ -24,6 +24,8 @@ _LONG_ABSENCE_SHARE = 0.15
 # Longer than a worker may be disconnected and keep its job.
 _LONG_ABSENCE_SECONDS = 14
 _READING_SECONDS = 60
+# A failing agent's mail waits a minute or a quarter of its illness, and at random a quarter more.
+_BACKOFF_SECONDS, _BACKOFF_SHARE, _BACKOFF_JITTER = 60, 0.25, 1.25
 
 
 class Workshop:
@@ -75,19 +77,31 @@ class Workshop:
         """Wait for the last answers, and then read back all that was stored.
 
         Patience runs from the latest answer, since a backlog grows with the length of the faults.
+        It does not run during the backoff of an agent that was killed in turn after turn.
         """
-        deadline, left = 0.0, sys.maxsize
+        deadline, backoff_ends, left = 0.0, 0.0, sys.maxsize
         while True:
             async with asyncio.timeout(_READING_SECONDS):
                 for channel in await self._admin.list_channels():
                     for message in await self._admin.list_messages(channel, limit=sys.maxsize):
                         self._saw(message)
+                is_backing_off = await self._is_a_failing_agent_owed_mail()
             before, left = left, len(self._unanswered) + len(self._calls)
+            now = self._recorder.now()
             if left < before:
-                deadline = self._recorder.now() + patience
-            if not left or self._recorder.now() > deadline:
+                backoff_ends = now + max(_BACKOFF_SECONDS, now * _BACKOFF_SHARE) * _BACKOFF_JITTER
+            if left < before or (is_backing_off and now < backoff_ends):
+                deadline = now + patience
+            if not left or now > deadline:
                 return
             await asyncio.sleep(1)
+
+    async def _is_a_failing_agent_owed_mail(self) -> bool:
+        for status in await self._admin.list_hindered_agents():
+            inbox = await self._admin.peek_inbox(status.agent_handle, max_messages=1)
+            if status.state == oversight_pb2.AGENT_STATE_FAILING and inbox.deliveries:
+                return True
+        return False
 
     async def _start_agent(self, name: str) -> None:
         runner = self._runners[name] = Runner(self._admin)
