@@ -98,8 +98,10 @@ class Workshop:
 
     async def _is_a_failing_agent_owed_mail(self) -> bool:
         for status in await self._admin.list_hindered_agents():
-            inbox = await self._admin.peek_inbox(status.agent_handle, max_messages=1)
-            if status.state == oversight_pb2.AGENT_STATE_FAILING and inbox.deliveries:
+            if (
+                status.state == oversight_pb2.AGENT_STATE_FAILING
+                and (await self._admin.peek_inbox(status.agent_handle, max_messages=1)).deliveries
+            ):
                 return True
         return False
 
