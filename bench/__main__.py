@@ -13,6 +13,7 @@ import click
 import uvloop
 
 from bench import chart
+from bench.load import GC_THRESHOLD
 from bench.report import print_targets
 from bench.stage import Stage
 from bench.workloads import (
@@ -66,8 +67,7 @@ def main(workloads: tuple[str, ...], rounds: int, chart_path: Path) -> None:
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (min(most_files, 65_536), most_files))
     find_program("postgres")  # A first use downloads it, which needs an event loop of its own.
-    # As in an API node. By default, a third of the time of 10,000 streams goes to the collector.
-    gc.set_threshold(50_000)
+    gc.set_threshold(GC_THRESHOLD)
     names = workloads or tuple(DEFAULT_WORKLOADS)
     targets = []
     began = time.monotonic()

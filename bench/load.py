@@ -11,6 +11,8 @@ MESSAGE_BYTES = 500
 # for company unless half of that budget is out. They are the SDK's defaults.
 BATCH_MESSAGES = 100
 ACK_LINGER_SECONDS = 0.4
+# As in an API node. By default, a third of the time of 10,000 streams goes to the collector.
+GC_THRESHOLD = 50_000
 
 _NUMBER_DIGITS = 10
 # Words, because Compass indexes them.
@@ -34,6 +36,8 @@ class Tally:
         self.deliveries = 0
         # How often a recipient was handed something. Deliveries over this is the mean batch size.
         self.batches = 0
+        # When a message last reached its first recipient.
+        self.last_begun_at = 0.0
         self._numbers = count()
         self._missing: dict[int, set[Hashable]] = {}
         self._complete: dict[int, asyncio.Future[float]] = {}
@@ -50,6 +54,9 @@ class Tally:
         self._complete[number] = asyncio.get_running_loop().create_future()
         return numbered_text(number), self._complete[number]
 
+    def completion_of(self, text: str) -> asyncio.Future[float]:
+        return self._complete[int(text[:_NUMBER_DIGITS])]
+
     def received(
         self, texts: Sequence[str | bytes], recipients: Sequence[Hashable], at: float | None = None
     ) -> None:
@@ -58,7 +65,8 @@ class Tally:
         self.deliveries += len(texts) * len(recipients)
         for text in texts:
             missing = self._missing.get(number := int(text[:_NUMBER_DIGITS]), _NOBODY)
-            before = len(missing)
+            if (before := len(missing)) == len(self.recipients):
+                self.last_begun_at = time.perf_counter()
             missing.difference_update(recipients)
             # Counted, since a client library would only log an error raised here.
             self._surplus += len(recipients) - before + len(missing)

@@ -1,12 +1,14 @@
 """A gRPC server that sends what it gets straight back, or down every open stream."""
 
 import asyncio
+import gc
 import os
 from typing import Any
 
 import grpc
 import uvloop
 
+from bench.load import GC_THRESHOLD
 from bench.systems.per_recipient_edge import OPTIONS, Context
 
 ECHO, BROADCAST, LISTEN = "/floor/Echo", "/floor/Broadcast", "/floor/Listen"
@@ -45,4 +47,5 @@ async def serve() -> None:
 
 
 if __name__ == "__main__":
+    gc.set_threshold(GC_THRESHOLD)
     uvloop.run(serve())

@@ -1,6 +1,7 @@
 """The gRPC edge of the usual design. It checks no keys or access, and carries bare text."""
 
 import asyncio
+import gc
 import os
 from collections.abc import AsyncIterator
 from typing import Any
@@ -10,6 +11,7 @@ import psycopg
 import redis.asyncio as redis
 import uvloop
 
+from bench.load import GC_THRESHOLD
 from bench.systems.per_recipient_worker import TASK, make_app
 
 POST, LISTEN = "/edge/Post", "/edge/Listen"
@@ -92,4 +94,5 @@ async def serve() -> None:
 
 
 if __name__ == "__main__":
+    gc.set_threshold(GC_THRESHOLD)
     uvloop.run(serve())

@@ -3,6 +3,7 @@
 from contextlib import AsyncExitStack
 from typing import NamedTuple
 
+from bench.fanout_profile import Profiled
 from bench.load import System
 from bench.report import FEWEST_FOR_P99, Figures, Target, medians, tails
 from bench.stage import Stage
@@ -82,9 +83,14 @@ async def _contest(
             floor[BARE_STREAMS] = await start(broadcast_system(stage, _AGENTS))
             floor[BARE_HANDLERS] = await start(broadcast_system(stage, _AGENTS, HandledBroadcast))
 
-        at_rest = await stage.latencies(systems | floor, messages, per_second)
+        profiled = {name: Profiled(each) for name, each in (systems | floor).items()}
+        at_rest = await stage.latencies(profiled, messages, per_second)
         p50 = stage.record(medians(title, at_rest))
         tail = stage.record(tails(title, at_rest), in_chart=False)
+        first = {name: each.until_first_receipt for name, each in profiled.items()}
+        stage.record(medians(f"{title}, until the first receipt", first), in_chart=False)
+        cpu = {name: each.client_cpu for name, each in profiled.items()}
+        stage.record(medians(f"{title}, the client's CPU until the last", cpu), in_chart=False)
         stage.record_cpu(f"{title}, at rest", RUNNER, LISTENER, jetstream.NAME, *floor)
 
         floor.pop(BARE_HANDLERS, None)

@@ -4,10 +4,12 @@ import asyncio
 import subprocess
 import sys
 from contextlib import ExitStack
+from types import SimpleNamespace
 
 import pytest
 
-from bench import cpu
+from bench import cpu, fanout_profile, load
+from bench.fanout_profile import Profiled
 from bench.load import MESSAGE_BYTES, Tally, latencies, saturate
 from bench.report import Target, medians, tails
 from bench.stage import Stage
@@ -28,6 +30,26 @@ async def test_a_message_is_complete_when_each_recipient_has_it_and_a_repeat_hid
     tally.received([text], ["c"])
     with pytest.raises(RuntimeError, match="2 receipts"):
         tally.refuse_surplus()
+
+
+async def test_a_profile_has_the_first_receipt_and_the_cpu_time_until_the_last(monkeypatch):
+    tally, now = Tally("ab"), 100
+    clock = SimpleNamespace(perf_counter=lambda: now, process_time=lambda: now / 2)
+    monkeypatch.setattr(load, "time", clock)
+    monkeypatch.setattr(fanout_profile, "time", clock)
+
+    async def send(text, sender):
+        nonlocal now
+        for recipient, seconds in ("a", 3), ("b", 5):
+            now += seconds
+            tally.received([text], [recipient])
+
+    profiled = Profiled(SimpleNamespace(tally=tally, send=send))
+    for _ in range(2):
+        await profiled.send(tally.expect()[0], 0)
+        await asyncio.sleep(0)
+
+    assert (profiled.until_first_receipt, profiled.client_cpu) == ([3, 3], [4, 4])
 
 
 def test_there_is_no_p99_of_fewer_than_200_samples():

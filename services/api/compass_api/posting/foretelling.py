@@ -37,7 +37,7 @@ class Foreteller:
         return self._apply(author, message, await self._forecast(author, message))
 
     async def during(self, author: Caller, draft: Draft, posting: Awaitable[Message]) -> Message:
-        """It works while the post commits. Afterwards it would compete with the post's routing."""
+        """It works while the post commits, so that neither the author nor a steer waits for it."""
         expected = Message(
             channel_id=draft.channel_id, blocks=draft.body.blocks, streaming=draft.streaming
         )
