@@ -59,11 +59,16 @@ WORKLOADS = {**DEFAULT_WORKLOADS, "history": history.run}
     "--chart",
     "chart_path",
     default="build/bench.png",
-    type=click.Path(dir_okay=False, path_type=Path),
+    type=click.Path(dir_okay=False, writable=True, path_type=Path),
     help="Where to draw the figures.",
 )
 def main(workloads: tuple[str, ...], rounds: int, chart_path: Path) -> None:
     """Run these workloads, or all but history. The last line printed is JSON."""
+    try:  # Now, rather than lose a long run at its end.
+        chart_path.parent.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=chart_path.parent).close()
+    except OSError as error:
+        raise click.FileError(str(chart_path), error.strerror) from None
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (min(most_files, 65_536), most_files))
     find_program("postgres")  # A first use downloads it, which needs an event loop of its own.
@@ -84,6 +89,8 @@ def main(workloads: tuple[str, ...], rounds: int, chart_path: Path) -> None:
     if stage.figures:
         chart.draw(stage.figures, chart_path)
         print(f"Chart: {chart_path}")
+    else:
+        print("No chart, since these workloads have nothing to draw.")
     print(json.dumps({"targets": [target.as_json() for target in targets]}))
 
 

@@ -26,5 +26,4 @@ def draw(all_figures: Sequence[Figures], path: Path) -> None:
         panel.set_xticks([])
         panel.tick_params(length=0, labelsize=9, labelcolor=_INK)
         panel.spines[:].set_visible(False)
-    path.parent.mkdir(parents=True, exist_ok=True)
     picture.savefig(path, dpi=90)

@@ -1,4 +1,4 @@
-"""Splits the latency of fan-outs, which must not overlap, between the servers and the client."""
+"""Splits the latency of fan-outs between the servers and the client."""
 
 import time
 
@@ -12,17 +12,18 @@ class Profiled:
         self._system = system
         self.tally = system.tally
         self.until_first_receipt: list[float] = []
-        # Of all the load generator's threads, until the last receipt.
+        # Of all the load generator's threads, until the last receipt. Overlapping sends share it.
         self.client_cpu: list[float] = []
 
     async def send(self, text: str, sender: int) -> None:
         sent_at, cpu = time.perf_counter(), time.process_time()
+        first, last = self.tally.watch(text)
 
         def note(_: object) -> None:
-            self.until_first_receipt.append(self.tally.last_begun_at - sent_at)
+            self.until_first_receipt.append(first.result() - sent_at)
             self.client_cpu.append(time.process_time() - cpu)
 
-        self.tally.completion_of(text).add_done_callback(note)
+        last.add_done_callback(note)
         await self._system.send(text, sender)
 
     async def settle(self) -> None:

@@ -36,11 +36,10 @@ class Tally:
         self.deliveries = 0
         # How often a recipient was handed something. Deliveries over this is the mean batch size.
         self.batches = 0
-        # When a message last reached its first recipient.
-        self.last_begun_at = 0.0
         self._numbers = count()
         self._missing: dict[int, set[Hashable]] = {}
         self._complete: dict[int, asyncio.Future[float]] = {}
+        self._first_receipts: dict[int, asyncio.Future[float]] = {}
         self._surplus = 0
 
     def refuse_surplus(self) -> None:
@@ -54,8 +53,11 @@ class Tally:
         self._complete[number] = asyncio.get_running_loop().create_future()
         return numbered_text(number), self._complete[number]
 
-    def completion_of(self, text: str) -> asyncio.Future[float]:
-        return self._complete[int(text[:_NUMBER_DIGITS])]
+    def watch(self, text: str) -> tuple[asyncio.Future[float], asyncio.Future[float]]:
+        """The times of the first and the last receipt of a message that has yet to be sent."""
+        number = int(text[:_NUMBER_DIGITS])
+        self._first_receipts[number] = asyncio.get_running_loop().create_future()
+        return self._first_receipts[number], self._complete[number]
 
     def received(
         self, texts: Sequence[str | bytes], recipients: Sequence[Hashable], at: float | None = None
@@ -65,8 +67,9 @@ class Tally:
         self.deliveries += len(texts) * len(recipients)
         for text in texts:
             missing = self._missing.get(number := int(text[:_NUMBER_DIGITS]), _NOBODY)
-            if (before := len(missing)) == len(self.recipients):
-                self.last_begun_at = time.perf_counter()
+            if number in self._first_receipts:
+                self._first_receipts.pop(number).set_result(time.perf_counter())
+            before = len(missing)
             missing.difference_update(recipients)
             # Counted, since a client library would only log an error raised here.
             self._surplus += len(recipients) - before + len(missing)

@@ -7,8 +7,10 @@ from contextlib import ExitStack
 from types import SimpleNamespace
 
 import pytest
+from click.testing import CliRunner
 
 from bench import cpu, fanout_profile, load
+from bench.__main__ import main
 from bench.fanout_profile import Profiled
 from bench.load import MESSAGE_BYTES, Tally, latencies, saturate
 from bench.report import Target, medians, tails
@@ -38,18 +40,26 @@ async def test_a_profile_has_the_first_receipt_and_the_cpu_time_until_the_last(m
     monkeypatch.setattr(load, "time", clock)
     monkeypatch.setattr(fanout_profile, "time", clock)
 
-    async def send(text, sender):
-        nonlocal now
-        for recipient, seconds in ("a", 3), ("b", 5):
-            now += seconds
-            tally.received([text], [recipient])
+    profiled = Profiled(SimpleNamespace(tally=tally, send=lambda *_: asyncio.sleep(0)))
+    one, other = tally.expect()[0], tally.expect()[0]
+    await profiled.send(one, 0)
+    await profiled.send(other, 0)
 
-    profiled = Profiled(SimpleNamespace(tally=tally, send=send))
-    for _ in range(2):
-        await profiled.send(tally.expect()[0], 0)
+    for text, recipient in (one, "a"), (other, "a"), (one, "b"), (other, "b"):
+        now += 2
+        tally.received([text], [recipient])
         await asyncio.sleep(0)
 
-    assert (profiled.until_first_receipt, profiled.client_cpu) == ([3, 3], [4, 4])
+    assert (profiled.until_first_receipt, profiled.client_cpu) == ([2, 4], [3, 4])
+
+
+def test_a_chart_that_cannot_be_written_is_refused_before_any_workload(tmp_path):
+    (tmp_path / "file").touch()
+
+    result = CliRunner().invoke(main, ["timers", "--chart", str(tmp_path / "file/chart.png")])
+
+    assert (result.exit_code, result.stdout) == (1, "")
+    assert "chart.png" in result.stderr
 
 
 def test_there_is_no_p99_of_fewer_than_200_samples():
