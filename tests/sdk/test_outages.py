@@ -65,7 +65,7 @@ async def test_a_lost_turn_end_is_sent_again(admin, link, fragile, scout, direct
     script = Script()
     await fragile.add(script)
     message = await admin.post("scout", "first")
-    await script.turn()
+    await (await script.turn()).begin()  # Or "second" may cross before the link is lossy.
     await admin.post("scout", "second")
 
     setattr(link, direction, True)
