@@ -62,6 +62,8 @@ class Nodes:
 async def nodes(store_settings):
     nodes = Nodes(store_settings)
     yield nodes
+    for node in nodes.one, nodes.two:
+        await node.finish()
     await nodes.redis.aclose()
 
 

@@ -125,3 +125,13 @@ class Site:
             child.kill()
             # pytest shows this if the test failed.
             print(f"--- {child.name}\n{child.log_file.read_text(errors='replace')[-3_000:]}")
+
+
+def start_redis(site, config=""):
+    port = free_port()
+    site.redis(port, f"port {port}\nrepl-diskless-sync-delay 0\n{config}")
+    return port
+
+
+def settings_at(url):
+    return Settings(database_url="postgresql://unused", redis_url=url)

@@ -14,24 +14,13 @@ from compass_core.broker.broker import REPLAY_TASK, Broker
 from compass_core.broker.redis_check import check_redis
 from compass_core.errors import StartupError
 from compass_core.mail.announcements import Changed
-from compass_core.settings import Settings
-from tests.deployment.drills import first_key
+from tests.deployment.drills import first_key, settings_at, start_redis
 from tests.support.command import error_line, run_compass
 from tests.support.traffic import traffic
 from tests.support.waiting import eventually, wait_until
 
 ENOUGH = "~compass:* &compass:* +@all -@dangerous -@admin"
 USER = f"user compass on >secret {ENOUGH}"
-
-
-def start_redis(site, config=""):
-    port = free_port()
-    site.redis(port, f"port {port}\nrepl-diskless-sync-delay 0\n{config}")
-    return port
-
-
-def settings_at(url):
-    return Settings(database_url="postgresql://unused", redis_url=url)
 
 
 def fail_over(site, port, *, follows):

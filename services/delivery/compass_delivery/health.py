@@ -18,9 +18,10 @@ from compass_delivery.trial import Trial
 
 def _answers(client: redis.Redis, keys: RedisKeys) -> bool:
     try:
-        return bool(redis_clients.on_primary(client, keys).execute())
+        client.execute_command(*redis_clients.primary_check(keys))  # type: ignore[no-untyped-call]
     except redis.RedisError:
         return False
+    return True
 
 
 class Watch:

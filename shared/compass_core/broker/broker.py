@@ -12,6 +12,7 @@ from kombu.exceptions import OperationalError
 from compass_core.broker import redis_clients, route_tasks
 from compass_core.broker.availability import Availability
 from compass_core.broker.redis_keys import REPLAY_QUEUE, ROUTE_QUEUE, RedisKeys
+from compass_core.broker.redis_lines import Command, Lines
 from compass_core.mail import announcements
 from compass_core.settings import Settings
 
@@ -67,30 +68,27 @@ class Broker:
         self._settings = settings
         self._keys = RedisKeys(settings.redis_prefix)
         self._celery = celery_app(settings)
-        self._redis = redis_clients.blocking_client(settings)
+        self._redis = Lines(redis_clients.blocking_client(settings))
         self.availability = Availability()
 
     def request_routing(self, channels: Collection[tuple[str, str]]) -> None:
         """Queue a task for each (workspace id, channel id) that has none waiting."""
         with self.availability.best_effort():
             posts = dict.fromkeys(channels, route_tasks.AT_ONCE)
-            self._redis.eval(*route_tasks.eval_arguments(self._settings, posts))
+            self._redis.send(("EVAL", *route_tasks.eval_arguments(self._settings, posts)))
 
     def routing_started(self, workspace_id: str, channel_id: str, last_id: str = "") -> None:
         """Let any post but `last_id` queue a task, since this one may no longer see it."""
         channel = workspace_id, channel_id
+        life = route_tasks.mark_ms(self._settings)
+        taken = [("SET", self._keys.last_taken(*channel), last_id, "PX", life)] if last_id else []
         with self.availability.best_effort():
-            commands = self._redis.pipeline(transaction=False)
-            if last_id:
-                life = route_tasks.mark_ms(self._settings)
-                commands.set(self._keys.last_taken(*channel), last_id, px=life)
-            commands.delete(self._keys.route_requested(*channel))
-            commands.execute()
+            self._redis.send(*taken, ("DEL", self._keys.route_requested(*channel)))
 
     def request_replay(self, task: str, *arguments: object) -> None:
         with self.availability.best_effort():
             self._send(task, REPLAY_QUEUE, arguments, expires=_REPLAY_EXPIRY_SECONDS)
-            self._redis.ltrim(self._keys.queues + REPLAY_QUEUE, 0, _MOST_REPLAY_TASKS - 1)
+            self._redis.send(("LTRIM", self._keys.queues + REPLAY_QUEUE, 0, _MOST_REPLAY_TASKS - 1))
 
     def request_wake_ups(self, workspace_id: str, ids: list[str], task: str = WAKE_TASK) -> None:
         """Of agents or, for the other task, of notifiers."""
@@ -102,19 +100,15 @@ class Broker:
     def wake_queue_is_empty(self) -> bool:
         """False too if Redis cannot say."""
         with self.availability.best_effort():
-            commands = self._on_primary()
-            commands.exists(self._keys.queues + WAKE_QUEUE)
-            return not commands.execute()[-1]
+            return self._on_primary(("EXISTS", self._keys.queues + WAKE_QUEUE)) == [0]
         return False
 
     def queue_depths(self) -> dict[str, int] | None:
         """None if Redis cannot say."""
         with self.availability.best_effort():
-            lengths = self._on_primary()
             queues = ROUTE_QUEUE, REPLAY_QUEUE, WAKE_QUEUE
-            for queue in queues:
-                lengths.llen(self._keys.queues + queue)
-            return dict(zip(queues, lengths.execute()[1:], strict=True))
+            lengths = self._on_primary(*(("LLEN", self._keys.queues + each) for each in queues))
+            return dict(zip(queues, lengths, strict=True))
         return None
 
     def tell_workspace(self, workspace_id: str, announcement: announcements.Announcement) -> None:
@@ -127,14 +121,12 @@ class Broker:
         self._redis.close()
         self._celery.close()
 
-    def _on_primary(self) -> redis.client.Pipeline:
-        return redis_clients.on_primary(self._redis, self._keys)
+    def _on_primary(self, *commands: Command) -> list[Any]:
+        return self._redis.send(redis_clients.primary_check(self._keys), *commands)[1:]
 
     def _publish(self, topic: str, announcement: announcements.Announcement) -> None:
         with self.availability.best_effort():
-            commands = self._on_primary()
-            commands.publish(topic, announcements.encode(announcement))
-            commands.execute()
+            self._on_primary(("PUBLISH", topic, announcements.encode(announcement)))
 
     def _send(self, task: str, queue: str, arguments: tuple[object, ...], **options: Any) -> None:
         # Without argsrepr, Celery formats every argument for its logs.

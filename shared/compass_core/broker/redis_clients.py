@@ -1,6 +1,6 @@
 """The three clients of Redis, which must agree on where it is and on whom to trust."""
 
-from typing import Any, overload
+from typing import Any
 from urllib.parse import urlsplit
 
 import redis
@@ -58,16 +58,9 @@ def asyncio_client(settings: Settings) -> redis.asyncio.Redis:
     return client
 
 
-@overload
-def on_primary(client: redis.Redis, keys: RedisKeys) -> redis.client.Pipeline: ...
-@overload
-def on_primary(client: redis.asyncio.Redis, keys: RedisKeys) -> redis.asyncio.client.Pipeline: ...
-def on_primary(client: Any, keys: RedisKeys) -> Any:
-    """A pipeline for reads and publishes, which a replica would take without complaint.
-
-    It begins with a write, so the first of its results is not the caller's.
-    """
-    return client.pipeline(transaction=False).delete(keys.never_set)
+def primary_check(keys: RedisKeys) -> tuple[str, str]:
+    """A write to send ahead of reads and publishes, which a replica would not refuse."""
+    return "DEL", keys.never_set
 
 
 def celery_options(settings: Settings, **transport_options: Any) -> dict[str, Any]:

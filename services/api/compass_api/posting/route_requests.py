@@ -8,6 +8,7 @@ import redis.asyncio as redis
 from compass_api.batching.batcher import Batcher
 from compass_core.broker import route_tasks
 from compass_core.broker.availability import Availability
+from compass_core.broker.redis_lines import AsyncLine
 from compass_core.broker.route_tasks import AHEAD, AT_ONCE, Channel
 from compass_core.settings import Settings
 
@@ -20,7 +21,7 @@ class RouteRequests:
     def __init__(self, settings: Settings, client: redis.Redis, availability: Availability) -> None:
         self._settings = settings
         self._availability = availability
-        self._redis = client
+        self._redis = AsyncLine(client)
         # So that a stalled Redis costs one entry for each channel, not for each post.
         self._queued: set[Channel] = set()
         self._requests = Batcher(self._send, most=5_000)
@@ -58,6 +59,7 @@ class RouteRequests:
         for channel in list(self._posts):
             self.hurry(channel)
         await self._requests.finish()
+        await self._redis.close()
 
     def _queue(self, channel: Channel) -> None:
         if channel not in self._queued:
@@ -82,8 +84,8 @@ class RouteRequests:
         if asked:
             with self._availability.best_effort():
                 async with asyncio.timeout(_CALL_SECONDS):
-                    answer = await self._redis.eval(
-                        *route_tasks.eval_arguments(self._settings, asked, only_ids)
+                    answer = await self._redis.send(
+                        "EVAL", *route_tasks.eval_arguments(self._settings, asked, only_ids)
                     )
                 waits_ms = dict(zip(asked, answer, strict=True))
         for channel, count in posts.items():

@@ -79,7 +79,8 @@ class AnnouncementBus:
 
     async def _publish(self, topic: str, data: bytes) -> int:
         """Returns how many subscribe to it on the primary."""
-        commands = redis_clients.on_primary(self._redis, self._keys)
+        commands = self._redis.pipeline(transaction=False)
+        commands.execute_command(*redis_clients.primary_check(self._keys))
         commands.publish(topic, data)
         return int((await commands.execute())[-1])
 
