@@ -229,5 +229,6 @@ def test_every_service_reports_its_metrics(own_fleet, team, listen):
     assert own_fleet.api.metric("compass_redeliveries_total") == 1
     for name in "SubscribedAgents", "ChannelAgentMembers", "UndeliveredMessages":
         assert own_fleet.worker.metric("compass_delivery_query_seconds_count", query=name) > 0
+        assert own_fleet.worker.metric("compass_delivery_query_seconds_sum", query=name) > 0
     assert own_fleet.sweeper.metric("compass_sweeper_last_success_timestamp_seconds") > 0
     assert own_fleet.sweeper.metric("compass_sweeper_failures_total") == 0

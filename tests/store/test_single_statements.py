@@ -7,7 +7,7 @@ import sqlalchemy as sa
 
 from compass_core.db.database import AsyncDatabase
 from compass_core.db.errors import DatabaseTrouble
-from compass_core.db.queries import Query, Statement
+from compass_core.db.queries import Query, Statement, run_together
 from tests.store.workspace import Workspace
 
 
@@ -46,6 +46,22 @@ async def test_it_commits_or_fails_whole(store, database):
 
     assert workspace.sql("SELECT DISTINCT role FROM accounts") == [("kept",)]
     assert await database.commit(workspace.id, statement("SELECT 1")) == [(1,)]
+
+
+def test_several_in_one_round_trip_run_in_order_and_fail_with_their_transaction(store):
+    workspace = Workspace(store)
+    rename = "UPDATE accounts SET role = '{}' RETURNING role"
+    read = statement("SELECT DISTINCT role FROM accounts")
+    failing = statement("SELECT DISTINCT 1 / (length(role) - 3) FROM accounts")
+
+    before, _, after = workspace.run(run_together, [read, statement(rename.format("kept")), read])
+    assert (before, after) == ([("",)], [("kept",)])
+    # Often enough for the statement after the failure to come due for preparing.
+    for _ in range(3):
+        with pytest.raises(sa.exc.DataError, match="division by zero"):
+            workspace.run(run_together, [statement(rename.format("bad")), failing, read])
+
+    assert workspace.run(run_together, [failing, read]) == [[(1,)], [("kept",)]]
 
 
 @pytest.mark.parametrize("way", ["commit", "run"])

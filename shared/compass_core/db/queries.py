@@ -102,6 +102,20 @@ class Statement(Generic[T]):
         return self.read(self.query.rows(conn, **self.parameters))
 
 
+def run_together(conn: Connection, statements: Sequence[Statement[Any]]) -> list[Any]:
+    """In order and in one round trip, on a blocking connection."""
+    driver: Any = conn.connection.driver_connection
+    try:
+        with driver.pipeline():
+            cursors = [driver.execute(each.query.sql, each.parameters) for each in statements]
+    except psycopg.Error as error:
+        fail(conn, error)
+    return [
+        each.read(each.query.named(cursor, cursor.fetchall()))
+        for each, cursor in zip(statements, cursors, strict=True)
+    ]
+
+
 def id_array(ids: Iterable[str]) -> str:
     """A `uuid[]` parameter from well-formed ids, far cheaper than adapting a long list."""
     return "{" + ",".join(ids) + "}"

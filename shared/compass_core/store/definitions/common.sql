@@ -342,6 +342,10 @@ CASE WHEN a.kind = 'user' THEN (
                  WHERE tenant_id = current_tenant() AND kind = 'message_posted')
 ))
 
+-- name: seconds_so_far
+-- For a statement that shares its round trip, so that its caller cannot time it.
+date_part('epoch', clock_timestamp() - statement_timestamp())
+
 -- name: encoded_columns
 -- What `encoded_messages.encode_row` needs, from a `messages` row `m` with `queued_at`, besides its position.
 {{message_columns}}, date_part('epoch', m.queued_at) AS queued_at, {{access_version}} AS access_version,

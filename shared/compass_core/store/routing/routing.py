@@ -1,12 +1,19 @@
 """Gives waiting messages their positions and finds who is owed them: the descent."""
 
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from sqlalchemy import Connection
 
 from compass.v1.comms_pb2 import Message
-from compass_core.db.queries import id_array, json_rows, load_queries
+from compass_core.db.queries import (
+    AnyRow,
+    Statement,
+    id_array,
+    json_rows,
+    load_queries,
+    run_together,
+)
 from compass_core.ids import NO_ID
 from compass_core.mail import positions
 from compass_core.mail.announcements import Routed
@@ -21,6 +28,7 @@ from compass_core.store.routing import causes, expiry, occasions, steering
 from compass_core.store.work import dealing, replies
 
 _SQL = load_queries(__file__)
+_DESCENT_SECONDS = metrics.QUERY_SECONDS.labels("SubscribedAgents")
 
 _BATCH_BYTES = MIB
 # Nested lists take 2 s a megabyte to parse.
@@ -32,6 +40,7 @@ _BATCH_READ_MESSAGES = 10_000
 class Batch(NamedTuple):
     # By seq. None for a message that was not read, as its author was paused.
     mentions: dict[int, set[str] | None]
+    named: set[steering.Named]
     untraced_ids: list[str]
     # Those that a limit on posts may count.
     countable_seqs: list[int]
@@ -40,6 +49,7 @@ class Batch(NamedTuple):
 class Waiting(NamedTuple):
     seq: int
     message_id: str
+    author_id: str
     paused: bool
     # None if it can mention nobody.
     body: bytes | None
@@ -81,7 +91,7 @@ def next_waiting(conn: Connection, channel_id: str, most: int) -> Sequence[Waiti
 
 def read_mentions(waiting: Iterable[Waiting]) -> Batch:
     """As many of these as make one batch. It may take a second, so hold no lock meanwhile."""
-    batch = Batch({}, [], [])
+    batch = Batch({}, set(), [], [])
     parsed_bytes = mentions = read = 0
     for each in waiting:
         if parsed_bytes >= _BATCH_PARSED_BYTES or mentions >= _BATCH_MENTIONS:
@@ -97,6 +107,7 @@ def read_mentions(waiting: Iterable[Waiting]) -> Batch:
         found = set()
         if message:
             found = mentions_in(block.text for block in message.blocks)
+            batch.named.update((each.author_id, mention) for mention in found)
             parsed_bytes, mentions = parsed_bytes + message.ByteSize(), mentions + len(found)
         batch.mentions[each.seq] = None if each.paused else found
         if each.may_be_limited and not each.paused:
@@ -115,20 +126,7 @@ def route_batch(
 ) -> tuple[Routed | None, bool]:
     """Route what is left of a batch, in a locked channel. Also returns whether more is waiting."""
     untraced = causes.untraced(conn, batch.untraced_ids) if batch.untraced_ids else ()
-    seqs = batch.countable_seqs
-    limited = spending.charge_posts(conn, channel_id, seqs) if seqs else {}
-    rows = _SQL["TakeUnrouted"].rows(
-        conn,
-        channel_id=channel_id,
-        head=head,
-        seqs=id_array(map(str, batch.mentions)),
-        unread_seqs=id_array(
-            str(seq) for seq, mentions in batch.mentions.items() if mentions is None
-        ),
-        hop_budget=hop_budget,
-        limited=json_rows(limited),
-        storms=json_rows(causes.trace(conn, channel_id, untraced, hop_budget) if untraced else {}),
-    )
+    rows, subscribed, meant = _take(conn, channel_id, head, batch, untraced, hop_budget)
     if not rows:
         # Another router took it, or it was all put by. Others' posts may wait behind it.
         return None, next_unrouted(conn, channel_id) is not None
@@ -165,12 +163,13 @@ def route_batch(
         expiry.note_deadlines(conn, channel_id, deadlines)
     steers = Steers([], [])
     if calling := [post for post in posts if post.mentions or post.asker_ids]:
-        steers = steering.steer(conn, channel_id, calling)
-    subscribed = subscribed_agents(conn, channel_id) if jobs or not rows[0].is_queue else []
+        steers = steering.steer(conn, channel_id, calling, meant)
     worker_ids: list[str] = []
     if jobs:
         dealing.add_jobs(conn, channel_id, jobs)
-        worker_ids, subscribed = subscribed, []
+        worker_ids = subscribed
+    if jobs or rows[0].is_queue:
+        subscribed = []
     recipients = audiences(posts, subscribed, steers)
     # Last, since these lock cursors, and a workspace's acks would all wait behind one of them.
     if requester_ids and rows[0].is_queue:
@@ -203,11 +202,9 @@ def route_batch(
     return routed, rows[0].more_waiting
 
 
-@metrics.QUERY_SECONDS.labels("SubscribedAgents").time()
 def subscribed_agents(conn: Connection, channel_id: str) -> list[str]:
     """The agents that have the channel in their sweep set."""
-    joined: str | None = _SQL["SubscribedAgents"].value(conn, channel_id=channel_id)
-    return joined.split(",") if joined else []
+    return _subscribed(channel_id).run(conn)
 
 
 def next_unrouted(conn: Connection, channel_id: str) -> Unrouted | None:
@@ -218,3 +215,44 @@ def next_unrouted(conn: Connection, channel_id: str) -> Unrouted | None:
 def set_aside(conn: Connection, channel_id: str, seq: int) -> bool:
     """False if another router has dealt with it meanwhile."""
     return bool(_SQL["SetAside"].run(conn, channel_id=channel_id, seq=seq))
+
+
+def _take(
+    conn: Connection,
+    channel_id: str,
+    head: int,
+    batch: Batch,
+    untraced: Sequence[AnyRow],
+    hop_budget: int,
+) -> tuple[Sequence[AnyRow], list[str], dict[steering.Named, str]]:
+    """The messages that get positions, the subscribed agents, and those that names mean."""
+    if not batch.mentions:
+        return [], [], {}
+    seqs = batch.countable_seqs
+    limited = spending.charge_posts(conn, channel_id, seqs) if seqs else {}
+    storms = causes.trace(conn, channel_id, untraced, hop_budget) if untraced else {}
+    parameters = {
+        "channel_id": channel_id,
+        "head": head,
+        "seqs": id_array(map(str, batch.mentions)),
+        "unread_seqs": id_array(str(seq) for seq, found in batch.mentions.items() if found is None),
+        "hop_budget": hop_budget,
+        "limited": json_rows(limited),
+        "storms": json_rows(storms),
+    }
+    # It comes first, so that no recipient is judged by older facts than its access version.
+    statements: list[Statement[Any]] = [Statement(_SQL["TakeUnrouted"], parameters, list)]
+    statements.append(_subscribed(channel_id))
+    if batch.named and steering.can_look_up(batch.named):
+        statements.append(steering.look_ahead(batch.named, channel_id))
+    rows, subscribed, *meant = run_together(conn, statements)
+    return rows, subscribed, meant[0] if meant else {}
+
+
+def _subscribed(channel_id: str) -> Statement[list[str]]:
+    def read(rows: Sequence[AnyRow]) -> list[str]:
+        ((agent_ids, seconds),) = rows
+        _DESCENT_SECONDS.observe(seconds)
+        return agent_ids.split(",") if agent_ids else []
+
+    return Statement(_SQL["SubscribedAgents"], {"channel_id": channel_id}, read)

@@ -9,14 +9,14 @@ SELECT await_post(:channel_id::uuid);
 
 -- name: NextWaiting
 -- A body comes only if it has a mention's sign, and not at all if it is about to be put by.
-SELECT seq, message_id, paused,
+SELECT seq, message_id, author_id, paused,
        CASE WHEN NOT paused AND position(:sign::bytea IN body) + position(:wide_sign::bytea IN body) > 0
             THEN body END AS body,
        (SELECT coalesce(cardinality(read_ids), 0) + coalesce(upper(read_at) - lower(read_at), 0)
         FROM causes WHERE message_id = waiting.message_id AND root_id IS NULL) AS had_read,
        (SELECT true FROM limits WHERE tenant_id = current_tenant() AND ARRAY[kind] = ARRAY['posts'] LIMIT 1) AS may_be_limited
 FROM (
-    SELECT u.seq, u.message_id, m.body, m.paused,
+    SELECT u.seq, u.message_id, m.author_id, m.body, m.paused,
            sum(m.size) OVER (ORDER BY u.seq) - m.size AS bytes_before
     FROM (
         SELECT seq, message_id FROM unrouted
@@ -24,7 +24,7 @@ FROM (
         ORDER BY seq LIMIT :most::integer
     ) u,
     LATERAL (
-        SELECT body, a.paused, CASE WHEN a.paused THEN 0 ELSE octet_length(body) END AS size
+        SELECT author_id, body, a.paused, CASE WHEN a.paused THEN 0 ELSE octet_length(body) END AS size
         FROM messages, LATERAL (SELECT paused FROM accounts WHERE id = author_id OFFSET 0) a
         WHERE id = u.message_id OFFSET 0
     ) m
@@ -101,7 +101,7 @@ ORDER BY m.position;
 -- It is `participants WHERE swept`, with one range of subscriptions read instead of a probe for each.
 WITH RECURSIVE asked_channels (id) AS (SELECT :channel_id::uuid),
 {{descent}}
-SELECT string_agg(me.id::text, ',') FROM (
+SELECT string_agg(me.id::text, ',') AS agent_ids, {{seconds_so_far}} AS seconds FROM (
     SELECT account_id FROM channel_members
     WHERE channel_id = :channel_id::uuid AND owed_after IS NOT NULL
     UNION ALL (

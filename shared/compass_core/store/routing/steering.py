@@ -1,10 +1,11 @@
 """Which agents a post's mentions steer, which is recorded as it is routed."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 
 from sqlalchemy import Connection
 
-from compass_core.db.queries import Statement, id_array, json_rows, load_queries
+from compass_core.db.queries import AnyRow, Statement, id_array, json_rows, load_queries
 from compass_core.mail.audiences import (
     GROUP_MENTIONS,
     Member,
@@ -20,14 +21,22 @@ _SQL = load_queries(__file__)
 
 # Each costs a walk up the tree.
 _MOST_LOOKED_UP = 32
+_SECONDS = metrics.QUERY_SECONDS.labels("ChannelAgentMembers")
 
 # An author's id, and one of its mentions.
 Named = tuple[str, str]
 
 
-def steer(conn: Connection, channel_id: str, posts: Sequence[Post]) -> Steers:
-    """Records all but the steers of large groups."""
-    members, meant = _steerable(conn, channel_id, posts)
+def steer(
+    conn: Connection, channel_id: str, posts: Sequence[Post], meant: Mapping[Named, str]
+) -> Steers:
+    """Records all but the steers of large groups. `meant` is from any `look_ahead`."""
+    if _named_in(posts) <= meant.keys() and not any(post.asker_ids for post in posts):
+        members = [Member(agent_id, "", None) for agent_id in meant.values()]
+    else:
+        with _SECONDS.time():
+            members = channel_agent_members(conn, channel_id)
+            meant = meant_agents(conn, posts, members)
     steers = resolve_mentions(channel_id, posts, members, meant)
     if steers.groups and access.older_nodes_serve(conn):
         steers = resolve_mentions(channel_id, posts, members, meant, in_groups=False)
@@ -55,11 +64,18 @@ def look_up(named: Collection[Named], channel_id: str | None) -> Statement[dict[
         "mentions": [mention for _, mention in named],
         "channel_id": channel_id,
     }
-    return Statement(
-        _SQL["MeantAgents"],
-        parameters,
-        lambda rows: {(author_id, mention): agent_id for author_id, mention, agent_id in rows},
-    )
+    return Statement(_SQL["MeantAgents"], parameters, _meant)
+
+
+def look_ahead(named: Collection[Named], channel_id: str) -> Statement[dict[Named, str]]:
+    """Routing's look-up, which stands in for the descent, and so is timed as that is."""
+
+    def read(rows: Sequence[AnyRow]) -> dict[Named, str]:
+        if rows:
+            _SECONDS.observe(rows[-1].seconds)
+        return _meant(rows)
+
+    return replace(look_up(named, channel_id), read=read)
 
 
 def steered_before(conn: Connection, edited_id: str) -> SteeredBefore:
@@ -69,19 +85,6 @@ def steered_before(conn: Connection, edited_id: str) -> SteeredBefore:
     )
 
 
-@metrics.QUERY_SECONDS.labels("ChannelAgentMembers").time()
-def _steerable(
-    conn: Connection, channel_id: str, posts: Sequence[Post]
-) -> tuple[list[Member], dict[Named, str]]:
-    named = _named_in(posts)
-    if can_look_up(named) and not any(post.asker_ids for post in posts):
-        meant = look_up(named, channel_id).run(conn)
-        if len(meant) == len(named):
-            return [Member(agent_id, "", None) for agent_id in meant.values()], meant
-    members = channel_agent_members(conn, channel_id)
-    return members, meant_agents(conn, posts, members)
-
-
 def meant_agents(
     conn: Connection, posts: Sequence[Post], members: Sequence[Member]
 ) -> dict[Named, str]:
@@ -89,6 +92,10 @@ def meant_agents(
     names = {member.handle for member in members} | {"parent"}
     named = [each for each in _named_in(posts) if each[1].rpartition("/")[2] in names]
     return look_up(named, None).run(conn) if named else {}
+
+
+def _meant(rows: Sequence[AnyRow]) -> dict[Named, str]:
+    return {(row.author_id, row.mention): row.id for row in rows}
 
 
 def _named_in(posts: Sequence[Post]) -> set[Named]:
