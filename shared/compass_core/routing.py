@@ -15,6 +15,7 @@ from compass_core.mail.announcements import JobsWaiting, Routed
 from compass_core.mail.records import Audience
 from compass_core.observe import logs, routing_metrics, spans
 from compass_core.settings import KIB
+from compass_core.store.routing import batches
 from compass_core.store.routing import routing as store
 
 log = logging.getLogger(__name__)
@@ -61,7 +62,7 @@ class Router:
         """
         channel, started_at = (workspace_id, channel_id), time.time()
         caution = self._cautions.get(channel, _Caution())
-        tried: list[store.Waiting] = []
+        tried: list[batches.Waiting] = []
         try:
             routed, more = self._route_batch(*channel, caution, tried, wait)
         except Outage:
@@ -88,18 +89,18 @@ class Router:
         workspace_id: str,
         channel_id: str,
         caution: _Caution,
-        tried: list[store.Waiting],
+        tried: list[batches.Waiting],
         wait: bool,
     ) -> tuple[Routed | None, bool]:
         with ExitStack() as transaction:
             conn = transaction.enter_context(self._database.transaction(workspace_id))
-            tried += store.next_waiting(conn, channel_id, caution.most_messages)
+            tried += batches.next_waiting(conn, channel_id, caution.most_messages)
             if wait and not tried:  # The task may have come ahead of its post.
-                store.await_post(conn, channel_id)
-                tried += store.next_waiting(conn, channel_id, caution.most_messages)
+                batches.await_post(conn, channel_id)
+                tried += batches.next_waiting(conn, channel_id, caution.most_messages)
             if is_slow := sum(len(each.body or b"") for each in tried) > _QUICKLY_PARSED_BYTES:
                 transaction.close()
-            batch = store.read_mentions(tried)
+            batch = batches.read_mentions(tried)
             del tried[len(batch.mentions) :]
             if is_slow:
                 conn = transaction.enter_context(self._database.transaction(workspace_id))
@@ -118,7 +119,7 @@ class Router:
         self,
         channel: tuple[str, str],
         caution: _Caution,
-        tried: list[store.Waiting],
+        tried: list[batches.Waiting],
         error: Exception,
     ) -> None:
         if (size := len(tried) or caution.most_messages) > 1:

@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from compass.v1 import comms_pb2
 from compass_core.routing import Router
 from compass_core.store.messages import posts
-from compass_core.store.routing import routing
+from compass_core.store.routing import batches
 from tests.store.workspace import LIMITS, Workspace
 from tests.support.waiting import wait_until
 
@@ -66,7 +66,7 @@ def test_a_task_gives_up_on_a_post_that_is_stuck(workspace, route):
 
 def test_a_post_does_not_wait_for_a_task(workspace):
     with workspace.database.transaction(workspace.id) as conn:
-        routing.await_post(conn, workspace.channel_id)
+        batches.await_post(conn, workspace.channel_id)
 
         with storing(workspace) as message:
             pass

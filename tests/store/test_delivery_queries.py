@@ -1,9 +1,11 @@
 import pytest
+from prometheus_client import REGISTRY
 
 from bench.systems import seed
 from compass_core.ids import NO_ID, new_id
 from compass_core.store.base import sweep_set
 from compass_core.store.delivery import inboxes
+from compass_core.store.oversight import pauses
 from compass_core.store.routing import routing, steering
 from compass_core.store.turns import turns
 from compass_core.store.turns.turns import Operation, Step
@@ -55,6 +57,42 @@ def test_statements_do_not_grow_with_recipients(store, store_settings):
     # name adds its look-up and its steers, and one that is not found the members and a second
     # look-up. A large group adds the members, its steers and two more.
     assert counts[40] == counts[2_000] == [5, 7, 9, 9, 3, 2]
+
+
+def descents(workspace, channel_id):
+    """How often routing what waits there runs each."""
+
+    def counts():
+        return [
+            REGISTRY.get_sample_value("compass_delivery_query_seconds_count", {"query": name})
+            for name in ("SubscribedAgents", "ChannelAgentMembers")
+        ]
+
+    before = counts()
+    workspace.route(channel_id)
+    return [now - then for now, then in zip(counts(), before, strict=True)]
+
+
+@pytest.mark.parametrize("text", ["@a1", "@nobody", "@a1 @nobody", "@agents"])
+def test_a_batch_with_mentions_counts_each_descent_once(workspace, text):
+    channel_id, _ = subscribed_tree(workspace, 3)
+    workspace.post(channel_id, text)
+
+    assert descents(workspace, channel_id) == [1, 1]
+
+
+def test_no_walk_is_made_for_what_no_subscriber_is_owed(workspace):
+    channel_id, (_, worker_id, paused_id) = subscribed_tree(workspace, 3)
+    queue_id = workspace.channel("jobs", "a0", queue=True)
+    job_id = workspace.post(queue_id, "a job about @a1")
+    assert descents(workspace, queue_id) == [1, 0]
+
+    workspace.post(queue_id, "its answer", worker_id, reply_to_message_id=job_id)
+    assert descents(workspace, queue_id) == [0, 0]
+
+    workspace.run(pauses.set_all_paused, [paused_id], True)
+    workspace.post(channel_id, "held, @a1", paused_id)
+    assert descents(workspace, channel_id) == [0, 0]
 
 
 def test_a_deliver_writes_no_row_for_a_recipient(workspace):

@@ -54,14 +54,14 @@ def test_several_in_one_round_trip_run_in_order_and_fail_with_their_transaction(
     read = statement("SELECT DISTINCT role FROM accounts")
     failing = statement("SELECT DISTINCT 1 / (length(role) - 3) FROM accounts")
 
-    before, _, after = workspace.run(run_together, [read, statement(rename.format("kept")), read])
+    before, _, after = workspace.run(run_together, read, statement(rename.format("kept")), read)
     assert (before, after) == ([("",)], [("kept",)])
     # Often enough for the statement after the failure to come due for preparing.
     for _ in range(3):
         with pytest.raises(sa.exc.DataError, match="division by zero"):
-            workspace.run(run_together, [statement(rename.format("bad")), failing, read])
+            workspace.run(run_together, statement(rename.format("bad")), failing, read)
 
-    assert workspace.run(run_together, [failing, read]) == [[(1,)], [("kept",)]]
+    assert workspace.run(run_together, failing, None, read) == [[(1,)], None, [("kept",)]]
 
 
 @pytest.mark.parametrize("way", ["commit", "run"])

@@ -16,7 +16,7 @@ from compass_core.store.base import access
 from compass_core.store.channels import channel_members, channels
 from compass_core.store.identity import workspaces
 from compass_core.store.messages import posts
-from compass_core.store.routing import routing
+from compass_core.store.routing import batches, routing
 from compass_core.store.turns import turns
 
 LIMITS = Limits(max_handles_per_request=10_000)
@@ -24,7 +24,7 @@ BUDGET = Budget(1_000, MIB)
 
 
 def route_waiting(conn, channel_id, head, most=500):
-    batch = routing.read_mentions(routing.next_waiting(conn, channel_id, most))
+    batch = batches.read_mentions(batches.next_waiting(conn, channel_id, most))
     return routing.route_batch(conn, channel_id, head, batch)
 
 
@@ -52,11 +52,11 @@ class Workspace:
         request = pb.ReparentAgentRequest(agent_handle=handle, new_parent_handle=parent)
         self.run(agents.reparent_agent, self.admin, request, LIMITS)
 
-    def channel(self, name, anchor=""):
+    def channel(self, name, anchor="", *, queue=False):
         """A TREE channel on the anchor, or with none an EXPLICIT one."""
         mode = pb.CHANNEL_MEMBERSHIP_MODE_TREE if anchor else pb.CHANNEL_MEMBERSHIP_MODE_EXPLICIT
         request = pb.CreateChannelRequest(
-            name=name, parent_agent_handle=anchor, membership_mode=mode
+            name=name, parent_agent_handle=anchor, membership_mode=mode, queue=queue
         )
         return self.run(channels.create_channel, self.admin, request, LIMITS).id
 
@@ -64,11 +64,11 @@ class Workspace:
         request = pb.UpdateChannelMembersRequest(channel_id=channel_id, **fields)
         self.run(channel_members.update_members, self.admin, request, LIMITS)
 
-    def post(self, channel_id, text, author_id=None):
+    def post(self, channel_id, text, author_id=None, **fields):
         author = self.admin
         if author_id is not None:
             author = replace(author, id=author_id, is_agent=True, level=Level.WRITE)
-        request = pb.PostMessageRequest(channel_id=channel_id, blocks=[{"text": text}])
+        request = pb.PostMessageRequest(channel_id=channel_id, blocks=[{"text": text}], **fields)
         return self.run(posts.post, author, posts.draft(request, LIMITS)).id
 
     def route(self, channel_id):

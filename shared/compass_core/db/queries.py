@@ -102,17 +102,19 @@ class Statement(Generic[T]):
         return self.read(self.query.rows(conn, **self.parameters))
 
 
-def run_together(conn: Connection, statements: Sequence[Statement[Any]]) -> list[Any]:
-    """In order and in one round trip, on a blocking connection."""
+def run_together(conn: Connection, *statements: Statement[Any] | None) -> list[Any]:
+    """In order and in one round trip, on a blocking connection. A None yields None."""
     driver: Any = conn.connection.driver_connection
     try:
         with driver.pipeline():
-            cursors = [driver.execute(each.query.sql, each.parameters) for each in statements]
+            sent: list[Any] = [
+                each and driver.execute(each.query.sql, each.parameters) for each in statements
+            ]
     except psycopg.Error as error:
         fail(conn, error)
     return [
-        each.read(each.query.named(cursor, cursor.fetchall()))
-        for each, cursor in zip(statements, cursors, strict=True)
+        each and each.read(each.query.named(cursor, cursor.fetchall()))
+        for each, cursor in zip(statements, sent, strict=True)
     ]
 
 

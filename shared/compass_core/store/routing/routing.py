@@ -1,11 +1,10 @@
 """Gives waiting messages their positions and finds who is owed them: the descent."""
 
-from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple
 
 from sqlalchemy import Connection
 
-from compass.v1.comms_pb2 import Message
 from compass_core.db.queries import (
     AnyRow,
     Statement,
@@ -19,43 +18,16 @@ from compass_core.mail import positions
 from compass_core.mail.announcements import Routed
 from compass_core.mail.audiences import GROUP_MENTIONS, Post, Steers, audiences, passed_over
 from compass_core.observe import metrics
-from compass_core.rules.mentions import SIGN, WIDE_SIGN, mentions_in
-from compass_core.settings import DEFAULT_HOP_BUDGET, KIB, MIB
+from compass_core.settings import DEFAULT_HOP_BUDGET
 from compass_core.store.base import spending
 from compass_core.store.messages.encoded_messages import encode_row
 from compass_core.store.messages.messages import to_message
 from compass_core.store.routing import causes, expiry, occasions, steering
+from compass_core.store.routing.batches import Batch
 from compass_core.store.work import dealing, replies
 
 _SQL = load_queries(__file__)
 _DESCENT_SECONDS = metrics.QUERY_SECONDS.labels("SubscribedAgents")
-
-_BATCH_BYTES = MIB
-# Nested lists take 2 s a megabyte to parse.
-_BATCH_PARSED_BYTES = 128 * KIB
-_BATCH_MENTIONS = 2_000
-_BATCH_READ_MESSAGES = 10_000
-
-
-class Batch(NamedTuple):
-    # By seq. None for a message that was not read, as its author was paused.
-    mentions: dict[int, set[str] | None]
-    named: set[steering.Named]
-    untraced_ids: list[str]
-    # Those that a limit on posts may count.
-    countable_seqs: list[int]
-
-
-class Waiting(NamedTuple):
-    seq: int
-    message_id: str
-    author_id: str
-    paused: bool
-    # None if it can mention nobody.
-    body: bytes | None
-    # About how many messages may have caused it, until one has been picked.
-    had_read: int | None
-    may_be_limited: bool | None = None
 
 
 class Unrouted(NamedTuple):
@@ -71,50 +43,6 @@ def lock_channel(conn: Connection, channel_id: str, *, wait: bool) -> int | None
     return head
 
 
-def await_post(conn: Connection, channel_id: str) -> None:
-    """Until any expected post that is being stored has committed, or for 20 ms."""
-    _SQL["AwaitPost"].run(conn, channel_id=channel_id)
-
-
-def next_waiting(conn: Connection, channel_id: str, most: int) -> Sequence[Waiting]:
-    """The candidates for the channel's next batch. It needs no lock."""
-    rows = _SQL["NextWaiting"].rows(
-        conn,
-        channel_id=channel_id,
-        most=most,
-        bytes=_BATCH_BYTES,
-        sign=SIGN.encode(),
-        wide_sign=WIDE_SIGN.encode(),
-    )
-    return [Waiting(*row) for row in rows]
-
-
-def read_mentions(waiting: Iterable[Waiting]) -> Batch:
-    """As many of these as make one batch. It may take a second, so hold no lock meanwhile."""
-    batch = Batch({}, set(), [], [])
-    parsed_bytes = mentions = read = 0
-    for each in waiting:
-        if parsed_bytes >= _BATCH_PARSED_BYTES or mentions >= _BATCH_MENTIONS:
-            break
-        message = Message.FromString(each.body) if each.body else None
-        # Whom the original steered must be on record first.
-        if message and message.edited_message_id and batch.mentions:
-            break
-        if each.had_read:
-            if (read := read + min(each.had_read, 2 * causes.MOST_READ)) > _BATCH_READ_MESSAGES:
-                break
-            batch.untraced_ids.append(each.message_id)
-        found = set()
-        if message:
-            found = mentions_in(block.text for block in message.blocks)
-            batch.named.update((each.author_id, mention) for mention in found)
-            parsed_bytes, mentions = parsed_bytes + message.ByteSize(), mentions + len(found)
-        batch.mentions[each.seq] = None if each.paused else found
-        if each.may_be_limited and not each.paused:
-            batch.countable_seqs.append(each.seq)
-    return batch
-
-
 def route_batch(
     conn: Connection,
     channel_id: str,
@@ -126,7 +54,7 @@ def route_batch(
 ) -> tuple[Routed | None, bool]:
     """Route what is left of a batch, in a locked channel. Also returns whether more is waiting."""
     untraced = causes.untraced(conn, batch.untraced_ids) if batch.untraced_ids else ()
-    rows, subscribed, meant = _take(conn, channel_id, head, batch, untraced, hop_budget)
+    rows, subscribed, found = _take(conn, channel_id, head, batch, untraced, hop_budget)
     if not rows:
         # Another router took it, or it was all put by. Others' posts may wait behind it.
         return None, next_unrouted(conn, channel_id) is not None
@@ -163,13 +91,11 @@ def route_batch(
         expiry.note_deadlines(conn, channel_id, deadlines)
     steers = Steers([], [])
     if calling := [post for post in posts if post.mentions or post.asker_ids]:
-        steers = steering.steer(conn, channel_id, calling, meant)
+        steers = steering.steer(conn, channel_id, calling, found)
     worker_ids: list[str] = []
     if jobs:
         dealing.add_jobs(conn, channel_id, jobs)
-        worker_ids = subscribed
-    if jobs or rows[0].is_queue:
-        subscribed = []
+        worker_ids = subscribed_agents(conn, channel_id)
     recipients = audiences(posts, subscribed, steers)
     # Last, since these lock cursors, and a workspace's acks would all wait behind one of them.
     if requester_ids and rows[0].is_queue:
@@ -224,10 +150,10 @@ def _take(
     batch: Batch,
     untraced: Sequence[AnyRow],
     hop_budget: int,
-) -> tuple[Sequence[AnyRow], list[str], dict[steering.Named, str]]:
+) -> tuple[Sequence[AnyRow], list[str], steering.Found]:
     """The messages that get positions, the subscribed agents, and those that names mean."""
     if not batch.mentions:
-        return [], [], {}
+        return [], [], steering.NOT_LOOKED_UP
     seqs = batch.countable_seqs
     limited = spending.charge_posts(conn, channel_id, seqs) if seqs else {}
     storms = causes.trace(conn, channel_id, untraced, hop_budget) if untraced else {}
@@ -235,18 +161,20 @@ def _take(
         "channel_id": channel_id,
         "head": head,
         "seqs": id_array(map(str, batch.mentions)),
-        "unread_seqs": id_array(str(seq) for seq, found in batch.mentions.items() if found is None),
+        "unread_seqs": id_array(str(seq) for seq, read in batch.mentions.items() if read is None),
         "hop_budget": hop_budget,
         "limited": json_rows(limited),
         "storms": json_rows(storms),
     }
-    # It comes first, so that no recipient is judged by older facts than its access version.
-    statements: list[Statement[Any]] = [Statement(_SQL["TakeUnrouted"], parameters, list)]
-    statements.append(_subscribed(channel_id))
-    if batch.named and steering.can_look_up(batch.named):
-        statements.append(steering.look_ahead(batch.named, channel_id))
-    rows, subscribed, *meant = run_together(conn, statements)
-    return rows, subscribed, meant[0] if meant else {}
+    can_look_up = batch.named and steering.can_look_up(batch.named)
+    rows, subscribed, found = run_together(
+        conn,
+        # First, so that no recipient is judged by older facts than its access version.
+        Statement(_SQL["TakeUnrouted"], parameters, list),
+        _subscribed(channel_id) if batch.is_for_subscribers else None,
+        steering.look_ahead(batch.named, channel_id) if can_look_up else None,
+    )
+    return rows, subscribed or [], found or steering.NOT_LOOKED_UP
 
 
 def _subscribed(channel_id: str) -> Statement[list[str]]:

@@ -1,11 +1,11 @@
 """Which agents a post's mentions steer, which is recorded as it is routed."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import replace
+from typing import NamedTuple
 
 from sqlalchemy import Connection
 
-from compass_core.db.queries import AnyRow, Statement, id_array, json_rows, load_queries
+from compass_core.db.queries import Statement, id_array, json_rows, load_queries
 from compass_core.mail.audiences import (
     GROUP_MENTIONS,
     Member,
@@ -27,11 +27,21 @@ _SECONDS = metrics.QUERY_SECONDS.labels("ChannelAgentMembers")
 Named = tuple[str, str]
 
 
-def steer(
-    conn: Connection, channel_id: str, posts: Sequence[Post], meant: Mapping[Named, str]
-) -> Steers:
-    """Records all but the steers of large groups. `meant` is from any `look_ahead`."""
+class Found(NamedTuple):
+    """What a look-up of a batch's names found among the channel's participants."""
+
+    meant: Mapping[Named, str]
+    seconds: float
+
+
+NOT_LOOKED_UP = Found({}, 0)
+
+
+def steer(conn: Connection, channel_id: str, posts: Sequence[Post], found: Found) -> Steers:
+    """Records all but the steers of large groups."""
+    meant = found.meant
     if _named_in(posts) <= meant.keys() and not any(post.asker_ids for post in posts):
+        _SECONDS.observe(found.seconds)
         members = [Member(agent_id, "", None) for agent_id in meant.values()]
     else:
         with _SECONDS.time():
@@ -64,18 +74,21 @@ def look_up(named: Collection[Named], channel_id: str | None) -> Statement[dict[
         "mentions": [mention for _, mention in named],
         "channel_id": channel_id,
     }
-    return Statement(_SQL["MeantAgents"], parameters, _meant)
+    return Statement(
+        _SQL["MeantAgents"],
+        parameters,
+        lambda rows: {(row.author_id, row.mention): row.id for row in rows},
+    )
 
 
-def look_ahead(named: Collection[Named], channel_id: str) -> Statement[dict[Named, str]]:
-    """Routing's look-up, which stands in for the descent, and so is timed as that is."""
-
-    def read(rows: Sequence[AnyRow]) -> dict[Named, str]:
-        if rows:
-            _SECONDS.observe(rows[-1].seconds)
-        return _meant(rows)
-
-    return replace(look_up(named, channel_id), read=read)
+def look_ahead(named: Collection[Named], channel_id: str) -> Statement[Found]:
+    """For `steer`, which then needs no descent if every name is found."""
+    statement = look_up(named, channel_id)
+    return Statement(
+        statement.query,
+        statement.parameters,
+        lambda rows: Found(statement.read(rows), rows[-1].seconds if rows else 0),
+    )
 
 
 def steered_before(conn: Connection, edited_id: str) -> SteeredBefore:
@@ -92,10 +105,6 @@ def meant_agents(
     names = {member.handle for member in members} | {"parent"}
     named = [each for each in _named_in(posts) if each[1].rpartition("/")[2] in names]
     return look_up(named, None).run(conn) if named else {}
-
-
-def _meant(rows: Sequence[AnyRow]) -> dict[Named, str]:
-    return {(row.author_id, row.mention): row.id for row in rows}
 
 
 def _named_in(posts: Sequence[Post]) -> set[Named]:
