@@ -9,7 +9,7 @@ from compass.v1 import oversight_pb2
 from compass_core.db.errors import Contention, Outage
 from compass_core.routing import Router
 from compass_core.store.oversight import pauses
-from compass_core.store.routing import routing
+from compass_core.store.routing import batches, routing
 from compass_core.store.turns.turns import Step
 from tests.store.workspace import Workspace
 from tests.support.faults import SESSIONS, SLEEPING, raising, slow_or_failing
@@ -114,7 +114,7 @@ def test_mentions_are_parsed_with_no_lock_and_long_ones_in_no_transaction(
             seen.append((is_free, conn.scalar(idling)))
         return {"dev"}
 
-    monkeypatch.setattr(routing, "mentions_in", mentions_in)
+    monkeypatch.setattr(batches, "mentions_in", mentions_in)
 
     assert route_all() == posted
     assert seen == [(True, 0), (True, 0), (True, 1)]
