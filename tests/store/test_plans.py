@@ -9,6 +9,7 @@ import sqlalchemy as sa
 
 import compass_core.store
 from compass_core.db.queries import load_queries
+from compass_core.store.messages import posts
 from compass_core.store.turns.turns import Step
 from tests.store.workspace import Workspace
 
@@ -28,6 +29,8 @@ def statements():
             for name, query in load_queries(str(file)).items():
                 if name not in _SCANS_ON_PURPOSE:
                     yield name, _numbered(query.sql)
+    for finishes, query in posts._POST.items():
+        yield f"PostMessages, given {finishes}", _numbered(query.sql)
 
 
 def _numbered(sql):
@@ -81,3 +84,13 @@ def test_every_statement_probes_its_indexes_by_their_first_column(own_fleet, sta
                 found[name] = scans
 
     assert not found, "\n".join(f"{name} reads all of {scans}" for name, scans in found.items())
+
+
+@pytest.mark.parametrize("any_finishes", [False, True])
+def test_only_posts_that_finish_a_message_have_that_in_their_plan(store, any_finishes):
+    explaining = f"EXPLAIN (GENERIC_PLAN, FORMAT JSON) {_numbered(posts._POST[any_finishes].sql)}"
+
+    with store.transaction(None) as conn:
+        result = conn.connection.driver_connection.pgconn.exec_(explaining.encode())
+
+    assert (b'"Relation Name": "jobs"' in result.get_value(0, 0)) == any_finishes

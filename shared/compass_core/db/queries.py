@@ -37,6 +37,13 @@ class Query:
     # By the number of columns, which a migration can raise under a `SELECT *`.
     _row_types: dict[int, Any] = field(default_factory=dict, compare=False, repr=False)
 
+    def given(self, parameter: str, value: bool) -> "Query":
+        """With a constant for that parameter, so that the plan lacks the parts that it rules out.
+
+        PostgreSQL sets up every part of a plan at each run, which can cost more than the run.
+        """
+        return Query(self.sql.replace(f"%({parameter})s", str(value)))
+
     def run(self, conn: Connection, /, **parameters: object) -> int:
         """Execute, and return the number of rows changed."""
         return int(execute(conn, self.sql, parameters).rowcount)

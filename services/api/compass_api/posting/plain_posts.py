@@ -4,7 +4,6 @@ import asyncio
 from collections.abc import Callable
 from dataclasses import replace
 
-from compass.v1.comms_pb2 import Message
 from compass_api.batching.batcher import Batcher
 from compass_api.posting.route_requests import RouteRequests
 from compass_core.caller import Caller
@@ -35,7 +34,7 @@ class PlainPosts:
         self._route_requests = route_requests
         self._batches = Batcher(self._commit, most=64)
 
-    def post(self, caller: Caller, draft: posts.Draft) -> asyncio.Future[Message | None]:
+    def post(self, caller: Caller, draft: posts.Draft) -> asyncio.Future[posts.Stored | None]:
         """None if it was not stored. Posting it alone then tells why, or opens its topic."""
         key_id = caller.key_id
         lane = caller.workspace_id, hash(key_id) % _LANES
@@ -48,19 +47,19 @@ class PlainPosts:
 
     async def _commit(
         self, lane: tuple[str, int], batch: list[tuple[Caller, posts.Draft]]
-    ) -> list[Message | None]:
+    ) -> list[posts.Stored | None]:
         workspace_id, _ = lane
         try:
-            stored, *settled = await self._database.commit_all(
+            answers, *settled = await self._database.commit_all(
                 workspace_id, [posts.post_together(batch), *finishing.settling(batch)]
             )
         except (Outage, Contention):
             raise
         except Exception:
             return [None] * len(batch)  # One by one, the fault falls on its own post alone.
-        messages: list[Message | None] = stored
-        for message in filter(None, messages):
+        stored: list[posts.Stored | None] = answers
+        for message, _ in filter(None, stored):
             self._route_requests.add_patient((workspace_id, message.channel_id), [message.id])
         for agent_ids in settled:
             self._on_settled(workspace_id, agent_ids)
-        return messages
+        return stored

@@ -39,23 +39,23 @@ class MessageServicer:
             raise PermissionDenied("Only agents get mail to finish. Post a plain reply instead.")
         draft = posts.draft(request, self._limits)
         if posts.is_plain(draft) and not any(may_mention(each.text) for each in draft.body.blocks):
-            return pb.PostMessageResponse(message=await self._post(caller, draft))
+            return pb.PostMessageResponse(message=(await self._post(caller, draft)).message)
         posting = self._foreteller.during(caller, draft, self._post(caller, draft))
         return pb.PostMessageResponse(message=await see_through(posting))
 
-    async def _post(self, caller: Caller, draft: posts.Draft) -> pb.Message:
-        message = await self._plain_posts.post(caller, draft) if posts.is_plain(draft) else None
-        if message is None:
-            message = await see_through(self._post_alone(caller, draft))
+    async def _post(self, caller: Caller, draft: posts.Draft) -> posts.Stored:
+        stored = await self._plain_posts.post(caller, draft) if posts.is_plain(draft) else None
+        if stored is None:
+            stored = posts.Stored(await see_through(self._post_alone(caller, draft)))
         if logs.is_tracing():
             logs.trace(
                 "posted",
-                [message.id],
+                [stored.message.id],
                 workspace_id=caller.workspace_id,
                 channel_id=draft.channel_id,
                 author_id=caller.id,
             )
-        return message
+        return stored
 
     async def _post_alone(self, caller: Caller, draft: posts.Draft) -> pb.Message:
         if not draft.finishes:

@@ -5,7 +5,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import Connection
 
@@ -13,7 +13,7 @@ from compass import tracing
 from compass.v1 import comms_pb2
 from compass_core.caller import SYSTEM_ID, Caller, Level
 from compass_core.db.database import route_after_commit
-from compass_core.db.queries import AnyRow, Statement, json_rows, load_queries
+from compass_core.db.queries import AnyRow, Statement, id_array, json_rows, load_queries
 from compass_core.errors import AlreadyExists, FailedPrecondition, InvalidArgument, NotFound
 from compass_core.ids import NO_ID, new_id, parse_id
 from compass_core.rules.attachments import files_in
@@ -27,6 +27,7 @@ from compass_core.store.messages import files, topics
 from compass_core.store.messages.messages import to_message
 
 _SQL = load_queries(__file__)
+_POST = {each: _SQL["PostMessages"].given("any_finishes", each) for each in (False, True)}
 
 # The sender of notices.
 SYSTEM = Caller(SYSTEM_ID, "compass", False, SYSTEM_ID, NO_ID, b"", None, NO_ID, "", Level.WRITE, 0)
@@ -59,6 +60,12 @@ class Draft:
     id: str | None = None
     # A route task has been queued, which is to wait for it. The caller asks again after the commit.
     is_expected: bool = False
+
+
+class Stored(NamedTuple):
+    message: comms_pb2.Message
+    # The workspace's as it was stored, if that is known.
+    access_version: int | None = None
 
 
 def draft(request: comms_pb2.PostMessageRequest, limits: Limits) -> Draft:
@@ -126,15 +133,13 @@ def is_plain(draft: Draft) -> bool:
     return not (draft.streaming or asks_in(draft.body) or files_in(draft.body))
 
 
-def post_together(
-    posts: Sequence[tuple[Caller, Draft]],
-) -> Statement[list[comms_pb2.Message | None]]:
+def post_together(posts: Sequence[tuple[Caller, Draft]]) -> Statement[list[Stored | None]]:
     """Stores plain posts, and leaves asking for their routing to the caller. None needs `post`."""
     inserting = _inserting(posts)
 
-    def read(rows: Sequence[AnyRow]) -> list[comms_pb2.Message | None]:
+    def read(rows: Sequence[AnyRow]) -> list[Stored | None]:
         return [
-            _as_stored(draft, row) if row and row.seq else None
+            Stored(_as_stored(draft, row), row.access_version) if row and row.seq else None
             for (_, draft), row in zip(posts, inserting.read(rows), strict=True)
         ]
 
@@ -212,7 +217,6 @@ def _inserting(posts: Sequence[tuple[Caller, Draft]]) -> Statement[list[AnyRow |
             "body_at": next(starts),
             "body_size": len(body),
             "text": searchable_text(draft.body),
-            "ask_ids": [ask.ask_id for ask in asks_in(draft.body)],
             "is_answer": draft.body.blocks[0].HasField("ask_answer"),
             "streaming": draft.streaming,
             "client_request_id": draft.client_request_id,
@@ -232,7 +236,7 @@ def _inserting(posts: Sequence[tuple[Caller, Draft]]) -> Statement[list[AnyRow |
         return [by_id.get(each["draft_id"]) for each in drafts]
 
     parameters = {"drafts": json_rows(drafts), "bodies": b"".join(bodies), "job": _JOB}
-    return Statement(_SQL["PostMessages"], parameters, read)
+    return Statement(_POST[any(draft.finishes for _, draft in posts)], parameters, read)
 
 
 def _operation(draft: Draft) -> str:
@@ -241,17 +245,22 @@ def _operation(draft: Draft) -> str:
 
 def _stored(conn: Connection, caller: Caller, draft: Draft, row: AnyRow) -> comms_pb2.Message:
     files.attach(conn, caller, row.id, files_in(draft.body))
-    if not (draft.streaming or draft.is_expected):
+    about = {"id": row.id, "author_id": caller.id}
+    if draft.streaming:
+        _SQL["HoldBack"].run(conn, **about, channel_id=draft.channel_id, seq=row.seq)
+    elif not draft.is_expected:
         route_after_commit(conn, draft.channel_id)
-    if caller.is_agent and asks_in(draft.body):
-        presence.refresh(conn, [caller.id])
+    if asks := asks_in(draft.body):
+        _SQL["NoteAsks"].run(conn, **about, ask_ids=id_array(ask.ask_id for ask in asks))
+        if caller.is_agent:
+            presence.refresh(conn, [caller.id])
     return _as_stored(draft, row)
 
 
 def _as_stored(draft: Draft, row: AnyRow) -> comms_pb2.Message:
     message = to_message(row)
     message.MergeFrom(draft.body)
-    # The statement cannot see the row that it wrote to hold the message back.
+    # The row was read before the message was held back.
     message.streaming = draft.streaming
     return message
 

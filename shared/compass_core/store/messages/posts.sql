@@ -6,7 +6,7 @@ WITH permitted AS MATERIALIZED (
     SELECT draft.*,
            CASE WHEN is_expected THEN pg_try_advisory_xact_lock_shared(post_lock(c.id)) END AS is_awaited,
            CASE WHEN {{access_rule}} IS NOT NULL THEN 'only_reads'
-                WHEN finished_id IS NOT NULL AND (
+                WHEN :any_finishes::boolean AND finished_id IS NOT NULL AND (
                     SELECT (SELECT cancelled FROM retries
                             WHERE agent_id = me.id AND channel_id = l.channel_id AND position = l.position)
                     FROM channel_log l WHERE message_id = finished_id
@@ -19,7 +19,7 @@ WITH permitted AS MATERIALIZED (
                 WHEN c.is_archived THEN 'archived'
                 WHEN c.owner_id <> me.id THEN 'owner_only' END AS barred_as,
            CASE WHEN {{makes_job}} AND NOT is_answer THEN :job::bytea ELSE '' END AS mark,
-           coalesce(CASE WHEN c.is_queue THEN (
+           coalesce(CASE WHEN :any_finishes::boolean AND c.is_queue THEN (
                SELECT CASE WHEN channel_id = c.id THEN answer_id END FROM jobs
                WHERE message_id = finished_id
            ) END, draft_id) AS id,
@@ -34,14 +34,17 @@ WITH permitted AS MATERIALIZED (
            followed.read_at, followed.is_backlog, followed.turn_began_at
     FROM json_to_recordset(:drafts::json) AS draft (
              draft_id uuid, author_id uuid, owner_id uuid, channel_id uuid, topic_id uuid,
-             folded_topic_name text, body_at integer, body_size integer, text text, ask_ids uuid[],
+             folded_topic_name text, body_at integer, body_size integer, text text,
              is_answer boolean, streaming boolean, client_request_id text, request_hash text,
              channel_name text, reply_to_id uuid, operation text, finished_id uuid, in_quick_turn boolean,
              is_expected boolean
          )
     CROSS JOIN LATERAL (SELECT * FROM accounts WHERE id = draft.author_id OFFSET 0) me
     CROSS JOIN LATERAL (SELECT * FROM channels WHERE id = draft.channel_id OFFSET 0) c
-    LEFT JOIN LATERAL (({{following_quick_turn}}) UNION ALL ({{following}}) LIMIT 1) followed ON true
+    LEFT JOIN LATERAL (
+        SELECT * FROM ({{following_quick_turn}}) quick WHERE :any_finishes::boolean
+        UNION ALL ({{following}}) LIMIT 1
+    ) followed ON true
     WHERE c.name = coalesce(channel_name, c.name) AND (me.kind = 'system' OR {{participates}})
 ),
 inserted AS (
@@ -58,7 +61,7 @@ inserted AS (
     RETURNING id, author_id, seq, created_at
 ),
 m AS MATERIALIZED (
-    SELECT id, draft_id, channel_id, found_topic_id AS topic_id, author_id, owner_id, barred_as, ask_ids,
+    SELECT id, draft_id, channel_id, found_topic_id AS topic_id, author_id, owner_id, barred_as,
            is_answer, streaming, operation, seq, mark AS body, created_at, read_ids, read_in, read_at, is_backlog,
            turn_began_at, reply_to_id
     FROM permitted FULL JOIN inserted USING (id, author_id)
@@ -76,14 +79,6 @@ to_trace AS (
     FROM m
     WHERE seq IS NOT NULL AND (read_ids <> '{}' OR read_at IS NOT NULL)
 ),
-held_back AS (
-    INSERT INTO streaming_posts (author_id, message_id, channel_id, seq)
-    SELECT author_id, id, channel_id, seq FROM m WHERE seq IS NOT NULL AND streaming
-),
-asked AS (
-    INSERT INTO asks (id, message_id, asker_id)
-    SELECT unnest(ask_ids), id, author_id FROM m WHERE seq IS NOT NULL
-),
 attempt AS (
     INSERT INTO activity (id, agent_id, owner_id, operation, outcome)
     SELECT id, author_id, owner_id, operation, 'succeeded' FROM m
@@ -93,7 +88,14 @@ event AS (
     INSERT INTO pending_events (kind, subject_id)
     SELECT 'message_posted', id FROM m WHERE seq IS NOT NULL ORDER BY seq
 )
-SELECT m.draft_id, m.barred_as, m.seq, {{message_columns}} FROM m;
+SELECT m.draft_id, m.barred_as, m.seq, {{access_version}} AS access_version, {{message_columns}} FROM m;
+
+-- name: HoldBack
+INSERT INTO streaming_posts (author_id, message_id, channel_id, seq)
+VALUES (:author_id::uuid, :id::uuid, :channel_id::uuid, :seq::bigint);
+
+-- name: NoteAsks
+INSERT INTO asks (id, message_id, asker_id) SELECT unnest(:ask_ids::uuid[]), :id::uuid, :author_id::uuid;
 
 -- name: FirstPost
 SELECT m.request_hash, {{message_columns}}

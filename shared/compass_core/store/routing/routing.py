@@ -153,7 +153,7 @@ def _take(
 ) -> tuple[Sequence[AnyRow], list[str], steering.Found]:
     """The messages that get positions, the subscribed agents, and those that names mean."""
     if not batch.mentions:
-        return [], [], steering.NOT_LOOKED_UP
+        return [], [], steering.NONE_FOUND
     seqs = batch.countable_seqs
     limited = spending.charge_posts(conn, channel_id, seqs) if seqs else {}
     storms = causes.trace(conn, channel_id, untraced, hop_budget) if untraced else {}
@@ -172,9 +172,9 @@ def _take(
         # First, so that no recipient is judged by older facts than its access version.
         Statement(_SQL["TakeUnrouted"], parameters, list),
         _subscribed(channel_id) if batch.is_for_subscribers else None,
-        steering.look_ahead(batch.named, channel_id) if can_look_up else None,
+        steering.look_up(batch.named, channel_id) if can_look_up else None,
     )
-    return rows, subscribed or [], found or steering.NOT_LOOKED_UP
+    return rows, subscribed or [], found or steering.NONE_FOUND
 
 
 def _subscribed(channel_id: str) -> Statement[list[str]]:

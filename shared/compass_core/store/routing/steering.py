@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection
 
-from compass_core.db.queries import Statement, id_array, json_rows, load_queries
+from compass_core.db.queries import AnyRow, Statement, id_array, json_rows, load_queries
 from compass_core.mail.audiences import (
     GROUP_MENTIONS,
     Member,
@@ -28,13 +28,14 @@ Named = tuple[str, str]
 
 
 class Found(NamedTuple):
-    """What a look-up of a batch's names found among the channel's participants."""
+    """What a look-up of names found. It holds for as long as the access version does."""
 
     meant: Mapping[Named, str]
+    access_version: int
     seconds: float
 
 
-NOT_LOOKED_UP = Found({}, 0)
+NONE_FOUND = Found({}, 0, 0)
 
 
 def steer(conn: Connection, channel_id: str, posts: Sequence[Post], found: Found) -> Steers:
@@ -64,7 +65,7 @@ def can_look_up(named: Collection[Named]) -> bool:
     return len(named) <= _MOST_LOOKED_UP and GROUP_MENTIONS.isdisjoint(name for _, name in named)
 
 
-def look_up(named: Collection[Named], channel_id: str | None) -> Statement[dict[Named, str]]:
+def look_up(named: Collection[Named], channel_id: str | None) -> Statement[Found]:
     """The agent that each means by `parent`, `owner/name` or a name of its own owner's, if any.
 
     With a channel, only those that participate in it. Most mentions are such, and need no descent.
@@ -74,21 +75,12 @@ def look_up(named: Collection[Named], channel_id: str | None) -> Statement[dict[
         "mentions": [mention for _, mention in named],
         "channel_id": channel_id,
     }
-    return Statement(
-        _SQL["MeantAgents"],
-        parameters,
-        lambda rows: {(row.author_id, row.mention): row.id for row in rows},
-    )
 
+    def read(rows: Sequence[AnyRow]) -> Found:
+        meant = {(row.author_id, row.mention): row.id for row in rows}
+        return Found(meant, rows[-1].access_version, rows[-1].seconds) if rows else NONE_FOUND
 
-def look_ahead(named: Collection[Named], channel_id: str) -> Statement[Found]:
-    """For `steer`, which then needs no descent if every name is found."""
-    statement = look_up(named, channel_id)
-    return Statement(
-        statement.query,
-        statement.parameters,
-        lambda rows: Found(statement.read(rows), rows[-1].seconds if rows else 0),
-    )
+    return Statement(_SQL["MeantAgents"], parameters, read)
 
 
 def steered_before(conn: Connection, edited_id: str) -> SteeredBefore:
@@ -100,11 +92,11 @@ def steered_before(conn: Connection, edited_id: str) -> SteeredBefore:
 
 def meant_agents(
     conn: Connection, posts: Sequence[Post], members: Sequence[Member]
-) -> dict[Named, str]:
+) -> Mapping[Named, str]:
     # A name that no participant has can steer nobody, so it is not worth a look-up.
     names = {member.handle for member in members} | {"parent"}
     named = [each for each in _named_in(posts) if each[1].rpartition("/")[2] in names]
-    return look_up(named, None).run(conn) if named else {}
+    return look_up(named, None).run(conn).meant if named else {}
 
 
 def _named_in(posts: Sequence[Post]) -> set[Named]:
