@@ -24,7 +24,7 @@ async def latency(stage: Stage) -> list[Target]:
             "Compass, a steer": replace(deliver, ending=f" @{next(iter(team.readers))}"),
         }
         parts: dict[str, System] = {"A gRPC echo": echo, "A Celery hop": hop, "A commit": commit}
-        seconds = await stage.latencies({**ours, **parts}, 200, per_second=50)
+        seconds = await stage.latencies({**ours, **parts}, 400, per_second=50)
     p50 = stage.record(medians("One agent", seconds))
     stage.record_cpu("One agent", *ours)
     floor = p50["A gRPC echo"] + p50["A Celery hop"] + 2 * p50["A commit"]
