@@ -194,3 +194,18 @@ def test_an_agent_that_listens_through_a_restore_gets_what_is_posted_next(site):
         after.attach(agent)
         site.admin.post(agent.home_channel_id, "in its place")
         assert after.texts(agent, 1) == ["in its place"]
+
+
+def test_a_node_forgets_a_name_whose_membership_a_restore_has_lost(site):
+    channel = site.world.channel("hall")
+    site.admin.post(channel, "opens the topic")
+    restore = site.copy_folder()
+    site.admin.UpdateChannelMembers(channel_id=channel.id, add_member_handles=["scout"])
+
+    def unresolved():
+        return site.admin.post(channel, "@scout go").unresolved_mentions
+
+    assert unresolved() == []
+    restore()
+
+    assert unresolved() == ["scout"]

@@ -25,15 +25,15 @@ _MOST_REMEMBERED = 5_000
 class _Forecast(NamedTuple):
     unresolved: list[str]
     steers: bool
-    # Set if it is from memory, and so holds only at this access version.
-    remembered_at: int | None = None
+    # Set if it is from memory, and so holds only at this access stamp.
+    remembered_at: str | None = None
 
 
 class Foreteller:
     def __init__(self, database: AsyncDatabase, route_requests: RouteRequests) -> None:
         self._database = database
         self._route_requests = route_requests
-        # Of mentions that were all found. Only a loss of access can change what those mean.
+        # Of mentions that were all found. What those mean changes only with the access stamp.
         self._remembered: LRUCache[tuple[str, ...], _Forecast] = LRUCache(_MOST_REMEMBERED)
 
     async def ahead_of(self, author: Caller, message: Message) -> None:
@@ -56,11 +56,11 @@ class Foreteller:
 
         forecasting = asyncio.create_task(forecast())
         try:
-            message, access_version = await posting
+            message, access_stamp = await posting
             early = await forecasting
         finally:
             forecasting.cancel()
-        is_outdated = early.remembered_at not in (None, access_version)
+        is_outdated = early.remembered_at not in (None, access_stamp)
         # It may have become a job, or be the repeat of an earlier post.
         if is_outdated or _basis(message) != _basis(expected):
             return await self.after(author, message)
@@ -104,7 +104,7 @@ class Foreteller:
             found = await database.commit(workspace_id, steering.look_up(named, channel_id))
             if len(found.meant) == len(named):
                 steers = any(agent_id != author.id for agent_id in found.meant.values())
-                self._remembered[key] = _Forecast([], steers, found.access_version)
+                self._remembered[key] = _Forecast([], steers, found.access_stamp)
                 return _Forecast([], steers)
         return _Forecast(
             *await database.run(workspace_id, foretelling.foretell, author, channel_id, mentions)

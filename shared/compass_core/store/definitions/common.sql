@@ -260,6 +260,10 @@ WHERE g.agent_id = i.id AND granted.level IS NOT NULL
 -- name: access_version
 (SELECT version FROM access_versions WHERE workspace_id = current_tenant())
 
+-- name: access_stamp
+-- It changes with the access version, and when a restore may have undone what gave access.
+database_incarnation() || '/' || {{access_version}}
+
 -- name: me
 -- The caller's account, as the `me` that other definitions need.
 (SELECT * FROM accounts WHERE id = :caller_id::uuid OFFSET 0) me

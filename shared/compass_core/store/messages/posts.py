@@ -65,7 +65,7 @@ class Draft:
 class Stored(NamedTuple):
     message: comms_pb2.Message
     # The workspace's as it was stored, if that is known.
-    access_version: int | None = None
+    access_stamp: str | None = None
 
 
 def draft(request: comms_pb2.PostMessageRequest, limits: Limits) -> Draft:
@@ -139,7 +139,7 @@ def post_together(posts: Sequence[tuple[Caller, Draft]]) -> Statement[list[Store
 
     def read(rows: Sequence[AnyRow]) -> list[Stored | None]:
         return [
-            Stored(_as_stored(draft, row), row.access_version) if row and row.seq else None
+            Stored(_as_stored(draft, row), row.access_stamp) if row and row.seq else None
             for (_, draft), row in zip(posts, inserting.read(rows), strict=True)
         ]
 

@@ -88,7 +88,7 @@ event AS (
     INSERT INTO pending_events (kind, subject_id)
     SELECT 'message_posted', id FROM m WHERE seq IS NOT NULL ORDER BY seq
 )
-SELECT m.draft_id, m.barred_as, m.seq, {{access_version}} AS access_version, {{message_columns}} FROM m;
+SELECT m.draft_id, m.barred_as, m.seq, {{access_stamp}} AS access_stamp, {{message_columns}} FROM m;
 
 -- name: HoldBack
 INSERT INTO streaming_posts (author_id, message_id, channel_id, seq)

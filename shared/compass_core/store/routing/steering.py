@@ -28,14 +28,14 @@ Named = tuple[str, str]
 
 
 class Found(NamedTuple):
-    """What a look-up of names found. It holds for as long as the access version does."""
+    """What a look-up of names found. It holds for as long as the access stamp does."""
 
     meant: Mapping[Named, str]
-    access_version: int
+    access_stamp: str
     seconds: float
 
 
-NONE_FOUND = Found({}, 0, 0)
+NONE_FOUND = Found({}, "", 0)
 
 
 def steer(conn: Connection, channel_id: str, posts: Sequence[Post], found: Found) -> Steers:
@@ -78,7 +78,7 @@ def look_up(named: Collection[Named], channel_id: str | None) -> Statement[Found
 
     def read(rows: Sequence[AnyRow]) -> Found:
         meant = {(row.author_id, row.mention): row.id for row in rows}
-        return Found(meant, rows[-1].access_version, rows[-1].seconds) if rows else NONE_FOUND
+        return Found(meant, rows[-1].access_stamp, rows[-1].seconds) if rows else NONE_FOUND
 
     return Statement(_SQL["MeantAgents"], parameters, read)
 

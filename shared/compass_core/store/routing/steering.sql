@@ -8,7 +8,7 @@ WHERE p.is_agent;
 
 -- name: MeantAgents
 -- With a channel, only those that participate in it.
-SELECT asked.author_id, asked.mention, me.id, {{access_version}} AS access_version, {{seconds_so_far}} AS seconds
+SELECT asked.author_id, asked.mention, me.id, {{access_stamp}} AS access_stamp, {{seconds_so_far}} AS seconds
 FROM unnest(:author_ids::uuid[], :mentions::text[]) AS asked (author_id, mention),
      LATERAL (SELECT * FROM accounts WHERE id = asked.author_id OFFSET 0) author,
      LATERAL (
