@@ -262,7 +262,7 @@ WHERE g.agent_id = i.id AND granted.level IS NOT NULL
 
 -- name: access_stamp
 -- It changes with the access version, and when a restore may have undone what gave access.
-database_incarnation() || '/' || {{access_version}}
+(SELECT database_incarnation() || '/' || {{access_version}})
 
 -- name: me
 -- The caller's account, as the `me` that other definitions need.
