@@ -264,6 +264,10 @@ WHERE g.agent_id = i.id AND granted.level IS NOT NULL
 -- It changes with the access version, and when a restore may have undone what gave access.
 (SELECT database_incarnation() || '/' || {{access_version}})
 
+-- name: add_asks
+INSERT INTO asks (id, message_id, asker_id)
+SELECT unnest(:added::uuid[]), :message_id::uuid, :caller_id::uuid
+
 -- name: me
 -- The caller's account, as the `me` that other definitions need.
 (SELECT * FROM accounts WHERE id = :caller_id::uuid OFFSET 0) me

@@ -31,5 +31,4 @@ INSERT INTO unrouted (channel_id, seq, message_id) SELECT channel_id, seq, id FR
 
 -- name: ReplaceAsks
 WITH withdrawn AS (DELETE FROM asks WHERE id = ANY (:withdrawn::uuid[]))
-INSERT INTO asks (id, message_id, asker_id)
-SELECT unnest(:added::uuid[]), :message_id::uuid, :caller_id::uuid;
+{{add_asks}};

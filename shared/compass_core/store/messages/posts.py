@@ -245,13 +245,13 @@ def _operation(draft: Draft) -> str:
 
 def _stored(conn: Connection, caller: Caller, draft: Draft, row: AnyRow) -> comms_pb2.Message:
     files.attach(conn, caller, row.id, files_in(draft.body))
-    about = {"id": row.id, "author_id": caller.id}
+    about = {"message_id": row.id, "caller_id": caller.id}
     if draft.streaming:
         _SQL["HoldBack"].run(conn, **about, channel_id=draft.channel_id, seq=row.seq)
     elif not draft.is_expected:
         route_after_commit(conn, draft.channel_id)
     if asks := asks_in(draft.body):
-        _SQL["NoteAsks"].run(conn, **about, ask_ids=id_array(ask.ask_id for ask in asks))
+        _SQL["NoteAsks"].run(conn, **about, added=id_array(ask.ask_id for ask in asks))
         if caller.is_agent:
             presence.refresh(conn, [caller.id])
     return _as_stored(draft, row)

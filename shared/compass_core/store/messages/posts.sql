@@ -92,10 +92,10 @@ SELECT m.draft_id, m.barred_as, m.seq, {{access_stamp}} AS access_stamp, {{messa
 
 -- name: HoldBack
 INSERT INTO streaming_posts (author_id, message_id, channel_id, seq)
-VALUES (:author_id::uuid, :id::uuid, :channel_id::uuid, :seq::bigint);
+VALUES (:caller_id::uuid, :message_id::uuid, :channel_id::uuid, :seq::bigint);
 
 -- name: NoteAsks
-INSERT INTO asks (id, message_id, asker_id) SELECT unnest(:ask_ids::uuid[]), :id::uuid, :author_id::uuid;
+{{add_asks}};
 
 -- name: FirstPost
 SELECT m.request_hash, {{message_columns}}
